@@ -1,0 +1,176 @@
+//! One window for each pane: in the caller's session, or in a detached one for its group.
+
+mod client;
+mod private;
+
+use std::env;
+use std::path::PathBuf;
+
+use crate::{Capture, Error, Focus, Key, Label, Pane, PaneSpec, Result, Runner};
+use client::{failed, literal, quoted};
+pub use private::PrivateServer;
+
+/// Pane ids start again with each server, and survive `respawn-pane`.
+const INCARNATION: &str = "#{pid}.#{start_time}.#{pane_pid}";
+const STILL_OURS: &str = "ours";
+/// Wide enough that agents do not wrap their dialogs before anyone attaches.
+const DETACHED_SIZE: [&str; 4] = ["-x", "160", "-y", "48"];
+/// Others may be making the session, or closing its last window, at the same moment.
+const OPEN_ATTEMPTS: usize = 5;
+
+pub struct Tmux {
+    /// `None` for the user's default server.
+    socket: Option<PathBuf>,
+    caller_pane: Option<String>,
+}
+
+impl Tmux {
+    pub fn from_env() -> Self {
+        let inside = env::var("TMUX").ok();
+        let socket = inside.as_deref().and_then(|value| value.rsplitn(3, ',').nth(2));
+        let caller_pane = env::var("TMUX_PANE").ok().filter(|id| !id.is_empty());
+        Self { socket: socket.map(PathBuf::from), caller_pane: socket.and(caller_pane) }
+    }
+
+    fn run(&self, commands: &[&[&str]]) -> Result<String> {
+        client::run(client::command(self.socket.as_deref()), commands)
+    }
+
+    fn caller_session(&self) -> Result<Option<String>> {
+        let Some(pane) = &self.caller_pane else { return Ok(None) };
+        match self.run(&[&["list-panes", "-t", pane, "-F", "#{session_id}"]]) {
+            Ok(sessions) => Ok(sessions.lines().next().map(String::from)),
+            Err(Error::Gone) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn open_in_group(&self, group: &str, window: &[&str]) -> Result<String> {
+        let name = group.replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
+        let target = format!("={name}:");
+        let add = [&["new-window", "-t", &target], window].concat();
+        let create = [&["new-session", "-s", &name], &DETACHED_SIZE[..], window].concat();
+        let keep = ["set-option", "-t", &target, "destroy-unattached", "off"];
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            match self.run(&[&add]) {
+                Err(Error::Gone) => {}
+                result => return result,
+            }
+            match self.run(&[&create, &keep]) {
+                Err(Error::Gone | Error::Failed { .. }) if attempts < OPEN_ATTEMPTS => {}
+                Err(Error::Gone) => return Err(failed("its server will not stay up".into())),
+                result => return result,
+            }
+        }
+    }
+}
+
+impl Runner for Tmux {
+    fn check(&self) -> Result<()> {
+        match self.run(&[&["has-session"]]) {
+            Ok(_) | Err(Error::Gone) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn open(&self, spec: &PaneSpec) -> Result<Pane> {
+        let name = window_name(&spec.label);
+        let format = format!("#{{pane_id}} {INCARNATION} #{{socket_path}}");
+        let mut window = vec!["-d", "-P", "-F", &format, "-n", &name, "--"];
+        window.extend(spec.argv.iter().map(String::as_str));
+        let printed = match self.caller_session()? {
+            Some(session) => {
+                self.run(&[&[&["new-window", "-t", &format!("{session}:")], &window[..]].concat()])?
+            }
+            None => self.open_in_group(&spec.group, &window)?,
+        };
+        match printed.trim_end_matches('\n').splitn(3, ' ').collect::<Vec<_>>()[..] {
+            [id, incarnation, socket] => {
+                Ok(Pane { socket: socket.into(), id: id.into(), incarnation: incarnation.into() })
+            }
+            _ => Err(failed(format!("it described the new pane as {printed:?}"))),
+        }
+    }
+
+    fn label(&self, pane: &Pane, label: &Label) -> Result<()> {
+        let rename = format!("rename-window -t {} -- {}", pane.id, quoted(&window_name(label)));
+        if_ours(pane, &rename).map(drop)
+    }
+
+    fn paste(&self, pane: &Pane, text: &str) -> Result<()> {
+        let Pane { id, incarnation, .. } = pane;
+        // Without its escape character, an embedded `ESC[201~` cannot end the paste.
+        let text = quoted(&text.replace(char::is_control, " "));
+        let buffer = format!("fleet-{incarnation}");
+        let paste =
+            format!("set-buffer -b {buffer} -- {text} ; paste-buffer -p -d -b {buffer} -t {id}");
+        type_into(pane, &paste)
+    }
+
+    fn press(&self, pane: &Pane, key: Key) -> Result<()> {
+        let literally = if matches!(key, Key::Char(_)) { "-l" } else { "" };
+        let key = quoted(&key.to_string());
+        type_into(pane, &format!("send-keys -t {} {literally} -- {key}", pane.id))
+    }
+
+    fn capture(&self, pane: &Pane) -> Result<Capture> {
+        let id = &pane.id;
+        let printed = if_ours(
+            pane,
+            &format!("display-message -p -t {id} '#{{pane_title}}' ; capture-pane -p -e -t {id}"),
+        )?;
+        let (title, styled) = printed.split_once('\n').unwrap_or_default();
+        Ok(Capture { styled: styled.into(), title: title.into() })
+    }
+
+    fn focus(&self, pane: &Pane) -> Result<Focus> {
+        let id = &pane.id;
+        if_ours(pane, &format!("select-window -t {id} ; select-pane -t {id}"))?;
+        let inside = self.socket.as_ref() == Some(&pane.socket);
+        // This fails when nobody is attached.
+        if inside && self.run(&[&["switch-client", "-t", id]]).is_ok() {
+            return Ok(Focus::Shown);
+        }
+        let socket = pane.socket.to_string_lossy();
+        let argv = ["env", "-u", "TMUX", "tmux", "-S", &socket, "attach-session", "-t", id];
+        Ok(Focus::NeedsClient(argv.map(String::from).into()))
+    }
+
+    fn close(&self, pane: &Pane) -> Result<()> {
+        match if_ours(pane, &format!("kill-pane -t {}", pane.id)) {
+            Ok(_) | Err(Error::Gone) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+fn window_name(label: &Label) -> String {
+    literal(&format!("{} [{}]", label.name, label.state))
+}
+
+fn is_ours(pane: &Pane) -> String {
+    format!("#{{==:{INCARNATION},{}}}", pane.incarnation)
+}
+
+fn if_ours(pane: &Pane, commands: &str) -> Result<String> {
+    run_if(pane, &is_ours(pane), commands)
+}
+
+/// Pasting into a dead pane crashes tmux 3.3a, and copy mode swallows keys.
+fn type_into(pane: &Pane, commands: &str) -> Result<()> {
+    let is_live = format!("#{{?pane_dead,0,{}}}", is_ours(pane));
+    run_if(pane, &is_live, &format!("copy-mode -q -t {} ; {commands}", pane.id)).map(drop)
+}
+
+/// The server tests and acts in one step, so the pane cannot be swapped in between.
+fn run_if(pane: &Pane, condition: &str, commands: &str) -> Result<String> {
+    let then = format!("display-message -p {STILL_OURS} ; {commands}");
+    let guarded = ["if-shell", "-F", "-t", &pane.id, condition, &then];
+    let printed = client::run(client::command(Some(&pane.socket)), &[&guarded])?;
+    match printed.split_once('\n') {
+        Some((STILL_OURS, rest)) => Ok(rest.into()),
+        _ => Err(Error::Gone),
+    }
+}

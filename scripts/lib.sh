@@ -1,0 +1,58 @@
+# Shared by the scripts beside it, which run from the repository's root.
+
+# Installs a program with the system's package manager, unless it is there already.
+need() {
+    local program=$1 apt=${2:-$1} other=${3:-${2:-$1}} as_root=()
+    command -v "$program" >/dev/null && return
+    echo "Installing $program" >&2
+    [ "$(id -u)" = 0 ] || as_root=(sudo)
+    if command -v apt-get >/dev/null; then
+        "${as_root[@]}" apt-get update -qq
+        "${as_root[@]}" apt-get install -y -qq "$apt"
+    elif command -v dnf >/dev/null; then
+        "${as_root[@]}" dnf install -y "$other"
+    elif command -v pacman >/dev/null; then
+        "${as_root[@]}" pacman -S --needed --noconfirm "$other"
+    elif command -v brew >/dev/null; then
+        brew install "$other"
+    else
+        echo "Install $program, then run this again." >&2
+        exit 1
+    fi
+}
+
+need_build_tools() {
+    command -v cargo >/dev/null || { echo "Install Rust first: https://rustup.rs" >&2; exit 1; }
+    need cc build-essential gcc
+    need git
+    need tmux
+}
+
+# Installs the pinned agents outside the repository, and exports where they are.
+need_agents() {
+    local claude=2.1.358 codex=0.177.3
+    local dir=${XDG_CACHE_HOME:-$HOME/.cache}/fleet-test/agents-$claude-$codex
+    need npm
+    if [ ! -e "$dir/installed" ]; then
+        mkdir -p "$dir"
+        npm install --prefix "$dir" --no-audit --no-fund --ignore-scripts --loglevel=error \
+            "@anthropic-ai/claude-code@$claude" "@openai/codex@$codex"
+        # Claude Code's install step links its native binary into place.
+        (cd "$dir/node_modules/@anthropic-ai/claude-code" && node install.cjs)
+        touch "$dir/installed"
+    fi
+    export FLEET_TEST_AGENTS=$dir/node_modules/.bin
+}
+
+# Runs a command with no network but loopback, where the system allows that.
+offline() {
+    local unshare=(unshare --net)
+    [ "$(id -u)" = 0 ] || unshare+=(--map-root-user)
+    if [ "$(uname)" = Linux ] && "${unshare[@]}" true 2>/dev/null; then
+        PATH=$PATH:/usr/sbin:/sbin need ip iproute2 iproute
+        "${unshare[@]}" sh -c 'PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec "$@"' offline "$@"
+    else
+        echo "There are no network namespaces here, so the network is not cut off." >&2
+        "$@"
+    fi
+}

@@ -1,0 +1,126 @@
+//! Codex's command line. Everything is set for this launch; its settings are never edited.
+
+use std::process::{Command, Stdio};
+
+use serde::Deserialize;
+use toml::{Table, Value};
+
+use super::{HOME, PROGRAM};
+use crate::agents::Invocation;
+use crate::error::{Code, Context, Error, Result};
+use crate::model::{CodexApproval, CodexSandbox};
+use crate::system::{Environment, files};
+use crate::text::{last_lines, shell_words};
+
+const SETTINGS: [&str; 3] = [
+    // The update dialog's default runs `npm install -g`.
+    "check_for_update_on_startup=false",
+    "agents.enabled=false",
+    // The title is the only sign of an approval prompt, and names the thread.
+    r#"tui.terminal_title=["activity","run-state","thread-id"]"#,
+];
+
+pub fn argv(
+    invocation: &Invocation,
+    approval: CodexApproval,
+    sandbox: CodexSandbox,
+) -> Result<Vec<String>> {
+    let Invocation { spec, .. } = invocation;
+    let agent = &spec.agent;
+    // A dotted key is silently ignored; only a whole table works.
+    let folders = [&spec.worktree, &spec.repo.root].map(|path| path.to_string_lossy().into_owned());
+    let trust = format!("projects={}", each_set(folders, "trust_level", "trusted".into()));
+
+    let mut settings: Vec<_> = SETTINGS.map(String::from).into();
+    // Hooks could stop it at a review that is the person's to make.
+    let mut disabled = vec!["hooks"];
+    if !agent.mcp {
+        // `mcp_servers={}` is merged into the configuration, and so switches nothing off.
+        let servers = mcp_servers(invocation, &trust)?;
+        settings.push(format!("mcp_servers={}", each_set(servers, "enabled", false.into())));
+        disabled.extend(BRING_MCP_SERVERS);
+    }
+    settings.push(trust);
+    settings.extend(
+        agent
+            .effort
+            .iter()
+            .map(|it| format!("model_reasoning_effort={}", Value::from(it.as_str()))),
+    );
+
+    let mut argv = vec![PROGRAM.into()];
+    argv.extend(invocation.resume.into_iter().flat_map(|it| ["resume".into(), it.id.clone()]));
+    // Under the daemon a turn outlives its pane, and tools get the daemon's environment.
+    argv.extend([
+        "--no-daemon".into(),
+        format!("--sandbox={sandbox}"),
+        format!("--ask-for-approval={approval}"),
+    ]);
+    argv.extend(disabled.iter().map(|feature| format!("--disable={feature}")));
+    argv.extend(settings.into_iter().flat_map(|setting| ["-c".into(), setting]));
+    if sandbox == CodexSandbox::WorkspaceWrite {
+        argv.extend(
+            (invocation.git_dirs)()?.iter().map(|dir| format!("--add-dir={}", dir.display())),
+        );
+    }
+    argv.extend(agent.model.iter().map(|model| format!("--model={model}")));
+    argv.extend(agent.extra_args.iter().cloned());
+    argv.extend(invocation.first_line.into_iter().flat_map(|line| ["--".into(), line.into()]));
+    Ok(argv)
+}
+
+/// Features with MCP servers of their own, which are not under `mcp_servers`.
+const BRING_MCP_SERVERS: [&str; 2] = ["apps", "plugins"];
+
+/// `{name = {key = value}, …}`
+fn each_set(names: impl IntoIterator<Item = String>, key: &str, value: Value) -> Value {
+    let setting = Value::Table(Table::from_iter([(key.into(), value)]));
+    Value::Table(names.into_iter().map(|name| (name, setting.clone())).collect())
+}
+
+/// Codex is asked, since servers come from several layers of configuration.
+fn mcp_servers(invocation: &Invocation, trust: &str) -> Result<Vec<String>> {
+    #[derive(Deserialize)]
+    struct Server {
+        name: String,
+    }
+    let Invocation { spec, env, .. } = invocation;
+    let output = Command::new(PROGRAM)
+        .args(BRING_MCP_SERVERS.map(|feature| format!("--disable={feature}")))
+        .args(["-c", trust, "mcp", "list", "--json"])
+        .current_dir(if spec.worktree.exists() { &spec.worktree } else { &spec.repo.root })
+        .env_clear()
+        .envs(*env)
+        .stdin(Stdio::null())
+        .output()
+        .cannot("run codex")?;
+    let servers: Vec<Server> = serde_json::from_slice(&output.stdout).map_err(|_| {
+        let said = last_lines(&String::from_utf8_lossy(&output.stderr), 8);
+        Error::new(Code::LaunchFailed, format!("codex could not list its MCP servers: {said}"))
+            .hint("run `codex mcp list` to see the fault")
+    })?;
+    Ok(servers.into_iter().map(|server| server.name).collect())
+}
+
+/// The modes that the account's own settings name.
+pub fn own_modes(env: &Environment) -> (Option<CodexApproval>, Option<CodexSandbox>) {
+    let text = files::read_text(&HOME.locate(env).join("config.toml"), 1 << 24).unwrap_or_default();
+    let settings = text.parse::<Table>().unwrap_or_default();
+    let named = |key| settings.get(key).and_then(Value::as_str).unwrap_or_default();
+    (named("approval_policy").parse().ok(), named("sandbox_mode").parse().ok())
+}
+
+/// What to do when Codex is the caller, and its sandbox is in fleet's way.
+pub fn sandbox_remedy(env: &Environment) -> Option<String> {
+    env.get(std::ffi::OsStr::new("CODEX_THREAD_ID"))?;
+    let rules = HOME.locate(env).join("rules");
+    let quoted = |path: &std::path::Path| shell_words(&[path.to_string_lossy()]);
+    Some(format!(
+        "Codex's sandbox keeps fleet from its state and from tmux. Run this command again outside \
+         the sandbox (sandbox_permissions: \"require_escalated\"). To allow fleet for good, the \
+         user can run this in a terminal and restart Codex:\n  mkdir -p {} && echo \
+         'prefix_rule(pattern=[\"fleet\"], decision=\"allow\")' > {}",
+        quoted(&rules),
+        quoted(&rules.join("fleet.rules")),
+    ))
+}

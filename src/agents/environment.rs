@@ -1,0 +1,117 @@
+//! The environment that a worker is given: its caller's, less what belongs to the caller.
+
+use std::ffi::OsStr;
+use std::path::PathBuf;
+
+use super::{claude, codex};
+use crate::model::{Agent, AgentKind};
+use crate::system::Environment;
+
+/// These describe a terminal, so a worker gets its own pane's.
+const TERMINAL: &[&str] = &[
+    "COLORTERM",
+    "COLUMNS",
+    "LINES",
+    "TERM",
+    "TERM_PROGRAM",
+    "TERM_PROGRAM_VERSION",
+    "TMUX",
+    "TMUX_PANE",
+];
+
+/// An agent sets these for its tools. Inherited, they make a worker act as part of its caller:
+/// with `CLAUDE_CODE_CHILD_SESSION`, for one, it writes no transcript.
+const PARENT_MARKERS: &[&str] = &[
+    "AI_AGENT",
+    "CLAUDECODE",
+    "CLAUDE_CODE_CHILD_NOTES_DIR",
+    "CLAUDE_CODE_CHILD_SESSION",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_EXECPATH",
+    "CLAUDE_CODE_MESSAGING_SOCKET",
+    "CLAUDE_CODE_MESSAGING_TOKEN",
+    "CLAUDE_CODE_PERSONS_COREDUMP_FILTER",
+    "CLAUDE_CODE_SESSION_ATTENDED",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_CODE_SSE_PORT",
+    "CLAUDE_CODE_STARTER_READS_FOLDER_SETTINGS",
+    "CLAUDE_EFFORT",
+    "CLAUDE_ENV_FILE",
+    "CLAUDE_PID",
+    "CLAUDE_PROJECT_DIR",
+    "CODEX_CI",
+    "CODEX_SANDBOX",
+    "CODEX_SANDBOX_NETWORK_DISABLED",
+    "CODEX_SESSION_ID",
+    "CODEX_THREAD_ID",
+    "CODEX_TOOL_CALL_ID",
+    "CODEX_VERSION",
+    "OSC7577_TOKEN",
+    "PROGRAM_RESUME_TOKEN",
+];
+
+/// The agent whose tool started this process.
+pub fn calling_agent(env: &Environment) -> Option<&'static str> {
+    [("CLAUDECODE", claude::PROGRAM), ("CODEX_THREAD_ID", codex::PROGRAM)]
+        .into_iter()
+        .find_map(|(marker, agent)| env.contains_key(OsStr::new(marker)).then_some(agent))
+}
+
+/// Each built-in agent, and the folder of the caller's account with it.
+pub fn homes(env: &Environment) -> [(&'static str, PathBuf); 2] {
+    [(claude::PROGRAM, claude::HOME.locate(env)), (codex::PROGRAM, codex::HOME.locate(env))]
+}
+
+pub fn for_worker(agent: &Agent, mut env: Environment) -> Environment {
+    let mut unset = PARENT_MARKERS.to_vec();
+    match agent.kind {
+        AgentKind::Claude { .. } => {
+            env.extend(claude::VARIABLES.map(|(name, value)| (name.into(), value.into())))
+        }
+        AgentKind::Codex { .. } | AgentKind::Command { .. } => {}
+    }
+    // Codex sets this for its tools, and without styles a placeholder looks like a draft.
+    if agent.kind.is_built_in() {
+        unset.push("NO_COLOR");
+    }
+    unset.extend(home_variable(&agent.kind));
+    for name in unset {
+        env.remove(OsStr::new(name));
+    }
+    if let (Some(name), Some(dir)) = (home_variable(&agent.kind), &agent.config_dir) {
+        env.insert(name.into(), dir.into());
+    }
+    env
+}
+
+pub fn with_terminal_of(pane: Environment, mut env: Environment) -> Environment {
+    let is_terminal = |name: &OsStr| name.to_str().is_some_and(|name| TERMINAL.contains(&name));
+    env.retain(|name, _| !is_terminal(name));
+    env.extend(pane.into_iter().filter(|(name, _)| is_terminal(name)));
+    env
+}
+
+pub(super) fn home_variable(kind: &AgentKind) -> Option<&'static str> {
+    match kind {
+        AgentKind::Claude { .. } => Some(claude::HOME.variable),
+        AgentKind::Codex { .. } => Some(codex::HOME.variable),
+        AgentKind::Command { .. } => None,
+    }
+}
+
+/// Where an agent keeps its settings, its sign-in and its records.
+pub(super) struct AgentHome {
+    pub variable: &'static str,
+    pub default: &'static str,
+}
+
+impl AgentHome {
+    pub fn chosen(&self, env: &Environment) -> Option<PathBuf> {
+        std::path::absolute(env.get(OsStr::new(self.variable))?).ok()
+    }
+
+    pub fn locate(&self, env: &Environment) -> PathBuf {
+        let home = || env.get(OsStr::new("HOME")).map(PathBuf::from).unwrap_or_default();
+        self.chosen(env).unwrap_or_else(|| home().join(self.default))
+    }
+}

@@ -1,0 +1,110 @@
+//! What is particular to each agent: its launch, its screen, and its record of turns.
+
+mod claude;
+mod codex;
+mod command;
+pub mod environment;
+mod look;
+mod screen;
+mod select;
+mod startup;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use fleet_runners::Key;
+
+use crate::error::Result;
+use crate::home::WorkerDir;
+use crate::model::{AgentKind, Conversation, Dialog, Ending, Spec};
+use crate::system::Environment;
+pub use codex::sandbox_remedy;
+pub use look::Look;
+pub use screen::{Prompt, Screen};
+pub use select::{Choices, choose};
+
+/// How often an agent's files are read while something is going on, and while nothing is.
+/// Each is a `stat`; inotify would run out at 128 workers.
+const BUSY_PACE: Duration = Duration::from_millis(25);
+const IDLE_PACE: Duration = Duration::from_secs(1);
+
+/// Everything that an agent's command line is made from.
+pub struct Invocation<'a> {
+    pub spec: &'a Spec,
+    pub dir: &'a WorkerDir,
+    pub env: &'a Environment,
+    pub fleet: &'a Path,
+    pub first_line: Option<&'a str>,
+    pub resume: Option<&'a Conversation>,
+    /// What a commit writes to, outside the worktree.
+    pub git_dirs: &'a dyn Fn() -> Result<Vec<PathBuf>>,
+}
+
+impl Invocation<'_> {
+    pub fn argv(&self) -> Result<Vec<String>> {
+        match &self.spec.agent.kind {
+            AgentKind::Claude { mode, allow } => Ok(claude::argv(self, *mode, allow)),
+            AgentKind::Codex { approval, sandbox } => codex::argv(self, *approval, *sandbox),
+            AgentKind::Command { argv } => Ok(command::argv(self, argv)),
+        }
+    }
+}
+
+/// Whether the first line can be given as an argument, which is surer than typing it.
+pub fn takes_first_line(kind: &AgentKind) -> bool {
+    match kind {
+        AgentKind::Command { argv } => command::takes_first_line(argv),
+        _ => true,
+    }
+}
+
+/// Follows one launch of an agent.
+pub trait Observer {
+    /// What has happened since the last call, in order.
+    fn observe(&mut self, look: &mut Look) -> Vec<Observation>;
+    /// Whether the agent's own record says that it could take a message.
+    fn is_idle(&self) -> bool;
+    fn prompt(&self, screen: &Screen) -> Prompt;
+    /// How soon to call `observe` again, if the host's bell does not ring first.
+    fn pace(&self) -> Option<Duration>;
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Observation {
+    Conversation(Conversation),
+    /// The agent recorded this prompt. In mid-turn, it joins the turn.
+    Prompted {
+        text: String,
+        mid_turn: bool,
+    },
+    /// The agent went back to work with no new prompt from fleet or a person.
+    Continued,
+    Ended {
+        ending: Ending,
+        background: Option<String>,
+    },
+    BackgroundEnded,
+    Dialog(Option<Dialog>),
+    /// A step towards trusting the user's repository.
+    Press(Key),
+}
+
+/// Call this before the agent starts: what a resumed record holds by then is old.
+pub fn observer(
+    spec: &Spec,
+    dir: &WorkerDir,
+    env: &Environment,
+    resume: Option<&Conversation>,
+) -> Result<Box<dyn Observer>> {
+    Ok(match &spec.agent.kind {
+        AgentKind::Claude { .. } => Box::new(claude::Claude::new(spec, dir, env, resume)),
+        AgentKind::Codex { .. } => Box::new(codex::Codex::new(spec, env, resume)),
+        AgentKind::Command { .. } => Box::new(command::CommandAgent::new(dir)?),
+    })
+}
+
+#[cfg(test)]
+fn fixture(name: &str) -> String {
+    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name))
+        .unwrap()
+}

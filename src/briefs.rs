@@ -1,0 +1,71 @@
+//! Every text that a worker reads, from the templates in `briefs/`.
+
+use std::sync::LazyLock;
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::{Environment, Value, context};
+
+use crate::model::{MessageId, Spec};
+
+macro_rules! templates {
+    ($($name:literal),+) => { [$(($name, include_str!(concat!("../briefs/", $name)))),+] };
+}
+
+static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut templates = Environment::new();
+    let syntax = SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build();
+    templates.set_syntax(syntax.expect("the delimiters are the default ones"));
+    for (name, source) in templates!["brief.md", "envelope.md", "followup.md", "line.md"] {
+        templates.add_template(name, source).expect("built-in templates parse");
+    }
+    templates
+});
+
+fn render(name: &str, values: impl Into<Value>) -> String {
+    TEMPLATES
+        .get_template(name)
+        .and_then(|it| it.render(values))
+        .expect("built-in templates render")
+}
+
+pub fn brief(text: &str, spec: &Spec) -> String {
+    let values = context! {
+        text,
+        name => spec.name.as_str(),
+        branch => spec.branch.0.as_str(),
+        needs_commit => spec.acceptance.needs_commit,
+        scope => spec.acceptance.scope.clone(),
+        checks => spec.acceptance.checks.clone(),
+    };
+    render("brief.md", values)
+}
+
+pub fn followup(text: &str) -> String {
+    render("followup.md", context! { text })
+}
+
+/// The only thing that is ever typed to a worker.
+pub fn line(message: MessageId) -> String {
+    render("line.md", context! { file => message.file_name() }).trim_end().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::examples::spec;
+
+    #[test]
+    fn the_users_text_comes_first_and_unchanged() {
+        let text = "  {{ name }} <b>&{% if %} $(x) `y`\n\n";
+        let mut spec = spec("docs");
+        spec.acceptance.checks = vec!["make test && echo <ok>".into()];
+        spec.acceptance.scope = vec!["docs/**".into()];
+        let brief = brief(text, &spec);
+        assert!(brief.starts_with(text) && followup(text).starts_with(text));
+        for rule in
+            ["fleet/docs", "    make test && echo <ok>\n", "`docs/**`", "FLEET_WORKER_BLOCKED"]
+        {
+            assert!(brief.contains(rule), "{rule} is missing from {brief}");
+        }
+    }
+}

@@ -1,0 +1,35 @@
+use crate::model::Verdict;
+use crate::ops::View;
+
+pub const HELP: &str = "Exit codes: 0 success, 1 error, 2 wrong usage, 3 refused or a check failed, \
+                        4 a task needs attention, 124 timed out.";
+
+/// Where several apply, the highest wins.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exit {
+    Success = 0,
+    Error = 1,
+    Usage = 2,
+    Refused = 3,
+    Attention = 4,
+    TimedOut = 124,
+}
+
+impl Exit {
+    pub fn worst(views: &[View], of: impl Fn(&View) -> Self) -> Self {
+        views.iter().map(of).max().unwrap_or(Self::Success)
+    }
+
+    pub fn by_refusal(view: &View) -> Self {
+        if view.refusal.is_some() { Self::Refused } else { Self::Success }
+    }
+
+    pub fn by_verdict(view: &View) -> Self {
+        match view.verdict() {
+            _ if view.refusal.is_some() => Self::Refused,
+            Some(Verdict::Rejected) => Self::Refused,
+            _ if view.push_error().is_some() => Self::Attention,
+            _ => Self::Success,
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! The commands that run inside a worker's pane.
+
+use std::io;
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::{Exit, Out, Result};
+use crate::home::{StateDir, WorkerDir};
+use crate::host;
+use crate::model::{TaskId, WorkerId};
+use crate::ops::inbox;
+
+/// End a command agent's turn, with the reply on standard input
+#[derive(clap::Args)]
+pub struct Reply {}
+
+impl Reply {
+    pub fn run(self, out: Out) -> Result<Exit> {
+        inbox::reply(io::stdin().lock())?;
+        if out.json {
+            out.document(&json!({ "replied": true }));
+        }
+        Ok(Exit::Success)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Host {
+    state: PathBuf,
+    task: TaskId,
+    worker: WorkerId,
+}
+
+impl Host {
+    pub fn run(self) -> Result<Exit> {
+        let state = StateDir(self.state);
+        let dir = state.task(self.task).worker(self.worker);
+        host::run(state, self.task, self.worker).inspect_err(|error| host::log(&dir, error))?;
+        Ok(Exit::Success)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Hook {
+    worker: PathBuf,
+}
+
+impl Hook {
+    /// Claude Code acts on what a hook prints and on its exit code, so this gives neither.
+    pub fn run(self) -> Exit {
+        let dir = WorkerDir(self.worker);
+        if let Err(error) = inbox::hook(&dir, io::stdin().lock()) {
+            host::log(&dir, &error);
+        }
+        Exit::Success
+    }
+}

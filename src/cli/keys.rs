@@ -1,0 +1,22 @@
+use fleet_runners::Key;
+
+use super::{Exit, Out, Result};
+use crate::text::counted;
+
+/// Press keys in a worker's pane; refused at a permission prompt
+#[derive(clap::Args)]
+pub struct Args {
+    name: String,
+    /// One character, or a key such as Enter, Escape, Down or C-u
+    #[arg(required = true, value_name = "KEY")]
+    keys: Vec<Key>,
+}
+
+impl Args {
+    pub fn run(self, out: Out) -> Result<Exit> {
+        let fleet = out.fleet()?;
+        let views = [fleet.keys(&fleet.task(&self.name)?, &self.keys)?];
+        out.outcomes(&views, |_| format!("pressed {}", counted(self.keys.len(), "key")));
+        Ok(Exit::worst(&views, Exit::by_refusal))
+    }
+}

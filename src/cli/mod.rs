@@ -1,0 +1,124 @@
+//! One file for each command: its arguments, a call into `ops`, and its rendering.
+
+mod attach;
+mod demo;
+mod diff;
+mod events;
+mod exit;
+mod inside;
+mod keys;
+mod message;
+mod read;
+mod render;
+mod report;
+mod retire;
+mod send;
+mod settle;
+mod skill;
+mod spawn;
+mod status;
+mod verify;
+mod wait;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::{Code, Error, Result};
+use exit::Exit;
+use render::Out;
+
+/// Runs coding agents as workers, each in its own git worktree and terminal pane.
+///
+/// With no command, prints the table of tasks. `fleet demo` shows the rest, with no account.
+#[derive(Parser)]
+#[command(name = "fleet", version, after_help = exit::HELP, max_term_width = 100)]
+struct Cli {
+    /// Print one JSON document on standard output
+    #[arg(long, global = true, display_order = 900)]
+    json: bool,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Spawn(Box<spawn::Args>),
+    Status(status::Args),
+    Wait(wait::Args),
+    Read(read::Args),
+    Send(send::Args),
+    Keys(keys::Args),
+    Attach(attach::Args),
+    Verify(verify::Args),
+    Diff(diff::Args),
+    Settle(settle::Args),
+    Retire(retire::Args),
+    Report(report::Args),
+    Events(events::Args),
+    Reply(inside::Reply),
+    Demo(demo::Args),
+    #[command(subcommand)]
+    Skill(skill::Args),
+    #[command(hide = true)]
+    Host(inside::Host),
+    #[command(hide = true)]
+    Hook(inside::Hook),
+}
+
+impl Command {
+    fn run(self, out: Out) -> Result<Exit> {
+        match self {
+            Self::Spawn(args) => args.run(out),
+            Self::Status(args) => args.run(out),
+            Self::Wait(args) => args.run(out),
+            Self::Read(args) => args.run(out),
+            Self::Send(args) => args.run(out),
+            Self::Keys(args) => args.run(out),
+            Self::Attach(args) => args.run(out),
+            Self::Verify(args) => args.run(out),
+            Self::Diff(args) => args.run(out),
+            Self::Settle(args) => args.run(out),
+            Self::Retire(args) => args.run(out),
+            Self::Report(args) => args.run(out),
+            Self::Events(args) => args.run(out),
+            Self::Reply(args) => args.run(out),
+            Self::Demo(args) => args.run(out),
+            Self::Skill(args) => args.run(out),
+            Self::Host(args) => args.run(),
+            Self::Hook(args) => Ok(args.run()),
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let (out, result) = match Cli::try_parse() {
+        Ok(Cli { json, command }) => {
+            let out = Out { json };
+            (out, command.unwrap_or(Command::Status(status::Args::default())).run(out))
+        }
+        Err(error) if error.use_stderr() && asks_for_json() => {
+            (Out { json: true }, Err(usage_error(&error)))
+        }
+        Err(error) => error.exit(),
+    };
+    let exit = result.unwrap_or_else(|mut error| {
+        if error.code == Code::Denied {
+            error.hint =
+                crate::agents::sandbox_remedy(&std::env::vars_os().collect()).or(error.hint);
+        }
+        out.error(&error);
+        if error.code == Code::Usage { Exit::Usage } else { Exit::Error }
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn asks_for_json() -> bool {
+    std::env::args_os().take_while(|arg| arg != "--").any(|arg| arg == "--json")
+}
+
+fn usage_error(error: &clap::Error) -> Error {
+    let text = error.to_string();
+    let problem = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    Error::new(Code::Usage, crate::text::one_line(problem, 1000)).hint("see `fleet --help`")
+}

@@ -1,0 +1,39 @@
+use super::render::row::Row;
+use super::render::{line, note};
+use super::{Exit, Out, Result};
+use crate::model::TurnId;
+use crate::ops::read;
+
+/// Print a worker's reply to the last thing that it was told
+#[derive(clap::Args)]
+pub struct Args {
+    name: String,
+    /// Print what its pane shows instead
+    #[arg(long)]
+    screen: bool,
+    /// Print the reply of an earlier turn, counted from 1
+    #[arg(long, value_name = "N", conflicts_with = "screen")]
+    turn: Option<TurnId>,
+}
+
+impl Args {
+    pub fn run(self, out: Out) -> Result<Exit> {
+        let fleet = out.fleet()?;
+        let task = fleet.task(&self.name)?;
+        let screen = self.screen.then(|| read::screen(&task)).transpose()?;
+        let reply =
+            self.turn.map_or_else(|| fleet.reply(&task), |turn| fleet.reply_in(&task, turn))?;
+        if out.json {
+            let row = Row::of(&fleet.view(task)?).with_reply(&reply);
+            out.rows([screen.into_iter().fold(row, |row, screen| row.with("screen", screen))]);
+        } else {
+            match screen.map_or(reply.text, Ok) {
+                Ok(text) => line(&text),
+                Err(why) => {
+                    note(&format!("{} is {}, with no reply: {why}", self.name, task.state()))
+                }
+            }
+        }
+        Ok(Exit::Success)
+    }
+}

@@ -1,0 +1,109 @@
+//! A task in JSON. Scripts depend on every name here.
+
+use std::path::PathBuf;
+
+use fleet_runners::RunnerKind;
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use crate::model::{Branch, CheckOutcome, CheckResult, CommitId, State, TaskName, TurnId, Verdict};
+use crate::ops::View;
+use crate::ops::read::Reply;
+
+#[derive(Serialize)]
+pub struct Row {
+    name: TaskName,
+    repo: PathBuf,
+    state: State,
+    verdict: Option<Verdict>,
+    checks_run: usize,
+    summary: String,
+    alive: bool,
+    turn: TurnId,
+    queued: usize,
+    agent: String,
+    profile: String,
+    model: Option<String>,
+    permission_mode: Option<String>,
+    runner: RunnerKind,
+    pane: Option<String>,
+    worktree: PathBuf,
+    branch: Branch,
+    base: CommitId,
+    head: Option<CommitId>,
+    since: Timestamp,
+    resets_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+    #[serde(flatten)]
+    extra: Map<String, Value>,
+}
+
+impl Row {
+    pub fn of(view: &View) -> Self {
+        let (task, spec) = (&view.task, &view.task.spec);
+        Self {
+            name: spec.name.clone(),
+            repo: spec.repo.root.clone(),
+            state: task.state(),
+            verdict: view.verdict(),
+            checks_run: view.evidence().map_or(0, |evidence| evidence.checks.len()),
+            summary: task.summary(),
+            alive: task.live_worker().is_some(),
+            turn: task.turn.as_ref().map(|turn| turn.id).unwrap_or_default(),
+            queued: task.queue.len(),
+            agent: spec.agent.name.clone(),
+            profile: spec.agent.profile.clone(),
+            model: spec.agent.model.clone(),
+            permission_mode: spec.agent.kind.permission_mode(),
+            runner: spec.runner,
+            pane: task.live_worker().and_then(|worker| Some(worker.pane.as_ref()?.id.clone())),
+            worktree: spec.worktree.clone(),
+            branch: spec.branch.clone(),
+            base: spec.base.clone(),
+            head: view.head.clone(),
+            since: task.since,
+            resets_at: task.resets_at(),
+            reason: super::words::reason(view).map(String::from),
+            extra: Map::new(),
+        }
+    }
+
+    pub fn planned(self) -> Self {
+        Self { state: State::Planned, summary: "not started".into(), ..self }
+    }
+
+    pub fn with(mut self, field: &str, value: impl Serialize) -> Self {
+        self.extra.insert(field.into(), json!(value));
+        self
+    }
+
+    pub fn with_reply(self, reply: &Reply) -> Self {
+        self.with("reply", reply.text.as_ref().ok())
+            .with("why", reply.text.as_ref().err())
+            .with("reply_to", reply.answers.map(|message| message.file_name()))
+    }
+
+    pub fn with_checks(self, view: &View) -> Self {
+        let check = |result: &CheckResult| {
+            let exit_code = match result.outcome {
+                CheckOutcome::Exited(code) => Some(code),
+                CheckOutcome::TimedOut => None,
+            };
+            json!({
+                "command": result.command,
+                "passed": result.passed(),
+                "exit_code": exit_code,
+                "timed_out": exit_code.is_none(),
+                "seconds": result.millis as f64 / 1000.0,
+                "output": super::words::end_of_output(result),
+                "log": result.log,
+            })
+        };
+        self.with(
+            "checks",
+            view.evidence().iter().flat_map(|it| &it.checks).map(check).collect::<Vec<_>>(),
+        )
+    }
+}

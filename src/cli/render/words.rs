@@ -1,0 +1,78 @@
+//! Phrases that several commands print.
+
+use jiff::Timestamp;
+
+use crate::model::{CheckResult, Task, Verdict};
+use crate::ops::View;
+use crate::text::{counted, last_lines};
+
+const OUTPUT_LINES: usize = 30;
+const OUTPUT_BYTES: usize = 8000;
+
+pub fn verdict(view: &View) -> String {
+    match (view.verdict(), view.evidence()) {
+        (Some(Verdict::Checked), Some(evidence)) if evidence.checks.is_empty() => {
+            "checked (no checks)".into()
+        }
+        (Some(verdict), _) => verdict.to_string(),
+        (None, _) => "-".into(),
+    }
+}
+
+/// Why the task was refused, rejected or not pushed.
+pub fn reason(view: &View) -> Option<&str> {
+    view.refusal
+        .as_deref()
+        .or_else(|| view.evidence()?.rejection.as_deref())
+        .or_else(|| view.push_error())
+}
+
+pub fn summary(task: &Task) -> String {
+    match task.resets_at() {
+        Some(at) => format!(
+            "resets at {}: {}",
+            at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%a %H:%M %Z"),
+            task.summary()
+        ),
+        None => task.summary(),
+    }
+}
+
+/// The verdict, with the end of each failed check's output.
+pub fn verification(view: &View) -> String {
+    let Some(evidence) = view.evidence().filter(|_| view.refusal.is_none()) else {
+        return format!(
+            "not verified: {}",
+            view.refusal.as_deref().unwrap_or("its HEAD has moved")
+        );
+    };
+    let head = evidence.head.short();
+    let mut text = match (&evidence.rejection, evidence.checks.len()) {
+        (Some(why), _) => format!("rejected at {head}: {why}"),
+        (None, 0) => format!("checked at {head}, with no check commands to run"),
+        (None, count) => format!("checked at {head}: {} passed", counted(count, "check")),
+    };
+    for failed in evidence.checks.iter().filter(|check| !check.passed()) {
+        text += &format!("\n  $ {}\n", failed.command);
+        text.extend(end_of_output(failed).lines().map(|line| format!("  {line}\n")));
+        text += &format!("  (all of it: {})", failed.log.display());
+    }
+    if let Some(error) = view.push_error() {
+        text += &format!("\n  not pushed: {error}");
+    }
+    text
+}
+
+pub fn end_of_output(check: &CheckResult) -> String {
+    let end = last_lines(&std::fs::read_to_string(&check.log).unwrap_or_default(), OUTPUT_LINES);
+    end[end.ceil_char_boundary(end.len().saturating_sub(OUTPUT_BYTES))..].into()
+}
+
+pub fn age(since: Timestamp) -> String {
+    match Timestamp::now().duration_since(since).as_secs().max(0) {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}

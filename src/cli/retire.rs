@@ -1,0 +1,82 @@
+use super::render::row::Row;
+use super::render::{line, note};
+use super::{Exit, Out, Result};
+use crate::ops::{Fleet, View};
+use crate::text::some_of;
+
+/// Remove checked tasks' worktrees, and keep their branches; with no name, list them
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(value_name = "NAME", conflicts_with = "all")]
+    names: Vec<String>,
+    /// Every task that can be retired
+    #[arg(long)]
+    all: bool,
+    /// Retire whatever the state, after saving all work under refs/fleet/rescue/
+    #[arg(long, requires = "names", conflicts_with = "all")]
+    abandon: bool,
+}
+
+impl Args {
+    pub fn run(self, out: Out) -> Result<Exit> {
+        let fleet = out.fleet()?;
+        let tasks = fleet.tasks(&self.names, false)?;
+        if tasks.is_empty() && !out.json {
+            note("No tasks.");
+        }
+        if self.names.is_empty() && !self.all {
+            return list(&fleet.assess(tasks)?, out);
+        }
+        let mut views = Vec::new();
+        for task in &tasks {
+            let view = fleet.retire(task, self.abandon)?;
+            if !out.json {
+                line(&describe(&fleet, &view));
+            }
+            views.push(view);
+        }
+        if out.json {
+            out.rows(views.iter().map(|view| row(&fleet, view)));
+        }
+        Ok(Exit::worst(&views, Exit::by_refusal))
+    }
+}
+
+fn list(views: &[View], out: Out) -> Result<Exit> {
+    if out.json {
+        out.rows(views.iter().map(|view| Row::of(view).with("retirable", view.refusal.is_none())));
+    } else {
+        for View { task, refusal, .. } in views {
+            let name = task.name();
+            line(&match refusal {
+                Some(reason) => format!("{name}: would be kept: {reason}"),
+                None => format!("{name}: can be retired: fleet retire {name}"),
+            });
+        }
+    }
+    Ok(Exit::Success)
+}
+
+pub fn row(fleet: &Fleet, view: &View) -> Row {
+    let archive = Some(fleet.archive_of(&view.task)).filter(|dir| dir.exists());
+    let rescue_refs = view.task.retirement().map(|it| it.rescue_refs.clone()).unwrap_or_default();
+    Row::of(view).with("archive", archive).with("rescue_refs", rescue_refs)
+}
+
+fn describe(fleet: &Fleet, view: &View) -> String {
+    let (task, name) = (&view.task, view.task.name());
+    let Some(retirement) = task.retirement() else {
+        return format!("{name}: kept: {}", view.refusal.as_deref().unwrap_or_default());
+    };
+    let mut text = format!("{name}: retired; the branch {} stays", task.spec.branch);
+    text.extend(
+        retirement.rescue_refs.iter().map(|reference| format!("\n  rescued   {reference}")),
+    );
+    let names = retirement.keep.iter().map(|path| path.to_string_lossy());
+    let names: Vec<_> = names.filter(|name| !name.starts_with(".fleet-")).collect();
+    if !names.is_empty() {
+        text +=
+            &format!("\n  archived  {} in {}", some_of(&names), fleet.archive_of(task).display());
+    }
+    text
+}

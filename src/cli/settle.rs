@@ -1,0 +1,25 @@
+use super::{Exit, Out, Result};
+
+/// End idle workers and close their panes; the worktrees stay
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(value_name = "NAME", required_unless_present = "all", conflicts_with = "all")]
+    names: Vec<String>,
+    /// Every task that is not retired
+    #[arg(long)]
+    all: bool,
+    /// Also a worker that is running or waiting
+    #[arg(long)]
+    force: bool,
+}
+
+impl Args {
+    pub fn run(self, out: Out) -> Result<Exit> {
+        let fleet = out.fleet()?;
+        let tasks = fleet.tasks(&self.names, false)?;
+        let views =
+            tasks.iter().map(|task| fleet.settle(task, self.force)).collect::<Result<Vec<_>>>()?;
+        out.outcomes(&views, |_| "settled".into());
+        Ok(Exit::worst(&views, Exit::by_refusal))
+    }
+}

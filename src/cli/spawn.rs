@@ -1,0 +1,134 @@
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::render::row::Row;
+use super::render::{line, note};
+use super::{Exit, Out, Result, message};
+use crate::agents::Choices;
+use crate::config::RunnerChoice;
+use crate::model::{Spec, State};
+use crate::ops::spawn::Order;
+use crate::text::shell_words;
+
+/// Start a worker on a new task, in its own worktree and pane
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("text").required(true))]
+pub struct Args {
+    /// 1 to 64 letters, digits, '.', '_' or '-'
+    name: String,
+    /// A file that says what to do; - is standard input
+    #[arg(long, value_name = "FILE", group = "text")]
+    brief: Option<PathBuf>,
+    /// What to do, in place of a file
+    #[arg(long, value_name = "TEXT", group = "text", allow_hyphen_values = true)]
+    prompt: Option<String>,
+    /// claude, codex, or one from config.toml [default: the caller's, else the first installed]
+    #[arg(long)]
+    agent: Option<String>,
+    /// The agent's model
+    #[arg(long)]
+    model: Option<String>,
+    /// The agent's reasoning effort
+    #[arg(long)]
+    effort: Option<String>,
+    /// The commit to start from [default: HEAD]
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    /// A new branch for the work [default: fleet/NAME]
+    #[arg(long)]
+    branch: Option<String>,
+    /// A shell command that must pass; may be repeated
+    #[arg(long = "check", value_name = "CMD")]
+    checks: Vec<String>,
+    /// Files that may change, from the repository's root, as in 'src/**'; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    scope: Vec<String>,
+    /// The task needs no commit
+    #[arg(long)]
+    no_commit: bool,
+    /// Push the branch once it is checked
+    #[arg(long)]
+    push: bool,
+    /// Claude Code's mode; or Codex's approval policy, its sandbox, or both with a comma
+    #[arg(long, value_name = "MODE")]
+    permission_mode: Option<String>,
+    /// Let the agent start its MCP servers
+    #[arg(long)]
+    mcp: bool,
+    /// What hosts the pane
+    #[arg(long)]
+    runner: Option<RunnerChoice>,
+    /// Show what would be done, and do nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Further arguments for the agent
+    #[arg(last = true, value_name = "AGENT-ARGS")]
+    extra_args: Vec<String>,
+}
+
+impl Args {
+    pub fn run(self, out: Out) -> Result<Exit> {
+        let Self { name, agent, model, effort, permission_mode, mcp, extra_args, .. } = self;
+        let Self { base, branch, checks, scope, no_commit, push, runner, .. } = self;
+        let choices = Choices { agent, model, effort, permission_mode, mcp, extra_args };
+        let text = message::read("brief", self.prompt, self.brief.as_deref())?;
+        let fleet = out.fleet()?;
+        let plan = fleet.plan_spawn(Order {
+            name,
+            text,
+            choices,
+            base,
+            branch,
+            checks,
+            scope,
+            no_commit,
+            push,
+            runner,
+        })?;
+        plan.warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
+
+        if self.dry_run {
+            let argv = fleet.planned_argv(&plan)?;
+            if out.json {
+                let row = Row::of(&plan.view())
+                    .planned()
+                    .with("checks", &plan.spec.acceptance.checks)
+                    .with("argv", argv);
+                out.document(&json!({ "tasks": [row], "dry_run": true }));
+            } else {
+                line(&format!(
+                    "{}\n  command   {}",
+                    describe(&plan.spec, "would start"),
+                    shell_words(&argv)
+                ));
+            }
+            return Ok(Exit::Success);
+        }
+        let view = fleet.view(fleet.spawn(plan)?)?;
+        let (task, name) = (&view.task, view.task.name());
+        if out.json {
+            out.rows([Row::of(&view)]);
+        } else if task.state() == State::Failed {
+            line(&format!("{name}: failed: {}", task.summary()));
+        } else {
+            line(&format!("{}\n  watch     fleet attach {name}", describe(&task.spec, "started")));
+        }
+        Ok(if task.state() == State::Failed { Exit::Attention } else { Exit::Success })
+    }
+}
+
+fn describe(spec: &Spec, verb: &str) -> String {
+    let Spec { name, agent, branch, runner, .. } = spec;
+    let mode = agent
+        .kind
+        .permission_mode()
+        .map(|mode| format!(", permission mode {mode}"))
+        .unwrap_or_default();
+    format!(
+        "{name}: {verb} {} in {runner}{mode}\n  branch    {branch}, from {}\n  worktree  {}",
+        agent.name,
+        spec.base.short(),
+        spec.worktree.display(),
+    )
+}

@@ -1,0 +1,28 @@
+use super::render::row::Row;
+use super::render::{line, words};
+use super::{Exit, Out, Result};
+
+/// Check a task's work: its commits, a clean tree, its scope, then its checks
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(required = true, value_name = "NAME")]
+    names: Vec<String>,
+}
+
+impl Args {
+    pub fn run(self, out: Out) -> Result<Exit> {
+        let fleet = out.fleet()?;
+        let mut views = Vec::new();
+        for task in fleet.tasks(&self.names, true)? {
+            let view = fleet.verify(&task)?;
+            if !out.json {
+                line(&format!("{}: {}", task.name(), words::verification(&view)));
+            }
+            views.push(view);
+        }
+        if out.json {
+            out.rows(views.iter().map(|view| Row::of(view).with_checks(view)));
+        }
+        Ok(Exit::worst(&views, Exit::by_verdict))
+    }
+}

@@ -1,0 +1,156 @@
+//! The user's `config.toml` and the repository's `.fleet.toml`.
+
+mod parse;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use fleet_runners::RunnerKind;
+use serde::Deserialize;
+
+use crate::error::Result;
+use crate::model::{ClaudeMode, CodexApproval, CodexSandbox};
+pub use parse::duration;
+
+const DISPOSABLE: &[&str] = &[
+    "node_modules/",
+    "target/",
+    "build/",
+    "dist/",
+    ".venv/",
+    "venv/",
+    "__pycache__/",
+    "*.pyc",
+    ".pytest_cache/",
+    ".mypy_cache/",
+    ".ruff_cache/",
+    ".tox/",
+    "*.egg-info/",
+    ".gradle/",
+    ".next/",
+    ".nuxt/",
+    ".turbo/",
+    ".parcel-cache/",
+    "_build/",
+    ".DS_Store",
+];
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub agent: Option<String>,
+    pub runner: RunnerChoice,
+    pub retire: RetirePolicy,
+    pub push: bool,
+    pub remote: Option<String>,
+    pub base: Option<String>,
+    pub checks: Vec<String>,
+    #[serde(deserialize_with = "parse::duration_field")]
+    pub check_timeout: Duration,
+    pub disposable: Vec<String>,
+    pub permissions: Permissions,
+    pub agents: BTreeMap<String, CommandAgent>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            agent: None,
+            runner: RunnerChoice::Auto,
+            retire: RetirePolicy::Ask,
+            push: false,
+            remote: None,
+            base: None,
+            checks: Vec::new(),
+            check_timeout: Duration::from_mins(30),
+            disposable: DISPOSABLE.iter().copied().map(String::from).collect(),
+            permissions: Permissions::default(),
+            agents: BTreeMap::new(),
+        }
+    }
+}
+
+/// A repository may not choose agents, accounts or permissions.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct RepoConfig {
+    base: Option<String>,
+    checks: Vec<String>,
+    disposable: Option<Vec<String>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Permissions {
+    pub claude: Option<ClaudeMode>,
+    pub allow: Vec<String>,
+    pub codex: Option<CodexApproval>,
+    pub codex_sandbox: Option<CodexSandbox>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CommandAgent {
+    #[serde(deserialize_with = "parse::argv_field")]
+    pub command: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RetirePolicy {
+    Ask,
+    Auto,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum RunnerChoice {
+    Auto,
+    Named(RunnerKind),
+}
+
+impl RunnerChoice {
+    pub fn resolve(self) -> RunnerKind {
+        match self {
+            Self::Auto => RunnerKind::detect(),
+            Self::Named(kind) => kind,
+        }
+    }
+}
+
+impl std::str::FromStr for RunnerChoice {
+    type Err = String;
+
+    fn from_str(name: &str) -> std::result::Result<Self, String> {
+        use strum::VariantNames;
+        match name {
+            "auto" => Ok(Self::Auto),
+            _ => name.parse().map(Self::Named).map_err(|_| {
+                format!("unknown runner {name:?}: use auto, {}", RunnerKind::VARIANTS.join(", "))
+            }),
+        }
+    }
+}
+
+impl TryFrom<String> for RunnerChoice {
+    type Error = String;
+
+    fn try_from(name: String) -> std::result::Result<Self, String> {
+        name.parse()
+    }
+}
+
+impl Config {
+    /// The repository's settings beat the user's, and checks add up.
+    pub fn load(user_file: &Path, checkout: Option<&Path>) -> Result<Self> {
+        let mut config: Self = parse::file(user_file)?;
+        if let Some(checkout) = checkout {
+            let repo: RepoConfig = parse::file(&checkout.join(".fleet.toml"))?;
+            config.base = repo.base.or(config.base);
+            config.checks.extend(repo.checks);
+            config.disposable = repo.disposable.unwrap_or(config.disposable);
+        }
+        Ok(config)
+    }
+}

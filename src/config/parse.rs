@@ -1,0 +1,73 @@
+//! Reads TOML, with errors that name the file, the line and the nearest key.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer};
+
+use crate::error::{Code, Error, Result};
+use crate::system::files;
+
+const FILE_LIMIT: usize = 1 << 20;
+
+/// A missing file is an empty one.
+pub fn file<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
+    if !path.exists() {
+        return Ok(T::default());
+    }
+    let text = files::read_text(path, FILE_LIMIT)
+        .map_err(|error| Error { code: Code::BadConfig, ..error })?;
+    toml::from_str(&text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        let line = before.matches('\n').count() + 1;
+        let (problem, hint) = explain(error.message());
+        Error::new(Code::BadConfig, format!("{}, line {line}: {problem}", path.display()))
+            .hint(hint)
+    })
+}
+
+/// serde reports "unknown field `x`, expected one of `a`, `b`".
+fn explain(message: &str) -> (String, String) {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    if message.starts_with("unknown field")
+        && let Some(key) = quoted.next()
+    {
+        let known: Vec<_> = quoted.collect();
+        if let Some(nearest) =
+            known.iter().min_by_key(|known| strsim::damerau_levenshtein(key, known))
+        {
+            let problem = format!("unknown key `{key}`; the nearest is `{nearest}`");
+            return (problem, format!("the keys allowed there are {}", known.join(", ")));
+        }
+    }
+    (message.into(), "correct that line, then run the command again".into())
+}
+
+/// `90s`, `20m`, `1h 30m`, or a number of seconds.
+pub fn duration(text: &str) -> std::result::Result<Duration, String> {
+    let parsed = match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => text.parse::<jiff::Span>().ok().and_then(|span| {
+            span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+        }),
+    };
+    parsed.ok_or_else(|| format!("{text:?} is not a length of time, such as 90s, 20m or 2h"))
+}
+
+pub fn duration_field<'de, D: Deserializer<'de>>(
+    field: D,
+) -> std::result::Result<Duration, D::Error> {
+    match toml::Value::deserialize(field)? {
+        toml::Value::String(text) => duration(&text),
+        other => duration(&other.to_string()),
+    }
+    .map_err(D::Error::custom)
+}
+
+pub fn argv_field<'de, D: Deserializer<'de>>(
+    field: D,
+) -> std::result::Result<Vec<String>, D::Error> {
+    let argv = Vec::deserialize(field)?;
+    if argv.is_empty() { Err(D::Error::custom("the command is empty")) } else { Ok(argv) }
+}

@@ -1,0 +1,105 @@
+//! The one error type: a stable code, the cause, and what to try next.
+
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+
+use serde::Serialize;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, Serialize)]
+pub struct Error {
+    pub code: Code,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+/// Scripts match on these names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    Usage,
+    NotARepository,
+    NoCommits,
+    UnknownBase,
+    UnknownTask,
+    InvalidName,
+    NameInUse,
+    BranchInUse,
+    BadInput,
+    BadConfig,
+    MissingProgram,
+    NoWorker,
+    NotAWorker,
+    LaunchFailed,
+    /// The system would not let fleet at its state, the repository or the runner.
+    Denied,
+    DiskFull,
+    NewerFormat,
+    Ledger,
+    Git,
+    Runner,
+    Io,
+}
+
+impl Error {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        let hint = match code {
+            Code::DiskFull => Some("free some space, then run the command again".into()),
+            _ => None,
+        };
+        Self { code, message: message.into(), hint }
+    }
+
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+pub trait Context<T> {
+    /// Completes the sentence "cannot …".
+    fn cannot(self, action: impl Display) -> Result<T>;
+
+    fn at(self, verb: &str, path: &Path) -> Result<T>
+    where
+        Self: Sized,
+    {
+        self.cannot(format_args!("{verb} {}", path.display()))
+    }
+}
+
+impl<T, E: Into<io::Error>> Context<T> for std::result::Result<T, E> {
+    fn cannot(self, action: impl Display) -> Result<T> {
+        self.map_err(|error| {
+            let error = error.into();
+            let code = match error.kind() {
+                io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => Code::Denied,
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Code::DiskFull,
+                _ => Code::Io,
+            };
+            Error::new(code, format!("cannot {action}: {error}"))
+        })
+    }
+}
+
+impl From<fleet_runners::Error> for Error {
+    fn from(error: fleet_runners::Error) -> Self {
+        use fleet_runners::Error::*;
+        let message = error.to_string();
+        match error {
+            Missing(runner) => Self::new(Code::MissingProgram, message)
+                .hint(format!("install {runner} with your package manager")),
+            Gone => Self::new(Code::NoWorker, message).hint("see `fleet status`"),
+            Denied { .. } => Self::new(Code::Denied, message),
+            Failed { .. } => Self::new(Code::Runner, message),
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Questions about commits.
+
+use super::{Repo, to_text};
+use crate::error::Result;
+use crate::model::{CommitId, Spec};
+
+impl Repo {
+    pub fn is_ancestor(&self, ancestor: &CommitId, of: &CommitId) -> Result<bool> {
+        Ok(self.git(&["merge-base", "--is-ancestor", &ancestor.0, &of.0]).answer()?.is_some())
+    }
+
+    fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
+        self.git(&["merge-base", &one.0, &other.0]).commit()
+    }
+
+    /// The present tips of the base branch and of its upstream.
+    fn base_tips(&self, spec: &Spec) -> Result<Vec<CommitId>> {
+        let Some(reference) = &spec.base_ref else { return Ok(Vec::new()) };
+        let names = [Some(reference.clone()), self.upstream(reference)?];
+        names.iter().flatten().filter_map(|name| self.resolve(name).transpose()).collect()
+    }
+
+    /// Where the task's own work starts: its base, or a later commit of the base branch that
+    /// the worker has merged or rebased onto.
+    pub fn fork_point(&self, spec: &Spec, head: &CommitId) -> Result<CommitId> {
+        let mut fork = spec.base.clone();
+        for tip in self.base_tips(spec)? {
+            if let Some(shared) = self.merge_base(&tip, head)?
+                && shared != *head
+                && self.is_ancestor(&fork, &shared)?
+            {
+                fork = shared;
+            }
+        }
+        Ok(fork)
+    }
+
+    pub fn diff(&self, from: &CommitId, to: &CommitId, options: &[&str]) -> Result<Vec<u8>> {
+        self.git(&["diff-tree", "-r", "--find-renames"])
+            .args(options)
+            .args([&from.0, &to.0])
+            .bytes()
+    }
+
+    pub fn changed_outside(
+        &self,
+        from: &CommitId,
+        to: &CommitId,
+        scope: &[String],
+    ) -> Result<Vec<String>> {
+        let excluded = scope
+            .iter()
+            .map(|glob| format!(":(top,exclude,glob){}", glob.trim_start_matches("./")));
+        let diff = ["diff-tree", "-r", "-z", "--name-only", "--no-renames", &from.0, &to.0, "--"];
+        Ok(self.git(&diff).args(excluded).records()?.iter().map(|path| to_text(path)).collect())
+    }
+
+    /// Whether the base branch has the work, by a merge, a rebase or a squash.
+    pub fn base_contains(&self, spec: &Spec, head: &CommitId) -> Result<bool> {
+        if *head == spec.base {
+            return Ok(true);
+        }
+        for tip in self.base_tips(spec)? {
+            if self.is_ancestor(head, &tip)?
+                || self.merge_changes_nothing(&tip, head)?
+                || self.has_patches(&tip, head)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn merge_changes_nothing(&self, tip: &CommitId, head: &CommitId) -> Result<bool> {
+        let merge = ["merge-tree", "--write-tree", "--allow-unrelated-histories", &tip.0, &head.0];
+        let merged = self.git(&merge).answer()?;
+        Ok(merged == Some(self.git(&["rev-parse", &format!("{tip}^{{tree}}")]).text()?))
+    }
+
+    /// Finds the work, as one patch or commit by commit, even after later edits to its lines.
+    fn has_patches(&self, tip: &CommitId, head: &CommitId) -> Result<bool> {
+        let Some(fork) = self.merge_base(tip, head)? else { return Ok(false) };
+        let own = format!("{fork}..{head}");
+        let only_plain_commits =
+            self.git(&["rev-list", "--merges", "-n1", &own]).text()?.is_empty();
+        let all_applied = |commit: &CommitId| -> Result<bool> {
+            let marks = self.git(&["cherry", &tip.0, &commit.0, &fork.0]).text()?;
+            Ok(marks.lines().all(|line| line.starts_with('-')))
+        };
+        if only_plain_commits && all_applied(head)? {
+            return Ok(true);
+        }
+        all_applied(&self.commit_tree(
+            &format!("{head}^{{tree}}"),
+            std::slice::from_ref(&fork),
+            "squashed",
+        )?)
+    }
+
+    pub(super) fn commit_tree(
+        &self,
+        tree: &str,
+        parents: &[CommitId],
+        message: &str,
+    ) -> Result<CommitId> {
+        let identity = ["-c", "user.name=fleet", "-c", "user.email=fleet@localhost"];
+        let commit =
+            self.git(&identity).args(["commit-tree", "--no-gpg-sign", "-m", message, tree]);
+        commit.args(parents.iter().flat_map(|parent| ["-p", &parent.0])).text().map(CommitId)
+    }
+}

@@ -1,0 +1,143 @@
+//! The only git. Everything goes through the git command, which alone handles every kind of
+//! repository and runs its filters and hooks.
+
+mod history;
+mod inspect;
+mod repo;
+mod rescue;
+mod worktrees;
+
+use std::ffi::OsStr;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use crate::error::{Code, Context, Error, Result};
+use crate::model::CommitId;
+pub use inspect::Inspection;
+pub use repo::{Base, Repo};
+pub use worktrees::Checkout;
+
+/// Set inside git's hooks and aliases, where they would aim every command at one checkout.
+pub const LOCAL_VARIABLES: &[&str] = &[
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_WORK_TREE",
+];
+
+struct Git {
+    command: Command,
+    input: Option<Vec<u8>>,
+}
+
+impl Git {
+    fn at(dir: &Path, args: &[&str]) -> Self {
+        let mut command = Command::new("git");
+        for name in LOCAL_VARIABLES {
+            command.env_remove(name);
+        }
+        // A status that refreshes the index makes a worker's `git add` fail on the lock.
+        command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0");
+        command.arg("-C").arg(dir).args(args);
+        Self { command, input: None }
+    }
+
+    /// For a folder that must itself be a checkout, and never stand for one around it.
+    fn in_checkout(dir: &Path, args: &[&str]) -> Self {
+        Self::at(dir, args).env("GIT_CEILING_DIRECTORIES", dir.parent().unwrap_or(dir))
+    }
+
+    fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.input = Some(bytes.into());
+        self
+    }
+
+    fn output(&mut self) -> Result<Output> {
+        let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
+        let spawned =
+            self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        if spawned.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
+            return Err(Error::new(Code::MissingProgram, "git is not installed, or not on PATH")
+                .hint("install git with your package manager"));
+        }
+        let mut child = spawned.cannot("run git")?;
+        std::thread::scope(|scope| {
+            if let (Some(mut stdin), Some(input)) = (child.stdin.take(), &self.input) {
+                scope.spawn(move || stdin.write_all(input));
+            }
+            child.wait_with_output().cannot("run git")
+        })
+    }
+
+    fn bytes(mut self) -> Result<Vec<u8>> {
+        let output = self.output()?;
+        if output.status.success() { Ok(output.stdout) } else { Err(self.failure(&output)) }
+    }
+
+    fn run(self) -> Result<()> {
+        self.bytes().map(drop)
+    }
+
+    fn text(self) -> Result<String> {
+        self.bytes().map(|bytes| to_text(&bytes))
+    }
+
+    /// `None` for exit code 1, which is how git says no.
+    fn answer(mut self) -> Result<Option<String>> {
+        let output = self.output()?;
+        match output.status.code() {
+            Some(0) => Ok(Some(to_text(&output.stdout))),
+            Some(1) => Ok(None),
+            _ => Err(self.failure(&output)),
+        }
+    }
+
+    fn commit(self) -> Result<Option<CommitId>> {
+        Ok(self.answer()?.map(CommitId))
+    }
+
+    /// The records of `-z` output.
+    fn records(self) -> Result<Vec<Vec<u8>>> {
+        let bytes = self.bytes()?;
+        Ok(bytes.split(|byte| *byte == 0).filter(|it| !it.is_empty()).map(Vec::from).collect())
+    }
+
+    fn failure(&self, output: &Output) -> Error {
+        let said = to_text(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
+        let code = if said.contains("Read-only file system") {
+            Code::Denied
+        } else if said.contains("No space left on device") {
+            Code::DiskFull
+        } else {
+            Code::Git
+        };
+        let mut words = self.command.get_args().skip(2).map(OsStr::to_string_lossy);
+        let verb =
+            words.find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or_default();
+        let said = if said.is_empty() { output.status.to_string() } else { said };
+        Error::new(code, format!("git {verb} failed: {said}"))
+    }
+}
+
+fn to_text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_end_matches('\n').into()
+}
+
+fn to_path(bytes: &[u8]) -> PathBuf {
+    <OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into()
+}

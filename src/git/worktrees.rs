@@ -1,0 +1,166 @@
+//! Makes, lists and removes worktrees. Callers hold the repository's lock to add or remove one.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use super::{Git, Repo, to_path, to_text};
+use crate::error::{Context, Result};
+use crate::model::{Branch, CommitId};
+use crate::system::files;
+use crate::system::processes::OWNER_VARIABLE;
+
+const MESSAGE_FILES: &str = "/.fleet-*.md";
+
+/// A task's worktree.
+pub struct Checkout<'a>(pub &'a Path);
+
+impl Repo {
+    /// The commit that each worktree is on, from one run of git however many there are.
+    pub fn heads(&self) -> Result<HashMap<PathBuf, CommitId>> {
+        let mut heads = HashMap::new();
+        let mut path = PathBuf::new();
+        for record in self.git(&["worktree", "list", "--porcelain", "-z"]).records()? {
+            if let Some(next) = record.strip_prefix(b"worktree ") {
+                path = to_path(next);
+            } else if let Some(head) = record.strip_prefix(b"HEAD ")
+                && head.iter().any(|digit| *digit != b'0')
+            {
+                heads.insert(path.clone(), CommitId(to_text(head)));
+            }
+        }
+        Ok(heads)
+    }
+
+    pub fn ignore_message_files(&self) -> Result<()> {
+        let path = self.git_dir.join("info/exclude");
+        let present = files::optional(fs::read(&path)).at("read", &path)?.unwrap_or_default();
+        if to_text(&present).lines().any(|line| line.trim() == MESSAGE_FILES) {
+            return Ok(());
+        }
+        let gap = if present.last().is_none_or(|last| *last == b'\n') { "" } else { "\n" };
+        fs::create_dir_all(self.git_dir.join("info"))
+            .and_then(|()| File::options().create(true).append(true).open(&path))
+            .and_then(|mut file| file.write_all(format!("{gap}{MESSAGE_FILES}\n").as_bytes()))
+            .at("write", &path)
+    }
+
+    /// Leaves the slow part, which needs no lock, to [`Checkout::populate`]. Run from the caller's
+    /// folder, so that a sparse checkout there is inherited.
+    pub fn add_worktree(
+        caller: &Path,
+        path: &Path,
+        branch: &Branch,
+        base: &CommitId,
+        owner: &Path,
+    ) -> Result<()> {
+        // With tracking, a worker's bare `git push` could land on the base branch.
+        Git::at(
+            caller,
+            &["worktree", "add", "--quiet", "--no-checkout", "--no-track", "-b", &branch.0],
+        )
+        .args([path.as_os_str(), base.0.as_ref()])
+        .env(OWNER_VARIABLE, owner)
+        .run()
+    }
+
+    /// Drops git's record of a worktree whose folder is gone. `git worktree prune` would drop
+    /// the user's too, and git cannot read a record that a crash left half written.
+    pub fn forget_worktree(&self, path: &Path) -> Result<()> {
+        match self.admin_dir(path) {
+            Some(dir) => files::remove_tree(&dir),
+            None => Ok(()),
+        }
+    }
+
+    /// Found through git's own back-reference, which outlives the worktree's folder.
+    pub fn admin_dir(&self, worktree: &Path) -> Option<PathBuf> {
+        let entries = fs::read_dir(self.git_dir.join("worktrees")).ok()?;
+        entries.flatten().map(|entry| entry.path()).find(|dir| {
+            let pointer = fs::read_to_string(dir.join("gitdir")).unwrap_or_default();
+            // The pointer is relative under `worktree.useRelativePaths`.
+            let target = dir.join(pointer.trim_end_matches('\n'));
+            let folder = target.parent().and_then(|folder| {
+                Some(folder.parent()?.canonicalize().ok()?.join(folder.file_name()?))
+            });
+            folder.as_deref() == Some(worktree)
+        })
+    }
+
+    /// Does nothing unless the branch still points at `expected`.
+    pub fn delete_branch_at(&self, branch: &Branch, expected: &CommitId) -> Result<()> {
+        if self.resolve(&branch.reference())?.as_ref() != Some(expected) {
+            return Ok(());
+        }
+        self.git(&["update-ref", "-d", &branch.reference(), &expected.0]).run()
+    }
+
+    /// What a commit on `branch` writes to. Hooks and configuration are not among them.
+    pub fn dirs_for_commit(&self, worktree: &Path, branch: &Branch) -> Result<Vec<PathBuf>> {
+        let reference = PathBuf::from(branch.reference());
+        let refs = reference.parent().unwrap_or(&reference);
+        let ref_dirs = if self.git_dir.join("reftable").is_dir() {
+            vec![self.git_dir.join("reftable")]
+        } else {
+            vec![self.git_dir.join(refs), self.git_dir.join("logs").join(refs)]
+        };
+        let lfs = Some(self.git_dir.join("lfs")).filter(|dir| dir.is_dir());
+        let dirs: Vec<_> =
+            (self.admin_dir(worktree).into_iter().chain([self.git_dir.join("objects")]))
+                .chain(ref_dirs)
+                .chain(lfs)
+                .collect();
+        if worktree.exists() {
+            // Packing refs removes their empty folders.
+            dirs.iter().try_for_each(|dir| fs::create_dir_all(dir).at("create", dir))?;
+        }
+        Ok(dirs)
+    }
+}
+
+impl Checkout<'_> {
+    pub(super) fn git(&self, args: &[&str]) -> Git {
+        Git::in_checkout(self.0, args)
+    }
+
+    /// The second half of `git worktree add`.
+    pub fn populate(&self, base: &CommitId, owner: &Path) -> Result<()> {
+        let reset = ["reset", "--quiet", "--hard", "--no-recurse-submodules"];
+        self.git(&reset).env(OWNER_VARIABLE, owner).run()?;
+        let none = "0".repeat(base.0.len());
+        let hook = ["hook", "run", "--ignore-missing", "post-checkout", "--", &none, &base.0, "1"];
+        self.git(&hook).env(OWNER_VARIABLE, owner).run().map_err(|mut error| {
+            error.message = error.message.replacen("git hook", "the post-checkout hook", 1);
+            error.hint("mend the hook, then spawn again")
+        })
+    }
+
+    /// The changes since `from`, committed or not. Unlike `git diff`, it never locks the index.
+    pub fn diff(&self, from: &CommitId, options: &[&str]) -> Result<Vec<u8>> {
+        self.git(&["diff-index", "--find-renames"]).args(options).args([&from.0, "--"]).bytes()
+    }
+
+    /// Replaces only what fleet itself pushed before, so a worker may amend its commits.
+    pub fn push(
+        &self,
+        remote: &str,
+        branch: &Branch,
+        head: &CommitId,
+        replaces: Option<&CommitId>,
+    ) -> Result<()> {
+        let reference = branch.reference();
+        let push = |lease: Option<String>| {
+            self.git(&["push", "--quiet", "--no-follow-tags"])
+                .args(lease)
+                .args(["--", remote, &format!("{head}:{reference}")])
+                .run()
+        };
+        match (push(None), replaces) {
+            (Err(_), Some(pushed)) => {
+                push(Some(format!("--force-with-lease={reference}:{pushed}")))
+            }
+            (result, _) => result,
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Where fleet keeps its configuration, its state and its worktrees.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+
+use crate::error::{Code, Context, Error, Result};
+use crate::model::{MessageId, RepoPaths, TaskId, WorkerId};
+
+pub const HOME_VARIABLE: &str = "FLEET_HOME";
+
+pub struct Home {
+    pub config_file: PathBuf,
+    pub state: StateDir,
+    pub worktrees: PathBuf,
+}
+
+impl Home {
+    pub fn from_env() -> Result<Self> {
+        let (config, state, data) = match override_dir()? {
+            Some(home) => (home.clone(), home.join("state"), home),
+            None => {
+                let xdg = etcetera::base_strategy::Xdg::new().map_err(|error| {
+                    Error::new(Code::Io, error.to_string()).hint("set HOME or FLEET_HOME")
+                })?;
+                let state = xdg.state_dir().unwrap_or_else(|| xdg.data_dir());
+                (xdg.config_dir().join("fleet"), state.join("fleet"), xdg.data_dir().join("fleet"))
+            }
+        };
+        Ok(Self {
+            config_file: config.join("config.toml"),
+            state: StateDir(state),
+            worktrees: data.join("worktrees"),
+        })
+    }
+}
+
+/// Absolute, so that it means the same in a worker's folder.
+pub fn override_dir() -> Result<Option<PathBuf>> {
+    let value = env::var_os(HOME_VARIABLE).filter(|value| !value.is_empty());
+    value.map(|dir| std::path::absolute(dir).cannot("resolve FLEET_HOME")).transpose()
+}
+
+/// A short name for a repository that no other on the machine shares.
+pub fn repo_slug(repo: &RepoPaths) -> String {
+    let folder = repo.root.file_name().unwrap_or_default().to_string_lossy();
+    let readable: String =
+        folder.chars().take(40).map(|c| if c.is_alphanumeric() { c } else { '-' }).collect();
+    let path = repo.git_dir.as_os_str().as_encoded_bytes();
+    let digest = uuid::Uuid::new_v5(&uuid::Uuid::NAMESPACE_URL, path).simple().to_string();
+    format!("{}-{}", readable.trim_matches('-'), &digest[..8])
+}
+
+#[derive(Debug, Clone)]
+pub struct StateDir(pub PathBuf);
+
+impl StateDir {
+    pub fn ledger(&self) -> PathBuf {
+        self.0.join("ledger.sqlite")
+    }
+
+    /// One bell for each command that waits.
+    pub fn waiters(&self) -> PathBuf {
+        self.0.join("waiters")
+    }
+
+    /// Held while a worktree is added or removed, which git cannot do twice at once.
+    pub fn repo_lock(&self, repo: &RepoPaths) -> PathBuf {
+        self.0.join("repos").join(format!("{}.lock", repo_slug(repo)))
+    }
+
+    pub fn task(&self, id: TaskId) -> TaskDir {
+        TaskDir(self.0.join("tasks").join(id.to_string()))
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct TaskDir(pub PathBuf);
+
+impl TaskDir {
+    /// Held by whoever launches, settles or retires the task.
+    pub fn operation_lock(&self) -> PathBuf {
+        self.0.join("operation.lock")
+    }
+
+    pub fn verify_lock(&self) -> PathBuf {
+        self.0.join("verify.lock")
+    }
+
+    /// The original of a file in the worktree, which `git clean` may delete.
+    pub fn message(&self, message: MessageId) -> PathBuf {
+        self.0.join("messages").join(message.file_name().trim_start_matches('.'))
+    }
+
+    pub fn checks(&self) -> PathBuf {
+        self.0.join("checks")
+    }
+
+    pub fn archive(&self) -> PathBuf {
+        self.0.join("archive")
+    }
+
+    pub fn workers(&self) -> PathBuf {
+        self.0.join("workers")
+    }
+
+    pub fn worker(&self, id: WorkerId) -> WorkerDir {
+        WorkerDir(self.workers().join(id.to_string()))
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct WorkerDir(pub PathBuf);
+
+impl WorkerDir {
+    /// Held by the host for as long as it lives. This, and never a pid, is liveness.
+    pub fn life_lock(&self) -> PathBuf {
+        self.0.join("life.lock")
+    }
+
+    pub fn bell(&self) -> PathBuf {
+        self.0.join("bell")
+    }
+
+    pub fn launch_pipe(&self) -> PathBuf {
+        self.0.join("launch")
+    }
+
+    /// Claude Code's hook payloads, one JSON document a line.
+    pub fn hooks(&self) -> PathBuf {
+        self.0.join("hooks.jsonl")
+    }
+
+    /// What a command agent piped to `fleet reply`, one JSON string a line.
+    pub fn replies(&self) -> PathBuf {
+        self.0.join("replies.jsonl")
+    }
+
+    /// Holds only `fleet`, so that putting it on PATH shadows nothing else.
+    pub fn bin(&self) -> PathBuf {
+        self.0.join("bin")
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.0.join("host.log")
+    }
+}
+
+/// A worktree's name between leaving its place and being deleted.
+pub fn departing(worktree: &Path, task: TaskId) -> PathBuf {
+    worktree.with_file_name(format!(".retiring-{task}"))
+}

@@ -1,0 +1,112 @@
+//! Carries queued messages to the agent, one at a time.
+
+use std::time::{Duration, Instant};
+
+use fleet_runners::Key;
+
+use super::Host;
+use super::courier::{Courier, Step};
+use crate::briefs;
+use crate::error::{Context, Result};
+use crate::model::{MessageId, WorkerEvent};
+
+/// How often the agent's record is read while a receipt is due.
+const AWAITING_RECEIPT: Duration = Duration::from_millis(10);
+
+pub struct Delivery {
+    message: MessageId,
+    courier: Courier,
+}
+
+impl Host<'_> {
+    pub(super) fn launched_with(&mut self, message: MessageId) {
+        self.offer(message);
+        self.delivery = Some(Delivery {
+            message,
+            courier: Courier::launched(briefs::line(message), Instant::now()),
+        });
+    }
+
+    pub(super) fn delivery_pace(&self) -> Option<Duration> {
+        let is_held = self.held().is_some();
+        let is_due = !self.task.queue.is_empty() && self.is_between_turns();
+        is_due.then_some(if is_held { Duration::from_millis(500) } else { AWAITING_RECEIPT })
+    }
+
+    pub(super) fn deliver(&mut self) -> Result<()> {
+        let now = Instant::now();
+        let Some(&message) = self.task.queue.first() else { return Ok(()) };
+        let (between_turns, is_held) = (self.is_between_turns(), self.held().is_some());
+        if between_turns && !self.task.spec.agent.kind.is_built_in() {
+            return self.type_unconfirmed(message);
+        }
+        let fresh = || Delivery { message, courier: Courier::new(briefs::line(message), now) };
+        let delivery = self.delivery.get_or_insert_with(fresh);
+        // A new `send` or a new turn lifts the hold, and with it a courier's surrender.
+        if delivery.message != message || (delivery.courier.has_given_up() && !is_held) {
+            *delivery = fresh();
+        }
+        let courier = &mut delivery.courier;
+        if !between_turns {
+            courier.agent_is_busy(now);
+            return Ok(());
+        }
+        let Some(screen) = self.look.every(courier.look_every(now)) else { return Ok(()) };
+        match courier.step(&self.observer.prompt(screen), now) {
+            Step::Paste => {
+                self.restore_file(message)?;
+                self.offer(message);
+                self.commit()?;
+                self.runner.paste(self.pane, &briefs::line(message))?;
+            }
+            Step::Submit => self.runner.press(self.pane, Key::Enter)?,
+            Step::Hold(reason) if !is_held => self.note(WorkerEvent::DeliveryHeld(reason)),
+            Step::Hold(_) | Step::Wait => {}
+        }
+        self.commit()
+    }
+
+    /// A command agent gives no receipt, so typing the line counts as one.
+    fn type_unconfirmed(&mut self, message: MessageId) -> Result<()> {
+        self.restore_file(message)?;
+        self.offer(message);
+        self.commit()?;
+        let typed = (self.runner.paste(self.pane, &briefs::line(message)))
+            .and_then(|()| self.runner.press(self.pane, Key::Enter));
+        if let Err(error) = typed {
+            let ending = crate::model::Ending::Error(format!(
+                "{} could not be typed: {error}",
+                message.file_name()
+            ));
+            let turn = self.task.open_turn().map(|turn| turn.id).unwrap_or_default();
+            self.note(WorkerEvent::TurnEnded { turn, ending, background: None });
+        }
+        self.commit()
+    }
+
+    fn offer(&mut self, message: MessageId) {
+        self.note(if self.task.spec.agent.kind.is_built_in() {
+            WorkerEvent::MessageOffered(message)
+        } else {
+            WorkerEvent::TurnStarted { turn: self.task.next_turn(), answers: Some(message) }
+        });
+    }
+
+    /// The worker may have run `git clean -x` since the message was queued.
+    fn restore_file(&self, message: MessageId) -> Result<()> {
+        let file = self.task.spec.worktree.join(message.file_name());
+        if file.symlink_metadata().is_err() {
+            std::fs::copy(self.ledger.dir.task(self.task.id).message(message), &file)
+                .at("write", &file)?;
+        }
+        Ok(())
+    }
+
+    fn is_between_turns(&self) -> bool {
+        self.observer.is_idle() && self.task.open_turn().is_none() && self.task.dialog().is_none()
+    }
+
+    fn held(&self) -> Option<&String> {
+        self.task.live_worker()?.held.as_ref()
+    }
+}

@@ -1,0 +1,93 @@
+//! The log of events.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+use rusqlite::{Connection, params};
+use serde::Serialize;
+
+use super::{Ledger, decode, encode};
+use crate::error::Result;
+use crate::model::{Cursor, Event, Task, TaskId};
+
+/// An event as `fleet events` shows it, with the state and summary that it left.
+#[derive(Debug, Serialize)]
+pub struct Entry {
+    pub cursor: Cursor,
+    pub at: String,
+    pub repo: String,
+    pub task: String,
+    pub event: String,
+    pub state: String,
+    pub summary: String,
+}
+
+pub(super) fn append(
+    connection: &Connection,
+    task: &Task,
+    event: &Event,
+    cursor: Cursor,
+    at: Timestamp,
+) -> Result<()> {
+    connection
+        .prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
+        .execute(params![
+            cursor.0,
+            at.to_string(),
+            task.id.0,
+            task.spec.repo.git_dir.to_string_lossy(),
+            task.spec.repo.root.to_string_lossy(),
+            task.name().as_str(),
+            event.name(),
+            task.state().to_string(),
+            task.summary(),
+            encode(event)?,
+        ])?;
+    Ok(())
+}
+
+impl Ledger {
+    /// The next page of one repository's events, or of everyone's.
+    pub fn entries(&self, git_dir: Option<&Path>, after: Cursor) -> Result<Vec<Entry>> {
+        let mut statement = self.connection.prepare_cached(
+            "SELECT cursor, at, root, name, kind, state, summary FROM events
+             WHERE cursor > ?1 AND (?2 IS NULL OR git_dir = ?2) ORDER BY cursor LIMIT 1000",
+        )?;
+        let entries =
+            statement.query_map(params![after.0, git_dir.map(Path::to_string_lossy)], |row| {
+                Ok(Entry {
+                    cursor: Cursor(row.get(0)?),
+                    at: row.get(1)?,
+                    repo: row.get(2)?,
+                    task: row.get(3)?,
+                    event: row.get(4)?,
+                    state: row.get(5)?,
+                    summary: row.get(6)?,
+                })
+            })?;
+        Ok(entries.collect::<rusqlite::Result<_>>()?)
+    }
+
+    pub fn event(&self, cursor: Cursor) -> Result<Event> {
+        let query = "SELECT body FROM events WHERE cursor = ?";
+        decode(&self.connection.query_row(query, [cursor.0], |row| row.get::<_, String>(0))?)
+    }
+
+    /// The first of a task's events, newest first, from which `pick` makes something.
+    pub fn latest<T>(
+        &self,
+        task: TaskId,
+        mut pick: impl FnMut(Event) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let mut statement = self
+            .connection
+            .prepare_cached("SELECT body FROM events WHERE task = ? ORDER BY cursor DESC")?;
+        let mut rows = statement.query([task.0])?;
+        while let Some(row) = rows.next()? {
+            if let Some(picked) = pick(decode(&row.get::<_, String>(0)?)?) {
+                return Ok(Some(picked));
+            }
+        }
+        Ok(None)
+    }
+}

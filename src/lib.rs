@@ -1,0 +1,16 @@
+//! fleet runs coding agents as workers. The command line is the product; this API is internal.
+//! docs/architecture.md says what each part does and must not know.
+
+mod agents;
+mod briefs;
+pub mod cli;
+mod config;
+mod error;
+mod git;
+mod home;
+mod host;
+mod ledger;
+mod model;
+mod ops;
+mod system;
+mod text;

@@ -1,0 +1,137 @@
+//! The facts that the ledger stores. Their JSON form is part of the state format.
+
+use std::path::PathBuf;
+
+use fleet_runners::{Key, Pane};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{CommitId, Cursor, Evidence, MessageId, Push, Spec, TurnId, WorkerId};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Event {
+    Created(Box<Spec>),
+    SpawnUndone,
+    MessageQueued {
+        message: MessageId,
+        /// Goes before the others that wait.
+        ahead: bool,
+    },
+    Launching(WorkerId),
+    Worker(WorkerId, WorkerEvent),
+    Verified(Evidence),
+    Pushed(Push),
+    Retiring(Retirement),
+    RetireUndone,
+    Retired,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum WorkerEvent {
+    PaneOpened(Pane),
+    WorkerStarted,
+    ConversationFound(Conversation),
+    /// Recorded before the line is typed, so that a crash cannot hide a delivery.
+    MessageOffered(MessageId),
+    DeliveryHeld(String),
+    TurnStarted {
+        turn: TurnId,
+        answers: Option<MessageId>,
+    },
+    TurnEnded {
+        turn: TurnId,
+        ending: Ending,
+        /// Work that the turn left running.
+        background: Option<String>,
+    },
+    BackgroundEnded,
+    DialogOpened(Dialog),
+    DialogClosed,
+    Requested(Request),
+    Answered {
+        request: Cursor,
+        refusal: Option<String>,
+    },
+    WorkerEnded(Exit),
+}
+
+impl Event {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Worker(_, event) => event.into(),
+            event => event.into(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// The final reply, which may be empty.
+    Replied(String),
+    Interrupted,
+    /// From the API, as a rule.
+    Error(String),
+    Limited {
+        message: String,
+        resets_at: Option<Timestamp>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Conversation {
+    pub id: String,
+    pub record: PathBuf,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Dialog {
+    pub kind: DialogKind,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DialogKind {
+    /// Also any dialog in mid-turn that fleet cannot tell from one.
+    Permission,
+    Question,
+    Startup,
+    Menu,
+}
+
+/// What a command asks of a host, which is the only writer to its pane.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    Press(Key),
+    Settle { force: bool },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    Settled,
+    /// The agent ended by itself, or by a person's hand.
+    Quit {
+        how: String,
+        last_output: String,
+    },
+    /// The agent could not be started.
+    Failed(String),
+    /// The pane was closed, or the host was killed.
+    Vanished,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Retirement {
+    pub head: Option<CommitId>,
+    /// Paths in the worktree that move to the archive.
+    pub keep: Vec<PathBuf>,
+    pub rescue_refs: Vec<String>,
+    pub abandoned: bool,
+}

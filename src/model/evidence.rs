@@ -1,0 +1,85 @@
+//! What fleet saw for itself, each piece bound to one commit.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{CommitId, Task};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub head: CommitId,
+    pub rejection: Option<String>,
+    pub checks: Vec<CheckResult>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CheckResult {
+    pub command: String,
+    pub outcome: CheckOutcome,
+    pub millis: u64,
+    pub log: PathBuf,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckOutcome {
+    /// As a shell reports it: 128 plus the signal for a killed command.
+    Exited(i32),
+    TimedOut,
+}
+
+impl CheckResult {
+    pub fn passed(&self) -> bool {
+        self.outcome == CheckOutcome::Exited(0)
+    }
+
+    pub fn describe(&self) -> String {
+        let command = &self.command;
+        match self.outcome {
+            CheckOutcome::Exited(0) => format!("`{command}` passed"),
+            CheckOutcome::Exited(code) => format!("`{command}` failed with exit code {code}"),
+            CheckOutcome::TimedOut => format!("`{command}` timed out"),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Push {
+    pub head: CommitId,
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Verdict {
+    Claimed,
+    Checked,
+    Rejected,
+}
+
+impl Task {
+    pub fn evidence_at(&self, head: Option<&CommitId>) -> Option<&Evidence> {
+        self.evidence.as_ref().filter(|evidence| Some(&evidence.head) == head)
+    }
+
+    pub fn verdict_at(&self, head: Option<&CommitId>) -> Option<Verdict> {
+        match self.evidence_at(head) {
+            Some(Evidence { rejection: Some(_), .. }) => Some(Verdict::Rejected),
+            Some(_) => Some(Verdict::Checked),
+            None => {
+                (self.claimed_at.is_some() || self.evidence.is_some()).then_some(Verdict::Claimed)
+            }
+        }
+    }
+
+    /// A worker can mend a dirty tree without a commit, so a fresh DONE deserves a fresh look.
+    pub fn has_unexamined_claim(&self, head: Option<&CommitId>) -> bool {
+        self.evidence_at(head).is_none() || self.claimed_at > self.verified_at
+    }
+
+    pub fn push_error_at(&self, head: Option<&CommitId>) -> Option<&str> {
+        self.last_push.as_ref().filter(|push| Some(&push.head) == head)?.error.as_deref()
+    }
+}

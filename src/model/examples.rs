@@ -1,0 +1,86 @@
+//! Builds tasks for tests, one event at a time.
+
+use std::time::Duration;
+
+use fleet_runners::RunnerKind;
+use jiff::Timestamp;
+
+use super::*;
+
+pub fn spec(name: &str) -> Spec {
+    Spec {
+        name: name.parse().unwrap(),
+        repo: RepoPaths { git_dir: "/app/.git".into(), root: "/app".into() },
+        base: CommitId("base".into()),
+        base_ref: None,
+        branch: Branch(format!("fleet/{name}")),
+        worktree: format!("/trees/{name}").into(),
+        acceptance: Acceptance {
+            needs_commit: true,
+            scope: Vec::new(),
+            checks: Vec::new(),
+            check_timeout: Duration::from_secs(60),
+        },
+        push_to: None,
+        agent: Agent {
+            name: "claude".into(),
+            kind: AgentKind::Claude { mode: ClaudeMode::AcceptEdits, allow: Vec::new() },
+            profile: "default".into(),
+            config_dir: None,
+            model: None,
+            effort: None,
+            mcp: false,
+            extra_args: Vec::new(),
+        },
+        runner: RunnerKind::Tmux,
+    }
+}
+
+pub fn permission(text: &str) -> WorkerEvent {
+    WorkerEvent::DialogOpened(Dialog { kind: DialogKind::Permission, text: text.into() })
+}
+
+#[derive(Debug, Clone)]
+pub struct Story {
+    pub task: Task,
+    pub cursor: Cursor,
+}
+
+impl Story {
+    pub fn started() -> Self {
+        let task = Task::new(TaskId(1), spec("t"), Timestamp::UNIX_EPOCH);
+        Self { task, cursor: Cursor(1) }
+            .record(Event::Launching(WorkerId(1)))
+            .then(WorkerEvent::WorkerStarted)
+    }
+
+    pub fn working() -> Self {
+        Self::started()
+            .then(WorkerEvent::TurnStarted { turn: TurnId(1), answers: Some(MessageId::BRIEF) })
+    }
+
+    pub fn record(mut self, event: Event) -> Self {
+        self.cursor.0 += 1;
+        self.task.apply(&event, self.cursor, Timestamp::UNIX_EPOCH);
+        self
+    }
+
+    pub fn then(self, event: WorkerEvent) -> Self {
+        let worker = self.task.worker.as_ref().unwrap().id;
+        self.record(Event::Worker(worker, event))
+    }
+
+    pub fn reply(self, text: &str) -> Self {
+        let turn = self.task.turn.as_ref().unwrap().id;
+        self.then(WorkerEvent::TurnEnded {
+            turn,
+            ending: Ending::Replied(text.into()),
+            background: None,
+        })
+    }
+
+    pub fn send(self) -> Self {
+        let message = self.task.next_message;
+        self.record(Event::MessageQueued { message, ahead: false })
+    }
+}

@@ -1,0 +1,183 @@
+//! How each event changes a task. One that is late or repeated changes nothing.
+
+use jiff::Timestamp;
+
+use super::envelope::Envelope;
+use super::limits::SUMMARY_CHARACTERS;
+use super::*;
+use crate::text::{last_lines, one_line};
+
+impl Task {
+    pub fn new(id: TaskId, spec: Spec, at: Timestamp) -> Self {
+        Self {
+            id,
+            spec,
+            phase: Phase::Spawning,
+            worker: None,
+            conversation: None,
+            next_message: MessageId(1),
+            queue: vec![MessageId::BRIEF],
+            offered: None,
+            turn: None,
+            claimed_at: None,
+            verified_at: None,
+            evidence: None,
+            last_push: None,
+            pushed: None,
+            since: at,
+            rested_at: Cursor::default(),
+        }
+    }
+
+    pub fn apply(&mut self, event: &Event, cursor: Cursor, at: Timestamp) {
+        let outlook = |task: &Self| (task.state(), task.dialog().cloned());
+        let before = outlook(self);
+        self.change(event, cursor);
+        // One dialog can follow another with no `running` in between.
+        let (state, dialog) = outlook(self);
+        if state != before.0 || (state == State::Waiting && dialog != before.1) {
+            self.since = at;
+            if state.is_at_rest() {
+                self.rested_at = cursor;
+            }
+        }
+    }
+
+    fn change(&mut self, event: &Event, cursor: Cursor) {
+        match (event, &self.phase) {
+            (_, Phase::Retired(_)) | (Event::Created(_) | Event::SpawnUndone, _) => {}
+            (Event::RetireUndone, Phase::Retiring(_)) => self.phase = Phase::Active,
+            (Event::Retired, Phase::Retiring(plan)) => self.phase = Phase::Retired(plan.clone()),
+            (Event::RetireUndone | Event::Retired, _) | (_, Phase::Retiring(_)) => {}
+            (Event::Retiring(plan), _) => {
+                if self.live_worker().is_none() {
+                    self.phase = Phase::Retiring(plan.clone());
+                }
+            }
+            (&Event::MessageQueued { message, ahead }, _) => self.enqueue(message, ahead),
+            (&Event::Launching(id), _) => self.launch(id),
+            (Event::Worker(id, event), _) => {
+                if self.live_worker().is_some_and(|worker| worker.id == *id) {
+                    self.follow_worker(event, cursor);
+                }
+            }
+            (Event::Verified(evidence), _) => {
+                self.evidence = Some(evidence.clone());
+                self.verified_at = Some(cursor);
+            }
+            (Event::Pushed(push), _) => {
+                if push.error.is_none() {
+                    self.pushed = Some(push.head.clone());
+                }
+                self.last_push = Some(push.clone());
+            }
+        }
+    }
+
+    fn enqueue(&mut self, message: MessageId, ahead: bool) {
+        if message < self.next_message {
+            return;
+        }
+        self.next_message = MessageId(message.0 + 1);
+        self.queue.insert(if ahead { 0 } else { self.queue.len() }, message);
+        if let Some(worker) = &mut self.worker {
+            worker.held = None;
+        }
+    }
+
+    fn launch(&mut self, id: WorkerId) {
+        if self.live_worker().is_some() || id < self.next_worker() {
+            return;
+        }
+        self.offered = None;
+        // The new worker must not be able to end the turn that the old one left open.
+        if let Some(turn) = self.turn.as_mut().filter(|turn| turn.end.is_none()) {
+            let summary = "the worker ended in mid-turn".into();
+            turn.end = Some(TurnEnd { outcome: Outcome::Stopped, summary, event: None });
+        }
+        self.worker = Some(Worker {
+            id,
+            life: Life::Launching,
+            pane: None,
+            took_a_turn: false,
+            dialog: None,
+            background: None,
+            held: None,
+            requests: Vec::new(),
+        });
+    }
+
+    fn follow_worker(&mut self, event: &WorkerEvent, cursor: Cursor) {
+        let next_turn = self.next_turn();
+        let Some(worker) = &mut self.worker else { return };
+        match event {
+            WorkerEvent::PaneOpened(pane) => worker.pane = Some(pane.clone()),
+            WorkerEvent::WorkerStarted => {
+                worker.life = Life::Alive;
+                self.phase = Phase::Active;
+            }
+            WorkerEvent::ConversationFound(found) => self.conversation = Some(found.clone()),
+            WorkerEvent::MessageOffered(message) => {
+                if self.queue.contains(message) {
+                    self.offered = Some(*message);
+                    worker.held = None;
+                }
+            }
+            WorkerEvent::DeliveryHeld(reason) => {
+                if !self.queue.is_empty() {
+                    worker.held = Some(reason.clone());
+                }
+            }
+            &WorkerEvent::TurnStarted { turn, answers } => {
+                if turn < next_turn {
+                    return;
+                }
+                self.turn = Some(Turn { id: turn, answers, end: None });
+                self.queue.retain(|message| Some(*message) != answers);
+                self.offered = self.offered.filter(|message| Some(*message) != answers);
+                worker.took_a_turn = true;
+                worker.background = None;
+                worker.held = None;
+            }
+            WorkerEvent::TurnEnded { turn, ending, background } => {
+                let open = self.turn.as_mut().filter(|open| open.id == *turn && open.end.is_none());
+                let Some(open) = open else { return };
+                let (outcome, summary) = judge(ending);
+                open.end = Some(TurnEnd { outcome, summary, event: Some(cursor) });
+                if outcome == Outcome::Done {
+                    self.claimed_at = Some(cursor);
+                }
+                worker.background.clone_from(background);
+                worker.dialog = None;
+            }
+            WorkerEvent::BackgroundEnded => worker.background = None,
+            WorkerEvent::DialogOpened(dialog) => worker.dialog = Some(dialog.clone()),
+            WorkerEvent::DialogClosed => worker.dialog = None,
+            WorkerEvent::Requested(request) => worker.requests.push((cursor, request.clone())),
+            WorkerEvent::Answered { request, .. } => {
+                worker.requests.retain(|(id, _)| id != request)
+            }
+            WorkerEvent::WorkerEnded(exit) => {
+                worker.life = Life::Ended(exit.clone());
+                worker.requests.clear();
+            }
+        }
+    }
+}
+
+fn judge(ending: &Ending) -> (Outcome, String) {
+    let (outcome, summary) = match ending {
+        Ending::Replied(reply) => match Envelope::of(reply) {
+            Some(Envelope::Done(summary)) => (Outcome::Done, summary.into()),
+            Some(Envelope::Blocked(need)) => (Outcome::Blocked, need.into()),
+            None if reply.trim().is_empty() => (Outcome::Stopped, "the reply was empty".into()),
+            None => (Outcome::Stopped, last_lines(reply, 1)),
+        },
+        Ending::Interrupted => (Outcome::Stopped, "interrupted".into()),
+        Ending::Error(message) => (Outcome::Stopped, message.clone()),
+        Ending::Limited { message, resets_at } => {
+            (Outcome::Limited { resets_at: *resets_at }, message.clone())
+        }
+    };
+    (outcome, one_line(&summary, SUMMARY_CHARACTERS))
+}

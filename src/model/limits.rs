@@ -1,0 +1,13 @@
+//! The sizes that docs/limits.md states, in bytes unless named otherwise.
+
+const MIB: usize = 1 << 20;
+
+/// A longer brief or follow-up is refused.
+pub const MESSAGE: usize = 4 * MIB;
+/// A longer reply loses its middle.
+pub const REPLY: usize = MIB;
+/// Longer output of a check loses its middle.
+pub const OUTPUT: usize = 4 * MIB;
+/// A longer line of an agent's record is passed over.
+pub const RECORD_LINE: usize = 32 * MIB;
+pub const SUMMARY_CHARACTERS: usize = 1000;

@@ -1,0 +1,128 @@
+//! A task as its events leave it. Its JSON form is part of the state format.
+
+use fleet_runners::Pane;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::*;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub id: TaskId,
+    pub spec: Spec,
+    pub phase: Phase,
+    /// The latest launch.
+    pub worker: Option<Worker>,
+    pub conversation: Option<Conversation>,
+    pub next_message: MessageId,
+    /// Messages with no receipt yet, in the order of delivery.
+    pub queue: Vec<MessageId>,
+    /// The queued message whose line may have reached the agent.
+    pub offered: Option<MessageId>,
+    /// The latest turn.
+    pub turn: Option<Turn>,
+    pub claimed_at: Option<Cursor>,
+    pub verified_at: Option<Cursor>,
+    pub evidence: Option<Evidence>,
+    pub last_push: Option<Push>,
+    /// The commit that fleet last put on the remote.
+    pub pushed: Option<CommitId>,
+    /// When the state last changed.
+    pub since: Timestamp,
+    /// The event that last brought the task to rest.
+    pub rested_at: Cursor,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    /// No worker has ever run, so the task can be undone without loss.
+    Spawning,
+    Active,
+    Retiring(Retirement),
+    Retired(Retirement),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Worker {
+    pub id: WorkerId,
+    pub life: Life,
+    pub pane: Option<Pane>,
+    pub took_a_turn: bool,
+    pub dialog: Option<Dialog>,
+    pub background: Option<String>,
+    /// Why the next message cannot be delivered.
+    pub held: Option<String>,
+    pub requests: Vec<(Cursor, Request)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Life {
+    Launching,
+    Alive,
+    Ended(Exit),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    pub id: TurnId,
+    /// `None` for a turn that a person started.
+    pub answers: Option<MessageId>,
+    pub end: Option<TurnEnd>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TurnEnd {
+    pub outcome: Outcome,
+    pub summary: String,
+    /// The event that holds the whole reply, which would make the table slow to read.
+    pub event: Option<Cursor>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Done,
+    Blocked,
+    Stopped,
+    Limited { resets_at: Option<Timestamp> },
+}
+
+impl Task {
+    pub fn name(&self) -> &TaskName {
+        &self.spec.name
+    }
+
+    /// The worker, while it is being launched or runs.
+    pub fn live_worker(&self) -> Option<&Worker> {
+        self.worker.as_ref().filter(|worker| !matches!(worker.life, Life::Ended(_)))
+    }
+
+    pub fn open_turn(&self) -> Option<&Turn> {
+        self.turn.as_ref().filter(|turn| turn.end.is_none())
+    }
+
+    pub fn last_end(&self) -> Option<&TurnEnd> {
+        self.turn.as_ref()?.end.as_ref()
+    }
+
+    pub fn next_turn(&self) -> TurnId {
+        TurnId(self.turn.as_ref().map_or(1, |turn| turn.id.0 + 1))
+    }
+
+    pub fn next_worker(&self) -> WorkerId {
+        WorkerId(self.worker.as_ref().map_or(1, |worker| worker.id.0 + 1))
+    }
+
+    pub fn dialog(&self) -> Option<&Dialog> {
+        self.live_worker()?.dialog.as_ref()
+    }
+
+    pub fn retirement(&self) -> Option<&Retirement> {
+        match &self.phase {
+            Phase::Retired(retirement) => Some(retirement),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! When `wait` returns, and with which tasks.
+
+use super::{Cursor, State, Task};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Until {
+    Any,
+    All,
+}
+
+/// Whether the task came to its present rest after the caller last heard.
+pub fn is_news(task: &Task, after: Cursor) -> bool {
+    task.state().is_at_rest() && task.rested_at > after
+}
+
+pub fn is_over(tasks: &[Task], until: Until, after: Cursor) -> bool {
+    let mut news = tasks.iter().filter(|task| is_news(task, after));
+    let worth_returning = match until {
+        Until::Any => news.next().is_some(),
+        Until::All => news.any(|task| task.state() == State::Waiting),
+    };
+    worth_returning || !tasks.iter().any(|task| holds_up(task, after))
+}
+
+/// A dialog or a held message that the caller knows of will pass once the person acts.
+fn holds_up(task: &Task, after: Cursor) -> bool {
+    let awaits_person =
+        task.state() == State::Waiting || (task.live_worker().is_some() && !task.queue.is_empty());
+    !task.state().is_at_rest() || (awaits_person && !is_news(task, after))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::WorkerEvent::{DeliveryHeld, DialogClosed};
+    use crate::model::examples::{Story, permission};
+
+    const START: Cursor = Cursor(0);
+
+    #[test]
+    fn any_returns_at_the_first_rest_and_all_at_the_last() {
+        let tasks = [Story::working().task, Story::working().reply("FLEET_WORKER_DONE: x").task];
+        assert!(is_over(&tasks, Until::Any, START));
+        assert!(!is_over(&tasks, Until::All, START));
+        assert!(!is_over(&tasks, Until::Any, tasks[1].rested_at));
+    }
+
+    #[test]
+    fn a_prompt_is_heard_once_and_can_be_waited_through() {
+        let asking = Story::working().then(permission("rm x"));
+        let heard = asking.cursor;
+        assert!(is_over(&[asking.task.clone(), Story::working().task], Until::All, START));
+        for until in [Until::Any, Until::All] {
+            assert!(!is_over(std::slice::from_ref(&asking.task), until, heard));
+        }
+        assert!(is_news(&asking.clone().then(permission("rm y")).task, heard));
+        assert!(is_news(&asking.then(DialogClosed).reply("Done?").task, heard));
+    }
+
+    #[test]
+    fn it_returns_when_nothing_could_change() {
+        let done = Story::working().reply("FLEET_WORKER_DONE: x");
+        assert!(!is_news(&done.task, done.cursor));
+        assert!(is_over(std::slice::from_ref(&done.task), Until::Any, done.cursor));
+        assert!(is_over(&[], Until::All, START));
+
+        let held = done.send().then(DeliveryHeld("a draft".into()));
+        assert!(is_over(std::slice::from_ref(&held.task), Until::All, START));
+        assert!(!is_over(&[held.task], Until::All, held.cursor));
+    }
+}

@@ -1,0 +1,107 @@
+//! The demo's scratch repository, private home and private tmux server.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use fleet_runners::tmux::PrivateServer;
+use tempfile::TempDir;
+
+use crate::error::{Code, Context, Error, Result};
+use crate::ops::own_path;
+use crate::system::processes;
+
+const AGENT: &str = include_str!("agent.sh");
+
+pub struct Stage {
+    /// Dropped before the folder that holds its socket.
+    pub server: PrivateServer,
+    pause: &'static str,
+    folder: TempDir,
+}
+
+impl Stage {
+    /// `watched` slows the agents to a pace that a person can follow.
+    pub fn build(watched: bool) -> Result<Self> {
+        // A socket's path is limited to about 100 bytes, which TMPDIR may use up.
+        let folder = tempfile::Builder::new()
+            .prefix("fleet-demo-")
+            .tempdir_in("/tmp")
+            .cannot("create a scratch folder")?;
+        let at = |name: &str| folder.path().join(name);
+        let config = format!(
+            "[agents.scripted]\ncommand = ['sh', '{}', '{{prompt}}']\n",
+            at("agent.sh").display()
+        );
+        fs::create_dir(at("app")).at("fill", folder.path())?;
+        for (name, text) in [
+            ("agent.sh", AGENT),
+            ("config.toml", &config),
+            (".gitconfig", "[user]\nname = fleet demo\nemail = demo@example.com\n"),
+            ("story", ""),
+            ("app/greet", "echo hello\n"),
+            (
+                "app/test.sh",
+                "said=$(sh greet)\n[ \"$said\" = hello ] || { echo \"expected hello, got $said\"; exit 1; }\n",
+            ),
+        ] {
+            fs::write(at(name), text).at("fill", folder.path())?;
+        }
+        let server = PrivateServer::start(
+            at("tmux"),
+            &["tail", "-n", "+1", "-f", &at("story").to_string_lossy()],
+        )?;
+        let stage = Self { server, pause: if watched { "1" } else { "0" }, folder };
+        let (code, said) =
+            stage.run("sh".into(), &["-c", "git init -q && git add . && git commit -qm Start"])?;
+        if code != 0 {
+            return Err(Error::new(
+                Code::Git,
+                format!("cannot make the scratch repository: {said}"),
+            )
+            .hint("install git"));
+        }
+        Ok(stage)
+    }
+
+    /// Runs this program on the stage, and returns its exit code and all that it printed.
+    pub fn fleet(&self, args: &[&str]) -> Result<(i32, String)> {
+        self.run(own_path()?, args)
+    }
+
+    /// Adds to the text in the first pane.
+    pub fn show(&self, text: &str) -> Result<()> {
+        let story = self.folder.path().join("story");
+        File::options()
+            .append(true)
+            .open(&story)
+            .and_then(|mut file| file.write_all(text.as_bytes()))
+            .at("write", &story)
+    }
+
+    fn run(&self, program: PathBuf, args: &[&str]) -> Result<(i32, String)> {
+        let home = self.folder.path();
+        let output = Command::new(&program)
+            .args(args)
+            .current_dir(home.join("app"))
+            .env_clear()
+            .envs(std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "LANG"))
+            .envs([("HOME", home), ("FLEET_HOME", home)])
+            .envs([("GIT_CONFIG_NOSYSTEM", "1"), ("DEMO_PAUSE", self.pause)])
+            .envs(self.server.inside())
+            .stdin(Stdio::null())
+            .output()
+            .at("run", &program)?;
+        let said = String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned();
+        Ok((output.status.code().unwrap_or(1), said))
+    }
+}
+
+impl Drop for Stage {
+    /// If the story was cut short, hosts would otherwise write to the folder while it is removed.
+    fn drop(&mut self) {
+        let _ = self.fleet(&["settle", "--force", "--all"]);
+        processes::end_owned_by(self.folder.path());
+    }
+}

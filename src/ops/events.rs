@@ -1,0 +1,29 @@
+use super::Fleet;
+use super::wait::RECHECK;
+use crate::error::Result;
+use crate::ledger::Entry;
+use crate::model::Cursor;
+
+impl Fleet {
+    /// With `follow`, returns only on an error.
+    pub fn events(
+        &self,
+        mut after: Cursor,
+        global: bool,
+        follow: bool,
+        visit: impl Fn(&Entry),
+    ) -> Result<()> {
+        let git_dir = if global { None } else { Some(self.repo()?.git_dir.as_path()) };
+        let bell = self.ledger.listen()?;
+        loop {
+            self.recover_all(self.ledger.tasks(git_dir, false)?)?;
+            let page = self.ledger.entries(git_dir, after)?;
+            page.iter().for_each(&visit);
+            match page.last() {
+                Some(last) => after = last.cursor,
+                None if follow => drop(bell.wait(Some(RECHECK))),
+                None => return Ok(()),
+            }
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! How an agent's side tells its host something: a line in a file, then the host's bell.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::error::{Code, Context, Error, Result};
+use crate::home::WorkerDir;
+use crate::model::limits;
+use crate::system::{bell, processes};
+use crate::text::Excerpt;
+
+/// Ends a command agent's turn.
+pub fn reply(mut text: impl Read) -> Result<()> {
+    let dir = std::env::var_os(processes::OWNER_VARIABLE).map(|dir| WorkerDir(dir.into()));
+    let dir = dir.filter(|dir| dir.replies().exists()).ok_or_else(|| {
+        Error::new(Code::NotAWorker, "only a command agent that fleet started can reply")
+            .hint("to say something to a worker, use `fleet send`")
+    })?;
+    // Under the limit by the length of a mark, so that the host need not cut it again.
+    let mut excerpt = Excerpt::new(limits::REPLY - 64);
+    io::copy(&mut text, &mut excerpt).cannot("read the reply")?;
+    append(&dir.replies(), &excerpt.finish().trim_end().into())?;
+    bell::ring(&dir.bell()).map_err(|_| {
+        Error::new(Code::NoWorker, "this worker's host has ended").hint("see `fleet status`")
+    })
+}
+
+/// Passes on one of Claude Code's hook payloads.
+pub fn hook(dir: &WorkerDir, payload: impl Read) -> Result<()> {
+    let payload =
+        serde_json::from_reader(io::BufReader::new(payload.take(limits::RECORD_LINE as u64)));
+    append(&dir.hooks(), &payload.cannot("read the hook's payload")?)?;
+    bell::ring(&dir.bell()).cannot("reach the host")
+}
+
+/// One write, so that lines from two processes cannot mix.
+fn append(path: &Path, line: &Value) -> Result<()> {
+    let file = File::options().create(true).append(true).open(path);
+    file.and_then(|mut file| file.write_all(format!("{line}\n").as_bytes())).at("write", path)
+}

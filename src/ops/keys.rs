@@ -1,0 +1,30 @@
+//! Presses keys in a worker's pane, for dialogs that are not permission prompts.
+
+use fleet_runners::Key;
+
+use super::{Fleet, View};
+use crate::error::Result;
+use crate::model::{Request, Task};
+
+impl Fleet {
+    /// Each key is judged by itself, since the one before may have opened a prompt.
+    pub fn keys(&self, task: &Task, keys: &[Key]) -> Result<View> {
+        let (mut task, _lock) = self.take(task.id)?;
+        for (index, &key) in keys.iter().enumerate() {
+            let refusal;
+            (task, refusal) = match task.live_worker() {
+                Some(_) => self.request(task, Request::Press(key))?,
+                None => (task, Some("it has no worker".into())),
+            };
+            if let Some(reason) = refusal {
+                let sent = if index == 0 {
+                    String::new()
+                } else {
+                    format!("stopped before key {}: ", index + 1)
+                };
+                return self.refuse(task, sent + &reason);
+            }
+        }
+        self.view(task)
+    }
+}

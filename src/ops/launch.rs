@@ -1,0 +1,129 @@
+//! Starts a worker: opens a pane that runs the host, and hands the host its launch.
+
+use std::ffi::OsStr;
+use std::time::{Duration, Instant};
+
+use fleet_runners::PaneSpec;
+
+use super::{Fleet, own_path};
+use crate::agents::{self, Invocation};
+use crate::error::{Code, Context, Error, Result};
+use crate::git::{self, Repo};
+use crate::home::{self, WorkerDir};
+use crate::host::launch::{Launch, Sender};
+use crate::model::{Conversation, Event, Life, MessageId, Spec, Task, WorkerEvent, WorkerId};
+use crate::system::lock::Lock;
+use crate::system::{Environment, files, processes};
+use crate::{briefs, host};
+
+const HOST_TIMEOUT: Duration = Duration::from_secs(60);
+const CHECK_PANE_EVERY: Duration = Duration::from_millis(500);
+
+impl Fleet {
+    /// The caller holds the task's lock, and calls the launch off if this fails.
+    pub(super) fn launch(
+        &self,
+        task: &Task,
+        resume: Option<Conversation>,
+        _held: &Lock,
+    ) -> Result<Task> {
+        let worker = task.next_worker();
+        let dir = self.dir(task).worker(worker);
+        files::remove_tree(&dir.0)?;
+        files::make_dir(&dir.bin())?;
+        std::os::unix::fs::symlink(own_path()?, dir.bin().join("fleet")).at("fill", &dir.bin())?;
+        let launch = describe(&task.spec, &dir, task.queue.first().copied(), resume)?;
+
+        let mut sender = Sender::open(&dir)?;
+        let pane = task.spec.runner.runner().open(&self.pane_for(task, worker)?)?;
+        let opened =
+            [Event::Launching(worker), Event::Worker(worker, WorkerEvent::PaneOpened(pane))];
+        let bell = self.ledger.listen()?;
+        self.ledger.update(task.id, |_| Ok(opened.into()))?;
+        sender.send(&launch, HOST_TIMEOUT)?;
+
+        let started = Instant::now();
+        let mut pane_is_gone = false;
+        loop {
+            let task = self.ledger.task(task.id)?;
+            let Some(launching) =
+                task.live_worker().filter(|worker| worker.life == Life::Launching)
+            else {
+                return Ok(task);
+            };
+            if pane_is_gone || started.elapsed() > HOST_TIMEOUT {
+                let why =
+                    std::fs::read_to_string(dir.log()).unwrap_or_else(|_| "it left no word".into());
+                return Err(Error::new(
+                    Code::LaunchFailed,
+                    format!("fleet did not start in the new pane: {}", why.trim()),
+                )
+                .hint(format!(
+                    "check that {} can open a window and run {}",
+                    task.spec.runner,
+                    own_path()?.display()
+                )));
+            }
+            if !bell.wait(Some(CHECK_PANE_EVERY))
+                && let Some(pane) = &launching.pane
+            {
+                pane_is_gone =
+                    dir.log().exists() || task.spec.runner.runner().capture(pane).is_err();
+            }
+        }
+    }
+
+    fn pane_for(&self, task: &Task, worker: WorkerId) -> Result<PaneSpec> {
+        let paths = [own_path()?, self.ledger.dir.0.clone()]
+            .map(|path| path.to_string_lossy().into_owned());
+        let [fleet, state] = paths;
+        Ok(PaneSpec {
+            argv: vec![fleet, "host".into(), state, task.id.to_string(), worker.to_string()],
+            group: format!("fleet-{}", home::repo_slug(&task.spec.repo)),
+            label: host::label_of(task),
+        })
+    }
+}
+
+pub(super) fn describe(
+    spec: &Spec,
+    dir: &WorkerDir,
+    next: Option<MessageId>,
+    resume: Option<Conversation>,
+) -> Result<Launch> {
+    let mut env = agents::environment::for_worker(&spec.agent, task_environment(spec)?);
+    let inherited = env.get(OsStr::new("PATH")).cloned().unwrap_or_default();
+    let path =
+        std::env::join_paths([dir.bin()].into_iter().chain(std::env::split_paths(&inherited)))
+            .map_err(|_| {
+                Error::new(Code::BadInput, "fleet's state folder has a ':' in its path")
+                    .hint("set FLEET_HOME to another")
+            })?;
+    env.extend([("PATH".into(), path), (processes::OWNER_VARIABLE.into(), dir.0.clone().into())]);
+
+    let first = next.filter(|_| agents::takes_first_line(&spec.agent.kind));
+    let argv = Invocation {
+        spec,
+        dir,
+        env: &env,
+        fleet: &own_path()?,
+        first_line: first.map(briefs::line).as_deref(),
+        resume: resume.as_ref(),
+        git_dirs: &|| Repo::from(&spec.repo).dirs_for_commit(&spec.worktree, &spec.branch),
+    }
+    .argv()?;
+    Ok(Launch { argv, env: env.into_iter().collect(), first, resume })
+}
+
+/// The caller's environment, as the task's worker and its checks see it.
+pub(super) fn task_environment(spec: &Spec) -> Result<Environment> {
+    let mut env: Environment = std::env::vars_os().collect();
+    env.retain(|name, _| !git::LOCAL_VARIABLES.iter().any(|local| name == local));
+    env.extend([
+        ("PWD".into(), spec.worktree.clone().into()),
+        ("FLEET_TASK".into(), spec.name.as_str().into()),
+        ("FLEET_ROLE".into(), "build".into()),
+    ]);
+    env.extend(home::override_dir()?.map(|dir| (home::HOME_VARIABLE.into(), dir.into())));
+    Ok(env)
+}

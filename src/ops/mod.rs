@@ -1,0 +1,128 @@
+//! One file for each operation: plan, record the intent, act, and undo on failure.
+
+pub mod attach;
+pub mod demo;
+pub mod diff;
+mod events;
+pub mod inbox;
+mod keys;
+mod launch;
+pub mod read;
+mod recover;
+mod request;
+mod retire;
+mod send;
+mod settle;
+pub mod skill;
+pub mod spawn;
+mod verify;
+mod view;
+pub mod wait;
+
+use std::path::{Path, PathBuf};
+
+use crate::config::Config;
+use crate::error::{Code, Context, Error, Result};
+use crate::git::Repo;
+use crate::home::{Home, TaskDir};
+use crate::ledger::Ledger;
+use crate::model::{Task, TaskId};
+use crate::system::lock::Lock;
+pub use view::View;
+
+/// One command's access to the ledger, from the folder that it was run in.
+pub struct Fleet {
+    home: Home,
+    pub ledger: Ledger,
+    cwd: PathBuf,
+    repo: std::cell::OnceCell<Repo>,
+    progress: fn(&str),
+}
+
+impl Fleet {
+    pub fn open(progress: fn(&str)) -> Result<Self> {
+        let home = Home::from_env()?;
+        let cwd = std::env::current_dir().cannot("find the current folder")?;
+        Ok(Self {
+            ledger: Ledger::open(home.state.clone())?,
+            home,
+            cwd,
+            repo: Default::default(),
+            progress,
+        })
+    }
+
+    pub fn repo(&self) -> Result<&Repo> {
+        if let Some(repo) = self.repo.get() {
+            return Ok(repo);
+        }
+        let repo = Repo::around(&self.cwd)?;
+        Ok(self.repo.get_or_init(|| repo))
+    }
+
+    /// The latest task of that name, as it truly stands.
+    pub fn task(&self, name: &str) -> Result<Task> {
+        let git_dir = &self.repo()?.git_dir;
+        let found = self.ledger.find(git_dir, name)?.map(|task| self.recover(task)).transpose()?;
+        found.flatten().ok_or_else(|| {
+            let tasks = self.ledger.tasks(Some(git_dir), false).unwrap_or_default();
+            let distance = |task: &&Task| strsim::damerau_levenshtein(name, task.name().as_str());
+            let hint = match tasks.iter().min_by_key(distance).filter(|task| distance(task) <= 2) {
+                Some(nearest) => {
+                    format!("did you mean {}? `fleet status` lists them", nearest.name())
+                }
+                None => "`fleet status` lists them".into(),
+            };
+            Error::new(Code::UnknownTask, format!("this repository has no task named {name:?}"))
+                .hint(hint)
+        })
+    }
+
+    /// The named tasks, or with no names all of this repository's.
+    pub fn tasks(&self, names: &[String], with_retired: bool) -> Result<Vec<Task>> {
+        if names.is_empty() {
+            return self.recover_all(self.ledger.tasks(Some(&self.repo()?.git_dir), with_retired)?);
+        }
+        let mut seen = std::collections::HashSet::new();
+        names.iter().filter(|name| seen.insert(*name)).map(|name| self.task(name)).collect()
+    }
+
+    pub fn tasks_everywhere(&self, with_retired: bool) -> Result<Vec<Task>> {
+        self.recover_all(self.ledger.tasks(None, with_retired)?)
+    }
+
+    fn recover_all(&self, tasks: Vec<Task>) -> Result<Vec<Task>> {
+        tasks.into_iter().filter_map(|task| self.recover(task).transpose()).collect()
+    }
+
+    /// `.fleet.toml` comes from the caller's checkout, unless a worker could have edited that.
+    fn config(&self) -> Result<Config> {
+        let workers = self.home.worktrees.canonicalize().ok();
+        let is_workers =
+            |dir: &Path| workers.as_ref().is_some_and(|workers| dir.starts_with(workers));
+        let checkout = match Repo::checkout_around(&self.cwd).filter(|dir| !is_workers(dir)) {
+            Some(checkout) => checkout,
+            None => self.repo()?.paths()?.root,
+        };
+        Config::load(&self.home.config_file, Some(&checkout))
+    }
+
+    fn dir(&self, task: &Task) -> TaskDir {
+        self.ledger.dir.task(task.id)
+    }
+
+    /// Waits for any other launch, settle or retire of the task, and finishes what a killed one left.
+    fn take(&self, id: TaskId) -> Result<(Task, Lock)> {
+        let lock = Lock::acquire(&self.ledger.dir.task(id).operation_lock())?;
+        self.recover_operation(id, &lock)?;
+        Ok((self.ledger.task(id)?, lock))
+    }
+
+    fn say(&self, news: impl AsRef<str>) {
+        (self.progress)(news.as_ref());
+    }
+}
+
+fn own_path() -> Result<PathBuf> {
+    std::env::current_exe().cannot("find the fleet program")
+}

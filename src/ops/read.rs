@@ -1,0 +1,70 @@
+//! A worker's reply, or its screen.
+
+use super::Fleet;
+use crate::agents::Screen;
+use crate::error::{Code, Error, Result};
+use crate::model::{Ending, Event, MessageId, Task, TurnId, WorkerEvent};
+
+pub struct Reply {
+    /// The reply, or why there is none.
+    pub text: std::result::Result<String, String>,
+    /// The message that the turn answers. `None` if a person started it.
+    pub answers: Option<MessageId>,
+}
+
+impl Fleet {
+    /// The reply to the last thing that was said to the worker, and never to an earlier one.
+    pub fn reply(&self, task: &Task) -> Result<Reply> {
+        Ok(match task.answer() {
+            Ok(end) => {
+                let text = match end.event.map(|cursor| self.ledger.event(cursor)).transpose()? {
+                    Some(Event::Worker(_, WorkerEvent::TurnEnded { ending, .. })) => {
+                        text_of(ending)
+                    }
+                    _ => Err(end.summary.clone()),
+                };
+                Reply { text, answers: task.turn.as_ref().and_then(|turn| turn.answers) }
+            }
+            Err(why) => Reply { text: Err(why), answers: None },
+        })
+    }
+
+    pub fn reply_in(&self, task: &Task, wanted: TurnId) -> Result<Reply> {
+        let mut text = Err(format!("turn {wanted} has no end on record"));
+        let answers = self.ledger.latest(task.id, |event| match event {
+            Event::Worker(_, WorkerEvent::TurnEnded { turn, ending, .. }) if turn == wanted => {
+                text = text_of(ending);
+                None
+            }
+            Event::Worker(_, WorkerEvent::TurnStarted { turn, answers }) if turn == wanted => {
+                Some(answers)
+            }
+            _ => None,
+        })?;
+        Ok(Reply { text, answers: answers.flatten() })
+    }
+}
+
+pub fn screen(task: &Task) -> Result<String> {
+    Ok(Screen::from(task.spec.runner.runner().capture(pane_of(task)?)?).text())
+}
+
+pub(super) fn pane_of(task: &Task) -> Result<&fleet_runners::Pane> {
+    task.live_worker().and_then(|worker| worker.pane.as_ref()).ok_or_else(|| {
+        let name = task.name();
+        Error::new(
+            Code::NoWorker,
+            format!("{name} has no pane: it is {}, and its worker has ended", task.state()),
+        )
+        .hint(format!("`fleet read {name}` shows its last reply"))
+    })
+}
+
+fn text_of(ending: Ending) -> std::result::Result<String, String> {
+    match ending {
+        Ending::Replied(reply) if reply.trim().is_empty() => Err("the reply was empty".into()),
+        Ending::Replied(reply) => Ok(reply),
+        Ending::Interrupted => Err("the turn was interrupted".into()),
+        Ending::Error(message) | Ending::Limited { message, .. } => Err(message),
+    }
+}

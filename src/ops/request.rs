@@ -1,0 +1,50 @@
+//! Asks something of a task's host, through the ledger, and awaits the answer.
+
+use std::time::{Duration, Instant};
+
+use super::Fleet;
+use crate::error::Result;
+use crate::model::{Event, Request, Task, WorkerEvent};
+
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
+const RECHECK: Duration = Duration::from_millis(250);
+
+impl Fleet {
+    /// Returns the task afterwards, and the host's reason if it refused.
+    pub(super) fn request(&self, task: Task, request: Request) -> Result<(Task, Option<String>)> {
+        let Some(worker) = task.live_worker().map(|worker| worker.id) else {
+            return Ok((task, None));
+        };
+        let bell = self.ledger.listen()?;
+        let task =
+            self.ledger.record(task.id, Event::Worker(worker, WorkerEvent::Requested(request)))?;
+        let Some(&(id, _)) = task.live_worker().and_then(|worker| worker.requests.last()) else {
+            return Ok((task, None));
+        };
+        let asked = Instant::now();
+        loop {
+            bell.wait(Some(RECHECK));
+            let task = self.notice_vanished(self.ledger.task(task.id)?)?;
+            let Some(current) = task.live_worker() else { return Ok((task, None)) };
+            if current.requests.iter().all(|(pending, _)| *pending != id) {
+                let answer = self.ledger.latest(task.id, |event| match event {
+                    Event::Worker(_, WorkerEvent::Answered { request, refusal })
+                        if request == id =>
+                    {
+                        Some(refusal)
+                    }
+                    _ => None,
+                })?;
+                return Ok((task, answer.flatten()));
+            }
+            if asked.elapsed() > ANSWER_TIMEOUT {
+                // Withdrawn, so that a host that wakes later does not act on it.
+                let refusal = Some("its host does not answer".into());
+                self.ledger.record(
+                    task.id,
+                    Event::Worker(worker, WorkerEvent::Answered { request: id, refusal }),
+                )?;
+            }
+        }
+    }
+}

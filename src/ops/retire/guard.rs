@@ -1,0 +1,113 @@
+//! Decides whether a worktree can go with nothing lost.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::Result;
+use crate::git::{Checkout, Repo};
+use crate::model::{Task, Verdict};
+use crate::ops::{Fleet, View};
+use crate::system::lock;
+use crate::text::{one_line, some_of};
+
+/// The ignored files to look after, or the reason to keep the worktree.
+pub type Clearance = std::result::Result<Vec<PathBuf>, String>;
+
+impl Fleet {
+    /// Each task with the reason that `retire` would refuse it, if it would.
+    pub fn assess(&self, tasks: Vec<Task>) -> Result<Vec<View>> {
+        let mut views = self.views(tasks)?;
+        for view in views.iter_mut().filter(|view| view.task.retirement().is_none()) {
+            view.refusal = self.clearance(view)?.err();
+        }
+        Ok(views)
+    }
+
+    pub(super) fn clearance(&self, view: &View) -> Result<Clearance> {
+        let task = &view.task;
+        if let Some(reason) = task.why_not_idle() {
+            return Ok(Err(reason));
+        } else if let Some(message) = task.queue.iter().find(|_| task.turn.is_some()) {
+            return Ok(Err(format!("{} has not been delivered", message.file_name())));
+        } else if lock::is_held(&self.dir(task).verify_lock())? {
+            return Ok(Err("it is being verified".into()));
+        }
+        let mut ignored = Vec::new();
+        if task.spec.worktree.exists()
+            && let Some(reason) =
+                unsaved_work(view, &mut ignored).unwrap_or_else(|error| Some(error.message))
+        {
+            return Ok(Err(reason));
+        }
+        Ok(unproven(view)?.map_or(Ok(ignored), Err))
+    }
+}
+
+fn unproven(view: &View) -> Result<Option<String>> {
+    let (spec, repo) = (&view.task.spec, Repo::from(&view.task.spec.repo));
+    let verify = format!("`fleet verify {}`", spec.name);
+    Ok(match (view.verdict(), &view.head, &spec.push_to) {
+        (Some(Verdict::Checked), Some(head), Some(remote)) => {
+            let is_safe =
+                repo.base_contains(spec, head)? || repo.is_on_remote(remote, &spec.branch, head)?;
+            (!is_safe).then(|| format!("its work is neither pushed to {remote} nor in the base branch; {verify} pushes it"))
+        }
+        (Some(Verdict::Checked), ..) => None,
+        (Some(Verdict::Rejected), ..) => {
+            let why = view.evidence().and_then(|it| it.rejection.as_deref()).unwrap_or_default();
+            Some(format!("it was rejected: {}", one_line(why, 300)))
+        }
+        (Some(Verdict::Claimed), ..) => {
+            Some(format!("it is only claimed, not checked at its HEAD; run {verify}"))
+        }
+        (None, ..) => Some(format!(
+            "it is {}, and not checked; if the work is finished, run {verify}",
+            view.task.state()
+        )),
+    })
+}
+
+fn unsaved_work(view: &View, ignored: &mut Vec<PathBuf>) -> Result<Option<String>> {
+    let spec = &view.task.spec;
+    let checkout = Checkout(&spec.worktree);
+    let found = checkout.inspect()?;
+    if let Some(reason) = found.why_not_clean(&spec.branch) {
+        return Ok(Some(reason));
+    } else if found.head != view.head {
+        return Ok(Some("its HEAD has just moved".into()));
+    } else if found.locked {
+        return Ok(Some("the worktree is locked; see `git worktree unlock`".into()));
+    }
+    let unpushed = checkout.submodules_with_own_commits()?;
+    if !unpushed.is_empty() {
+        let names: Vec<_> = unpushed.iter().map(|path| path.to_string_lossy()).collect();
+        return Ok(Some(format!(
+            "a submodule has commits that are nowhere else: {}",
+            some_of(&names)
+        )));
+    }
+    ignored.extend(found.ignored);
+    unsaved_in_submodules(&spec.worktree, found.submodules, ignored)
+}
+
+/// The outer status shows a submodule's plain changes, but not what it hides or ignores.
+fn unsaved_in_submodules(
+    worktree: &Path,
+    mut unvisited: Vec<PathBuf>,
+    ignored: &mut Vec<PathBuf>,
+) -> Result<Option<String>> {
+    while let Some(path) = unvisited.pop() {
+        let dir = worktree.join(&path);
+        // One that holds its own repository is kept whole.
+        if dir.join(".git").is_dir() {
+            ignored.push(path.join(""));
+            continue;
+        }
+        let found = Checkout(&dir).inspect()?;
+        if let Some(reason) = found.why_unfinished().or_else(|| found.why_dirty()) {
+            return Ok(Some(format!("in the submodule {}, {reason}", path.display())));
+        }
+        ignored.extend(found.ignored.iter().map(|file| path.join(file)));
+        unvisited.extend(found.submodules.iter().map(|inner| path.join(inner)));
+    }
+    Ok(None)
+}

@@ -1,0 +1,140 @@
+//! Removes a task's worktree. Its branch stays, and so does everything that cannot be made again.
+//!
+//! Renaming the worktree is the one step that decides it. A retire that is killed before that is
+//! called off by the next command, and one killed after it is finished.
+
+mod disposable;
+mod guard;
+
+use std::fs;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+
+use super::{Fleet, View};
+use crate::error::{Context, Result};
+use crate::git::{Checkout, Repo};
+use crate::home;
+use crate::model::{Event, Retirement, Spec, Task};
+use crate::system::{files, processes};
+use disposable::Disposable;
+
+impl Fleet {
+    pub fn retire(&self, task: &Task, abandon: bool) -> Result<View> {
+        let disposable = Disposable::new(&self.config()?.disposable)?;
+        let (task, lock) = self.take(task.id)?;
+        let view = self.view(task)?;
+        if view.task.retirement().is_some() {
+            return Ok(view);
+        }
+        // A refusal should not cost the task its worker.
+        if !abandon && let Err(reason) = self.clearance(&view)? {
+            return self.refuse(view.task, reason);
+        }
+        let task = match self.end_worker(view.task, abandon, &lock)? {
+            (task, Some(reason)) => return self.refuse(task, reason),
+            (task, None) => task,
+        };
+        processes::end_owned_by(&self.dir(&task).0);
+
+        // Nothing of ours can write to the worktree any more, so this is the look that counts.
+        let view = self.view(task)?;
+        let spec = &view.task.spec;
+        let prefix = format!(
+            "refs/fleet/rescue/{}/{}-{}",
+            spec.name.stem(1),
+            Timestamp::now().strftime("%Y%m%dT%H%M%S"),
+            view.task.id
+        );
+        let mut plan = Retirement {
+            head: view.head.clone(),
+            keep: Vec::new(),
+            rescue_refs: Vec::new(),
+            abandoned: abandon,
+        };
+        if abandon {
+            rescue(spec, &prefix, &disposable, &mut plan)?;
+        } else {
+            match self.clearance(&view)? {
+                Ok(ignored) => plan.keep = disposable.worth_keeping(&spec.worktree, ignored),
+                Err(reason) => return self.refuse(view.task, reason),
+            }
+        }
+        plan.rescue_refs.extend(Repo::from(&spec.repo).rescue_strays(
+            &spec.worktree,
+            &spec.branch,
+            &prefix,
+        )?);
+        self.view(self.remove(&view.task, plan)?)
+    }
+
+    fn remove(&self, task: &Task, plan: Retirement) -> Result<Task> {
+        let worktree = &task.spec.worktree;
+        self.ledger.record(task.id, Event::Retiring(plan.clone()))?;
+        files::optional(fs::rename(worktree, home::departing(worktree, task.id)))
+            .at("remove", worktree)?;
+        self.finish_retiring(task, &plan)
+    }
+
+    /// Safe to repeat.
+    pub(super) fn finish_retiring(&self, task: &Task, plan: &Retirement) -> Result<Task> {
+        let (spec, repo) = (&task.spec, Repo::from(&task.spec.repo));
+        let (departing, archive) =
+            (home::departing(&spec.worktree, task.id), self.archive_of(task));
+        for path in &plan.keep {
+            let path = path.components().as_path();
+            if departing.join(path).symlink_metadata().is_ok() {
+                files::move_path(&departing.join(path), &archive.join(path))?;
+            }
+        }
+        let modules = repo.admin_dir(&spec.worktree).map(|admin| admin.join("modules"));
+        if let Some(modules) = modules.filter(|dir| plan.abandoned && dir.exists()) {
+            files::move_path(&modules, &archive.join(".git-submodules/modules"))?;
+        }
+        files::remove_tree(&departing)?;
+        let lock = self.lock_repo(&spec.repo)?;
+        repo.forget_worktree(&spec.worktree)?;
+        drop(lock);
+        files::remove_tree(&self.dir(task).workers())?;
+        self.ledger.record(task.id, Event::Retired)
+    }
+
+    pub fn archive_of(&self, task: &Task) -> PathBuf {
+        self.dir(task).archive()
+    }
+}
+
+/// Saves the commits and files under refs, and marks for the archive what a commit cannot hold.
+fn rescue(spec: &Spec, prefix: &str, disposable: &Disposable, plan: &mut Retirement) -> Result<()> {
+    let (repo, checkout) = (Repo::from(&spec.repo), Checkout(&spec.worktree));
+    let saved = checkout
+        .inspect()
+        .and_then(|found| Ok((repo.rescue_files(&checkout, &found, prefix)?, found)));
+    let mut saved_head = None;
+    match saved {
+        Ok((reference, found)) => {
+            plan.rescue_refs.push(reference);
+            plan.keep = disposable.worth_keeping(&spec.worktree, found.ignored);
+            let repositories =
+                found.untracked.into_iter().filter(|path| spec.worktree.join(path).is_dir());
+            plan.keep.extend(repositories.chain(found.submodules));
+            saved_head = found.head;
+        }
+        // Git cannot read the worktree, so all of it is kept.
+        Err(_) => {
+            for entry in files::optional(fs::read_dir(&spec.worktree))
+                .at("read", &spec.worktree)?
+                .into_iter()
+                .flatten()
+            {
+                plan.keep.push(entry.at("read", &spec.worktree)?.file_name().into());
+            }
+        }
+    }
+    if let Some(tip) =
+        repo.resolve(&spec.branch.reference())?.filter(|tip| Some(tip) != saved_head.as_ref())
+    {
+        plan.rescue_refs.push(repo.keep(&format!("{prefix}/branch"), &tip)?);
+    }
+    Ok(())
+}

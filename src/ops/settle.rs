@@ -1,0 +1,37 @@
+//! Ends a worker and closes its pane. The worktree stays.
+
+use super::{Fleet, View};
+use crate::error::Result;
+use crate::model::{Request, Task};
+use crate::system::lock::Lock;
+use crate::system::processes;
+
+impl Fleet {
+    pub fn settle(&self, task: &Task, force: bool) -> Result<View> {
+        let (task, lock) = self.take(task.id)?;
+        match self.end_worker(task, force, &lock)? {
+            (task, Some(reason)) => self.refuse(task, reason),
+            (task, None) => self.view(task),
+        }
+    }
+
+    /// Returns the reason if the worker is still there.
+    pub(super) fn end_worker(
+        &self,
+        task: Task,
+        force: bool,
+        _held: &Lock,
+    ) -> Result<(Task, Option<String>)> {
+        let (task, refusal) = self.request(task, Request::Settle { force })?;
+        if let (Some(worker), None) = (&task.worker, &refusal) {
+            let dir = self.dir(&task);
+            // The host closes its pane, and leaves, just after it records the end.
+            drop(Lock::acquire(&dir.worker(worker.id).life_lock())?);
+            processes::end_owned_by(&dir.workers());
+            if let Some(pane) = &worker.pane {
+                task.spec.runner.runner().close(pane)?;
+            }
+        }
+        Ok((task, refusal))
+    }
+}

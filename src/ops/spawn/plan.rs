@@ -1,0 +1,207 @@
+//! Everything that can be decided, and every mistake that can be found, before anything is made.
+
+use std::path::Path;
+
+use crate::agents::{self, Choices};
+use crate::config::{Config, RunnerChoice};
+use crate::error::{Code, Error, Result};
+use crate::git::{Base, Repo};
+use crate::home::{self, WorkerDir};
+use crate::model::{Acceptance, Branch, MessageId, Spec, Task, TaskId, TaskName};
+use crate::ops::{Fleet, View, launch};
+use crate::text::counted;
+
+pub struct Order {
+    pub name: String,
+    pub text: String,
+    pub choices: Choices,
+    pub base: Option<String>,
+    pub branch: Option<String>,
+    pub checks: Vec<String>,
+    pub scope: Vec<String>,
+    pub no_commit: bool,
+    pub push: bool,
+    pub runner: Option<RunnerChoice>,
+}
+
+pub struct Plan {
+    pub spec: Spec,
+    pub warnings: Vec<String>,
+    pub(super) text: String,
+    pub(super) branch_is_fixed: bool,
+}
+
+impl Plan {
+    /// The task as it would begin.
+    pub fn view(&self) -> View {
+        let task = Task::new(TaskId::default(), self.spec.clone(), jiff::Timestamp::now());
+        View { task, head: None, refusal: None }
+    }
+}
+
+impl Fleet {
+    pub fn plan_spawn(&self, order: Order) -> Result<Plan> {
+        let name = parse_name(&order.name)?;
+        let repo = self.repo()?;
+        let config = self.config()?;
+        let revision = order.base.as_deref().or(config.base.as_deref());
+        let base = Repo::base(&self.cwd, revision.unwrap_or("HEAD"))?;
+        if let Some(namesake) = self.ledger.find(&repo.git_dir, name.as_str())? {
+            self.recover(namesake)?;
+        }
+        self.ledger.ensure_free(&repo.git_dir, &name)?;
+
+        let acceptance = acceptance(&order, &config)?;
+        let agent = agents::choose(
+            order.choices,
+            &config,
+            &acceptance.checks,
+            &std::env::vars_os().collect(),
+        )?;
+        let runner = order.runner.unwrap_or(config.runner).resolve();
+        runner.runner().check()?;
+        let push_to = (order.push || config.push).then(|| remote(repo, &config)).transpose()?;
+        let warnings = self.warnings(&base, revision.is_none())?;
+        let spec = Spec {
+            branch: Branch(order.branch.clone().unwrap_or_default()),
+            worktree: Default::default(),
+            repo: repo.paths()?,
+            base: base.commit,
+            base_ref: base.reference,
+            name,
+            acceptance,
+            push_to,
+            agent,
+            runner,
+        };
+        let mut plan =
+            Plan { spec, warnings, text: order.text, branch_is_fixed: order.branch.is_some() };
+        self.place(&mut plan)?;
+        Ok(plan)
+    }
+
+    /// The command line that the worker would get.
+    pub fn planned_argv(&self, plan: &Plan) -> Result<Vec<String>> {
+        let dir = WorkerDir(self.ledger.dir.0.join("tasks/N/workers/1"));
+        Ok(launch::describe(&plan.spec, &dir, Some(MessageId::BRIEF), None)?.argv)
+    }
+
+    /// Picks a branch and a folder that no earlier task of this name has left behind.
+    pub(super) fn place(&self, plan: &mut Plan) -> Result<()> {
+        let (repo, spec) = (self.repo()?, &mut plan.spec);
+        let exists = |branch: &Branch| Ok::<_, Error>(repo.resolve(&branch.reference())?.is_some());
+        if plan.branch_is_fixed {
+            let branch = &spec.branch;
+            if !repo.is_valid_branch(branch)? {
+                return Err(Error::new(
+                    Code::BadInput,
+                    format!("{:?} is not a valid branch name", branch.0),
+                )
+                .hint("see `git help check-ref-format`"));
+            } else if exists(branch)? {
+                return Err(Error::new(Code::BranchInUse, format!("the branch {branch} exists"))
+                    .hint(format!(
+                        "to build on it, use `--base {branch}`; the task gets a branch of its own"
+                    )));
+            }
+        }
+        let folder = real_path(&self.home.worktrees).join(home::repo_slug(&spec.repo));
+        for nth in 1.. {
+            let stem = spec.name.stem(nth);
+            spec.worktree = folder.join(&stem);
+            if !plan.branch_is_fixed {
+                spec.branch = Branch(format!("fleet/{stem}"));
+            }
+            let is_taken = spec.worktree.symlink_metadata().is_ok() || self.is_promised(spec)?;
+            if !is_taken && (plan.branch_is_fixed || !exists(&spec.branch)?) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// A task owns its folder even while that is missing.
+    fn is_promised(&self, spec: &Spec) -> Result<bool> {
+        Ok(self
+            .ledger
+            .tasks(Some(&spec.repo.git_dir), false)?
+            .iter()
+            .any(|task| task.spec.worktree == spec.worktree))
+    }
+
+    fn warnings(&self, base: &Base, is_callers_head: bool) -> Result<Vec<String>> {
+        let mut warnings = Vec::new();
+        if is_callers_head && Repo::has_uncommitted_changes(&self.cwd) {
+            warnings.push("your uncommitted changes are not in the worker's worktree".into());
+        }
+        if let Some(reference) = &base.reference
+            && let behind @ 1.. = self.repo()?.behind_upstream(reference)?
+        {
+            let branch = reference.trim_start_matches("refs/heads/");
+            warnings.push(format!(
+                "the base, {branch}, is {} behind its upstream",
+                counted(behind, "commit")
+            ));
+        }
+        Ok(warnings)
+    }
+}
+
+fn parse_name(name: &str) -> Result<TaskName> {
+    name.parse().map_err(|why| {
+        Error::new(Code::InvalidName, format!("{name:?} cannot name a task: {why}"))
+            .hint("use 1 to 64 letters, digits, '.', '_' or '-'")
+    })
+}
+
+fn acceptance(order: &Order, config: &Config) -> Result<Acceptance> {
+    let mut checks = Vec::new();
+    for check in config.checks.iter().chain(&order.checks) {
+        if check.trim().is_empty() {
+            return Err(Error::new(Code::BadInput, "a check is empty, so it could never fail")
+                .hint("give it a command, or leave it out"));
+        } else if !checks.contains(check) {
+            checks.push(check.clone());
+        }
+    }
+    let leaves_repo = |glob: &&String| {
+        glob.is_empty() || glob.starts_with('/') || glob.split('/').any(|part| part == "..")
+    };
+    if let Some(glob) = order.scope.iter().find(leaves_repo) {
+        return Err(Error::new(
+            Code::BadInput,
+            format!("the scope {glob:?} is not inside the repository"),
+        )
+        .hint("write it from the repository's root, as in 'src/**'"));
+    }
+    Ok(Acceptance {
+        needs_commit: !order.no_commit,
+        scope: order.scope.clone(),
+        checks,
+        check_timeout: config.check_timeout,
+    })
+}
+
+fn remote(repo: &Repo, config: &Config) -> Result<String> {
+    let remotes = repo.remotes()?;
+    let problem = match config
+        .remote
+        .clone()
+        .map_or_else(|| repo.default_remote(), |named| Ok(Some(named)))?
+    {
+        Some(remote) if remotes.contains(&remote) => return Ok(remote),
+        Some(remote) => format!("this repository has no remote named {remote:?}"),
+        None if remotes.is_empty() => "this repository has no remote".into(),
+        None => format!("it is unclear which remote is meant: {}", remotes.join(", ")),
+    };
+    Err(Error::new(Code::BadInput, format!("checked work is to be pushed, but {problem}"))
+        .hint("add one with `git remote add`, or name one with `remote` in config.toml"))
+}
+
+/// Git and the agents report real paths. The end of this one may not exist yet.
+fn real_path(path: &Path) -> std::path::PathBuf {
+    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => real_path(parent).join(name),
+        _ => path.into(),
+    })
+}

@@ -1,0 +1,163 @@
+//! Gathers the evidence for a claim, and binds it to one commit.
+
+use std::time::Instant;
+
+use super::{Fleet, View, launch};
+use crate::config::RetirePolicy;
+use crate::error::Result;
+use crate::git::{Checkout, Inspection, Repo};
+use crate::model::{
+    CheckOutcome, CheckResult, CommitId, Event, Evidence, Push, Spec, State, Task, Verdict, limits,
+};
+use crate::system::interrupt::Deferred;
+use crate::system::lock::Lock;
+use crate::system::shell::Script;
+use crate::system::{files, processes};
+use crate::text::{Excerpt, some_of};
+
+impl Fleet {
+    pub fn verify(&self, task: &Task) -> Result<View> {
+        let retire = self.config()?.retire;
+        let view = self.examine(task)?;
+        let passed = view.refusal.is_none() && view.verdict() == Some(Verdict::Checked);
+        if !passed || retire == RetirePolicy::Ask || view.push_error().is_some() {
+            return Ok(view);
+        }
+        let mut retired = self.retire(&view.task, false)?;
+        if let Some(reason) = retired.refusal.take() {
+            self.say(format!("{}: checked, but kept: {reason}", task.name()));
+        }
+        Ok(retired)
+    }
+
+    fn examine(&self, task: &Task) -> Result<View> {
+        let lock_file = self.dir(task).verify_lock();
+        let _only_verifier = match Lock::try_acquire(&lock_file)? {
+            Some(lock) => lock,
+            None => {
+                self.say(format!("{}: waiting for another verify", task.name()));
+                Lock::acquire(&lock_file)?
+            }
+        };
+        let task = self.ledger.task(task.id)?;
+        let checkout = Checkout(&task.spec.worktree);
+        match task.state() {
+            State::Retired => return self.refuse(task, "it is retired"),
+            State::Running => {
+                return self.refuse(task, "it is running; `fleet wait` returns once it is at rest");
+            }
+            _ if !checkout.0.exists() => return self.refuse(task, "its worktree is gone"),
+            _ => {}
+        }
+        let before = checkout.inspect()?;
+        let Some(head) = before.head.clone() else {
+            return self.refuse(task, "its worktree is on no commit");
+        };
+        let mut evidence = Evidence {
+            rejection: fault_in_work(&task.spec, &before, &head)?,
+            head,
+            checks: Vec::new(),
+        };
+        if evidence.rejection.is_none() {
+            evidence.checks = self.run_checks(&task, &evidence.head)?;
+            let failed: Vec<_> = evidence
+                .checks
+                .iter()
+                .filter(|it| !it.passed())
+                .map(CheckResult::describe)
+                .collect();
+            evidence.rejection = (!failed.is_empty()).then(|| failed.join("; "));
+        }
+        if let Some(reason) = self.what_moved(&task, &before)? {
+            return self.refuse(
+                self.ledger.task(task.id)?,
+                format!("{reason} during the checks, so their result is discarded"),
+            );
+        }
+        let to_push = task.spec.push_to.clone().filter(|_| evidence.rejection.is_none());
+        let head = evidence.head.clone();
+        let mut task = self.ledger.record(task.id, Event::Verified(evidence))?;
+        if let Some(remote) = to_push {
+            task = self.push(&task, &remote, head)?;
+        }
+        self.view(task)
+    }
+
+    fn run_checks(&self, task: &Task, head: &CommitId) -> Result<Vec<CheckResult>> {
+        let (spec, owner) = (&task.spec, self.dir(task).checks());
+        if spec.acceptance.checks.is_empty() {
+            return Ok(Vec::new());
+        }
+        // A killed verify may have left its check running.
+        processes::end_owned_by(&owner);
+        let env = launch::task_environment(spec)?;
+        let logs = owner.join(format!("{}-{}", self.ledger.cursor()?, head.short()));
+        let run = |(line, number): (&String, u32)| {
+            self.say(format!("{}: running {line}", spec.name));
+            let script = Script {
+                line,
+                dir: &spec.worktree,
+                env: &env,
+                owner: &owner,
+                timeout: spec.acceptance.check_timeout,
+            };
+            let (mut output, started) = (Excerpt::new(limits::OUTPUT), Instant::now());
+            let interrupt = Deferred::begin();
+            let code = script.run(&mut output, &|| interrupt.arrived())?;
+            drop(interrupt);
+            let millis = started.elapsed().as_millis() as u64;
+            let log = logs.join(format!("{number}.log"));
+            files::write_durably(&log, &output.finish())?;
+            let outcome = code.map_or(CheckOutcome::TimedOut, CheckOutcome::Exited);
+            Ok(CheckResult { command: line.clone(), outcome, millis, log })
+        };
+        spec.acceptance.checks.iter().zip(1..).map(run).collect()
+    }
+
+    /// Why the checks may have seen something other than the commit. New files are their own output.
+    fn what_moved(&self, task: &Task, before: &Inspection) -> Result<Option<String>> {
+        if !task.spec.worktree.exists() {
+            return Ok(Some("the worktree was removed".into()));
+        }
+        let after = Checkout(&task.spec.worktree).inspect()?;
+        let edited = after.changed.iter().chain(&after.hidden);
+        let fresh =
+            edited.filter(|path| !before.changed.contains(path) && !before.hidden.contains(path));
+        let names: Vec<_> = fresh.map(|path| path.to_string_lossy()).collect();
+        Ok(if after.head != before.head {
+            Some("HEAD moved".into())
+        } else if self.ledger.task(task.id)?.next_turn() != task.next_turn() {
+            Some("the worker began another turn".into())
+        } else {
+            (!names.is_empty()).then(|| format!("{} changed", some_of(&names)))
+        })
+    }
+
+    fn push(&self, task: &Task, remote: &str, head: CommitId) -> Result<Task> {
+        let spec = &task.spec;
+        self.say(format!("{}: pushing {} to {remote}", spec.name, spec.branch));
+        let pushed =
+            Checkout(&spec.worktree).push(remote, &spec.branch, &head, task.pushed.as_ref());
+        self.ledger.record(
+            task.id,
+            Event::Pushed(Push { head, error: pushed.err().map(|error| error.message) }),
+        )
+    }
+}
+
+/// What rejects a claim before any check is run.
+fn fault_in_work(spec: &Spec, found: &Inspection, head: &CommitId) -> Result<Option<String>> {
+    let repo = Repo::from(&spec.repo);
+    let unclean = found.why_not_clean(&spec.branch);
+    if spec.acceptance.needs_commit && repo.is_ancestor(head, &spec.base)? {
+        let no_commit = format!("there is no commit beyond the base, {}", spec.base.short());
+        return Ok(Some([no_commit].into_iter().chain(unclean).collect::<Vec<_>>().join(", and ")));
+    }
+    if unclean.is_some() || spec.acceptance.scope.is_empty() {
+        return Ok(unclean);
+    }
+    let outside =
+        repo.changed_outside(&repo.fork_point(spec, head)?, head, &spec.acceptance.scope)?;
+    Ok((!outside.is_empty())
+        .then(|| format!("files outside its scope changed: {}", some_of(&outside))))
+}

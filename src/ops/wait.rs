@@ -1,0 +1,66 @@
+//! Sleeps until tasks come to rest.
+
+use std::time::{Duration, Instant};
+
+use super::{Fleet, View};
+use crate::error::Result;
+use crate::model::waiting::{self, Until};
+use crate::model::{Cursor, State, Task, TaskId};
+
+/// A killed host rings no bell.
+pub const RECHECK: Duration = Duration::from_secs(1);
+
+pub struct Wait<'a> {
+    pub names: &'a [String],
+    pub until: Until,
+    pub after: Cursor,
+    pub verify: bool,
+    pub timeout: Option<Duration>,
+}
+
+pub struct Rests {
+    pub views: Vec<View>,
+    pub cursor: Cursor,
+    pub timed_out: bool,
+}
+
+impl Fleet {
+    pub fn wait(&self, wait: &Wait) -> Result<Rests> {
+        let started = Instant::now();
+        let bell = self.ledger.listen()?;
+        let named = if wait.names.is_empty() { Vec::new() } else { self.tasks(wait.names, true)? };
+        let named: Vec<_> = named.iter().map(|task| task.id).collect();
+        loop {
+            self.recover_all(self.watched(&named)?)?;
+            let (mut tasks, cursor) = self.ledger.at_once(|| self.watched(&named))?;
+            let left = wait.timeout.map(|timeout| timeout.saturating_sub(started.elapsed()));
+            let is_over = waiting::is_over(&tasks, wait.until, wait.after);
+            if is_over || left == Some(Duration::ZERO) {
+                tasks.retain(|task| waiting::is_news(task, wait.after));
+                let views = self.views(tasks)?.into_iter();
+                let views =
+                    views.map(|view| if wait.verify { self.verify_claim(view) } else { Ok(view) });
+                return Ok(Rests {
+                    views: views.collect::<Result<_>>()?,
+                    cursor,
+                    timed_out: !is_over,
+                });
+            }
+            bell.wait(Some(left.map_or(RECHECK, |left| left.min(RECHECK))));
+        }
+    }
+
+    /// With no names, tasks that are spawned during the wait count too.
+    fn watched(&self, named: &[TaskId]) -> Result<Vec<Task>> {
+        if named.is_empty() {
+            return self.ledger.tasks(Some(&self.repo()?.git_dir), false);
+        }
+        named.iter().filter_map(|id| self.ledger.try_task(*id).transpose()).collect()
+    }
+
+    fn verify_claim(&self, view: View) -> Result<View> {
+        let is_due =
+            view.task.has_unexamined_claim(view.head.as_ref()) || view.push_error().is_some();
+        if view.task.state() == State::Done && is_due { self.verify(&view.task) } else { Ok(view) }
+    }
+}

@@ -1,0 +1,83 @@
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+use std::process::Command;
+
+use crate::error::{Code, Context, Error, Result};
+
+/// A missing file is `None`.
+pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// Private to the user.
+pub fn make_dir(path: &Path) -> Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path).at("create", path)
+}
+
+pub fn make_parent(path: &Path) -> Result<()> {
+    path.parent().map_or(Ok(()), make_dir)
+}
+
+/// Replaces a link instead of writing through it.
+pub fn replace(path: &Path, text: &str) -> Result<()> {
+    optional(fs::remove_file(path)).at("replace", path)?;
+    File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())).at("write", path)
+}
+
+/// On disk when this returns.
+pub fn write_durably(path: &Path, text: &str) -> Result<()> {
+    make_parent(path)?;
+    let mut file = File::create(path).at("write", path)?;
+    file.write_all(text.as_bytes()).and_then(|()| file.sync_data()).at("write", path)
+}
+
+/// Reads text as people save it: UTF-8, or UTF-16 with a byte-order mark, with either line ending.
+/// The path `-` is standard input.
+pub fn read_text(path: &Path, limit: usize) -> Result<String> {
+    let source: Box<dyn Read> = match path.to_str() {
+        Some("-") => Box::new(io::stdin()),
+        _ => Box::new(File::open(path).at("read", path)?),
+    };
+    let mut bytes = Vec::new();
+    source.take(limit as u64 + 1).read_to_end(&mut bytes).at("read", path)?;
+    let refuse = |why: String| Error::new(Code::BadInput, format!("{} {why}", path.display()));
+    if bytes.len() > limit {
+        return Err(refuse(format!("is over the limit of {} MiB", limit >> 20))
+            .hint("keep the bulk in another file, and name that file in this one"));
+    }
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if malformed || text.contains('\0') {
+        return Err(refuse("is not UTF-8 text".into()).hint("save it as UTF-8"));
+    }
+    Ok(text.replace("\r\n", "\n"))
+}
+
+/// Also removes what is read-only, as the caches of Go and Bazel are.
+pub fn remove_tree(path: &Path) -> Result<()> {
+    if optional(fs::remove_dir_all(path)).is_ok() {
+        return Ok(());
+    }
+    Command::new("chmod").args(["-R", "u+rwx"]).arg(path).output().at("remove", path)?;
+    optional(fs::remove_dir_all(path)).map(drop).at("remove", path)
+}
+
+/// Moves across file systems too, and may be repeated after a crash.
+pub fn move_path(from: &Path, to: &Path) -> Result<()> {
+    make_parent(to)?;
+    match fs::rename(from, to) {
+        Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {}
+        renamed => return renamed.at("move", from),
+    }
+    // The source stays whole, for its owner to delete with the rest of its folder.
+    let folder = to.parent().unwrap_or(to);
+    let copied = Command::new("cp").arg("-RPpf").args([from, folder]).output().at("copy", from)?;
+    if copied.status.success() {
+        return Ok(());
+    }
+    Err(io::Error::other(String::from_utf8_lossy(&copied.stderr).trim())).at("copy", from)
+}

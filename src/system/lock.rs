@@ -1,0 +1,43 @@
+//! File locks, which the kernel releases however their holder ends.
+
+use std::fs::{File, TryLockError};
+use std::path::Path;
+
+use super::files;
+use crate::error::{Context, Result};
+
+pub struct Lock {
+    _held: File,
+}
+
+impl Lock {
+    pub fn acquire(path: &Path) -> Result<Self> {
+        let file = open(path)?;
+        file.lock().at("lock", path)?;
+        Ok(Self { _held: file })
+    }
+
+    pub fn try_acquire(path: &Path) -> Result<Option<Self>> {
+        let file = open(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self { _held: file })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).at("lock", path),
+        }
+    }
+}
+
+pub fn is_held(path: &Path) -> Result<bool> {
+    let Some(file) = files::optional(File::open(path)).at("open", path)? else { return Ok(false) };
+    // Shared, so that two who look at once do not take each other for the holder.
+    match file.try_lock_shared() {
+        Ok(()) => Ok(false),
+        Err(TryLockError::WouldBlock) => Ok(true),
+        Err(TryLockError::Error(error)) => Err(error).at("lock", path),
+    }
+}
+
+fn open(path: &Path) -> Result<File> {
+    files::make_parent(path)?;
+    File::options().create(true).append(true).open(path).at("open", path)
+}

@@ -1,0 +1,24 @@
+//! Files, locks, pipes and processes. Knows nothing of tasks.
+
+pub mod bell;
+pub mod files;
+pub mod interrupt;
+pub mod lock;
+pub mod processes;
+pub mod shell;
+pub mod tail;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::fd::AsFd;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+
+pub type Environment = BTreeMap<OsString, OsString>;
+
+/// Returns when the file is ready, the time is up, or a signal arrives.
+pub fn await_ready(file: impl AsFd, direction: PollFlags, timeout: Option<Duration>) -> bool {
+    let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
+    rustix::event::poll(&mut [PollFd::new(&file, direction)], timeout.as_ref()).is_ok_and(|n| n > 0)
+}

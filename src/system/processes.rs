@@ -1,0 +1,85 @@
+//! Ends the processes that fleet started, wherever they have wandered.
+//!
+//! Each carries its owner's folder in its environment. That proves it ours even after a crash,
+//! when a recorded pid could belong to anyone.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use sysinfo::{
+    Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, Signal, System, UpdateKind,
+};
+
+pub const OWNER_VARIABLE: &str = "FLEET_OWNER";
+
+/// Claude Code needs about 0.1 s to stop its tools and finish its transcript.
+const GRACE: Duration = Duration::from_secs(3);
+/// A process stuck in the kernel outlasts SIGKILL.
+const GIVE_UP: Duration = Duration::from_secs(10);
+
+/// Ends every process whose owner is this folder, or one inside it.
+pub fn end_owned_by(owner: &Path) {
+    end(owner, None);
+}
+
+/// Also ends those that have cleared their environment.
+pub fn end_with_descendants(owner: &Path) {
+    end(owner, Some(Pid::from_u32(std::process::id())));
+}
+
+fn end(owner: &Path, ancestor: Option<Pid>) {
+    let started = Instant::now();
+    let mut asked = HashSet::new();
+    let mut pause = Duration::from_millis(2);
+    while started.elapsed() < GIVE_UP {
+        let system = snapshot();
+        let mut ours = select(&system, owner, ancestor).peekable();
+        if ours.peek().is_none() {
+            return;
+        }
+        for process in ours {
+            if started.elapsed() > GRACE {
+                process.kill_with(Signal::Kill);
+            } else if asked.insert(process.pid()) {
+                process.kill_with(Signal::Term);
+                process.kill_with(Signal::Continue);
+            }
+        }
+        std::thread::sleep(pause);
+        pause = (pause * 2).min(Duration::from_millis(100));
+    }
+}
+
+fn snapshot() -> System {
+    let mut system = System::new().expect("processes can be listed on Linux and macOS");
+    let details = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+    system
+}
+
+fn select<'a>(
+    system: &'a System,
+    owner: &'a Path,
+    ancestor: Option<Pid>,
+) -> impl Iterator<Item = &'a Process> {
+    let descends = move |process: &Process| {
+        std::iter::successors(process.parent(), |pid| system.process(*pid)?.parent())
+            .take(system.processes().len())
+            .any(|pid| Some(pid) == ancestor)
+    };
+    system.processes().values().filter(move |process| {
+        process.pid().as_u32() != std::process::id()
+            && process.status() != ProcessStatus::Zombie
+            && (owner_of(process).is_some_and(|dir| dir.starts_with(owner)) || descends(process))
+    })
+}
+
+fn owner_of(process: &Process) -> Option<&Path> {
+    process.environ().iter().find_map(|entry| {
+        let value = entry.as_bytes().strip_prefix(OWNER_VARIABLE.as_bytes())?.strip_prefix(b"=")?;
+        Some(Path::new(OsStr::from_bytes(value)))
+    })
+}

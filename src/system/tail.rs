@@ -1,0 +1,88 @@
+//! Follows a file of JSON lines that another process appends to.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+
+pub struct Tail {
+    path: PathBuf,
+    line_limit: u64,
+    /// Where the first unread line starts.
+    offset: u64,
+    /// The file's length at the last read.
+    seen: u64,
+    inside_long_line: bool,
+}
+
+impl Tail {
+    /// The file need not exist yet.
+    pub fn from_start(path: PathBuf, line_limit: usize) -> Self {
+        Self { path, line_limit: line_limit as u64, offset: 0, seen: 0, inside_long_line: false }
+    }
+
+    pub fn from_end(path: PathBuf, line_limit: usize) -> Self {
+        let end = fs::metadata(&path).map_or(0, |metadata| metadata.len());
+        Self { offset: end, seen: end, ..Self::from_start(path, line_limit) }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Visits each new line that parses. A half-written last line waits for the next call.
+    pub fn read<T: DeserializeOwned>(&mut self, mut visit: impl FnMut(T)) {
+        let Ok(length) = fs::metadata(&self.path).map(|metadata| metadata.len()) else { return };
+        if length == self.seen {
+            return;
+        }
+        let Ok(mut reader) = File::open(&self.path).map(BufReader::new) else { return };
+        self.seen = length;
+        // A file that was rewritten shorter holds nothing new.
+        self.offset = self.offset.min(length);
+        if reader.seek(SeekFrom::Start(self.offset)).is_err() {
+            return;
+        }
+        let mut line = Vec::new();
+        while let Ok(count) = reader.by_ref().take(self.line_limit).read_until(b'\n', &mut line) {
+            let complete = line.ends_with(b"\n");
+            if !complete && (count as u64) < self.line_limit {
+                return;
+            }
+            self.offset += count as u64;
+            if complete
+                && !self.inside_long_line
+                && let Ok(record) = serde_json::from_slice(&line)
+            {
+                visit(record);
+            }
+            self.inside_long_line = !complete;
+            line.clear();
+        }
+    }
+
+    pub fn collect<T: DeserializeOwned>(&mut self) -> Vec<T> {
+        let mut records = Vec::new();
+        self.read(|record| records.push(record));
+        records
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn passes_over_unknown_long_and_half_written_lines() {
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        let mut tail = Tail::from_start(file.path().into(), 8);
+        file.write_all(b"1\n{}\n\xff\n1234567890123\n2\n3").unwrap();
+        assert_eq!(tail.collect::<u64>(), [1, 2]);
+        assert_eq!(tail.collect::<u64>(), [0; 0]);
+        file.write_all(b"4\n").unwrap();
+        assert_eq!(tail.collect::<u64>(), [34]);
+    }
+}

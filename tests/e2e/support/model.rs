@@ -1,0 +1,297 @@
+//! A scripted model on loopback, which speaks the Messages and the Responses API.
+//!
+//! Told to read a file, it has the agent read it with a tool. It then follows the lines of that
+//! file, or of a typed prompt, one request each:
+//!
+//! - `run: CMD`, `ask: CMD` (which needs permission), `background: CMD` and `question:` call a tool;
+//! - `say: TEXT`, `fail:` and `limit: EPOCH` end the turn;
+//! - `hold: GATE` delays the next line until the test opens that gate.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+use tiny_http::{Header, Request, Response, Server};
+
+const VERBS: [&str; 8] = ["run", "ask", "background", "question", "say", "fail", "limit", "hold"];
+
+pub struct Model {
+    pub url: String,
+    server: Arc<Server>,
+    log: Arc<Mutex<Log>>,
+}
+
+#[derive(Default)]
+struct Log {
+    files_asked_for: Vec<String>,
+    gates_reached: Vec<String>,
+    tool_results: Vec<String>,
+    requests: Vec<Value>,
+}
+
+enum Item {
+    Prompt(String),
+    ToolResult(String),
+}
+
+impl Model {
+    pub fn start(gates: PathBuf) -> Self {
+        let server = Arc::new(Server::http("127.0.0.1:0").unwrap());
+        let model = Self {
+            url: format!("http://{}", server.server_addr()),
+            server: server.clone(),
+            log: Arc::default(),
+        };
+        let log = model.log.clone();
+        std::thread::spawn(move || {
+            for request in server.incoming_requests() {
+                let (log, gates) = (log.clone(), gates.clone());
+                std::thread::spawn(move || answer(request, &log, &gates));
+            }
+        });
+        model
+    }
+
+    /// The file named by each prompt that reached the model.
+    pub fn files_asked_for(&self) -> Vec<String> {
+        self.log.lock().unwrap().files_asked_for.clone()
+    }
+
+    pub fn is_held_at(&self, gate: &str) -> bool {
+        self.log.lock().unwrap().gates_reached.iter().any(|reached| reached == gate)
+    }
+
+    pub fn tool_results(&self) -> Vec<String> {
+        self.log.lock().unwrap().tool_results.clone()
+    }
+
+    pub fn last_request(&self) -> Value {
+        self.log.lock().unwrap().requests.last().unwrap().clone()
+    }
+}
+
+impl Drop for Model {
+    fn drop(&mut self) {
+        self.server.unblock();
+    }
+}
+
+fn answer(mut request: Request, log: &Mutex<Log>, gates: &Path) {
+    let Ok(body) = serde_json::from_reader::<_, Value>(request.as_reader()) else { return };
+    let is_claude = request.url().contains("/messages");
+    let is_title_request =
+        body["text"]["format"].is_object() || body["output_config"]["format"].is_object();
+    let (verb, text) = if is_title_request {
+        ("say".into(), r#"{"title":"Scripted"}"#.into())
+    } else {
+        log.lock().unwrap().requests.push(body.clone());
+        next_step(&conversation(&body), log, gates)
+    };
+    let _ =
+        request.respond(if is_claude { messages(&verb, &text) } else { responses(&verb, &text) });
+}
+
+fn conversation(body: &Value) -> Vec<Item> {
+    let mut items = Vec::new();
+    for entry in each(&body["messages"]).chain(each(&body["input"])) {
+        if entry["type"] == "function_call_output" {
+            items.push(Item::ToolResult(text_of(&entry["output"])));
+        } else if entry["role"] == "user" {
+            items.extend(entry["content"].as_str().map(|text| Item::Prompt(text.into())));
+            items.extend(each(&entry["content"]).map(|block| {
+                match block["type"] == "tool_result" {
+                    true => Item::ToolResult(text_of(&block["content"])),
+                    false => Item::Prompt(text_of(&block["text"])),
+                }
+            }));
+        }
+    }
+    items
+}
+
+fn next_step(items: &[Item], log: &Mutex<Log>, gates: &Path) -> (String, String) {
+    let say = |text: &str| ("say".to_owned(), text.to_owned());
+    let mut results = Vec::new();
+    for item in items.iter().rev() {
+        let prompt = match item {
+            Item::Prompt(prompt) => prompt.trim(),
+            Item::ToolResult(result) => {
+                if results.is_empty() {
+                    log.lock().unwrap().tool_results.push(result.clone());
+                }
+                results.insert(0, result);
+                continue;
+            }
+        };
+        if let Some((file, _)) =
+            prompt.strip_prefix("Read ").and_then(|rest| rest.split_once(" in this folder"))
+        {
+            let Some(content) = results.first() else {
+                log.lock().unwrap().files_asked_for.push(file.into());
+                return ("run".into(), format!("cat {file}"));
+            };
+            return follow(content, results.len() - 1, log, gates);
+        } else if prompt.split_once(':').is_some_and(|(verb, _)| VERBS.contains(&verb)) {
+            return follow(prompt, results.len(), log, gates);
+        } else if prompt.contains("<task-notification>") {
+            return say("FLEET_WORKER_DONE: background finished");
+        } else if prompt.contains("summary") && !prompt.starts_with('<') && !prompt.starts_with('#')
+        {
+            return say(
+                "A summary of the conversation.\nFLEET_WORKER_BLOCKED: quoted in a summary",
+            );
+        }
+    }
+    say("I have no script.")
+}
+
+fn follow(script: &str, mut done: usize, log: &Mutex<Log>, gates: &Path) -> (String, String) {
+    let steps = script
+        .lines()
+        .filter_map(|line| line.split_once(':'))
+        .filter(|(verb, _)| VERBS.contains(verb));
+    for (verb, text) in steps.map(|(verb, text)| (verb, text.trim())) {
+        match (verb, done) {
+            ("hold", 0) => {
+                log.lock().unwrap().gates_reached.push(text.into());
+                while gates.exists() && !gates.join(format!("gate-{text}")).exists() {
+                    std::thread::sleep(std::time::Duration::from_millis(10));
+                }
+            }
+            ("hold", _) => {}
+            ("say", 0) => return (verb.into(), text.replace("\\n", "\n")),
+            (_, 0) => return (verb.into(), text.into()),
+            _ => done -= 1,
+        }
+    }
+    ("say".into(), "FLEET_WORKER_DONE: the script has ended".into())
+}
+
+type Reply = Response<std::io::Cursor<Vec<u8>>>;
+
+fn messages(verb: &str, text: &str) -> Reply {
+    let error = |kind: &str| json!({ "type": "error", "error": { "type": kind, "message": "scripted refusal" } });
+    let (tool, input) = match verb {
+        "fail" => return refusal(400, &error("invalid_request_error"), &[]),
+        "limit" => {
+            let headers = [
+                ("anthropic-ratelimit-unified-status", "rejected"),
+                ("anthropic-ratelimit-unified-reset", text),
+                ("anthropic-ratelimit-unified-representative-claim", "five_hour"),
+            ];
+            return refusal(429, &error("rate_limit_error"), &headers);
+        }
+        "run" | "ask" => ("Bash", json!({ "command": text })),
+        "background" => (
+            "Bash",
+            json!({ "command": text, "description": "A long build", "run_in_background": true }),
+        ),
+        "question" => ("AskUserQuestion", question()),
+        _ => ("", Value::Null),
+    };
+    let id = uuid::Uuid::new_v4().simple();
+    let (block, delta, stop_reason) = if tool.is_empty() {
+        (
+            json!({ "type": "text", "text": "" }),
+            json!({ "type": "text_delta", "text": text }),
+            "end_turn",
+        )
+    } else {
+        let block =
+            json!({ "type": "tool_use", "id": format!("toolu_{id}"), "name": tool, "input": {} });
+        (
+            block,
+            json!({ "type": "input_json_delta", "partial_json": input.to_string() }),
+            "tool_use",
+        )
+    };
+    let usage = json!({ "input_tokens": 100, "output_tokens": 10 });
+    let message = json!({ "id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": "scripted", "content": [], "usage": usage });
+    stream(&[
+        json!({ "type": "message_start", "message": message }),
+        json!({ "type": "content_block_start", "index": 0, "content_block": block }),
+        json!({ "type": "content_block_delta", "index": 0, "delta": delta }),
+        json!({ "type": "content_block_stop", "index": 0 }),
+        json!({ "type": "message_delta", "delta": { "stop_reason": stop_reason }, "usage": usage }),
+        json!({ "type": "message_stop" }),
+    ])
+}
+
+fn responses(verb: &str, text: &str) -> Reply {
+    let id = uuid::Uuid::new_v4().simple();
+    let call = |name: &str, arguments: Value| json!({ "type": "function_call", "call_id": format!("call_{id}"), "name": name, "arguments": arguments.to_string() });
+    let item = match verb {
+        "fail" => return refusal(400, &json!({ "error": { "message": "scripted refusal" } }), &[]),
+        "limit" => {
+            let error = json!({ "error": { "type": "usage_limit_reached", "resets_at": text.parse::<u64>().unwrap() } });
+            let headers = [
+                ("x-codex-primary-used-percent", "100"),
+                ("x-codex-primary-window-minutes", "300"),
+                ("x-codex-primary-reset-at", text),
+            ];
+            return refusal(429, &error, &headers);
+        }
+        "run" => {
+            call("exec_command", json!({ "cmd": text, "login": false, "yield_time_ms": 30_000 }))
+        }
+        "ask" => call(
+            "exec_command",
+            json!({ "cmd": text, "login": false, "sandbox_permissions": "require_escalated", "justification": "May I?" }),
+        ),
+        "background" => {
+            call("exec_command", json!({ "cmd": text, "login": false, "yield_time_ms": 250 }))
+        }
+        "question" => {
+            let mut asked = question();
+            asked["questions"][0]["id"] = "database".into();
+            call("request_user_input", asked)
+        }
+        _ => {
+            json!({ "type": "message", "role": "assistant", "id": format!("msg_{id}"), "content": [{ "type": "output_text", "text": text }] })
+        }
+    };
+    let usage = json!({ "input_tokens": 100, "output_tokens": 10, "total_tokens": 110 });
+    stream(&[
+        json!({ "type": "response.created", "response": { "id": id.to_string() } }),
+        json!({ "type": "response.output_item.done", "item": item }),
+        json!({ "type": "response.completed", "response": { "id": id.to_string(), "usage": usage } }),
+    ])
+}
+
+fn question() -> Value {
+    let options = [
+        json!({ "label": "SQLite", "description": "A file" }),
+        json!({ "label": "Postgres", "description": "A server" }),
+    ];
+    json!({ "questions": [{ "question": "Which database?", "header": "Database", "multiSelect": false, "options": options }] })
+}
+
+fn stream(events: &[Value]) -> Reply {
+    let body: String = events
+        .iter()
+        .map(|event| format!("event: {}\ndata: {event}\n\n", text_of(&event["type"])))
+        .collect();
+    Response::from_data(body).with_header(header("content-type", "text/event-stream"))
+}
+
+fn refusal(status: u16, body: &Value, headers: &[(&str, &str)]) -> Reply {
+    let response = Response::from_data(body.to_string()).with_status_code(status);
+    let headers = headers.iter().chain(&[("content-type", "application/json")]);
+    headers.fold(response, |response, (name, value)| response.with_header(header(name, value)))
+}
+
+fn header(name: &str, value: &str) -> Header {
+    Header::from_bytes(name, value).unwrap()
+}
+
+fn each(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn text_of(content: &Value) -> String {
+    content
+        .as_str()
+        .into_iter()
+        .chain(each(content).filter_map(|block| block["text"].as_str()))
+        .collect()
+}

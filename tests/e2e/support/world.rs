@@ -1,0 +1,267 @@
+//! A sealed machine for one test: its own home, repository and tmux server, and no inherited
+//! variable but PATH.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::model::Model;
+use super::{Text, WORK, eventually};
+
+pub struct World {
+    pub home: PathBuf,
+    pub repo: PathBuf,
+    pub env: BTreeMap<String, String>,
+    pub model: Option<Model>,
+    _root: TempDir,
+}
+
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "stdout: {}\nstderr: {}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error}: {}", self.stdout))
+    }
+}
+
+impl World {
+    pub fn new() -> Self {
+        Self::with_repo_at("app")
+    }
+
+    pub fn with_repo_at(folder: &str) -> Self {
+        // Not /tmp, which Codex's sandbox leaves writable.
+        let root = tempfile::Builder::new().prefix("fleet-").tempdir_in("/var/tmp").unwrap();
+        let home = root.path().canonicalize().unwrap();
+        let bin = home.join("bin");
+        fs::create_dir(&bin).unwrap();
+        std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_fleet"), bin.join("fleet")).unwrap();
+        // Whatever agents this machine has must never be run, so PATH holds stand-ins that fail.
+        for agent in ["claude", "codex"] {
+            std::os::unix::fs::symlink("/usr/bin/false", bin.join(agent)).unwrap();
+        }
+        let env = [
+            ("HOME", home.display().to_string()),
+            ("PATH", format!("{}:{}", bin.display(), std::env::var("PATH").unwrap())),
+            ("TMUX_TMPDIR", home.display().to_string()),
+            ("SHELL", "/bin/sh".into()),
+            ("TERM", "xterm-256color".into()),
+            ("LANG", "C.UTF-8".into()),
+            ("GIT_CONFIG_NOSYSTEM", "1".into()),
+        ];
+        let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        let world = Self { repo: home.join(folder), home, env, model: None, _root: root };
+        world.write(".gitconfig", "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n[protocol.file]\nallow = always\n");
+        world.write("shell-agent.sh", include_str!("shell-agent.sh"));
+        world.configure("");
+        fs::create_dir_all(&world.repo).unwrap();
+        world.sh("git init -q && echo hello > README && git add . && git commit -qm start");
+        world
+    }
+
+    pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> String {
+        let path = self.home.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path.display().to_string()
+    }
+
+    pub fn read(&self, path: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.home.join(path)).unwrap_or_default()
+    }
+
+    pub fn configure(&self, settings: &str) {
+        let script = self.home.join("shell-agent.sh");
+        let agent =
+            format!("[agents.shell]\ncommand = ['sh', '{}', '{{prompt}}']", script.display());
+        self.write(".config/fleet/config.toml", format!("{settings}\n{agent}\n"));
+    }
+
+    pub fn command(&self, program: &str, args: &[&str]) -> Command {
+        let mut command = Command::new(program);
+        command.args(args).current_dir(&self.repo).env_clear().envs(&self.env).stdin(Stdio::null());
+        command
+    }
+
+    pub fn fleet(&self, args: &[&str]) -> Ran {
+        self.start(args).wait_with_output().unwrap().into()
+    }
+
+    pub fn start(&self, args: &[&str]) -> Child {
+        let mut fleet = self.command(env!("CARGO_BIN_EXE_fleet"), args);
+        fleet.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    #[track_caller]
+    pub fn json(&self, args: &[&str], code: i32) -> Value {
+        self.fleet(&[&["--json"], args].concat()).exits(code).json()
+    }
+
+    /// The only row that the command prints.
+    #[track_caller]
+    pub fn row(&self, args: &[&str], code: i32) -> Value {
+        let tasks = self.json(args, code)["tasks"].take();
+        assert_eq!(tasks.as_array().unwrap().len(), 1, "{tasks}");
+        tasks[0].clone()
+    }
+
+    #[track_caller]
+    pub fn status(&self, name: &str) -> Value {
+        self.row(&["status", name], 0)
+    }
+
+    #[track_caller]
+    pub fn rest(&self, name: &str, code: i32) -> Value {
+        self.row(&["wait", name, "--timeout", "90s"], code)
+    }
+
+    #[track_caller]
+    pub fn reaches(&self, name: &str, state: &str) -> Value {
+        let mut row = Value::Null;
+        eventually(&format!("{name} is {state}"), || {
+            row = self.status(name);
+            row["state"] == state
+        });
+        row
+    }
+
+    /// Spawns the shell agent, which runs `script`.
+    #[track_caller]
+    pub fn spawn(&self, name: &str, script: &str, flags: &[&str]) -> Value {
+        self.row(&[&["spawn", name, "--agent", "shell", "--prompt", script], flags].concat(), 0)
+    }
+
+    /// A task with one commit, checked. Returns its worktree.
+    #[track_caller]
+    pub fn checked(&self, name: &str) -> PathBuf {
+        self.spawn(name, WORK, &[]);
+        assert_eq!(
+            self.row(&["wait", name, "--verify", "--timeout", "90s"], 0)["verdict"],
+            "checked"
+        );
+        self.worktree(name)
+    }
+
+    pub fn worktree(&self, name: &str) -> PathBuf {
+        (&self.status(name)["worktree"]).text().into()
+    }
+
+    /// Lets `gate NAME` in a shell agent's script, or `hold: NAME` in the model's, go on.
+    pub fn open_gate(&self, name: &str) {
+        self.write(format!("gate-{name}"), "");
+    }
+
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        self.sh_in(&self.repo, script)
+    }
+
+    #[track_caller]
+    pub fn sh_in(&self, dir: &Path, script: &str) -> String {
+        let output = self.command("sh", &["-ec", script]).current_dir(dir).output().unwrap();
+        Ran::from(output).exits(0).stdout.trim_end().into()
+    }
+
+    pub fn tmux(&self, args: &[&str]) -> String {
+        Ran::from(self.command("tmux", &["-u"]).args(args).output().unwrap())
+            .stdout
+            .trim_end()
+            .into()
+    }
+
+    pub fn pane(&self, name: &str) -> String {
+        (&self.status(name)["pane"]).text().into()
+    }
+
+    /// Presses keys as a person at the pane would.
+    pub fn press(&self, name: &str, keys: &[&str]) {
+        self.tmux(&[&["send-keys", "-t", &self.pane(name)], keys].concat());
+    }
+
+    #[track_caller]
+    pub fn sees(&self, name: &str, text: &str) {
+        let pane = self.pane(name);
+        eventually(&format!("{name} shows {text:?}"), || {
+            self.tmux(&["capture-pane", "-p", "-t", &pane]).contains(text)
+        });
+    }
+
+    /// Types a line as a person would, and submits it once it has landed.
+    #[track_caller]
+    pub fn enter(&self, name: &str, line: &str) {
+        self.tmux(&[
+            "set-buffer",
+            "--",
+            line,
+            ";",
+            "paste-buffer",
+            "-p",
+            "-d",
+            "-t",
+            &self.pane(name),
+        ]);
+        self.sees(name, line);
+        self.press(name, &["Enter"]);
+    }
+
+    #[track_caller]
+    pub fn assert_no_trace(&self) {
+        assert_eq!(self.json(&["status", "--retired"], 0)["tasks"], serde_json::json!([]));
+        assert_eq!(self.sh("git for-each-ref refs/heads/fleet/; git worktree list | sed 1d"), "");
+        assert_eq!(
+            self.sh("find ~/.local/share/fleet/worktrees -mindepth 2 2>/dev/null || true"),
+            ""
+        );
+        assert_eq!(self.tmux(&["list-panes", "-a"]), "");
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if fs::create_dir_all(&self.repo).is_err() {
+            return;
+        }
+        if std::thread::panicking() {
+            for pane in self.tmux(&["list-panes", "-a", "-F", "#{pane_id}"]).lines() {
+                eprintln!(
+                    "--- pane {pane}\n{}",
+                    self.tmux(&["capture-pane", "-p", "-t", pane]).replace("\n\n", "\n")
+                );
+            }
+            eprintln!("--- events\n{}", self.fleet(&["events", "--global"]).stdout);
+        }
+        // Hosts write to the home until they have ended.
+        let hosts = self.tmux(&["list-panes", "-a", "-F", "#{pane_pid}"]);
+        self.tmux(&["kill-server"]);
+        if !std::thread::panicking() {
+            eventually("the panes' processes have ended", || !hosts.lines().any(super::is_running));
+        }
+    }
+}
