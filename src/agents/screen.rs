@@ -92,8 +92,9 @@ impl Screen {
         let belongs =
             |line: &&str| line.is_empty() || line.starts_with([' ', '╌']) || is_choice(line);
         let from_foot = self.lines().rev().skip_while(|line| line.is_empty() || is_rule(line));
-        let worded =
-            from_foot.take_while(belongs).filter(|line| line.contains(char::is_alphanumeric));
+        let worded = from_foot
+            .take_while(|line| belongs(line) && !line.trim_start().starts_with('▸'))
+            .filter(|line| line.contains(char::is_alphanumeric));
         let mut lines: Vec<_> = worded.map(str::trim).collect();
         lines.reverse();
         if lines.is_empty() { crate::text::last_lines(&self.text(), 10) } else { lines.join("\n") }

@@ -30,6 +30,8 @@ use launch::Launch;
 
 /// Lets one key take effect before the next is judged safe.
 const AFTER_KEY: Duration = Duration::from_millis(200);
+/// Claude Code ignores keys for a moment after it opens a dialog.
+const DIALOG_IS_DEAF: Duration = Duration::from_millis(1200);
 const RETRY_LEDGER: Duration = Duration::from_secs(2);
 
 pub fn label_of(task: &Task) -> Label {
@@ -164,6 +166,10 @@ impl Host<'_> {
             self.task = self.ledger.task(self.task.id)?;
         }
         let request = self.task.live_worker().and_then(|worker| worker.requests.first().cloned());
+        let dialog_is_new =
+            self.task.dialog().is_some() && Timestamp::now() < self.task.since + DIALOG_IS_DEAF;
+        let request =
+            request.filter(|(_, request)| !(dialog_is_new && matches!(request, Request::Press(_))));
         if request.is_some() {
             self.look.now();
         }

@@ -8,7 +8,6 @@ const COMMIT: &str = "run: echo work > work.txt && git add work.txt && git commi
 fn the_main_job_runs_on_both_agents_in_a_repository_that_neither_trusts() {
     let world = World::with_repo_at("my app.v2 #1").with_agents();
     world.sh("printf 'test:\\n\\ttest -f work.txt\\n' > Makefile; git add .; git commit -qm make");
-    let codex_config = world.read(".codex/config.toml");
     let brief = world.write(
         "docs.md",
         format!("{COMMIT}\nrun: make test\nsay: Written.\\nFLEET_WORKER_DONE: docs"),
@@ -31,10 +30,10 @@ fn the_main_job_runs_on_both_agents_in_a_repository_that_neither_trusts() {
     world.fleet(&["retire", "--all"]).exits(0);
     assert_eq!(
         world.sh("git show fleet/docs:work.txt fleet/api:work.txt; git worktree list | sed 1d"),
-        "work"
+        "work\nwork"
     );
     assert_eq!(world.tmux(&["list-panes", "-a"]), "");
-    assert!(!world.read(".codex/config.toml").contains("trust"), "{codex_config}");
+    assert!(!world.read(".codex/config.toml").contains("trust"));
 }
 
 #[test]
@@ -46,11 +45,8 @@ fn another_start_up_dialog_waits_with_its_text_and_the_brief_survives_it() {
     assert_eq!(row["state"], "waiting");
     assert_has(&row["summary"], "Do you want to use this API key?");
 
-    eventually("the key is taken", || {
-        world.fleet(&["keys", "t", "Up"]).exits(0);
-        world.fleet(&["read", "t", "--screen"]).stdout.contains("❯ Yes")
-    });
-    world.fleet(&["keys", "t", "Enter"]).exits(0);
+    assert_has(&world.fleet(&["read", "t", "--screen"]).stdout, "❯ No (recommended)");
+    world.fleet(&["keys", "t", "Up", "Enter"]).exits(0);
     assert_eq!(world.reaches("t", "done")["summary"], "started");
 }
 

@@ -94,12 +94,9 @@ impl Codex {
         // The title can be ahead of the screen.
         if !screen.title.contains("Action Required") {
             self.dialog = None;
-        } else if screen
-            .prompt_box('›')
-            .is_none_or(|(_, footer)| !footer.contains(EMPTY_PROMPT_HINT))
-        {
+        } else if screen.prompt_box('›').is_none_or(|(_, footer)| !is_plain_footer(&footer)) {
             let text = screen.dialog_text();
-            let asks = self.turns.only_asks_questions() && text.starts_with("Question");
+            let asks = self.turns.only_asks_questions() && text.contains("unanswered)");
             let kind = if asks { DialogKind::Question } else { DialogKind::Permission };
             // Neither the highlight nor the pane's width makes it another dialog.
             let gist = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "");
@@ -111,7 +108,11 @@ impl Codex {
 }
 
 /// Under history search, the editor or the transcript browser, only the footer changes.
-const EMPTY_PROMPT_HINT: &str = "for shortcuts";
+/// A narrow pane drops the hints one by one, and last of all leaves just the warnings.
+fn is_plain_footer(footer: &str) -> bool {
+    let hints = footer.lines().last().unwrap_or_default();
+    hints.contains("for shortcuts") || hints.contains("for agents") || hints.starts_with('⚠')
+}
 
 impl Observer for Codex {
     fn observe(&mut self, look: &mut Look) -> Vec<Observation> {
@@ -146,9 +147,7 @@ impl Observer for Codex {
             _ if !screen.title.starts_with("Ready") => {
                 Prompt::Unavailable(format!("Codex is not ready: its title is {:?}", screen.title))
             }
-            Some((Prompt::Empty, footer)) if !footer.contains(EMPTY_PROMPT_HINT) => {
-                screen.no_prompt()
-            }
+            Some((Prompt::Empty, footer)) if !is_plain_footer(&footer) => screen.no_prompt(),
             Some((_, footer)) if footer.contains("reverse-i-search") => screen.no_prompt(),
             Some((prompt, _)) => prompt,
             None => screen.no_prompt(),
