@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Value, context};
 
-use crate::model::{MessageId, Spec};
+use crate::model::{MessageId, Spec, Task};
 
 macro_rules! templates {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("../briefs/", $name)))),+] };
@@ -15,7 +15,9 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut templates = Environment::new();
     let syntax = SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build();
     templates.set_syntax(syntax.expect("the delimiters are the default ones"));
-    for (name, source) in templates!["brief.md", "envelope.md", "followup.md", "line.md"] {
+    for (name, source) in
+        templates!["brief.md", "envelope.md", "followup.md", "line.md", "restart.md"]
+    {
         templates.add_template(name, source).expect("built-in templates parse");
     }
     templates
@@ -42,6 +44,12 @@ pub fn brief(text: &str, spec: &Spec) -> String {
 
 pub fn followup(text: &str) -> String {
     render("followup.md", context! { text })
+}
+
+pub fn restart(task: &Task, afresh: bool) -> String {
+    let unfinished = task.open_turn().and_then(|turn| turn.answers).map(MessageId::file_name);
+    let unread: Vec<_> = task.queue.iter().map(|message| message.file_name()).collect();
+    render("restart.md", context! { afresh, unfinished, unread })
 }
 
 /// The only thing that is ever typed to a worker.

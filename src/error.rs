@@ -33,6 +33,7 @@ pub enum Code {
     NoWorker,
     NotAWorker,
     LaunchFailed,
+    TooMany,
     /// The system would not let fleet at its state, the repository or the runner.
     Denied,
     DiskFull,
@@ -97,6 +98,8 @@ impl From<fleet_runners::Error> for Error {
         match error {
             Missing(runner) => Self::new(Code::MissingProgram, message)
                 .hint(format!("install {runner} with your package manager")),
+            TooOld { runner, .. } => Self::new(Code::MissingProgram, message)
+                .hint(format!("upgrade {runner}, and restart its server")),
             Gone => Self::new(Code::NoWorker, message).hint("see `fleet status`"),
             Denied { .. } => Self::new(Code::Denied, message),
             Failed { .. } => Self::new(Code::Runner, message),

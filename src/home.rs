@@ -70,8 +70,12 @@ impl StateDir {
         self.0.join("repos").join(format!("{}.lock", repo_slug(repo)))
     }
 
+    pub fn tasks(&self) -> PathBuf {
+        self.0.join("tasks")
+    }
+
     pub fn task(&self, id: TaskId) -> TaskDir {
-        TaskDir(self.0.join("tasks").join(id.to_string()))
+        TaskDir(self.tasks().join(id.to_string()))
     }
 }
 
@@ -95,6 +99,14 @@ impl TaskDir {
 
     pub fn checks(&self) -> PathBuf {
         self.0.join("checks")
+    }
+
+    pub fn setup_log(&self) -> PathBuf {
+        self.0.join("setup.log")
+    }
+
+    pub fn scratch(&self) -> PathBuf {
+        self.0.join("scratch")
     }
 
     pub fn archive(&self) -> PathBuf {

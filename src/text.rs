@@ -37,6 +37,17 @@ pub fn last_lines(text: &str, count: usize) -> String {
     lines.join("\n")
 }
 
+pub fn last_characters(text: &str, count: usize) -> &str {
+    &text[text.char_indices().rev().take(count).last().map_or(text.len(), |(start, _)| start)..]
+}
+
+/// The numbers of the first version in a text such as `git version 2.47.3`.
+pub fn version_in(text: &str) -> Vec<u32> {
+    let version =
+        text.split(|c: char| !c.is_ascii_digit() && c != '.').find(|word| word.contains('.'));
+    version.unwrap_or_default().split('.').map_while(|number| number.parse().ok()).collect()
+}
+
 /// The first few of a list that may be long.
 pub fn some_of(items: &[impl AsRef<str>]) -> String {
     const SHOWN: usize = 5;

@@ -12,8 +12,8 @@ pub use key::Key;
 /// Every method that takes a [`Pane`] first proves that it is still the one that `open` made,
 /// and fails with [`Error::Gone`] otherwise.
 pub trait Runner {
-    /// Fails if `open` could not work, and changes nothing.
-    fn check(&self) -> Result<()>;
+    /// The server's version. Fails if `open` could not work, and changes nothing.
+    fn version(&self) -> Result<String>;
     /// Runs an exact argv in a new pane, without taking focus.
     fn open(&self, spec: &PaneSpec) -> Result<Pane>;
     fn label(&self, pane: &Pane, label: &Label) -> Result<()>;
@@ -100,6 +100,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     #[error("{0} is not installed, or not on PATH")]
     Missing(RunnerKind),
+    #[error("{runner} {found} is too old: fleet needs {needed} or later")]
+    TooOld { runner: RunnerKind, found: String, needed: &'static str },
     #[error("the pane is gone")]
     Gone,
     #[error("{runner} may not be reached from here: {detail}")]

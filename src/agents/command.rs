@@ -1,6 +1,6 @@
 //! Any program as a worker. It keeps no record, so its turns end with `fleet reply`.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{Invocation, Look, Observation, Observer, Prompt, Screen};
 use crate::error::Result;
@@ -45,6 +45,10 @@ impl Observer for CommandAgent {
 
     fn prompt(&self, _: &Screen) -> Prompt {
         Prompt::Empty
+    }
+
+    fn last_written(&self) -> Option<Instant> {
+        None
     }
 
     fn pace(&self) -> Option<Duration> {

@@ -4,24 +4,27 @@ mod claude;
 mod codex;
 mod command;
 pub mod environment;
+mod installed;
 mod look;
 mod screen;
 mod select;
 mod startup;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fleet_runners::Key;
 
 use crate::error::Result;
 use crate::home::WorkerDir;
-use crate::model::{AgentKind, Conversation, Dialog, Ending, Spec};
+use crate::model::{AgentKind, Conversation, Dialog, Ending, Spec, limits};
 use crate::system::Environment;
+use crate::system::tail::Tail;
 pub use codex::sandbox_remedy;
+pub use installed::{Installation, SignIn, installed};
 pub use look::Look;
 pub use screen::{Prompt, Screen};
-pub use select::{Choices, choose};
+pub use select::{Choices, choose, ensure_installed};
 
 /// How often an agent's files are read while something is going on, and while nothing is.
 /// Each is a `stat`; inotify would run out at 128 workers.
@@ -36,6 +39,7 @@ pub struct Invocation<'a> {
     pub fleet: &'a Path,
     pub first_line: Option<&'a str>,
     pub resume: Option<&'a Conversation>,
+    pub scratch: &'a Path,
     /// What a commit writes to, outside the worktree.
     pub git_dirs: &'a dyn Fn() -> Result<Vec<PathBuf>>,
 }
@@ -65,6 +69,8 @@ pub trait Observer {
     /// Whether the agent's own record says that it could take a message.
     fn is_idle(&self) -> bool;
     fn prompt(&self, screen: &Screen) -> Prompt;
+    /// When its record last grew. `None` for an agent that keeps none.
+    fn last_written(&self) -> Option<Instant>;
     /// How soon to call `observe` again, if the host's bell does not ring first.
     fn pace(&self) -> Option<Duration>;
 }
@@ -101,6 +107,21 @@ pub fn observer(
         AgentKind::Codex { .. } => Box::new(codex::Codex::new(spec, env, resume)),
         AgentKind::Command { .. } => Box::new(command::CommandAgent::new(dir)?),
     })
+}
+
+/// Whether a conversation's record shows a prompt with this line in it.
+pub fn has_receipt(kind: &AgentKind, conversation: &Conversation, line: &str) -> bool {
+    let mut found = false;
+    let visit = |seen: Observation| {
+        found |= matches!(seen, Observation::Prompted { text, .. } if text.contains(line))
+    };
+    let record = Tail::from_start(conversation.record.clone(), limits::RECORD_LINE);
+    match kind {
+        AgentKind::Claude { .. } => claude::replay(record, visit),
+        AgentKind::Codex { .. } => codex::replay(record, visit),
+        AgentKind::Command { .. } => {}
+    }
+    found
 }
 
 #[cfg(test)]

@@ -79,7 +79,7 @@ fn default_agent(env: &Environment) -> Result<&'static str> {
     })
 }
 
-fn ensure_installed(program: &str) -> Result<()> {
+pub fn ensure_installed(program: &str) -> Result<()> {
     // A relative path is looked for in the worktree, which does not exist yet.
     let in_worktree = program.contains('/') && !program.starts_with('/');
     if in_worktree || which::which(program).is_ok() {
@@ -106,10 +106,17 @@ fn claude_kind(
 
 /// Codex has two settings, so the flag names either, or both with a comma.
 fn codex_kind(flag: Option<&str>, config: &Config, env: &Environment) -> Result<AgentKind> {
-    let own = codex::own_modes(env);
-    let mut approval = config.permissions.codex.or(own.0).unwrap_or(CodexApproval::OnRequest);
-    let mut sandbox =
-        config.permissions.codex_sandbox.or(own.1).unwrap_or(CodexSandbox::WorkspaceWrite);
+    let own = |key| codex::own_setting(env, key).unwrap_or_default();
+    let mut approval = config
+        .permissions
+        .codex
+        .or(own("approval_policy").parse().ok())
+        .unwrap_or(CodexApproval::OnRequest);
+    let mut sandbox = config
+        .permissions
+        .codex_sandbox
+        .or(own("sandbox_mode").parse().ok())
+        .unwrap_or(CodexSandbox::WorkspaceWrite);
     for word in flag.into_iter().flat_map(|flag| flag.split(',')).map(str::trim) {
         match (CodexApproval::from_str(word), CodexSandbox::from_str(word)) {
             (Ok(named), _) => approval = named,

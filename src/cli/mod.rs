@@ -3,6 +3,7 @@
 mod attach;
 mod demo;
 mod diff;
+mod doctor;
 mod events;
 mod exit;
 mod inside;
@@ -11,6 +12,7 @@ mod message;
 mod read;
 mod render;
 mod report;
+mod resume;
 mod retire;
 mod send;
 mod settle;
@@ -54,10 +56,12 @@ enum Command {
     Diff(diff::Args),
     Settle(settle::Args),
     Retire(retire::Args),
+    Resume(resume::Args),
     Report(report::Args),
     Events(events::Args),
     Reply(inside::Reply),
     Demo(demo::Args),
+    Doctor(doctor::Args),
     #[command(subcommand)]
     Skill(skill::Args),
     #[command(hide = true)]
@@ -80,6 +84,8 @@ impl Command {
             Self::Diff(args) => args.run(out),
             Self::Settle(args) => args.run(out),
             Self::Retire(args) => args.run(out),
+            Self::Resume(args) => args.run(out),
+            Self::Doctor(args) => args.run(out),
             Self::Report(args) => args.run(out),
             Self::Events(args) => args.run(out),
             Self::Reply(args) => args.run(out),
@@ -103,10 +109,7 @@ pub fn main() -> ExitCode {
         Err(error) => error.exit(),
     };
     let exit = result.unwrap_or_else(|mut error| {
-        if error.code == Code::Denied {
-            error.hint =
-                crate::agents::sandbox_remedy(&std::env::vars_os().collect()).or(error.hint);
-        }
+        error.hint = crate::ops::remedy(&error);
         out.error(&error);
         if error.code == Code::Usage { Exit::Usage } else { Exit::Error }
     });

@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
-use super::{Exit, Out, Result, message};
+use super::render::row::Row;
+use super::{Exit, Out, Result, message, resume};
 
-/// Queue a follow-up, which the worker gets between turns
+/// Queue a follow-up, which the worker gets between turns; resumes a worker that has ended
 #[derive(clap::Args)]
 pub struct Args {
     name: String,
@@ -18,10 +19,16 @@ impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let text = message::read("follow-up", self.text, self.file.as_deref())?;
         let fleet = out.fleet()?;
-        let views = [fleet.send(&fleet.task(&self.name)?, &text)?];
-        out.outcomes(&views, |view| {
-            format!("queued; for the reply: fleet wait {}", view.task.name())
-        });
-        Ok(Exit::worst(&views, Exit::by_refusal))
+        let (view, resumed) = fleet.send(&fleet.task(&self.name)?, &text)?;
+        if out.json {
+            out.rows([Row::of(&view).with("resumed", resumed)]);
+        } else {
+            let restarted =
+                resumed.map(|_| format!(", and {}", resume::describe(resumed))).unwrap_or_default();
+            let queued =
+                |_: &_| format!("queued{restarted}; for the reply: fleet wait {}", self.name);
+            out.outcomes(std::slice::from_ref(&view), queued);
+        }
+        Ok(Exit::by_refusal(&view))
     }
 }

@@ -58,7 +58,7 @@ impl Args {
             }
             line(&format!("next: {}", self.next_command(rests.cursor)));
         }
-        let by_state = |view: &View| match view.task.state().needs_attention() {
+        let by_state = |view: &View| match view.task.needs_attention() {
             true => Exit::Attention,
             false => Exit::by_verdict(view),
         };
@@ -85,7 +85,13 @@ fn describe(view: &View, reply: &Reply) -> String {
     {
         text.extend(reply.trim().lines().map(|line| format!("  | {line}\n")));
     }
-    if task.state() == State::Waiting {
+    if let Some(screen) = &reply.silent_screen {
+        text.extend(
+            screen.lines().filter(|line| !line.is_empty()).map(|line| format!("  | {line}\n")),
+        );
+        text +=
+            &format!("  to look: fleet attach {name}; to end it: fleet settle {name} --force\n");
+    } else if task.state() == State::Waiting {
         text += &format!("  to answer it: fleet attach {name}\n");
     } else if view.evidence().is_some() || view.refusal.is_some() {
         text += &format!("{name}: {}\n", words::verification(view));

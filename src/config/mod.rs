@@ -48,6 +48,11 @@ pub struct Config {
     pub checks: Vec<String>,
     #[serde(deserialize_with = "parse::duration_field")]
     pub check_timeout: Duration,
+    #[serde(deserialize_with = "parse::duration_field")]
+    pub silent_after: Duration,
+    #[serde(deserialize_with = "parse::duration_field")]
+    pub retention: Duration,
+    pub setup: Vec<String>,
     pub disposable: Vec<String>,
     pub permissions: Permissions,
     pub agents: BTreeMap<String, CommandAgent>,
@@ -64,6 +69,9 @@ impl Default for Config {
             base: None,
             checks: Vec::new(),
             check_timeout: Duration::from_mins(30),
+            silent_after: Duration::from_mins(15),
+            retention: Duration::from_hours(30 * 24),
+            setup: Vec::new(),
             disposable: DISPOSABLE.iter().copied().map(String::from).collect(),
             permissions: Permissions::default(),
             agents: BTreeMap::new(),
@@ -77,6 +85,7 @@ impl Default for Config {
 struct RepoConfig {
     base: Option<String>,
     checks: Vec<String>,
+    setup: Option<Vec<String>>,
     disposable: Option<Vec<String>>,
 }
 
@@ -149,6 +158,7 @@ impl Config {
             let repo: RepoConfig = parse::file(&checkout.join(".fleet.toml"))?;
             config.base = repo.base.or(config.base);
             config.checks.extend(repo.checks);
+            config.setup = repo.setup.unwrap_or(config.setup);
             config.disposable = repo.disposable.unwrap_or(config.disposable);
         }
         Ok(config)

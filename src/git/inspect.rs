@@ -160,9 +160,7 @@ impl Checkout<'_> {
                 }
                 unvisited.push(dir.join("modules"));
             } else {
-                unvisited.extend(
-                    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()),
-                );
+                unvisited.extend(crate::system::files::children(&dir));
             }
         }
         Ok(found)

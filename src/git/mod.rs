@@ -2,6 +2,7 @@
 //! repository and runs its filters and hooks.
 
 mod history;
+mod include;
 mod inspect;
 mod repo;
 mod rescue;
@@ -113,8 +114,17 @@ impl Git {
 
     /// The records of `-z` output.
     fn records(self) -> Result<Vec<Vec<u8>>> {
-        let bytes = self.bytes()?;
-        Ok(bytes.split(|byte| *byte == 0).filter(|it| !it.is_empty()).map(Vec::from).collect())
+        self.bytes().map(|bytes| to_records(&bytes))
+    }
+
+    /// For a command that exits 1 when it has nothing to list.
+    fn records_if_any(mut self) -> Result<Vec<Vec<u8>>> {
+        let output = self.output()?;
+        if matches!(output.status.code(), Some(0 | 1)) {
+            Ok(to_records(&output.stdout))
+        } else {
+            Err(self.failure(&output))
+        }
     }
 
     fn failure(&self, output: &Output) -> Error {
@@ -132,6 +142,14 @@ impl Git {
         let said = if said.is_empty() { output.status.to_string() } else { said };
         Error::new(code, format!("git {verb} failed: {said}"))
     }
+}
+
+pub fn version() -> Result<String> {
+    Git::at(Path::new("/"), &["--version"]).text()
+}
+
+fn to_records(bytes: &[u8]) -> Vec<Vec<u8>> {
+    bytes.split(|byte| *byte == 0).filter(|record| !record.is_empty()).map(Vec::from).collect()
 }
 
 fn to_text(bytes: &[u8]) -> String {

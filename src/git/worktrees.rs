@@ -68,10 +68,10 @@ impl Repo {
     /// Drops git's record of a worktree whose folder is gone. `git worktree prune` would drop
     /// the user's too, and git cannot read a record that a crash left half written.
     pub fn forget_worktree(&self, path: &Path) -> Result<()> {
-        match self.admin_dir(path) {
-            Some(dir) => files::remove_tree(&dir),
-            None => Ok(()),
-        }
+        let Some(dir) = self.admin_dir(path) else { return Ok(()) };
+        // Without this file git passes over the folder, so nobody sees it half removed.
+        files::remove_tree(&dir.join("gitdir"))?;
+        files::remove_tree(&dir)
     }
 
     /// Found through git's own back-reference, which outlives the worktree's folder.

@@ -19,12 +19,13 @@ pub struct Delivery {
 }
 
 impl Host<'_> {
-    pub(super) fn launched_with(&mut self, message: MessageId) {
-        self.offer(message);
+    pub(super) fn launched_with(&mut self, message: MessageId) -> Result<()> {
+        self.offer(message)?;
         self.delivery = Some(Delivery {
             message,
             courier: Courier::launched(briefs::line(message), Instant::now()),
         });
+        Ok(())
     }
 
     pub(super) fn delivery_pace(&self) -> Option<Duration> {
@@ -34,6 +35,10 @@ impl Host<'_> {
     }
 
     pub(super) fn deliver(&mut self) -> Result<()> {
+        if self.owes_enter {
+            self.runner.press(self.pane, Key::Enter)?;
+            self.owes_enter = false;
+        }
         let now = Instant::now();
         let Some(&message) = self.task.queue.first() else { return Ok(()) };
         let (between_turns, is_held) = (self.is_between_turns(), self.held().is_some());
@@ -54,9 +59,7 @@ impl Host<'_> {
         let Some(screen) = self.look.every(courier.look_every(now)) else { return Ok(()) };
         match courier.step(&self.observer.prompt(screen), now) {
             Step::Paste => {
-                self.restore_file(message)?;
-                self.offer(message);
-                self.commit()?;
+                self.offer(message)?;
                 self.runner.paste(self.pane, &briefs::line(message))?;
             }
             Step::Submit => self.runner.press(self.pane, Key::Enter)?,
@@ -66,30 +69,25 @@ impl Host<'_> {
         self.commit()
     }
 
-    /// A command agent gives no receipt, so typing the line counts as one.
+    /// A command agent gives no receipt, so the Enter counts as one. Each step that fails is
+    /// tried again, and until that Enter the message is still queued.
     fn type_unconfirmed(&mut self, message: MessageId) -> Result<()> {
         self.restore_file(message)?;
-        self.offer(message);
-        self.commit()?;
-        let typed = (self.runner.paste(self.pane, &briefs::line(message)))
-            .and_then(|()| self.runner.press(self.pane, Key::Enter));
-        if let Err(error) = typed {
-            let ending = crate::model::Ending::Error(format!(
-                "{} could not be typed: {error}",
-                message.file_name()
-            ));
-            let turn = self.task.open_turn().map(|turn| turn.id).unwrap_or_default();
-            self.note(WorkerEvent::TurnEnded { turn, ending, background: None });
-        }
-        self.commit()
+        self.runner.paste(self.pane, &briefs::line(message))?;
+        self.owes_enter = true;
+        self.offer(message)?;
+        self.deliver()
     }
 
-    fn offer(&mut self, message: MessageId) {
+    /// Comes before the line is given, so that a crash cannot hide a delivery.
+    fn offer(&mut self, message: MessageId) -> Result<()> {
+        self.restore_file(message)?;
         self.note(if self.task.spec.agent.kind.is_built_in() {
             WorkerEvent::MessageOffered(message)
         } else {
             WorkerEvent::TurnStarted { turn: self.task.next_turn(), answers: Some(message) }
         });
+        self.commit()
     }
 
     /// The worker may have run `git clean -x` since the message was queued.
@@ -103,7 +101,7 @@ impl Host<'_> {
     }
 
     fn is_between_turns(&self) -> bool {
-        self.observer.is_idle() && self.task.open_turn().is_none() && self.task.dialog().is_none()
+        self.observer.is_idle() && self.task.is_between_turns()
     }
 
     fn held(&self) -> Option<&String> {

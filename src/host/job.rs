@@ -2,30 +2,33 @@
 
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::Command;
 
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
-use crate::system::Environment;
+use super::launch::Launch;
+use crate::model::Spec;
 
 pub struct Job {
     leader: Pid,
 }
 
 impl Job {
-    pub fn start(argv: &[String], dir: &Path, env: &Environment) -> io::Result<Self> {
+    pub fn start(Launch { argv, env, .. }: &Launch, spec: &Spec) -> io::Result<Self> {
         // Tools start sessions of their own. As their reaper, the host can still find them.
         #[cfg(target_os = "linux")]
         process::set_child_subreaper(Some(process::getpid()))?;
 
         let mut command = Command::new(&argv[0]);
-        command.args(&argv[1..]).current_dir(dir).env_clear().envs(env).process_group(0);
+        command.args(&argv[1..]).current_dir(&spec.worktree).env_clear().envs(env).process_group(0);
+        // The built-in agents stop their tools on SIGTERM. Any other program might ignore it.
+        #[cfg(target_os = "linux")]
+        let if_host_dies = if spec.agent.kind.is_built_in() { Signal::TERM } else { Signal::KILL };
         // SAFETY: the closure makes only system calls, which are safe between fork and exec.
         unsafe {
-            command.pre_exec(|| {
+            command.pre_exec(move || {
                 #[cfg(target_os = "linux")]
-                process::set_parent_process_death_signal(Some(Signal::TERM))?;
+                process::set_parent_process_death_signal(Some(if_host_dies))?;
                 libc::signal(libc::SIGTTOU, libc::SIG_IGN);
                 libc::tcsetpgrp(libc::STDIN_FILENO, libc::getpid());
                 libc::signal(libc::SIGTTOU, libc::SIG_DFL);

@@ -1,7 +1,6 @@
 //! The one-shot channel from a command to its host. It is a pipe, so that the environment, which
 //! may hold secrets, never reaches an argv, the runner or a disk.
 
-use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -14,15 +13,33 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Context, Result};
 use crate::home::WorkerDir;
 use crate::model::{Conversation, MessageId};
-use crate::system::{await_ready, bell};
+use crate::system::{Environment, await_ready, bell};
 
 #[derive(Serialize, Deserialize)]
 pub struct Launch {
     pub argv: Vec<String>,
-    pub env: Vec<(OsString, OsString)>,
+    #[serde(with = "pairs")]
+    pub env: Environment,
     /// The message whose line is in `argv`.
     pub first: Option<MessageId>,
     pub resume: Option<Conversation>,
+}
+
+/// A variable's name need not be text, so it cannot be a key in JSON.
+mod pairs {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::Environment;
+
+    pub fn serialize<S: Serializer>(env: &Environment, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(env)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Environment, D::Error> {
+        Vec::deserialize(deserializer).map(Environment::from_iter)
+    }
 }
 
 /// Keep this until the host has started: the pipe is emptied when its last user closes it.

@@ -5,15 +5,15 @@ mod courier;
 mod delivery;
 mod job;
 pub mod launch;
+mod setup;
+mod signals;
+mod silence;
 mod translate;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use fleet_runners::{Label, Pane, Runner};
 use jiff::Timestamp;
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 
 use crate::agents::{self, Look, Observation, Observer};
 use crate::error::{Code, Context, Error, Result};
@@ -27,6 +27,7 @@ use crate::text::last_lines;
 use delivery::Delivery;
 use job::Job;
 use launch::Launch;
+use signals::Signals;
 
 /// Lets one key take effect before the next is judged safe.
 const AFTER_KEY: Duration = Duration::from_millis(200);
@@ -46,9 +47,9 @@ pub fn run(state: StateDir, task: TaskId, worker: WorkerId) -> Result<()> {
     let dir = state.task(task).worker(worker);
     let _alive = Lock::acquire(&dir.life_lock())?;
     let bell = Bell::hang(dir.bell())?;
-    let hung_up = handle_signals(&bell)?;
+    let signals = Signals::handle(&bell)?;
     let ledger = Ledger::open(state)?;
-    let launch = launch::receive(&dir)?;
+    let mut launch = launch::receive(&dir)?;
 
     let task = ledger.task(task)?;
     let pane = task
@@ -57,15 +58,14 @@ pub fn run(state: StateDir, task: TaskId, worker: WorkerId) -> Result<()> {
         .and_then(|current| current.pane.clone());
     let pane = pane.ok_or_else(|| Error::new(Code::NoWorker, "this launch has been called off"))?;
     let runner = task.spec.runner.runner();
-    let env = agents::environment::with_terminal_of(
-        std::env::vars_os().collect(),
-        launch.env.iter().cloned().collect(),
-    );
+    launch.env = agents::environment::with_terminal_of(std::env::vars_os().collect(), launch.env);
     let mut host = Host {
-        observer: agents::observer(&task.spec, &dir, &env, launch.resume.as_ref())?,
+        observer: agents::observer(&task.spec, &dir, &launch.env, launch.resume.as_ref())?,
         look: Look::new(|| runner.capture(&pane).ok()),
         label: label_of(&task),
         delivery: None,
+        owes_enter: false,
+        watch: None,
         unrecorded: Vec::new(),
         runner: runner.as_ref(),
         pane: &pane,
@@ -74,29 +74,12 @@ pub fn run(state: StateDir, task: TaskId, worker: WorkerId) -> Result<()> {
         worker,
         dir,
     };
-    let exit = match host.start(&launch, &env)? {
-        Ok(job) => {
-            drop((launch, env));
-            host.supervise(&job, &bell, &hung_up)
-        }
-        Err(failure) => failure,
-    };
+    let exit =
+        host.work(launch, &bell, &signals).unwrap_or_else(|error| Exit::Failed(error.message));
     let recorded = host.finish(exit);
     // Under `remain-on-exit`, the pane would stay.
     let _ = runner.close(&pane);
     recorded
-}
-
-fn handle_signals(bell: &Bell) -> Result<Arc<AtomicBool>> {
-    let hung_up = Arc::new(AtomicBool::new(false));
-    for signal in [SIGHUP, SIGTERM] {
-        signal_hook::flag::register(signal, hung_up.clone()).cannot("handle signals")?;
-    }
-    // The last three are for the agent, and reach the host only before that has the terminal.
-    for signal in [SIGHUP, SIGTERM, SIGCHLD, SIGINT, SIGQUIT, SIGTSTP] {
-        bell.ring_on(signal)?;
-    }
-    Ok(hung_up)
 }
 
 struct Host<'a> {
@@ -113,34 +96,39 @@ struct Host<'a> {
     look: Look<'a>,
     observer: Box<dyn Observer>,
     delivery: Option<Delivery>,
+    /// A line has been typed to a command agent, and not yet submitted.
+    owes_enter: bool,
+    watch: Option<silence::Watch>,
 }
 
 impl Host<'_> {
-    fn start(
-        &mut self,
-        launch: &Launch,
-        env: &crate::system::Environment,
-    ) -> Result<std::result::Result<Job, Exit>> {
+    /// Runs the worker from its set-up to its end.
+    fn work(&mut self, launch: Launch, bell: &Bell, signals: &Signals) -> Result<Exit> {
         // Recorded first: from here on, the worktree may hold work.
         self.note(WorkerEvent::WorkerStarted);
-        if let Some(message) = launch.first {
-            self.launched_with(message);
-        }
         self.commit()?;
         if self.task.live_worker().is_none_or(|current| current.id != self.worker) {
-            return Ok(Err(Exit::Vanished));
+            return Ok(Exit::Vanished);
         }
-        let started = Job::start(&launch.argv, &self.task.spec.worktree, env);
-        Ok(started
-            .map_err(|error| Exit::Failed(format!("cannot start {}: {error}", launch.argv[0]))))
+        if let Some(exit) = self.set_up(&launch.env, signals)? {
+            return Ok(exit);
+        }
+        if let Some(message) = launch.first {
+            self.launched_with(message)?;
+        }
+        self.commit()?;
+        let job = Job::start(&launch, &self.task.spec)
+            .cannot(format_args!("start {}", launch.argv[0]))?;
+        drop(launch);
+        Ok(self.supervise(&job, bell, signals))
     }
 
-    fn supervise(&mut self, job: &Job, bell: &Bell, hung_up: &AtomicBool) -> Exit {
+    fn supervise(&mut self, job: &Job, bell: &Bell, signals: &Signals) -> Exit {
         let mut rung = true;
         loop {
             self.look.forget();
             let quit = if rung { job.reap() } else { None };
-            if hung_up.load(Ordering::SeqCst) {
+            if signals.hung_up() {
                 return Exit::Vanished;
             }
             if let Some(how) = quit {
@@ -150,7 +138,10 @@ impl Host<'_> {
             }
             let pace = match self.tick(rung) {
                 Ok(Some(exit)) => return exit,
-                Ok(None) => self.observer.pace().into_iter().chain(self.delivery_pace()).min(),
+                Ok(None) => [self.observer.pace(), self.delivery_pace(), self.silence_pace()]
+                    .into_iter()
+                    .flatten()
+                    .min(),
                 Err(error) => {
                     log(&self.dir, &error);
                     std::thread::sleep(RETRY_LEDGER);
@@ -174,6 +165,7 @@ impl Host<'_> {
             self.look.now();
         }
         self.observe();
+        self.watch_for_silence();
         self.commit()?;
         let exit = match request {
             Some((id, request)) => self.serve(id, request)?,

@@ -27,6 +27,9 @@ impl Ledger {
     pub fn open(dir: StateDir) -> Result<Self> {
         files::make_dir(&dir.waiters())?;
         let connection = schema::open(&dir.ledger()).map_err(|mut error| {
+            if files::is_full(&dir.0) {
+                error = Error::new(Code::DiskFull, "cannot use the ledger: its disk is full");
+            }
             error.message += &format!(" ({})", dir.ledger().display());
             error
         })?;
@@ -34,12 +37,21 @@ impl Ledger {
     }
 
     /// Adds a task with its operation lock already held, so nobody takes it for abandoned.
-    pub fn create(&self, spec: Spec) -> Result<(Task, Lock)> {
+    pub fn create(
+        &self,
+        mut spec: Spec,
+        pick_port: fn(&[u16]) -> Result<u16>,
+    ) -> Result<(Task, Lock)> {
         let transaction = self.write()?;
         self.ensure_free(&spec.repo.git_dir, &spec.name)?;
+        let ports = transaction
+            .prepare("SELECT port FROM tasks WHERE NOT retired")?
+            .query_map([], |row| row.get(0))?
+            .collect::<rusqlite::Result<Vec<_>>>()?;
+        spec.port = pick_port(&ports)?;
         transaction.execute(
-            "INSERT INTO tasks (git_dir, name, folded) VALUES (?, ?, '')",
-            params![spec.repo.git_dir.to_string_lossy(), spec.name.as_str()],
+            "INSERT INTO tasks (git_dir, name, port, folded) VALUES (?, ?, ?, '')",
+            params![spec.repo.git_dir.to_string_lossy(), spec.name.as_str(), spec.port],
         )?;
         let id = TaskId(transaction.last_insert_rowid());
         let lock = Lock::acquire(&self.dir.task(id).operation_lock())?;
@@ -114,6 +126,18 @@ impl Ledger {
     pub fn cursor(&self) -> Result<Cursor> {
         let last = "SELECT cursor FROM events ORDER BY cursor DESC LIMIT 1";
         Ok(Cursor(self.connection.query_row(last, [], |row| row.get(0)).optional()?.unwrap_or(0)))
+    }
+
+    pub fn check(&self) -> Result<()> {
+        match self
+            .connection
+            .pragma_query_value(None, "quick_check", |row| row.get::<_, String>(0))?
+            .as_str()
+        {
+            "ok" => Ok(()),
+            fault => Err(Error::new(Code::Ledger, format!("the ledger is damaged: {fault}"))
+                .hint(schema::DAMAGED)),
+        }
     }
 
     /// A bell that rings after every write. Take it before reading, or a write can be missed.

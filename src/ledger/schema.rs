@@ -11,15 +11,19 @@ use crate::system::lock::Lock;
 const FORMAT: i64 = 1;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
+pub const DAMAGED: &str = "restore the state folder from a backup, or move it aside; worktrees and branches do not depend on it";
+
 const TABLES: &str = "
     CREATE TABLE tasks (
         id      INTEGER PRIMARY KEY AUTOINCREMENT,
         git_dir TEXT NOT NULL,
         name    TEXT NOT NULL,
+        port    INTEGER NOT NULL,
         retired INTEGER NOT NULL DEFAULT 0,
         folded  TEXT NOT NULL
     );
     CREATE UNIQUE INDEX current_tasks ON tasks (git_dir, name) WHERE NOT retired;
+    CREATE UNIQUE INDEX current_ports ON tasks (port) WHERE NOT retired;
     CREATE INDEX tasks_by_name ON tasks (git_dir, name);
 
     CREATE TABLE events (
@@ -85,6 +89,14 @@ impl From<rusqlite::Error> for Error {
             Some(ErrorCode::DiskFull) => Code::DiskFull,
             _ => Code::Ledger,
         };
-        Self::new(code, format!("cannot use the ledger: {error}"))
+        let described = Self::new(code, format!("cannot use the ledger: {error}"));
+        match error.sqlite_error_code() {
+            // This is what SQLite says when it has no room for its own bookkeeping.
+            Some(ErrorCode::SystemIoFailure) => {
+                described.hint("if the disk is full, free some space and run the command again")
+            }
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => described.hint(DAMAGED),
+            _ => described,
+        }
     }
 }

@@ -14,11 +14,11 @@ use super::{CommitId, Cursor, Evidence, MessageId, Push, Spec, TurnId, WorkerId}
 pub enum Event {
     Created(Box<Spec>),
     SpawnUndone,
-    MessageQueued {
-        message: MessageId,
-        /// Goes before the others that wait.
-        ahead: bool,
-    },
+    MessageQueued(MessageId),
+    /// fleet's own note to a new worker, which goes before the messages that wait.
+    RestartQueued(MessageId),
+    /// The record of a worker that has ended shows that it had this message.
+    ReceiptFound(MessageId),
     Launching(WorkerId),
     Worker(WorkerId, WorkerEvent),
     Verified(Evidence),
@@ -34,6 +34,7 @@ pub enum Event {
 pub enum WorkerEvent {
     PaneOpened(Pane),
     WorkerStarted,
+    SetUp,
     ConversationFound(Conversation),
     /// Recorded before the line is typed, so that a crash cannot hide a delivery.
     MessageOffered(MessageId),
@@ -49,6 +50,10 @@ pub enum WorkerEvent {
         background: Option<String>,
     },
     BackgroundEnded,
+    WentSilent {
+        screen: String,
+    },
+    SilenceEnded,
     DialogOpened(Dialog),
     DialogClosed,
     Requested(Request),

@@ -22,6 +22,9 @@ pub fn spec(name: &str) -> Spec {
             check_timeout: Duration::from_secs(60),
         },
         push_to: None,
+        setup: Vec::new(),
+        port: 20_000,
+        silent_after: None,
         agent: Agent {
             name: "claude".into(),
             kind: AgentKind::Claude { mode: ClaudeMode::AcceptEdits, allow: Vec::new() },
@@ -81,6 +84,6 @@ impl Story {
 
     pub fn send(self) -> Self {
         let message = self.task.next_message;
-        self.record(Event::MessageQueued { message, ahead: false })
+        self.record(Event::MessageQueued(message))
     }
 }

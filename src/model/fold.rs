@@ -13,11 +13,13 @@ impl Task {
             id,
             spec,
             phase: Phase::Spawning,
+            is_set_up: false,
             worker: None,
             conversation: None,
             next_message: MessageId(1),
             queue: vec![MessageId::BRIEF],
             offered: None,
+            restart_note: None,
             turn: None,
             claimed_at: None,
             verified_at: None,
@@ -40,6 +42,9 @@ impl Task {
             if state.is_at_rest() {
                 self.rested_at = cursor;
             }
+            if let Some(worker) = &mut self.worker {
+                worker.silence = None;
+            }
         }
     }
 
@@ -54,7 +59,19 @@ impl Task {
                     self.phase = Phase::Retiring(plan.clone());
                 }
             }
-            (&Event::MessageQueued { message, ahead }, _) => self.enqueue(message, ahead),
+            (&Event::MessageQueued(message), _) => self.enqueue(message, self.queue.len()),
+            (&Event::RestartQueued(message), _) => {
+                if self.live_worker().is_none() && message >= self.next_message {
+                    self.give_up_open_turn();
+                    self.enqueue(message, 0);
+                    self.restart_note = Some(message);
+                }
+            }
+            (&Event::ReceiptFound(message), _) => {
+                if self.live_worker().is_none() && self.offered == Some(message) {
+                    self.begin_turn(self.next_turn(), Some(message));
+                }
+            }
             (&Event::Launching(id), _) => self.launch(id),
             (Event::Worker(id, event), _) => {
                 if self.live_worker().is_some_and(|worker| worker.id == *id) {
@@ -74,14 +91,28 @@ impl Task {
         }
     }
 
-    fn enqueue(&mut self, message: MessageId, ahead: bool) {
+    fn enqueue(&mut self, message: MessageId, place: usize) {
         if message < self.next_message {
             return;
         }
         self.next_message = MessageId(message.0 + 1);
-        self.queue.insert(if ahead { 0 } else { self.queue.len() }, message);
+        self.queue.insert(place, message);
         if let Some(worker) = &mut self.worker {
             worker.held = None;
+        }
+    }
+
+    fn begin_turn(&mut self, id: TurnId, answers: Option<MessageId>) {
+        self.turn = Some(Turn { id, answers, end: None });
+        self.queue.retain(|message| Some(*message) != answers);
+        self.offered = self.offered.filter(|message| Some(*message) != answers);
+    }
+
+    /// A new worker must not be able to end the turn that an old one left open.
+    fn give_up_open_turn(&mut self) {
+        if let Some(turn) = self.turn.as_mut().filter(|turn| turn.end.is_none()) {
+            let summary = "the worker ended in mid-turn".into();
+            turn.end = Some(TurnEnd { outcome: Outcome::Stopped, summary, event: None });
         }
     }
 
@@ -90,11 +121,7 @@ impl Task {
             return;
         }
         self.offered = None;
-        // The new worker must not be able to end the turn that the old one left open.
-        if let Some(turn) = self.turn.as_mut().filter(|turn| turn.end.is_none()) {
-            let summary = "the worker ended in mid-turn".into();
-            turn.end = Some(TurnEnd { outcome: Outcome::Stopped, summary, event: None });
-        }
+        self.give_up_open_turn();
         self.worker = Some(Worker {
             id,
             life: Life::Launching,
@@ -103,12 +130,13 @@ impl Task {
             dialog: None,
             background: None,
             held: None,
+            silence: None,
             requests: Vec::new(),
         });
     }
 
     fn follow_worker(&mut self, event: &WorkerEvent, cursor: Cursor) {
-        let next_turn = self.next_turn();
+        let (next_turn, was_running) = (self.next_turn(), self.state() == State::Running);
         let Some(worker) = &mut self.worker else { return };
         match event {
             WorkerEvent::PaneOpened(pane) => worker.pane = Some(pane.clone()),
@@ -132,12 +160,10 @@ impl Task {
                 if turn < next_turn {
                     return;
                 }
-                self.turn = Some(Turn { id: turn, answers, end: None });
-                self.queue.retain(|message| Some(*message) != answers);
-                self.offered = self.offered.filter(|message| Some(*message) != answers);
                 worker.took_a_turn = true;
                 worker.background = None;
                 worker.held = None;
+                self.begin_turn(turn, answers);
             }
             WorkerEvent::TurnEnded { turn, ending, background } => {
                 let open = self.turn.as_mut().filter(|open| open.id == *turn && open.end.is_none());
@@ -150,6 +176,14 @@ impl Task {
                 worker.background.clone_from(background);
                 worker.dialog = None;
             }
+            WorkerEvent::SetUp => self.is_set_up = true,
+            WorkerEvent::WentSilent { .. } => {
+                if was_running && worker.silence.is_none() {
+                    worker.silence = Some(cursor);
+                    self.rested_at = cursor;
+                }
+            }
+            WorkerEvent::SilenceEnded => worker.silence = None,
             WorkerEvent::BackgroundEnded => worker.background = None,
             WorkerEvent::DialogOpened(dialog) => worker.dialog = Some(dialog.clone()),
             WorkerEvent::DialogClosed => worker.dialog = None,

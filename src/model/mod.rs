@@ -14,6 +14,8 @@ pub mod waiting;
 
 #[cfg(test)]
 pub mod examples;
+#[cfg(test)]
+mod promises;
 
 pub use event::*;
 pub use evidence::*;

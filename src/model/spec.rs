@@ -20,6 +20,10 @@ pub struct Spec {
     pub acceptance: Acceptance,
     /// The remote that checked work is pushed to.
     pub push_to: Option<String>,
+    pub setup: Vec<String>,
+    /// The first of the task's block of ports.
+    pub port: u16,
+    pub silent_after: Option<Duration>,
     pub agent: Agent,
     pub runner: RunnerKind,
 }

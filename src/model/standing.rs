@@ -42,7 +42,12 @@ impl Task {
     }
 
     pub fn summary(&self) -> String {
-        one_line(&self.standing().1, SUMMARY_CHARACTERS)
+        let silent = if self.silence().is_some() { "silent, with no sign of life: " } else { "" };
+        one_line(&format!("{silent}{}", self.standing().1), SUMMARY_CHARACTERS)
+    }
+
+    pub fn needs_attention(&self) -> bool {
+        self.state().needs_attention() || self.silence().is_some()
     }
 
     pub fn resets_at(&self) -> Option<Timestamp> {
@@ -81,6 +86,7 @@ impl Task {
             (Some(next), Some(why), _) => {
                 (State::Stopped, format!("{next} is not delivered: {why}"))
             }
+            (Some(_), None, _) if self.needs_setup() => (State::Running, "setting up".into()),
             (Some(_), None, _) if !worker.took_a_turn => (State::Running, "starting".into()),
             (Some(next), None, _) => (State::Running, format!("delivering {next}")),
             (None, _, Some(work)) => {

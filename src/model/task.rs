@@ -11,6 +11,7 @@ pub struct Task {
     pub id: TaskId,
     pub spec: Spec,
     pub phase: Phase,
+    pub is_set_up: bool,
     /// The latest launch.
     pub worker: Option<Worker>,
     pub conversation: Option<Conversation>,
@@ -19,6 +20,7 @@ pub struct Task {
     pub queue: Vec<MessageId>,
     /// The queued message whose line may have reached the agent.
     pub offered: Option<MessageId>,
+    pub restart_note: Option<MessageId>,
     /// The latest turn.
     pub turn: Option<Turn>,
     pub claimed_at: Option<Cursor>,
@@ -29,7 +31,7 @@ pub struct Task {
     pub pushed: Option<CommitId>,
     /// When the state last changed.
     pub since: Timestamp,
-    /// The event that last brought the task to rest.
+    /// The event that last brought the task to rest, or found its worker silent.
     pub rested_at: Cursor,
 }
 
@@ -53,6 +55,8 @@ pub struct Worker {
     pub background: Option<String>,
     /// Why the next message cannot be delivered.
     pub held: Option<String>,
+    /// The event that holds its screen, while it shows no sign of life.
+    pub silence: Option<Cursor>,
     pub requests: Vec<(Cursor, Request)>,
 }
 
@@ -117,6 +121,29 @@ impl Task {
 
     pub fn dialog(&self) -> Option<&Dialog> {
         self.live_worker()?.dialog.as_ref()
+    }
+
+    pub fn silence(&self) -> Option<Cursor> {
+        self.live_worker()?.silence
+    }
+
+    pub fn needs_setup(&self) -> bool {
+        !self.is_set_up && !self.spec.setup.is_empty()
+    }
+
+    /// Whether the ledger knows of nothing that keeps a message from being typed.
+    pub fn is_between_turns(&self) -> bool {
+        self.open_turn().is_none() && self.dialog().is_none()
+    }
+
+    /// Whether a new worker has to be told where things stand. A queued message leads to the brief.
+    pub fn needs_restart_note(&self, has_conversation: bool) -> bool {
+        let lost_background = self.state() == State::Lost && self.queue.is_empty();
+        let has_note = self.restart_note.is_some_and(|note| self.queue.contains(&note));
+        !has_note
+            && (self.open_turn().is_some()
+                || lost_background
+                || (!has_conversation && self.queue.is_empty()))
     }
 
     pub fn retirement(&self) -> Option<&Retirement> {

@@ -8,16 +8,16 @@ pub enum Until {
     All,
 }
 
-/// Whether the task came to its present rest after the caller last heard.
+/// Whether the task came to its present rest, or fell silent, after the caller last heard.
 pub fn is_news(task: &Task, after: Cursor) -> bool {
-    task.state().is_at_rest() && task.rested_at > after
+    (task.state().is_at_rest() || task.silence().is_some()) && task.rested_at > after
 }
 
 pub fn is_over(tasks: &[Task], until: Until, after: Cursor) -> bool {
     let mut news = tasks.iter().filter(|task| is_news(task, after));
     let worth_returning = match until {
         Until::Any => news.next().is_some(),
-        Until::All => news.any(|task| task.state() == State::Waiting),
+        Until::All => news.any(|task| task.state() == State::Waiting || task.silence().is_some()),
     };
     worth_returning || !tasks.iter().any(|task| holds_up(task, after))
 }

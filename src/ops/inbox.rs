@@ -36,8 +36,8 @@ pub fn hook(dir: &WorkerDir, payload: impl Read) -> Result<()> {
     bell::ring(&dir.bell()).cannot("reach the host")
 }
 
-/// One write, so that lines from two processes cannot mix.
+/// One write, so that two processes' lines cannot mix. It starts a line, in case a full disk cut the last.
 fn append(path: &Path, line: &Value) -> Result<()> {
     let file = File::options().create(true).append(true).open(path);
-    file.and_then(|mut file| file.write_all(format!("{line}\n").as_bytes())).at("write", path)
+    file.and_then(|mut file| file.write_all(format!("\n{line}\n").as_bytes())).at("write", path)
 }

@@ -9,9 +9,9 @@ use super::{Fleet, own_path};
 use crate::agents::{self, Invocation};
 use crate::error::{Code, Context, Error, Result};
 use crate::git::{self, Repo};
-use crate::home::{self, WorkerDir};
+use crate::home;
 use crate::host::launch::{Launch, Sender};
-use crate::model::{Conversation, Event, Life, MessageId, Spec, Task, WorkerEvent, WorkerId};
+use crate::model::{Conversation, Event, Life, Task, WorkerEvent, WorkerId};
 use crate::system::lock::Lock;
 use crate::system::{Environment, files, processes};
 use crate::{briefs, host};
@@ -32,7 +32,8 @@ impl Fleet {
         files::remove_tree(&dir.0)?;
         files::make_dir(&dir.bin())?;
         std::os::unix::fs::symlink(own_path()?, dir.bin().join("fleet")).at("fill", &dir.bin())?;
-        let launch = describe(&task.spec, &dir, task.queue.first().copied(), resume)?;
+        files::make_dir(&self.dir(task).scratch())?;
+        let launch = self.describe_launch(task, resume)?;
 
         let mut sender = Sender::open(&dir)?;
         let pane = task.spec.runner.runner().open(&self.pane_for(task, worker)?)?;
@@ -83,47 +84,56 @@ impl Fleet {
             label: host::label_of(task),
         })
     }
-}
 
-pub(super) fn describe(
-    spec: &Spec,
-    dir: &WorkerDir,
-    next: Option<MessageId>,
-    resume: Option<Conversation>,
-) -> Result<Launch> {
-    let mut env = agents::environment::for_worker(&spec.agent, task_environment(spec)?);
-    let inherited = env.get(OsStr::new("PATH")).cloned().unwrap_or_default();
-    let path =
-        std::env::join_paths([dir.bin()].into_iter().chain(std::env::split_paths(&inherited)))
-            .map_err(|_| {
-                Error::new(Code::BadInput, "fleet's state folder has a ':' in its path")
-                    .hint("set FLEET_HOME to another")
-            })?;
-    env.extend([("PATH".into(), path), (processes::OWNER_VARIABLE.into(), dir.0.clone().into())]);
+    /// The launch of the task's next worker.
+    pub(super) fn describe_launch(
+        &self,
+        task: &Task,
+        resume: Option<Conversation>,
+    ) -> Result<Launch> {
+        let (spec, dir) = (&task.spec, self.dir(task).worker(task.next_worker()));
+        let mut env = agents::environment::for_worker(&spec.agent, self.task_environment(task)?);
+        let inherited = env.get(OsStr::new("PATH")).cloned().unwrap_or_default();
+        let path =
+            std::env::join_paths([dir.bin()].into_iter().chain(std::env::split_paths(&inherited)))
+                .map_err(|_| {
+                    Error::new(Code::BadInput, "fleet's state folder has a ':' in its path")
+                        .hint("set FLEET_HOME to another")
+                })?;
+        env.extend([
+            ("PATH".into(), path),
+            (processes::OWNER_VARIABLE.into(), dir.0.clone().into()),
+        ]);
 
-    let first = next.filter(|_| agents::takes_first_line(&spec.agent.kind));
-    let argv = Invocation {
-        spec,
-        dir,
-        env: &env,
-        fleet: &own_path()?,
-        first_line: first.map(briefs::line).as_deref(),
-        resume: resume.as_ref(),
-        git_dirs: &|| Repo::from(&spec.repo).dirs_for_commit(&spec.worktree, &spec.branch),
+        let first =
+            task.queue.first().copied().filter(|_| agents::takes_first_line(&spec.agent.kind));
+        let argv = Invocation {
+            spec,
+            dir: &dir,
+            env: &env,
+            fleet: &own_path()?,
+            first_line: first.map(briefs::line).as_deref(),
+            resume: resume.as_ref(),
+            scratch: &self.dir(task).scratch(),
+            git_dirs: &|| Repo::from(&spec.repo).dirs_for_commit(&spec.worktree, &spec.branch),
+        }
+        .argv()?;
+        Ok(Launch { argv, env, first, resume })
     }
-    .argv()?;
-    Ok(Launch { argv, env: env.into_iter().collect(), first, resume })
-}
 
-/// The caller's environment, as the task's worker and its checks see it.
-pub(super) fn task_environment(spec: &Spec) -> Result<Environment> {
-    let mut env: Environment = std::env::vars_os().collect();
-    env.retain(|name, _| !git::LOCAL_VARIABLES.iter().any(|local| name == local));
-    env.extend([
-        ("PWD".into(), spec.worktree.clone().into()),
-        ("FLEET_TASK".into(), spec.name.as_str().into()),
-        ("FLEET_ROLE".into(), "build".into()),
-    ]);
-    env.extend(home::override_dir()?.map(|dir| (home::HOME_VARIABLE.into(), dir.into())));
-    Ok(env)
+    /// The caller's environment, as the task's worker and its checks see it.
+    pub(super) fn task_environment(&self, task: &Task) -> Result<Environment> {
+        let spec = &task.spec;
+        let mut env: Environment = std::env::vars_os().collect();
+        env.retain(|name, _| !git::LOCAL_VARIABLES.iter().any(|local| name == local));
+        env.extend([
+            ("PWD".into(), spec.worktree.clone().into()),
+            ("FLEET_TASK".into(), spec.name.as_str().into()),
+            ("FLEET_ROLE".into(), "build".into()),
+            ("FLEET_SCRATCH".into(), self.dir(task).scratch().into()),
+            ("FLEET_PORT".into(), spec.port.to_string().into()),
+        ]);
+        env.extend(home::override_dir()?.map(|dir| (home::HOME_VARIABLE.into(), dir.into())));
+        Ok(env)
+    }
 }

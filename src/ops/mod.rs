@@ -3,6 +3,7 @@
 pub mod attach;
 pub mod demo;
 pub mod diff;
+pub mod doctor;
 mod events;
 pub mod inbox;
 mod keys;
@@ -10,6 +11,7 @@ mod launch;
 pub mod read;
 mod recover;
 mod request;
+mod resume;
 mod retire;
 mod send;
 mod settle;
@@ -28,6 +30,7 @@ use crate::home::{Home, TaskDir};
 use crate::ledger::Ledger;
 use crate::model::{Task, TaskId};
 use crate::system::lock::Lock;
+pub use resume::Resumed;
 pub use view::View;
 
 /// One command's access to the ledger, from the folder that it was run in.
@@ -95,16 +98,19 @@ impl Fleet {
         tasks.into_iter().filter_map(|task| self.recover(task).transpose()).collect()
     }
 
-    /// `.fleet.toml` comes from the caller's checkout, unless a worker could have edited that.
     fn config(&self) -> Result<Config> {
+        Config::load(&self.home.config_file, Some(&self.users_checkout()?))
+    }
+
+    /// Where the repository's settings are read: the caller's checkout, unless it is a worker's.
+    fn users_checkout(&self) -> Result<PathBuf> {
         let workers = self.home.worktrees.canonicalize().ok();
         let is_workers =
             |dir: &Path| workers.as_ref().is_some_and(|workers| dir.starts_with(workers));
-        let checkout = match Repo::checkout_around(&self.cwd).filter(|dir| !is_workers(dir)) {
-            Some(checkout) => checkout,
-            None => self.repo()?.paths()?.root,
-        };
-        Config::load(&self.home.config_file, Some(&checkout))
+        match Repo::checkout_around(&self.cwd).filter(|dir| !is_workers(dir)) {
+            Some(checkout) => Ok(checkout),
+            None => Ok(self.repo()?.paths()?.root),
+        }
     }
 
     fn dir(&self, task: &Task) -> TaskDir {
@@ -121,6 +127,12 @@ impl Fleet {
     fn say(&self, news: impl AsRef<str>) {
         (self.progress)(news.as_ref());
     }
+}
+
+/// The error's own hint, unless it is the caller's sandbox that is in the way.
+pub fn remedy(error: &Error) -> Option<String> {
+    let sandbox = || crate::agents::sandbox_remedy(&std::env::vars_os().collect());
+    (error.code == Code::Denied).then(sandbox).flatten().or(error.hint.clone())
 }
 
 fn own_path() -> Result<PathBuf> {

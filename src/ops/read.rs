@@ -3,29 +3,37 @@
 use super::Fleet;
 use crate::agents::Screen;
 use crate::error::{Code, Error, Result};
-use crate::model::{Ending, Event, MessageId, Task, TurnId, WorkerEvent};
+use crate::model::{Cursor, Ending, Event, MessageId, Task, TurnId, WorkerEvent};
 
 pub struct Reply {
     /// The reply, or why there is none.
     pub text: std::result::Result<String, String>,
     /// The message that the turn answers. `None` if a person started it.
     pub answers: Option<MessageId>,
+    /// What the pane showed when the worker was found silent.
+    pub silent_screen: Option<String>,
 }
 
 impl Fleet {
     /// The reply to the last thing that was said to the worker, and never to an earlier one.
     pub fn reply(&self, task: &Task) -> Result<Reply> {
-        Ok(match task.answer() {
-            Ok(end) => {
-                let text = match end.event.map(|cursor| self.ledger.event(cursor)).transpose()? {
-                    Some(Event::Worker(_, WorkerEvent::TurnEnded { ending, .. })) => {
-                        text_of(ending)
-                    }
-                    _ => Err(end.summary.clone()),
-                };
-                Reply { text, answers: task.turn.as_ref().and_then(|turn| turn.answers) }
-            }
-            Err(why) => Reply { text: Err(why), answers: None },
+        let event =
+            |cursor: Option<Cursor>| cursor.map(|cursor| self.ledger.event(cursor)).transpose();
+        let text = match task.answer() {
+            Ok(end) => match event(end.event)? {
+                Some(Event::Worker(_, WorkerEvent::TurnEnded { ending, .. })) => text_of(ending),
+                _ => Err(end.summary.clone()),
+            },
+            Err(why) => Err(why),
+        };
+        let silent_screen = match event(task.silence())? {
+            Some(Event::Worker(_, WorkerEvent::WentSilent { screen })) => Some(screen),
+            _ => None,
+        };
+        Ok(Reply {
+            answers: task.answer().ok().and(task.turn.as_ref()).and_then(|turn| turn.answers),
+            text,
+            silent_screen,
         })
     }
 
@@ -41,7 +49,7 @@ impl Fleet {
             }
             _ => None,
         })?;
-        Ok(Reply { text, answers: answers.flatten() })
+        Ok(Reply { text, answers: answers.flatten(), silent_screen: None })
     }
 }
 
@@ -56,7 +64,9 @@ pub(super) fn pane_of(task: &Task) -> Result<&fleet_runners::Pane> {
             Code::NoWorker,
             format!("{name} has no pane: it is {}, and its worker has ended", task.state()),
         )
-        .hint(format!("`fleet read {name}` shows its last reply"))
+        .hint(format!(
+            "`fleet read {name}` shows its last reply, and `fleet resume {name}` starts it again"
+        ))
     })
 }
 

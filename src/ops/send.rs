@@ -1,26 +1,30 @@
 //! Queues a follow-up. The host delivers it.
 
-use super::{Fleet, View};
+use super::resume::why_unreachable;
+use super::{Fleet, Resumed, View};
 use crate::briefs;
 use crate::error::Result;
 use crate::model::{Event, MessageId, Task};
 use crate::system::files;
 
 impl Fleet {
-    pub fn send(&self, task: &Task, text: &str) -> Result<View> {
-        let (task, _lock) = self.take(task.id)?;
-        if task.live_worker().is_none() {
-            let reason = format!("it is {}, and has no worker", task.state());
-            return self.refuse(task, reason);
+    /// Resumes a task whose worker has ended.
+    pub fn send(&self, task: &Task, text: &str) -> Result<(View, Option<Resumed>)> {
+        // With the lock, nobody else can take the message's number.
+        let (task, lock) = self.take(task.id)?;
+        if let Some(reason) = why_unreachable(&task) {
+            return Ok((self.refuse(task, reason)?, None));
         }
-        self.view(self.enqueue(&task, &briefs::followup(text), false)?)
-    }
-
-    /// The caller holds the task's lock, so nobody else can take the number.
-    pub(super) fn enqueue(&self, task: &Task, text: &str, ahead: bool) -> Result<Task> {
         let message = task.next_message;
-        self.write_message(task, message, text)?;
-        self.ledger.record(task.id, Event::MessageQueued { message, ahead })
+        self.write_message(&task, message, &briefs::followup(text))?;
+        let task = self.ledger.record(task.id, Event::MessageQueued(message))?;
+        let retry = format!(
+            "the message is queued; once this is mended, run `fleet resume {}`",
+            task.name()
+        );
+        let (task, resumed) =
+            self.ensure_worker(task, false, &lock).map_err(|error| error.hint(retry))?;
+        Ok((self.view(task)?, resumed))
     }
 
     pub(super) fn write_message(&self, task: &Task, message: MessageId, text: &str) -> Result<()> {

@@ -22,6 +22,9 @@ impl Fleet {
         force: bool,
         _held: &Lock,
     ) -> Result<(Task, Option<String>)> {
+        if let Some(reason) = task.why_not_idle().filter(|_| !force) {
+            return Ok((task, Some(reason)));
+        }
         let (task, refusal) = self.request(task, Request::Settle { force })?;
         if let (Some(worker), None) = (&task.worker, &refusal) {
             let dir = self.dir(&task);

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::{Fleet, View, launch};
+use super::{Fleet, View};
 use crate::config::RetirePolicy;
 use crate::error::Result;
 use crate::git::{Checkout, Inspection, Repo};
@@ -90,7 +90,7 @@ impl Fleet {
         }
         // A killed verify may have left its check running.
         processes::end_owned_by(&owner);
-        let env = launch::task_environment(spec)?;
+        let env = self.task_environment(task)?;
         let logs = owner.join(format!("{}-{}", self.ledger.cursor()?, head.short()));
         let run = |(line, number): (&String, u32)| {
             self.say(format!("{}: running {line}", spec.name));
@@ -104,6 +104,7 @@ impl Fleet {
             let (mut output, started) = (Excerpt::new(limits::OUTPUT), Instant::now());
             let interrupt = Deferred::begin();
             let code = script.run(&mut output, &|| interrupt.arrived())?;
+            processes::end_owned_by(&owner);
             drop(interrupt);
             let millis = started.elapsed().as_millis() as u64;
             let log = logs.join(format!("{number}.log"));

@@ -77,7 +77,7 @@ pub fn ring(path: &Path) -> io::Result<()> {
 
 /// Rings every bell in a folder, and removes those of killed processes.
 pub fn ring_all(dir: &Path) {
-    for path in fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()) {
+    for path in super::files::children(dir) {
         let finished = path.extension().is_none_or(|extension| extension != UNFINISHED);
         if finished && ring(&path).is_err_and(|error| error.raw_os_error() == Some(libc::ENXIO)) {
             let _ = fs::remove_file(path);

@@ -1,7 +1,7 @@
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::error::{Code, Context, Error, Result};
@@ -12,6 +12,15 @@ pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         result => result.map(Some),
     }
+}
+
+/// Nothing, for a folder that cannot be read.
+pub fn children(dir: &Path) -> Vec<PathBuf> {
+    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+}
+
+pub fn is_full(dir: &Path) -> bool {
+    rustix::fs::statvfs(dir).is_ok_and(|disk| disk.f_bavail * disk.f_frsize < 1 << 16)
 }
 
 /// Private to the user.
@@ -59,7 +68,7 @@ pub fn read_text(path: &Path, limit: usize) -> Result<String> {
 
 /// Also removes what is read-only, as the caches of Go and Bazel are.
 pub fn remove_tree(path: &Path) -> Result<()> {
-    if optional(fs::remove_dir_all(path)).is_ok() {
+    if fs::remove_file(path).is_ok() || optional(fs::remove_dir_all(path)).is_ok() {
         return Ok(());
     }
     Command::new("chmod").args(["-R", "u+rwx"]).arg(path).output().at("remove", path)?;

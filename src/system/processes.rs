@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use sysinfo::{
@@ -28,6 +28,11 @@ pub fn end_owned_by(owner: &Path) {
 /// Also ends those that have cleared their environment.
 pub fn end_with_descendants(owner: &Path) {
     end(owner, Some(Pid::from_u32(std::process::id())));
+}
+
+/// The owner of each process that has one.
+pub fn owners() -> Vec<PathBuf> {
+    snapshot().processes().values().filter_map(owner_of).map(PathBuf::from).collect()
 }
 
 fn end(owner: &Path, ancestor: Option<Pid>) {

@@ -1,4 +1,4 @@
-//! Runs a user's command line under a time limit, and leaves none of its processes behind.
+//! Runs a user's command line under a time limit.
 
 use std::io::{self, Read, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -64,8 +64,8 @@ impl Script<'_> {
                 std::thread::sleep(Duration::from_millis(2));
             }
         };
-        processes::end_owned_by(self.owner);
         if status.is_none() {
+            processes::end_owned_by(self.owner);
             let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
             child.wait()?;
         }

@@ -94,7 +94,7 @@ fn a_missing_tmux_or_agent() {
 #[test]
 fn a_pane_that_cannot_open_undoes_the_spawn() {
     let world = World::new();
-    world.sh("printf '#!/bin/sh\\ncase $* in *has-session*) exit 0;; esac; echo no more ptys >&2; exit 1' > ~/bin/tmux; chmod +x ~/bin/tmux");
+    world.sh("printf '#!/bin/sh\\ncase $* in *version*) echo 3.4; exit 0;; esac; echo no more ptys >&2; exit 1' > ~/bin/tmux; chmod +x ~/bin/tmux");
     assert_has(&world.fleet(&spawn("t", &[])).exits(1).stderr, "no more ptys");
     world.sh("rm ~/bin/tmux");
     world.assert_no_trace();

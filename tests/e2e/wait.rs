@@ -75,12 +75,12 @@ fn a_row_has_every_field_of_the_contract() {
             .text()
             .starts_with(world.home.join(".local/share/fleet").to_str().unwrap())
     );
-    for varying in ["base", "head", "repo", "since", "worktree"] {
+    for varying in ["base", "head", "repo", "since", "worktree", "port"] {
         row.as_object_mut().unwrap().remove(varying);
     }
     let expected = json!({
         "name": "t", "state": "done", "verdict": "claimed", "checks_run": 0, "summary": "worked",
-        "alive": true, "turn": 1, "queued": 0, "agent": "shell", "profile": "default", "model": null,
+        "alive": true, "silent": false, "turn": 1, "queued": 0, "agent": "shell", "profile": "default", "model": null,
         "permission_mode": null, "runner": "tmux", "pane": "%0", "branch": "fleet/t", "resets_at": null,
         "reply": "FLEET_WORKER_DONE: worked", "why": null, "reply_to": ".fleet-brief.md", "checks": [],
     });

@@ -6,7 +6,7 @@ mod private;
 use std::env;
 use std::path::PathBuf;
 
-use crate::{Capture, Error, Focus, Key, Label, Pane, PaneSpec, Result, Runner};
+use crate::{Capture, Error, Focus, Key, Label, Pane, PaneSpec, Result, Runner, RunnerKind};
 use client::{failed, literal, quoted};
 pub use private::PrivateServer;
 
@@ -68,10 +68,19 @@ impl Tmux {
 }
 
 impl Runner for Tmux {
-    fn check(&self) -> Result<()> {
-        match self.run(&[&["has-session"]]) {
-            Ok(_) | Err(Error::Gone) => Ok(()),
-            Err(error) => Err(error),
+    fn version(&self) -> Result<String> {
+        let printed = match self.run(&[&["display-message", "-p", "#{version}"]]) {
+            Err(Error::Gone) => self.run(&[&["-V"]]),
+            running => running,
+        }?;
+        let found = printed.trim().trim_start_matches("tmux ").to_owned();
+        // Builds named `next-3.7` or `master` are new enough.
+        let mut numbers = found.split(|c: char| !c.is_ascii_digit()).map(str::parse::<u32>);
+        match (numbers.next(), numbers.next()) {
+            (Some(Ok(major)), Some(Ok(minor))) if (major, minor) < (3, 2) => {
+                Err(Error::TooOld { runner: RunnerKind::Tmux, found, needed: "3.2" })
+            }
+            _ => Ok(found),
         }
     }
 

@@ -25,7 +25,7 @@ pub fn argv(invocation: &Invocation, mode: ClaudeMode, allow: &[String]) -> Vec<
         "disableAllHooks": false,
         // The agent view moves the conversation to a daemon, out of the pane.
         "disableAgentView": true,
-        "permissions": { "allow": allow },
+        "permissions": { "allow": allow, "additionalDirectories": [invocation.scratch] },
     });
 
     let agent = &spec.agent;

@@ -4,6 +4,8 @@
 mod hooks;
 mod launch;
 mod status;
+#[cfg(test)]
+mod tests;
 mod transcript;
 mod trust;
 
@@ -34,6 +36,11 @@ const HOOK_LAG: Duration = Duration::from_millis(700);
 const ALERT_FOR: Duration = Duration::from_secs(3);
 const STOPS_KEPT: usize = 4;
 
+pub fn replay(mut record: Tail, mut visit: impl FnMut(Observation)) {
+    let mut turns = Turns::default();
+    record.read(|line| turns.read(line).into_iter().for_each(&mut visit));
+}
+
 pub struct Claude {
     hooks: Tail,
     status: StatusFile,
@@ -46,6 +53,7 @@ pub struct Claude {
     dialog: Option<Dialog>,
     has_background: bool,
     last_news: Instant,
+    last_written: Instant,
     startup: Startup,
     trust: Trust,
 }
@@ -68,6 +76,7 @@ impl Claude {
             dialog: None,
             has_background: false,
             last_news: Instant::now(),
+            last_written: Instant::now(),
             startup: Startup::new(),
             trust: Trust::new(spec),
         }
@@ -100,19 +109,33 @@ impl Claude {
             .find(|(stop, _)| prompt_id.is_some() && stop.prompt_id.as_deref() == prompt_id)
     }
 
-    fn follow_record(&mut self, record: transcript::Record, seen: &mut Vec<Observation>) {
-        let prompt_id = self.turns.prompt_id().map(String::from);
-        for mut observation in self.turns.read(record) {
-            self.has_background = false;
-            if let Observation::Ended { ending: Ending::Replied(_), background } = &mut observation
-            {
-                let stop = self.stop_for(prompt_id.as_deref()).or(self.stops.front());
-                *background = stop.and_then(|(stop, _)| stop.background());
-                self.has_background = background.is_some();
-            }
-            self.last_news = Instant::now();
-            seen.push(observation);
+    /// Each observation comes with the id of the prompt whose turn was open before it.
+    fn read_transcript(&mut self) -> Vec<(Option<String>, Observation)> {
+        let mut seen = Vec::new();
+        if let Some(transcript) = &mut self.transcript {
+            transcript.read(|record| {
+                self.last_written = Instant::now();
+                let prompt_id = self.turns.prompt_id().map(String::from);
+                seen.extend(self.turns.read(record).into_iter().map(|it| (prompt_id.clone(), it)));
+            });
         }
+        seen
+    }
+
+    /// Only the Stop hook knows what a turn left running.
+    fn with_background(
+        &mut self,
+        prompt_id: Option<&str>,
+        mut observation: Observation,
+    ) -> Observation {
+        self.has_background = false;
+        if let Observation::Ended { ending: Ending::Replied(_), background } = &mut observation {
+            let stop = self.stop_for(prompt_id).or(self.stops.front());
+            *background = stop.and_then(|(stop, _)| stop.background());
+            self.has_background = background.is_some();
+        }
+        self.last_news = Instant::now();
+        observation
     }
 
     /// `/clear` and `/resume` move to another transcript.
@@ -177,14 +200,14 @@ impl Claude {
             Some("dialog open") => DialogKind::Menu,
             _ => DialogKind::Permission,
         };
+        // Keys are safe at a question, so one must not be reported for a moment after it has gone.
+        self.dialog.take_if(|dialog| dialog.kind != kind);
         let asked = self.asked.take_if(|asked| {
             kind != DialogKind::Menu && asked.is_question() == (kind == DialogKind::Question)
         });
         if let Some(asked) = asked {
             self.dialog = Some(Dialog { kind, text: asked.describe() });
-        } else if self.dialog.as_ref().is_none_or(|dialog| dialog.kind != kind)
-            && self.status.unchanged_for() > HOOK_LAG
-        {
+        } else if self.dialog.is_none() && self.status.unchanged_for() > HOOK_LAG {
             let text = look.now().map(Screen::dialog_text).unwrap_or_default();
             self.dialog = Some(Dialog { kind, text });
         }
@@ -197,11 +220,13 @@ impl Observer for Claude {
         if let Some(session) = &self.session {
             self.status.refresh(session);
         }
-        let records = self.transcript.as_mut().map(Tail::collect).unwrap_or_default();
+        let records = self.read_transcript();
         let conversation = self.read_hooks();
 
-        let mut seen = Vec::new();
-        records.into_iter().for_each(|record| self.follow_record(record, &mut seen));
+        let mut seen: Vec<_> = records
+            .into_iter()
+            .map(|(prompt_id, it)| self.with_background(prompt_id.as_deref(), it))
+            .collect();
         if let Some((conversation, resumed)) = conversation {
             self.switch_to(conversation, resumed, &mut seen);
         }
@@ -235,6 +260,10 @@ impl Observer for Claude {
             Some((prompt, _)) => prompt,
             None => screen.no_prompt(),
         }
+    }
+
+    fn last_written(&self) -> Option<Instant> {
+        Some(self.last_written.max(self.last_news))
     }
 
     fn pace(&self) -> Option<Duration> {

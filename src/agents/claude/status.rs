@@ -47,8 +47,7 @@ impl StatusFile {
         if self.path.is_none() {
             // A killed Claude Code leaves a file with the same session.
             let since = self.launched.as_millisecond() - 1000;
-            let mut files =
-                fs::read_dir(&self.dir).into_iter().flatten().flatten().map(|entry| entry.path());
+            let mut files = crate::system::files::children(&self.dir).into_iter();
             self.path = files.find(|path| {
                 path.extension().is_some_and(|extension| extension == "json")
                     && read(path)

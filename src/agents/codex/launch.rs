@@ -59,9 +59,8 @@ pub fn argv(
     argv.extend(disabled.iter().map(|feature| format!("--disable={feature}")));
     argv.extend(settings.into_iter().flat_map(|setting| ["-c".into(), setting]));
     if sandbox == CodexSandbox::WorkspaceWrite {
-        argv.extend(
-            (invocation.git_dirs)()?.iter().map(|dir| format!("--add-dir={}", dir.display())),
-        );
+        let writable = (invocation.git_dirs)()?.into_iter().chain([invocation.scratch.into()]);
+        argv.extend(writable.map(|dir| format!("--add-dir={}", dir.display())));
     }
     argv.extend(agent.model.iter().map(|model| format!("--model={model}")));
     argv.extend(agent.extra_args.iter().cloned());
@@ -102,12 +101,10 @@ fn mcp_servers(invocation: &Invocation, trust: &str) -> Result<Vec<String>> {
     Ok(servers.into_iter().map(|server| server.name).collect())
 }
 
-/// The modes that the account's own settings name.
-pub fn own_modes(env: &Environment) -> (Option<CodexApproval>, Option<CodexSandbox>) {
-    let text = files::read_text(&HOME.locate(env).join("config.toml"), 1 << 24).unwrap_or_default();
-    let settings = text.parse::<Table>().unwrap_or_default();
-    let named = |key| settings.get(key).and_then(Value::as_str).unwrap_or_default();
-    (named("approval_policy").parse().ok(), named("sandbox_mode").parse().ok())
+/// A top-level setting from the account's own configuration.
+pub fn own_setting(env: &Environment, key: &str) -> Option<String> {
+    let text = files::read_text(&HOME.locate(env).join("config.toml"), 1 << 24).ok()?;
+    text.parse::<Table>().ok()?.get(key)?.as_str().map(String::from)
 }
 
 /// What to do when Codex is the caller, and its sandbox is in fleet's way.

@@ -13,7 +13,7 @@ use crate::model::limits::RECORD_LINE;
 use crate::model::{Conversation, Dialog, DialogKind, Spec};
 use crate::system::Environment;
 use crate::system::tail::Tail;
-pub use launch::{argv, own_modes, sandbox_remedy};
+pub use launch::{argv, own_setting, sandbox_remedy};
 use rollout::Turns;
 use sessions::Sessions;
 
@@ -24,6 +24,11 @@ pub(super) const HOME: AgentHome = AgentHome { variable: "CODEX_HOME", default: 
 const LOOK_AFTER_CALL: Duration = Duration::from_millis(120);
 const LOOK_IN_TURN: Duration = Duration::from_secs(1);
 const ALERT_FOR: Duration = Duration::from_secs(2);
+
+pub fn replay(mut record: Tail, mut visit: impl FnMut(Observation)) {
+    let mut turns = Turns::default();
+    record.read(|line| turns.read(line).into_iter().for_each(&mut visit));
+}
 
 pub struct Codex {
     sessions: Sessions,
@@ -152,6 +157,10 @@ impl Observer for Codex {
             Some((prompt, _)) => prompt,
             None => screen.no_prompt(),
         }
+    }
+
+    fn last_written(&self) -> Option<Instant> {
+        Some(self.last_news)
     }
 
     fn pace(&self) -> Option<Duration> {

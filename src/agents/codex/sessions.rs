@@ -85,7 +85,7 @@ impl Sessions {
 }
 
 fn files_in(day: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(day).into_iter().flatten().flatten().map(|entry| entry.path());
+    let paths = crate::system::files::children(day).into_iter();
     paths.filter(|path| path.extension().is_some_and(|extension| extension == "jsonl")).collect()
 }
 

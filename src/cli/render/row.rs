@@ -20,6 +20,7 @@ pub struct Row {
     checks_run: usize,
     summary: String,
     alive: bool,
+    silent: bool,
     turn: TurnId,
     queued: usize,
     agent: String,
@@ -29,6 +30,7 @@ pub struct Row {
     runner: RunnerKind,
     pane: Option<String>,
     worktree: PathBuf,
+    port: u16,
     branch: Branch,
     base: CommitId,
     head: Option<CommitId>,
@@ -51,6 +53,7 @@ impl Row {
             checks_run: view.evidence().map_or(0, |evidence| evidence.checks.len()),
             summary: task.summary(),
             alive: task.live_worker().is_some(),
+            silent: task.silence().is_some(),
             turn: task.turn.as_ref().map(|turn| turn.id).unwrap_or_default(),
             queued: task.queue.len(),
             agent: spec.agent.name.clone(),
@@ -60,6 +63,7 @@ impl Row {
             runner: spec.runner,
             pane: task.live_worker().and_then(|worker| Some(worker.pane.as_ref()?.id.clone())),
             worktree: spec.worktree.clone(),
+            port: spec.port,
             branch: spec.branch.clone(),
             base: spec.base.clone(),
             head: view.head.clone(),
@@ -80,7 +84,8 @@ impl Row {
     }
 
     pub fn with_reply(self, reply: &Reply) -> Self {
-        self.with("reply", reply.text.as_ref().ok())
+        let row = reply.silent_screen.iter().fold(self, |row, screen| row.with("screen", screen));
+        row.with("reply", reply.text.as_ref().ok())
             .with("why", reply.text.as_ref().err())
             .with("reply_to", reply.answers.map(|message| message.file_name()))
     }

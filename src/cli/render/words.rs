@@ -4,10 +4,10 @@ use jiff::Timestamp;
 
 use crate::model::{CheckResult, Task, Verdict};
 use crate::ops::View;
-use crate::text::{counted, last_lines};
+use crate::text::{counted, last_characters, last_lines};
 
 const OUTPUT_LINES: usize = 30;
-const OUTPUT_BYTES: usize = 8000;
+const OUTPUT_CHARACTERS: usize = 8000;
 
 pub fn verdict(view: &View) -> String {
     match (view.verdict(), view.evidence()) {
@@ -65,7 +65,7 @@ pub fn verification(view: &View) -> String {
 
 pub fn end_of_output(check: &CheckResult) -> String {
     let end = last_lines(&std::fs::read_to_string(&check.log).unwrap_or_default(), OUTPUT_LINES);
-    end[end.ceil_char_boundary(end.len().saturating_sub(OUTPUT_BYTES))..].into()
+    last_characters(&end, OUTPUT_CHARACTERS).into()
 }
 
 pub fn age(since: Timestamp) -> String {

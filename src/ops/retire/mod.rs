@@ -96,6 +96,7 @@ impl Fleet {
         repo.forget_worktree(&spec.worktree)?;
         drop(lock);
         files::remove_tree(&self.dir(task).workers())?;
+        files::remove_tree(&self.dir(task).scratch())?;
         self.ledger.record(task.id, Event::Retired)
     }
 

@@ -1,6 +1,9 @@
 //! Makes a task: a row, a branch, a worktree, a brief and a worker, or else none of them.
 
 mod plan;
+mod ports;
+
+use std::path::Path;
 
 use super::Fleet;
 use crate::briefs;
@@ -16,11 +19,11 @@ impl Fleet {
         let repo_lock = self.lock_repo(&plan.spec.repo)?;
         // Another spawn may have taken the branch since it was planned.
         self.place(&mut plan)?;
-        let (task, lock) = self.ledger.create(plan.spec)?;
+        let (task, lock) = self.ledger.create(plan.spec, ports::free_block)?;
         let added = self.add_worktree(&task);
         drop(repo_lock);
 
-        let built = added.and_then(|()| self.fill_worktree(&task, &plan.text));
+        let built = added.and_then(|()| self.fill_worktree(&task, &plan.checkout, &plan.text));
         built.and_then(|()| self.launch(&task, None, &lock)).or_else(|error| {
             let task = self.call_off_launch(&task, Exit::Failed(error.to_string()))?;
             if task.phase != Phase::Spawning {
@@ -48,9 +51,10 @@ impl Fleet {
             })
     }
 
-    fn fill_worktree(&self, task: &Task, text: &str) -> Result<()> {
+    fn fill_worktree(&self, task: &Task, source: &Path, text: &str) -> Result<()> {
         let spec = &task.spec;
         Checkout(&spec.worktree).populate(&spec.base, &self.dir(task).0)?;
+        Checkout(&spec.worktree).include_from(&Checkout(source))?;
         let name = MessageId::BRIEF.file_name();
         if spec.worktree.join(&name).symlink_metadata().is_ok() {
             return Err(Error::new(

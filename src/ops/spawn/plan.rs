@@ -1,14 +1,14 @@
 //! Everything that can be decided, and every mistake that can be found, before anything is made.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::agents::{self, Choices};
 use crate::config::{Config, RunnerChoice};
 use crate::error::{Code, Error, Result};
 use crate::git::{Base, Repo};
-use crate::home::{self, WorkerDir};
-use crate::model::{Acceptance, Branch, MessageId, Spec, Task, TaskId, TaskName};
-use crate::ops::{Fleet, View, launch};
+use crate::home;
+use crate::model::{Acceptance, Branch, Spec, Task, TaskId, TaskName};
+use crate::ops::{Fleet, View};
 use crate::text::counted;
 
 pub struct Order {
@@ -28,6 +28,7 @@ pub struct Plan {
     pub spec: Spec,
     pub warnings: Vec<String>,
     pub(super) text: String,
+    pub(super) checkout: PathBuf,
     pub(super) branch_is_fixed: bool,
 }
 
@@ -43,7 +44,8 @@ impl Fleet {
     pub fn plan_spawn(&self, order: Order) -> Result<Plan> {
         let name = parse_name(&order.name)?;
         let repo = self.repo()?;
-        let config = self.config()?;
+        let checkout = self.users_checkout()?;
+        let config = Config::load(&self.home.config_file, Some(&checkout))?;
         let revision = order.base.as_deref().or(config.base.as_deref());
         let base = Repo::base(&self.cwd, revision.unwrap_or("HEAD"))?;
         if let Some(namesake) = self.ledger.find(&repo.git_dir, name.as_str())? {
@@ -59,9 +61,15 @@ impl Fleet {
             &std::env::vars_os().collect(),
         )?;
         let runner = order.runner.unwrap_or(config.runner).resolve();
-        runner.runner().check()?;
+        runner.runner().version()?;
         let push_to = (order.push || config.push).then(|| remote(repo, &config)).transpose()?;
-        let warnings = self.warnings(&base, revision.is_none())?;
+        let mut warnings = self.warnings(&base, revision.is_none())?;
+        if config.setup.is_empty() && checkout.join(".gitmodules").exists() {
+            let setup = r#"setup = ["git submodule update --init --recursive"]"#;
+            warnings.push(format!(
+                "submodules start empty; to fill them, put this in .fleet.toml: {setup}"
+            ));
+        }
         let spec = Spec {
             branch: Branch(order.branch.clone().unwrap_or_default()),
             worktree: Default::default(),
@@ -71,19 +79,26 @@ impl Fleet {
             name,
             acceptance,
             push_to,
+            setup: config.setup,
+            port: 0,
+            silent_after: Some(config.silent_after).filter(|limit| !limit.is_zero()),
             agent,
             runner,
         };
-        let mut plan =
-            Plan { spec, warnings, text: order.text, branch_is_fixed: order.branch.is_some() };
+        let mut plan = Plan {
+            spec,
+            warnings,
+            checkout,
+            text: order.text,
+            branch_is_fixed: order.branch.is_some(),
+        };
         self.place(&mut plan)?;
         Ok(plan)
     }
 
     /// The command line that the worker would get.
     pub fn planned_argv(&self, plan: &Plan) -> Result<Vec<String>> {
-        let dir = WorkerDir(self.ledger.dir.0.join("tasks/N/workers/1"));
-        Ok(launch::describe(&plan.spec, &dir, Some(MessageId::BRIEF), None)?.argv)
+        Ok(self.describe_launch(&plan.view().task, None)?.argv)
     }
 
     /// Picks a branch and a folder that no earlier task of this name has left behind.
@@ -199,7 +214,7 @@ fn remote(repo: &Repo, config: &Config) -> Result<String> {
 }
 
 /// Git and the agents report real paths. The end of this one may not exist yet.
-fn real_path(path: &Path) -> std::path::PathBuf {
+fn real_path(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
         (Some(parent), Some(name)) => real_path(parent).join(name),
         _ => path.into(),

@@ -200,6 +200,16 @@ impl World {
         (&self.status(name)["pane"]).text().into()
     }
 
+    pub fn host_pid(&self, name: &str) -> String {
+        self.tmux(&["display", "-p", "-t", &self.pane(name), "#{pane_pid}"])
+    }
+
+    /// SIGKILL, for a process that this test started.
+    pub fn kill(&self, pid: &str) {
+        self.sh(&format!("kill -9 {pid}"));
+        eventually("it has died", || !super::is_running(pid));
+    }
+
     /// Presses keys as a person at the pane would.
     pub fn press(&self, name: &str, keys: &[&str]) {
         self.tmux(&[&["send-keys", "-t", &self.pane(name)], keys].concat());

@@ -1,0 +1,52 @@
+use super::render::row::Row;
+use super::render::{line, note};
+use super::{Exit, Out, Result};
+use crate::model::State;
+use crate::ops::Resumed;
+
+/// Restart lost or settled workers, with their own conversations
+#[derive(clap::Args)]
+pub struct Args {
+    /// [default: all that are lost]
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// Start from the brief, without the conversation
+    #[arg(long)]
+    afresh: bool,
+}
+
+impl Args {
+    pub fn run(self, out: Out) -> Result<Exit> {
+        let fleet = out.fleet()?;
+        let mut tasks = fleet.tasks(&self.names, false)?;
+        tasks.retain(|task| !self.names.is_empty() || task.state() == State::Lost);
+        if tasks.is_empty() {
+            note("No task is lost. To resume a settled one, name it.");
+        }
+        let (mut rows, mut exit) = (Vec::new(), Exit::Success);
+        for task in &tasks {
+            let (view, resumed) = fleet.resume(task, self.afresh)?;
+            if !out.json {
+                let outcome = view
+                    .refusal
+                    .as_ref()
+                    .map_or(describe(resumed).into(), |reason| format!("refused: {reason}"));
+                line(&format!("{}: {outcome}", task.name()));
+            }
+            exit = exit.max(Exit::by_refusal(&view));
+            rows.push(Row::of(&view).with("resumed", resumed));
+        }
+        if out.json {
+            out.rows(rows);
+        }
+        Ok(exit)
+    }
+}
+
+pub fn describe(resumed: Option<Resumed>) -> &'static str {
+    match resumed {
+        Some(Resumed::Conversation) => "resumed with its conversation",
+        Some(Resumed::Afresh) => "started afresh from the brief, without an earlier conversation",
+        None => "it has a worker already",
+    }
+}

@@ -1,0 +1,79 @@
+//! Runs the task's set-up commands in the pane, before the agent.
+
+use std::io::{self, Write};
+
+use super::Host;
+use super::signals::Signals;
+use crate::error::Result;
+use crate::model::{Exit, Request, WorkerEvent, limits};
+use crate::system::shell::Script;
+use crate::system::{Environment, files};
+use crate::text::{Excerpt, last_characters, last_lines, printable};
+
+/// Leaves room in a summary for the command and the log's path.
+const OUTPUT_IN_SUMMARY: usize = 600;
+
+impl Host<'_> {
+    /// Returns why the agent is not to be started.
+    pub(super) fn set_up(&mut self, env: &Environment, signals: &Signals) -> Result<Option<Exit>> {
+        let spec = self.task.spec.clone();
+        if !self.task.needs_setup() {
+            return Ok(None);
+        }
+        let log = self.ledger.dir.task(self.task.id).setup_log();
+        let mut output = Tee(Excerpt::new(limits::OUTPUT));
+        let mut failure = None;
+        for line in &spec.setup {
+            let _ = writeln!(output, "$ {}", printable(line));
+            let script = Script {
+                line,
+                dir: &spec.worktree,
+                env,
+                owner: &self.dir.0,
+                timeout: spec.acceptance.check_timeout,
+            };
+            let cancelled = || signals.hung_up() || signals.interrupted() || self.is_asked_to_end();
+            let how = match script.run(&mut output, &cancelled)? {
+                Some(0) => continue,
+                Some(code) => format!("exited with code {code}"),
+                None if signals.hung_up() => return Ok(Some(Exit::Vanished)),
+                None if self.is_asked_to_end() => return Ok(Some(Exit::Settled)),
+                None if cancelled() => "was interrupted".into(),
+                None => "timed out".into(),
+            };
+            failure = Some(format!("set-up `{line}` {how}"));
+            break;
+        }
+        let output = output.0.finish();
+        files::write_durably(&log, &output)?;
+        if failure.is_none() {
+            self.note(WorkerEvent::SetUp);
+        }
+        let end = last_lines(&output, 20);
+        let end = last_characters(&end, OUTPUT_IN_SUMMARY);
+        Ok(failure
+            .map(|what| Exit::Failed(format!("{what}: {end} (all of it: {})", log.display()))))
+    }
+
+    fn is_asked_to_end(&self) -> bool {
+        let task = self.ledger.task(self.task.id).ok();
+        let mut requests =
+            task.iter().flat_map(|task| task.live_worker()).flat_map(|worker| &worker.requests);
+        requests.any(|(_, request)| *request == Request::Settle { force: true })
+    }
+}
+
+/// Shows the output in the pane, and keeps it.
+struct Tee(Excerpt);
+
+impl Write for Tee {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        // A closed pane is noticed by its signal.
+        let _ = io::stderr().write_all(bytes);
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

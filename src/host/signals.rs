@@ -1,0 +1,40 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+
+use crate::error::{Context, Result};
+use crate::system::bell::Bell;
+
+#[derive(Default)]
+pub struct Signals {
+    hung_up: Arc<AtomicBool>,
+    interrupted: Arc<AtomicBool>,
+}
+
+impl Signals {
+    /// No signal ends or stops the host; each rings its bell.
+    pub fn handle(bell: &Bell) -> Result<Self> {
+        let signals = Self::default();
+        for (signal, flag) in [
+            (SIGHUP, &signals.hung_up),
+            (SIGTERM, &signals.hung_up),
+            (SIGINT, &signals.interrupted),
+        ] {
+            signal_hook::flag::register(signal, flag.clone()).cannot("handle signals")?;
+        }
+        for signal in [SIGHUP, SIGTERM, SIGCHLD, SIGINT, SIGQUIT, SIGTSTP] {
+            bell.ring_on(signal)?;
+        }
+        Ok(signals)
+    }
+
+    pub fn hung_up(&self) -> bool {
+        self.hung_up.load(Ordering::SeqCst)
+    }
+
+    /// Ctrl-C reaches the host only until the agent has the terminal.
+    pub fn interrupted(&self) -> bool {
+        self.interrupted.load(Ordering::SeqCst)
+    }
+}

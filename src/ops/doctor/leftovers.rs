@@ -1,0 +1,169 @@
+//! What is left over, and whether it is safe to clear away. Nothing that could be work is.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Finding, Health};
+use crate::error::Result;
+use crate::home;
+use crate::model::{Phase, State, Task, TaskId};
+use crate::ops::Fleet;
+use crate::system::lock::{self, Lock};
+use crate::system::{files, processes};
+use crate::text::counted;
+
+/// Something that `--fix` may clear away.
+fn mendable(
+    subject: &str,
+    detail: String,
+    fix: bool,
+    mend: impl FnOnce() -> Result<()>,
+) -> Finding {
+    match fix.then(mend) {
+        None => Finding::warning(subject, detail, "fleet doctor --fix"),
+        Some(Ok(())) => Finding { status: Health::Fixed, ..Finding::ok(subject, detail) },
+        Some(Err(error)) => Finding::warning(subject, detail, error.message),
+    }
+}
+
+impl Fleet {
+    pub(super) fn leftovers(&self, retention: Option<Duration>, fix: bool) -> Result<Vec<Finding>> {
+        // Listed before the tasks, so that a task spawned meanwhile is not taken for a leftover.
+        let worktrees: Vec<_> = files::children(&self.home.worktrees)
+            .iter()
+            .flat_map(|repo| files::children(repo))
+            .collect();
+        let (task_dirs, owners) = (files::children(&self.ledger.dir.tasks()), processes::owners());
+        let tasks = self.tasks_everywhere(true)?;
+
+        let mut findings = Vec::new();
+        for task in tasks.iter().filter(|task| task.retirement().is_none()) {
+            findings.extend(stranded(task));
+            findings.extend(self.remains_of_workers(task.id, &owners, fix)?);
+        }
+        findings.extend(unknown_worktrees(&worktrees, &tasks));
+        findings.extend(self.undone_spawns(&task_dirs, &tasks, fix)?);
+        findings.extend(retention.and_then(|retention| self.expired(&tasks, retention, fix)));
+        if findings.is_empty() {
+            findings.push(Finding::ok("leftovers", "none"));
+        }
+        Ok(findings)
+    }
+
+    fn remains_of_workers(
+        &self,
+        id: TaskId,
+        owners: &[PathBuf],
+        fix: bool,
+    ) -> Result<Vec<Finding>> {
+        let dir = self.ledger.dir.task(id);
+        let Some(_lock) = Lock::try_acquire(&dir.operation_lock())? else { return Ok(Vec::new()) };
+        let Some(task) = self.ledger.try_task(id)? else { return Ok(Vec::new()) };
+        let ended = task.worker.as_ref().filter(|_| task.live_worker().is_none());
+        let unowned =
+            [(dir.workers(), ended.is_some()), (dir.checks(), !lock::is_held(&dir.verify_lock())?)];
+        let mut findings = Vec::new();
+        for (owner, _) in unowned.iter().filter(|(_, is_unowned)| *is_unowned) {
+            if let count @ 1.. = owners.iter().filter(|it| it.starts_with(owner)).count() {
+                let detail =
+                    format!("{} outlived its worker or its check", counted(count, "program"));
+                findings.push(mendable(task.name().as_str(), detail, fix, || {
+                    processes::end_owned_by(owner);
+                    Ok(())
+                }));
+            }
+        }
+        let runner = task.spec.runner.runner();
+        if let Some(pane) = ended
+            .and_then(|worker| worker.pane.as_ref())
+            .filter(|pane| runner.capture(pane).is_ok())
+        {
+            let detail = format!("the pane {} is still open, with no worker", pane.id);
+            findings.push(mendable(task.name().as_str(), detail, fix, || Ok(runner.close(pane)?)));
+        }
+        Ok(findings)
+    }
+
+    /// A folder counts only if the ledger saw its spawn undone: under a new ledger, it may be an archive.
+    fn undone_spawns(
+        &self,
+        task_dirs: &[PathBuf],
+        tasks: &[Task],
+        fix: bool,
+    ) -> Result<Vec<Finding>> {
+        let known: HashSet<_> = tasks.iter().map(|task| self.dir(task).0).collect();
+        let mut findings = Vec::new();
+        for dir in task_dirs.iter().filter(|dir| !known.contains(*dir) && dir.exists()) {
+            let id = dir.file_name().and_then(|name| name.to_str()?.parse().ok());
+            let last = id.map(|id| self.ledger.latest(id, Some)).transpose()?.flatten();
+            if last == Some(crate::model::Event::SpawnUndone) {
+                let detail = format!("{} is left from a spawn that was undone", dir.display());
+                findings.push(mendable("leftovers", detail, fix, || files::remove_tree(dir)));
+            }
+        }
+        Ok(findings)
+    }
+
+    /// An abandoned task's archive may hold the only copy of some work, so it never expires.
+    fn expired(&self, tasks: &[Task], retention: Duration, fix: bool) -> Option<Finding> {
+        let is_old =
+            |task: &&Task| Timestamp::now().duration_since(task.since).unsigned_abs() >= retention;
+        let mut paths = Vec::new();
+        let mut count = 0;
+        for task in tasks.iter().filter(is_old) {
+            let Some(retirement) = task.retirement() else { continue };
+            let mut own = files::children(&self.dir(task).0);
+            own.retain(|path| !(retirement.abandoned && *path == self.archive_of(task)));
+            own.retain(|path| path.extension().is_none_or(|extension| extension != "lock"));
+            count += usize::from(!own.is_empty());
+            paths.extend(own);
+        }
+        let detail = format!(
+            "the logs and archives of {} are past their retention",
+            counted(count, "retired task")
+        );
+        (count > 0).then(|| {
+            mendable("leftovers", detail, fix, || {
+                paths.iter().try_for_each(|path| files::remove_tree(path))
+            })
+        })
+    }
+}
+
+fn stranded(task: &Task) -> Option<Finding> {
+    let (spec, name) = (&task.spec, task.name().as_str());
+    let root = spec.repo.root.display();
+    if task.phase != Phase::Active {
+        None
+    } else if !spec.repo.git_dir.exists() {
+        let remedy = format!("move it back; the task's files are in {}", spec.worktree.display());
+        Some(Finding::warning(name, format!("its repository, {root}, is gone"), remedy))
+    } else if !spec.worktree.exists() {
+        Some(Finding::warning(
+            name,
+            "its worktree is gone",
+            format!("in {root}: fleet retire {name} --abandon"),
+        ))
+    } else {
+        let remedy = format!("in {root}: fleet resume {name}");
+        (task.state() == State::Lost).then(|| Finding::warning(name, task.summary(), remedy))
+    }
+}
+
+fn unknown_worktrees(found: &[PathBuf], tasks: &[Task]) -> Vec<Finding> {
+    let current = tasks.iter().filter(|task| task.retirement().is_none());
+    let known: HashSet<_> = current
+        .flat_map(|it| [it.spec.worktree.clone(), home::departing(&it.spec.worktree, it.id)])
+        .collect();
+    let is_unknown = |dir: &&PathBuf| {
+        dir.canonicalize().is_ok_and(|real| real.is_dir() && !known.contains(&real))
+    };
+    let finding = |dir: &Path| {
+        let remedy = "look through it, then remove it with `git worktree remove`";
+        Finding::warning("leftovers", format!("{} belongs to no task", dir.display()), remedy)
+    };
+    found.iter().filter(is_unknown).map(|dir| finding(dir)).collect()
+}

@@ -1,0 +1,84 @@
+//! Checks what fleet depends on, and finds what crashes and old tasks have left.
+
+mod leftovers;
+mod tools;
+
+use serde::Serialize;
+
+use super::Fleet;
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::home::Home;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Health {
+    Ok,
+    Fixed,
+    Warning,
+    /// fleet cannot work until this is mended.
+    Problem,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub subject: String,
+    pub status: Health,
+    pub detail: String,
+    pub remedy: Option<String>,
+}
+
+impl Finding {
+    fn ok(subject: &str, detail: impl Into<String>) -> Self {
+        Self { subject: subject.into(), status: Health::Ok, detail: detail.into(), remedy: None }
+    }
+
+    fn warning(subject: &str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { status: Health::Warning, remedy: Some(remedy.into()), ..Self::ok(subject, detail) }
+    }
+
+    fn problem(subject: &str, error: Error) -> Self {
+        Self {
+            status: Health::Problem,
+            remedy: super::remedy(&error),
+            ..Self::ok(subject, error.message)
+        }
+    }
+}
+
+/// Goes on past whatever is broken, the ledger included.
+pub fn examine(fix: bool, progress: fn(&str)) -> Result<Vec<Finding>> {
+    let home = Home::from_env()?;
+    let fleet = Fleet::open(progress);
+    let config = match fleet.as_ref().ok().filter(|fleet| fleet.repo().is_ok()) {
+        Some(fleet) => fleet.config(),
+        None => Config::load(&home.config_file, None),
+    };
+    let (config, verdict) = match config {
+        Ok(config) if home.config_file.exists() => {
+            (Some(config), Finding::ok("configuration", home.config_file.to_string_lossy()))
+        }
+        Ok(config) => (
+            Some(config),
+            Finding::ok(
+                "configuration",
+                format!("the defaults; there is no {}", home.config_file.display()),
+            ),
+        ),
+        Err(error) => (None, Finding::problem("configuration", error)),
+    };
+    let mut findings = tools::examine(config.as_ref().unwrap_or(&Config::default()));
+    findings.push(verdict);
+    let ledger = home.state.ledger();
+    // With a broken configuration the retention is unknown, so nothing expires.
+    let retention = config.map(|config| config.retention);
+    match fleet
+        .and_then(|fleet| fleet.ledger.check().and_then(|()| fleet.leftovers(retention, fix)))
+    {
+        Ok(leftovers) => findings
+            .extend([Finding::ok("ledger", ledger.to_string_lossy())].into_iter().chain(leftovers)),
+        Err(error) => findings.push(Finding::problem("ledger", error)),
+    }
+    Ok(findings)
+}
