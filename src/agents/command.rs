@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Invocation, Look, Observation, Observer, Prompt, Screen};
+use super::{Activity, Invocation, Look, Observation, Observer, Prompt, Screen};
 use crate::error::Result;
 use crate::home::WorkerDir;
 use crate::model::{Ending, limits};
@@ -39,8 +39,8 @@ impl Observer for CommandAgent {
         self.replies.collect().into_iter().map(ended).collect()
     }
 
-    fn is_idle(&self) -> bool {
-        true
+    fn activity(&self) -> Activity {
+        Activity::Idle
     }
 
     fn prompt(&self, _: &Screen) -> Prompt {

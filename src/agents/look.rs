@@ -6,6 +6,9 @@ use fleet_runners::Capture;
 
 use super::Screen;
 
+/// Linux keeps a terminal's timestamps only to within 8 seconds.
+const TERMINAL_CLOCK_TICK: Duration = Duration::from_secs(9);
+
 pub struct Look<'a> {
     capture: Box<dyn Fn() -> Option<Capture> + 'a>,
     last_at: Option<Instant>,
@@ -20,6 +23,20 @@ impl<'a> Look<'a> {
     /// Time has passed or a key was sent, so the last look no longer counts.
     pub fn forget(&mut self) {
         self.current = None;
+    }
+
+    /// False only if nothing has been written to this process's terminal since the last look.
+    pub fn may_have_changed(&self) -> bool {
+        let written =
+            rustix::fs::fstat(std::io::stdin()).map_or(i64::MAX, |terminal| terminal.st_mtime);
+        let since_look = self.last_at.map_or(Duration::MAX, |last| last.elapsed());
+        let since_write = u64::try_from(jiff::Timestamp::now().as_second() - written).unwrap_or(0);
+        self.current.is_some()
+            || Duration::from_secs(since_write) <= since_look.saturating_add(TERMINAL_CLOCK_TICK)
+    }
+
+    pub fn current(&self) -> Option<&Screen> {
+        self.current.as_ref()
     }
 
     pub fn now(&mut self) -> Option<&Screen> {

@@ -66,13 +66,20 @@ pub fn takes_first_line(kind: &AgentKind) -> bool {
 pub trait Observer {
     /// What has happened since the last call, in order.
     fn observe(&mut self, look: &mut Look) -> Vec<Observation>;
-    /// Whether the agent's own record says that it could take a message.
-    fn is_idle(&self) -> bool;
+    fn activity(&self) -> Activity;
     fn prompt(&self, screen: &Screen) -> Prompt;
     /// When its record last grew. `None` for an agent that keeps none.
     fn last_written(&self) -> Option<Instant>;
     /// How soon to call `observe` again, if the host's bell does not ring first.
     fn pace(&self) -> Option<Duration>;
+}
+
+/// By the agent's own account. It can be busy with no turn on record, as when it compacts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Activity {
+    Starting,
+    Idle,
+    Busy,
 }
 
 #[derive(Debug, PartialEq)]
@@ -104,7 +111,7 @@ pub fn observer(
 ) -> Result<Box<dyn Observer>> {
     Ok(match &spec.agent.kind {
         AgentKind::Claude { .. } => Box::new(claude::Claude::new(spec, dir, env, resume)),
-        AgentKind::Codex { .. } => Box::new(codex::Codex::new(spec, env, resume)),
+        AgentKind::Codex { .. } => Box::new(codex::Codex::new(env, resume)),
         AgentKind::Command { .. } => Box::new(command::CommandAgent::new(dir)?),
     })
 }

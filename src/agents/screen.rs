@@ -7,6 +7,8 @@ use fleet_runners::Capture;
 /// What marks the prompt, and the highlighted choice of a dialog.
 const POINTERS: [char; 3] = ['❯', '›', '>'];
 
+const CRAMPED_ROWS: usize = 10;
+
 #[derive(Debug, Default)]
 pub struct Screen {
     pub title: String,
@@ -83,8 +85,13 @@ impl Screen {
     }
 
     pub fn no_prompt(&self) -> Prompt {
-        let last = crate::text::one_line(&crate::text::last_lines(&self.text(), 2), 200);
-        Prompt::Unavailable(format!("the pane shows something other than the prompt: {last}"))
+        let words = self.text().replace('─', "");
+        let last = crate::text::one_line(&crate::text::last_lines(&words, 2), 200);
+        let cramped =
+            if self.rows.len() < CRAMPED_ROWS { ", perhaps because it is too small" } else { "" };
+        Prompt::Unavailable(format!(
+            "the pane shows something other than the prompt{cramped}: {last}"
+        ))
     }
 
     /// The indented block at the foot of the screen, without its decoration.

@@ -7,8 +7,8 @@ use super::{Exit, Out, Result, message, resume};
 #[derive(clap::Args)]
 pub struct Args {
     name: String,
-    /// What to say; put -- before text that starts with '-'
-    #[arg(required_unless_present = "file", conflicts_with = "file")]
+    /// What to say
+    #[arg(allow_hyphen_values = true, required_unless_present = "file", conflicts_with = "file")]
     text: Option<String>,
     /// A file that holds the text; - is standard input
     #[arg(long)]

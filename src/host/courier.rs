@@ -24,11 +24,10 @@ pub enum Step {
 enum Stage {
     Unsent,
     Pasted,
-    /// From here it is never pasted again unasked: the agent may have it.
+    /// From here it is never pasted again: the agent may have it.
     Submitted {
         enters: u32,
     },
-    GivenUp,
 }
 
 pub struct Courier {
@@ -54,7 +53,7 @@ impl Courier {
 
     pub fn look_every(&self, now: Instant) -> Duration {
         let soonest = match self.stage {
-            Stage::Submitted { .. } | Stage::GivenUp => Duration::from_millis(500),
+            Stage::Submitted { .. } => Duration::from_millis(500),
             Stage::Unsent | Stage::Pasted => Duration::from_millis(10),
         };
         ((now - self.since) / 4).clamp(soonest, Duration::from_secs(1))
@@ -81,8 +80,8 @@ impl Courier {
                 (Stage::Submitted { enters: enters + 1 }, Step::Submit)
             }
             (Stage::Submitted { .. }, _) if waited > RECEIPT_TIMEOUT => {
-                let reason = "it was typed, but the agent's record does not show it; the next `fleet send` tries again";
-                (Stage::GivenUp, Step::Hold(reason.into()))
+                let reason = "it was typed, but the agent's record does not show it; if the pane does not either, `fleet settle` and then `fleet resume` send it again";
+                return Step::Hold(reason.into());
             }
             (Stage::Unsent | Stage::Pasted, Prompt::Draft(draft)) if waited > PATIENCE => {
                 return Step::Hold(format!("the prompt holds a draft: {}", one_line(draft, 100)));
@@ -94,10 +93,6 @@ impl Courier {
         };
         (self.stage, self.since) = (stage, now);
         step
-    }
-
-    pub fn has_given_up(&self) -> bool {
-        matches!(self.stage, Stage::GivenUp)
     }
 }
 

@@ -6,6 +6,7 @@ use fleet_runners::Key;
 
 use super::Host;
 use super::courier::{Courier, Step};
+use crate::agents::Activity;
 use crate::briefs;
 use crate::error::{Context, Result};
 use crate::model::{MessageId, WorkerEvent};
@@ -34,6 +35,16 @@ impl Host<'_> {
         is_due.then_some(if is_held { Duration::from_millis(500) } else { AWAITING_RECEIPT })
     }
 
+    /// Comes before the agent is observed, so that nothing is typed on a screen it has not judged.
+    pub(super) fn look_for_delivery(&mut self) {
+        if self.delivery_pace().is_some() && self.task.spec.agent.kind.is_built_in() {
+            let current =
+                self.delivery.as_ref().filter(|it| self.task.queue.first() == Some(&it.message));
+            self.look
+                .every(current.map_or(Duration::ZERO, |it| it.courier.look_every(Instant::now())));
+        }
+    }
+
     pub(super) fn deliver(&mut self) -> Result<()> {
         if self.owes_enter {
             self.runner.press(self.pane, Key::Enter)?;
@@ -41,14 +52,13 @@ impl Host<'_> {
         }
         let now = Instant::now();
         let Some(&message) = self.task.queue.first() else { return Ok(()) };
-        let (between_turns, is_held) = (self.is_between_turns(), self.held().is_some());
+        let between_turns = self.is_between_turns();
         if between_turns && !self.task.spec.agent.kind.is_built_in() {
             return self.type_unconfirmed(message);
         }
         let fresh = || Delivery { message, courier: Courier::new(briefs::line(message), now) };
         let delivery = self.delivery.get_or_insert_with(fresh);
-        // A new `send` or a new turn lifts the hold, and with it a courier's surrender.
-        if delivery.message != message || (delivery.courier.has_given_up() && !is_held) {
+        if delivery.message != message {
             *delivery = fresh();
         }
         let courier = &mut delivery.courier;
@@ -56,14 +66,16 @@ impl Host<'_> {
             courier.agent_is_busy(now);
             return Ok(());
         }
-        let Some(screen) = self.look.every(courier.look_every(now)) else { return Ok(()) };
+        let Some(screen) = self.look.current() else { return Ok(()) };
         match courier.step(&self.observer.prompt(screen), now) {
             Step::Paste => {
                 self.offer(message)?;
                 self.runner.paste(self.pane, &briefs::line(message))?;
             }
             Step::Submit => self.runner.press(self.pane, Key::Enter)?,
-            Step::Hold(reason) if !is_held => self.note(WorkerEvent::DeliveryHeld(reason)),
+            Step::Hold(reason) if self.held() != Some(&reason) => {
+                self.note(WorkerEvent::DeliveryHeld(reason))
+            }
             Step::Hold(_) | Step::Wait => {}
         }
         self.commit()
@@ -101,7 +113,7 @@ impl Host<'_> {
     }
 
     fn is_between_turns(&self) -> bool {
-        self.observer.is_idle() && self.task.is_between_turns()
+        self.observer.activity() == Activity::Idle && self.task.is_between_turns()
     }
 
     fn held(&self) -> Option<&String> {

@@ -5,12 +5,13 @@ mod courier;
 mod delivery;
 mod job;
 pub mod launch;
+mod requests;
 mod setup;
 mod signals;
 mod silence;
 mod translate;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fleet_runners::{Label, Pane, Runner};
 use jiff::Timestamp;
@@ -19,7 +20,7 @@ use crate::agents::{self, Look, Observation, Observer};
 use crate::error::{Code, Context, Error, Result};
 use crate::home::{StateDir, WorkerDir};
 use crate::ledger::Ledger;
-use crate::model::{Cursor, Ending, Event, Exit, Request, Task, TaskId, WorkerEvent, WorkerId};
+use crate::model::{Cursor, Ending, Event, Exit, Task, TaskId, WorkerEvent, WorkerId};
 use crate::system::bell::Bell;
 use crate::system::lock::Lock;
 use crate::system::processes;
@@ -29,10 +30,6 @@ use job::Job;
 use launch::Launch;
 use signals::Signals;
 
-/// Lets one key take effect before the next is judged safe.
-const AFTER_KEY: Duration = Duration::from_millis(200);
-/// Claude Code ignores keys for a moment after it opens a dialog.
-const DIALOG_IS_DEAF: Duration = Duration::from_millis(1200);
 const RETRY_LEDGER: Duration = Duration::from_secs(2);
 
 pub fn label_of(task: &Task) -> Label {
@@ -66,6 +63,7 @@ pub fn run(state: StateDir, task: TaskId, worker: WorkerId) -> Result<()> {
         delivery: None,
         owes_enter: false,
         watch: None,
+        request_seen: None,
         unrecorded: Vec::new(),
         runner: runner.as_ref(),
         pane: &pane,
@@ -98,6 +96,7 @@ struct Host<'a> {
     delivery: Option<Delivery>,
     /// A line has been typed to a command agent, and not yet submitted.
     owes_enter: bool,
+    request_seen: Option<(Cursor, Instant)>,
     watch: Option<silence::Watch>,
 }
 
@@ -138,10 +137,15 @@ impl Host<'_> {
             }
             let pace = match self.tick(rung) {
                 Ok(Some(exit)) => return exit,
-                Ok(None) => [self.observer.pace(), self.delivery_pace(), self.silence_pace()]
-                    .into_iter()
-                    .flatten()
-                    .min(),
+                Ok(None) => [
+                    self.observer.pace(),
+                    self.delivery_pace(),
+                    self.silence_pace(),
+                    self.request_pace(),
+                ]
+                .into_iter()
+                .flatten()
+                .min(),
                 Err(error) => {
                     log(&self.dir, &error);
                     std::thread::sleep(RETRY_LEDGER);
@@ -156,18 +160,16 @@ impl Host<'_> {
         if rung && self.unrecorded.is_empty() {
             self.task = self.ledger.task(self.task.id)?;
         }
-        let request = self.task.live_worker().and_then(|worker| worker.requests.first().cloned());
-        let dialog_is_new =
-            self.task.dialog().is_some() && Timestamp::now() < self.task.since + DIALOG_IS_DEAF;
-        let request =
-            request.filter(|(_, request)| !(dialog_is_new && matches!(request, Request::Press(_))));
-        if request.is_some() {
+        // A request is served only after a look that was taken for it.
+        let is_asked = self.request_pace().is_some();
+        if is_asked {
             self.look.now();
         }
+        self.look_for_delivery();
         self.observe();
         self.watch_for_silence();
         self.commit()?;
-        let exit = match request {
+        let exit = match is_asked.then(|| self.next_request()).flatten() {
             Some((id, request)) => self.serve(id, request)?,
             None => self.deliver().map(|()| None)?,
         };
@@ -193,30 +195,6 @@ impl Host<'_> {
                 .into_iter()
                 .for_each(|event| self.note(event));
         }
-    }
-
-    /// The command that asked has checked too, but only the host's knowledge is fresh.
-    fn serve(&mut self, id: Cursor, request: Request) -> Result<Option<Exit>> {
-        let refusal = match request {
-            Request::Settle { force } => match self.task.why_not_idle().filter(|_| !force) {
-                None => return Ok(Some(Exit::Settled)),
-                refusal => refusal,
-            },
-            Request::Press(key) => {
-                let mut refusal = self.task.why_not_press(key, !self.observer.is_idle());
-                if refusal.is_none() {
-                    refusal =
-                        self.runner.press(self.pane, key).err().map(|error| error.to_string());
-                    std::thread::sleep(AFTER_KEY);
-                    self.look.forget();
-                    self.look.now();
-                    self.observe();
-                }
-                refusal
-            }
-        };
-        self.note(WorkerEvent::Answered { request: id, refusal });
-        self.commit().map(|()| None)
     }
 
     fn finish(&mut self, exit: Exit) -> Result<()> {

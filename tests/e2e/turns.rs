@@ -203,6 +203,16 @@ fn a_prompt_in_use_holds_the_message_until_it_is_free(agent: Agent) {
     }
 }
 
+fn a_menu_that_a_person_opens_is_waiting(agent: Agent) {
+    let world = started(agent, DONE);
+    world.rest("t", 0);
+    world.enter("t", "/model");
+    world.reaches("t", "waiting");
+    world.fleet(&["send", "t", "say: FLEET_WORKER_DONE: after the menu"]).exits(0);
+    world.fleet(&["keys", "t", "Escape"]).exits(0);
+    assert_eq!(world.reaches("t", "done")["summary"], "after the menu");
+}
+
 fn suspending_resizing_and_scrolling_never_hang_the_pane(agent: Agent) {
     let world = started(agent, DONE);
     world.rest("t", 0);
@@ -232,8 +242,46 @@ crate::for_both_agents!(
     a_persons_turn_is_followed_and_their_exit_is_seen,
     a_pane_closed_in_mid_turn_is_lost,
     a_prompt_in_use_holds_the_message_until_it_is_free,
+    a_menu_that_a_person_opens_is_waiting,
     suspending_resizing_and_scrolling_never_hang_the_pane,
 );
+
+#[test]
+fn codex_is_followed_back_to_an_earlier_conversation() {
+    let world = started(Agent::Codex, DONE);
+    world.rest("t", 0);
+    world.enter("t", "/clear");
+    eventually("the screen is cleared", || {
+        !world.fleet(&["read", "t", "--screen"]).stdout.contains("DONE")
+    });
+    answers_a_follow_up(&world, "second thread");
+    let first = world.sh("ls ~/.codex/sessions/*/*/* | head -n 1 | sed 's/.jsonl//' | tail -c 37");
+    world.enter("t", &format!("/resume {first}"));
+    world.sees("t", "DONE: first");
+    answers_a_follow_up(&world, "back");
+    assert_eq!(world.status("t")["turn"], 3);
+    assert_eq!(world.model().files_asked_for().len(), 3);
+}
+
+#[test]
+fn a_permission_prompt_in_codexs_side_conversation_is_the_persons_too() {
+    let world = started(Agent::Codex, DONE);
+    world.rest("t", 0);
+    world.enter("t", "/side");
+    world.sees("t", "Ask a follow-up question");
+    world.enter("t", ASK);
+    world.sees("t", "Yes, proceed");
+    world.row(&["keys", "t", "Enter"], 3);
+    assert_eq!(world.status("t")["state"], "waiting");
+    assert!(!world.home.join("approved").exists());
+}
+
+#[test]
+fn claudes_trust_question_is_answered_when_the_path_wraps() {
+    let world = World::with_repo_at(&"a-long-folder/".repeat(14)).with_agents();
+    world.spawn_real(Agent::Claude, "t", DONE, &[]);
+    world.rest("t", 0);
+}
 
 #[test]
 fn esc_before_claudes_first_byte_is_an_interrupt_too() {

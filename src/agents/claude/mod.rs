@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use super::environment::AgentHome;
 use super::startup::Startup;
-use super::{BUSY_PACE, IDLE_PACE, Look, Observation, Observer, Prompt, Screen};
+use super::{Activity, BUSY_PACE, IDLE_PACE, Look, Observation, Observer, Prompt, Screen};
 use crate::home::WorkerDir;
 use crate::model::limits::RECORD_LINE;
 use crate::model::{Conversation, Dialog, DialogKind, Ending, Spec};
@@ -22,7 +22,7 @@ use crate::system::Environment;
 use crate::system::tail::Tail;
 use hooks::{Hook, Stop, ToolRequest};
 pub use launch::{VARIABLES, allow_rules, argv, own_mode};
-use status::{Activity, StatusFile};
+use status::{Phase, StatusFile};
 use transcript::Turns;
 use trust::Trust;
 
@@ -186,7 +186,7 @@ impl Claude {
     }
 
     fn follow_dialog(&mut self, look: &mut Look) {
-        let Some(status) = self.status.current.as_ref().filter(|it| it.status == Activity::Waiting)
+        let Some(status) = self.status.current.as_ref().filter(|it| it.status == Phase::Waiting)
         else {
             // The hook can come just before the status that it belongs to.
             if self.last_news.elapsed() > HOOK_LAG {
@@ -233,7 +233,7 @@ impl Observer for Claude {
         if self.status.is_between_turns() && self.quiet_for() > TRANSCRIPT_LAG {
             if self.turns.is_open() {
                 seen.push(self.end_by_hook());
-            } else if self.has_background && self.status.activity() == Some(Activity::Idle) {
+            } else if self.has_background && self.status.phase() == Some(Phase::Idle) {
                 self.has_background = false;
                 seen.push(Observation::BackgroundEnded);
             }
@@ -246,8 +246,12 @@ impl Observer for Claude {
         seen
     }
 
-    fn is_idle(&self) -> bool {
-        self.status.is_between_turns() && !self.turns.is_open()
+    fn activity(&self) -> Activity {
+        match self.status.phase() {
+            None => Activity::Starting,
+            Some(_) if self.status.is_between_turns() && !self.turns.is_open() => Activity::Idle,
+            Some(_) => Activity::Busy,
+        }
     }
 
     fn prompt(&self, screen: &Screen) -> Prompt {
@@ -267,7 +271,7 @@ impl Observer for Claude {
     }
 
     fn pace(&self) -> Option<Duration> {
-        let at_rest = self.is_idle() || self.dialog.is_some();
+        let at_rest = self.activity() == Activity::Idle || self.dialog.is_some();
         Some(match at_rest && self.quiet_for() > ALERT_FOR {
             true if self.dialog.is_some() => IDLE_PACE / 4,
             true => IDLE_PACE,

@@ -12,14 +12,14 @@ use serde::Deserialize;
 pub struct Status {
     session_id: String,
     started_at: i64,
-    pub status: Activity,
+    pub status: Phase,
     pub waiting_for: Option<String>,
     status_updated_at: Option<i64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Activity {
+pub enum Phase {
     Idle,
     /// Between turns, with a background shell.
     Shell,
@@ -62,12 +62,12 @@ impl StatusFile {
         }
     }
 
-    pub fn activity(&self) -> Option<Activity> {
+    pub fn phase(&self) -> Option<Phase> {
         self.current.as_ref().map(|status| status.status)
     }
 
     pub fn is_between_turns(&self) -> bool {
-        matches!(self.activity(), Some(Activity::Idle | Activity::Shell))
+        matches!(self.phase(), Some(Phase::Idle | Phase::Shell))
     }
 
     pub fn unchanged_for(&self) -> Duration {

@@ -73,7 +73,7 @@ fn the_stop_hooks_copy_bridges_a_lagging_transcript_which_then_adds_no_turn() {
     );
     rig.append("transcript", json!({ "type": "system", "subtype": "turn_duration" }));
     assert_eq!(rig.observe(), [Observation::Dialog(None)]);
-    assert!(rig.claude.is_idle());
+    assert_eq!(rig.claude.activity(), Activity::Idle);
 }
 
 #[test]
@@ -91,5 +91,5 @@ fn a_question_is_not_reported_once_a_permission_prompt_has_replaced_it() {
     assert_eq!(kind(rig.observe()), Some(DialogKind::Question));
     rig.status("waiting", Some("permission prompt"));
     assert_ne!(kind(rig.observe()), Some(DialogKind::Question));
-    assert!(!rig.claude.is_idle());
+    assert_eq!(rig.claude.activity(), Activity::Busy);
 }

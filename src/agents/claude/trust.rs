@@ -28,14 +28,18 @@ impl Trust {
 
     /// The key that brings this screen closer to "Yes", if it is ours to answer.
     pub fn next_key(&self, screen: &Screen) -> Option<Key> {
-        let mut lines = screen.lines().map(str::trim).filter(|line| !line.is_empty());
+        let mut lines = screen
+            .lines()
+            .map(|line| line.trim_matches([' ', '│']))
+            .filter(|line| !line.is_empty());
         lines.find(|line| matches!(*line, "Trust this repository?" | "Trust this folder?"))?;
         // A long path wraps, and loses any space at the break.
         let squeeze = |text: &str| text.replace(char::is_whitespace, "");
         let mut path = lines
             .take_while(|line| !line.starts_with("Opened from") && !line.starts_with("Files here"));
         let shown: String = path.by_ref().map(squeeze).collect();
-        let is_ours = self.ours.iter().any(|ours| squeeze(&ours.to_string_lossy()) == shown);
+        let is_ours =
+            self.ours.iter().any(|ours| stands_for(&shown, &squeeze(&ours.to_string_lossy())));
         match screen.highlighted()? {
             _ if !is_ours || self.presses >= MAX_KEYS => None,
             "No, exit" => Some(Key::Down),
@@ -52,6 +56,16 @@ impl Trust {
         self.pressed = Some((key, Instant::now()));
         self.presses += 1;
         true
+    }
+}
+
+/// A short pane leaves out the middle: `/src/m…[+30chars]…/app`.
+fn stands_for(shown: &str, path: &str) -> bool {
+    match shown.split_once("…[+").zip(shown.rsplit_once("chars]…")) {
+        Some(((start, _), (_, end))) => {
+            !end.is_empty() && path.starts_with(start) && path.ends_with(end)
+        }
+        None => shown == path,
     }
 }
 
@@ -73,6 +87,15 @@ mod tests {
         let on_yes = on_no.replace("❯ No", "  No").replace("  Yes", "❯ Yes");
         assert_eq!(key_for("/home/dev/app", &on_no), Some(Key::Down));
         assert_eq!(key_for("/home/dev/app", &on_yes), Some(Key::Enter));
+    }
+
+    #[test]
+    fn a_path_may_be_wrapped_or_shortened() {
+        for shown in ["│ /home/dev/a long\n │ name/app", "/home/d… [+12 chars] …me/app"] {
+            let screen = fixture("claude/dialog-trust.txt").replacen("/home/dev/app", shown, 1);
+            assert_eq!(key_for("/home/dev/a long name/app", &screen), Some(Key::Down));
+            assert_eq!(key_for("/home/dev/a long name/lib", &screen), None);
+        }
     }
 
     #[test]

@@ -1,28 +1,32 @@
-//! Codex. The rollout has prompts and replies; only the title shows that a dialog is open.
+//! Codex. The rollout has prompts and replies. Only the title shows that a dialog is open, and
+//! which thread the pane is on after `/new`, `/resume` or `/side`.
 
 mod launch;
 mod rollout;
 mod sessions;
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
 
 use super::environment::AgentHome;
 use super::startup::Startup;
-use super::{BUSY_PACE, IDLE_PACE, Look, Observation, Observer, Prompt, Screen};
+use super::{Activity, BUSY_PACE, IDLE_PACE, Look, Observation, Observer, Prompt, Screen};
 use crate::model::limits::RECORD_LINE;
-use crate::model::{Conversation, Dialog, DialogKind, Spec};
+use crate::model::{Conversation, Dialog, DialogKind};
 use crate::system::Environment;
 use crate::system::tail::Tail;
 pub use launch::{argv, own_setting, sandbox_remedy};
-use rollout::Turns;
-use sessions::Sessions;
+use rollout::{Record, Turns};
+use sessions::thread_in_title;
 
 pub const PROGRAM: &str = "codex";
 pub(super) const HOME: AgentHome = AgentHome { variable: "CODEX_HOME", default: ".codex" };
 
 /// A prompt is likeliest just after a call is recorded, but a script can ask at any time.
 const LOOK_AFTER_CALL: Duration = Duration::from_millis(120);
-const LOOK_IN_TURN: Duration = Duration::from_secs(1);
+const LOOK_OTHERWISE: Duration = Duration::from_millis(900);
 const ALERT_FOR: Duration = Duration::from_secs(2);
 
 pub fn replay(mut record: Tail, mut visit: impl FnMut(Observation)) {
@@ -30,12 +34,22 @@ pub fn replay(mut record: Tail, mut visit: impl FnMut(Observation)) {
     record.read(|line| turns.read(line).into_iter().for_each(&mut visit));
 }
 
+struct Thread {
+    id: String,
+    rollout: Tail,
+    /// Records from before this are from an earlier visit to the thread.
+    since: Timestamp,
+}
+
 pub struct Codex {
-    sessions: Sessions,
-    /// Found in the worktree, but not yet seen to be the thread in this pane.
-    candidates: Vec<Conversation>,
-    rollout: Option<Tail>,
+    home: PathBuf,
+    thread: Option<Thread>,
     turns: Turns,
+    /// The start of the id in the title, if it is not that of `thread`.
+    other_thread: Option<String>,
+    /// When the rollout was last read with the pane known to be on its thread.
+    on_thread_at: Timestamp,
+    title_is_ready: bool,
     /// `None` once it has started.
     startup: Option<Startup>,
     dialog: Option<Dialog>,
@@ -43,12 +57,20 @@ pub struct Codex {
 }
 
 impl Codex {
-    pub fn new(spec: &Spec, env: &Environment, resume: Option<&Conversation>) -> Self {
+    pub fn new(env: &Environment, resume: Option<&Conversation>) -> Self {
+        let now = Timestamp::now();
+        let thread = |it: &Conversation| Thread {
+            id: it.id.clone(),
+            rollout: Tail::from_end(it.record.clone(), RECORD_LINE),
+            since: now,
+        };
         Self {
-            sessions: Sessions::new(&HOME.locate(env), &spec.worktree),
-            candidates: Vec::new(),
-            rollout: resume.map(|it| Tail::from_end(it.record.clone(), RECORD_LINE)),
+            home: HOME.locate(env),
+            thread: resume.map(thread),
             turns: Turns::default(),
+            other_thread: None,
+            on_thread_at: now,
+            title_is_ready: false,
             startup: Some(Startup::new()),
             dialog: None,
             last_news: Instant::now(),
@@ -56,59 +78,87 @@ impl Codex {
     }
 
     fn read_rollout(&mut self, seen: &mut Vec<Observation>) {
-        if let Some(rollout) = &mut self.rollout {
-            rollout.read(|record| {
+        let Some(Thread { rollout, since, .. }) = &mut self.thread else { return };
+        rollout.read(|record: Record| {
+            if record
+                .timestamp
+                .is_none_or(|written| written.as_millisecond() >= since.as_millisecond())
+            {
                 self.last_news = Instant::now();
                 seen.extend(self.turns.read(record));
-            });
-        }
+            }
+        });
     }
 
-    /// A person may run their own Codex in the worktree, so the title has the last word.
-    fn follow_thread(&mut self, look: &mut Look, seen: &mut Vec<Observation>) {
-        let found = self.sessions.discover();
-        let interval = if found.is_empty() { self.look_every() } else { Duration::ZERO };
-        if !found.is_empty() {
-            self.last_news = Instant::now();
-        }
-        self.candidates.extend(found);
-        if self.candidates.is_empty() {
-            return;
-        }
-        let Some(shown) = look.every(interval).and_then(thread_in_title) else { return };
-        let Some(index) = self.candidates.iter().position(|it| it.id.starts_with(shown)) else {
+    /// A turn that is running is followed to its end, wherever the pane goes meanwhile.
+    fn follow_other_thread(&mut self, seen: &mut Vec<Observation>) {
+        let other = self.other_thread.as_ref().filter(|_| !self.turns.busy);
+        let Some(conversation) = other.and_then(|id| sessions::find(&self.home, id)) else {
             return;
         };
-        let conversation = self.candidates.remove(index);
-        self.rollout = Some(Tail::from_start(conversation.record.clone(), RECORD_LINE));
-        self.turns = Turns::default();
+        let rollout = Tail::from_start(conversation.record.clone(), RECORD_LINE);
+        self.thread =
+            Some(Thread { id: conversation.id.clone(), rollout, since: self.on_thread_at });
+        (self.turns, self.other_thread) = (Turns::default(), None);
         seen.extend([Observation::Conversation(conversation), Observation::BackgroundEnded]);
         self.read_rollout(seen);
     }
 
     fn look_every(&self) -> Duration {
-        let expects_news = self.turns.has_unanswered_call() || !self.candidates.is_empty();
-        if expects_news && self.last_news.elapsed() < ALERT_FOR {
-            LOOK_AFTER_CALL
-        } else {
-            LOOK_IN_TURN
+        let is_recent = self.last_news.elapsed() < ALERT_FOR;
+        match &self.startup {
+            Some(startup) => startup.look_every(),
+            // The title is about to catch up with the end of the turn.
+            None if is_recent && !self.turns.busy && !self.title_is_ready => BUSY_PACE,
+            None if is_recent && self.turns.has_unanswered_call() => LOOK_AFTER_CALL,
+            None => LOOK_OTHERWISE,
         }
     }
 
-    fn follow_dialog(&mut self, screen: &Screen) {
-        // The title can be ahead of the screen.
-        if !screen.title.contains("Action Required") {
-            self.dialog = None;
-        } else if screen.prompt_box('›').is_none_or(|(_, footer)| !is_plain_footer(&footer)) {
-            let text = screen.dialog_text();
-            let asks = self.turns.only_asks_questions() && text.contains("unanswered)");
-            let kind = if asks { DialogKind::Question } else { DialogKind::Permission };
-            // Neither the highlight nor the pane's width makes it another dialog.
-            let gist = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "");
-            if self.dialog.as_ref().is_none_or(|dialog| gist(&dialog.text) != gist(&text)) {
-                self.dialog = Some(Dialog { kind, text });
+    fn read_screen(&mut self, screen: &Screen, looked_at: Timestamp) {
+        // The prompt is drawn before the start-up dialogs, but the title only after them.
+        let Some(shown) = thread_in_title(screen) else {
+            if let Some(startup) = &mut self.startup {
+                self.dialog = startup.dialog(screen);
             }
+            self.title_is_ready = false;
+            return;
+        };
+        if self.startup.take().is_some() {
+            self.last_news = Instant::now();
         }
+        self.title_is_ready = screen.title.starts_with("Ready");
+        if self.thread.as_ref().is_some_and(|thread| thread.id.starts_with(shown)) {
+            (self.other_thread, self.on_thread_at) = (None, looked_at);
+        } else {
+            self.other_thread = Some(shown.into());
+        }
+        let dialog = self.dialog_on(screen);
+        // Neither the highlight nor the pane's width makes it another dialog.
+        let gist = |it: &Dialog| (it.kind, it.text.replace(|c: char| !c.is_alphanumeric(), ""));
+        if dialog.as_ref().map(gist) != self.dialog.as_ref().map(gist) {
+            self.dialog = dialog;
+        }
+    }
+
+    fn dialog_on(&self, screen: &Screen) -> Option<Dialog> {
+        // The title can be ahead of the screen.
+        if screen.prompt_box('›').is_some_and(|(_, footer)| is_plain_footer(&footer)) {
+            return None;
+        }
+        let text = screen.dialog_text();
+        let kind = if !screen.title.contains("Action Required") {
+            (self.title_is_ready && !self.turns.busy && screen.is_menu())
+                .then_some(DialogKind::Menu)?
+        } else if self.turns.only_asks_questions()
+            && self.other_thread.is_none()
+            && text.contains("unanswered)")
+        {
+            DialogKind::Question
+        } else {
+            DialogKind::Permission
+        };
+        Some(Dialog { kind, text })
     }
 }
 
@@ -123,34 +173,34 @@ impl Observer for Codex {
     fn observe(&mut self, look: &mut Look) -> Vec<Observation> {
         let mut seen = Vec::new();
         self.read_rollout(&mut seen);
-        self.follow_thread(look, &mut seen);
-        let interval = self.look_every();
-        if let Some(startup) = &mut self.startup {
-            // The prompt is drawn before the dialogs, but the title only after them.
-            match look.every(startup.look_every()) {
-                Some(screen) if thread_in_title(screen).is_some() => {
-                    (self.startup, self.dialog) = (None, None)
-                }
-                Some(screen) => self.dialog = startup.dialog(screen),
-                None => {}
+        // An idle Codex writes nothing to its terminal, so a night of idling costs no looks.
+        if self.activity() != Activity::Idle || self.dialog.is_some() || look.may_have_changed() {
+            let now = Timestamp::now();
+            if let Some(screen) = look.every(self.look_every()) {
+                self.read_screen(screen, now);
             }
-        } else if !self.turns.busy {
+            self.follow_other_thread(&mut seen);
+        }
+        // The end of a turn closes its dialog, whatever the last look showed.
+        if seen.iter().any(|it| matches!(it, Observation::Ended { .. })) {
             self.dialog = None;
-        } else if let Some(screen) = look.every(interval) {
-            self.follow_dialog(screen);
         }
         seen.push(Observation::Dialog(self.dialog.clone()));
         seen
     }
 
-    fn is_idle(&self) -> bool {
-        self.startup.is_none() && !self.turns.busy
+    fn activity(&self) -> Activity {
+        match self.startup {
+            Some(_) => Activity::Starting,
+            None if self.title_is_ready && !self.turns.busy => Activity::Idle,
+            None => Activity::Busy,
+        }
     }
 
     fn prompt(&self, screen: &Screen) -> Prompt {
         match screen.prompt_box('›') {
-            _ if !screen.title.starts_with("Ready") => {
-                Prompt::Unavailable(format!("Codex is not ready: its title is {:?}", screen.title))
+            Some((_, footer)) if self.other_thread.is_some() && footer.contains("· Agent") => {
+                Prompt::Unavailable("the pane is on a side conversation".into())
             }
             Some((Prompt::Empty, footer)) if !is_plain_footer(&footer) => screen.no_prompt(),
             Some((_, footer)) if footer.contains("reverse-i-search") => screen.no_prompt(),
@@ -166,14 +216,8 @@ impl Observer for Codex {
     fn pace(&self) -> Option<Duration> {
         Some(match self.last_news.elapsed() > ALERT_FOR {
             true if self.dialog.is_some() => IDLE_PACE / 4,
-            true if self.is_idle() => IDLE_PACE,
+            true if self.activity() == Activity::Idle => IDLE_PACE,
             _ => BUSY_PACE,
         })
     }
-}
-
-/// The start of the thread's id: the title is `Ready | 01a2aeee-bb28-7c93-a06e-f744f...`.
-fn thread_in_title(screen: &Screen) -> Option<&str> {
-    let id = screen.title.rsplit_once(" | ")?.1.trim_end_matches(['.', '…']);
-    (id.len() >= 18 && id.chars().all(|c| c.is_ascii_hexdigit() || c == '-')).then_some(id)
 }

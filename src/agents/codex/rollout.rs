@@ -12,6 +12,7 @@ use crate::text::counted;
 
 #[derive(Debug, Deserialize)]
 pub struct Record {
+    pub timestamp: Option<Timestamp>,
     #[serde(rename = "type")]
     kind: String,
     payload: Value,
@@ -29,6 +30,8 @@ pub struct Turns {
     finished: BTreeSet<String>,
     awaits_background: bool,
     resets_at: Option<Timestamp>,
+    /// A plan or a review is its turn's reply, though Codex does not repeat it at the end.
+    document: String,
 }
 
 impl Turns {
@@ -40,7 +43,7 @@ impl Turns {
         self.has_unanswered_call() && self.calls.values().all(|tool| tool == "request_user_input")
     }
 
-    pub fn read(&mut self, Record { kind, payload }: Record) -> Vec<Observation> {
+    pub fn read(&mut self, Record { kind, payload, .. }: Record) -> Vec<Observation> {
         let text = |key| payload[key].as_str().unwrap_or_default().to_owned();
         match (kind.as_str(), payload["type"].as_str().unwrap_or_default()) {
             ("event_msg", "task_started") => self.busy = true,
@@ -81,6 +84,12 @@ impl Turns {
                 }]
             }
             Some("AgentMessage") => self.ensure_open(),
+            Some("Plan" | "ExitedReviewMode") => {
+                let text =
+                    item["text"].as_str().or(item["review_output"]["overall_explanation"].as_str());
+                self.document = text.unwrap_or_default().into();
+                Vec::new()
+            }
             Some("CommandExecution") => {
                 self.finished.extend(item["process_id"].as_str().map(String::from));
                 let was_last = self.awaits_background && self.background().is_none();
@@ -105,7 +114,9 @@ impl Turns {
         let error = &complete["error"];
         let message = error["message"].as_str().unwrap_or("the request failed").to_owned();
         if error.is_null() {
-            Ending::Replied(complete["last_agent_message"].as_str().unwrap_or_default().into())
+            Ending::Replied(
+                complete["last_agent_message"].as_str().unwrap_or(&self.document).into(),
+            )
         } else if error["codex_error_info"] == "usage_limit_exceeded" {
             Ending::Limited { message, resets_at: self.resets_at }
         } else {
@@ -116,6 +127,7 @@ impl Turns {
     fn end(&mut self, ending: Ending) -> Vec<Observation> {
         self.busy = false;
         self.calls.clear();
+        self.document.clear();
         self.resets_at = None;
         // Codex uses process ids again.
         self.started = &self.started - &std::mem::take(&mut self.finished);
