@@ -1,6 +1,7 @@
-//! Reads the shapes that both agents draw: the prompt between two rules, and dialogs.
+//! Reads the shapes that both agents draw: the prompt, and dialogs.
 
 use std::num::NonZeroU16;
+use std::ops::Range;
 
 use fleet_runners::Capture;
 
@@ -62,26 +63,35 @@ impl Screen {
         self.lines().collect::<Vec<_>>().join("\n").trim_end().into()
     }
 
-    /// The box between the last two rules, and the footer below it.
+    /// The prompt, and the footer below it.
     pub fn prompt_box(&self, pointer: char) -> Option<(Prompt, String)> {
+        let read = |rows: Range<usize>| {
+            let footer: Vec<_> = self.lines().skip(rows.end + 1).map(str::trim).collect();
+            Some((prompt_in(&self.rows[rows], pointer)?, footer.join("\n").trim().into()))
+        };
+        self.ruled_box().and_then(read).or_else(|| self.shaded_box().and_then(read))
+    }
+
+    /// The rows between the last two rules.
+    fn ruled_box(&self) -> Option<Range<usize>> {
         let bottom = self.rows.iter().rposition(|row| is_rule(&row.text))?;
         let top = self.rows[..bottom].iter().rposition(|row| is_rule(&row.text))?;
-        let inside = &self.rows[top + 1..bottom];
-        let footer: Vec<_> = self.lines().skip(bottom + 1).map(str::trim).collect();
-        let first = inside.first()?;
-        let prompt = if first.text.starts_with('!') {
-            Prompt::Unavailable("the prompt is in shell mode".into())
-        } else if first.text.starts_with(pointer) {
-            let typed = inside.iter().map(|row| row.solid.trim_start_matches(pointer).trim());
-            match typed.collect::<Vec<_>>().join("\n") {
-                // A draft may be nothing but line breaks.
-                typed if typed.is_empty() => Prompt::Empty,
-                typed => Prompt::Draft(typed),
-            }
-        } else {
-            return None;
-        };
-        Some((prompt, footer.join("\n").trim().into()))
+        let is_footer = |row: &Row| row.text.is_empty() || row.text.starts_with(' ');
+        self.rows[bottom + 1..].iter().all(is_footer).then_some(top + 1..bottom)
+    }
+
+    /// Where Codex knows the terminal's colours, it shades the prompt and draws no rules. The box
+    /// runs from the last unindented row to the blank one above the footer. Earlier prompts look
+    /// the same, but their pointer is dim.
+    fn shaded_box(&self) -> Option<Range<usize>> {
+        let last = self.rows.iter().rposition(|row| !row.text.is_empty())?;
+        let bottom = self.rows[..last].iter().rposition(|row| row.text.is_empty())?;
+        let top = self.rows[..last]
+            .iter()
+            .rposition(|row| !row.text.is_empty() && !row.text.starts_with(' '))?;
+        let first = &self.rows[top];
+        (top < bottom && first.solid.starts_with(['›', '!']) && !is_choice(&first.text))
+            .then_some(top..bottom)
     }
 
     pub fn no_prompt(&self) -> Prompt {
@@ -118,6 +128,19 @@ impl Screen {
     pub fn highlighted(&self) -> Option<&str> {
         self.lines().rev().find_map(|line| line.trim_start().strip_prefix(POINTERS)).map(str::trim)
     }
+}
+
+fn prompt_in(rows: &[Row], pointer: char) -> Option<Prompt> {
+    let first = &rows.first()?.text;
+    if first.starts_with('!') {
+        return Some(Prompt::Unavailable("the prompt is in shell mode".into()));
+    }
+    let typed: Vec<_> =
+        rows.iter().map(|row| row.solid.trim_start_matches(pointer).trim()).collect();
+    // A draft may be nothing but line breaks.
+    first
+        .starts_with(pointer)
+        .then(|| if typed == [""] { Prompt::Empty } else { Prompt::Draft(typed.join("\n")) })
 }
 
 /// Claude Code writes the session's name into a rule. Text in the prompt is indented.

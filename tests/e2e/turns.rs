@@ -178,8 +178,15 @@ fn a_pane_closed_in_mid_turn_is_lost(agent: Agent) {
 }
 
 fn a_prompt_in_use_holds_the_message_until_it_is_free(agent: Agent) {
-    let world = started(agent, DONE);
+    let world = World::new().with_agents();
+    // As under an attached terminal, which tells its colours. Codex then draws its prompt differently.
+    world.write(".tmux.conf", "set -g window-style 'fg=#eeeeee,bg=#101010'");
+    world.spawn_real(agent, "t", DONE, &[]);
     world.rest("t", 0);
+    assert_eq!(
+        world.fleet(&["read", "t", "--screen"]).stdout.contains("───"),
+        agent == Agent::Claude
+    );
     let search = if agent == Agent::Claude { "Filter history" } else { "reverse-i-search" };
     for (number, (open, shown, close, reason)) in [
         ("half-typed", "half-typed", "C-u", "draft: half-typed"),
