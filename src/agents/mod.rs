@@ -26,10 +26,11 @@ pub use look::Look;
 pub use screen::{Prompt, Screen};
 pub use select::{Choices, choose, ensure_installed};
 
-/// How often an agent's files are read while something is going on, and while nothing is.
+/// How often an agent's files are read: while something is going on, at a dialog, and while idle.
 /// Each is a `stat`; inotify would run out at 128 workers.
 const BUSY_PACE: Duration = Duration::from_millis(25);
-const IDLE_PACE: Duration = Duration::from_secs(1);
+const DIALOG_PACE: Duration = Duration::from_millis(250);
+const IDLE_PACE: Duration = Duration::from_secs(2);
 
 /// Everything that an agent's command line is made from.
 pub struct Invocation<'a> {

@@ -8,7 +8,7 @@ use super::{Exit, Out, Result, message};
 use crate::agents::Choices;
 use crate::config::RunnerChoice;
 use crate::model::{Spec, State};
-use crate::ops::spawn::Order;
+use crate::ops::spawn::{Order, Plan};
 use crate::text::shell_words;
 
 /// Start a worker on a new task, in its own worktree and pane
@@ -74,7 +74,7 @@ impl Args {
         let choices = Choices { agent, model, effort, permission_mode, mcp, extra_args };
         let text = message::read("brief", self.prompt, self.brief.as_deref())?;
         let fleet = out.fleet()?;
-        let plan = fleet.plan_spawn(Order {
+        let mut plan = fleet.plan_spawn(Order {
             name,
             text,
             choices,
@@ -86,10 +86,18 @@ impl Args {
             push,
             runner,
         })?;
-        plan.warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
+        // The worker may be running by now, so a warning that cannot be had is no error.
+        let warn = |plan: &Plan| {
+            fleet
+                .warnings(plan)
+                .iter()
+                .flatten()
+                .for_each(|warning| note(&format!("warning: {warning}")))
+        };
 
         if self.dry_run {
-            let argv = fleet.planned_argv(&plan)?;
+            let argv = fleet.rehearse(&mut plan)?;
+            warn(&plan);
             if out.json {
                 let row = Row::of(&plan.view())
                     .planned()
@@ -105,7 +113,8 @@ impl Args {
             }
             return Ok(Exit::Success);
         }
-        let view = fleet.view(fleet.spawn(plan)?)?;
+        let view = fleet.view(fleet.spawn(&mut plan)?)?;
+        warn(&plan);
         let (task, name) = (&view.task, view.task.name());
         if out.json {
             out.rows([Row::of(&view)]);

@@ -16,7 +16,7 @@ use std::process::{Command, Output, Stdio};
 use crate::error::{Code, Context, Error, Result};
 use crate::model::CommitId;
 pub use inspect::Inspection;
-pub use repo::{Base, Repo};
+pub use repo::Repo;
 pub use worktrees::Checkout;
 
 /// Set inside git's hooks and aliases, where they would aim every command at one checkout.

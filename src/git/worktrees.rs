@@ -127,7 +127,10 @@ impl Checkout<'_> {
     /// The second half of `git worktree add`.
     pub fn populate(&self, base: &CommitId, owner: &Path) -> Result<()> {
         let reset = ["reset", "--quiet", "--hard", "--no-recurse-submodules"];
-        self.git(&reset).env(OWNER_VARIABLE, owner).run()?;
+        // Git writes files with one process unless told otherwise.
+        let is_chosen = self.git(&["config", "checkout.workers"]).answer()?.is_some();
+        let workers: &[&str] = if is_chosen { &[] } else { &["-c", "checkout.workers=4"] };
+        self.git(workers).args(reset).env(OWNER_VARIABLE, owner).run()?;
         let none = "0".repeat(base.0.len());
         let hook = ["hook", "run", "--ignore-missing", "post-checkout", "--", &none, &base.0, "1"];
         self.git(&hook).env(OWNER_VARIABLE, owner).run().map_err(|mut error| {

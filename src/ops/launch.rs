@@ -20,28 +20,38 @@ const HOST_TIMEOUT: Duration = Duration::from_secs(60);
 const CHECK_PANE_EVERY: Duration = Duration::from_millis(500);
 
 impl Fleet {
-    /// The caller holds the task's lock, and calls the launch off if this fails.
-    pub(super) fn launch(
-        &self,
-        task: &Task,
-        resume: Option<Conversation>,
-        _held: &Lock,
-    ) -> Result<Task> {
+    /// The caller holds the task's lock, and calls the launch off if this or `start` fails.
+    pub(super) fn open_pane(&self, task: &Task, _held: &Lock) -> Result<Sender> {
         let worker = task.next_worker();
         let dir = self.dir(task).worker(worker);
         files::remove_tree(&dir.0)?;
         files::make_dir(&dir.bin())?;
-        std::os::unix::fs::symlink(own_path()?, dir.bin().join("fleet")).at("fill", &dir.bin())?;
         files::make_dir(&self.dir(task).scratch())?;
-        let launch = self.describe_launch(task, resume)?;
+        std::os::unix::fs::symlink(own_path()?, dir.bin().join("fleet")).at("fill", &dir.bin())?;
 
-        let mut sender = Sender::open(&dir)?;
-        let pane = task.spec.runner.runner().open(&self.pane_for(task, worker)?)?;
-        let opened =
-            [Event::Launching(worker), Event::Worker(worker, WorkerEvent::PaneOpened(pane))];
+        let sender = Sender::open(&dir)?;
+        let runner = task.spec.runner.runner();
+        let pane = runner.open(&self.pane_for(task, worker)?)?;
+        let opened = [
+            Event::Launching(worker),
+            Event::Worker(worker, WorkerEvent::PaneOpened(pane.clone())),
+        ];
+        self.ledger
+            .update(task.id, |_| Ok(opened.into()))
+            .inspect_err(|_| drop(runner.close(&pane)))?;
+        Ok(sender)
+    }
+
+    /// Lets the host in the open pane go ahead. `task` is as it was before the pane was opened.
+    pub(super) fn start(
+        &self,
+        task: &Task,
+        mut sender: Sender,
+        resume: Option<Conversation>,
+    ) -> Result<Task> {
+        let dir = self.dir(task).worker(task.next_worker());
         let bell = self.ledger.listen()?;
-        self.ledger.update(task.id, |_| Ok(opened.into()))?;
-        sender.send(&launch, HOST_TIMEOUT)?;
+        sender.send(&self.describe_launch(task, resume)?, HOST_TIMEOUT)?;
 
         let started = Instant::now();
         let mut pane_is_gone = false;

@@ -51,7 +51,8 @@ impl Fleet {
             task = self.ledger.record(task.id, Event::RestartQueued(message))?;
         }
         let resumed = if conversation.is_some() { Resumed::Conversation } else { Resumed::Afresh };
-        match self.launch(&task, conversation, lock) {
+        match self.open_pane(&task, lock).and_then(|sender| self.start(&task, sender, conversation))
+        {
             Ok(task) => Ok((task, Some(resumed))),
             Err(error) => {
                 self.call_off_launch(&task, Exit::Failed(error.to_string())).and(Err(error))

@@ -1,7 +1,8 @@
 //! Drives the built binary with real git, real tmux, and the real Claude Code and Codex against a
 //! scripted model. Run it through `scripts/test`, which installs the agents.
 
-mod support;
+// Public, since the benchmark shares it and each uses only a part.
+pub mod support;
 
 mod bad_input;
 mod callers;

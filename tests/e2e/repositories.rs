@@ -115,6 +115,16 @@ fn a_post_checkout_hook_runs_as_under_git_and_its_failure_undoes_the_spawn() {
 }
 
 #[test]
+fn checkout_is_parallel_unless_the_user_has_chosen() {
+    let world = World::new();
+    world.sh("echo '* filter=spy' > .git/info/attributes; git config filter.spy.smudge 'git config checkout.workers >> ~/workers; cat'");
+    world.spawn("default", "true", &[]);
+    world.sh("git config checkout.workers 1");
+    world.spawn("chosen", "true", &[]);
+    assert_eq!(world.read("workers"), "4\n1\n");
+}
+
+#[test]
 fn landed_work_is_retired_after_its_remote_branch_is_gone() {
     let world = World::new();
     world.sh("git clone -q --bare . ~/remote.git; git remote add upstream ~/remote.git; git fetch -q; git branch -qu upstream/main");

@@ -14,7 +14,9 @@ use std::time::{Duration, Instant};
 
 use super::environment::AgentHome;
 use super::startup::Startup;
-use super::{Activity, BUSY_PACE, IDLE_PACE, Look, Observation, Observer, Prompt, Screen};
+use super::{
+    Activity, BUSY_PACE, DIALOG_PACE, IDLE_PACE, Look, Observation, Observer, Prompt, Screen,
+};
 use crate::home::WorkerDir;
 use crate::model::limits::RECORD_LINE;
 use crate::model::{Conversation, Dialog, DialogKind, Ending, Spec};
@@ -273,8 +275,9 @@ impl Observer for Claude {
     fn pace(&self) -> Option<Duration> {
         let at_rest = self.activity() == Activity::Idle || self.dialog.is_some();
         Some(match at_rest && self.quiet_for() > ALERT_FOR {
-            true if self.dialog.is_some() => IDLE_PACE / 4,
-            true => IDLE_PACE,
+            true if self.dialog.is_some() => DIALOG_PACE,
+            // A hook announces any turn, so this has only menus to find.
+            true => IDLE_PACE * 2,
             false => BUSY_PACE,
         })
     }

@@ -12,7 +12,9 @@ use jiff::Timestamp;
 
 use super::environment::AgentHome;
 use super::startup::Startup;
-use super::{Activity, BUSY_PACE, IDLE_PACE, Look, Observation, Observer, Prompt, Screen};
+use super::{
+    Activity, BUSY_PACE, DIALOG_PACE, IDLE_PACE, Look, Observation, Observer, Prompt, Screen,
+};
 use crate::model::limits::RECORD_LINE;
 use crate::model::{Conversation, Dialog, DialogKind};
 use crate::system::Environment;
@@ -215,7 +217,7 @@ impl Observer for Codex {
 
     fn pace(&self) -> Option<Duration> {
         Some(match self.last_news.elapsed() > ALERT_FOR {
-            true if self.dialog.is_some() => IDLE_PACE / 4,
+            true if self.dialog.is_some() => DIALOG_PACE,
             true if self.activity() == Activity::Idle => IDLE_PACE,
             _ => BUSY_PACE,
         })

@@ -9,22 +9,34 @@ use super::Fleet;
 use crate::briefs;
 use crate::error::{Code, Error, Result};
 use crate::git::{Checkout, Repo};
-use crate::model::{Event, Exit, MessageId, Phase, Task};
+use crate::model::{Event, Exit, MessageId, Phase, Spec, Task};
 use crate::system::lock::Lock;
 use crate::system::{files, processes};
 pub use plan::{Order, Plan};
 
 impl Fleet {
-    pub fn spawn(&self, mut plan: Plan) -> Result<Task> {
+    pub fn spawn(&self, plan: &mut Plan) -> Result<Task> {
         let repo_lock = self.lock_repo(&plan.spec.repo)?;
-        // Another spawn may have taken the branch since it was planned.
-        self.place(&mut plan)?;
-        let (task, lock) = self.ledger.create(plan.spec, ports::free_block)?;
-        let added = self.add_worktree(&task);
-        drop(repo_lock);
-
-        let built = added.and_then(|()| self.fill_worktree(&task, &plan.checkout, &plan.text));
-        built.and_then(|()| self.launch(&task, None, &lock)).or_else(|error| {
+        self.place(plan)?;
+        let (task, lock) = self.ledger.create(plan.spec.clone(), ports::free_block)?;
+        let (owner, caller) = (self.dir(&task).0, &self.cwd);
+        let brief = briefs::brief(&plan.text, &task.spec);
+        // Git's part takes longest, so the pane opens meanwhile.
+        let (checked_out, opened) = std::thread::scope(|scope| {
+            let checkout = scope.spawn(|| {
+                add_worktree(&task.spec, caller, &owner)?;
+                drop(repo_lock);
+                fill_worktree(&task.spec, &plan.checkout, &owner)
+            });
+            let opened = files::write_durably(&self.dir(&task).message(MessageId::BRIEF), &brief)
+                .and_then(|()| self.open_pane(&task, &lock));
+            (checkout.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), opened)
+        });
+        let started = checked_out.and(opened).and_then(|sender| {
+            files::replace(&task.spec.worktree.join(MessageId::BRIEF.file_name()), &brief)?;
+            self.start(&task, sender, None)
+        });
+        started.or_else(|error| {
             let task = self.call_off_launch(&task, Exit::Failed(error.to_string()))?;
             if task.phase != Phase::Spawning {
                 return Ok(task);
@@ -36,34 +48,6 @@ impl Fleet {
             }
             Err(error)
         })
-    }
-
-    fn add_worktree(&self, task: &Task) -> Result<()> {
-        let spec = &task.spec;
-        files::make_parent(&spec.worktree)?;
-        self.repo()?.ignore_message_files()?;
-        Repo::add_worktree(&self.cwd, &spec.worktree, &spec.branch, &spec.base, &self.dir(task).0)
-            .map_err(|error| match error.code {
-                Code::Git => {
-                    error.hint("if the branch's name is at fault, choose another with --branch")
-                }
-                _ => error,
-            })
-    }
-
-    fn fill_worktree(&self, task: &Task, source: &Path, text: &str) -> Result<()> {
-        let spec = &task.spec;
-        Checkout(&spec.worktree).populate(&spec.base, &self.dir(task).0)?;
-        Checkout(&spec.worktree).include_from(&Checkout(source))?;
-        let name = MessageId::BRIEF.file_name();
-        if spec.worktree.join(&name).symlink_metadata().is_ok() {
-            return Err(Error::new(
-                Code::BadInput,
-                format!("the base has a file named {name}, where the brief goes"),
-            )
-            .hint(format!("remove it with `git rm {name}`, and commit")));
-        }
-        self.write_message(task, MessageId::BRIEF, &briefs::brief(text, spec))
     }
 
     /// No worker has run, so nothing here is anyone's work. Safe to repeat.
@@ -80,4 +64,30 @@ impl Fleet {
         self.ledger.record(task.id, Event::SpawnUndone)?;
         files::remove_tree(&self.dir(task).0)
     }
+}
+
+fn add_worktree(spec: &Spec, caller: &Path, owner: &Path) -> Result<()> {
+    files::make_parent(&spec.worktree)?;
+    Repo::from(&spec.repo).ignore_message_files()?;
+    Repo::add_worktree(caller, &spec.worktree, &spec.branch, &spec.base, owner).map_err(|error| {
+        match error.code {
+            Code::Git => {
+                error.hint("if the branch's name is at fault, choose another with --branch")
+            }
+            _ => error,
+        }
+    })
+}
+
+fn fill_worktree(spec: &Spec, source: &Path, owner: &Path) -> Result<()> {
+    Checkout(&spec.worktree).populate(&spec.base, owner)?;
+    let name = MessageId::BRIEF.file_name();
+    if spec.worktree.join(&name).symlink_metadata().is_ok() {
+        return Err(Error::new(
+            Code::BadInput,
+            format!("the base has a file named {name}, where the brief goes"),
+        )
+        .hint(format!("remove it with `git rm {name}`, and commit")));
+    }
+    Checkout(&spec.worktree).include_from(&Checkout(source))
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::agents::{self, Choices};
 use crate::config::{Config, RunnerChoice};
 use crate::error::{Code, Error, Result};
-use crate::git::{Base, Repo};
+use crate::git::Repo;
 use crate::home;
 use crate::model::{Acceptance, Branch, Spec, Task, TaskId, TaskName};
 use crate::ops::{Fleet, View};
@@ -26,10 +26,10 @@ pub struct Order {
 
 pub struct Plan {
     pub spec: Spec,
-    pub warnings: Vec<String>,
     pub(super) text: String,
     pub(super) checkout: PathBuf,
-    pub(super) branch_is_fixed: bool,
+    branch_is_fixed: bool,
+    from_callers_head: bool,
 }
 
 impl Plan {
@@ -46,6 +46,8 @@ impl Fleet {
         let repo = self.repo()?;
         let checkout = self.users_checkout()?;
         let config = Config::load(&self.home.config_file, Some(&checkout))?;
+        let runner = order.runner.unwrap_or(config.runner).resolve();
+        let runner_works = std::thread::spawn(move || runner.runner().version());
         let revision = order.base.as_deref().or(config.base.as_deref());
         let base = Repo::base(&self.cwd, revision.unwrap_or("HEAD"))?;
         if let Some(namesake) = self.ledger.find(&repo.git_dir, name.as_str())? {
@@ -60,16 +62,8 @@ impl Fleet {
             &acceptance.checks,
             &std::env::vars_os().collect(),
         )?;
-        let runner = order.runner.unwrap_or(config.runner).resolve();
-        runner.runner().version()?;
         let push_to = (order.push || config.push).then(|| remote(repo, &config)).transpose()?;
-        let mut warnings = self.warnings(&base, revision.is_none())?;
-        if config.setup.is_empty() && checkout.join(".gitmodules").exists() {
-            let setup = r#"setup = ["git submodule update --init --recursive"]"#;
-            warnings.push(format!(
-                "submodules start empty; to fill them, put this in .fleet.toml: {setup}"
-            ));
-        }
+        runner_works.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         let spec = Spec {
             branch: Branch(order.branch.clone().unwrap_or_default()),
             worktree: Default::default(),
@@ -85,19 +79,18 @@ impl Fleet {
             agent,
             runner,
         };
-        let mut plan = Plan {
+        Ok(Plan {
             spec,
-            warnings,
             checkout,
             text: order.text,
             branch_is_fixed: order.branch.is_some(),
-        };
-        self.place(&mut plan)?;
-        Ok(plan)
+            from_callers_head: revision.is_none(),
+        })
     }
 
-    /// The command line that the worker would get.
-    pub fn planned_argv(&self, plan: &Plan) -> Result<Vec<String>> {
+    /// Completes the plan as `spawn` would, and returns the worker's command line.
+    pub fn rehearse(&self, plan: &mut Plan) -> Result<Vec<String>> {
+        self.place(plan)?;
         Ok(self.describe_launch(&plan.view().task, None)?.argv)
     }
 
@@ -144,18 +137,25 @@ impl Fleet {
             .any(|task| task.spec.worktree == spec.worktree))
     }
 
-    fn warnings(&self, base: &Base, is_callers_head: bool) -> Result<Vec<String>> {
+    /// These take a `git status`, so they are best asked for once the worker is under way.
+    pub fn warnings(&self, plan: &Plan) -> Result<Vec<String>> {
         let mut warnings = Vec::new();
-        if is_callers_head && Repo::has_uncommitted_changes(&self.cwd) {
+        if plan.from_callers_head && Repo::has_uncommitted_changes(&self.cwd) {
             warnings.push("your uncommitted changes are not in the worker's worktree".into());
         }
-        if let Some(reference) = &base.reference
+        if let Some(reference) = &plan.spec.base_ref
             && let behind @ 1.. = self.repo()?.behind_upstream(reference)?
         {
             let branch = reference.trim_start_matches("refs/heads/");
             warnings.push(format!(
                 "the base, {branch}, is {} behind its upstream",
                 counted(behind, "commit")
+            ));
+        }
+        if plan.spec.setup.is_empty() && plan.checkout.join(".gitmodules").exists() {
+            let setup = r#"setup = ["git submodule update --init --recursive"]"#;
+            warnings.push(format!(
+                "submodules start empty; to fill them, put this in .fleet.toml: {setup}"
             ));
         }
         Ok(warnings)

@@ -9,6 +9,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use serde_json::{Value, json};
 use tiny_http::{Header, Request, Response, Server};
@@ -27,6 +28,7 @@ struct Log {
     gates_reached: Vec<String>,
     tool_results: Vec<String>,
     requests: Vec<Value>,
+    last_answered: Option<Instant>,
 }
 
 enum Item {
@@ -65,6 +67,10 @@ impl Model {
         self.log.lock().unwrap().tool_results.clone()
     }
 
+    pub fn last_answered(&self) -> Instant {
+        self.log.lock().unwrap().last_answered.unwrap()
+    }
+
     pub fn last_request(&self) -> Value {
         self.log.lock().unwrap().requests.last().unwrap().clone()
     }
@@ -87,6 +93,7 @@ fn answer(mut request: Request, log: &Mutex<Log>, gates: &Path) {
         log.lock().unwrap().requests.push(body.clone());
         next_step(&conversation(&body), log, gates)
     };
+    log.lock().unwrap().last_answered = Some(Instant::now());
     let _ =
         request.respond(if is_claude { messages(&verb, &text) } else { responses(&verb, &text) });
 }

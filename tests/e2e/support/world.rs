@@ -51,6 +51,12 @@ impl Ran {
     }
 }
 
+impl Default for World {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl World {
     pub fn new() -> Self {
         Self::with_repo_at("app")

@@ -1,0 +1,65 @@
+//! Measures fleet beside workmux and bare git and tmux. Run it through `scripts/bench`;
+//! docs/performance.md has the method. It reads /proc, so it needs Linux.
+
+#[path = "../../tests/e2e/support/mod.rs"]
+pub mod support;
+
+mod agents;
+mod arena;
+mod peers;
+mod scale;
+
+use std::time::{Instant, SystemTime};
+
+fn main() {
+    let sections: [(&str, fn()); 7] = [
+        ("spawn", peers::spawn),
+        ("wake", peers::wake),
+        ("status", peers::status),
+        ("agents", agents::latency),
+        ("idle", scale::idle),
+        ("growth", scale::growth),
+        ("transcript", agents::long_transcript),
+    ];
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    let is_known = |name: &String| sections.iter().any(|(known, _)| known == name);
+    assert!(wanted.iter().all(is_known), "the sections are {:?}", sections.map(|(name, _)| name));
+    for (name, run) in sections {
+        if wanted.is_empty() || wanted.iter().any(|it| it == name) {
+            println!("\n## {name}");
+            run();
+        }
+    }
+}
+
+fn median(mut samples: Vec<f64>) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}
+
+/// Milliseconds since the epoch, to compare with another process's clock.
+fn now() -> f64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs_f64() * 1000.0
+}
+
+fn median_millis(rounds: usize, mut act: impl FnMut()) -> f64 {
+    let time = |_| {
+        let started = Instant::now();
+        act();
+        started.elapsed().as_secs_f64() * 1000.0
+    };
+    median((0..rounds).map(time).collect())
+}
+
+fn target(what: &str, measured: f64, at_most: f64) {
+    let outcome = if measured <= at_most { "met" } else { "MISSED" };
+    println!("  {what}: {measured:.3}, against at most {at_most:.3}: {outcome}");
+}
+
+/// A figure in kB from a file such as /proc/PID/status.
+fn kilobytes(pid: &str, file: &str, field: &str) -> f64 {
+    let text = std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap();
+    text.lines()
+        .find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse().ok())
+        .unwrap()
+}
