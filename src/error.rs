@@ -100,6 +100,8 @@ impl From<fleet_runners::Error> for Error {
                 .hint(format!("install {runner} with your package manager")),
             TooOld { runner, .. } => Self::new(Code::MissingProgram, message)
                 .hint(format!("upgrade {runner}, and restart its server")),
+            Down { runner, .. } => Self::new(Code::Runner, message)
+                .hint(format!("start {runner}; a new task can also use another --runner")),
             Gone => Self::new(Code::NoWorker, message).hint("see `fleet status`"),
             Denied { .. } => Self::new(Code::Denied, message),
             Failed { .. } => Self::new(Code::Runner, message),

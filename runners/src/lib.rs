@@ -1,5 +1,7 @@
 //! Runners host fleet's panes. They know nothing of tasks or agents.
 
+pub mod environment;
+pub mod herdr;
 mod key;
 pub mod tmux;
 
@@ -42,17 +44,19 @@ pub trait Runner {
 #[strum(serialize_all = "lowercase")]
 pub enum RunnerKind {
     Tmux,
+    Herdr,
 }
 
 impl RunnerKind {
     /// The runner that the calling process sits in, else tmux.
     pub fn detect() -> Self {
-        Self::Tmux
+        if herdr::is_inside() { Self::Herdr } else { Self::Tmux }
     }
 
     pub fn runner(self) -> Box<dyn Runner> {
         match self {
             Self::Tmux => Box::new(tmux::Tmux::from_env()),
+            Self::Herdr => Box::new(herdr::Herdr::from_env()),
         }
     }
 }
@@ -70,6 +74,15 @@ pub struct Label {
     pub name: String,
     pub account: String,
     pub state: String,
+    pub mood: Mood,
+}
+
+/// The state, for a runner that has icons.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mood {
+    Working,
+    NeedsAttention,
+    Idle,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -102,6 +115,8 @@ pub enum Error {
     Missing(RunnerKind),
     #[error("{runner} {found} is too old: fleet needs {needed} or later")]
     TooOld { runner: RunnerKind, found: String, needed: &'static str },
+    #[error("no {runner} server is running at {}", socket.display())]
+    Down { runner: RunnerKind, socket: PathBuf },
     #[error("the pane is gone")]
     Gone,
     #[error("{runner} may not be reached from here: {detail}")]

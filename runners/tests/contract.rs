@@ -1,25 +1,71 @@
 //! What every runner must do.
 
+#[path = "support/herdr.rs"]
+pub mod herdr_server;
+
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use fleet_runners::herdr::Herdr;
 use fleet_runners::tmux::PrivateServer;
-use fleet_runners::{Error, Key, Label, Pane, PaneSpec, Runner};
+use fleet_runners::{Error, Focus, Key, Label, Mood, Pane, PaneSpec, Runner, RunnerKind};
+use herdr_server::HerdrServer;
 use tempfile::TempDir;
 
 const AWKWARD: &str = "- #(touch x) #{pid} ##[ $(x) `y` 'q' \"d\" \\ %1 ~ é 文 ;";
 
+enum Server {
+    Tmux(Option<PrivateServer>),
+    Herdr(HerdrServer),
+}
+
 struct Rig {
     runner: Box<dyn Runner>,
-    server: Option<PrivateServer>,
+    server: Server,
     dir: TempDir,
 }
 
 impl Rig {
-    fn new() -> Self {
+    fn new(kind: RunnerKind) -> Self {
         let dir = tempfile::tempdir_in("/tmp").unwrap();
-        let server = PrivateServer::start(dir.path().join("socket"), &["cat", "-"]).unwrap();
-        Self { runner: Box::new(server.runner()), server: Some(server), dir }
+        match kind {
+            RunnerKind::Tmux => {
+                let server =
+                    PrivateServer::start(dir.path().join("socket"), &["cat", "-"]).unwrap();
+                Self { runner: Box::new(server.runner()), server: Server::Tmux(Some(server)), dir }
+            }
+            RunnerKind::Herdr => {
+                let server = HerdrServer::start(dir.path());
+                Self {
+                    runner: Box::new(Herdr::at(server.socket.clone())),
+                    server: Server::Herdr(server),
+                    dir,
+                }
+            }
+        }
+    }
+
+    /// Afterwards another pane has the id of `old`.
+    fn restart(&mut self, old: &Pane) {
+        match &mut self.server {
+            Server::Herdr(server) => server.restart(),
+            Server::Tmux(server) => {
+                *server = None;
+                eventually(|| std::os::unix::net::UnixStream::connect(&old.socket).is_err());
+                *server = Some(PrivateServer::start(old.socket.clone(), &["cat", "-"]).unwrap());
+                self.tmux(&["new-window", "-d", "cat"]);
+            }
+        }
+    }
+
+    /// What a pane shows, by the server's own account.
+    fn shown_in(&self, id: &str) -> String {
+        match &self.server {
+            Server::Tmux(_) => self.tmux(&["capture-pane", "-p", "-t", id]),
+            Server::Herdr(server) => server
+                .call("pane.read", serde_json::json!({ "pane_id": id, "source": "visible" }))
+                .to_string(),
+        }
     }
 
     fn file(&self) -> PathBuf {
@@ -42,12 +88,18 @@ impl Rig {
     }
 
     fn tmux(&self, words: &[&str]) -> String {
-        self.server.as_ref().unwrap().run(words).unwrap()
+        let Server::Tmux(Some(server)) = &self.server else { panic!("this rig has no tmux") };
+        server.run(words).unwrap()
     }
 }
 
 fn label(state: &str) -> Label {
-    Label { name: "task".into(), account: "default".into(), state: state.into() }
+    Label {
+        name: "task".into(),
+        account: "default".into(),
+        state: state.into(),
+        mood: Mood::Working,
+    }
 }
 
 #[track_caller]
@@ -59,16 +111,12 @@ fn eventually(mut holds: impl FnMut() -> bool) {
     }
 }
 
-#[test]
-fn the_argv_arrives_exactly() {
-    let rig = Rig::new();
-    rig.open(r#"printf '%s|' "$@" > "$0""#, &[AWKWARD, ";", "", "a\nb"]);
+fn the_argv_arrives_exactly(rig: Rig) {
+    rig.open(r#"printf '%s|' "$@" > "$0"; exec cat"#, &[AWKWARD, ";", "", "a\nb"]);
     rig.writes(&format!("{AWKWARD}|;||a\nb|"));
 }
 
-#[test]
-fn pasted_text_and_keys_arrive_as_they_are() {
-    let rig = Rig::new();
+fn pasted_text_and_keys_arrive_as_they_are(rig: Rig) {
     let pane = rig.open(r#"exec cat > "$0""#, &[]);
     rig.runner.paste(&pane, AWKWARD).unwrap();
     for key in
@@ -79,9 +127,7 @@ fn pasted_text_and_keys_arrive_as_they_are() {
     rig.writes(&format!("{AWKWARD};'- é\n"));
 }
 
-#[test]
-fn a_paste_is_bracketed_and_cannot_end_its_own_brackets() {
-    let rig = Rig::new();
+fn a_paste_is_bracketed_and_cannot_end_its_own_brackets(rig: Rig) {
     let pane = rig.open(r#"printf '\033[?2004hready'; exec cat > "$0""#, &[]);
     eventually(|| rig.runner.capture(&pane).unwrap().styled.contains("ready"));
     rig.runner.paste(&pane, "a\x1b[201~\nb").unwrap();
@@ -89,9 +135,7 @@ fn a_paste_is_bracketed_and_cannot_end_its_own_brackets() {
     rig.writes("\x1b[200~a [201~ b\x1b[201~\n");
 }
 
-#[test]
-fn a_capture_has_the_styles_and_the_title() {
-    let rig = Rig::new();
+fn a_capture_has_the_styles_and_the_title(rig: Rig) {
     let pane = rig.open(r#"printf '\033]2;a títle\007\033[2mdim'; exec cat"#, &[]);
     eventually(|| {
         let capture = rig.runner.capture(&pane).unwrap();
@@ -99,9 +143,7 @@ fn a_capture_has_the_styles_and_the_title() {
     });
 }
 
-#[test]
-fn closing_one_pane_leaves_the_others() {
-    let rig = Rig::new();
+fn closing_one_pane_leaves_the_others(rig: Rig) {
     let (closed, kept) = (rig.open("cat", &[]), rig.open("cat", &[]));
     rig.runner.close(&closed).unwrap();
     rig.runner.close(&closed).unwrap();
@@ -110,26 +152,59 @@ fn closing_one_pane_leaves_the_others() {
     rig.runner.capture(&kept).unwrap();
 }
 
-#[test]
-fn after_a_restart_the_same_id_is_another_pane() {
-    let mut rig = Rig::new();
+fn after_a_restart_the_same_id_is_another_pane(mut rig: Rig) {
     let old = rig.open("cat", &[]);
-    rig.server = None;
-    eventually(|| std::os::unix::net::UnixStream::connect(&old.socket).is_err());
+    rig.restart(&old);
     assert!(matches!(rig.runner.capture(&old), Err(Error::Gone)));
-    rig.server = Some(PrivateServer::start(old.socket.clone(), &["cat", "-"]).unwrap());
-
-    let new = rig.open(r#"exec cat > "$0""#, &[]);
-    assert_eq!(new.id, old.id);
     assert!(matches!(rig.runner.paste(&old, "stale"), Err(Error::Gone)));
+    assert!(matches!(rig.runner.label(&old, &label("stale")), Err(Error::Gone)));
     rig.runner.close(&old).unwrap();
-    rig.runner.press(&new, Key::Enter).unwrap();
-    rig.writes("\n");
+    assert!(!rig.shown_in(&old.id).contains("stale"));
 }
+
+fn named_keys_arrive_as_a_terminal_sends_them(rig: Rig) {
+    let pane = rig.open(r#"stty raw; echo ready; exec cat > "$0""#, &[]);
+    eventually(|| rig.runner.capture(&pane).unwrap().styled.contains("ready"));
+    for key in "Up Down Right Left Tab BTab BSpace C-u Escape Y Enter".split(' ') {
+        rig.runner.press(&pane, key.parse().unwrap()).unwrap();
+    }
+    rig.writes("\x1b[A\x1b[B\x1b[C\x1b[D\t\x1b[Z\x7f\x15\x1bY\r");
+}
+
+fn a_pane_can_be_labelled_and_focused_until_its_program_ends(rig: Rig) {
+    rig.runner.version().unwrap();
+    let pane = rig.open("read line", &[]);
+    rig.runner.label(&pane, &label(AWKWARD)).unwrap();
+    assert!(matches!(rig.runner.focus(&pane), Ok(Focus::NeedsClient(_))));
+    rig.runner.press(&pane, Key::Enter).unwrap();
+    eventually(|| matches!(rig.runner.capture(&pane), Err(Error::Gone)));
+}
+
+macro_rules! for_every_runner {
+    ($($test:ident),+ $(,)?) => {
+        mod tmux {
+            $(#[test] fn $test() { super::$test(super::Rig::new(super::RunnerKind::Tmux)) })+
+        }
+        mod herdr {
+            $(#[test] fn $test() { super::$test(super::Rig::new(super::RunnerKind::Herdr)) })+
+        }
+    };
+}
+
+for_every_runner!(
+    the_argv_arrives_exactly,
+    pasted_text_and_keys_arrive_as_they_are,
+    a_paste_is_bracketed_and_cannot_end_its_own_brackets,
+    a_capture_has_the_styles_and_the_title,
+    closing_one_pane_leaves_the_others,
+    after_a_restart_the_same_id_is_another_pane,
+    named_keys_arrive_as_a_terminal_sends_them,
+    a_pane_can_be_labelled_and_focused_until_its_program_ends,
+);
 
 #[test]
 fn tmux_takes_a_label_as_text() {
-    let rig = Rig::new();
+    let rig = Rig::new(RunnerKind::Tmux);
     let pane = rig.open("cat", &[]);
     rig.runner.label(&pane, &label("#{pid} it's;")).unwrap();
     assert_eq!(
@@ -140,7 +215,7 @@ fn tmux_takes_a_label_as_text() {
 
 #[test]
 fn tmux_is_not_crashed_by_a_paste_into_a_dead_pane() {
-    let rig = Rig::new();
+    let rig = Rig::new(RunnerKind::Tmux);
     rig.tmux(&["set-option", "-g", "-w", "remain-on-exit", "on"]);
     let pane = rig.open("true", &[]);
     eventually(|| rig.tmux(&["display", "-p", "-t", &pane.id, "#{pane_dead}"]) == "1\n");

@@ -7,18 +7,6 @@ use super::{claude, codex};
 use crate::model::{Agent, AgentKind};
 use crate::system::Environment;
 
-/// These describe a terminal, so a worker gets its own pane's.
-const TERMINAL: &[&str] = &[
-    "COLORTERM",
-    "COLUMNS",
-    "LINES",
-    "TERM",
-    "TERM_PROGRAM",
-    "TERM_PROGRAM_VERSION",
-    "TMUX",
-    "TMUX_PANE",
-];
-
 /// An agent sets these for its tools. Inherited, they make a worker act as part of its caller:
 /// with `CLAUDE_CODE_CHILD_SESSION`, for one, it writes no transcript.
 const PARENT_MARKERS: &[&str] = &[
@@ -81,13 +69,6 @@ pub fn for_worker(agent: &Agent, mut env: Environment) -> Environment {
     if let (Some(name), Some(dir)) = (home_variable(&agent.kind), &agent.config_dir) {
         env.insert(name.into(), dir.into());
     }
-    env
-}
-
-pub fn with_terminal_of(pane: Environment, mut env: Environment) -> Environment {
-    let is_terminal = |name: &OsStr| name.to_str().is_some_and(|name| TERMINAL.contains(&name));
-    env.retain(|name, _| !is_terminal(name));
-    env.extend(pane.into_iter().filter(|(name, _)| is_terminal(name)));
     env
 }
 

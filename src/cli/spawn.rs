@@ -56,7 +56,7 @@ pub struct Args {
     /// Let the agent start its MCP servers
     #[arg(long)]
     mcp: bool,
-    /// What hosts the pane
+    /// What hosts the pane: tmux, herdr or auto [default: herdr inside herdr, else tmux]
     #[arg(long)]
     runner: Option<RunnerChoice>,
     /// Show what would be done, and do nothing

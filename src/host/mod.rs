@@ -13,14 +13,14 @@ mod translate;
 
 use std::time::{Duration, Instant};
 
-use fleet_runners::{Label, Pane, Runner};
+use fleet_runners::{Label, Mood, Pane, Runner};
 use jiff::Timestamp;
 
 use crate::agents::{self, Look, Observation, Observer};
 use crate::error::{Code, Context, Error, Result};
 use crate::home::{StateDir, WorkerDir};
 use crate::ledger::Ledger;
-use crate::model::{Cursor, Ending, Event, Exit, Task, TaskId, WorkerEvent, WorkerId};
+use crate::model::{Cursor, Ending, Event, Exit, State, Task, TaskId, WorkerEvent, WorkerId};
 use crate::system::bell::Bell;
 use crate::system::lock::Lock;
 use crate::system::processes;
@@ -37,6 +37,11 @@ pub fn label_of(task: &Task) -> Label {
         name: task.name().to_string(),
         account: task.spec.agent.profile.clone(),
         state: task.state().to_string(),
+        mood: match task.state() {
+            _ if task.needs_attention() => Mood::NeedsAttention,
+            State::Running => Mood::Working,
+            _ => Mood::Idle,
+        },
     }
 }
 
@@ -55,11 +60,13 @@ pub fn run(state: StateDir, task: TaskId, worker: WorkerId) -> Result<()> {
         .and_then(|current| current.pane.clone());
     let pane = pane.ok_or_else(|| Error::new(Code::NoWorker, "this launch has been called off"))?;
     let runner = task.spec.runner.runner();
-    launch.env = agents::environment::with_terminal_of(std::env::vars_os().collect(), launch.env);
+    launch.env = fleet_runners::environment::for_this_pane(launch.env);
+    // Runners show a pane's folder and branch, and open splits there. A missing one is reported later.
+    let _ = std::env::set_current_dir(&task.spec.worktree);
     let mut host = Host {
         observer: agents::observer(&task.spec, &dir, &launch.env, launch.resume.as_ref())?,
         look: Look::new(|| runner.capture(&pane).ok()),
-        label: label_of(&task),
+        label: None,
         delivery: None,
         owes_enter: false,
         watch: None,
@@ -90,7 +97,7 @@ struct Host<'a> {
     dir: WorkerDir,
     runner: &'a dyn Runner,
     pane: &'a Pane,
-    label: Label,
+    label: Option<Label>,
     look: Look<'a>,
     observer: Box<dyn Observer>,
     delivery: Option<Delivery>,
@@ -174,8 +181,11 @@ impl Host<'_> {
             None => self.deliver().map(|()| None)?,
         };
         let label = label_of(&self.task);
-        if exit.is_none() && label != self.label && self.runner.label(self.pane, &label).is_ok() {
-            self.label = label;
+        if exit.is_none()
+            && self.label.as_ref() != Some(&label)
+            && self.runner.label(self.pane, &label).is_ok()
+        {
+            self.label = Some(label);
         }
         Ok(exit)
     }

@@ -10,6 +10,7 @@ mod concurrency;
 mod crashes;
 mod demo;
 mod doctor;
+pub mod herdr;
 mod launch;
 mod limits;
 mod panes;
