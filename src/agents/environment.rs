@@ -52,11 +52,8 @@ pub fn homes(env: &Environment) -> [(&'static str, PathBuf); 2] {
 
 pub fn for_worker(agent: &Agent, mut env: Environment) -> Environment {
     let mut unset = PARENT_MARKERS.to_vec();
-    match agent.kind {
-        AgentKind::Claude { .. } => {
-            env.extend(claude::VARIABLES.map(|(name, value)| (name.into(), value.into())))
-        }
-        AgentKind::Codex { .. } | AgentKind::Command { .. } => {}
+    if let AgentKind::Claude { .. } = agent.kind {
+        env.extend(claude::VARIABLES.map(|(name, value)| (name.into(), value.into())));
     }
     // Codex sets this for its tools, and without styles a placeholder looks like a draft.
     if agent.kind.is_built_in() {

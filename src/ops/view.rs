@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use super::Fleet;
 use crate::error::Result;
 use crate::git::Repo;
-use crate::model::{CommitId, Evidence, Task, Verdict};
+use crate::model::{CommitId, Evidence, RepoPaths, Task, Verdict};
+use crate::system::lock::Lock;
 
 #[derive(Debug)]
 pub struct View {
@@ -71,10 +72,7 @@ impl Fleet {
         repo.heads().or_else(|_| self.lock_repo(&task.spec.repo).and_then(|_lock| repo.heads()))
     }
 
-    pub(super) fn lock_repo(
-        &self,
-        repo: &crate::model::RepoPaths,
-    ) -> Result<crate::system::lock::Lock> {
-        crate::system::lock::Lock::acquire(&self.ledger.dir.repo_lock(repo))
+    pub(super) fn lock_repo(&self, repo: &RepoPaths) -> Result<Lock> {
+        Lock::acquire(&self.ledger.dir.repo_lock(repo))
     }
 }

@@ -79,3 +79,15 @@ fn fix_clears_only_what_is_safe() {
     assert_has(&world.sh("git for-each-ref refs/fleet/rescue"), "given-up");
     assert_eq!(world.status("checking")["alive"], true);
 }
+
+#[test]
+fn a_task_whose_repository_is_gone_is_written_off_only_with_its_worktree() {
+    let world = World::new();
+    let worktree = world.checked("t");
+    world.row(&["settle", "t"], 0);
+    world.sh("rm -rf .git");
+    assert_has(&about(&world.json(&["doctor", "--fix"], 0), "t"), "move it back");
+    std::fs::remove_dir_all(worktree).unwrap();
+    assert_has(&about(&world.json(&["doctor", "--fix"], 0), "t"), "fixed");
+    assert_eq!(world.json(&["status", "--global"], 0)["tasks"], serde_json::json!([]));
+}

@@ -151,3 +151,14 @@ fn auto_retires_a_task_once_it_is_checked() {
     let row = world.row(&["wait", "--verify"], 0);
     assert_eq!([&row["state"], &row["verdict"], &row["summary"]], ["retired", "checked", "worked"]);
 }
+
+#[test]
+fn a_rescue_that_fails_keeps_its_task_and_holds_up_no_other() {
+    let world = World::new();
+    let (blocked, _) = (world.checked("blocked"), world.checked("other"));
+    world.sh("git update-ref refs/fleet/rescue/blocked HEAD");
+    let rows = world.json(&["retire", "blocked", "other", "--abandon"], 3)["tasks"].take();
+    assert_eq!([&rows[0]["state"], &rows[1]["state"]], ["done", "retired"]);
+    assert_has(&rows[0]["reason"], "refs/fleet/rescue/blocked");
+    assert!(blocked.join("blocked.txt").exists());
+}

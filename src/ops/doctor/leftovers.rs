@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::{Finding, Health};
 use crate::error::Result;
 use crate::home;
-use crate::model::{Phase, State, Task, TaskId};
+use crate::model::{Event, Phase, Retirement, State, Task, TaskId};
 use crate::ops::Fleet;
 use crate::system::lock::{self, Lock};
 use crate::system::{files, processes};
@@ -41,6 +41,14 @@ impl Fleet {
 
         let mut findings = Vec::new();
         for task in tasks.iter().filter(|task| task.retirement().is_none()) {
+            if task.live_worker().is_none()
+                && !task.spec.repo.git_dir.exists()
+                && !task.spec.worktree.exists()
+            {
+                let detail = "its repository and its worktree are both gone".into();
+                findings.push(mendable(task.name().as_str(), detail, fix, || self.write_off(task)));
+                continue;
+            }
             findings.extend(stranded(task));
             findings.extend(self.remains_of_workers(task.id, &owners, fix)?);
         }
@@ -51,6 +59,16 @@ impl Fleet {
             findings.push(Finding::ok("leftovers", "none"));
         }
         Ok(findings)
+    }
+
+    /// No command can name such a task, since it has no repository to be run in.
+    fn write_off(&self, task: &Task) -> Result<()> {
+        let (task, _lock) = self.take(task.id)?;
+        let nothing =
+            Retirement { head: None, keep: Vec::new(), rescue_refs: Vec::new(), abandoned: true };
+        self.ledger
+            .update(task.id, |_| Ok(vec![Event::Retiring(nothing), Event::Retired]))
+            .map(drop)
     }
 
     fn remains_of_workers(
@@ -99,7 +117,7 @@ impl Fleet {
         for dir in task_dirs.iter().filter(|dir| !known.contains(*dir) && dir.exists()) {
             let id = dir.file_name().and_then(|name| name.to_str()?.parse().ok());
             let last = id.map(|id| self.ledger.latest(id, Some)).transpose()?.flatten();
-            if last == Some(crate::model::Event::SpawnUndone) {
+            if last == Some(Event::SpawnUndone) {
                 let detail = format!("{} is left from a spawn that was undone", dir.display());
                 findings.push(mendable("leftovers", detail, fix, || files::remove_tree(dir)));
             }

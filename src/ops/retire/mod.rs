@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 use super::{Fleet, View};
-use crate::error::{Context, Result};
+use crate::error::{Code, Context, Result};
 use crate::git::{Checkout, Repo};
 use crate::home;
 use crate::model::{Event, Retirement, Spec, Task};
@@ -20,8 +20,18 @@ use crate::system::{files, processes};
 use disposable::Disposable;
 
 impl Fleet {
+    /// Trouble with one task's files or pane is its refusal, so that the others are still retired.
     pub fn retire(&self, task: &Task, abandon: bool) -> Result<View> {
         let disposable = Disposable::new(&self.config()?.disposable)?;
+        match self.try_retire(task, abandon, &disposable) {
+            Err(error) if matches!(error.code, Code::Git | Code::Io | Code::Runner) => {
+                self.refuse(self.ledger.task(task.id)?, error.message)
+            }
+            result => result,
+        }
+    }
+
+    fn try_retire(&self, task: &Task, abandon: bool, disposable: &Disposable) -> Result<View> {
         let (task, lock) = self.take(task.id)?;
         let view = self.view(task)?;
         if view.task.retirement().is_some() {
@@ -53,7 +63,7 @@ impl Fleet {
             abandoned: abandon,
         };
         if abandon {
-            rescue(spec, &prefix, &disposable, &mut plan)?;
+            rescue(spec, &prefix, disposable, &mut plan)?;
         } else {
             match self.clearance(&view)? {
                 Ok(ignored) => plan.keep = disposable.worth_keeping(&spec.worktree, ignored),
