@@ -30,7 +30,9 @@ impl Arena {
                 format!("a line of file {number}\n").repeat(40),
             );
         }
-        world.sh("git add .; git commit -qm files --allow-empty; git gc -q; mkdir ~/marks");
+        // A commit of this size would start a collection of its own, beside the one asked for.
+        world.sh("git config gc.auto 0; git add .; git commit -qm files --allow-empty; git gc -q");
+        world.sh("mkdir ~/marks");
         let worker = world.write("worker.sh", include_str!("worker.sh"));
         world.configure(&format!("[agents.bench]\ncommand = ['bash', '{worker}', '{{prompt}}']"));
         world.write(
