@@ -1,5 +1,6 @@
 //! Every text that a worker reads, from the templates in `briefs/`.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use minijinja::syntax::SyntaxConfig;
@@ -16,7 +17,7 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let syntax = SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build();
     templates.set_syntax(syntax.expect("the delimiters are the default ones"));
     for (name, source) in
-        templates!["brief.md", "envelope.md", "followup.md", "line.md", "restart.md"]
+        templates!["brief.md", "envelope.md", "followup.md", "headless.md", "line.md", "restart.md"]
     {
         templates.add_template(name, source).expect("built-in templates parse");
     }
@@ -47,9 +48,20 @@ pub fn followup(text: &str) -> String {
 }
 
 pub fn restart(task: &Task, afresh: bool) -> String {
-    let unfinished = task.open_turn().and_then(|turn| turn.answers).map(MessageId::file_name);
+    let cut_short = task.turn.as_ref().filter(|_| task.is_cut_short());
+    let unfinished = cut_short.and_then(|turn| turn.answers).map(MessageId::file_name);
     let unread: Vec<_> = task.queue.iter().map(|message| message.file_name()).collect();
-    render("restart.md", context! { afresh, unfinished, unread })
+    render(
+        "restart.md",
+        context! { afresh, unfinished, unread, limited => task.has_hit_limit(), is_new => task.live_worker().is_none() },
+    )
+}
+
+pub fn headless(text: &str, artifact: Option<&Path>, is_repeat: bool) -> String {
+    render(
+        "headless.md",
+        context! { text, is_repeat, artifact => artifact.map(|path| path.display().to_string()) },
+    )
 }
 
 /// The only thing that is ever typed to a worker.

@@ -13,6 +13,9 @@ pub struct Error {
     pub code: Code,
     pub message: String,
     pub hint: Option<String>,
+    /// With `NoQuota`, the earliest reset.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resets_at: Option<jiff::Timestamp>,
 }
 
 /// Scripts match on these names.
@@ -24,6 +27,11 @@ pub enum Code {
     NoCommits,
     UnknownBase,
     UnknownTask,
+    UnknownProfile,
+    /// No profile may be used, for another reason than its limit.
+    NoProfile,
+    NoQuota,
+    TimedOut,
     InvalidName,
     NameInUse,
     BranchInUse,
@@ -50,7 +58,7 @@ impl Error {
             Code::DiskFull => Some("free some space, then run the command again".into()),
             _ => None,
         };
-        Self { code, message: message.into(), hint }
+        Self { code, message: message.into(), hint, resets_at: None }
     }
 
     pub fn hint(mut self, hint: impl Into<String>) -> Self {

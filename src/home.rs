@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 
 use crate::error::{Code, Context, Error, Result};
-use crate::model::{MessageId, RepoPaths, TaskId, WorkerId};
+use crate::model::{MessageId, RepoPaths, TaskId, TurnId, WorkerId};
 
 pub const HOME_VARIABLE: &str = "FLEET_HOME";
 
@@ -70,6 +70,11 @@ impl StateDir {
         self.0.join("repos").join(format!("{}.lock", repo_slug(repo)))
     }
 
+    /// Held from choosing a profile until the ledger shows it in use.
+    pub fn routing_lock(&self) -> PathBuf {
+        self.0.join("routing.lock")
+    }
+
     pub fn tasks(&self) -> PathBuf {
         self.0.join("tasks")
     }
@@ -99,6 +104,11 @@ impl TaskDir {
 
     pub fn checks(&self) -> PathBuf {
         self.0.join("checks")
+    }
+
+    /// What a headless run's attempt printed, to `stream`.
+    pub fn attempt_log(&self, attempt: TurnId, stream: &str) -> PathBuf {
+        self.0.join("attempts").join(format!("{attempt}.{stream}"))
     }
 
     pub fn setup_log(&self) -> PathBuf {
@@ -142,6 +152,11 @@ impl WorkerDir {
     /// Claude Code's hook payloads, one JSON document a line.
     pub fn hooks(&self) -> PathBuf {
         self.0.join("hooks.jsonl")
+    }
+
+    /// The use of Claude Code's account, each time that its status line was told.
+    pub fn usage(&self) -> PathBuf {
+        self.0.join("usage.jsonl")
     }
 
     /// What a command agent piped to `fleet reply`, one JSON string a line.

@@ -12,5 +12,6 @@ mod host;
 mod ledger;
 mod model;
 mod ops;
+mod profiles;
 mod system;
 mod text;

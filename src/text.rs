@@ -62,6 +62,11 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// A time within the week, in the user's zone.
+pub fn clock(at: jiff::Timestamp) -> String {
+    at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%a %H:%M %Z").to_string()
+}
+
 pub fn shell_words(words: &[impl AsRef<str>]) -> String {
     let quoted = words.iter().map(|word| shell_escape::unix::escape(Cow::from(word.as_ref())));
     quoted.collect::<Vec<_>>().join(" ")

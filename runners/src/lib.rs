@@ -73,6 +73,8 @@ pub struct PaneSpec {
 pub struct Label {
     pub name: String,
     pub account: String,
+    /// Whether a runner that is short of room should still show the account.
+    pub account_matters: bool,
     pub state: String,
     pub mood: Mood,
 }

@@ -97,6 +97,7 @@ fn label(state: &str) -> Label {
     Label {
         name: "task".into(),
         account: "default".into(),
+        account_matters: false,
         state: state.into(),
         mood: Mood::Working,
     }

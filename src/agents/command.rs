@@ -1,13 +1,15 @@
 //! Any program as a worker. It keeps no record, so its turns end with `fleet reply`.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::{Activity, Invocation, Look, Observation, Observer, Prompt, Screen};
+use super::{Activity, Look, Observation, Observer, Prompt, Screen};
 use crate::error::Result;
 use crate::home::WorkerDir;
-use crate::model::{Ending, limits};
+use crate::model::{Agent, Ending, Meter, limits};
 use crate::system::files;
 use crate::system::tail::Tail;
+use crate::text::Excerpt;
 
 const PLACEHOLDER: &str = "{prompt}";
 
@@ -15,10 +17,19 @@ pub fn takes_first_line(argv: &[String]) -> bool {
     argv.iter().any(|word| word.contains(PLACEHOLDER))
 }
 
-pub fn argv(invocation: &Invocation, template: &[String]) -> Vec<String> {
-    let line = invocation.first_line.unwrap_or_default();
+pub fn argv(agent: &Agent, template: &[String], line: &str) -> Vec<String> {
     let filled = template.iter().map(|word| word.replace(PLACEHOLDER, line));
-    filled.chain(invocation.spec.agent.extra_args.iter().cloned()).collect()
+    agent.profile.wrapper.iter().cloned().chain(filled).chain(agent.extra_args.clone()).collect()
+}
+
+/// What it piped to `fleet reply`, or else what it printed.
+pub fn headless_reply(dir: &WorkerDir, output: Option<&Path>) -> Option<String> {
+    let printed = || {
+        let mut excerpt = Excerpt::new(limits::REPLY);
+        std::io::copy(&mut std::fs::File::open(output?).ok()?, &mut excerpt).ok()?;
+        Some(excerpt.finish().trim_end().into())
+    };
+    Tail::from_start(dir.replies(), limits::RECORD_LINE).collect().pop().or_else(printed)
 }
 
 pub struct CommandAgent {
@@ -45,6 +56,10 @@ impl Observer for CommandAgent {
 
     fn prompt(&self, _: &Screen) -> Prompt {
         Prompt::Empty
+    }
+
+    fn meter(&self) -> Meter {
+        Meter::default()
     }
 
     fn last_written(&self) -> Option<Instant> {

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use super::{claude, codex};
-use crate::model::{Agent, AgentKind};
+use crate::model::{Agent, AgentKind, Profile};
 use crate::system::Environment;
 
 /// An agent sets these for its tools. Inherited, they make a worker act as part of its caller:
@@ -59,28 +59,32 @@ pub fn for_worker(agent: &Agent, mut env: Environment) -> Environment {
     if agent.kind.is_built_in() {
         unset.push("NO_COLOR");
     }
-    unset.extend(home_variable(&agent.kind));
+    let home = home_of(agent.name()).filter(|_| agent.kind.is_built_in());
+    unset.extend(home.map(|home| home.variable));
     for name in unset {
         env.remove(OsStr::new(name));
     }
-    if let (Some(name), Some(dir)) = (home_variable(&agent.kind), &agent.config_dir) {
-        env.insert(name.into(), dir.into());
+    if let (Some(home), Some(dir)) = (home, &agent.profile.config_dir) {
+        env.insert(home.variable.into(), dir.into());
     }
     env
 }
 
-pub(super) fn home_variable(kind: &AgentKind) -> Option<&'static str> {
-    match kind {
-        AgentKind::Claude { .. } => Some(claude::HOME.variable),
-        AgentKind::Codex { .. } => Some(codex::HOME.variable),
-        AgentKind::Command { .. } => None,
+pub fn home_of(agent: &str) -> Option<AgentHome> {
+    match agent {
+        claude::PROGRAM => Some(claude::HOME),
+        codex::PROGRAM => Some(codex::HOME),
+        _ => None,
     }
 }
 
 /// Where an agent keeps its settings, its sign-in and its records.
-pub(super) struct AgentHome {
-    pub variable: &'static str,
-    pub default: &'static str,
+#[derive(Clone, Copy)]
+pub struct AgentHome {
+    pub(super) variable: &'static str,
+    pub(super) default: &'static str,
+    /// How many parts the path of a record has, below the home.
+    pub(super) record_depth: usize,
 }
 
 impl AgentHome {
@@ -89,7 +93,14 @@ impl AgentHome {
     }
 
     pub fn locate(&self, env: &Environment) -> PathBuf {
-        let home = || env.get(OsStr::new("HOME")).map(PathBuf::from).unwrap_or_default();
-        self.chosen(env).unwrap_or_else(|| home().join(self.default))
+        self.chosen(env).unwrap_or_else(|| self.usual(env))
+    }
+
+    pub fn of(&self, profile: &Profile, env: &Environment) -> PathBuf {
+        profile.config_dir.clone().unwrap_or_else(|| self.usual(env))
+    }
+
+    fn usual(&self, env: &Environment) -> PathBuf {
+        env.get(OsStr::new("HOME")).map(PathBuf::from).unwrap_or_default().join(self.default)
     }
 }

@@ -54,7 +54,8 @@ fn claude_sign_in() -> Option<String> {
 
 /// Another provider needs no sign-in.
 fn codex_sign_in(env: &Environment) -> Option<String> {
-    let provider = codex::own_setting(env, "model_provider").filter(|name| name != "openai");
+    let provider = codex::own_setting(&codex::HOME.locate(env), "model_provider")
+        .filter(|name| name != "openai");
     (provider.map(|name| format!("using the provider {name}")))
         .or_else(|| ask(codex::PROGRAM, &["login", "status"]).map(|_| "signed in".into()))
 }

@@ -4,6 +4,7 @@ mod claude;
 mod codex;
 mod command;
 pub mod environment;
+pub mod headless;
 mod installed;
 mod look;
 mod screen;
@@ -15,16 +16,16 @@ use std::time::{Duration, Instant};
 
 use fleet_runners::Key;
 
-use crate::error::Result;
+use crate::error::{Context, Result};
 use crate::home::WorkerDir;
-use crate::model::{AgentKind, Conversation, Dialog, Ending, Spec, limits};
-use crate::system::Environment;
+use crate::model::{AgentKind, Conversation, Dialog, Ending, Meter, Profile, Spec, limits};
 use crate::system::tail::Tail;
+use crate::system::{Environment, files};
 pub use codex::sandbox_remedy;
 pub use installed::{Installation, SignIn, installed};
 pub use look::Look;
 pub use screen::{Prompt, Screen};
-pub use select::{Choices, choose, ensure_installed};
+pub use select::{BUILT_IN, ensure_installed, ensure_launchable, name_of, on_profile};
 
 /// How often an agent's files are read: while something is going on, at a dialog, and while idle.
 /// Each is a `stat`; inotify would run out at 128 workers.
@@ -50,7 +51,9 @@ impl Invocation<'_> {
         match &self.spec.agent.kind {
             AgentKind::Claude { mode, allow } => Ok(claude::argv(self, *mode, allow)),
             AgentKind::Codex { approval, sandbox } => codex::argv(self, *approval, *sandbox),
-            AgentKind::Command { argv } => Ok(command::argv(self, argv)),
+            AgentKind::Command { argv } => {
+                Ok(command::argv(&self.spec.agent, argv, self.first_line.unwrap_or_default()))
+            }
         }
     }
 }
@@ -69,6 +72,7 @@ pub trait Observer {
     fn observe(&mut self, look: &mut Look) -> Vec<Observation>;
     fn activity(&self) -> Activity;
     fn prompt(&self, screen: &Screen) -> Prompt;
+    fn meter(&self) -> Meter;
     /// When its record last grew. `None` for an agent that keeps none.
     fn last_written(&self) -> Option<Instant>;
     /// How soon to call `observe` again, if the host's bell does not ring first.
@@ -130,6 +134,22 @@ pub fn has_receipt(kind: &AgentKind, conversation: &Conversation, line: &str) ->
         AgentKind::Command { .. } => {}
     }
     found
+}
+
+/// Copies a conversation's record to where another profile of the same agent will find it.
+pub fn carry(conversation: &Conversation, to: &Profile, env: &Environment) -> Result<Conversation> {
+    let from = &conversation.record;
+    let Some(home) = environment::home_of(&to.agent) else { return Ok(conversation.clone()) };
+    let skipped = from.components().count().saturating_sub(home.record_depth);
+    let record = home.of(to, env).join(from.components().skip(skipped).collect::<PathBuf>());
+    if record.canonicalize().ok() != from.canonicalize().ok() {
+        let unfinished = record.with_extension("copying");
+        files::make_parent(&record)?;
+        std::fs::copy(from, &unfinished)
+            .and_then(|_| std::fs::rename(unfinished, &record))
+            .at("copy", from)?;
+    }
+    Ok(Conversation { id: conversation.id.clone(), record })
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Settles which agent a task gets, and with which permissions.
 
+use std::path::Path;
 use std::str::FromStr;
 
 use strum::VariantNames;
@@ -7,72 +8,65 @@ use strum::VariantNames;
 use super::{claude, codex, environment};
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
-use crate::model::{Agent, AgentKind, ClaudeMode, CodexApproval, CodexSandbox};
+use crate::model::{Agent, AgentKind, Choices, ClaudeMode, CodexApproval, CodexSandbox, Profile};
 use crate::system::Environment;
 
-/// What the command line asked for.
-#[derive(Debug, Default)]
-pub struct Choices {
-    pub agent: Option<String>,
-    pub model: Option<String>,
-    pub effort: Option<String>,
-    pub permission_mode: Option<String>,
-    pub mcp: bool,
-    pub extra_args: Vec<String>,
+/// The agent that was asked for, else the configured one, else the caller's or an installed one.
+pub fn name_of(asked: Option<&str>, config: &Config, env: &Environment) -> Result<String> {
+    let Some(name) = asked.or(config.agent.as_deref()) else {
+        return default_agent(env).map(String::from);
+    };
+    let defined = config.agents.keys().map(String::as_str);
+    let known: Vec<_> = BUILT_IN.into_iter().chain(defined).collect();
+    if known.contains(&name) {
+        return Ok(name.into());
+    }
+    Err(Error::new(Code::BadInput, format!("there is no agent named {name:?}")).hint(format!(
+        "use one of {}, or define it under [agents] in config.toml",
+        known.join(", ")
+    )))
 }
 
-pub fn choose(
-    choices: Choices,
+pub const BUILT_IN: [&str; 2] = [claude::PROGRAM, codex::PROGRAM];
+
+/// What the user's choices come to on one profile.
+pub fn on_profile(
+    asked: &Choices,
+    profile: &Profile,
     config: &Config,
     checks: &[String],
     env: &Environment,
 ) -> Result<Agent> {
-    let name = match choices.agent.clone().or_else(|| config.agent.clone()) {
-        Some(name) => name,
-        None => default_agent(env)?.into(),
-    };
-    let mode = choices.permission_mode.as_deref();
-    let (kind, program, config_dir) = match (config.agents.get(&name), name.as_str()) {
-        (Some(defined), _) => {
-            if mode.is_some() || choices.model.is_some() || choices.effort.is_some() {
-                let flags = "--model, --effort and --permission-mode";
-                return Err(Error::new(
-                    Code::Usage,
-                    format!("{flags} mean nothing to the command agent {name}"),
-                )
-                .hint("give it its own arguments after `--`"));
-            }
-            (
-                AgentKind::Command { argv: defined.command.clone() },
-                defined.command[0].as_str(),
-                None,
+    let name = &profile.agent;
+    let Choices { model, effort, permission_mode, mcp, extra_args, .. } = asked.for_agent(name);
+    let mode = permission_mode.as_deref();
+    let kind = match config.agents.get(name) {
+        Some(_) if mode.is_some() || model.is_some() || effort.is_some() => {
+            let flags = "--model, --effort and --permission-mode";
+            return Err(Error::new(
+                Code::Usage,
+                format!("{flags} mean nothing to the command agent {name}"),
             )
+            .hint("give it its own arguments after `--`"));
         }
-        (None, claude::PROGRAM) => {
-            (claude_kind(mode, config, checks, env)?, claude::PROGRAM, claude::HOME.chosen(env))
+        Some(defined) => AgentKind::Command { argv: defined.command.clone() },
+        None if name == claude::PROGRAM => {
+            claude_kind(mode, config, checks, &claude::HOME.of(profile, env))?
         }
-        (None, codex::PROGRAM) => {
-            (codex_kind(mode, config, env)?, codex::PROGRAM, codex::HOME.chosen(env))
-        }
-        (None, _) => {
-            let defined = config.agents.keys().map(String::as_str);
-            let known: Vec<_> =
-                [claude::PROGRAM, codex::PROGRAM].into_iter().chain(defined).collect();
-            return Err(Error::new(Code::BadInput, format!("there is no agent named {name:?}"))
-                .hint(format!(
-                    "use one of {}, or define it under [agents] in config.toml",
-                    known.join(", ")
-                )));
-        }
+        None => codex_kind(mode, config, &codex::HOME.of(profile, env))?,
     };
-    ensure_installed(program)?;
-    let Choices { model, effort, mcp, extra_args, .. } = choices;
-    Ok(Agent { name, kind, profile: "default".into(), config_dir, model, effort, mcp, extra_args })
+    ensure_launchable(profile, config)?;
+    let model = model.or(profile.model.clone());
+    Ok(Agent { kind, profile: profile.clone(), model, effort, mcp, extra_args })
+}
+
+pub fn ensure_launchable(profile: &Profile, config: &Config) -> Result<()> {
+    let program = config.agents.get(&profile.agent).map_or(&profile.agent, |it| &it.command[0]);
+    ensure_installed(&profile.launcher(program)[0])
 }
 
 fn default_agent(env: &Environment) -> Result<&'static str> {
-    let installed =
-        || [claude::PROGRAM, codex::PROGRAM].into_iter().find(|name| which::which(name).is_ok());
+    let installed = || BUILT_IN.into_iter().find(|name| which::which(name).is_ok());
     environment::calling_agent(env).or_else(installed).ok_or_else(|| {
         Error::new(Code::MissingProgram, "neither claude nor codex is installed, or on PATH")
             .hint("install one of them; `fleet demo` needs neither")
@@ -93,20 +87,20 @@ fn claude_kind(
     flag: Option<&str>,
     config: &Config,
     checks: &[String],
-    env: &Environment,
+    home: &Path,
 ) -> Result<AgentKind> {
     let flag = flag
         .map(|mode| mode.parse().map_err(|_| unknown_mode(mode, ClaudeMode::VARIANTS)))
         .transpose()?;
-    let mode = flag.or(config.permissions.claude).or_else(|| claude::own_mode(env));
+    let mode = flag.or(config.permissions.claude).or_else(|| claude::own_mode(home));
     let allow =
         claude::allow_rules(checks).chain(config.permissions.allow.iter().cloned()).collect();
     Ok(AgentKind::Claude { mode: mode.unwrap_or(ClaudeMode::AcceptEdits), allow })
 }
 
 /// Codex has two settings, so the flag names either, or both with a comma.
-fn codex_kind(flag: Option<&str>, config: &Config, env: &Environment) -> Result<AgentKind> {
-    let own = |key| codex::own_setting(env, key).unwrap_or_default();
+fn codex_kind(flag: Option<&str>, config: &Config, home: &Path) -> Result<AgentKind> {
+    let own = |key| codex::own_setting(home, key).unwrap_or_default();
     let mut approval = config
         .permissions
         .codex

@@ -1,8 +1,9 @@
+use crate::error::Code;
 use crate::model::Verdict;
 use crate::ops::View;
 
 pub const HELP: &str = "Exit codes: 0 success, 1 error, 2 wrong usage, 3 refused or a check failed, \
-                        4 a task needs attention, 124 timed out.";
+                        4 a task needs attention, 75 no account has quota, 124 timed out.";
 
 /// Where several apply, the highest wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -12,10 +13,20 @@ pub enum Exit {
     Usage = 2,
     Refused = 3,
     Attention = 4,
+    NoQuota = 75,
     TimedOut = 124,
 }
 
 impl Exit {
+    pub fn by_code(code: Code) -> Self {
+        match code {
+            Code::Usage => Self::Usage,
+            Code::NoQuota => Self::NoQuota,
+            Code::TimedOut => Self::TimedOut,
+            _ => Self::Error,
+        }
+    }
+
     pub fn worst(views: &[View], of: impl Fn(&View) -> Self) -> Self {
         views.iter().map(of).max().unwrap_or(Self::Success)
     }

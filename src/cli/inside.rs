@@ -9,7 +9,7 @@ use super::{Exit, Out, Result};
 use crate::home::{StateDir, WorkerDir};
 use crate::host;
 use crate::model::{TaskId, WorkerId};
-use crate::ops::inbox;
+use crate::ops::{Steward, inbox};
 
 /// End a command agent's turn, with the reply on standard input
 #[derive(clap::Args)]
@@ -36,7 +36,8 @@ impl Host {
     pub fn run(self) -> Result<Exit> {
         let state = StateDir(self.state);
         let dir = state.task(self.task).worker(self.worker);
-        host::run(state, self.task, self.worker).inspect_err(|error| host::log(&dir, error))?;
+        host::run(state, self.task, self.worker, Steward::hire)
+            .inspect_err(|error| host::log(&dir, error))?;
         Ok(Exit::Success)
     }
 }

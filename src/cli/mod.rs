@@ -1,14 +1,19 @@
 //! One file for each command: its arguments, a call into `ops`, and its rendering.
 
 mod attach;
+mod choices;
 mod demo;
 mod diff;
 mod doctor;
 mod events;
+mod exec;
 mod exit;
+mod fanout;
+mod handover;
 mod inside;
 mod keys;
 mod message;
+mod profiles;
 mod read;
 mod render;
 mod report;
@@ -57,6 +62,10 @@ enum Command {
     Settle(settle::Args),
     Retire(retire::Args),
     Resume(resume::Args),
+    Profiles(profiles::Args),
+    Handover(handover::Args),
+    Exec(Box<exec::Args>),
+    Fanout(fanout::Args),
     Report(report::Args),
     Events(events::Args),
     Reply(inside::Reply),
@@ -85,6 +94,10 @@ impl Command {
             Self::Settle(args) => args.run(out),
             Self::Retire(args) => args.run(out),
             Self::Resume(args) => args.run(out),
+            Self::Profiles(args) => args.run(out),
+            Self::Handover(args) => args.run(out),
+            Self::Exec(args) => args.run(out),
+            Self::Fanout(args) => args.run(out),
             Self::Doctor(args) => args.run(out),
             Self::Report(args) => args.run(out),
             Self::Events(args) => args.run(out),
@@ -111,7 +124,7 @@ pub fn main() -> ExitCode {
     let exit = result.unwrap_or_else(|mut error| {
         error.hint = crate::ops::remedy(&error);
         out.error(&error);
-        if error.code == Code::Usage { Exit::Usage } else { Exit::Error }
+        Exit::by_code(error.code)
     });
     ExitCode::from(exit as u8)
 }

@@ -1,6 +1,11 @@
-use super::render::note;
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
 use super::render::table::{self, Cell};
+use super::render::{line, note};
 use super::{Exit, Out, Result, retire};
+use crate::model::{ProfileName, Tokens};
 use crate::ops::View;
 
 /// Print a line for each task: who did it, how far it is proven, and whether it is kept
@@ -16,15 +21,47 @@ impl Args {
         let fleet = out.fleet()?;
         let views = fleet.assess(fleet.tasks(&self.names, true)?)?;
         if out.json {
-            out.rows(views.iter().map(|view| retire::row(&fleet, view)));
+            let row = |view: &View| {
+                let own = by_profile(std::slice::from_ref(view));
+                retire::row(&fleet, view)
+                    .with("tokens", view.task.tokens())
+                    .with("tokens_by_profile", own)
+            };
+            let rows: Vec<_> = views.iter().map(row).collect();
+            out.document(&json!({ "tasks": rows, "tokens_by_profile": by_profile(&views) }));
         } else if views.is_empty() {
             note("No tasks.");
         } else {
-            let headings = ["TASK", "AGENT", "PROFILE", "MODEL", "BRANCH", "VERDICT", "WORKTREE"];
+            let headings =
+                ["TASK", "AGENT", "PROFILE", "MODEL", "BRANCH", "VERDICT", "TOKENS", "WORKTREE"];
             table::print(&headings, views.iter().map(cells).collect(), false);
+            let row = |(profile, it): (&ProfileName, Tokens)| {
+                [
+                    profile.to_string(),
+                    it.input.to_string(),
+                    it.cached.to_string(),
+                    it.output.to_string(),
+                ]
+                .map(Cell::from)
+                .into()
+            };
+            let profiles: Vec<_> = by_profile(&views).into_iter().map(row).collect();
+            if !profiles.is_empty() {
+                line("");
+                table::print(&["PROFILE", "INPUT", "CACHED", "OUTPUT"], profiles, false);
+            }
         }
         Ok(Exit::Success)
     }
+}
+
+fn by_profile(views: &[View]) -> BTreeMap<&ProfileName, Tokens> {
+    let mut sums = BTreeMap::<_, Tokens>::new();
+    for spent in views.iter().flat_map(|view| &view.task.spending) {
+        let sum = sums.entry(&spent.profile).or_default();
+        *sum = *sum + spent.tokens;
+    }
+    sums
 }
 
 fn cells(view: &View) -> Vec<Cell> {
@@ -37,11 +74,17 @@ fn cells(view: &View) -> Vec<Cell> {
     };
     vec![
         spec.name.as_str().into(),
-        spec.agent.name.as_str().into(),
-        spec.agent.profile.as_str().into(),
+        spec.agent.name().into(),
+        spec.agent.profile.name.0.as_str().into(),
         spec.agent.model.as_deref().unwrap_or("default").into(),
-        spec.branch.0.as_str().into(),
+        if spec.headless.is_some() { "-" } else { &spec.branch.0 }.into(),
         Cell::verdict(view),
+        match view.task.tokens() {
+            _ if view.task.spending.is_empty() => "-".into(),
+            Tokens { input, cached, output } => {
+                format!("{} in, {output} out", input + cached).into()
+            }
+        },
         fate.into(),
     ]
 }

@@ -1,7 +1,6 @@
 use super::render::row::Row;
 use super::render::{line, note};
 use super::{Exit, Out, Result};
-use crate::model::State;
 use crate::ops::Resumed;
 
 /// Restart lost or settled workers, with their own conversations
@@ -19,7 +18,7 @@ impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let fleet = out.fleet()?;
         let mut tasks = fleet.tasks(&self.names, false)?;
-        tasks.retain(|task| !self.names.is_empty() || task.state() == State::Lost);
+        tasks.retain(|task| !self.names.is_empty() || task.is_interrupted());
         if tasks.is_empty() {
             note("No task is lost. To resume a settled one, name it.");
         }

@@ -68,6 +68,9 @@ fn describe(fleet: &Fleet, view: &View) -> String {
     let Some(retirement) = task.retirement() else {
         return format!("{name}: kept: {}", view.refusal.as_deref().unwrap_or_default());
     };
+    if task.spec.headless.is_some() {
+        return format!("{name}: retired");
+    }
     let mut text = format!("{name}: retired; the branch {} stays", task.spec.branch);
     text.extend(
         retirement.rescue_refs.iter().map(|reference| format!("\n  rescued   {reference}")),

@@ -1,11 +1,9 @@
-use std::path::PathBuf;
-
 use serde_json::json;
 
+use super::choices::{AgentArgs, Brief};
 use super::render::row::Row;
 use super::render::{line, note};
-use super::{Exit, Out, Result, message};
-use crate::agents::Choices;
+use super::{Exit, Out, Result, profiles};
 use crate::config::RunnerChoice;
 use crate::model::{Spec, State};
 use crate::ops::spawn::{Order, Plan};
@@ -13,25 +11,13 @@ use crate::text::shell_words;
 
 /// Start a worker on a new task, in its own worktree and pane
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("text").required(true))]
 pub struct Args {
     /// 1 to 64 letters, digits, '.', '_' or '-'
     name: String,
-    /// A file that says what to do; - is standard input
-    #[arg(long, value_name = "FILE", group = "text")]
-    brief: Option<PathBuf>,
-    /// What to do, in place of a file
-    #[arg(long, value_name = "TEXT", group = "text", allow_hyphen_values = true)]
-    prompt: Option<String>,
-    /// claude, codex, or one from config.toml [default: the caller's, else the first installed]
-    #[arg(long)]
-    agent: Option<String>,
-    /// The agent's model
-    #[arg(long)]
-    model: Option<String>,
-    /// The agent's reasoning effort
-    #[arg(long)]
-    effort: Option<String>,
+    #[command(flatten)]
+    brief: Brief,
+    #[command(flatten)]
+    agent: AgentArgs,
     /// The commit to start from [default: HEAD]
     #[arg(long, value_name = "REV")]
     base: Option<String>,
@@ -50,29 +36,18 @@ pub struct Args {
     /// Push the branch once it is checked
     #[arg(long)]
     push: bool,
-    /// Claude Code's mode; or Codex's approval policy, its sandbox, or both with a comma
-    #[arg(long, value_name = "MODE")]
-    permission_mode: Option<String>,
-    /// Let the agent start its MCP servers
-    #[arg(long)]
-    mcp: bool,
     /// What hosts the pane: tmux, herdr or auto [default: herdr inside herdr, else tmux]
     #[arg(long)]
     runner: Option<RunnerChoice>,
     /// Show what would be done, and do nothing
     #[arg(long)]
     dry_run: bool,
-    /// Further arguments for the agent
-    #[arg(last = true, value_name = "AGENT-ARGS")]
-    extra_args: Vec<String>,
 }
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let Self { name, agent, model, effort, permission_mode, mcp, extra_args, .. } = self;
-        let Self { base, branch, checks, scope, no_commit, push, runner, .. } = self;
-        let choices = Choices { agent, model, effort, permission_mode, mcp, extra_args };
-        let text = message::read("brief", self.prompt, self.brief.as_deref())?;
+        let Self { name, base, branch, checks, scope, no_commit, push, runner, .. } = self;
+        let (text, choices) = (self.brief.read()?, self.agent.into());
         let fleet = out.fleet()?;
         let mut plan = fleet.plan_spawn(Order {
             name,
@@ -102,7 +77,11 @@ impl Args {
                 let row = Row::of(&plan.view())
                     .planned()
                     .with("checks", &plan.spec.acceptance.checks)
-                    .with("argv", argv);
+                    .with("argv", argv)
+                    .with(
+                        "routing",
+                        plan.route.considered.iter().map(profiles::json).collect::<Vec<_>>(),
+                    );
                 out.document(&json!({ "tasks": [row], "dry_run": true }));
             } else {
                 line(&format!(
@@ -110,6 +89,12 @@ impl Args {
                     describe(&plan.spec, "would start"),
                     shell_words(&argv)
                 ));
+                for standing in &plan.route.considered {
+                    line(&format!(
+                        "  profile   {}",
+                        profiles::explain(standing, &plan.spec.agent.profile)
+                    ));
+                }
             }
             return Ok(Exit::Success);
         }
@@ -129,14 +114,16 @@ impl Args {
 
 fn describe(spec: &Spec, verb: &str) -> String {
     let Spec { name, agent, branch, runner, .. } = spec;
+    let profile = Some(&agent.profile.name).filter(|name| !name.is_default());
+    let profile = profile.map(|name| format!(" on the profile {name}")).unwrap_or_default();
     let mode = agent
         .kind
         .permission_mode()
         .map(|mode| format!(", permission mode {mode}"))
         .unwrap_or_default();
     format!(
-        "{name}: {verb} {} in {runner}{mode}\n  branch    {branch}, from {}\n  worktree  {}",
-        agent.name,
+        "{name}: {verb} {}{profile} in {runner}{mode}\n  branch    {branch}, from {}\n  worktree  {}",
+        agent.name(),
         spec.base.short(),
         spec.worktree.display(),
     )

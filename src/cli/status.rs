@@ -55,7 +55,7 @@ fn cells(view: &View) -> Vec<Cell> {
         spec.name.as_str().into(),
         Cell::state(task.state()),
         Cell::verdict(view),
-        format!("{}{}", spec.agent.name, if has_ended { " (ended)" } else { "" }).into(),
+        format!("{}{}", words::agent(&spec.agent), if has_ended { " (ended)" } else { "" }).into(),
         words::age(task.since).into(),
         reason.map_or_else(|| words::summary(task), String::from).into(),
     ]

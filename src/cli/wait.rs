@@ -95,7 +95,7 @@ fn describe(view: &View, reply: &Reply) -> String {
         text += &format!("  to answer it: fleet attach {name}\n");
     } else if view.evidence().is_some() || view.refusal.is_some() {
         text += &format!("{name}: {}\n", words::verification(view));
-    } else if task.state() == State::Done {
+    } else if task.state() == State::Done && task.spec.headless.is_none() {
         text += &format!("  only claimed; to check it: fleet verify {name}\n");
     }
     text

@@ -1,6 +1,8 @@
 //! The user's `config.toml` and the repository's `.fleet.toml`.
 
+pub mod clausona;
 mod parse;
+mod profile;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,9 +11,10 @@ use std::time::Duration;
 use fleet_runners::RunnerKind;
 use serde::Deserialize;
 
-use crate::error::Result;
-use crate::model::{ClaudeMode, CodexApproval, CodexSandbox};
+use crate::error::{Code, Error, Result};
+use crate::model::{ClaudeMode, CodexApproval, CodexSandbox, OnLimit, ProfileName};
 pub use parse::duration;
+pub use profile::{ProfileConfig, Setting};
 
 const DISPOSABLE: &[&str] = &[
     "node_modules/",
@@ -36,12 +39,12 @@ const DISPOSABLE: &[&str] = &[
     ".DS_Store",
 ];
 
-#[derive(Debug, Deserialize)]
+#[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub agent: Option<String>,
     pub runner: RunnerChoice,
-    pub retire: RetirePolicy,
+    retire: Option<RetirePolicy>,
     pub push: bool,
     pub remote: Option<String>,
     pub base: Option<String>,
@@ -56,6 +59,12 @@ pub struct Config {
     pub disposable: Vec<String>,
     pub permissions: Permissions,
     pub agents: BTreeMap<String, CommandAgent>,
+    pub profiles: BTreeMap<ProfileName, ProfileConfig>,
+    pub workers: Option<Vec<ProfileName>>,
+    routing: Option<Rules>,
+    #[serde(deserialize_with = "parse::percent_field")]
+    max_usage: Option<f64>,
+    pub on_limit: OnLimit,
 }
 
 impl Default for Config {
@@ -63,7 +72,7 @@ impl Default for Config {
         Self {
             agent: None,
             runner: RunnerChoice::Auto,
-            retire: RetirePolicy::Ask,
+            retire: None,
             push: false,
             remote: None,
             base: None,
@@ -75,8 +84,21 @@ impl Default for Config {
             disposable: DISPOSABLE.iter().copied().map(String::from).collect(),
             permissions: Permissions::default(),
             agents: BTreeMap::new(),
+            profiles: BTreeMap::new(),
+            workers: None,
+            routing: None,
+            max_usage: None,
+            on_limit: OnLimit::Handover,
         }
     }
+}
+
+/// The user's own words, for a main agent to follow.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a text, or a list of texts")]
+enum Rules {
+    One(String),
+    Several(Vec<String>),
 }
 
 /// A repository may not choose agents, accounts or permissions.
@@ -107,7 +129,7 @@ pub struct CommandAgent {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum RetirePolicy {
+enum RetirePolicy {
     Ask,
     Auto,
 }
@@ -154,6 +176,11 @@ impl Config {
     /// The repository's settings beat the user's, and checks add up.
     pub fn load(user_file: &Path, checkout: Option<&Path>) -> Result<Self> {
         let mut config: Self = parse::file(user_file)?;
+        config.check_profiles().map_err(|problem| {
+            Error::new(Code::BadConfig, format!("{}: {problem}", user_file.display()))
+                .hint("correct that profile, then run the command again")
+        })?;
+        clausona::fill_gaps(&mut config)?;
         if let Some(checkout) = checkout {
             let repo: RepoConfig = parse::file(&checkout.join(".fleet.toml"))?;
             config.base = repo.base.or(config.base);
@@ -162,5 +189,38 @@ impl Config {
             config.disposable = repo.disposable.unwrap_or(config.disposable);
         }
         Ok(config)
+    }
+
+    pub fn retires_by_itself(&self) -> bool {
+        self.retire == Some(RetirePolicy::Auto)
+    }
+
+    pub fn max_usage(&self) -> f64 {
+        self.max_usage.unwrap_or(90.0)
+    }
+
+    pub fn routing(&self) -> &[String] {
+        match &self.routing {
+            Some(Rules::One(rule)) => std::slice::from_ref(rule),
+            Some(Rules::Several(rules)) => rules,
+            None => &[],
+        }
+    }
+
+    fn check_profiles(&self) -> std::result::Result<(), String> {
+        for (name, ProfileConfig { agent, env, .. }) in &self.profiles {
+            if !self.agents.contains_key(agent) && !matches!(agent.as_str(), "claude" | "codex") {
+                return Err(format!(
+                    "the profile {name} has the agent {agent:?}, which is not claude, codex or one under [agents]"
+                ));
+            } else if let Some(bad) =
+                env.keys().find(|it| it.is_empty() || it.contains(['=', '\0']))
+            {
+                return Err(format!(
+                    "the profile {name} sets {bad:?}, which cannot name a variable"
+                ));
+            }
+        }
+        Ok(())
     }
 }

@@ -71,3 +71,12 @@ pub fn argv_field<'de, D: Deserializer<'de>>(
     let argv = Vec::deserialize(field)?;
     if argv.is_empty() { Err(D::Error::custom("the command is empty")) } else { Ok(argv) }
 }
+
+pub fn percent_field<'de, D: Deserializer<'de>>(
+    field: D,
+) -> std::result::Result<Option<f64>, D::Error> {
+    match f64::deserialize(field)? {
+        percent @ 1.0..=100.0 => Ok(Some(percent)),
+        other => Err(D::Error::custom(format!("{other} is not a percentage from 1 to 100"))),
+    }
+}

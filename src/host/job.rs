@@ -8,6 +8,7 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 
 use super::launch::Launch;
 use crate::model::Spec;
+use crate::system::processes;
 
 pub struct Job {
     leader: Pid,
@@ -22,13 +23,11 @@ impl Job {
         let mut command = Command::new(&argv[0]);
         command.args(&argv[1..]).current_dir(&spec.worktree).env_clear().envs(env).process_group(0);
         // The built-in agents stop their tools on SIGTERM. Any other program might ignore it.
-        #[cfg(target_os = "linux")]
         let if_host_dies = if spec.agent.kind.is_built_in() { Signal::TERM } else { Signal::KILL };
+        processes::bind_to_parent(&mut command, if_host_dies);
         // SAFETY: the closure makes only system calls, which are safe between fork and exec.
         unsafe {
             command.pre_exec(move || {
-                #[cfg(target_os = "linux")]
-                process::set_parent_process_death_signal(Some(if_host_dies))?;
                 libc::signal(libc::SIGTTOU, libc::SIG_IGN);
                 libc::tcsetpgrp(libc::STDIN_FILENO, libc::getpid());
                 libc::signal(libc::SIGTTOU, libc::SIG_DFL);

@@ -20,6 +20,9 @@ pub struct Launch {
     pub argv: Vec<String>,
     #[serde(with = "pairs")]
     pub env: Environment,
+    /// The caller's own, from which the next worker's is made after a usage limit.
+    #[serde(with = "pairs")]
+    pub callers: Environment,
     /// The message whose line is in `argv`.
     pub first: Option<MessageId>,
     pub resume: Option<Conversation>,

@@ -9,6 +9,7 @@ mod requests;
 mod setup;
 mod signals;
 mod silence;
+mod steward;
 mod translate;
 
 use std::time::{Duration, Instant};
@@ -20,22 +21,27 @@ use crate::agents::{self, Look, Observation, Observer};
 use crate::error::{Code, Context, Error, Result};
 use crate::home::{StateDir, WorkerDir};
 use crate::ledger::Ledger;
-use crate::model::{Cursor, Ending, Event, Exit, State, Task, TaskId, WorkerEvent, WorkerId};
+use crate::model::{
+    Cursor, Ending, Event, Exit, Meter, State, Task, TaskId, WorkerEvent, WorkerId,
+};
 use crate::system::bell::Bell;
 use crate::system::lock::Lock;
-use crate::system::processes;
+use crate::system::{Environment, processes};
 use crate::text::last_lines;
 use delivery::Delivery;
 use job::Job;
 use launch::Launch;
 use signals::Signals;
+pub use steward::{Advice, Steward};
 
 const RETRY_LEDGER: Duration = Duration::from_secs(2);
+const METER_IN_TURN_EVERY: Duration = Duration::from_secs(60);
 
 pub fn label_of(task: &Task) -> Label {
     Label {
         name: task.name().to_string(),
-        account: task.spec.agent.profile.clone(),
+        account: task.spec.agent.profile.name.to_string(),
+        account_matters: !task.spec.agent.profile.name.is_default(),
         state: task.state().to_string(),
         mood: match task.state() {
             _ if task.needs_attention() => Mood::NeedsAttention,
@@ -45,9 +51,14 @@ pub fn label_of(task: &Task) -> Label {
     }
 }
 
-pub fn run(state: StateDir, task: TaskId, worker: WorkerId) -> Result<()> {
+pub fn run(
+    state: StateDir,
+    task: TaskId,
+    worker: WorkerId,
+    hire: fn(Environment) -> Box<dyn Steward>,
+) -> Result<()> {
     let dir = state.task(task).worker(worker);
-    let _alive = Lock::acquire(&dir.life_lock())?;
+    let alive = Lock::acquire(&dir.life_lock())?;
     let bell = Bell::hang(dir.bell())?;
     let signals = Signals::handle(&bell)?;
     let ledger = Ledger::open(state)?;
@@ -61,11 +72,15 @@ pub fn run(state: StateDir, task: TaskId, worker: WorkerId) -> Result<()> {
     let pane = pane.ok_or_else(|| Error::new(Code::NoWorker, "this launch has been called off"))?;
     let runner = task.spec.runner.runner();
     launch.env = fleet_runners::environment::for_this_pane(launch.env);
+    let callers = fleet_runners::environment::for_this_pane(std::mem::take(&mut launch.callers));
     // Runners show a pane's folder and branch, and open splits there. A missing one is reported later.
     let _ = std::env::set_current_dir(&task.spec.worktree);
     let mut host = Host {
         observer: agents::observer(&task.spec, &dir, &launch.env, launch.resume.as_ref())?,
         look: Look::new(|| runner.capture(&pane).ok()),
+        steward: hire(callers),
+        ask_steward_at: None,
+        metered: (Meter::default(), Instant::now()),
         label: None,
         delivery: None,
         owes_enter: false,
@@ -82,6 +97,8 @@ pub fn run(state: StateDir, task: TaskId, worker: WorkerId) -> Result<()> {
     let exit =
         host.work(launch, &bell, &signals).unwrap_or_else(|error| Exit::Failed(error.message));
     let recorded = host.finish(exit);
+    drop(alive);
+    let recorded = recorded.and_then(|()| host.steward.follow_up());
     // Under `remain-on-exit`, the pane would stay.
     let _ = runner.close(&pane);
     recorded
@@ -105,6 +122,10 @@ struct Host<'a> {
     owes_enter: bool,
     request_seen: Option<(Cursor, Instant)>,
     watch: Option<silence::Watch>,
+    steward: Box<dyn Steward>,
+    ask_steward_at: Option<Instant>,
+    /// What was last recorded, and when.
+    metered: (Meter, Instant),
 }
 
 impl Host<'_> {
@@ -140,6 +161,9 @@ impl Host<'_> {
             if let Some(how) = quit {
                 let last_output =
                     self.look.now().map(|screen| last_lines(&screen.text(), 8)).unwrap_or_default();
+                if self.task.is_trying_carried_conversation() {
+                    self.start_afresh();
+                }
                 return Exit::Quit { how, last_output };
             }
             let pace = match self.tick(rung) {
@@ -149,6 +173,7 @@ impl Host<'_> {
                     self.delivery_pace(),
                     self.silence_pace(),
                     self.request_pace(),
+                    self.steward_pace(),
                 ]
                 .into_iter()
                 .flatten()
@@ -178,7 +203,7 @@ impl Host<'_> {
         self.commit()?;
         let exit = match is_asked.then(|| self.next_request()).flatten() {
             Some((id, request)) => self.serve(id, request)?,
-            None => self.deliver().map(|()| None)?,
+            None => self.deliver().map(|()| self.consult_steward())?,
         };
         let label = label_of(&self.task);
         if exit.is_none()
@@ -193,6 +218,18 @@ impl Host<'_> {
     fn observe(&mut self) {
         let seen = self.observer.observe(&mut self.look);
         self.take_in(seen);
+        // A turn that is running is metered now and then, and not at each request.
+        if self.task.open_turn().is_none() || self.metered.1.elapsed() > METER_IN_TURN_EVERY {
+            self.read_meter();
+        }
+    }
+
+    fn read_meter(&mut self) {
+        let meter = self.observer.meter();
+        if meter != self.metered.0 {
+            self.metered = (meter.clone(), Instant::now());
+            self.note(WorkerEvent::Measured(meter));
+        }
     }
 
     fn take_in(&mut self, seen: Vec<Observation>) {
@@ -213,6 +250,7 @@ impl Host<'_> {
         let mut seen = self.observer.observe(&mut self.look);
         seen.retain(|it| !matches!(it, Observation::Ended { ending: Ending::Interrupted, .. }));
         self.take_in(seen);
+        self.read_meter();
         self.note(WorkerEvent::WorkerEnded(exit));
         self.commit()
     }

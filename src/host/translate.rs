@@ -2,8 +2,7 @@
 
 use crate::agents::Observation;
 use crate::briefs;
-use crate::model::{Ending, MessageId, Task, WorkerEvent, limits};
-use crate::text::Excerpt;
+use crate::model::{MessageId, Task, WorkerEvent};
 
 /// The events for one observation, given the task as it stands.
 pub fn events_for(task: &Task, observation: Observation) -> Vec<WorkerEvent> {
@@ -17,7 +16,7 @@ pub fn events_for(task: &Task, observation: Observation) -> Vec<WorkerEvent> {
         },
         Observation::Continued => vec![start(task.turn.as_ref().and_then(|turn| turn.answers))],
         Observation::Ended { ending, background } => {
-            let ending = within_limit(ending);
+            let ending = ending.within_limit();
             match task.open_turn() {
                 Some(open) => vec![WorkerEvent::TurnEnded { turn: open.id, ending, background }],
                 // A command agent has answered a line that a person typed.
@@ -39,11 +38,4 @@ pub fn events_for(task: &Task, observation: Observation) -> Vec<WorkerEvent> {
 fn message_in(task: &Task, prompt: &str) -> Option<MessageId> {
     let last = task.turn.as_ref().and_then(|turn| turn.answers);
     task.queue.iter().copied().chain(last).find(|message| prompt.contains(&briefs::line(*message)))
-}
-
-fn within_limit(ending: Ending) -> Ending {
-    let Ending::Replied(reply) = &ending else { return ending };
-    let mut excerpt = Excerpt::new(limits::REPLY);
-    excerpt.push(reply.as_bytes());
-    Ending::Replied(excerpt.finish())
 }

@@ -1,5 +1,6 @@
 //! The only SQL: an append-only log of events, and the table of tasks that they fold into.
 
+mod accounts;
 mod history;
 mod schema;
 
@@ -40,12 +41,12 @@ impl Ledger {
     pub fn create(
         &self,
         mut spec: Spec,
-        pick_port: fn(&[u16]) -> Result<u16>,
+        pick_port: fn(&[u16]) -> Result<Option<u16>>,
     ) -> Result<(Task, Lock)> {
         let transaction = self.write()?;
         self.ensure_free(&spec.repo.git_dir, &spec.name)?;
         let ports = transaction
-            .prepare("SELECT port FROM tasks WHERE NOT retired")?
+            .prepare("SELECT port FROM tasks WHERE NOT retired AND port NOT NULL")?
             .query_map([], |row| row.get(0))?
             .collect::<rusqlite::Result<Vec<_>>>()?;
         spec.port = pick_port(&ports)?;
@@ -164,6 +165,7 @@ impl Ledger {
         for event in &events {
             cursor.0 += 1;
             task.apply(event, cursor, at);
+            self.learn(&task.spec.agent, event, at)?;
             history::append(&transaction, &task, event, cursor, at)?;
         }
         if events.contains(&Event::SpawnUndone) {

@@ -18,7 +18,7 @@ const TABLES: &str = "
         id      INTEGER PRIMARY KEY AUTOINCREMENT,
         git_dir TEXT NOT NULL,
         name    TEXT NOT NULL,
-        port    INTEGER NOT NULL,
+        port    INTEGER,
         retired INTEGER NOT NULL DEFAULT 0,
         folded  TEXT NOT NULL
     );
@@ -39,6 +39,11 @@ const TABLES: &str = "
         body    TEXT NOT NULL
     );
     CREATE INDEX events_by_task ON events (task);
+
+    CREATE TABLE accounts (
+        id    TEXT PRIMARY KEY,
+        known TEXT NOT NULL
+    );
 ";
 
 pub fn open(path: &Path) -> Result<Connection> {

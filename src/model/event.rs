@@ -6,7 +6,9 @@ use fleet_runners::{Key, Pane};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{CommitId, Cursor, Evidence, MessageId, Push, Spec, TurnId, WorkerId};
+use super::{
+    Agent, CommitId, Cursor, Evidence, MessageId, Meter, ProfileName, Push, Spec, TurnId, WorkerId,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
@@ -15,12 +17,21 @@ pub enum Event {
     Created(Box<Spec>),
     SpawnUndone,
     MessageQueued(MessageId),
-    /// fleet's own note to a new worker, which goes before the messages that wait.
+    /// fleet's own note to a new or limited worker, which goes before the messages that wait.
     RestartQueued(MessageId),
     /// The record of a worker that has ended shows that it had this message.
     ReceiptFound(MessageId),
     Launching(WorkerId),
     Worker(WorkerId, WorkerEvent),
+    /// Lasts until the next launch, so that the gap between two workers is no rest.
+    HandingOver(ProfileName),
+    HandoverUndone,
+    /// The conversation is the one that was carried to the new profile.
+    Reassigned {
+        agent: Box<Agent>,
+        conversation: Option<Conversation>,
+    },
+    Concluded(Conclusion),
     Verified(Evidence),
     Pushed(Push),
     Retiring(Retirement),
@@ -50,6 +61,7 @@ pub enum WorkerEvent {
         background: Option<String>,
     },
     BackgroundEnded,
+    Measured(Meter),
     WentSilent {
         screen: String,
     },
@@ -84,7 +96,35 @@ pub enum Ending {
     Limited {
         message: String,
         resets_at: Option<Timestamp>,
+        /// The model that the limit holds for, if not for all.
+        model: Option<String>,
     },
+}
+
+impl Ending {
+    pub fn within_limit(self) -> Self {
+        let Self::Replied(reply) = &self else { return self };
+        let mut excerpt = crate::text::Excerpt::new(super::limits::REPLY);
+        excerpt.push(reply.as_bytes());
+        Self::Replied(excerpt.finish())
+    }
+}
+
+/// How a headless run ended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Conclusion {
+    pub outcome: RunOutcome,
+    pub summary: String,
+    pub resets_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunOutcome {
+    Succeeded,
+    Failed,
+    Limited,
+    TimedOut,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -23,19 +23,33 @@ pub fn spec(name: &str) -> Spec {
         },
         push_to: None,
         setup: Vec::new(),
-        port: 20_000,
+        port: None,
         silent_after: None,
+        asked: Choices::default(),
         agent: Agent {
-            name: "claude".into(),
             kind: AgentKind::Claude { mode: ClaudeMode::AcceptEdits, allow: Vec::new() },
-            profile: "default".into(),
-            config_dir: None,
+            profile: profile("default"),
             model: None,
             effort: None,
             mcp: false,
             extra_args: Vec::new(),
         },
+        on_limit: OnLimit::Handover,
         runner: RunnerKind::Tmux,
+        headless: None,
+    }
+}
+
+pub fn profile(name: &str) -> Profile {
+    Profile {
+        name: name.into(),
+        agent: "claude".into(),
+        is_built_in: true,
+        account: name.into(),
+        source: ProfileSource::Config,
+        config_dir: None,
+        wrapper: Vec::new(),
+        model: None,
     }
 }
 

@@ -16,6 +16,10 @@ impl Task {
             is_set_up: false,
             worker: None,
             conversation: None,
+            handover: None,
+            carry: None,
+            spending: Vec::new(),
+            conclusion: None,
             next_message: MessageId(1),
             queue: vec![MessageId::BRIEF],
             offered: None,
@@ -32,14 +36,15 @@ impl Task {
     }
 
     pub fn apply(&mut self, event: &Event, cursor: Cursor, at: Timestamp) {
-        let outlook = |task: &Self| (task.state(), task.dialog().cloned());
+        let outlook = |task: &Self| (task.state(), task.dialog().cloned(), task.is_at_rest());
         let before = outlook(self);
         self.change(event, cursor);
         // One dialog can follow another with no `running` in between.
-        let (state, dialog) = outlook(self);
-        if state != before.0 || (state == State::Waiting && dialog != before.1) {
+        let (state, dialog, is_at_rest) = outlook(self);
+        let is_another_dialog = state == State::Waiting && dialog != before.1;
+        if state != before.0 || is_another_dialog || is_at_rest != before.2 {
             self.since = at;
-            if state.is_at_rest() {
+            if is_at_rest {
                 self.rested_at = cursor;
             }
             if let Some(worker) = &mut self.worker {
@@ -56,12 +61,14 @@ impl Task {
             (Event::RetireUndone | Event::Retired, _) | (_, Phase::Retiring(_)) => {}
             (Event::Retiring(plan), _) => {
                 if self.live_worker().is_none() {
+                    self.handover = None;
                     self.phase = Phase::Retiring(plan.clone());
                 }
             }
             (&Event::MessageQueued(message), _) => self.enqueue(message, self.queue.len()),
             (&Event::RestartQueued(message), _) => {
-                if self.live_worker().is_none() && message >= self.next_message {
+                let has_no_turn = self.live_worker().is_none() || self.has_hit_limit();
+                if has_no_turn && message >= self.next_message {
                     self.give_up_open_turn();
                     self.enqueue(message, 0);
                     self.restart_note = Some(message);
@@ -78,6 +85,17 @@ impl Task {
                     self.follow_worker(event, cursor);
                 }
             }
+            (Event::HandingOver(profile), _) => self.handover = Some(profile.clone()),
+            (Event::HandoverUndone, _) => (self.handover, self.carry) = (None, None),
+            (Event::Reassigned { agent, conversation }, _) => {
+                // A headless run changes profile between attempts, under one worker.
+                if self.live_worker().is_none() || self.spec.headless.is_some() {
+                    self.spec.agent = (**agent).clone();
+                    self.conversation.clone_from(conversation);
+                    self.carry = conversation.as_ref().map(|_| Carry::Unproven);
+                }
+            }
+            (Event::Concluded(conclusion), _) => self.conclusion = Some(conclusion.clone()),
             (Event::Verified(evidence), _) => {
                 self.evidence = Some(evidence.clone());
                 self.verified_at = Some(cursor);
@@ -120,7 +138,7 @@ impl Task {
         if self.live_worker().is_some() || id < self.next_worker() {
             return;
         }
-        self.offered = None;
+        (self.offered, self.handover) = (None, None);
         self.give_up_open_turn();
         self.worker = Some(Worker {
             id,
@@ -173,8 +191,18 @@ impl Task {
                 if outcome == Outcome::Done {
                     self.claimed_at = Some(cursor);
                 }
+                match ending {
+                    Ending::Replied(_) => self.carry = None,
+                    Ending::Error(_) => self.carry = self.carry.map(|_| Carry::Refused),
+                    Ending::Interrupted | Ending::Limited { .. } => {}
+                }
                 worker.background.clone_from(background);
                 worker.dialog = None;
+            }
+            WorkerEvent::Measured(Meter { tokens, .. }) => {
+                let (worker, profile) = (worker.id, self.spec.agent.profile.name.clone());
+                self.spending.retain(|it| (it.worker, &it.profile) != (worker, &profile));
+                self.spending.push(Spending { worker, profile, tokens: *tokens });
             }
             WorkerEvent::SetUp => self.is_set_up = true,
             WorkerEvent::WentSilent { .. } => {
@@ -209,7 +237,7 @@ fn judge(ending: &Ending) -> (Outcome, String) {
         },
         Ending::Interrupted => (Outcome::Stopped, "interrupted".into()),
         Ending::Error(message) => (Outcome::Stopped, message.clone()),
-        Ending::Limited { message, resets_at } => {
+        Ending::Limited { message, resets_at, .. } => {
             (Outcome::Limited { resets_at: *resets_at }, message.clone())
         }
     };

@@ -4,7 +4,7 @@ use fleet_runners::Key;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::examples::{Story, permission};
+use super::examples::{Story, permission, profile};
 use super::*;
 
 /// The event that would be next in an orderly history. Each reply names its own turn.
@@ -43,6 +43,14 @@ fn plausible(task: &Task, choice: u8) -> Event {
         }
         12..=13 => return Event::RetireUndone,
         14 => return Event::Retired,
+        41 => return Event::HandingOver("other".into()),
+        42 => return Event::HandoverUndone,
+        43 => {
+            let agent = Box::new(Agent { profile: profile("other"), ..task.spec.agent.clone() });
+            let conversation = Some(Conversation { id: "c".into(), record: "/c".into() });
+            return Event::Reassigned { agent, conversation };
+        }
+        44 => end(Ending::Error("refused".into()), None),
         15..=16 => WorkerEvent::WorkerStarted,
         17..=18 => WorkerEvent::MessageOffered(next.unwrap_or_default()),
         19..=23 => WorkerEvent::TurnStarted { turn: task.next_turn(), answers: next },
@@ -51,7 +59,7 @@ fn plausible(task: &Task, choice: u8) -> Event {
         29 => end(reply("DONE"), Some("a server")),
         30 => end(reply("BLOCKED"), None),
         31 => end(Ending::Interrupted, None),
-        32 => end(Ending::Limited { message: "limit".into(), resets_at: None }, None),
+        32 => end(Ending::Limited { message: "limit".into(), resets_at: None, model: None }, None),
         33 => WorkerEvent::BackgroundEnded,
         34..=35 => permission("rm -r"),
         36 => WorkerEvent::DialogClosed,
@@ -67,7 +75,7 @@ fn disorderly_history() -> impl Strategy<Value = Vec<Event>> {
     // Each event is given zero, one or two places, at or after its own.
     let delay = prop_oneof![4 => Just(0), 1 => 0..40_usize];
     let delays = prop_oneof![8 => Just(vec![0]), 3 => prop::collection::vec(delay, 0..3)];
-    prop::collection::vec((0..41_u8, delays), 1..120).prop_map(|steps| {
+    prop::collection::vec((0..45_u8, delays), 1..120).prop_map(|steps| {
         let mut orderly = Story::started();
         let mut placed = Vec::new();
         for (place, (choice, delays)) in steps.into_iter().enumerate() {
@@ -106,7 +114,7 @@ fn every_turn_is_accounted_for(before: &Task, event: &Event, after: &Task) {
         assert_eq!(after.answer().unwrap().outcome, Outcome::Done);
     }
     assert!(
-        after.state().is_at_rest() || after.live_worker().is_some(),
+        after.is_at_rest() || after.live_worker().is_some() || after.handover.is_some(),
         "running, with nothing to change that"
     );
 }
@@ -134,6 +142,7 @@ fn no_work_is_lost(before: &Task, after: &Task) {
     }
     if let (Some(old), Some(new)) = (before.live_worker(), after.live_worker()) {
         assert_eq!(old.id, new.id, "two workers share a worktree");
+        assert_eq!(before.spec.agent, after.spec.agent, "a live worker changed its account");
     }
 }
 
@@ -147,7 +156,7 @@ fn a_permission_prompt_is_the_persons(before: &Task, event: &Event, after: &Task
         )
     });
     if opens || (before.dialog().is_some() && !may_close) {
-        assert_eq!(after.state(), State::Waiting);
+        assert!(after.state() == State::Waiting || after.handover.is_some());
         assert!(!after.is_between_turns(), "a message could be typed into the prompt");
         assert!(
             [Key::Enter, Key::Char('y'), Key::Escape]
@@ -172,7 +181,7 @@ proptest! {
             no_work_is_lost(&before, after);
             a_permission_prompt_is_the_persons(&before, event, after);
 
-            if after.state() != before.state() && after.state().is_at_rest() {
+            if (after.state() != before.state() || !before.is_at_rest()) && after.is_at_rest() {
                 assert!(waiting::is_news(after, Cursor(story.cursor.0 - 1)), "a waiter would miss this rest");
             }
             let repeated = story.clone().record(event.clone()).task;

@@ -1,12 +1,12 @@
 //! What is fixed when a task is spawned, out of its worker's reach.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use fleet_runners::RunnerKind;
 use serde::{Deserialize, Serialize};
 
-use super::{Branch, CommitId, TaskName};
+use super::{Branch, CommitId, Profile, ProfileName, TaskName};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Spec {
@@ -21,11 +21,60 @@ pub struct Spec {
     /// The remote that checked work is pushed to.
     pub push_to: Option<String>,
     pub setup: Vec<String>,
-    /// The first of the task's block of ports.
-    pub port: u16,
+    /// The first of the task's block of ports, once it has one.
+    pub port: Option<u16>,
     pub silent_after: Option<Duration>,
+    pub asked: Choices,
+    /// What `asked` came to on the present profile.
     pub agent: Agent,
+    pub on_limit: OnLimit,
     pub runner: RunnerKind,
+    pub headless: Option<Headless>,
+}
+
+impl Spec {
+    /// Where the agent runs.
+    pub fn folder(&self) -> &Path {
+        self.headless.as_ref().map_or(&self.worktree, |run| &run.folder)
+    }
+}
+
+/// A run with no pane, branch or worktree. Its spec's `worktree` is a path where nothing is, so
+/// that nothing which clears worktrees away can ever reach the user's folder.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Headless {
+    pub folder: PathBuf,
+    pub artifact: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnLimit {
+    Handover,
+    Wait,
+    Stop,
+}
+
+/// What the user asked for.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Choices {
+    pub agent: Option<String>,
+    pub profile: Option<ProfileName>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub permission_mode: Option<String>,
+    pub mcp: bool,
+    pub extra_args: Vec<String>,
+}
+
+impl Choices {
+    /// One agent's model, mode and arguments mean nothing to another.
+    pub fn for_agent(&self, agent: &str) -> Self {
+        match &self.agent {
+            Some(asked) if asked != agent => Self { mcp: self.mcp, ..Self::default() },
+            _ => self.clone(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -46,15 +95,18 @@ pub struct Acceptance {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Agent {
-    pub name: String,
     pub kind: AgentKind,
-    pub profile: String,
-    /// The value of the agent's home variable, which selects the account. `None` unsets it.
-    pub config_dir: Option<PathBuf>,
+    pub profile: Profile,
     pub model: Option<String>,
     pub effort: Option<String>,
     pub mcp: bool,
     pub extra_args: Vec<String>,
+}
+
+impl Agent {
+    pub fn name(&self) -> &str {
+        &self.profile.agent
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

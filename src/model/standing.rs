@@ -27,10 +27,6 @@ pub enum State {
 }
 
 impl State {
-    pub fn is_at_rest(self) -> bool {
-        self != Self::Running
-    }
-
     pub fn needs_attention(self) -> bool {
         !matches!(self, Self::Planned | Self::Running | Self::Done | Self::Retired)
     }
@@ -41,16 +37,37 @@ impl Task {
         self.standing().0
     }
 
+    /// False while it will move on by itself.
+    pub fn is_at_rest(&self) -> bool {
+        match self.state() {
+            State::Running => false,
+            State::Limited => !self.awaits_quota(),
+            _ => true,
+        }
+    }
+
+    /// Whether it would have gone on by itself, had its worker not vanished.
+    pub fn is_interrupted(&self) -> bool {
+        let has_vanished =
+            self.worker.as_ref().is_some_and(|it| it.life == Life::Ended(Exit::Vanished));
+        let was_waiting =
+            self.state() == State::Limited && self.spec.on_limit != OnLimit::Stop && has_vanished;
+        self.spec.headless.is_none() && (self.state() == State::Lost || was_waiting)
+    }
+
     pub fn summary(&self) -> String {
         let silent = if self.silence().is_some() { "silent, with no sign of life: " } else { "" };
         one_line(&format!("{silent}{}", self.standing().1), SUMMARY_CHARACTERS)
     }
 
     pub fn needs_attention(&self) -> bool {
-        self.state().needs_attention() || self.silence().is_some()
+        (self.state().needs_attention() && self.is_at_rest()) || self.silence().is_some()
     }
 
     pub fn resets_at(&self) -> Option<Timestamp> {
+        if let Some(conclusion) = &self.conclusion {
+            return conclusion.resets_at;
+        }
         match (self.state(), self.last_end()?.outcome) {
             (State::Limited, Outcome::Limited { resets_at }) => resets_at,
             _ => None,
@@ -59,16 +76,40 @@ impl Task {
 
     fn standing(&self) -> (State, String) {
         if let Some(retirement) = self.retirement() {
-            let summary =
-                if retirement.abandoned { "abandoned".into() } else { self.by_last_turn().1 };
+            let summary = match &self.conclusion {
+                Some(conclusion) => conclusion.summary.clone(),
+                None if retirement.abandoned => "abandoned".into(),
+                None => self.by_last_turn().1,
+            };
             return (State::Retired, summary);
         }
+        if let Some(profile) = &self.handover {
+            return (State::Running, format!("handing over to {profile}"));
+        }
         match &self.worker {
+            Some(_) if self.spec.headless.is_some() => self.as_headless_run(),
             None => (State::Running, "starting".into()),
             Some(worker) => match &worker.life {
                 Life::Ended(exit) => self.after_exit(worker, exit),
                 Life::Launching | Life::Alive => self.under(worker),
             },
+        }
+    }
+
+    fn as_headless_run(&self) -> (State, String) {
+        match &self.conclusion {
+            Some(Conclusion { outcome, summary, .. }) => {
+                let state = match outcome {
+                    RunOutcome::Succeeded => State::Done,
+                    RunOutcome::Limited => State::Limited,
+                    RunOutcome::Failed | RunOutcome::TimedOut => State::Failed,
+                };
+                (state, summary.clone())
+            }
+            None if self.live_worker().is_none() => (State::Lost, "the run was killed".into()),
+            None if self.open_turn().is_some() => (State::Running, "working".into()),
+            None if self.awaits_quota() => self.by_last_turn(),
+            None => (State::Running, "waiting to start an attempt".into()),
         }
     }
 
@@ -81,6 +122,10 @@ impl Task {
         }
         if self.open_turn().is_some() {
             return (State::Running, "working".into());
+        } else if self.needs_fresh_start() {
+            return (State::Running, "its conversation was refused; starting afresh".into());
+        } else if self.awaits_quota() {
+            return self.by_last_turn();
         }
         match (self.queue.first().map(|next| next.file_name()), &worker.held, &worker.background) {
             (Some(next), Some(why), _) => {
@@ -109,12 +154,13 @@ impl Task {
         match (exit, unfinished) {
             (Exit::Failed(reason), _) => (State::Failed, reason.clone()),
             (_, None) => self.by_last_turn(),
+            (Exit::Settled, _) if self.has_hit_limit() => self.by_last_turn(),
             (Exit::Settled, Some(when)) => (State::Stopped, format!("settled {when}")),
             (Exit::Vanished, Some(when)) => (State::Lost, format!("the worker vanished {when}")),
             (Exit::Quit { how, last_output }, Some(when)) => {
                 let state = if worker.took_a_turn { State::Lost } else { State::Failed };
                 let output = if last_output.is_empty() { "" } else { ": " };
-                (state, format!("{} {how} {when}{output}{last_output}", self.spec.agent.name))
+                (state, format!("{} {how} {when}{output}{last_output}", self.spec.agent.name()))
             }
         }
     }

@@ -15,6 +15,11 @@ pub struct Task {
     /// The latest launch.
     pub worker: Option<Worker>,
     pub conversation: Option<Conversation>,
+    pub handover: Option<ProfileName>,
+    /// Set from when a conversation is carried to another profile until that has replied in it.
+    pub carry: Option<Carry>,
+    pub spending: Vec<Spending>,
+    pub conclusion: Option<Conclusion>,
     pub next_message: MessageId,
     /// Messages with no receipt yet, in the order of delivery.
     pub queue: Vec<MessageId>,
@@ -33,6 +38,20 @@ pub struct Task {
     pub since: Timestamp,
     /// The event that last brought the task to rest, or found its worker silent.
     pub rested_at: Cursor,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Carry {
+    Unproven,
+    Refused,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Spending {
+    pub worker: WorkerId,
+    pub profile: ProfileName,
+    pub tokens: Tokens,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -133,17 +152,57 @@ impl Task {
 
     /// Whether the ledger knows of nothing that keeps a message from being typed.
     pub fn is_between_turns(&self) -> bool {
-        self.open_turn().is_none() && self.dialog().is_none()
+        self.open_turn().is_none()
+            && self.dialog().is_none()
+            && !self.awaits_quota()
+            && !self.needs_fresh_start()
     }
 
     /// Whether a new worker has to be told where things stand. A queued message leads to the brief.
     pub fn needs_restart_note(&self, has_conversation: bool) -> bool {
         let lost_background = self.state() == State::Lost && self.queue.is_empty();
-        let has_note = self.restart_note.is_some_and(|note| self.queue.contains(&note));
-        !has_note
-            && (self.open_turn().is_some()
+        !self.has_restart_note()
+            && (self.is_cut_short()
                 || lost_background
                 || (!has_conversation && self.queue.is_empty()))
+    }
+
+    fn has_restart_note(&self) -> bool {
+        self.restart_note.is_some_and(|note| self.queue.contains(&note))
+    }
+
+    /// Whether the last turn's work is still to be done.
+    pub fn is_cut_short(&self) -> bool {
+        self.open_turn().is_some() || self.has_hit_limit() || self.carry == Some(Carry::Refused)
+    }
+
+    pub fn has_hit_limit(&self) -> bool {
+        self.last_end().is_some_and(|end| matches!(end.outcome, Outcome::Limited { .. }))
+    }
+
+    /// Whether its host will hand it over, or go on after the reset. Messages wait meanwhile.
+    pub fn awaits_quota(&self) -> bool {
+        self.spec.on_limit != OnLimit::Stop
+            && self.live_worker().is_some()
+            && self.conclusion.is_none()
+            && self.has_hit_limit()
+            && !self.has_restart_note()
+    }
+
+    /// Whether the new profile has turned down the conversation that was carried to it.
+    pub fn needs_fresh_start(&self) -> bool {
+        self.carry == Some(Carry::Refused) && self.live_worker().is_some()
+    }
+
+    /// Whether an agent that quits now has quit over the conversation that was carried to it.
+    pub fn is_trying_carried_conversation(&self) -> bool {
+        self.carry.is_some()
+            && !self.queue.is_empty()
+            && self.live_worker().is_some_and(|worker| !worker.took_a_turn)
+    }
+
+    pub fn tokens(&self) -> Tokens {
+        self.spending.iter().map(|it| it.tokens).sum()
     }
 
     pub fn retirement(&self) -> Option<&Retirement> {

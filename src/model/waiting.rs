@@ -10,7 +10,7 @@ pub enum Until {
 
 /// Whether the task came to its present rest, or fell silent, after the caller last heard.
 pub fn is_news(task: &Task, after: Cursor) -> bool {
-    (task.state().is_at_rest() || task.silence().is_some()) && task.rested_at > after
+    (task.is_at_rest() || task.silence().is_some()) && task.rested_at > after
 }
 
 pub fn is_over(tasks: &[Task], until: Until, after: Cursor) -> bool {
@@ -26,7 +26,7 @@ pub fn is_over(tasks: &[Task], until: Until, after: Cursor) -> bool {
 fn holds_up(task: &Task, after: Cursor) -> bool {
     let awaits_person =
         task.state() == State::Waiting || (task.live_worker().is_some() && !task.queue.is_empty());
-    !task.state().is_at_rest() || (awaits_person && !is_news(task, after))
+    !task.is_at_rest() || (awaits_person && !is_news(task, after))
 }
 
 #[cfg(test)]

@@ -13,6 +13,13 @@ pub struct Diff {
 
 pub fn diff(view: &View, stat: bool) -> Result<Diff> {
     let (spec, repo) = (&view.task.spec, Repo::from(&view.task.spec.repo));
+    if spec.headless.is_some() {
+        return Err(Error::new(
+            Code::BadInput,
+            format!("{} is a headless run, with no branch", spec.name),
+        )
+        .hint("see `git diff`"));
+    }
     let head = view.head.as_ref().ok_or_else(|| {
         Error::new(Code::Git, format!("the branch {} is gone", spec.branch))
             .hint("see `git reflog`")

@@ -13,7 +13,7 @@ impl Fleet {
         follow: bool,
         visit: impl Fn(&Entry),
     ) -> Result<()> {
-        let git_dir = if global { None } else { Some(self.repo()?.git_dir.as_path()) };
+        let git_dir = if global { None } else { Some(self.scope()?) };
         let bell = self.ledger.listen()?;
         loop {
             self.recover_all(self.ledger.tasks(git_dir, false)?)?;

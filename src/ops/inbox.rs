@@ -28,11 +28,15 @@ pub fn reply(mut text: impl Read) -> Result<()> {
     })
 }
 
-/// Passes on one of Claude Code's hook payloads.
+/// Passes on what Claude Code tells a hook or its status line.
 pub fn hook(dir: &WorkerDir, payload: impl Read) -> Result<()> {
-    let payload =
-        serde_json::from_reader(io::BufReader::new(payload.take(limits::RECORD_LINE as u64)));
-    append(&dir.hooks(), &payload.cannot("read the hook's payload")?)?;
+    let payload = io::BufReader::new(payload.take(limits::RECORD_LINE as u64));
+    let payload: Value = serde_json::from_reader(payload).cannot("read the hook's payload")?;
+    match (payload.get("hook_event_name"), payload.get("rate_limits")) {
+        (Some(_), _) => append(&dir.hooks(), &payload)?,
+        (None, Some(usage)) => append(&dir.usage(), usage)?,
+        (None, None) => return Ok(()),
+    }
     bell::ring(&dir.bell()).cannot("reach the host")
 }
 

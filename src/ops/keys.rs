@@ -13,6 +13,7 @@ impl Fleet {
         for (index, &key) in keys.iter().enumerate() {
             let refusal;
             (task, refusal) = match task.live_worker() {
+                Some(_) if task.spec.headless.is_some() => (task, Some("it has no pane".into())),
                 Some(_) if task.needs_setup() => (task, Some("it is setting up".into())),
                 Some(_) => self.request(task, Request::Press(key))?,
                 None => (task, Some("it has no worker".into())),

@@ -9,12 +9,12 @@ use super::{Fleet, own_path};
 use crate::agents::{self, Invocation};
 use crate::error::{Code, Context, Error, Result};
 use crate::git::{self, Repo};
-use crate::home;
+use crate::home::{self, WorkerDir};
 use crate::host::launch::{Launch, Sender};
-use crate::model::{Conversation, Event, Life, Task, WorkerEvent, WorkerId};
+use crate::model::{Conversation, Event, Life, ProfileSource, Task, WorkerEvent, WorkerId};
 use crate::system::lock::Lock;
-use crate::system::{Environment, files, processes};
-use crate::{briefs, host};
+use crate::system::{Environment, callers_environment, files, processes};
+use crate::{briefs, host, profiles};
 
 const HOST_TIMEOUT: Duration = Duration::from_secs(60);
 const CHECK_PANE_EVERY: Duration = Duration::from_millis(500);
@@ -24,11 +24,7 @@ impl Fleet {
     pub(super) fn open_pane(&self, task: &Task, _held: &Lock) -> Result<Sender> {
         let worker = task.next_worker();
         let dir = self.dir(task).worker(worker);
-        files::remove_tree(&dir.0)?;
-        files::make_dir(&dir.bin())?;
-        files::make_dir(&self.dir(task).scratch())?;
-        std::os::unix::fs::symlink(own_path()?, dir.bin().join("fleet")).at("fill", &dir.bin())?;
-
+        self.prepare_worker_dir(task, &dir)?;
         let sender = Sender::open(&dir)?;
         let runner = task.spec.runner.runner();
         let pane = runner.open(&self.pane_for(task, worker)?)?;
@@ -40,6 +36,13 @@ impl Fleet {
             .update(task.id, |_| Ok(opened.into()))
             .inspect_err(|_| drop(runner.close(&pane)))?;
         Ok(sender)
+    }
+
+    pub(super) fn prepare_worker_dir(&self, task: &Task, dir: &WorkerDir) -> Result<()> {
+        files::remove_tree(&dir.0)?;
+        files::make_dir(&dir.bin())?;
+        files::make_dir(&self.dir(task).scratch())?;
+        std::os::unix::fs::symlink(own_path()?, dir.bin().join("fleet")).at("fill", &dir.bin())
     }
 
     /// Lets the host in the open pane go ahead. `task` is as it was before the pane was opened.
@@ -102,19 +105,7 @@ impl Fleet {
         resume: Option<Conversation>,
     ) -> Result<Launch> {
         let (spec, dir) = (&task.spec, self.dir(task).worker(task.next_worker()));
-        let mut env = agents::environment::for_worker(&spec.agent, self.task_environment(task)?);
-        let inherited = env.get(OsStr::new("PATH")).cloned().unwrap_or_default();
-        let path =
-            std::env::join_paths([dir.bin()].into_iter().chain(std::env::split_paths(&inherited)))
-                .map_err(|_| {
-                    Error::new(Code::BadInput, "fleet's state folder has a ':' in its path")
-                        .hint("set FLEET_HOME to another")
-                })?;
-        env.extend([
-            ("PATH".into(), path),
-            (processes::OWNER_VARIABLE.into(), dir.0.clone().into()),
-        ]);
-
+        let env = self.worker_environment(task, &dir)?;
         let first =
             task.queue.first().copied().filter(|_| agents::takes_first_line(&spec.agent.kind));
         let argv = Invocation {
@@ -128,22 +119,51 @@ impl Fleet {
             git_dirs: &|| Repo::from(&spec.repo).dirs_for_commit(&spec.worktree, &spec.branch),
         }
         .argv()?;
-        Ok(Launch { argv, env, first, resume })
+        Ok(Launch { argv, env, callers: portable_environment()?, first, resume })
+    }
+
+    pub(super) fn worker_environment(&self, task: &Task, dir: &WorkerDir) -> Result<Environment> {
+        let agent = &task.spec.agent;
+        let mut env = self.task_environment(task)?;
+        if agent.profile.source != ProfileSource::Caller {
+            env = profiles::sign_in(&agent.profile, &self.users_config()?, &env)?;
+        }
+        let mut env = agents::environment::for_worker(agent, env);
+        let inherited = env.get(OsStr::new("PATH")).cloned().unwrap_or_default();
+        let path =
+            std::env::join_paths([dir.bin()].into_iter().chain(std::env::split_paths(&inherited)))
+                .map_err(|_| {
+                    Error::new(Code::BadInput, "fleet's state folder has a ':' in its path")
+                        .hint("set FLEET_HOME to another")
+                })?;
+        env.extend([
+            ("PATH".into(), path),
+            (processes::OWNER_VARIABLE.into(), dir.0.clone().into()),
+        ]);
+        Ok(env)
     }
 
     /// The caller's environment, as the task's worker and its checks see it.
     pub(super) fn task_environment(&self, task: &Task) -> Result<Environment> {
         let spec = &task.spec;
-        let mut env: Environment = std::env::vars_os().collect();
-        env.retain(|name, _| !git::LOCAL_VARIABLES.iter().any(|local| name == local));
+        let mut env = portable_environment()?;
         env.extend([
-            ("PWD".into(), spec.worktree.clone().into()),
+            ("PWD".into(), spec.folder().into()),
             ("FLEET_TASK".into(), spec.name.as_str().into()),
             ("FLEET_ROLE".into(), "build".into()),
             ("FLEET_SCRATCH".into(), self.dir(task).scratch().into()),
-            ("FLEET_PORT".into(), spec.port.to_string().into()),
         ]);
-        env.extend(home::override_dir()?.map(|dir| (home::HOME_VARIABLE.into(), dir.into())));
+        env.extend(spec.port.map(|port| ("FLEET_PORT".into(), port.to_string().into())));
         Ok(env)
     }
+}
+
+/// The caller's environment, less what holds only for the caller's own folder or process.
+fn portable_environment() -> Result<Environment> {
+    let mut env = callers_environment();
+    env.retain(|name, _| {
+        name != processes::OWNER_VARIABLE && !git::LOCAL_VARIABLES.iter().any(|local| name == local)
+    });
+    env.extend(home::override_dir()?.map(|dir| (home::HOME_VARIABLE.into(), dir.into())));
+    Ok(env)
 }

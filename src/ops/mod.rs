@@ -5,6 +5,9 @@ pub mod demo;
 pub mod diff;
 pub mod doctor;
 mod events;
+pub mod exec;
+pub mod fanout;
+mod handover;
 pub mod inbox;
 mod keys;
 mod launch;
@@ -13,10 +16,12 @@ mod recover;
 mod request;
 mod resume;
 mod retire;
+pub mod routing;
 mod send;
 mod settle;
 pub mod skill;
 pub mod spawn;
+mod steward;
 mod verify;
 mod view;
 pub mod wait;
@@ -31,6 +36,7 @@ use crate::ledger::Ledger;
 use crate::model::{Task, TaskId};
 use crate::system::lock::Lock;
 pub use resume::Resumed;
+pub use steward::Steward;
 pub use view::View;
 
 /// One command's access to the ledger, from the folder that it was run in.
@@ -63,9 +69,18 @@ impl Fleet {
         Ok(self.repo.get_or_init(|| repo))
     }
 
+    /// What tasks are keyed by here: the repository, or a folder outside one that has headless runs.
+    fn scope(&self) -> Result<&Path> {
+        match self.repo() {
+            Ok(repo) => Ok(&repo.git_dir),
+            Err(error) if self.ledger.tasks(Some(&self.cwd), true)?.is_empty() => Err(error),
+            Err(_) => Ok(&self.cwd),
+        }
+    }
+
     /// The latest task of that name, as it truly stands.
     pub fn task(&self, name: &str) -> Result<Task> {
-        let git_dir = &self.repo()?.git_dir;
+        let git_dir = self.scope()?;
         let found = self.ledger.find(git_dir, name)?.map(|task| self.recover(task)).transpose()?;
         found.flatten().ok_or_else(|| {
             let tasks = self.ledger.tasks(Some(git_dir), false).unwrap_or_default();
@@ -84,7 +99,7 @@ impl Fleet {
     /// The named tasks, or with no names all of this repository's.
     pub fn tasks(&self, names: &[String], with_retired: bool) -> Result<Vec<Task>> {
         if names.is_empty() {
-            return self.recover_all(self.ledger.tasks(Some(&self.repo()?.git_dir), with_retired)?);
+            return self.recover_all(self.ledger.tasks(Some(self.scope()?), with_retired)?);
         }
         let mut seen = std::collections::HashSet::new();
         names.iter().filter(|name| seen.insert(*name)).map(|name| self.task(name)).collect()
@@ -100,6 +115,10 @@ impl Fleet {
 
     fn config(&self) -> Result<Config> {
         Config::load(&self.home.config_file, Some(&self.users_checkout()?))
+    }
+
+    fn users_config(&self) -> Result<Config> {
+        Config::load(&self.home.config_file, None)
     }
 
     /// Where the repository's settings are read: the caller's checkout, unless it is a worker's.
@@ -131,7 +150,7 @@ impl Fleet {
 
 /// The error's own hint, unless it is the caller's sandbox that is in the way.
 pub fn remedy(error: &Error) -> Option<String> {
-    let sandbox = || crate::agents::sandbox_remedy(&std::env::vars_os().collect());
+    let sandbox = || crate::agents::sandbox_remedy(&crate::system::callers_environment());
     (error.code == Code::Denied).then(sandbox).flatten().or(error.hint.clone())
 }
 

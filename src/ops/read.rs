@@ -60,6 +60,10 @@ pub fn screen(task: &Task) -> Result<String> {
 pub(super) fn pane_of(task: &Task) -> Result<&fleet_runners::Pane> {
     task.live_worker().and_then(|worker| worker.pane.as_ref()).ok_or_else(|| {
         let name = task.name();
+        if task.spec.headless.is_some() {
+            return Error::new(Code::NoWorker, format!("{name} has no pane: it is a headless run"))
+                .hint(format!("`fleet read {name}` shows its reply"));
+        }
         Error::new(
             Code::NoWorker,
             format!("{name} has no pane: it is {}, and its worker has ended", task.state()),

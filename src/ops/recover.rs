@@ -11,7 +11,10 @@ impl Fleet {
     /// `None` if the task was a half-made spawn, and is now undone.
     pub(super) fn recover(&self, task: Task) -> Result<Option<Task>> {
         let is_launching = task.live_worker().is_some_and(|worker| worker.life == Life::Launching);
-        if !is_launching && !matches!(task.phase, Phase::Spawning | Phase::Retiring(_)) {
+        let is_half_done = is_launching
+            || task.handover.is_some()
+            || matches!(task.phase, Phase::Spawning | Phase::Retiring(_));
+        if !is_half_done {
             return self.notice_vanished(task).map(Some);
         }
         let Some(lock) = Lock::try_acquire(&self.dir(&task).operation_lock())? else {
@@ -27,7 +30,10 @@ impl Fleet {
     /// Since the caller holds the task's lock, whoever began an operation is dead.
     pub(super) fn recover_operation(&self, id: TaskId, lock: &Lock) -> Result<()> {
         let Some(task) = self.ledger.try_task(id)? else { return Ok(()) };
-        let task = self.call_off_launch(&task, Exit::Vanished)?;
+        let mut task = self.call_off_launch(&task, Exit::Vanished)?;
+        if task.handover.is_some() {
+            task = self.ledger.record(id, Event::HandoverUndone)?;
+        }
         match &task.phase {
             Phase::Spawning => self.undo_spawn(&task, lock),
             Phase::Retiring(_) if task.spec.worktree.exists() => {

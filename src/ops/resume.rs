@@ -2,7 +2,7 @@
 
 use super::{Fleet, View};
 use crate::error::Result;
-use crate::model::{Event, Exit, Task};
+use crate::model::{Event, Exit, State, Task};
 use crate::system::lock::Lock;
 use crate::system::processes;
 use crate::{agents, briefs};
@@ -23,6 +23,13 @@ impl Fleet {
         if let Some(reason) = why_unreachable(&task) {
             return Ok((self.refuse(task, reason)?, None));
         }
+        // Someone who knows better than the recorded reset can have it try at once.
+        if task.live_worker().is_some() && task.state() == State::Limited {
+            return Ok((
+                self.view(self.queue_restart_note(&task, false)?)?,
+                Some(Resumed::Conversation),
+            ));
+        }
         let (task, resumed) = self.ensure_worker(task, afresh, &lock)?;
         Ok((self.view(task)?, resumed))
     }
@@ -37,18 +44,10 @@ impl Fleet {
             return Ok((task, None));
         }
         processes::end_owned_by(&self.dir(&task).workers());
-        let conversation = task.conversation.clone().filter(|it| it.record.exists());
-        // The last host may have died between typing a line and recording its receipt.
-        if let (Some(message), Some(conversation)) = (task.offered, &conversation)
-            && agents::has_receipt(&task.spec.agent.kind, conversation, &briefs::line(message))
-        {
-            task = self.ledger.record(task.id, Event::ReceiptFound(message))?;
-        }
-        let conversation = conversation.filter(|_| !afresh);
+        task = self.look_for_receipt(task)?;
+        let conversation = task.conversation.clone().filter(|it| !afresh && it.record.exists());
         if task.needs_restart_note(conversation.is_some()) {
-            let message = task.next_message;
-            self.write_message(&task, message, &briefs::restart(&task, conversation.is_none()))?;
-            task = self.ledger.record(task.id, Event::RestartQueued(message))?;
+            task = self.queue_restart_note(&task, conversation.is_none())?;
         }
         let resumed = if conversation.is_some() { Resumed::Conversation } else { Resumed::Afresh };
         match self.open_pane(&task, lock).and_then(|sender| self.start(&task, sender, conversation))
@@ -59,10 +58,33 @@ impl Fleet {
             }
         }
     }
+
+    /// The last host may have died between typing a line and recording its receipt.
+    pub(super) fn look_for_receipt(&self, task: Task) -> Result<Task> {
+        match (task.offered, &task.conversation) {
+            (Some(message), Some(conversation))
+                if agents::has_receipt(
+                    &task.spec.agent.kind,
+                    conversation,
+                    &briefs::line(message),
+                ) =>
+            {
+                self.ledger.record(task.id, Event::ReceiptFound(message))
+            }
+            _ => Ok(task),
+        }
+    }
+
+    pub(super) fn queue_restart_note(&self, task: &Task, afresh: bool) -> Result<Task> {
+        let message = task.next_message;
+        self.write_message(task, message, &briefs::restart(task, afresh))?;
+        self.ledger.record(task.id, Event::RestartQueued(message))
+    }
 }
 
 pub(super) fn why_unreachable(task: &Task) -> Option<&'static str> {
     match task.retirement() {
+        _ if task.spec.headless.is_some() => Some("it is a headless run; run `fleet exec` again"),
         Some(_) => {
             Some("it is retired; to build on its work, spawn a task with --base and its branch")
         }

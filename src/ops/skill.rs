@@ -10,7 +10,7 @@ const SKILL: &str = include_str!("../../skills/fleet/SKILL.md");
 
 /// Returns the files written.
 pub fn install(only_for: Option<&str>) -> Result<Vec<PathBuf>> {
-    let homes = agents::environment::homes(&std::env::vars_os().collect());
+    let homes = agents::environment::homes(&crate::system::callers_environment());
     let wanted = homes.into_iter().filter(|(agent, _)| only_for.is_none_or(|only| only == *agent));
     wanted
         .map(|(_, home)| {

@@ -3,7 +3,6 @@
 use std::time::Instant;
 
 use super::{Fleet, View};
-use crate::config::RetirePolicy;
 use crate::error::Result;
 use crate::git::{Checkout, Inspection, Repo};
 use crate::model::{
@@ -17,10 +16,10 @@ use crate::text::{Excerpt, some_of};
 
 impl Fleet {
     pub fn verify(&self, task: &Task) -> Result<View> {
-        let retire = self.config()?.retire;
+        let retires = self.config()?.retires_by_itself();
         let view = self.examine(task)?;
         let passed = view.refusal.is_none() && view.verdict() == Some(Verdict::Checked);
-        if !passed || retire == RetirePolicy::Ask || view.push_error().is_some() {
+        if !passed || !retires || view.push_error().is_some() {
             return Ok(view);
         }
         let mut retired = self.retire(&view.task, false)?;
@@ -43,8 +42,11 @@ impl Fleet {
         let checkout = Checkout(&task.spec.worktree);
         match task.state() {
             State::Retired => return self.refuse(task, "it is retired"),
-            State::Running => {
-                return self.refuse(task, "it is running; `fleet wait` returns once it is at rest");
+            _ if task.spec.headless.is_some() => return self.refuse(task, "it is a headless run"),
+            _ if !task.is_at_rest() => {
+                let why =
+                    format!("it is {}; `fleet wait` returns once it is at rest", task.state());
+                return self.refuse(task, why);
             }
             _ if !checkout.0.exists() => return self.refuse(task, "its worktree is gone"),
             _ => {}

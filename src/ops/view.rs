@@ -40,7 +40,7 @@ impl Fleet {
             if let Some(retirement) = task.retirement() {
                 return Ok(retirement.head.clone());
             }
-            if !repo.git_dir.exists() {
+            if spec.headless.is_some() || !repo.git_dir.exists() {
                 return Ok(None);
             }
             let heads = match by_repo.entry(repo.git_dir.clone()) {

@@ -53,7 +53,7 @@ impl Fleet {
     /// With no names, tasks that are spawned during the wait count too.
     fn watched(&self, named: &[TaskId]) -> Result<Vec<Task>> {
         if named.is_empty() {
-            return self.ledger.tasks(Some(&self.repo()?.git_dir), false);
+            return self.ledger.tasks(Some(self.scope()?), false);
         }
         named.iter().filter_map(|id| self.ledger.try_task(*id).transpose()).collect()
     }
@@ -61,6 +61,10 @@ impl Fleet {
     fn verify_claim(&self, view: View) -> Result<View> {
         let is_due =
             view.task.has_unexamined_claim(view.head.as_ref()) || view.push_error().is_some();
-        if view.task.state() == State::Done && is_due { self.verify(&view.task) } else { Ok(view) }
+        if view.task.state() == State::Done && is_due && view.task.spec.headless.is_none() {
+            self.verify(&view.task)
+        } else {
+            Ok(view)
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Puts off Ctrl-C, SIGTERM and SIGHUP while something has to be cleaned up first.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
@@ -21,11 +21,16 @@ static SIGNALS: LazyLock<Signals> = LazyLock::new(|| {
     signals
 });
 
-/// When this is dropped, a signal that arrived meanwhile ends the process.
+static DEFERRALS: Mutex<usize> = Mutex::new(0);
+
+/// A signal that arrives meanwhile ends the process when the last of these is dropped. No thread
+/// goes on past its own, since what it was doing has been cut short.
 pub struct Deferred(());
 
 impl Deferred {
     pub fn begin() -> Self {
+        let mut count = DEFERRALS.lock().unwrap_or_else(PoisonError::into_inner);
+        *count += 1;
         SIGNALS.fatal.store(false, Ordering::SeqCst);
         Self(())
     }
@@ -37,9 +42,17 @@ impl Deferred {
 
 impl Drop for Deferred {
     fn drop(&mut self) {
-        SIGNALS.fatal.store(true, Ordering::SeqCst);
+        let mut count = DEFERRALS.lock().unwrap_or_else(PoisonError::into_inner);
+        *count -= 1;
+        SIGNALS.fatal.store(*count == 0, Ordering::SeqCst);
         if let signal @ 1.. = SIGNALS.received.load(Ordering::SeqCst) {
-            let _ = signal_hook::low_level::emulate_default_handler(signal as i32);
+            if *count == 0 {
+                let _ = signal_hook::low_level::emulate_default_handler(signal as i32);
+            }
+            drop(count);
+            loop {
+                std::thread::park();
+            }
         }
     }
 }

@@ -22,3 +22,19 @@ pub fn await_ready(file: impl AsFd, direction: PollFlags, timeout: Option<Durati
     let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
     rustix::event::poll(&mut [PollFd::new(&file, direction)], timeout.as_ref()).is_ok_and(|n| n > 0)
 }
+
+pub fn callers_environment() -> Environment {
+    std::env::vars_os().collect()
+}
+
+/// Makes `env` this process's own.
+///
+/// # Safety
+/// No other thread may be running.
+pub unsafe fn adopt_environment(env: Environment) {
+    // SAFETY: as above.
+    unsafe {
+        callers_environment().keys().for_each(|name| std::env::remove_var(name));
+        env.iter().for_each(|(name, value)| std::env::set_var(name, value));
+    }
+}

@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use sysinfo::{
@@ -28,6 +29,19 @@ pub fn end_owned_by(owner: &Path) {
 /// Also ends those that have cleared their environment.
 pub fn end_with_descendants(owner: &Path) {
     end(owner, Some(Pid::from_u32(std::process::id())));
+}
+
+/// Has the kernel signal the command when the thread that starts it ends, where it can do that.
+pub fn bind_to_parent(command: &mut Command, signal: rustix::process::Signal) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the closure makes one system call, which is safe between fork and exec.
+    unsafe {
+        use std::os::unix::process::CommandExt;
+        command
+            .pre_exec(move || Ok(rustix::process::set_parent_process_death_signal(Some(signal))?));
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = (command, signal);
 }
 
 /// The owner of each process that has one.

@@ -1,4 +1,4 @@
-//! Runs a user's command line under a time limit.
+//! Runs a user's command line, or any program, under a time limit.
 
 use std::io::{self, Read, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -11,6 +11,9 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::{Environment, await_ready, processes};
 use crate::error::{Context, Result};
+use crate::text::Excerpt;
+
+const ANSWER_LIMIT: usize = 4 << 20;
 
 /// How soon an exit is noticed when a child of the command keeps its output open.
 const LOOK_EVERY: Duration = Duration::from_millis(50);
@@ -26,26 +29,55 @@ pub struct Script<'a> {
 impl Script<'_> {
     /// The exit code as a shell reports it, or `None` if it timed out or was cancelled.
     pub fn run(&self, output: &mut dyn Write, cancelled: &dyn Fn() -> bool) -> Result<Option<i32>> {
-        self.supervise(output, cancelled).cannot(format_args!("run `{}`", self.line))
+        let mut command = shell(self.line);
+        command.current_dir(self.dir).env_clear().envs(self.env);
+        let program =
+            Program { command, errors: None, owner: Some(self.owner), timeout: self.timeout };
+        program.run(output, cancelled).cannot(format_args!("run `{}`", self.line))
     }
+}
 
-    fn supervise(
-        &self,
+pub fn shell(line: &str) -> Command {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", "--", line]).stdin(Stdio::null());
+    command
+}
+
+/// What a command prints on standard output, or why it gave no answer.
+pub fn answer_of(command: Command, timeout: Duration) -> std::result::Result<String, String> {
+    let mut output = Excerpt::new(ANSWER_LIMIT);
+    let program = Program { command, errors: Some(Stdio::null()), owner: None, timeout };
+    match program.run(&mut output, &|| false).map_err(|error| error.to_string())? {
+        Some(0) => Ok(output.finish()),
+        Some(code) => Err(format!("it exited with code {code}")),
+        None => Err(format!("it gave no answer within {} seconds", timeout.as_secs())),
+    }
+}
+
+pub struct Program<'a> {
+    pub command: Command,
+    /// `None` mixes standard error into the output.
+    pub errors: Option<Stdio>,
+    pub owner: Option<&'a Path>,
+    pub timeout: Duration,
+}
+
+impl Program<'_> {
+    pub fn run(
+        self,
         output: &mut dyn Write,
         cancelled: &dyn Fn() -> bool,
     ) -> io::Result<Option<i32>> {
+        let Self { mut command, errors, owner, timeout } = self;
         let (mut reader, writer) = io::pipe()?;
-        let mut child = Command::new("/bin/sh")
-            .args(["-c", "--", self.line])
-            .current_dir(self.dir)
-            .env_clear()
-            .envs(self.env)
-            .env(processes::OWNER_VARIABLE, self.owner)
-            .stdin(Stdio::null())
+        let mut child = command
+            .envs(owner.map(|owner| (processes::OWNER_VARIABLE, owner)))
             .stdout(writer.try_clone()?)
-            .stderr(writer)
+            .stderr(errors.unwrap_or(writer.into()))
             .process_group(0)
             .spawn()?;
+        // It holds the pipe's other end.
+        drop(command);
         let started = Instant::now();
         let mut buffer = vec![0; 1 << 16];
         let mut copy = |wait| -> io::Result<Option<usize>> {
@@ -57,7 +89,7 @@ impl Script<'_> {
         };
         let status = loop {
             let status = child.try_wait()?;
-            if status.is_some() || cancelled() || started.elapsed() >= self.timeout {
+            if status.is_some() || cancelled() || started.elapsed() >= timeout {
                 break status;
             }
             if copy(LOOK_EVERY)? == Some(0) {
@@ -65,7 +97,7 @@ impl Script<'_> {
             }
         };
         if status.is_none() {
-            processes::end_owned_by(self.owner);
+            owner.into_iter().for_each(processes::end_owned_by);
             let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
             child.wait()?;
         }

@@ -6,6 +6,16 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 
+/// The end of a file, or nothing if it cannot be read.
+pub fn last_text(path: &Path, bytes: u64) -> String {
+    let mut end = Vec::new();
+    let _ = File::open(path).and_then(|mut file| {
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(bytes)))?;
+        file.read_to_end(&mut end)
+    });
+    String::from_utf8_lossy(&end).into_owned()
+}
+
 pub struct Tail {
     path: PathBuf,
     line_limit: u64,

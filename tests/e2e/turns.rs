@@ -126,6 +126,7 @@ fn done_waits_for_background_work(agent: Agent) {
 
 fn an_api_error_stops_and_a_usage_limit_has_its_reset(agent: Agent) {
     let world = World::new().with_agents().with_claude_subscription();
+    world.configure("on_limit = 'stop'");
     world.spawn_real(agent, "t", "fail:", &[]);
     let row = world.rest("t", 4);
     assert_eq!(row["state"], "stopped");

@@ -156,7 +156,9 @@ impl Runner for Tmux {
 }
 
 fn window_name(label: &Label) -> String {
-    literal(&format!("{} [{}]", label.name, label.state))
+    let account =
+        if label.account_matters { format!(" · {}", label.account) } else { String::new() };
+    literal(&format!("{}{account} [{}]", label.name, label.state))
 }
 
 fn is_ours(pane: &Pane) -> String {

@@ -1,8 +1,10 @@
 //! Claude Code. No one source tells all: the transcript has prompts and replies, hooks have the
 //! transcript's path and background work, and the status file has dialogs and early interrupts.
 
+pub mod headless;
 mod hooks;
 mod launch;
+mod quota;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -19,7 +21,7 @@ use super::{
 };
 use crate::home::WorkerDir;
 use crate::model::limits::RECORD_LINE;
-use crate::model::{Conversation, Dialog, DialogKind, Ending, Spec};
+use crate::model::{Conversation, Dialog, DialogKind, Ending, Meter, Spec, Usage};
 use crate::system::Environment;
 use crate::system::tail::Tail;
 use hooks::{Hook, Stop, ToolRequest};
@@ -29,7 +31,8 @@ use transcript::Turns;
 use trust::Trust;
 
 pub const PROGRAM: &str = "claude";
-pub(super) const HOME: AgentHome = AgentHome { variable: "CLAUDE_CONFIG_DIR", default: ".claude" };
+pub(super) const HOME: AgentHome =
+    AgentHome { variable: "CLAUDE_CONFIG_DIR", default: ".claude", record_depth: 3 };
 
 /// How long an idle agent's transcript is given to catch up. It usually needs about 0.1 s.
 const TRANSCRIPT_LAG: Duration = Duration::from_millis(1500);
@@ -45,6 +48,8 @@ pub fn replay(mut record: Tail, mut visit: impl FnMut(Observation)) {
 
 pub struct Claude {
     hooks: Tail,
+    status_line: Tail,
+    usage: Usage,
     status: StatusFile,
     session: Option<String>,
     transcript: Option<Tail>,
@@ -69,6 +74,8 @@ impl Claude {
     ) -> Self {
         Self {
             hooks: Tail::from_start(dir.hooks(), RECORD_LINE),
+            status_line: Tail::from_start(dir.usage(), RECORD_LINE),
+            usage: Usage::default(),
             status: StatusFile::new(&HOME.locate(env)),
             session: None,
             transcript: resume.map(|it| Tail::from_end(it.record.clone(), RECORD_LINE)),
@@ -224,6 +231,7 @@ impl Observer for Claude {
         }
         let records = self.read_transcript();
         let conversation = self.read_hooks();
+        self.status_line.read(|windows| self.usage = quota::usage(&windows));
 
         let mut seen: Vec<_> = records
             .into_iter()
@@ -266,6 +274,10 @@ impl Observer for Claude {
             Some((prompt, _)) => prompt,
             None => screen.no_prompt(),
         }
+    }
+
+    fn meter(&self) -> Meter {
+        Meter { tokens: self.turns.tokens(), usage: self.usage.clone() }
     }
 
     fn last_written(&self) -> Option<Instant> {

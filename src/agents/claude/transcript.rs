@@ -1,11 +1,11 @@
 //! Reads Claude Code's transcript into turns.
 
-use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::quota;
 use crate::agents::Observation;
-use crate::model::Ending;
+use crate::model::{Ending, Tokens};
 
 /// Only the fields that fleet reads. A record of another shape is passed over.
 #[derive(Debug, Default, Deserialize)]
@@ -33,6 +33,7 @@ struct Message {
     id: String,
     model: String,
     content: Value,
+    usage: Value,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -48,6 +49,9 @@ pub struct Turns {
     open: Option<OpenTurn>,
     /// A hook has ended the turn, and the transcript has yet to catch up.
     ahead_of_transcript: bool,
+    earlier_tokens: Tokens,
+    /// Each block of a message is a record, and repeats the message's count.
+    last_message: (String, Tokens),
 }
 
 #[derive(Debug, Default)]
@@ -64,6 +68,10 @@ impl Turns {
 
     pub fn prompt_id(&self) -> Option<&str> {
         self.open.as_ref()?.prompt_id.as_deref()
+    }
+
+    pub fn tokens(&self) -> Tokens {
+        self.earlier_tokens + self.last_message.1
     }
 
     /// Ends the turn on other evidence. If that is only a guess, a later record opens it again.
@@ -111,15 +119,16 @@ impl Turns {
     }
 
     fn read_assistant(&mut self, record: Record) -> Vec<Observation> {
-        let Message { id, model, content } = &record.message;
+        let Message { id, model, content, usage } = &record.message;
+        if self.last_message.0 != *id {
+            self.earlier_tokens = self.tokens();
+        }
+        self.last_message = (id.clone(), quota::tokens(usage));
         if record.is_api_error_message {
             let message = text_of(content);
-            let resets_at = record.quota_limits["resetsAt"]
-                .as_i64()
-                .and_then(|at| Timestamp::from_second(at).ok());
             let limited = record.api_error == "usage_limit_reached";
             let ending = if limited {
-                Ending::Limited { message, resets_at }
+                quota::limit(message, &record.quota_limits)
             } else {
                 Ending::Error(message)
             };
@@ -223,7 +232,8 @@ mod tests {
     fn a_usage_limit_has_its_reset_time() {
         let limit = Ending::Limited {
             message: "You've hit your limit · resets 7pm (UTC)".into(),
-            resets_at: Some(Timestamp::from_second(1_798_225_200).unwrap()),
+            resets_at: Some(jiff::Timestamp::from_second(1_798_225_200).unwrap()),
+            model: None,
         };
         assert_eq!(replay("usage-limit")[1..], [ended(limit)]);
     }

@@ -1,5 +1,6 @@
 //! Codex's command line. Everything is set for this launch; its settings are never edited.
 
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use serde::Deserialize;
@@ -8,14 +9,13 @@ use toml::{Table, Value};
 use super::{HOME, PROGRAM};
 use crate::agents::Invocation;
 use crate::error::{Code, Context, Error, Result};
-use crate::model::{CodexApproval, CodexSandbox};
+use crate::model::{Agent, CodexApproval, CodexSandbox};
 use crate::system::{Environment, files};
 use crate::text::{last_lines, shell_words};
 
-const SETTINGS: [&str; 3] = [
+const OF_THE_TERMINAL: [&str; 2] = [
     // The update dialog's default runs `npm install -g`.
     "check_for_update_on_startup=false",
-    "agents.enabled=false",
     // The title is the only sign of an approval prompt, and names the thread.
     r#"tui.terminal_title=["activity","run-state","thread-id"]"#,
 ];
@@ -25,47 +25,54 @@ pub fn argv(
     approval: CodexApproval,
     sandbox: CodexSandbox,
 ) -> Result<Vec<String>> {
-    let Invocation { spec, .. } = invocation;
+    let Invocation { spec, env, .. } = invocation;
     let agent = &spec.agent;
-    // A dotted key is silently ignored; only a whole table works.
-    let folders = [&spec.worktree, &spec.repo.root].map(|path| path.to_string_lossy().into_owned());
-    let trust = format!("projects={}", each_set(folders, "trust_level", "trusted".into()));
-
-    let mut settings: Vec<_> = SETTINGS.map(String::from).into();
-    // Hooks could stop it at a review that is the person's to make.
-    let mut disabled = vec!["hooks"];
-    if !agent.mcp {
-        // `mcp_servers={}` is merged into the configuration, and so switches nothing off.
-        let servers = mcp_servers(invocation, &trust)?;
-        settings.push(format!("mcp_servers={}", each_set(servers, "enabled", false.into())));
-        disabled.extend(BRING_MCP_SERVERS);
-    }
-    settings.push(trust);
-    settings.extend(
-        agent
-            .effort
-            .iter()
-            .map(|it| format!("model_reasoning_effort={}", Value::from(it.as_str()))),
-    );
-
-    let mut argv = vec![PROGRAM.into()];
+    let mut argv = agent.profile.launcher(PROGRAM);
     argv.extend(invocation.resume.into_iter().flat_map(|it| ["resume".into(), it.id.clone()]));
     // Under the daemon a turn outlives its pane, and tools get the daemon's environment.
-    argv.extend([
-        "--no-daemon".into(),
-        format!("--sandbox={sandbox}"),
-        format!("--ask-for-approval={approval}"),
-    ]);
-    argv.extend(disabled.iter().map(|feature| format!("--disable={feature}")));
-    argv.extend(settings.into_iter().flat_map(|setting| ["-c".into(), setting]));
+    argv.extend(["--no-daemon".into(), format!("--ask-for-approval={approval}")]);
+    argv.extend(OF_THE_TERMINAL.into_iter().flat_map(|setting| ["-c".into(), setting.into()]));
+    argv.extend(common_flags(agent, sandbox, env, &[&spec.worktree, &spec.repo.root], true)?);
     if sandbox == CodexSandbox::WorkspaceWrite {
         let writable = (invocation.git_dirs)()?.into_iter().chain([invocation.scratch.into()]);
         argv.extend(writable.map(|dir| format!("--add-dir={}", dir.display())));
     }
-    argv.extend(agent.model.iter().map(|model| format!("--model={model}")));
     argv.extend(agent.extra_args.iter().cloned());
     argv.extend(invocation.first_line.into_iter().flat_map(|line| ["--".into(), line.into()]));
     Ok(argv)
+}
+
+/// The agent will run in the first of `folders`.
+pub(super) fn common_flags(
+    agent: &Agent,
+    sandbox: CodexSandbox,
+    env: &Environment,
+    folders: &[&Path],
+    trusts_them: bool,
+) -> Result<Vec<String>> {
+    // A dotted key is silently ignored; only a whole table works.
+    let trusted =
+        folders.iter().filter(|_| trusts_them).map(|path| path.to_string_lossy().into_owned());
+    let trust = format!("projects={}", each_set(trusted, "trust_level", "trusted".into()));
+
+    let mut settings = vec!["agents.enabled=false".to_owned()];
+    // Hooks could stop it at a review that is the person's to make.
+    let mut disabled = vec!["hooks"];
+    if !agent.mcp {
+        // `mcp_servers={}` is merged into the configuration, and so switches nothing off.
+        let servers = mcp_servers(agent, env, folders, &trust)?;
+        settings.push(format!("mcp_servers={}", each_set(servers, "enabled", false.into())));
+        disabled.extend(BRING_MCP_SERVERS);
+    }
+    settings.push(trust);
+    let effort = agent.effort.as_deref().map(Value::from);
+    settings.extend(effort.map(|effort| format!("model_reasoning_effort={effort}")));
+
+    let mut flags = vec![format!("--sandbox={sandbox}")];
+    flags.extend(disabled.iter().map(|feature| format!("--disable={feature}")));
+    flags.extend(settings.into_iter().flat_map(|setting| ["-c".into(), setting]));
+    flags.extend(agent.model.iter().map(|model| format!("--model={model}")));
+    Ok(flags)
 }
 
 /// Features with MCP servers of their own, which are not under `mcp_servers`.
@@ -78,18 +85,24 @@ fn each_set(names: impl IntoIterator<Item = String>, key: &str, value: Value) ->
 }
 
 /// Codex is asked, since servers come from several layers of configuration.
-fn mcp_servers(invocation: &Invocation, trust: &str) -> Result<Vec<String>> {
+fn mcp_servers(
+    agent: &Agent,
+    env: &Environment,
+    folders: &[&Path],
+    trust: &str,
+) -> Result<Vec<String>> {
     #[derive(Deserialize)]
     struct Server {
         name: String,
     }
-    let Invocation { spec, env, .. } = invocation;
-    let output = Command::new(PROGRAM)
+    let launcher = agent.profile.launcher(PROGRAM);
+    let output = Command::new(&launcher[0])
+        .args(&launcher[1..])
         .args(BRING_MCP_SERVERS.map(|feature| format!("--disable={feature}")))
         .args(["-c", trust, "mcp", "list", "--json"])
-        .current_dir(if spec.worktree.exists() { &spec.worktree } else { &spec.repo.root })
+        .current_dir(folders.iter().find(|folder| folder.exists()).unwrap_or(&folders[0]))
         .env_clear()
-        .envs(*env)
+        .envs(env)
         .stdin(Stdio::null())
         .output()
         .cannot("run codex")?;
@@ -102,8 +115,8 @@ fn mcp_servers(invocation: &Invocation, trust: &str) -> Result<Vec<String>> {
 }
 
 /// A top-level setting from the account's own configuration.
-pub fn own_setting(env: &Environment, key: &str) -> Option<String> {
-    let text = files::read_text(&HOME.locate(env).join("config.toml"), 1 << 24).ok()?;
+pub fn own_setting(home: &Path, key: &str) -> Option<String> {
+    let text = files::read_text(&home.join("config.toml"), 1 << 24).ok()?;
     text.parse::<Table>().ok()?.get(key)?.as_str().map(String::from)
 }
 
@@ -111,7 +124,7 @@ pub fn own_setting(env: &Environment, key: &str) -> Option<String> {
 pub fn sandbox_remedy(env: &Environment) -> Option<String> {
     env.get(std::ffi::OsStr::new("CODEX_THREAD_ID"))?;
     let rules = HOME.locate(env).join("rules");
-    let quoted = |path: &std::path::Path| shell_words(&[path.to_string_lossy()]);
+    let quoted = |path: &Path| shell_words(&[path.to_string_lossy()]);
     Some(format!(
         "Codex's sandbox keeps fleet from its state and from tmux. Run this command again outside \
          the sandbox (sandbox_permissions: \"require_escalated\"). To allow fleet for good, the \

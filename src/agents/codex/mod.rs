@@ -1,6 +1,7 @@
 //! Codex. The rollout has prompts and replies. Only the title shows that a dialog is open, and
 //! which thread the pane is on after `/new`, `/resume` or `/side`.
 
+pub mod headless;
 mod launch;
 mod rollout;
 mod sessions;
@@ -16,7 +17,7 @@ use super::{
     Activity, BUSY_PACE, DIALOG_PACE, IDLE_PACE, Look, Observation, Observer, Prompt, Screen,
 };
 use crate::model::limits::RECORD_LINE;
-use crate::model::{Conversation, Dialog, DialogKind};
+use crate::model::{Conversation, Dialog, DialogKind, Meter};
 use crate::system::Environment;
 use crate::system::tail::Tail;
 pub use launch::{argv, own_setting, sandbox_remedy};
@@ -24,7 +25,8 @@ use rollout::{Record, Turns};
 use sessions::thread_in_title;
 
 pub const PROGRAM: &str = "codex";
-pub(super) const HOME: AgentHome = AgentHome { variable: "CODEX_HOME", default: ".codex" };
+pub(super) const HOME: AgentHome =
+    AgentHome { variable: "CODEX_HOME", default: ".codex", record_depth: 5 };
 
 /// A prompt is likeliest just after a call is recorded, but a script can ask at any time.
 const LOOK_AFTER_CALL: Duration = Duration::from_millis(120);
@@ -101,7 +103,7 @@ impl Codex {
         let rollout = Tail::from_start(conversation.record.clone(), RECORD_LINE);
         self.thread =
             Some(Thread { id: conversation.id.clone(), rollout, since: self.on_thread_at });
-        (self.turns, self.other_thread) = (Turns::default(), None);
+        (self.turns, self.other_thread) = (Turns::after(&self.turns), None);
         seen.extend([Observation::Conversation(conversation), Observation::BackgroundEnded]);
         self.read_rollout(seen);
     }
@@ -209,6 +211,10 @@ impl Observer for Codex {
             Some((prompt, _)) => prompt,
             None => screen.no_prompt(),
         }
+    }
+
+    fn meter(&self) -> Meter {
+        self.turns.meter.clone()
     }
 
     fn last_written(&self) -> Option<Instant> {

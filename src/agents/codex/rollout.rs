@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::agents::Observation;
-use crate::model::Ending;
+use crate::model::{Ending, Meter, Tokens, Usage, Window};
 use crate::text::counted;
 
 #[derive(Debug, Deserialize)]
@@ -15,7 +15,7 @@ pub struct Record {
     pub timestamp: Option<Timestamp>,
     #[serde(rename = "type")]
     kind: String,
-    payload: Value,
+    pub payload: Value,
 }
 
 #[derive(Debug, Default)]
@@ -32,9 +32,17 @@ pub struct Turns {
     resets_at: Option<Timestamp>,
     /// A plan or a review is its turn's reply, though Codex does not repeat it at the end.
     document: String,
+    pub meter: Meter,
+    /// The thread's total at the last count, since a count can be repeated.
+    counted: Value,
 }
 
 impl Turns {
+    /// For another thread of the same worker.
+    pub fn after(earlier: &Self) -> Self {
+        Self { meter: earlier.meter.clone(), ..Self::default() }
+    }
+
     pub fn has_unanswered_call(&self) -> bool {
         !self.calls.is_empty()
     }
@@ -48,7 +56,7 @@ impl Turns {
         match (kind.as_str(), payload["type"].as_str().unwrap_or_default()) {
             ("event_msg", "task_started") => self.busy = true,
             ("event_msg", "item_completed") => return self.read_item(&payload["item"]),
-            ("event_msg", "token_count") => self.resets_at = reset_time(&payload["rate_limits"]),
+            ("event_msg", "token_count") => self.count(&payload["info"], &payload["rate_limits"]),
             ("event_msg", "task_complete") => return self.end(self.ending(&payload)),
             ("event_msg", "turn_aborted") => return self.end(Ending::Interrupted),
             ("response_item", "function_call" | "custom_tool_call") => {
@@ -71,6 +79,24 @@ impl Turns {
             _ => {}
         }
         Vec::new()
+    }
+
+    fn count(&mut self, info: &Value, limits: &Value) {
+        if !info.is_null() && self.counted != info["total_token_usage"] {
+            self.counted = info["total_token_usage"].clone();
+            let [input, cached, output] = ["input_tokens", "cached_input_tokens", "output_tokens"]
+                .map(|key| info["last_token_usage"][key].as_u64().unwrap_or(0));
+            self.meter.tokens =
+                self.meter.tokens + Tokens { input: input.saturating_sub(cached), cached, output };
+        }
+        let usage = usage(limits);
+        // The limit ends when the last of the spent windows resets.
+        let windows = [usage.five_hour, usage.weekly].into_iter().flatten();
+        self.resets_at =
+            windows.filter(|it| it.used_percent >= 100.0).filter_map(|it| it.resets_at).max();
+        if usage != Usage::default() {
+            self.meter.usage = usage;
+        }
     }
 
     fn read_item(&mut self, item: &Value) -> Vec<Observation> {
@@ -118,7 +144,7 @@ impl Turns {
                 complete["last_agent_message"].as_str().unwrap_or(&self.document).into(),
             )
         } else if error["codex_error_info"] == "usage_limit_exceeded" {
-            Ending::Limited { message, resets_at: self.resets_at }
+            Ending::Limited { message, resets_at: self.resets_at, model: None }
         } else {
             Ending::Error(message)
         }
@@ -140,11 +166,17 @@ impl Turns {
     }
 }
 
-/// When the last of the spent windows resets.
-fn reset_time(limits: &Value) -> Option<Timestamp> {
-    let windows = [&limits["primary"], &limits["secondary"]].into_iter();
-    let spent = windows.filter(|window| window["used_percent"].as_f64() >= Some(100.0));
-    Timestamp::from_second(spent.filter_map(|window| window["resets_at"].as_i64()).max()?).ok()
+/// A window is known by its length, since either can come first.
+fn usage(limits: &Value) -> Usage {
+    let window = |is_long: bool| {
+        let mut windows = [&limits["primary"], &limits["secondary"]].into_iter();
+        let it = windows.find(|it| {
+            it.is_object() && (it["window_minutes"].as_u64() > Some(24 * 60)) == is_long
+        })?;
+        let resets_at = it["resets_at"].as_i64().and_then(|at| Timestamp::from_second(at).ok());
+        Some(Window { used_percent: it["used_percent"].as_f64()?, resets_at })
+    };
+    Usage { five_hour: window(false), weekly: window(true), of_model: None }
 }
 
 #[cfg(test)]

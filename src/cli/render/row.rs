@@ -7,7 +7,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::model::{Branch, CheckOutcome, CheckResult, CommitId, State, TaskName, TurnId, Verdict};
+use crate::model::{
+    Branch, CheckOutcome, CheckResult, CommitId, ProfileName, State, TaskName, TurnId, Verdict,
+};
 use crate::ops::View;
 use crate::ops::read::Reply;
 
@@ -24,15 +26,15 @@ pub struct Row {
     turn: TurnId,
     queued: usize,
     agent: String,
-    profile: String,
+    profile: ProfileName,
     model: Option<String>,
     permission_mode: Option<String>,
-    runner: RunnerKind,
+    runner: Option<RunnerKind>,
     pane: Option<String>,
     worktree: PathBuf,
-    port: u16,
-    branch: Branch,
-    base: CommitId,
+    port: Option<u16>,
+    branch: Option<Branch>,
+    base: Option<CommitId>,
     head: Option<CommitId>,
     since: Timestamp,
     resets_at: Option<Timestamp>,
@@ -45,6 +47,7 @@ pub struct Row {
 impl Row {
     pub fn of(view: &View) -> Self {
         let (task, spec) = (&view.task, &view.task.spec);
+        let in_pane = Some(spec).filter(|spec| spec.headless.is_none());
         Self {
             name: spec.name.clone(),
             repo: spec.repo.root.clone(),
@@ -56,16 +59,16 @@ impl Row {
             silent: task.silence().is_some(),
             turn: task.turn.as_ref().map(|turn| turn.id).unwrap_or_default(),
             queued: task.queue.len(),
-            agent: spec.agent.name.clone(),
-            profile: spec.agent.profile.clone(),
+            agent: spec.agent.name().into(),
+            profile: spec.agent.profile.name.clone(),
             model: spec.agent.model.clone(),
             permission_mode: spec.agent.kind.permission_mode(),
-            runner: spec.runner,
+            runner: in_pane.map(|spec| spec.runner),
             pane: task.live_worker().and_then(|worker| Some(worker.pane.as_ref()?.id.clone())),
-            worktree: spec.worktree.clone(),
+            worktree: spec.folder().into(),
             port: spec.port,
-            branch: spec.branch.clone(),
-            base: spec.base.clone(),
+            branch: in_pane.map(|spec| spec.branch.clone()),
+            base: in_pane.map(|spec| spec.base.clone()),
             head: view.head.clone(),
             since: task.since,
             resets_at: task.resets_at(),

@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 
-use crate::model::{CheckResult, Task, Verdict};
+use crate::model::{Agent, CheckResult, Task, Verdict};
 use crate::ops::View;
-use crate::text::{counted, last_characters, last_lines};
+use crate::text::{clock, counted, last_characters, last_lines};
 
 const OUTPUT_LINES: usize = 30;
 const OUTPUT_CHARACTERS: usize = 8000;
@@ -27,13 +27,19 @@ pub fn reason(view: &View) -> Option<&str> {
         .or_else(|| view.push_error())
 }
 
+pub fn agent(agent: &Agent) -> String {
+    match &agent.profile.name {
+        profile if profile.is_default() => agent.name().into(),
+        profile => format!("{} · {profile}", agent.name()),
+    }
+}
+
 pub fn summary(task: &Task) -> String {
     match task.resets_at() {
-        Some(at) => format!(
-            "resets at {}: {}",
-            at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%a %H:%M %Z"),
-            task.summary()
-        ),
+        Some(at) => {
+            let next = if task.is_at_rest() { "resets at" } else { "goes on by" };
+            format!("{next} {}: {}", clock(at), task.summary())
+        }
         None => task.summary(),
     }
 }

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::{Finding, Health};
 use crate::error::Result;
 use crate::home;
-use crate::model::{Event, Phase, Retirement, State, Task, TaskId};
+use crate::model::{Event, Phase, State, Task, TaskId};
 use crate::ops::Fleet;
 use crate::system::lock::{self, Lock};
 use crate::system::{files, processes};
@@ -64,11 +64,7 @@ impl Fleet {
     /// No command can name such a task, since it has no repository to be run in.
     fn write_off(&self, task: &Task) -> Result<()> {
         let (task, _lock) = self.take(task.id)?;
-        let nothing =
-            Retirement { head: None, keep: Vec::new(), rescue_refs: Vec::new(), abandoned: true };
-        self.ledger
-            .update(task.id, |_| Ok(vec![Event::Retiring(nothing), Event::Retired]))
-            .map(drop)
+        self.strike_off(&task, true).map(drop)
     }
 
     fn remains_of_workers(
@@ -154,7 +150,7 @@ impl Fleet {
 fn stranded(task: &Task) -> Option<Finding> {
     let (spec, name) = (&task.spec, task.name().as_str());
     let root = spec.repo.root.display();
-    if task.phase != Phase::Active {
+    if task.phase != Phase::Active || spec.headless.is_some() {
         None
     } else if !spec.repo.git_dir.exists() {
         let remedy = format!("move it back; the task's files are in {}", spec.worktree.display());

@@ -20,7 +20,8 @@ pub fn examine(config: &Config) -> Vec<Finding> {
         finding("git", git_version()),
         finding(&kind.to_string(), kind.runner().version().map_err(Error::from)),
     ];
-    findings.extend(agents::installed(&std::env::vars_os().collect()).into_iter().map(agent));
+    findings
+        .extend(agents::installed(&crate::system::callers_environment()).into_iter().map(agent));
     findings.extend(config.agents.iter().map(|(name, defined)| {
         match agents::ensure_installed(&defined.command[0]) {
             Ok(()) => Finding::ok(name, format!("runs {}", defined.command[0])),

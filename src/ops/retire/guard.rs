@@ -26,6 +26,12 @@ impl Fleet {
         let task = &view.task;
         if let Some(reason) = task.why_not_idle() {
             return Ok(Err(reason));
+        } else if task.spec.headless.is_some() {
+            return Ok(if task.is_at_rest() {
+                Ok(Vec::new())
+            } else {
+                Err("it has not ended".into())
+            });
         } else if let Some(message) = task.queue.iter().find(|_| task.turn.is_some()) {
             return Ok(Err(format!("{} has not been delivered", message.file_name())));
         } else if lock::is_held(&self.dir(task).verify_lock())? {

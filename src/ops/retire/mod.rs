@@ -22,6 +22,9 @@ use disposable::Disposable;
 impl Fleet {
     /// Trouble with one task's files or pane is its refusal, so that the others are still retired.
     pub fn retire(&self, task: &Task, abandon: bool) -> Result<View> {
+        if task.spec.headless.is_some() {
+            return self.retire_run(task, abandon);
+        }
         let disposable = Disposable::new(&self.config()?.disposable)?;
         match self.try_retire(task, abandon, &disposable) {
             Err(error) if matches!(error.code, Code::Git | Code::Io | Code::Runner) => {
@@ -29,6 +32,27 @@ impl Fleet {
             }
             result => result,
         }
+    }
+
+    /// A headless run has only its row to lose.
+    fn retire_run(&self, task: &Task, abandon: bool) -> Result<View> {
+        let (task, lock) = self.take(task.id)?;
+        if !abandon && !task.is_at_rest() {
+            return self.refuse(task, "it has not ended");
+        }
+        match self.end_worker(task, abandon, &lock)? {
+            (task, Some(reason)) => self.refuse(task, reason),
+            (task, None) => self.view(self.strike_off(&task, false)?),
+        }
+    }
+
+    /// Retires a task that has nothing in any repository.
+    pub(super) fn strike_off(&self, task: &Task, abandoned: bool) -> Result<Task> {
+        let nothing =
+            Retirement { head: None, keep: Vec::new(), rescue_refs: Vec::new(), abandoned };
+        files::remove_tree(&self.dir(task).workers())?;
+        files::remove_tree(&self.dir(task).scratch())?;
+        self.ledger.update(task.id, |_| Ok(vec![Event::Retiring(nothing), Event::Retired]))
     }
 
     fn try_retire(&self, task: &Task, abandon: bool, disposable: &Disposable) -> Result<View> {

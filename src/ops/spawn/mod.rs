@@ -12,13 +12,19 @@ use crate::git::{Checkout, Repo};
 use crate::model::{Event, Exit, MessageId, Phase, Spec, Task};
 use crate::system::lock::Lock;
 use crate::system::{files, processes};
+pub(super) use plan::parse_name;
 pub use plan::{Order, Plan};
 
 impl Fleet {
     pub fn spawn(&self, plan: &mut Plan) -> Result<Task> {
         let repo_lock = self.lock_repo(&plan.spec.repo)?;
         self.place(plan)?;
+        let routing = self.lock_routing()?;
+        plan.route = self.route(&plan.router, &plan.spec.acceptance.checks)?;
+        plan.spec.agent = plan.route.agent.clone();
         let (task, lock) = self.ledger.create(plan.spec.clone(), ports::free_block)?;
+        drop(routing);
+        let source = &plan.checkout;
         let (owner, caller) = (self.dir(&task).0, &self.cwd);
         let brief = briefs::brief(&plan.text, &task.spec);
         // Git's part takes longest, so the pane opens meanwhile.
@@ -26,7 +32,7 @@ impl Fleet {
             let checkout = scope.spawn(|| {
                 add_worktree(&task.spec, caller, &owner)?;
                 drop(repo_lock);
-                fill_worktree(&task.spec, &plan.checkout, &owner)
+                fill_worktree(&task.spec, source, &owner)
             });
             let opened = files::write_durably(&self.dir(&task).message(MessageId::BRIEF), &brief)
                 .and_then(|()| self.open_pane(&task, &lock));
@@ -56,7 +62,7 @@ impl Fleet {
         // A killed spawn's git may still be checking out.
         processes::end_owned_by(&self.dir(task).0);
         files::remove_tree(&spec.worktree)?;
-        if repo.git_dir.exists() {
+        if spec.headless.is_none() && repo.git_dir.exists() {
             let _lock = self.lock_repo(&spec.repo)?;
             repo.forget_worktree(&spec.worktree)?;
             repo.delete_branch_at(&spec.branch, &spec.base)?;

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::agents::{self, Choices};
 use crate::config::{Config, RunnerChoice};
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::home;
-use crate::model::{Acceptance, Branch, Spec, Task, TaskId, TaskName};
+use crate::model::{Acceptance, Branch, Choices, Spec, Task, TaskId, TaskName};
+use crate::ops::routing::{Route, Router};
 use crate::ops::{Fleet, View};
 use crate::text::counted;
 
@@ -26,6 +26,8 @@ pub struct Order {
 
 pub struct Plan {
     pub spec: Spec,
+    pub route: Route,
+    pub(super) router: Router,
     pub(super) text: String,
     pub(super) checkout: PathBuf,
     branch_is_fixed: bool,
@@ -56,13 +58,10 @@ impl Fleet {
         self.ledger.ensure_free(&repo.git_dir, &name)?;
 
         let acceptance = acceptance(&order, &config)?;
-        let agent = agents::choose(
-            order.choices,
-            &config,
-            &acceptance.checks,
-            &std::env::vars_os().collect(),
-        )?;
-        let push_to = (order.push || config.push).then(|| remote(repo, &config)).transpose()?;
+        let from_callers_head = revision.is_none();
+        let router = Router::new(config, &order.choices)?;
+        let (route, config) = (self.route(&router, &acceptance.checks)?, &router.config);
+        let push_to = (order.push || config.push).then(|| remote(repo, config)).transpose()?;
         runner_works.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         let spec = Spec {
             branch: Branch(order.branch.clone().unwrap_or_default()),
@@ -73,18 +72,23 @@ impl Fleet {
             name,
             acceptance,
             push_to,
-            setup: config.setup,
-            port: 0,
+            setup: config.setup.clone(),
+            port: None,
             silent_after: Some(config.silent_after).filter(|limit| !limit.is_zero()),
-            agent,
+            asked: router.asked.clone(),
+            agent: route.agent.clone(),
+            on_limit: config.on_limit,
             runner,
+            headless: None,
         };
         Ok(Plan {
             spec,
+            route,
+            router,
             checkout,
             text: order.text,
             branch_is_fixed: order.branch.is_some(),
-            from_callers_head: revision.is_none(),
+            from_callers_head,
         })
     }
 
@@ -139,7 +143,7 @@ impl Fleet {
 
     /// These take a `git status`, so they are best asked for once the worker is under way.
     pub fn warnings(&self, plan: &Plan) -> Result<Vec<String>> {
-        let mut warnings = Vec::new();
+        let mut warnings = Vec::from_iter(plan.route.warning.clone());
         if plan.from_callers_head && Repo::has_uncommitted_changes(&self.cwd) {
             warnings.push("your uncommitted changes are not in the worker's worktree".into());
         }
@@ -162,7 +166,7 @@ impl Fleet {
     }
 }
 
-fn parse_name(name: &str) -> Result<TaskName> {
+pub fn parse_name(name: &str) -> Result<TaskName> {
     name.parse().map_err(|why| {
         Error::new(Code::InvalidName, format!("{name:?} cannot name a task: {why}"))
             .hint("use 1 to 64 letters, digits, '.', '_' or '-'")

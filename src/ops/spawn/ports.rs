@@ -10,7 +10,7 @@ const PORTS: Range<u16> = 20_000..32_000;
 const BLOCK: u16 = 10;
 
 /// The first port of a block that is neither taken nor in use.
-pub fn free_block(taken: &[u16]) -> Result<u16> {
+pub fn free_block(taken: &[u16]) -> Result<Option<u16>> {
     let is_in_use = |port| {
         TcpListener::bind((Ipv4Addr::LOCALHOST, port))
             .is_err_and(|error| error.kind() == std::io::ErrorKind::AddrInUse)
@@ -18,6 +18,7 @@ pub fn free_block(taken: &[u16]) -> Result<u16> {
     let mut blocks = PORTS.step_by(BLOCK.into());
     blocks
         .find(|first| !taken.contains(first) && !(*first..first + BLOCK).any(is_in_use))
+        .map(Some)
         .ok_or_else(|| {
             Error::new(
                 Code::TooMany,

@@ -77,6 +77,31 @@ impl World {
         );
     }
 
+    /// The settings of a profile with its own folder, and a made-up credential that ends in its name.
+    pub fn profile(&self, agent: Agent, name: &str) -> String {
+        let env = match agent {
+            Agent::Claude => {
+                self.write(format!("{name}/.claude.json"), r#"{"hasCompletedOnboarding":true}"#);
+                let url = &self.model().url;
+                format!(
+                    "CLAUDE_CODE_OAUTH_TOKEN = 'sk-ant-oat01-{name}', ANTHROPIC_BASE_URL = '{url}', CLAUDE_CODE_MAX_RETRIES = 0"
+                )
+            }
+            Agent::Codex => {
+                let no_retries = "request_max_retries = 0\nstream_max_retries = 0\n";
+                self.write(
+                    format!("{name}/config.toml"),
+                    self.read(".codex/config.toml") + no_retries,
+                );
+                format!("SCRIPTED_KEY = 'key-{name}'")
+            }
+        };
+        format!(
+            "[profiles.{name}]\nagent = '{}'\nconfig_dir = '~/{name}'\nenv = {{ {env} }}\n",
+            agent.name()
+        )
+    }
+
     pub fn model(&self) -> &Model {
         self.model.as_ref().unwrap()
     }

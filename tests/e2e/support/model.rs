@@ -4,7 +4,7 @@
 //! file, or of a typed prompt, one request each:
 //!
 //! - `run: CMD`, `ask: CMD` (which needs permission), `background: CMD` and `question:` call a tool;
-//! - `say: TEXT`, `fail:` and `limit: EPOCH` end the turn;
+//! - `say: TEXT`, `fail: [STATUS]` and `limit: EPOCH` end the turn;
 //! - `hold: GATE` delays the next line until the test opens that gate.
 
 use std::path::{Path, PathBuf};
@@ -29,6 +29,18 @@ struct Log {
     tool_results: Vec<String>,
     requests: Vec<Value>,
     last_answered: Option<Instant>,
+    credentials: Vec<String>,
+    refusals: Vec<Refusal>,
+    after_restart: Option<String>,
+}
+
+/// Is given a credential and a request.
+type Condition = Box<dyn FnMut(&str, &Value) -> bool + Send>;
+
+/// The model answers with `step` to the requests for which `applies` holds.
+struct Refusal {
+    applies: Condition,
+    step: (String, String),
 }
 
 enum Item {
@@ -57,6 +69,37 @@ impl Model {
     /// The file named by each prompt that reached the model.
     pub fn files_asked_for(&self) -> Vec<String> {
         self.log.lock().unwrap().files_asked_for.clone()
+    }
+
+    /// Answers with a step such as `limit: EPOCH`, if `applies` says so of a credential and a request.
+    pub fn refuse(&self, step: &str, applies: impl FnMut(&str, &Value) -> bool + Send + 'static) {
+        let (verb, text) = step.split_once(':').unwrap();
+        let refusal =
+            Refusal { applies: Box::new(applies), step: (verb.into(), text.trim().into()) };
+        self.log.lock().unwrap().refusals.push(refusal);
+    }
+
+    /// Gives one credential the vendor's own limit reply, until that many seconds from now.
+    pub fn limit(&self, credential: &str, seconds: i64) -> jiff::Timestamp {
+        let reset =
+            jiff::Timestamp::from_second(jiff::Timestamp::now().as_second() + seconds).unwrap();
+        let ending = credential.to_owned();
+        self.refuse(&format!("limit: {}", reset.as_second()), move |used, _| {
+            used.ends_with(&ending) && jiff::Timestamp::now() < reset
+        });
+        reset
+    }
+
+    /// The script to follow on reading fleet's note to a restarted worker.
+    pub fn after_restart(&self, script: &str) {
+        self.log.lock().unwrap().after_restart = Some(script.into());
+    }
+
+    /// The credentials that requests came with, without repeats in a row.
+    pub fn credentials(&self) -> Vec<String> {
+        let mut credentials = self.log.lock().unwrap().credentials.clone();
+        credentials.dedup();
+        credentials
     }
 
     pub fn is_held_at(&self, gate: &str) -> bool {
@@ -90,8 +133,20 @@ fn answer(mut request: Request, log: &Mutex<Log>, gates: &Path) {
     let (verb, text) = if is_title_request {
         ("say".into(), r#"{"title":"Scripted"}"#.into())
     } else {
-        log.lock().unwrap().requests.push(body.clone());
-        next_step(&conversation(&body), log, gates)
+        let is_credential =
+            |it: &&Header| it.field.equiv("authorization") || it.field.equiv("x-api-key");
+        let credentials = request.headers().iter().filter(is_credential);
+        let credential: String =
+            credentials.map(|it| it.value.as_str().trim_start_matches("Bearer ")).collect();
+        let refusal = {
+            let mut log = log.lock().unwrap();
+            log.requests.push(body.clone());
+            log.credentials.push(credential.clone());
+            log.refusals
+                .iter_mut()
+                .find_map(|it| (it.applies)(&credential, &body).then(|| it.step.clone()))
+        };
+        refusal.unwrap_or_else(|| next_step(&conversation(&body), log, gates))
     };
     log.lock().unwrap().last_answered = Some(Instant::now());
     let _ =
@@ -137,7 +192,9 @@ fn next_step(items: &[Item], log: &Mutex<Log>, gates: &Path) -> (String, String)
                 log.lock().unwrap().files_asked_for.push(file.into());
                 return ("run".into(), format!("cat {file}"));
             };
-            return follow(content, results.len() - 1, log, gates);
+            let is_restart = content.contains("Some of the work may be done");
+            let instead = log.lock().unwrap().after_restart.clone().filter(|_| is_restart);
+            return follow(instead.as_ref().unwrap_or(content), results.len() - 1, log, gates);
         } else if prompt.split_once(':').is_some_and(|(verb, _)| VERBS.contains(&verb)) {
             return follow(prompt, results.len(), log, gates);
         } else if prompt.contains("<task-notification>") {
@@ -179,7 +236,9 @@ type Reply = Response<std::io::Cursor<Vec<u8>>>;
 fn messages(verb: &str, text: &str) -> Reply {
     let error = |kind: &str| json!({ "type": "error", "error": { "type": kind, "message": "scripted refusal" } });
     let (tool, input) = match verb {
-        "fail" => return refusal(400, &error("invalid_request_error"), &[]),
+        "fail" => {
+            return refusal(text.parse().unwrap_or(400), &error("invalid_request_error"), &[]);
+        }
         "limit" => {
             let headers = [
                 ("anthropic-ratelimit-unified-status", "rejected"),
@@ -228,7 +287,13 @@ fn responses(verb: &str, text: &str) -> Reply {
     let id = uuid::Uuid::new_v4().simple();
     let call = |name: &str, arguments: Value| json!({ "type": "function_call", "call_id": format!("call_{id}"), "name": name, "arguments": arguments.to_string() });
     let item = match verb {
-        "fail" => return refusal(400, &json!({ "error": { "message": "scripted refusal" } }), &[]),
+        "fail" => {
+            return refusal(
+                text.parse().unwrap_or(400),
+                &json!({ "error": { "message": "scripted refusal" } }),
+                &[],
+            );
+        }
         "limit" => {
             let error = json!({ "error": { "type": "usage_limit_reached", "resets_at": text.parse::<u64>().unwrap() } });
             let headers = [
@@ -278,7 +343,19 @@ fn stream(events: &[Value]) -> Reply {
         .iter()
         .map(|event| format!("event: {}\ndata: {event}\n\n", text_of(&event["type"])))
         .collect();
-    Response::from_data(body).with_header(header("content-type", "text/event-stream"))
+    let reset = (jiff::Timestamp::now().as_second() / 3600 * 3600 + 7200).to_string();
+    let headers = [
+        ("content-type", "text/event-stream"),
+        ("anthropic-ratelimit-unified-status", "allowed"),
+        ("anthropic-ratelimit-unified-5h-utilization", "0.12"),
+        ("anthropic-ratelimit-unified-5h-reset", &reset),
+        ("x-codex-primary-used-percent", "12"),
+        ("x-codex-primary-window-minutes", "300"),
+        ("x-codex-primary-reset-at", &reset),
+    ];
+    let add =
+        |response: Reply, (name, value): &(&str, &str)| response.with_header(header(name, value));
+    headers.iter().fold(Response::from_data(body), add)
 }
 
 fn refusal(status: u16, body: &Value, headers: &[(&str, &str)]) -> Reply {

@@ -1,0 +1,68 @@
+//! One attempt at a run with no terminal. The prompt goes to standard input.
+
+use std::path::{Path, PathBuf};
+
+use super::{claude, codex, command};
+use crate::error::Result;
+use crate::home::WorkerDir;
+use crate::model::{Agent, AgentKind, Ending, Meter, limits};
+use crate::system::Environment;
+use crate::system::tail::Tail;
+
+pub struct Attempt<'a> {
+    pub agent: &'a Agent,
+    pub env: &'a Environment,
+    pub dir: &'a WorkerDir,
+    pub folder: &'a Path,
+    pub more_dirs: &'a [PathBuf],
+    pub read_only: bool,
+    pub prompt: &'a str,
+}
+
+#[derive(Debug, Default)]
+pub struct Report {
+    /// `None` if the agent left no word of how its turn ended.
+    pub ending: Option<Ending>,
+    /// Whether an error came from the network or the vendor's servers, and may pass.
+    pub is_transient: bool,
+    pub meter: Meter,
+}
+
+impl Attempt<'_> {
+    pub fn argv(&self) -> Result<Vec<String>> {
+        match &self.agent.kind {
+            AgentKind::Claude { mode, allow } => Ok(claude::headless::argv(self, *mode, allow)),
+            AgentKind::Codex { sandbox, .. } => codex::headless::argv(self, *sandbox),
+            AgentKind::Command { argv } => Ok(command::argv(self.agent, argv, self.prompt)),
+        }
+    }
+
+    /// `output` holds what the agent printed, and `errors` is the end of its standard error.
+    pub fn read(&self, output: &Path, errors: &str, exited_well: bool) -> Report {
+        let records = Tail::from_start(output.into(), limits::RECORD_LINE);
+        let mut report = match self.agent.kind {
+            AgentKind::Claude { .. } => claude::headless::read(records),
+            AgentKind::Codex { .. } => codex::headless::read(records, self.env),
+            AgentKind::Command { .. } => {
+                let printed = Some(output).filter(|_| exited_well);
+                let ending = command::headless_reply(self.dir, printed).map(Ending::Replied);
+                Report { ending, ..Report::default() }
+            }
+        };
+        report.is_transient |= errors.lines().any(is_tool_host_failure);
+        report
+    }
+}
+
+/// An authentication error is not among them.
+pub(super) fn is_transient_status(status: u64) -> bool {
+    matches!(status, 408 | 429 | 500..)
+}
+
+/// The agents run some tools in a process of their own, and can lose touch with it.
+fn is_tool_host_failure(line: &str) -> bool {
+    let line = line.to_lowercase().replace('-', " ");
+    let has_any = |words: &[&str]| words.iter().any(|word| line.contains(word));
+    has_any(&["code mode host", "tool host"])
+        && has_any(&["timed out", "connect", "reach", "handshake", "exited", "unavailable"])
+}

@@ -1,0 +1,93 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::choices::{AgentArgs, Brief};
+use super::render::row::Row;
+use super::render::{line, note, words};
+use super::{Exit, Out, Result};
+use crate::config::duration;
+use crate::model::RunOutcome;
+use crate::ops::exec::Run;
+
+/// Run an agent once in this folder, with no pane, moving to another account at a limit
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    brief: Brief,
+    /// The file that the run must write [default: none; it must give a reply]
+    #[arg(long, value_name = "PATH")]
+    artifact: Option<PathBuf>,
+    /// Its name in the table [default: exec-N]
+    #[arg(long)]
+    name: Option<String>,
+    #[command(flatten)]
+    agent: AgentArgs,
+    #[command(flatten)]
+    attempts: Attempts,
+    /// Stay on the first account
+    #[arg(long)]
+    no_reroute: bool,
+    /// Wait for a limit that resets within this time, in place of moving
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    wait_for_reset: Option<Duration>,
+    /// Wait for an account that no worker is busy on
+    #[arg(long)]
+    queue: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Attempts {
+    /// Another folder that the agent may use; may be repeated
+    #[arg(long, value_name = "DIR")]
+    add_dir: Vec<PathBuf>,
+    /// End an attempt after a time such as 90s or 20m
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    timeout: Option<Duration>,
+    /// How often to try again after a fault of the network or the vendor's servers
+    #[arg(long, value_name = "N", default_value_t = 2)]
+    retries: u32,
+    /// The pause before the first retry; it doubles each time
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "5s")]
+    retry_delay: Duration,
+}
+
+impl From<Attempts> for Run {
+    fn from(Attempts { add_dir, timeout, retries, retry_delay }: Attempts) -> Self {
+        Self { more_dirs: add_dir, timeout, retries, retry_delay, ..Self::default() }
+    }
+}
+
+impl Args {
+    pub fn run(self, out: Out) -> Result<Exit> {
+        let run = Run {
+            name: self.name,
+            text: self.brief.read()?,
+            choices: self.agent.into(),
+            artifact: self.artifact,
+            reroutes: !self.no_reroute,
+            wait_for_reset: self.wait_for_reset.unwrap_or_default(),
+            queues: self.queue,
+            ..self.attempts.into()
+        };
+        let fleet = out.fleet()?;
+        let view = fleet.exec(run)?;
+        let (task, reply) = (&view.task, fleet.reply(&view.task)?);
+        let outcome = task.conclusion.as_ref().map(|it| it.outcome);
+        if out.json {
+            let artifact = task.spec.headless.as_ref().and_then(|run| run.artifact.as_ref());
+            out.rows([Row::of(&view)
+                .with_reply(&reply)
+                .with("outcome", outcome)
+                .with("artifact", artifact)]);
+        } else {
+            reply.text.iter().for_each(|text| line(text));
+            note(&format!("{}: {}: {}", task.name(), task.state(), words::summary(task)));
+        }
+        Ok(match outcome {
+            Some(RunOutcome::Succeeded) => Exit::Success,
+            Some(RunOutcome::Limited) => Exit::NoQuota,
+            Some(RunOutcome::TimedOut) => Exit::TimedOut,
+            Some(RunOutcome::Failed) | None => Exit::Attention,
+        })
+    }
+}

@@ -1,0 +1,53 @@
+use std::path::PathBuf;
+
+use super::choices::Brief;
+use super::exec::Attempts;
+use super::render::row::Row;
+use super::render::{line, words};
+use super::{Exit, Out, Result};
+use crate::model::ProfileName;
+use crate::ops::exec::Run;
+use crate::ops::fanout::{Catch, Leg};
+
+/// Put one read-only prompt to several accounts at once, and keep each answer in a file
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    brief: Brief,
+    /// An account to ask; repeat it for each
+    #[arg(long = "profile", value_name = "PROFILE", required = true)]
+    profiles: Vec<ProfileName>,
+    /// The folder for the answers, each in PROFILE.md
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    #[command(flatten)]
+    attempts: Attempts,
+}
+
+impl Args {
+    pub fn run(self, out: Out) -> Result<Exit> {
+        let run = Run { text: self.brief.read()?, ..self.attempts.into() };
+        let legs = out.fleet()?.fanout(&run, &self.profiles, &self.out)?;
+        if out.json {
+            out.rows(
+                legs.iter().map(|leg| {
+                    Row::of(&leg.view).with("outcome", leg.catch).with("file", &leg.file)
+                }),
+            );
+        } else {
+            for Leg { view, catch, file } in &legs {
+                let detail = match catch {
+                    Catch::Captured => file.display().to_string(),
+                    Catch::Limited | Catch::Empty => words::summary(&view.task),
+                };
+                line(&format!("{}: {catch}: {detail}", view.task.spec.agent.profile.name));
+            }
+        }
+        let all_are = |catch| legs.iter().all(|leg| leg.catch == catch);
+        Ok(match (all_are(Catch::Captured), all_are(Catch::Limited)) {
+            (true, _) => Exit::Success,
+            (_, true) => Exit::NoQuota,
+            _ => Exit::Attention,
+        })
+    }
+}

@@ -1,0 +1,314 @@
+//! One headless run in the current folder. This process is its host: it holds the life lock, and
+//! each attempt is a turn.
+
+mod artifact;
+mod attempt;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use fleet_runners::RunnerKind;
+use jiff::Timestamp;
+
+use super::routing::Router;
+use super::spawn::parse_name;
+use super::wait::RECHECK;
+use super::{Fleet, View};
+use crate::error::{Code, Context, Error, Result};
+use crate::home::WorkerDir;
+use crate::model::{
+    Acceptance, AccountId, Agent, Branch, Choices, CommitId, Conclusion, Ending, Event, Exit,
+    Headless, OnLimit, RepoPaths, RunOutcome, Spec, Task, WorkerEvent, WorkerId,
+};
+use crate::system::bell::Bell;
+use crate::system::lock::Lock;
+use crate::text::{clock, one_line};
+use artifact::Artifact;
+use attempt::Ended;
+
+/// An ended run stays in the table for this long, or until it is retired.
+const SHOWN_FOR: Duration = Duration::from_hours(24);
+const WORKER: WorkerId = WorkerId(1);
+
+#[derive(Clone, Default)]
+pub struct Run {
+    pub name: Option<String>,
+    pub text: String,
+    pub choices: Choices,
+    pub artifact: Option<PathBuf>,
+    pub more_dirs: Vec<PathBuf>,
+    pub read_only: bool,
+    /// For each attempt, and for the wait in a queue.
+    pub timeout: Option<Duration>,
+    pub reroutes: bool,
+    /// How long it may wait for resets, in all.
+    pub wait_for_reset: Duration,
+    pub queues: bool,
+    pub retries: u32,
+    /// Before the first retry. It doubles.
+    pub retry_delay: Duration,
+}
+
+struct Execution<'a> {
+    fleet: &'a Fleet,
+    run: Run,
+    task: Task,
+    dir: WorkerDir,
+    bell: Bell,
+    artifact: Option<Artifact>,
+}
+
+impl Fleet {
+    pub fn exec(&self, mut run: Run) -> Result<View> {
+        run.name.as_deref().map(parse_name).transpose()?;
+        for dir in &mut run.more_dirs {
+            *dir = dir.read_dir().and_then(|_| dir.canonicalize()).at("open the folder", dir)?;
+        }
+        let artifact = run
+            .artifact
+            .as_ref()
+            .map(|path| Artifact::before_run(self.cwd.join(path)))
+            .transpose()?;
+        run.more_dirs.extend(artifact.as_ref().and_then(|it| it.folder_outside(&self.cwd)));
+        let router =
+            Router { prefers_free: true, ..Router::new(self.users_config()?, &run.choices)? };
+        self.clear_old_runs()?;
+
+        let bell = self.ledger.listen()?;
+        let pause = |longest: Duration| {
+            bell.wait(Some(longest));
+            Ok(())
+        };
+        let (agent, routing) = self.await_profile(&router, &mut run, &pause)?;
+        let spec = self.spec_of_run(&run, &router, agent, artifact.as_ref())?;
+        let (task, operation) = self.ledger.create(spec, |_| Ok(None))?;
+        let dir = self.dir(&task).worker(WORKER);
+        self.prepare_worker_dir(&task, &dir)?;
+        let (_alive, bell) = (Lock::acquire(&dir.life_lock())?, Bell::hang(dir.bell())?);
+        let started =
+            vec![Event::Launching(WORKER), Event::Worker(WORKER, WorkerEvent::WorkerStarted)];
+        let task = self.ledger.update(task.id, |_| Ok(started))?;
+        drop((operation, routing));
+
+        let mut execution = Execution { fleet: self, run, task, dir, bell, artifact };
+        let conclusion = execution.conclude().unwrap_or_else(Conclusion::from);
+        let end = vec![
+            Event::Concluded(conclusion),
+            Event::Worker(WORKER, WorkerEvent::WorkerEnded(Exit::Settled)),
+        ];
+        self.view(self.ledger.update(execution.task.id, |_| Ok(end))?)
+    }
+
+    /// Routes, and waits as far as the run allows. The lock is to be held until the choice is recorded.
+    fn await_profile(
+        &self,
+        router: &Router,
+        run: &mut Run,
+        pause: &dyn Fn(Duration) -> Result<()>,
+    ) -> Result<(Agent, Lock)> {
+        let (started, mut said) = (Instant::now(), None);
+        let mut say_once = |news: String| {
+            if said.replace(news.clone()).as_ref() != Some(&news) {
+                self.say(news);
+            }
+        };
+        let patience = run.wait_for_reset;
+        loop {
+            let routing = self.lock_routing()?;
+            match self.route(router, &[]) {
+                Ok(route) if !(run.queues && route.is_in_use) => {
+                    route
+                        .warning
+                        .iter()
+                        .for_each(|warning| self.say(format!("warning: {warning}")));
+                    return Ok((route.agent, routing));
+                }
+                Ok(_) if run.timeout.is_some_and(|timeout| started.elapsed() >= timeout) => {
+                    return Err(Error::new(Code::TimedOut, "no profile came free in time")
+                        .hint("see `fleet profiles`"));
+                }
+                Ok(_) => say_once("waiting for a profile that is not in use".into()),
+                Err(Error { resets_at: Some(at), .. })
+                    if at <= Timestamp::now() + run.wait_for_reset =>
+                {
+                    say_once(format!("waiting for the reset at {}", clock(at)));
+                    run.wait_for_reset = patience.saturating_sub(started.elapsed());
+                }
+                Err(error) => return Err(error),
+            }
+            drop(routing);
+            pause(RECHECK)?;
+        }
+    }
+
+    fn spec_of_run(
+        &self,
+        run: &Run,
+        router: &Router,
+        agent: Agent,
+        artifact: Option<&Artifact>,
+    ) -> Result<Spec> {
+        let numbered = format!(
+            "{}-{}",
+            if run.read_only { "fanout" } else { "exec" },
+            self.ledger.cursor()?.0 + 1
+        );
+        let here = RepoPaths { git_dir: self.cwd.clone(), root: self.cwd.clone() };
+        Ok(Spec {
+            name: parse_name(run.name.as_ref().unwrap_or(&numbered))?,
+            repo: self.repo().map_or(Ok(here), |repo| repo.paths())?,
+            base: CommitId(String::new()),
+            base_ref: None,
+            branch: Branch(String::new()),
+            worktree: self.ledger.dir.0.join("no-worktree"),
+            acceptance: Acceptance {
+                needs_commit: false,
+                scope: Vec::new(),
+                checks: Vec::new(),
+                check_timeout: Duration::ZERO,
+            },
+            push_to: None,
+            setup: Vec::new(),
+            port: None,
+            silent_after: None,
+            asked: router.asked.clone(),
+            agent,
+            on_limit: OnLimit::Wait,
+            runner: RunnerKind::Tmux,
+            headless: Some(Headless {
+                folder: self.cwd.clone(),
+                artifact: artifact.map(|it| it.path.clone()),
+            }),
+        })
+    }
+
+    fn clear_old_runs(&self) -> Result<()> {
+        let is_old =
+            |task: &Task| task.conclusion.is_some() && task.since + SHOWN_FOR < Timestamp::now();
+        let mut old = self.ledger.tasks(None, false)?.into_iter().filter(is_old);
+        old.try_for_each(|task| self.retire(&task, false).map(drop))
+    }
+}
+
+impl From<Error> for Conclusion {
+    fn from(error: Error) -> Self {
+        let outcome = match error.code {
+            Code::NoQuota => RunOutcome::Limited,
+            Code::TimedOut => RunOutcome::TimedOut,
+            _ => RunOutcome::Failed,
+        };
+        Self { outcome, summary: error.message, resets_at: error.resets_at }
+    }
+}
+
+impl Execution<'_> {
+    /// In order of precedence: a fresh artifact, a limit, a fault that may pass, and failure.
+    fn conclude(&mut self) -> Result<Conclusion> {
+        let conclusion =
+            |outcome, summary: String| Ok(Conclusion { outcome, summary, resets_at: None });
+        let (mut retries, mut spent_accounts) = (0, Vec::new());
+        loop {
+            let Ended { ending, is_transient, timed_out } = self.attempt()?;
+            if let Some(artifact) = self.artifact.as_ref().filter(|it| it.is_fresh()) {
+                return conclusion(
+                    RunOutcome::Succeeded,
+                    format!("wrote {}", artifact.path.display()),
+                );
+            }
+            let failure = match (ending, &self.artifact) {
+                _ if timed_out => return conclusion(RunOutcome::TimedOut, "timed out".into()),
+                (Ending::Limited { message, resets_at, .. }, _) => {
+                    self.say(&message);
+                    spent_accounts.push(self.task.spec.agent.profile.account.clone());
+                    match self.outlast_limit(&spent_accounts) {
+                        Err(Error {
+                            code: Code::NoQuota | Code::NoProfile,
+                            resets_at: elsewhere,
+                            ..
+                        }) => {
+                            let resets_at = resets_at.into_iter().chain(elsewhere).min();
+                            return Ok(Conclusion {
+                                outcome: RunOutcome::Limited,
+                                summary: message,
+                                resets_at,
+                            });
+                        }
+                        result => result?,
+                    }
+                    continue;
+                }
+                (Ending::Replied(_), Some(artifact)) => artifact.what_is_wrong(),
+                (Ending::Replied(reply), None) if reply.trim().is_empty() => {
+                    "the reply was empty".into()
+                }
+                (Ending::Replied(reply), None) => {
+                    return conclusion(RunOutcome::Succeeded, one_line(&reply, 200));
+                }
+                (Ending::Error(message), _) => message,
+                (Ending::Interrupted, _) => "it was ended from outside".into(),
+            };
+            if !is_transient || retries == self.run.retries {
+                return conclusion(RunOutcome::Failed, failure);
+            }
+            let delay = self.run.retry_delay.saturating_mul(2_u32.saturating_pow(retries));
+            self.say(&format!("{failure}; trying again in {}s", delay.as_secs_f64()));
+            self.sleep(delay)?;
+            retries += 1;
+        }
+    }
+
+    /// Waits for this account's reset if that is near enough, and otherwise moves on.
+    fn outlast_limit(&mut self, spent: &[AccountId]) -> Result<()> {
+        let (fleet, agent, now) = (self.fleet, &self.task.spec.agent, Timestamp::now());
+        let until = fleet
+            .ledger
+            .account(&agent.profile.account)?
+            .limited_until(agent.model.as_deref(), now);
+        let wait = until.map(|until| until.duration_since(now).unsigned_abs());
+        if let Some((until, wait)) =
+            until.zip(wait).filter(|(_, wait)| *wait <= self.run.wait_for_reset)
+        {
+            self.say(&format!("waiting for the reset at {}", clock(until)));
+            self.run.wait_for_reset -= wait;
+            return self.sleep(wait);
+        } else if !self.run.reroutes {
+            return Err(Error::new(Code::NoQuota, "it may not be rerouted"));
+        }
+        let mut router =
+            Router { prefers_free: true, ..Router::onward(fleet.users_config()?, &self.task)? };
+        router.candidates.retain(|it| !spent.contains(&it.profile.account));
+        let mut run = self.run.clone();
+        let (agent, _routing) =
+            fleet.await_profile(&router, &mut run, &|pause| self.sleep(pause))?;
+        self.run = run;
+        self.task = fleet.ledger.record(
+            self.task.id,
+            Event::Reassigned { agent: Box::new(agent), conversation: None },
+        )?;
+        Ok(())
+    }
+
+    fn sleep(&self, duration: Duration) -> Result<()> {
+        let started = Instant::now();
+        while started.elapsed() < duration {
+            if self.is_asked_to_end(duration.saturating_sub(started.elapsed())) {
+                return Err(Error::new(Code::NoWorker, "it was ended from outside"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether `fleet settle` has asked for that, by the end of the wait.
+    fn is_asked_to_end(&self, wait: Duration) -> bool {
+        let has_request = |task: Task| task.live_worker().is_some_and(|it| !it.requests.is_empty());
+        self.bell.wait(Some(wait)) && self.fleet.ledger.task(self.task.id).is_ok_and(has_request)
+    }
+
+    fn say(&self, news: &str) {
+        self.fleet.say(format!(
+            "{} on {}: {news}",
+            self.task.name(),
+            self.task.spec.agent.profile.name
+        ));
+    }
+}
