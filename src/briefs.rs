@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Value, context};
 
-use crate::model::{MessageId, Spec, Task};
+use crate::model::{Branch, CheckResult, CommitId, Evidence, MessageId, Repair, Spec, Task};
 
 macro_rules! templates {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("../briefs/", $name)))),+] };
@@ -16,9 +16,19 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut templates = Environment::new();
     let syntax = SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build();
     templates.set_syntax(syntax.expect("the delimiters are the default ones"));
-    for (name, source) in
-        templates!["brief.md", "envelope.md", "followup.md", "headless.md", "line.md", "restart.md"]
-    {
+    templates.add_filter("quote", quote);
+    for (name, source) in templates![
+        "brief.md",
+        "conflicts.md",
+        "envelope.md",
+        "followup.md",
+        "headless.md",
+        "line.md",
+        "plan.md",
+        "repair.md",
+        "restart.md",
+        "review.md"
+    ] {
         templates.add_template(name, source).expect("built-in templates parse");
     }
     templates
@@ -31,16 +41,72 @@ fn render(name: &str, values: impl Into<Value>) -> String {
         .expect("built-in templates render")
 }
 
-pub fn brief(text: &str, spec: &Spec) -> String {
+fn quote(text: &str) -> String {
+    text.trim_end().lines().map(|line| format!("> {line}")).collect::<Vec<_>>().join("\n")
+}
+
+/// What the user wrote in a brief or a follow-up, without fleet's part.
+pub fn own_words(message: &str) -> &str {
+    message.rsplit_once("\n\n---\n\n").map_or(message, |(words, _)| words)
+}
+
+pub fn brief(text: &str, draft: Option<&str>, task: &Task) -> String {
+    let spec = &task.spec;
     let values = context! {
-        text,
-        name => spec.name.as_str(),
-        branch => spec.branch.0.as_str(),
-        needs_commit => spec.acceptance.needs_commit,
-        scope => spec.acceptance.scope.clone(),
-        checks => spec.acceptance.checks.clone(),
-    };
+           text,
+           draft,
+    is_in_run => task.course.is_some(),
+           name => spec.name.as_str(),
+           branch => spec.branch.0.as_str(),
+           needs_commit => spec.acceptance.needs_commit,
+           scope => spec.acceptance.scope.clone(),
+           checks => spec.acceptance.checks.clone(),
+       };
     render("brief.md", values)
+}
+
+pub fn review(
+    spec: &Spec,
+    asked: Vec<String>,
+    evidence: &Evidence,
+    from: &CommitId,
+    diff: &str,
+) -> String {
+    let checks: Vec<_> = evidence.checks.iter().map(CheckResult::describe).collect();
+    let (name, head, from) = (spec.name.as_str(), evidence.head.0.as_str(), from.0.as_str());
+    render("review.md", context! { name, head, from, asked, checks, diff })
+}
+
+pub fn plan(text: &str, spec: &Spec) -> String {
+    render(
+        "plan.md",
+        context! { text, name => spec.name.as_str(), checks => spec.acceptance.checks.clone() },
+    )
+}
+
+/// What a worker is told when its task is sent back.
+#[derive(Default)]
+pub struct Complaint {
+    pub why: String,
+    pub findings: Option<String>,
+    /// Each failed command, and the end of its output.
+    pub failures: Vec<(String, String)>,
+    pub into: Option<Branch>,
+    pub conflicts: Vec<String>,
+    /// For a rebuild: the brief, and where the earlier attempt is.
+    pub text: String,
+    pub rescued: String,
+}
+
+pub fn repair(repair: Repair, complaint: Complaint) -> String {
+    let Complaint { why, findings, failures, into, conflicts, text, rescued } = complaint;
+    let failures: Vec<_> =
+        failures.into_iter().map(|(command, output)| vec![command, output]).collect();
+    let (repair, into) = (repair.to_string(), into.map(|branch| branch.0));
+    render(
+        "repair.md",
+        context! { repair, why, findings, failures, into, conflicts, text, rescued },
+    )
 }
 
 pub fn followup(text: &str) -> String {
@@ -80,7 +146,12 @@ mod tests {
         let mut spec = spec("docs");
         spec.acceptance.checks = vec!["make test && echo <ok>".into()];
         spec.acceptance.scope = vec!["docs/**".into()];
-        let brief = brief(text, &spec);
+        let brief =
+            brief(text, None, &Task::new(Default::default(), spec, jiff::Timestamp::UNIX_EPOCH));
+        assert_eq!(
+            (own_words(&brief), own_words(&followup("a\n\n---\n\nb"))),
+            (text, "a\n\n---\n\nb")
+        );
         assert!(brief.starts_with(text) && followup(text).starts_with(text));
         for rule in
             ["fleet/docs", "    make test && echo <ok>\n", "`docs/**`", "FLEET_WORKER_BLOCKED"]

@@ -32,6 +32,10 @@ pub enum Code {
     NoProfile,
     NoQuota,
     TimedOut,
+    /// Another `fleet run` drives this repository.
+    Busy,
+    BadPlan,
+    PlanChanged,
     InvalidName,
     NameInUse,
     BranchInUse,

@@ -70,6 +70,15 @@ impl StateDir {
         self.0.join("repos").join(format!("{}.lock", repo_slug(repo)))
     }
 
+    pub fn merge_lock(&self, repo: &RepoPaths) -> PathBuf {
+        self.repo_lock(repo).with_extension("merge.lock")
+    }
+
+    /// Held by the one `fleet run` of a repository, which writes into it who it is.
+    pub fn driver_lock(&self, repo: &RepoPaths) -> PathBuf {
+        self.repo_lock(repo).with_extension("driver.lock")
+    }
+
     /// Held from choosing a profile until the ledger shows it in use.
     pub fn routing_lock(&self) -> PathBuf {
         self.0.join("routing.lock")
@@ -93,6 +102,7 @@ impl TaskDir {
         self.0.join("operation.lock")
     }
 
+    /// Held by whoever runs its checks, on its own work or on a merge.
     pub fn verify_lock(&self) -> PathBuf {
         self.0.join("verify.lock")
     }
@@ -177,4 +187,9 @@ impl WorkerDir {
 /// A worktree's name between leaving its place and being deleted.
 pub fn departing(worktree: &Path, task: TaskId) -> PathBuf {
     worktree.with_file_name(format!(".retiring-{task}"))
+}
+
+/// Where a task's merge is made and tested.
+pub fn merge_scratch(worktree: &Path, task: TaskId) -> PathBuf {
+    worktree.with_file_name(format!(".merging-{task}"))
 }

@@ -58,6 +58,12 @@ pub fn some_of(items: &[impl AsRef<str>]) -> String {
     }
 }
 
+/// The first 64 bits of its SHA-256, in hexadecimal.
+pub fn digest(text: &str) -> String {
+    use sha2::Digest;
+    sha2::Sha256::digest(text)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

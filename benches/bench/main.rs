@@ -7,12 +7,13 @@ pub mod support;
 mod agents;
 mod arena;
 mod peers;
+mod plans;
 mod scale;
 
 use std::time::{Instant, SystemTime};
 
 fn main() {
-    let sections: [(&str, fn()); 7] = [
+    let sections: [(&str, fn()); 9] = [
         ("spawn", peers::spawn),
         ("wake", peers::wake),
         ("status", peers::status),
@@ -20,6 +21,8 @@ fn main() {
         ("idle", scale::idle),
         ("growth", scale::growth),
         ("transcript", agents::long_transcript),
+        ("schedule", plans::schedule),
+        ("planning", plans::planning),
     ];
     let wanted: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     let is_known = |name: &String| sections.iter().any(|(known, _)| known == name);

@@ -21,7 +21,7 @@ impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let fleet = out.fleet()?;
         let task = fleet.task(&self.name)?;
-        let client = match attach::focus(&task)? {
+        let client = match attach::focus(&fleet.front(&task)?)? {
             Focus::Shown => None,
             Focus::NeedsClient(argv) => Some(argv),
         };

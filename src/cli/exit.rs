@@ -21,6 +21,7 @@ impl Exit {
     pub fn by_code(code: Code) -> Self {
         match code {
             Code::Usage => Self::Usage,
+            Code::Busy | Code::PlanChanged => Self::Refused,
             Code::NoQuota => Self::NoQuota,
             Code::TimedOut => Self::TimedOut,
             _ => Self::Error,
@@ -39,6 +40,8 @@ impl Exit {
         match view.verdict() {
             _ if view.refusal.is_some() => Self::Refused,
             Some(Verdict::Rejected) => Self::Refused,
+            _ if view.task.is_obstructed() => Self::Attention,
+            _ if view.setback().is_some() => Self::Refused,
             _ if view.push_error().is_some() => Self::Attention,
             _ => Self::Success,
         }

@@ -12,13 +12,18 @@ mod fanout;
 mod handover;
 mod inside;
 mod keys;
+mod merge;
 mod message;
+mod next;
 mod profiles;
 mod read;
 mod render;
+mod repair;
 mod report;
 mod resume;
 mod retire;
+mod review;
+mod run;
 mod send;
 mod settle;
 mod skill;
@@ -62,6 +67,11 @@ enum Command {
     Settle(settle::Args),
     Retire(retire::Args),
     Resume(resume::Args),
+    Review(Box<review::Args>),
+    Merge(merge::Args),
+    Repair(repair::Args),
+    Next(next::Args),
+    Run(Box<run::Args>),
     Profiles(profiles::Args),
     Handover(handover::Args),
     Exec(Box<exec::Args>),
@@ -94,6 +104,11 @@ impl Command {
             Self::Settle(args) => args.run(out),
             Self::Retire(args) => args.run(out),
             Self::Resume(args) => args.run(out),
+            Self::Review(args) => args.run(out),
+            Self::Merge(args) => args.run(out),
+            Self::Repair(args) => args.run(out),
+            Self::Next(args) => args.run(out),
+            Self::Run(args) => args.run(out),
             Self::Profiles(args) => args.run(out),
             Self::Handover(args) => args.run(out),
             Self::Exec(args) => args.run(out),

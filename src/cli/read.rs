@@ -1,10 +1,10 @@
 use super::render::row::Row;
-use super::render::{line, note};
+use super::render::{line, note, words};
 use super::{Exit, Out, Result};
 use crate::model::TurnId;
 use crate::ops::read;
 
-/// Print a worker's reply to the last thing that it was told
+/// Print a worker's reply to the last thing that it was told, and its reviewer's findings
 #[derive(clap::Args)]
 pub struct Args {
     name: String,
@@ -20,7 +20,7 @@ impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let fleet = out.fleet()?;
         let task = fleet.task(&self.name)?;
-        let screen = self.screen.then(|| read::screen(&task)).transpose()?;
+        let screen = self.screen.then(|| read::screen(&fleet.front(&task)?)).transpose()?;
         let reply =
             self.turn.map_or_else(|| fleet.reply(&task), |turn| fleet.reply_in(&task, turn))?;
         if out.json {
@@ -32,6 +32,9 @@ impl Args {
                 Err(why) => {
                     note(&format!("{} is {}, with no reply: {why}", self.name, task.state()))
                 }
+            }
+            if let Some((review, findings)) = reply.review.filter(|_| !self.screen) {
+                line(&format!("\n{}", words::review(&review, findings.as_deref())));
             }
         }
         Ok(Exit::Success)

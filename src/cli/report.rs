@@ -19,7 +19,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let fleet = out.fleet()?;
-        let views = fleet.assess(fleet.tasks(&self.names, true)?)?;
+        let views = fleet.assess(fleet.with_aides_spending(fleet.tasks(&self.names, true)?)?)?;
         if out.json {
             let row = |view: &View| {
                 let own = by_profile(std::slice::from_ref(view));
@@ -77,7 +77,7 @@ fn cells(view: &View) -> Vec<Cell> {
         spec.agent.name().into(),
         spec.agent.profile.name.0.as_str().into(),
         spec.agent.model.as_deref().unwrap_or("default").into(),
-        if spec.headless.is_some() { "-" } else { &spec.branch.0 }.into(),
+        if spec.has_branch() { &spec.branch.0 } else { "-" }.into(),
         Cell::verdict(view),
         match view.task.tokens() {
             _ if view.task.spending.is_empty() => "-".into(),

@@ -68,7 +68,7 @@ fn describe(fleet: &Fleet, view: &View) -> String {
     let Some(retirement) = task.retirement() else {
         return format!("{name}: kept: {}", view.refusal.as_deref().unwrap_or_default());
     };
-    if task.spec.headless.is_some() {
+    if !task.spec.has_branch() {
         return format!("{name}: retired");
     }
     let mut text = format!("{name}: retired; the branch {} stays", task.spec.branch);

@@ -5,8 +5,8 @@ use super::render::row::Row;
 use super::render::{line, note};
 use super::{Exit, Out, Result, profiles};
 use crate::config::RunnerChoice;
-use crate::model::{Spec, State};
-use crate::ops::spawn::{Order, Plan};
+use crate::model::{Order, Spec, State};
+use crate::ops::spawn::Plan;
 use crate::text::shell_words;
 
 /// Start a worker on a new task, in its own worktree and pane
@@ -48,7 +48,8 @@ impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let Self { name, base, branch, checks, scope, no_commit, push, runner, .. } = self;
         let (text, choices) = (self.brief.read()?, self.agent.into());
-        let fleet = out.fleet()?;
+        let runner = runner.map(RunnerChoice::resolve);
+        let fleet = if self.dry_run { out.onlooker()? } else { out.fleet()? };
         let mut plan = fleet.plan_spawn(Order {
             name,
             text,

@@ -1,9 +1,11 @@
 use super::render::row::Row;
 use super::render::table::{self, Cell};
-use super::render::{note, words};
+use super::render::{line, note, words};
 use super::{Exit, Out, Result};
 use crate::model::State;
 use crate::ops::View;
+use crate::ops::overlaps::{Overlap, overlaps};
+use crate::text::some_of;
 
 /// Show the table of tasks
 #[derive(clap::Args, Default)]
@@ -16,6 +18,9 @@ pub struct Args {
     /// Show every repository's tasks
     #[arg(long)]
     global: bool,
+    /// Predict conflicts between live tasks, by a trial merge of their commits
+    #[arg(long)]
+    overlaps: bool,
 }
 
 impl Args {
@@ -31,8 +36,19 @@ impl Args {
             fleet.tasks(&self.names, self.retired)?
         };
         let views = fleet.views(tasks)?;
+        let overlaps = match (self.overlaps, self.names.is_empty()) {
+            (false, _) => None,
+            (true, true) => Some(overlaps(&views, &views)?),
+            (true, false) => Some(overlaps(&views, &fleet.views(fleet.tasks(&[], false)?)?)?),
+        };
         if out.json {
-            out.rows(views.iter().map(Row::of));
+            let rows = views.iter().map(Row::of);
+            match &overlaps {
+                Some(overlaps) => {
+                    out.rows(rows.zip(overlaps).map(|(row, own)| row.with("overlaps", own)))
+                }
+                None => out.rows(rows),
+            }
         } else if views.is_empty() {
             note("No tasks. Start one with `fleet spawn NAME --prompt TEXT`.");
         } else {
@@ -40,15 +56,32 @@ impl Args {
             let first = usize::from(!self.global);
             let rows = views.iter().map(|view| cells(view).split_off(first)).collect();
             table::print(&headings[first..], rows, self.names.is_empty());
+            overlaps.iter().for_each(|overlaps| print_overlaps(&views, overlaps));
         }
         Ok(Exit::Success)
     }
 }
 
+fn print_overlaps(views: &[View], overlaps: &[Vec<Overlap>]) {
+    let mut told = Vec::new();
+    line("");
+    for (view, own) in views.iter().zip(overlaps) {
+        let name = view.task.name();
+        for Overlap { task, files } in own.iter().filter(|it| !told.contains(&&it.task)) {
+            line(&format!("{name} and {task} would conflict in {}", some_of(files)));
+        }
+        told.push(name);
+    }
+    if overlaps.iter().all(Vec::is_empty) {
+        line("No two tasks' commits conflict.");
+    }
+}
+
 fn cells(view: &View) -> Vec<Cell> {
     let (task, spec) = (&view.task, &view.task.spec);
-    let has_ended =
-        task.live_worker().is_none() && !matches!(task.state(), State::Retired | State::Running);
+    let has_ended = task.worker.is_some()
+        && task.live_worker().is_none()
+        && !matches!(task.state(), State::Retired | State::Running | State::Merged);
     let reason = words::reason(view).filter(|_| task.state() == State::Done);
     vec![
         spec.repo.root.to_string_lossy().into(),
@@ -57,6 +90,6 @@ fn cells(view: &View) -> Vec<Cell> {
         Cell::verdict(view),
         format!("{}{}", words::agent(&spec.agent), if has_ended { " (ended)" } else { "" }).into(),
         words::age(task.since).into(),
-        reason.map_or_else(|| words::summary(task), String::from).into(),
+        reason.unwrap_or_else(|| words::summary(task)).into(),
     ]
 }

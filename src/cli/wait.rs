@@ -14,7 +14,7 @@ use crate::ops::wait::Wait;
 /// Wait until a task is at rest, and print its reply
 #[derive(clap::Args)]
 pub struct Args {
-    /// [default: all that are not retired]
+    /// [default: all that are not merged or retired]
     #[arg(value_name = "NAME")]
     names: Vec<String>,
     /// Wait for all of them, or until one is waiting at a dialog
@@ -84,6 +84,13 @@ fn describe(view: &View, reply: &Reply) -> String {
         && reply.trim().contains('\n')
     {
         text.extend(reply.trim().lines().map(|line| format!("  | {line}\n")));
+    }
+    if let Some((review, findings)) =
+        reply.review.as_ref().filter(|(it, _)| Some(&it.head) == view.head.as_ref())
+    {
+        text.extend(
+            words::review(review, findings.as_deref()).lines().map(|line| format!("  > {line}\n")),
+        );
     }
     if let Some(screen) = &reply.silent_screen {
         text.extend(

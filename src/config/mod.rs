@@ -2,6 +2,7 @@
 
 pub mod clausona;
 mod parse;
+pub mod plan;
 mod profile;
 
 use std::collections::BTreeMap;
@@ -55,7 +56,11 @@ pub struct Config {
     pub silent_after: Duration,
     #[serde(deserialize_with = "parse::duration_field")]
     pub retention: Duration,
+    #[serde(deserialize_with = "parse::duration_field")]
+    pub review_timeout: Duration,
+    pub reviewer: Option<String>,
     pub setup: Vec<String>,
+    pub generated: Vec<Generated>,
     pub disposable: Vec<String>,
     pub permissions: Permissions,
     pub agents: BTreeMap<String, CommandAgent>,
@@ -80,7 +85,10 @@ impl Default for Config {
             check_timeout: Duration::from_mins(30),
             silent_after: Duration::from_mins(15),
             retention: Duration::from_hours(30 * 24),
+            review_timeout: Duration::from_hours(1),
+            reviewer: None,
             setup: Vec::new(),
+            generated: Vec::new(),
             disposable: DISPOSABLE.iter().copied().map(String::from).collect(),
             permissions: Permissions::default(),
             agents: BTreeMap::new(),
@@ -101,6 +109,14 @@ enum Rules {
     Several(Vec<String>),
 }
 
+/// Files that a command writes, so that a conflict in them needs no judgement.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Generated {
+    pub files: Vec<String>,
+    pub command: String,
+}
+
 /// A repository may not choose agents, accounts or permissions.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -108,6 +124,7 @@ struct RepoConfig {
     base: Option<String>,
     checks: Vec<String>,
     setup: Option<Vec<String>>,
+    generated: Option<Vec<Generated>>,
     disposable: Option<Vec<String>>,
 }
 
@@ -186,6 +203,7 @@ impl Config {
             config.base = repo.base.or(config.base);
             config.checks.extend(repo.checks);
             config.setup = repo.setup.unwrap_or(config.setup);
+            config.generated = repo.generated.unwrap_or(config.generated);
             config.disposable = repo.disposable.unwrap_or(config.disposable);
         }
         Ok(config)

@@ -16,15 +16,33 @@ pub fn file<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
     if !path.exists() {
         return Ok(T::default());
     }
-    let text = files::read_text(path, FILE_LIMIT)
-        .map_err(|error| Error { code: Code::BadConfig, ..error })?;
-    toml::from_str(&text).map_err(|error| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        let line = before.matches('\n').count() + 1;
-        let (problem, hint) = explain(error.message());
-        Error::new(Code::BadConfig, format!("{}, line {line}: {problem}", path.display()))
-            .hint(hint)
-    })
+    Document::read(path, FILE_LIMIT, Code::BadConfig)?.parse()
+}
+
+pub struct Document<'a> {
+    path: &'a Path,
+    text: String,
+    code: Code,
+}
+
+impl<'a> Document<'a> {
+    /// Each error about it gets `code`.
+    pub fn read(path: &'a Path, limit: usize, code: Code) -> Result<Self> {
+        let text = files::read_text(path, limit).map_err(|error| Error { code, ..error })?;
+        Ok(Self { path, text, code })
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        toml::from_str(&self.text).map_err(|error| {
+            let (problem, hint) = explain(error.message());
+            self.fault(error.span().map_or(0, |span| span.start), problem).hint(hint)
+        })
+    }
+
+    pub fn fault(&self, offset: usize, problem: impl std::fmt::Display) -> Error {
+        let line = self.text.get(..offset).unwrap_or_default().matches('\n').count() + 1;
+        Error::new(self.code, format!("{}, line {line}: {problem}", self.path.display()))
+    }
 }
 
 /// serde reports "unknown field `x`, expected one of `a`, `b`".

@@ -4,6 +4,7 @@
 mod history;
 mod include;
 mod inspect;
+mod merge;
 mod repo;
 mod rescue;
 mod worktrees;
@@ -44,7 +45,7 @@ impl Git {
         }
         // A status that refreshes the index makes a worker's `git add` fail on the lock.
         command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0");
-        command.arg("-C").arg(dir).args(args);
+        command.arg("-C").arg(dir).args(args).stdin(Stdio::null());
         Self { command, input: None }
     }
 
@@ -65,13 +66,12 @@ impl Git {
 
     fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.input = Some(bytes.into());
+        self.command.stdin(Stdio::piped());
         self
     }
 
     fn output(&mut self) -> Result<Output> {
-        let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
-        let spawned =
-            self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let spawned = self.command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         if spawned.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
             return Err(Error::new(Code::MissingProgram, "git is not installed, or not on PATH")
                 .hint("install git with your package manager"));

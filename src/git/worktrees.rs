@@ -51,18 +51,17 @@ impl Repo {
     pub fn add_worktree(
         caller: &Path,
         path: &Path,
-        branch: &Branch,
+        branch: Option<&Branch>,
         base: &CommitId,
         owner: &Path,
     ) -> Result<()> {
         // With tracking, a worker's bare `git push` could land on the base branch.
-        Git::at(
-            caller,
-            &["worktree", "add", "--quiet", "--no-checkout", "--no-track", "-b", &branch.0],
-        )
-        .args([path.as_os_str(), base.0.as_ref()])
-        .env(OWNER_VARIABLE, owner)
-        .run()
+        let head = branch.map_or(vec!["--detach"], |branch| vec!["--no-track", "-b", &branch.0]);
+        Git::at(caller, &["worktree", "add", "--quiet", "--no-checkout"])
+            .args(head)
+            .args([path.as_os_str(), base.0.as_ref()])
+            .env(OWNER_VARIABLE, owner)
+            .run()
     }
 
     /// Drops git's record of a worktree whose folder is gone. `git worktree prune` would drop

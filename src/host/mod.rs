@@ -45,7 +45,7 @@ pub fn label_of(task: &Task) -> Label {
         state: task.state().to_string(),
         mood: match task.state() {
             _ if task.needs_attention() => Mood::NeedsAttention,
-            State::Running => Mood::Working,
+            State::Running | State::Reviewing => Mood::Working,
             _ => Mood::Idle,
         },
     }
@@ -98,7 +98,7 @@ pub fn run(
         host.work(launch, &bell, &signals).unwrap_or_else(|error| Exit::Failed(error.message));
     let recorded = host.finish(exit);
     drop(alive);
-    let recorded = recorded.and_then(|()| host.steward.follow_up());
+    let recorded = recorded.and_then(|()| host.steward.follow_up(&host.task));
     // Under `remain-on-exit`, the pane would stay.
     let _ = runner.close(&pane);
     recorded

@@ -60,6 +60,7 @@ impl Host<'_> {
         let mut requests =
             task.iter().flat_map(|task| task.live_worker()).flat_map(|worker| &worker.requests);
         requests.any(|(_, request)| *request == Request::Settle { force: true })
+            || task.as_ref().is_some_and(|task| task.is_due_to_leave(jiff::Timestamp::now()))
     }
 }
 

@@ -1,10 +1,12 @@
-//! A host knows nothing of profiles. At a usage limit, it asks its steward.
+//! A host knows nothing of profiles or git. At a usage limit or an errand's end, it asks its steward.
 
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
+
 use super::{Host, log};
 use crate::error::Result;
-use crate::model::{Exit, TaskId};
+use crate::model::{Exit, Task, TaskId};
 
 const FRESH_START_TRIES: u32 = 3;
 const AFTER_TROUBLE: Duration = Duration::from_secs(10);
@@ -12,7 +14,7 @@ const AFTER_TROUBLE: Duration = Duration::from_secs(10);
 pub trait Steward {
     fn advise(&mut self, task: TaskId, agent_has_quit: bool) -> Result<Advice>;
     /// Called once the worker has ended, while its pane is still open.
-    fn follow_up(&mut self) -> Result<()>;
+    fn follow_up(&mut self, ended: &Task) -> Result<()>;
 }
 
 pub enum Advice {
@@ -22,12 +24,21 @@ pub enum Advice {
 
 impl Host<'_> {
     pub(super) fn steward_pace(&self) -> Option<Duration> {
-        self.ask_steward_at.map(|at| at.saturating_duration_since(Instant::now()))
+        let until_deadline = self.task.spec.aide.as_ref().map(|aide| {
+            Duration::try_from(aide.deadline.duration_since(Timestamp::now())).unwrap_or_default()
+        });
+        self.ask_steward_at
+            .map(|at| at.saturating_duration_since(Instant::now()))
+            .or(until_deadline)
     }
 
     /// Returns how the worker is to end, if it is.
     pub(super) fn consult_steward(&mut self) -> Option<Exit> {
-        if !self.task.awaits_quota() && !self.task.needs_fresh_start() {
+        let task = &self.task;
+        if !task.awaits_quota()
+            && !task.needs_fresh_start()
+            && !task.is_due_to_leave(Timestamp::now())
+        {
             self.ask_steward_at = None;
         } else if self.ask_steward_at.is_none_or(|at| at <= Instant::now()) {
             match self.ask_steward(false) {

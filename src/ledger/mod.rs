@@ -4,7 +4,7 @@ mod accounts;
 mod history;
 mod schema;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Params, Transaction, TransactionBehavior, params};
@@ -13,11 +13,19 @@ use serde::de::DeserializeOwned;
 
 use crate::error::{Code, Error, Result};
 use crate::home::StateDir;
-use crate::model::{Cursor, Event, Spec, Task, TaskId, TaskName};
+use crate::model::{Cursor, Event, Phase, Spec, Task, TaskId, TaskName};
 use crate::system::bell::{self, Bell};
 use crate::system::files;
 use crate::system::lock::Lock;
 pub use history::Entry;
+
+/// Is given the first ports of the blocks that are taken.
+type PickPort = fn(&[u16]) -> Result<Option<u16>>;
+
+pub enum Enrolee {
+    Known(TaskId),
+    New(Box<Spec>),
+}
 
 pub struct Ledger {
     connection: Connection,
@@ -37,27 +45,63 @@ impl Ledger {
         Ok(Self { connection, dir })
     }
 
+    /// For a dry run: where there is no ledger yet, none is made.
+    pub fn open_if_present(dir: StateDir) -> Result<Self> {
+        match dir.ledger().exists() {
+            true => Self::open(dir),
+            false => Ok(Self { connection: schema::in_memory()?, dir }),
+        }
+    }
+
     /// Adds a task with its operation lock already held, so nobody takes it for abandoned.
-    pub fn create(
-        &self,
-        mut spec: Spec,
-        pick_port: fn(&[u16]) -> Result<Option<u16>>,
-    ) -> Result<(Task, Lock)> {
+    pub fn create(&self, mut spec: Spec, pick_port: PickPort) -> Result<(Task, Lock)> {
         let transaction = self.write()?;
-        self.ensure_free(&spec.repo.git_dir, &spec.name)?;
-        let ports = transaction
-            .prepare("SELECT port FROM tasks WHERE NOT retired AND port NOT NULL")?
-            .query_map([], |row| row.get(0))?
-            .collect::<rusqlite::Result<Vec<_>>>()?;
-        spec.port = pick_port(&ports)?;
-        transaction.execute(
-            "INSERT INTO tasks (git_dir, name, port, folded) VALUES (?, ?, ?, '')",
-            params![spec.repo.git_dir.to_string_lossy(), spec.name.as_str(), spec.port],
-        )?;
-        let id = TaskId(transaction.last_insert_rowid());
-        let lock = Lock::acquire(&self.dir.task(id).operation_lock())?;
-        let task = Task::new(id, spec.clone(), Timestamp::now());
+        spec.port = pick_port(&self.ports()?)?;
+        let task = Task::new(self.insert(&spec)?, spec.clone(), Timestamp::now());
+        let lock = Lock::acquire(&self.dir.task(task.id).operation_lock())?;
         Ok((self.commit(transaction, task, vec![Event::Created(Box::new(spec))])?, lock))
+    }
+
+    /// As `create`, for a task that was planned. The caller holds its operation lock.
+    pub fn begin(&self, id: TaskId, mut spec: Spec, pick_port: PickPort) -> Result<Task> {
+        self.update(id, |task| {
+            if task.phase != Phase::Planned {
+                return Err(Error::new(
+                    Code::NameInUse,
+                    format!("{} is {}", task.name(), task.state()),
+                ));
+            }
+            spec.port = pick_port(&self.ports()?)?;
+            Ok(vec![Event::Created(Box::new(spec))])
+        })
+    }
+
+    /// Adds or changes all of a run's tasks, or none.
+    pub fn enrol(&self, entries: Vec<(Enrolee, Vec<Event>)>) -> Result<Vec<TaskId>> {
+        let (transaction, mut hosts) = (self.write()?, Vec::new());
+        let enrol = |(enrolee, events)| {
+            let task = match enrolee {
+                Enrolee::Known(id) => self.task(id)?,
+                Enrolee::New(spec) => Task::planned(self.insert(&spec)?, *spec, Timestamp::now()),
+            };
+            self.append(task, events, &mut hosts).map(|task| task.id)
+        };
+        let ids = entries.into_iter().map(enrol).collect::<Result<_>>()?;
+        self.finish(transaction, &hosts).map(|()| ids)
+    }
+
+    fn insert(&self, spec: &Spec) -> Result<TaskId> {
+        self.ensure_free(&spec.repo.git_dir, &spec.name)?;
+        let insert = "INSERT INTO tasks (git_dir, name, folded) VALUES (?, ?, '')";
+        let values = params![spec.repo.git_dir.to_string_lossy(), spec.name.as_str()];
+        Ok(TaskId(self.connection.prepare_cached(insert)?.insert(values)?))
+    }
+
+    fn ports(&self) -> Result<Vec<u16>> {
+        let mut taken = self
+            .connection
+            .prepare("SELECT port FROM tasks WHERE NOT retired AND port NOT NULL")?;
+        Ok(taken.query_map([], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
     }
 
     pub fn ensure_free(&self, git_dir: &Path, name: &TaskName) -> Result<()> {
@@ -159,30 +203,57 @@ impl Ledger {
         Ok(transaction)
     }
 
-    fn commit(&self, transaction: Transaction, mut task: Task, events: Vec<Event>) -> Result<Task> {
-        let at = Timestamp::now();
-        let mut cursor = self.cursor()?;
+    fn commit(&self, transaction: Transaction, task: Task, events: Vec<Event>) -> Result<Task> {
+        let mut hosts = Vec::new();
+        let task = self.append(task, events, &mut hosts)?;
+        self.finish(transaction, &hosts).map(|()| task)
+    }
+
+    /// Also records what follows for the task's aide, or for the task that it is the aide of, so
+    /// that the two never disagree. `hosts` collects the bells to ring.
+    fn append(&self, mut task: Task, events: Vec<Event>, hosts: &mut Vec<PathBuf>) -> Result<Task> {
+        let (at, mut cursor) = (Timestamp::now(), self.cursor()?);
+        let aide_of = |task: &Task| task.errand_under_way().map(|errand| errand.aide);
+        let aide = aide_of(&task);
         for event in &events {
             cursor.0 += 1;
             task.apply(event, cursor, at);
             self.learn(&task.spec.agent, event, at)?;
-            history::append(&transaction, &task, event, cursor, at)?;
+            history::append(&self.connection, &task, event, cursor, at)?;
         }
-        if events.contains(&Event::SpawnUndone) {
-            transaction.execute("DELETE FROM tasks WHERE id = ?", [task.id.0])?;
+        if events.contains(&Event::SpawnUndone) && task.phase == Phase::Spawning {
+            self.connection.execute("DELETE FROM tasks WHERE id = ?", [task.id.0])?;
         } else {
-            transaction.execute(
-                "UPDATE tasks SET retired = ?, folded = ? WHERE id = ?",
-                params![task.retirement().is_some(), encode(&task)?, task.id.0],
-            )?;
+            let update = "UPDATE tasks SET retired = ?, port = ?, folded = ? WHERE id = ?";
+            let values =
+                params![task.retirement().is_some(), task.spec.port, encode(&task)?, task.id.0];
+            self.connection.prepare_cached(update)?.execute(values)?;
         }
-        transaction.commit()?;
-        bell::ring_all(&self.dir.waiters());
-        if let Some(worker) = task.live_worker() {
-            // A host that is not listening yet reads the ledger when it starts.
-            let _ = bell::ring(&self.dir.task(task.id).worker(worker.id).bell());
+        hosts.extend(
+            task.live_worker().map(|worker| self.dir.task(task.id).worker(worker.id).bell()),
+        );
+
+        if let Some(aide) = aide.filter(|aide| aide_of(&task) != Some(*aide))
+            && let Some(aide) = self.try_task(aide)?
+        {
+            self.append(aide, vec![Event::Dismissed], hosts)?;
+        }
+        if let Some(aide) = &task.spec.aide
+            && let Some(served) = self.try_task(aide.serves)?
+            && let Some(report) = task.report_to(&served, &events, at)
+        {
+            self.append(served, vec![report], hosts)?;
+            return Ok(self.try_task(task.id)?.unwrap_or(task));
         }
         Ok(task)
+    }
+
+    fn finish(&self, transaction: Transaction, hosts: &[PathBuf]) -> Result<()> {
+        transaction.commit()?;
+        bell::ring_all(&self.dir.waiters());
+        // A host that is not listening yet reads the ledger when it starts.
+        hosts.iter().for_each(|host| drop(bell::ring(host)));
+        Ok(())
     }
 }
 

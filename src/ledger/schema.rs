@@ -58,6 +58,11 @@ pub fn open(path: &Path) -> Result<Connection> {
     Ok(connection)
 }
 
+pub fn in_memory() -> Result<Connection> {
+    let mut connection = Connection::open_in_memory()?;
+    create(&mut connection).map(|()| connection)
+}
+
 /// Writers ask again, since a newer fleet may migrate the ledger under a running host.
 pub fn check_format(connection: &Connection) -> Result<()> {
     match format_of(connection)? {

@@ -1,9 +1,14 @@
-//! The last line of a reply, in which a worker says how its turn ended.
+//! The lines of a reply that fleet reads: above all the last, which says how the turn ended.
+
+use super::limits::LESSON_CHARACTERS;
+use crate::text::one_line;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Envelope<'a> {
     Done(&'a str),
     Blocked(&'a str),
+    Approved(&'a str),
+    Changes(&'a str),
 }
 
 impl<'a> Envelope<'a> {
@@ -29,7 +34,58 @@ impl<'a> Envelope<'a> {
         summary("FLEET_WORKER_DONE")
             .map(Self::Done)
             .or_else(|| summary("FLEET_WORKER_BLOCKED").map(Self::Blocked))
+            .or_else(|| summary("FLEET_REVIEW_APPROVED").map(Self::Approved))
+            .or_else(|| summary("FLEET_REVIEW_CHANGES").map(Self::Changes))
     }
+}
+
+/// A reply without its envelope.
+pub fn without(reply: &str) -> &str {
+    let is_envelope = |line: &&str| Envelope::of(line).is_some();
+    let last = reply.lines().rfind(is_envelope).and_then(|line| reply.rfind(line));
+    Some(reply[..last.unwrap_or(reply.len())].trim_end())
+        .filter(|rest| !rest.is_empty())
+        .unwrap_or(reply)
+}
+
+/// A finding is a line labelled `BLOCKING:`, or the first under a heading of that name.
+pub fn blocking_finding(reply: &str) -> Option<&str> {
+    let lines: Vec<_> = reply.lines().filter(|line| !line.trim().is_empty()).collect();
+    let labels =
+        ["blocking findings", "blocking finding", "blocking issues", "blocking issue", "blocking"];
+    lines.iter().enumerate().find_map(|(index, line)| {
+        let finding = match labels.iter().find_map(|label| labelled(line, label))? {
+            "" => {
+                let next = lines.get(index + 1)?;
+                let is_another_part = next.starts_with('#') || labelled(next, "advisory").is_some();
+                Some(bare(next)).filter(|_| !is_another_part && Envelope::of(next).is_none())?
+            }
+            finding => finding,
+        };
+        (!says_none(finding)).then_some(finding)
+    })
+}
+
+pub fn lessons(reply: &str) -> impl Iterator<Item = String> {
+    let lessons = reply.lines().filter_map(|line| labelled(line, "lesson"));
+    lessons.filter(|lesson| !says_none(lesson)).map(|lesson| one_line(lesson, LESSON_CHARACTERS))
+}
+
+/// The rest of a line that starts with `label`, in any case and any Markdown.
+fn labelled<'a>(line: &'a str, label: &str) -> Option<&'a str> {
+    let (start, rest) = bare(line).split_at_checked(label.len())?;
+    let rest = start.eq_ignore_ascii_case(label).then_some(rest)?.trim_start_matches(['*', '_']);
+    let rest = if rest.trim().is_empty() { "" } else { rest.strip_prefix([':', ']'])? };
+    Some(rest.trim_start_matches(['*', '_', ':']).trim())
+}
+
+fn bare(line: &str) -> &str {
+    line.trim_start_matches(|c: char| c.is_ascii_digit() || " \t#*_`-+.)[".contains(c)).trim_end()
+}
+
+fn says_none(text: &str) -> bool {
+    let word = text.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+    ["", "0", "no", "none", "none found", "n/a"].contains(&word.as_str())
 }
 
 fn is_fence(line: &str) -> bool {

@@ -7,13 +7,20 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Agent, CommitId, Cursor, Evidence, MessageId, Meter, ProfileName, Push, Spec, TurnId, WorkerId,
+    Agent, CommitId, Course, Cursor, Errand, Evidence, Failure, Flake, Judgement, Landing,
+    MessageId, Meter, Order, ProfileName, Push, Repair, Spec, TaskId, TurnId, WorkerId,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Event {
+    /// The spec is a forecast, with no branch or worktree.
+    Planned {
+        spec: Box<Spec>,
+        order: Box<Order>,
+    },
+    Enrolled(Box<Course>),
     Created(Box<Spec>),
     SpawnUndone,
     MessageQueued(MessageId),
@@ -33,7 +40,34 @@ pub enum Event {
     },
     Concluded(Conclusion),
     Verified(Evidence),
+    Flaked(Flake),
     Pushed(Push),
+    Delegated(Errand),
+    AideAsks {
+        aide: TaskId,
+        asks: Option<String>,
+    },
+    ErrandEnded {
+        aide: TaskId,
+        judgement: Judgement,
+        summary: String,
+        reply: Option<String>,
+    },
+    /// The aide's spawn was undone.
+    ErrandUndone(TaskId),
+    /// An aide's errand is over.
+    Dismissed,
+    Landing(Landing),
+    MergeCalledOff,
+    /// Recorded before the worktree is reset to this new base.
+    Clearing(CommitId),
+    /// Queues fleet's own message.
+    SentBack {
+        repair: Repair,
+        message: MessageId,
+    },
+    GaveUp(Failure),
+    Retried,
     Retiring(Retirement),
     RetireUndone,
     Retired,
@@ -80,6 +114,7 @@ impl Event {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Worker(_, event) => event.into(),
+            Self::Landing(landing) => (&landing.stage).into(),
             event => event.into(),
         }
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CommitId, Task};
+use super::{CommitId, Errand, Judgement, Task};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
@@ -34,6 +34,12 @@ impl CheckResult {
         self.outcome == CheckOutcome::Exited(0)
     }
 
+    /// Says which of them failed, if any did.
+    pub fn failures(checks: &[Self]) -> Option<String> {
+        let failed: Vec<_> = checks.iter().filter(|it| !it.passed()).map(Self::describe).collect();
+        (!failed.is_empty()).then(|| failed.join("; "))
+    }
+
     pub fn describe(&self) -> String {
         let command = &self.command;
         match self.outcome {
@@ -56,7 +62,14 @@ pub struct Push {
 pub enum Verdict {
     Claimed,
     Checked,
+    Approved,
     Rejected,
+}
+
+impl Verdict {
+    pub fn is_proven(self) -> bool {
+        matches!(self, Self::Checked | Self::Approved)
+    }
 }
 
 impl Task {
@@ -64,11 +77,27 @@ impl Task {
         self.evidence.as_ref().filter(|evidence| Some(&evidence.head) == head)
     }
 
+    pub fn has_passed_at(&self, head: Option<&CommitId>) -> bool {
+        self.evidence_at(head).is_some_and(|evidence| evidence.rejection.is_none())
+    }
+
+    pub fn review_at(&self, head: Option<&CommitId>) -> Option<&Errand> {
+        self.review.as_ref().filter(|review| Some(&review.head) == head)
+    }
+
+    pub fn rejection_at(&self, head: Option<&CommitId>) -> Option<String> {
+        let review = self.review_at(head).and_then(|review| review.end.as_ref());
+        let by_reviewer = review.filter(|end| end.judgement == Judgement::Rejected);
+        (self.evidence_at(head).and_then(|evidence| evidence.rejection.clone()))
+            .or(by_reviewer.map(|end| format!("the reviewer asks for changes: {}", end.summary)))
+    }
+
     pub fn verdict_at(&self, head: Option<&CommitId>) -> Option<Verdict> {
-        match self.evidence_at(head) {
-            Some(Evidence { rejection: Some(_), .. }) => Some(Verdict::Rejected),
-            Some(_) => Some(Verdict::Checked),
-            None => {
+        match (self.has_passed_at(head), self.review_at(head)) {
+            _ if self.rejection_at(head).is_some() => Some(Verdict::Rejected),
+            (true, Some(_)) => Some(Verdict::Approved),
+            (true, None) => Some(Verdict::Checked),
+            (false, _) => {
                 (self.claimed_at.is_some() || self.evidence.is_some()).then_some(Verdict::Claimed)
             }
         }

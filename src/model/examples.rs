@@ -37,6 +37,7 @@ pub fn spec(name: &str) -> Spec {
         on_limit: OnLimit::Handover,
         runner: RunnerKind::Tmux,
         headless: None,
+        aide: None,
     }
 }
 

@@ -30,13 +30,33 @@ impl Task {
             evidence: None,
             last_push: None,
             pushed: None,
+            followups: Vec::new(),
+            order: None,
+            draft: None,
+            course: None,
+            errand: None,
+            review: None,
+            is_dismissed: false,
+            landing: None,
+            budget: Budget::default(),
+            repairs: 0,
+            failure: None,
+            flakes: Vec::new(),
+            lessons: Vec::new(),
             since: at,
             rested_at: Cursor::default(),
         }
     }
 
+    pub fn planned(id: TaskId, spec: Spec, at: Timestamp) -> Self {
+        Self { phase: Phase::Planned, ..Self::new(id, spec, at) }
+    }
+
     pub fn apply(&mut self, event: &Event, cursor: Cursor, at: Timestamp) {
-        let outlook = |task: &Self| (task.state(), task.dialog().cloned(), task.is_at_rest());
+        let outlook = |task: &Self| {
+            let aide_asks = task.errand.as_ref().and_then(|errand| errand.asks.clone());
+            (task.state(), (task.dialog().cloned(), aide_asks), task.is_at_rest())
+        };
         let before = outlook(self);
         self.change(event, cursor);
         // One dialog can follow another with no `running` in between.
@@ -55,17 +75,47 @@ impl Task {
 
     fn change(&mut self, event: &Event, cursor: Cursor) {
         match (event, &self.phase) {
-            (_, Phase::Retired(_)) | (Event::Created(_) | Event::SpawnUndone, _) => {}
+            // A retired task's branch can still be merged.
+            (Event::Landing(landing), _) => self.land(landing),
+            (Event::MergeCalledOff, _) => drop(self.landing.take_if(|it| it.commit().is_none())),
+            (Event::Flaked(flake), _) => {
+                if !self.flakes.contains(flake) {
+                    self.flakes.push(flake.clone());
+                }
+            }
+            (_, Phase::Retired(_)) => {}
+            (Event::Planned { spec, .. }, Phase::Planned) => {
+                (self.spec, self.order, self.rested_at) = ((**spec).clone(), Some(cursor), cursor);
+                (self.errand, self.draft) = (None, None);
+            }
+            (Event::Created(spec), Phase::Planned) => {
+                (self.spec, self.phase) = ((**spec).clone(), Phase::Spawning)
+            }
+            (Event::SpawnUndone, Phase::Spawning) if self.order.is_some() => {
+                (self.phase, self.worker, self.budget) = (Phase::Planned, None, Budget::default());
+                (self.spec.branch, self.spec.worktree, self.spec.port) = Default::default();
+            }
+            (Event::Planned { .. } | Event::Created(_) | Event::SpawnUndone, _) => {}
             (Event::RetireUndone, Phase::Retiring(_)) => self.phase = Phase::Active,
             (Event::Retired, Phase::Retiring(plan)) => self.phase = Phase::Retired(plan.clone()),
             (Event::RetireUndone | Event::Retired, _) | (_, Phase::Retiring(_)) => {}
             (Event::Retiring(plan), _) => {
                 if self.live_worker().is_none() {
                     self.handover = None;
+                    self.errand.take_if(|errand| errand.end.is_none());
                     self.phase = Phase::Retiring(plan.clone());
                 }
             }
-            (&Event::MessageQueued(message), _) => self.enqueue(message, self.queue.len()),
+            (&Event::MessageQueued(message), _) => {
+                self.followups.extend((message >= self.next_message).then_some(message));
+                self.enqueue(message, self.queue.len());
+            }
+            (&Event::SentBack { repair, message }, _) => {
+                if message >= self.next_message {
+                    self.spend(repair, message);
+                    self.enqueue(message, self.queue.len());
+                }
+            }
             (&Event::RestartQueued(message), _) => {
                 let has_no_turn = self.live_worker().is_none() || self.has_hit_limit();
                 if has_no_turn && message >= self.next_message {
@@ -100,6 +150,26 @@ impl Task {
                 self.evidence = Some(evidence.clone());
                 self.verified_at = Some(cursor);
             }
+            (Event::Enrolled(course), _) => self.course = Some((**course).clone()),
+            (Event::Delegated(errand), _) => self.delegate(errand),
+            (Event::AideAsks { aide, asks }, _) => {
+                self.open_errand_of(*aide)
+                    .into_iter()
+                    .for_each(|errand| errand.asks.clone_from(asks));
+            }
+            (Event::ErrandEnded { aide, judgement, summary, reply }, _) => {
+                let end =
+                    ErrandEnd { judgement: *judgement, summary: summary.clone(), event: cursor };
+                self.end_errand(*aide, end, reply.as_deref());
+            }
+            (Event::ErrandUndone(aide), _) => drop(self.errand.take_if(|it| it.aide == *aide)),
+            (Event::Dismissed, _) => self.is_dismissed = true,
+            (Event::Clearing(base), _) => {
+                (self.spec.base, self.budget.conflict) = (base.clone(), ConflictStage::Clearing);
+                (self.evidence, self.is_set_up) = (None, false);
+            }
+            (Event::GaveUp(failure), _) => self.failure = Some(failure.clone()),
+            (Event::Retried, _) => self.retry(),
             (Event::Pushed(push), _) => {
                 if push.error.is_none() {
                     self.pushed = Some(push.head.clone());
@@ -115,6 +185,7 @@ impl Task {
         }
         self.next_message = MessageId(message.0 + 1);
         self.queue.insert(place, message);
+        self.reopen();
         if let Some(worker) = &mut self.worker {
             worker.held = None;
         }
@@ -122,6 +193,7 @@ impl Task {
 
     fn begin_turn(&mut self, id: TurnId, answers: Option<MessageId>) {
         self.turn = Some(Turn { id, answers, end: None });
+        self.reopen();
         self.queue.retain(|message| Some(*message) != answers);
         self.offered = self.offered.filter(|message| Some(*message) != answers);
     }
@@ -159,6 +231,7 @@ impl Task {
         match event {
             WorkerEvent::PaneOpened(pane) => worker.pane = Some(pane.clone()),
             WorkerEvent::WorkerStarted => {
+                self.budget.launches += u32::from(worker.life == Life::Launching);
                 worker.life = Life::Alive;
                 self.phase = Phase::Active;
             }
@@ -198,6 +271,10 @@ impl Task {
                 }
                 worker.background.clone_from(background);
                 worker.dialog = None;
+                self.budget.launches = 0;
+                if let Ending::Replied(reply) = ending {
+                    self.learn_from(reply);
+                }
             }
             WorkerEvent::Measured(Meter { tokens, .. }) => {
                 let (worker, profile) = (worker.id, self.spec.agent.profile.name.clone());
@@ -233,9 +310,9 @@ fn judge(ending: &Ending) -> (Outcome, String) {
             Some(Envelope::Done(summary)) => (Outcome::Done, summary.into()),
             Some(Envelope::Blocked(need)) => (Outcome::Blocked, need.into()),
             None if reply.trim().is_empty() => (Outcome::Stopped, "the reply was empty".into()),
-            None => (Outcome::Stopped, last_lines(reply, 1)),
+            _ => (Outcome::Stopped, last_lines(reply, 1)),
         },
-        Ending::Interrupted => (Outcome::Stopped, "interrupted".into()),
+        Ending::Interrupted => (Outcome::Interrupted, "interrupted".into()),
         Ending::Error(message) => (Outcome::Stopped, message.clone()),
         Ending::Limited { message, resets_at, .. } => {
             (Outcome::Limited { resets_at: *resets_at }, message.clone())

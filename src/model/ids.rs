@@ -73,10 +73,15 @@ impl fmt::Display for CommitId {
 }
 
 /// A local branch, without `refs/heads/`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Branch(pub String);
 
 impl Branch {
+    /// The local branch that a full ref names, if it does.
+    pub fn of(reference: &str) -> Option<Self> {
+        reference.strip_prefix("refs/heads/").map(|name| Self(name.into()))
+    }
+
     pub fn reference(&self) -> String {
         format!("refs/heads/{}", self.0)
     }

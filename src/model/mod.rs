@@ -1,15 +1,22 @@
 //! Plain data and pure rules: events fold into tasks, and tasks say where they stand.
 
 mod account;
-mod envelope;
+mod course;
+pub mod envelope;
+mod errand;
 mod event;
 mod evidence;
 mod fold;
+mod fold_course;
+pub mod graph;
 mod ids;
+mod landing;
 pub mod limits;
 mod name;
+mod next;
 mod profile;
 pub mod routing;
+pub mod schedule;
 mod spec;
 mod standing;
 mod task;
@@ -21,10 +28,14 @@ pub mod examples;
 mod promises;
 
 pub use account::*;
+pub use course::*;
+pub use errand::*;
 pub use event::*;
 pub use evidence::*;
 pub use ids::*;
+pub use landing::*;
 pub use name::TaskName;
+pub use next::Action;
 pub use profile::*;
 pub use spec::*;
 pub use standing::State;

@@ -8,12 +8,17 @@ const MAX_CHARACTERS: usize = 64;
 const MAX_STEM_BYTES: usize = 200;
 
 /// Safe as a word in a shell, a file name and the end of a branch's name.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TaskName(String);
 
 impl TaskName {
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    /// No user's task can have it, because of the `@`.
+    pub fn of_aide(&self, role: super::Role, tag: impl fmt::Display) -> Self {
+        Self(format!("{self}@{role}-{tag}"))
     }
 
     /// The name of the branch and the worktree of the nth task of this name.

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Account, Profile};
+use super::{Account, Profile, ProfileName};
 
 /// A profile, with all that is known of it.
 #[derive(Debug, Clone)]
@@ -27,6 +27,8 @@ pub struct Wish<'a> {
     pub model: Option<&'a str>,
     /// Any profile that is not in use comes before any that is.
     pub prefers_free: bool,
+    /// For a reviewer: the builder's profile. A third one comes before it and the main agent's.
+    pub builders: Option<&'a ProfileName>,
     pub max_usage: f64,
     pub now: Timestamp,
 }
@@ -90,6 +92,7 @@ pub fn choose<'a>(
         let past_max = matches!(it.objection(wish), Some(Objection::PastMaxUsage(_)));
         (
             past_max,
+            wish.builders.map(|builders| (*builders == it.profile.name, it.is_main_agents)),
             it.profile.agent != wish.agent,
             it.is_main_agents,
             wish.prefers_free && it.busy > 0,
@@ -115,6 +118,7 @@ mod tests {
     use crate::model::{Limit, Window};
 
     const WISH: Wish = Wish {
+        builders: None,
         agent: "claude",
         or_another: false,
         model: None,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use fleet_runners::RunnerKind;
 use serde::{Deserialize, Serialize};
 
-use super::{Branch, CommitId, Profile, ProfileName, TaskName};
+use super::{Aide, Branch, CommitId, Profile, ProfileName, TaskName};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Spec {
@@ -30,9 +30,15 @@ pub struct Spec {
     pub on_limit: OnLimit,
     pub runner: RunnerKind,
     pub headless: Option<Headless>,
+    pub aide: Option<Aide>,
 }
 
 impl Spec {
+    /// A headless run, an aide and a task that has not started have none.
+    pub fn has_branch(&self) -> bool {
+        !self.branch.0.is_empty()
+    }
+
     /// Where the agent runs.
     pub fn folder(&self) -> &Path {
         self.headless.as_ref().map_or(&self.worktree, |run| &run.folder)
@@ -150,6 +156,16 @@ impl AgentKind {
             Self::Claude { mode, .. } => Some(mode.to_string()),
             Self::Codex { approval, sandbox } => Some(format!("{approval}, {sandbox}")),
             Self::Command { .. } => None,
+        }
+    }
+
+    pub fn can_stop_to_ask(&self) -> bool {
+        match self {
+            Self::Claude { mode, .. } => {
+                !matches!(mode, ClaudeMode::BypassPermissions | ClaudeMode::DontAsk)
+            }
+            Self::Codex { approval, .. } => *approval != CodexApproval::Never,
+            Self::Command { .. } => false,
         }
     }
 

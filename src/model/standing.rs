@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::limits::SUMMARY_CHARACTERS;
 use super::*;
-use crate::text::one_line;
+use crate::text::{one_line, some_of};
 
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString,
@@ -22,13 +22,23 @@ pub enum State {
     Done,
     Limited,
     Lost,
+    Reviewing,
     Failed,
+    Merged,
     Retired,
 }
 
 impl State {
     pub fn needs_attention(self) -> bool {
-        !matches!(self, Self::Planned | Self::Running | Self::Done | Self::Retired)
+        !matches!(
+            self,
+            Self::Planned
+                | Self::Running
+                | Self::Reviewing
+                | Self::Done
+                | Self::Merged
+                | Self::Retired
+        )
     }
 }
 
@@ -40,7 +50,7 @@ impl Task {
     /// False while it will move on by itself.
     pub fn is_at_rest(&self) -> bool {
         match self.state() {
-            State::Running => false,
+            State::Running | State::Reviewing => false,
             State::Limited => !self.awaits_quota(),
             _ => true,
         }
@@ -61,7 +71,10 @@ impl Task {
     }
 
     pub fn needs_attention(&self) -> bool {
-        (self.state().needs_attention() && self.is_at_rest()) || self.silence().is_some()
+        let state = self.state();
+        let is_held_up =
+            state == State::Done && (self.is_obstructed() || self.fruitless_errand().is_some());
+        (state.needs_attention() && self.is_at_rest()) || is_held_up || self.silence().is_some()
     }
 
     pub fn resets_at(&self) -> Option<Timestamp> {
@@ -86,6 +99,41 @@ impl Task {
         if let Some(profile) = &self.handover {
             return (State::Running, format!("handing over to {profile}"));
         }
+        if let Some(Errand { role, asks, agent, .. }) = self.errand_under_way() {
+            return match (asks, role) {
+                (Some(asks), Role::Review) => {
+                    (State::Waiting, format!("its reviewer asks: {asks}"))
+                }
+                (Some(asks), _) => (State::Waiting, format!("its planner asks: {asks}")),
+                (None, Role::Review) => (State::Reviewing, format!("{agent} is reviewing it")),
+                (None, _) => (State::Running, format!("{agent} is planning it")),
+            };
+        }
+        if self.phase == Phase::Planned {
+            return self.before_start();
+        }
+        let (state, summary) = self.by_worker();
+        match (&self.failure, &self.landing, self.fruitless_errand()) {
+            _ if matches!(state, State::Running | State::Waiting) => (state, summary),
+            (_, Some(landing), _) if self.is_merged() => (State::Merged, landing.describe()),
+            (Some(failure), ..) => (State::Failed, failure.reason.clone()),
+            (_, Some(landing), _) => (state, landing.describe()),
+            (.., Some(why)) => (state, format!("the review approved nothing: {why}")),
+            _ => (state, summary),
+        }
+    }
+
+    fn before_start(&self) -> (State, String) {
+        let after: Vec<_> =
+            self.course.iter().flat_map(|it| &it.after).map(TaskName::as_str).collect();
+        match self.fruitless_errand() {
+            Some(why) => (State::Blocked, format!("its planner wrote no plan: {why}")),
+            None if after.is_empty() => (State::Planned, "not started".into()),
+            None => (State::Planned, format!("after {}", some_of(&after))),
+        }
+    }
+
+    fn by_worker(&self) -> (State, String) {
         match &self.worker {
             Some(_) if self.spec.headless.is_some() => self.as_headless_run(),
             None => (State::Running, "starting".into()),
@@ -170,7 +218,7 @@ impl Task {
         let state = match end.outcome {
             Outcome::Done => State::Done,
             Outcome::Blocked => State::Blocked,
-            Outcome::Stopped => State::Stopped,
+            Outcome::Stopped | Outcome::Interrupted => State::Stopped,
             Outcome::Limited { .. } => State::Limited,
         };
         (state, end.summary.clone())
@@ -190,7 +238,7 @@ impl Task {
     /// Why the worker may not be ended without `--force`.
     pub fn why_not_idle(&self) -> Option<String> {
         let (state, summary) = self.standing();
-        matches!(state, State::Running | State::Waiting)
+        matches!(state, State::Running | State::Waiting | State::Reviewing)
             .then(|| format!("it is {state} ({})", one_line(&summary, 200)))
     }
 

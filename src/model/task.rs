@@ -34,6 +34,25 @@ pub struct Task {
     pub last_push: Option<Push>,
     /// The commit that fleet last put on the remote.
     pub pushed: Option<CommitId>,
+    /// The messages that `send` queued, as against fleet's own.
+    pub followups: Vec<MessageId>,
+    /// The event that holds its order, if it came from a plan.
+    pub order: Option<Cursor>,
+    /// The event that holds what its planner wrote.
+    pub draft: Option<Cursor>,
+    pub course: Option<Course>,
+    /// The latest since its last turn began.
+    pub errand: Option<Errand>,
+    /// The latest errand that approved or rejected it.
+    pub review: Option<Errand>,
+    pub is_dismissed: bool,
+    pub landing: Option<Landing>,
+    pub budget: Budget,
+    /// In its whole life.
+    pub repairs: u32,
+    pub failure: Option<Failure>,
+    pub flakes: Vec<Flake>,
+    pub lessons: Vec<String>,
     /// When the state last changed.
     pub since: Timestamp,
     /// The event that last brought the task to rest, or found its worker silent.
@@ -57,6 +76,7 @@ pub struct Spending {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
+    Planned,
     /// No worker has ever run, so the task can be undone without loss.
     Spawning,
     Active,
@@ -109,6 +129,7 @@ pub enum Outcome {
     Done,
     Blocked,
     Stopped,
+    Interrupted,
     Limited { resets_at: Option<Timestamp> },
 }
 

@@ -13,12 +13,14 @@ pub struct Diff {
 
 pub fn diff(view: &View, stat: bool) -> Result<Diff> {
     let (spec, repo) = (&view.task.spec, Repo::from(&view.task.spec.repo));
-    if spec.headless.is_some() {
-        return Err(Error::new(
-            Code::BadInput,
-            format!("{} is a headless run, with no branch", spec.name),
-        )
-        .hint("see `git diff`"));
+    if !spec.has_branch() {
+        let (what, hint) = match spec.headless {
+            Some(_) => ("is a headless run, with", "see `git diff`"),
+            None => ("has not started, so it has", "`fleet run` starts it"),
+        };
+        return Err(
+            Error::new(Code::BadInput, format!("{} {what} no branch", spec.name)).hint(hint)
+        );
     }
     let head = view.head.as_ref().ok_or_else(|| {
         Error::new(Code::Git, format!("the branch {} is gone", spec.branch))

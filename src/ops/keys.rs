@@ -9,6 +9,11 @@ use crate::model::{Request, Task};
 impl Fleet {
     /// Each key is judged by itself, since the one before may have opened a prompt.
     pub fn keys(&self, task: &Task, keys: &[Key]) -> Result<View> {
+        let View { refusal, .. } = self.press(&self.front(task)?, keys)?;
+        Ok(View { refusal, ..self.view(self.ledger.task(task.id)?)? })
+    }
+
+    fn press(&self, task: &Task, keys: &[Key]) -> Result<View> {
         let (mut task, _lock) = self.take(task.id)?;
         for (index, &key) in keys.iter().enumerate() {
             let refusal;

@@ -116,7 +116,10 @@ impl Fleet {
             first_line: first.map(briefs::line).as_deref(),
             resume: resume.as_ref(),
             scratch: &self.dir(task).scratch(),
-            git_dirs: &|| Repo::from(&spec.repo).dirs_for_commit(&spec.worktree, &spec.branch),
+            git_dirs: &|| match spec.has_branch() {
+                true => Repo::from(&spec.repo).dirs_for_commit(&spec.worktree, &spec.branch),
+                false => Ok(Vec::new()),
+            },
         }
         .argv()?;
         Ok(Launch { argv, env, callers: portable_environment()?, first, resume })
@@ -146,11 +149,12 @@ impl Fleet {
     /// The caller's environment, as the task's worker and its checks see it.
     pub(super) fn task_environment(&self, task: &Task) -> Result<Environment> {
         let spec = &task.spec;
+        let name = spec.aide.as_ref().map_or(&spec.name, |aide| &aide.serves_name);
         let mut env = portable_environment()?;
         env.extend([
             ("PWD".into(), spec.folder().into()),
-            ("FLEET_TASK".into(), spec.name.as_str().into()),
-            ("FLEET_ROLE".into(), "build".into()),
+            ("FLEET_TASK".into(), name.as_str().into()),
+            ("FLEET_ROLE".into(), task.role().to_string().into()),
             ("FLEET_SCRATCH".into(), self.dir(task).scratch().into()),
         ]);
         env.extend(spec.port.map(|port| ("FLEET_PORT".into(), port.to_string().into())));

@@ -1,9 +1,11 @@
 //! One file for each operation: plan, record the intent, act, and undo on failure.
 
 pub mod attach;
+pub mod checks;
 pub mod demo;
 pub mod diff;
 pub mod doctor;
+mod errand;
 mod events;
 pub mod exec;
 pub mod fanout;
@@ -11,12 +13,18 @@ mod handover;
 pub mod inbox;
 mod keys;
 mod launch;
+mod merge;
+pub mod next;
+pub mod overlaps;
 pub mod read;
 mod recover;
+mod repair;
 mod request;
 mod resume;
 mod retire;
+mod review;
 pub mod routing;
+pub mod run;
 mod send;
 mod settle;
 pub mod skill;
@@ -31,7 +39,7 @@ use std::path::{Path, PathBuf};
 use crate::config::Config;
 use crate::error::{Code, Context, Error, Result};
 use crate::git::Repo;
-use crate::home::{Home, TaskDir};
+use crate::home::{Home, StateDir, TaskDir};
 use crate::ledger::Ledger;
 use crate::model::{Task, TaskId};
 use crate::system::lock::Lock;
@@ -50,10 +58,18 @@ pub struct Fleet {
 
 impl Fleet {
     pub fn open(progress: fn(&str)) -> Result<Self> {
+        Self::with(Ledger::open, progress)
+    }
+
+    pub fn for_dry_run(progress: fn(&str)) -> Result<Self> {
+        Self::with(Ledger::open_if_present, progress)
+    }
+
+    fn with(open: fn(StateDir) -> Result<Ledger>, progress: fn(&str)) -> Result<Self> {
         let home = Home::from_env()?;
         let cwd = std::env::current_dir().cannot("find the current folder")?;
         Ok(Self {
-            ledger: Ledger::open(home.state.clone())?,
+            ledger: open(home.state.clone())?,
             home,
             cwd,
             repo: Default::default(),
@@ -81,7 +97,12 @@ impl Fleet {
     /// The latest task of that name, as it truly stands.
     pub fn task(&self, name: &str) -> Result<Task> {
         let git_dir = self.scope()?;
-        let found = self.ledger.find(git_dir, name)?.map(|task| self.recover(task)).transpose()?;
+        let found = self
+            .ledger
+            .find(git_dir, name)?
+            .filter(is_users)
+            .map(|task| self.recover(task))
+            .transpose()?;
         found.flatten().ok_or_else(|| {
             let tasks = self.ledger.tasks(Some(git_dir), false).unwrap_or_default();
             let distance = |task: &&Task| strsim::damerau_levenshtein(name, task.name().as_str());
@@ -109,8 +130,12 @@ impl Fleet {
         self.recover_all(self.ledger.tasks(None, with_retired)?)
     }
 
+    /// Aides are mended too, but left out.
     fn recover_all(&self, tasks: Vec<Task>) -> Result<Vec<Task>> {
-        tasks.into_iter().filter_map(|task| self.recover(task).transpose()).collect()
+        tasks
+            .into_iter()
+            .filter_map(|task| self.recover(task).map(|it| it.filter(is_users)).transpose())
+            .collect()
     }
 
     fn config(&self) -> Result<Config> {
@@ -143,6 +168,16 @@ impl Fleet {
         Ok((self.ledger.task(id)?, lock))
     }
 
+    fn lock_or_say(&self, path: &Path, waiting: impl AsRef<str>) -> Result<Lock> {
+        Lock::try_acquire(path)?.map_or_else(
+            || {
+                self.say(waiting);
+                Lock::acquire(path)
+            },
+            Ok,
+        )
+    }
+
     fn say(&self, news: impl AsRef<str>) {
         (self.progress)(news.as_ref());
     }
@@ -152,6 +187,10 @@ impl Fleet {
 pub fn remedy(error: &Error) -> Option<String> {
     let sandbox = || crate::agents::sandbox_remedy(&crate::system::callers_environment());
     (error.code == Code::Denied).then(sandbox).flatten().or(error.hint.clone())
+}
+
+fn is_users(task: &Task) -> bool {
+    task.spec.aide.is_none()
 }
 
 fn own_path() -> Result<PathBuf> {

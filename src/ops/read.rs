@@ -3,7 +3,7 @@
 use super::Fleet;
 use crate::agents::Screen;
 use crate::error::{Code, Error, Result};
-use crate::model::{Cursor, Ending, Event, MessageId, Task, TurnId, WorkerEvent};
+use crate::model::{Cursor, Ending, Errand, Event, MessageId, Phase, Task, TurnId, WorkerEvent};
 
 pub struct Reply {
     /// The reply, or why there is none.
@@ -12,6 +12,8 @@ pub struct Reply {
     pub answers: Option<MessageId>,
     /// What the pane showed when the worker was found silent.
     pub silent_screen: Option<String>,
+    /// The latest review that has ended, and all that the reviewer said.
+    pub review: Option<(Errand, Option<String>)>,
 }
 
 impl Fleet {
@@ -34,6 +36,7 @@ impl Fleet {
             answers: task.answer().ok().and(task.turn.as_ref()).and_then(|turn| turn.answers),
             text,
             silent_screen,
+            review: self.findings(task)?.map(|(review, findings)| (review.clone(), findings)),
         })
     }
 
@@ -49,7 +52,7 @@ impl Fleet {
             }
             _ => None,
         })?;
-        Ok(Reply { text, answers: answers.flatten(), silent_screen: None })
+        Ok(Reply { text, answers: answers.flatten(), silent_screen: None, review: None })
     }
 }
 
@@ -60,7 +63,10 @@ pub fn screen(task: &Task) -> Result<String> {
 pub(super) fn pane_of(task: &Task) -> Result<&fleet_runners::Pane> {
     task.live_worker().and_then(|worker| worker.pane.as_ref()).ok_or_else(|| {
         let name = task.name();
-        if task.spec.headless.is_some() {
+        if task.phase == Phase::Planned {
+            return Error::new(Code::NoWorker, format!("{name} has no pane: it has not started"))
+                .hint("`fleet run` starts it");
+        } else if task.spec.headless.is_some() {
             return Error::new(Code::NoWorker, format!("{name} has no pane: it is a headless run"))
                 .hint(format!("`fleet read {name}` shows its reply"));
         }

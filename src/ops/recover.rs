@@ -10,6 +10,24 @@ use crate::system::processes;
 impl Fleet {
     /// `None` if the task was a half-made spawn, and is now undone.
     pub(super) fn recover(&self, task: Task) -> Result<Option<Task>> {
+        let Some(mut task) = self.recover_worker(task)? else { return Ok(None) };
+        if let Some(errand) = task.errand_under_way()
+            && let Some(aide) = self.ledger.try_task(errand.aide)?
+        {
+            self.recover(aide)?;
+            task = self.ledger.task(task.id)?;
+        }
+        let mended = self.recover_aide(&task).and_then(|()| self.recover_merge_if_dead(&task));
+        match mended {
+            Ok(mended) => Ok(Some(mended.unwrap_or(task))),
+            Err(error) => {
+                self.say(format!("warning: cannot clear up after {}: {error}", task.name()));
+                Ok(Some(task))
+            }
+        }
+    }
+
+    fn recover_worker(&self, task: Task) -> Result<Option<Task>> {
         let is_launching = task.live_worker().is_some_and(|worker| worker.life == Life::Launching);
         let is_half_done = is_launching
             || task.handover.is_some()
@@ -40,7 +58,9 @@ impl Fleet {
                 self.ledger.record(id, Event::RetireUndone).map(drop)
             }
             Phase::Retiring(plan) => self.finish_retiring(&task, plan).map(drop),
-            Phase::Active | Phase::Retired(_) => self.notice_vanished(task).map(drop),
+            Phase::Planned | Phase::Active | Phase::Retired(_) => {
+                self.notice_vanished(task).map(drop)
+            }
         }
     }
 

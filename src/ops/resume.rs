@@ -85,6 +85,7 @@ impl Fleet {
 pub(super) fn why_unreachable(task: &Task) -> Option<&'static str> {
     match task.retirement() {
         _ if task.spec.headless.is_some() => Some("it is a headless run; run `fleet exec` again"),
+        None if !task.spec.has_branch() => Some("it has not started; `fleet run` starts it"),
         Some(_) => {
             Some("it is retired; to build on its work, spawn a task with --base and its branch")
         }

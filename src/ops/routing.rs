@@ -6,7 +6,7 @@ use super::Fleet;
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::model::routing::{self, Candidate, Objection, Wish};
-use crate::model::{Agent, Choices, Life, ProfileName, Task, TaskId};
+use crate::model::{Agent, Choices, Life, ProfileName, Spec, Task, TaskId};
 use crate::system::lock::{self, Lock};
 use crate::system::{Environment, callers_environment};
 use crate::text::clock;
@@ -22,6 +22,8 @@ pub struct Router {
     pub prefers_free: bool,
     /// The task that is moving, which does not count against itself.
     pub moving: Option<TaskId>,
+    /// For a reviewer: the profile that built the work.
+    pub builders: Option<ProfileName>,
 }
 
 pub struct Route {
@@ -58,7 +60,15 @@ impl Router {
             candidates.retain(|it| it.profile.name == *name && it.profile.agent == agent);
         }
         let asked = Choices { agent: Some(agent), ..asked.clone() };
-        Ok(Self { config, asked, candidates, or_another: false, prefers_free: false, moving: None })
+        Ok(Self {
+            config,
+            asked,
+            candidates,
+            or_another: false,
+            prefers_free: false,
+            moving: None,
+            builders: None,
+        })
     }
 
     /// For work that has to leave its account.
@@ -74,12 +84,25 @@ impl Router {
         Ok(Self { or_another: from.kind.is_built_in(), moving: Some(task.id), ..router })
     }
 
+    /// Unless told otherwise, the builder's agent reviews, in the builder's permission mode.
+    pub fn for_review(config: Config, builder: &Spec, asked: &Choices) -> Result<Self> {
+        let is_open = asked.agent.is_none() && asked.profile.is_none();
+        let or_another = is_open && config.reviewer.is_none() && builder.agent.kind.is_built_in();
+        let usual = config.reviewer.clone().unwrap_or_else(|| builder.agent.name().into());
+        let agent = asked.agent.clone().or(is_open.then_some(usual));
+        let mut router = Self::new(config, &Choices { agent, ..asked.clone() })?;
+        let builders = builder.asked.for_agent(router.wish().agent);
+        router.asked.permission_mode = router.asked.permission_mode.or(builders.permission_mode);
+        Ok(Self { or_another, builders: Some(builder.agent.profile.name.clone()), ..router })
+    }
+
     fn wish(&self) -> Wish<'_> {
         Wish {
             agent: self.asked.agent.as_deref().unwrap_or_default(),
             or_another: self.or_another,
             model: self.asked.model.as_deref(),
             prefers_free: self.prefers_free,
+            builders: self.builders.as_ref(),
             max_usage: self.config.max_usage(),
             now: Timestamp::now(),
         }
@@ -202,6 +225,34 @@ impl Fleet {
         })
     }
 
+    /// What the next `count` workers would get if none ended meanwhile. A limit is no error here.
+    pub(super) fn foresee(&self, router: &Router, count: usize) -> Result<Vec<Agent>> {
+        let (wish, env) = (router.wish(), callers_environment());
+        let mut candidates: Vec<_> =
+            router.candidates.iter().filter(|it| it.suits(&wish)).cloned().collect();
+        self.measure(&mut candidates, true, None)?;
+        if let Err(error) = self.route(router, &[]) {
+            if error.code != Code::NoQuota {
+                return Err(error);
+            }
+            candidates.iter_mut().for_each(|it| it.account = Default::default());
+        }
+        let mut agents: Vec<Agent> = Vec::new();
+        for _ in 0..count {
+            let profile =
+                routing::choose(&candidates, &wish).unwrap_or(&candidates[0]).profile.clone();
+            candidates
+                .iter_mut()
+                .filter(|it| it.profile.account == profile.account)
+                .for_each(|it| it.live += 1);
+            agents.push(match agents.iter().find(|known| known.profile == profile) {
+                Some(known) => known.clone(),
+                None => agents::on_profile(&router.asked, &profile, &router.config, &[], &env)?,
+            });
+        }
+        Ok(agents)
+    }
+
     /// Every profile, and the user's rules in words.
     pub fn profiles(&self) -> Result<(Vec<Standing>, Vec<String>)> {
         let (config, env) = (self.users_config()?, callers_environment());
@@ -223,8 +274,15 @@ impl Fleet {
         );
         self.measure(&mut candidates, true, None)?;
         let (max_usage, now) = (config.max_usage(), Timestamp::now());
-        let wish =
-            Wish { agent: "", or_another: true, model: None, prefers_free: false, max_usage, now };
+        let wish = Wish {
+            builders: None,
+            agent: "",
+            or_another: true,
+            model: None,
+            prefers_free: false,
+            max_usage,
+            now,
+        };
         let has_rival = |it: &Candidate| {
             candidates.iter().any(|other| {
                 other.profile.agent == it.profile.agent && other.objection(&wish).is_none()

@@ -2,7 +2,7 @@
 
 use super::{Fleet, View};
 use crate::error::Result;
-use crate::model::{Request, Task};
+use crate::model::{Event, Request, Task};
 use crate::system::lock::Lock;
 use crate::system::processes;
 
@@ -11,7 +11,7 @@ impl Fleet {
         let (task, lock) = self.take(task.id)?;
         match self.end_worker(task, force, &lock)? {
             (task, Some(reason)) => self.refuse(task, reason),
-            (task, None) => self.view(task),
+            (task, None) => self.see_off_aide(&task).and_then(|()| self.view(task)),
         }
     }
 
@@ -25,6 +25,12 @@ impl Fleet {
         if let Some(reason) = task.why_not_idle().filter(|_| !force) {
             return Ok((task, Some(reason)));
         }
+        let task = match task.errand_under_way() {
+            Some(errand) => self
+                .ledger
+                .record(task.id, Event::errand_called_off(errand.aide, "it was settled"))?,
+            None => task,
+        };
         let (task, refusal) = self.request(task, Request::Settle { force })?;
         if let (Some(worker), None) = (&task.worker, &refusal) {
             let dir = self.dir(&task);

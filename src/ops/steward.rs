@@ -1,4 +1,4 @@
-//! What a host does by itself for a worker at a usage limit, with no command running.
+//! What a host does with no command running: for a worker at a usage limit, or an aide that is done.
 
 use std::time::Duration;
 
@@ -20,6 +20,8 @@ pub struct Steward {
     /// Taken on only when there is something to do.
     callers: Option<Environment>,
     handover: Option<Handover>,
+    /// An aide's lock, from when it is told to leave.
+    leaving: Option<Lock>,
 }
 
 struct Handover {
@@ -31,7 +33,7 @@ struct Handover {
 
 impl Steward {
     pub fn hire(callers: Environment) -> Box<dyn host::Steward> {
-        Box::new(Self { callers: Some(callers), handover: None })
+        Box::new(Self { callers: Some(callers), handover: None, leaving: None })
     }
 
     /// Acts as the command that spawned the task would have.
@@ -52,6 +54,11 @@ impl host::Steward for Steward {
             return Ok(Advice::AskAgainIn(WHILE_LOCKED));
         };
         let task = fleet.ledger.task(task)?;
+        if task.is_due_to_leave(Timestamp::now()) {
+            fleet.enforce_deadline(&task)?;
+            self.leaving = Some(lock);
+            return Ok(Advice::EndWorker);
+        }
         let (successor, may_carry) = if agent_has_quit || task.needs_fresh_start() {
             fleet
                 .ledger
@@ -67,7 +74,14 @@ impl host::Steward for Steward {
         Ok(Advice::EndWorker)
     }
 
-    fn follow_up(&mut self) -> Result<()> {
+    fn follow_up(&mut self, ended: &Task) -> Result<()> {
+        match self.leaving.take() {
+            Some(lock) => return self.fleet()?.clear_away(ended, &lock),
+            None if ended.is_dismissed && self.handover.is_none() => {
+                return self.fleet()?.recover_aide(ended);
+            }
+            None => {}
+        }
         let Some(Handover { task, successor, may_carry, lock }) = self.handover.take() else {
             return Ok(());
         };

@@ -1,24 +1,17 @@
 //! Gathers the evidence for a claim, and binds it to one commit.
 
-use std::time::Instant;
-
 use super::{Fleet, View};
 use crate::error::Result;
 use crate::git::{Checkout, Inspection, Repo};
-use crate::model::{
-    CheckOutcome, CheckResult, CommitId, Event, Evidence, Push, Spec, State, Task, Verdict, limits,
-};
-use crate::system::interrupt::Deferred;
-use crate::system::lock::Lock;
-use crate::system::shell::Script;
-use crate::system::{files, processes};
-use crate::text::{Excerpt, some_of};
+use crate::model::{CheckResult, CommitId, Event, Evidence, Push, Spec, State, Task};
+use crate::text::some_of;
 
 impl Fleet {
     pub fn verify(&self, task: &Task) -> Result<View> {
-        let retires = self.config()?.retires_by_itself();
-        let view = self.examine(task)?;
-        let passed = view.refusal.is_none() && view.verdict() == Some(Verdict::Checked);
+        // A task in a run is retired after its merge.
+        let retires = self.config()?.retires_by_itself() && task.course.is_none();
+        let view = self.examine(task, false)?;
+        let passed = view.refusal.is_none() && view.why_unproven().is_none();
         if !passed || !retires || view.push_error().is_some() {
             return Ok(view);
         }
@@ -29,20 +22,15 @@ impl Fleet {
         Ok(retired)
     }
 
-    fn examine(&self, task: &Task) -> Result<View> {
-        let lock_file = self.dir(task).verify_lock();
-        let _only_verifier = match Lock::try_acquire(&lock_file)? {
-            Some(lock) => lock,
-            None => {
-                self.say(format!("{}: waiting for another verify", task.name()));
-                Lock::acquire(&lock_file)?
-            }
-        };
+    pub(super) fn examine(&self, task: &Task, second_chance: bool) -> Result<View> {
+        let waiting = format!("{}: waiting for another verify", task.name());
+        let _only_verifier = self.lock_or_say(&self.dir(task).verify_lock(), waiting)?;
         let task = self.ledger.task(task.id)?;
         let checkout = Checkout(&task.spec.worktree);
         match task.state() {
             State::Retired => return self.refuse(task, "it is retired"),
             _ if task.spec.headless.is_some() => return self.refuse(task, "it is a headless run"),
+            _ if !task.spec.has_branch() => return self.refuse(task, "it has not started"),
             _ if !task.is_at_rest() => {
                 let why =
                     format!("it is {}; `fleet wait` returns once it is at rest", task.state());
@@ -61,14 +49,10 @@ impl Fleet {
             checks: Vec::new(),
         };
         if evidence.rejection.is_none() {
-            evidence.checks = self.run_checks(&task, &evidence.head)?;
-            let failed: Vec<_> = evidence
-                .checks
-                .iter()
-                .filter(|it| !it.passed())
-                .map(CheckResult::describe)
-                .collect();
-            evidence.rejection = (!failed.is_empty()).then(|| failed.join("; "));
+            let lines = &task.spec.acceptance.checks;
+            evidence.checks =
+                self.run_checks(&task, checkout.0, lines, &evidence.head, second_chance)?;
+            evidence.rejection = CheckResult::failures(&evidence.checks);
         }
         if let Some(reason) = self.what_moved(&task, &before)? {
             return self.refuse(
@@ -83,38 +67,6 @@ impl Fleet {
             task = self.push(&task, &remote, head)?;
         }
         self.view(task)
-    }
-
-    fn run_checks(&self, task: &Task, head: &CommitId) -> Result<Vec<CheckResult>> {
-        let (spec, owner) = (&task.spec, self.dir(task).checks());
-        if spec.acceptance.checks.is_empty() {
-            return Ok(Vec::new());
-        }
-        // A killed verify may have left its check running.
-        processes::end_owned_by(&owner);
-        let env = self.task_environment(task)?;
-        let logs = owner.join(format!("{}-{}", self.ledger.cursor()?, head.short()));
-        let run = |(line, number): (&String, u32)| {
-            self.say(format!("{}: running {line}", spec.name));
-            let script = Script {
-                line,
-                dir: &spec.worktree,
-                env: &env,
-                owner: &owner,
-                timeout: spec.acceptance.check_timeout,
-            };
-            let (mut output, started) = (Excerpt::new(limits::OUTPUT), Instant::now());
-            let interrupt = Deferred::begin();
-            let code = script.run(&mut output, &|| interrupt.arrived())?;
-            processes::end_owned_by(&owner);
-            drop(interrupt);
-            let millis = started.elapsed().as_millis() as u64;
-            let log = logs.join(format!("{number}.log"));
-            files::write_durably(&log, &output.finish())?;
-            let outcome = code.map_or(CheckOutcome::TimedOut, CheckOutcome::Exited);
-            Ok(CheckResult { command: line.clone(), outcome, millis, log })
-        };
-        spec.acceptance.checks.iter().zip(1..).map(run).collect()
     }
 
     /// Why the checks may have seen something other than the commit. New files are their own output.

@@ -7,10 +7,11 @@ use std::path::PathBuf;
 use super::Fleet;
 use crate::error::Result;
 use crate::git::Repo;
-use crate::model::{CommitId, Evidence, RepoPaths, Task, Verdict};
+use crate::model::{CommitId, Evidence, Landing, RepoPaths, Task, Verdict};
 use crate::system::lock::Lock;
+use crate::text::one_line;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct View {
     pub task: Task,
     pub head: Option<CommitId>,
@@ -27,6 +28,31 @@ impl View {
         self.task.evidence_at(self.head.as_ref())
     }
 
+    pub fn rejection(&self) -> Option<String> {
+        self.task.rejection_at(self.head.as_ref())
+    }
+
+    /// The merge of this HEAD that did not succeed.
+    pub fn setback(&self) -> Option<&Landing> {
+        self.task.landing_at(self.head.as_ref()).filter(|landing| landing.is_setback())
+    }
+
+    /// Why it is neither checked nor approved.
+    pub fn why_unproven(&self) -> Option<String> {
+        let verify = format!("`fleet verify {}`", self.task.name());
+        match (self.verdict(), self.rejection()) {
+            (_, Some(why)) => Some(format!("it was rejected: {}", one_line(&why, 300))),
+            (Some(verdict), _) if verdict.is_proven() => None,
+            (Some(_), _) => {
+                Some(format!("it is only claimed, not checked at its HEAD; run {verify}"))
+            }
+            (None, _) => Some(format!(
+                "it is {}, and not checked; if the work is finished, run {verify}",
+                self.task.state()
+            )),
+        }
+    }
+
     pub fn push_error(&self) -> Option<&str> {
         self.task.push_error_at(self.head.as_ref()).filter(|_| self.task.retirement().is_none())
     }
@@ -40,7 +66,7 @@ impl Fleet {
             if let Some(retirement) = task.retirement() {
                 return Ok(retirement.head.clone());
             }
-            if spec.headless.is_some() || !repo.git_dir.exists() {
+            if !spec.has_branch() || !repo.git_dir.exists() {
                 return Ok(None);
             }
             let heads = match by_repo.entry(repo.git_dir.clone()) {

@@ -33,10 +33,20 @@ impl Fleet {
         loop {
             self.recover_all(self.watched(&named)?)?;
             let (mut tasks, cursor) = self.ledger.at_once(|| self.watched(&named))?;
+            tasks.retain(|task| {
+                super::is_users(task)
+                    && !(named.is_empty() && task.is_merged() && task.is_at_rest())
+            });
+            let planned = tasks.iter().find(|task| task.state() == State::Planned);
+            let is_driven = planned.map_or(Ok(false), |task| self.is_driven(&task.spec.repo))?;
+            if is_driven {
+                tasks.retain(|task| task.state() != State::Planned);
+            }
             let left = wait.timeout.map(|timeout| timeout.saturating_sub(started.elapsed()));
-            let is_over = waiting::is_over(&tasks, wait.until, wait.after);
+            let is_over = waiting::is_over(&tasks, wait.until, wait.after, is_driven);
             if is_over || left == Some(Duration::ZERO) {
                 tasks.retain(|task| waiting::is_news(task, wait.after));
+                tasks.iter().try_for_each(|task| self.see_off_aide(task))?;
                 let views = self.views(tasks)?.into_iter();
                 let views =
                     views.map(|view| if wait.verify { self.verify_claim(view) } else { Ok(view) });

@@ -35,6 +35,11 @@ impl Deferred {
         Self(())
     }
 
+    /// Has each of the signals ring a bell as well.
+    pub fn ring(&self, bell: &super::bell::Bell) -> crate::error::Result<()> {
+        [SIGINT, SIGTERM, SIGHUP].into_iter().try_for_each(|signal| bell.ring_on(signal))
+    }
+
     pub fn arrived(&self) -> bool {
         SIGNALS.received.load(Ordering::SeqCst) != 0
     }

@@ -7,20 +7,25 @@ use super::files;
 use crate::error::{Context, Result};
 
 pub struct Lock {
-    _held: File,
+    held: File,
 }
 
 impl Lock {
     pub fn acquire(path: &Path) -> Result<Self> {
         let file = open(path)?;
         file.lock().at("lock", path)?;
-        Ok(Self { _held: file })
+        Ok(Self { held: file })
+    }
+
+    /// A child process that is given this holds the lock too, for as long as it lives.
+    pub fn share(&self) -> Result<File> {
+        self.held.try_clone().cannot("share a lock")
     }
 
     pub fn try_acquire(path: &Path) -> Result<Option<Self>> {
         let file = open(path)?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(Self { _held: file })),
+            Ok(()) => Ok(Some(Self { held: file })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error).at("lock", path),
         }

@@ -10,6 +10,9 @@ fn the_demo_tells_its_story_and_cleans_up() {
         "greeting: rejected",
         "expected hello, got helo",
         "port: retired",
+        "└─ usage",
+        "farewell: sending it back: the reviewer asks for changes",
+        "usage: merged into main",
     ] {
         assert_has(&story, moment);
     }

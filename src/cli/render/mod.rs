@@ -1,5 +1,6 @@
 //! The only writes to standard output and standard error.
 
+pub mod progress;
 pub mod row;
 pub mod table;
 pub mod words;
@@ -23,6 +24,11 @@ pub struct Out {
 impl Out {
     pub fn fleet(self) -> Result<Fleet> {
         Fleet::open(note)
+    }
+
+    /// For a dry run, which writes nothing.
+    pub fn onlooker(self) -> Result<Fleet> {
+        Fleet::for_dry_run(note)
     }
 
     pub fn document(self, document: &impl Serialize) {

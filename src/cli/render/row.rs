@@ -8,9 +8,11 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::model::{
-    Branch, CheckOutcome, CheckResult, CommitId, ProfileName, State, TaskName, TurnId, Verdict,
+    Branch, CheckOutcome, CheckResult, CommitId, Flake, ProfileName, Stage, State, Task, TaskName,
+    TurnId, Verdict,
 };
 use crate::ops::View;
+use crate::ops::checks::end_of_output;
 use crate::ops::read::Reply;
 
 #[derive(Serialize)]
@@ -31,13 +33,14 @@ pub struct Row {
     permission_mode: Option<String>,
     runner: Option<RunnerKind>,
     pane: Option<String>,
-    worktree: PathBuf,
+    worktree: Option<PathBuf>,
     port: Option<u16>,
     branch: Option<Branch>,
     base: Option<CommitId>,
     head: Option<CommitId>,
     since: Timestamp,
     resets_at: Option<Timestamp>,
+    flakes: Vec<Flake>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
     #[serde(flatten)]
@@ -65,14 +68,15 @@ impl Row {
             permission_mode: spec.agent.kind.permission_mode(),
             runner: in_pane.map(|spec| spec.runner),
             pane: task.live_worker().and_then(|worker| Some(worker.pane.as_ref()?.id.clone())),
-            worktree: spec.folder().into(),
+            worktree: Some(spec.folder().into()).filter(|path: &PathBuf| path.is_absolute()),
             port: spec.port,
-            branch: in_pane.map(|spec| spec.branch.clone()),
-            base: in_pane.map(|spec| spec.base.clone()),
+            branch: spec.has_branch().then(|| spec.branch.clone()),
+            base: spec.has_branch().then(|| spec.base.clone()),
             head: view.head.clone(),
             since: task.since,
             resets_at: task.resets_at(),
-            reason: super::words::reason(view).map(String::from),
+            reason: super::words::reason(view),
+            flakes: task.flakes.clone(),
             extra: Map::new(),
         }
     }
@@ -87,31 +91,58 @@ impl Row {
     }
 
     pub fn with_reply(self, reply: &Reply) -> Self {
+        let review = reply.review.as_ref().map(|(review, _)| {
+            let summary = review.end.as_ref().map(|end| &end.summary);
+            json!({ "outcome": review.judgement(), "summary": summary, "head": review.head, "agent": review.agent, "profile": review.profile })
+        });
         let row = reply.silent_screen.iter().fold(self, |row, screen| row.with("screen", screen));
         row.with("reply", reply.text.as_ref().ok())
             .with("why", reply.text.as_ref().err())
             .with("reply_to", reply.answers.map(|message| message.file_name()))
+            .with("review", review)
+            .with("findings", reply.review.as_ref().and_then(|(_, findings)| findings.as_ref()))
+    }
+
+    pub fn with_reason(self, reason: &str) -> Self {
+        Self { reason: Some(reason.into()), ..self }
     }
 
     pub fn with_checks(self, view: &View) -> Self {
-        let check = |result: &CheckResult| {
-            let exit_code = match result.outcome {
-                CheckOutcome::Exited(code) => Some(code),
-                CheckOutcome::TimedOut => None,
-            };
-            json!({
-                "command": result.command,
-                "passed": result.passed(),
-                "exit_code": exit_code,
-                "timed_out": exit_code.is_none(),
-                "seconds": result.millis as f64 / 1000.0,
-                "output": super::words::end_of_output(result),
-                "log": result.log,
-            })
-        };
-        self.with(
-            "checks",
-            view.evidence().iter().flat_map(|it| &it.checks).map(check).collect::<Vec<_>>(),
-        )
+        self.with("checks", checks(view.evidence().map_or(&[], |evidence| &evidence.checks)))
     }
+
+    pub fn with_course(self, task: &Task) -> Self {
+        let Some(course) = &task.course else { return self };
+        self.with("after", &course.after).with("into", &course.into)
+    }
+
+    pub fn with_landing(self, view: &View) -> Self {
+        let Some(landing) = &view.task.landing else { return self.with("merge", Value::Null) };
+        let (files, with, results): (&[_], &[_], &[_]) = match &landing.stage {
+            Stage::Conflicted { files, with } => (files, with, &[]),
+            Stage::MergeFailed { checks, with } => (&[], with, checks),
+            _ => Default::default(),
+        };
+        let stage = <&str>::from(&landing.stage);
+        self.with("merge", json!({ "stage": stage, "into": landing.into, "commit": landing.commit(), "conflicts": files, "with": with, "checks": checks(results) }))
+    }
+}
+
+fn checks(results: &[CheckResult]) -> Vec<Value> {
+    let check = |result: &CheckResult| {
+        let exit_code = match result.outcome {
+            CheckOutcome::Exited(code) => Some(code),
+            CheckOutcome::TimedOut => None,
+        };
+        json!({
+            "command": result.command,
+            "passed": result.passed(),
+            "exit_code": exit_code,
+            "timed_out": exit_code.is_none(),
+            "seconds": result.millis as f64 / 1000.0,
+            "output": end_of_output(result),
+            "log": result.log,
+        })
+    };
+    results.iter().map(check).collect()
 }

@@ -22,10 +22,15 @@ impl<T: AsRef<str>> From<T> for Cell {
 }
 
 impl Cell {
+    /// `lines` are fleet's own, and keep their spaces.
+    pub fn indented(lines: &str, text: &str) -> Self {
+        Self { text: format!("{lines}{}", Self::from(text).text), style: Style::new() }
+    }
+
     pub fn state(state: State) -> Self {
         let colour = match state {
-            State::Running => Some(AnsiColor::Cyan),
-            State::Done => Some(AnsiColor::Green),
+            State::Running | State::Reviewing => Some(AnsiColor::Cyan),
+            State::Done | State::Merged => Some(AnsiColor::Green),
             State::Lost | State::Failed => Some(AnsiColor::Red),
             state => state.needs_attention().then_some(AnsiColor::Yellow),
         };
@@ -34,7 +39,7 @@ impl Cell {
 
     pub fn verdict(view: &View) -> Self {
         let colour = match view.verdict() {
-            Some(Verdict::Checked) => Some(AnsiColor::Green),
+            Some(Verdict::Checked | Verdict::Approved) => Some(AnsiColor::Green),
             Some(Verdict::Rejected) => Some(AnsiColor::Red),
             Some(Verdict::Claimed) | None => None,
         };
@@ -47,20 +52,26 @@ impl Cell {
 
 /// With `cut_to_fit`, no row wraps on a terminal.
 pub fn print(headings: &[&str], rows: Vec<Vec<Cell>>, cut_to_fit: bool) {
+    let terminal = rustix::termios::tcgetwinsize(std::io::stdout()).ok();
+    let width =
+        terminal.map(|size| usize::from(size.ws_col)).filter(|width| cut_to_fit && *width > 0);
+    super::raw(layout(headings, rows, width, super::wants_colour()).as_bytes());
+}
+
+pub fn layout(
+    headings: &[&str],
+    rows: Vec<Vec<Cell>>,
+    width: Option<usize>,
+    coloured: bool,
+) -> String {
     let heading =
         headings.iter().map(|text| Cell { style: Style::new().bold(), ..text.into() }).collect();
     let rows: Vec<Vec<Cell>> = [heading].into_iter().chain(rows).collect();
     let widths: Vec<_> = (0..headings.len() - 1)
         .map(|column| rows.iter().map(|row| row[column].text.width()).max().unwrap_or(0) + GAP)
         .collect();
-    let terminal = rustix::termios::tcgetwinsize(std::io::stdout())
-        .ok()
-        .filter(|size| cut_to_fit && size.ws_col > 0);
-    let room = terminal.map(|size| {
-        usize::from(size.ws_col).saturating_sub(widths.iter().sum()).max(NARROWEST_LAST_COLUMN)
-    });
-
-    let coloured = super::wants_colour();
+    let room =
+        width.map(|width| width.saturating_sub(widths.iter().sum()).max(NARROWEST_LAST_COLUMN));
     let mut table = String::new();
     for row in &rows {
         for (column, Cell { text, style }) in row.iter().enumerate() {
@@ -73,7 +84,7 @@ pub fn print(headings: &[&str], rows: Vec<Vec<Cell>>, cut_to_fit: bool) {
         table.truncate(table.trim_end().len());
         table.push('\n');
     }
-    super::raw(table.as_bytes());
+    table
 }
 
 fn cut(text: &str, room: usize) -> String {

@@ -2,12 +2,10 @@
 
 use jiff::Timestamp;
 
-use crate::model::{Agent, CheckResult, Task, Verdict};
+use crate::model::{Agent, CheckResult, Errand, Flake, Stage, Task, Verdict};
 use crate::ops::View;
-use crate::text::{clock, counted, last_characters, last_lines};
-
-const OUTPUT_LINES: usize = 30;
-const OUTPUT_CHARACTERS: usize = 8000;
+use crate::ops::checks::end_of_output;
+use crate::text::{clock, counted};
 
 pub fn verdict(view: &View) -> String {
     match (view.verdict(), view.evidence()) {
@@ -19,12 +17,11 @@ pub fn verdict(view: &View) -> String {
     }
 }
 
-/// Why the task was refused, rejected or not pushed.
-pub fn reason(view: &View) -> Option<&str> {
-    view.refusal
-        .as_deref()
-        .or_else(|| view.evidence()?.rejection.as_deref())
-        .or_else(|| view.push_error())
+/// Why the task was refused, rejected, not merged or not pushed.
+pub fn reason(view: &View) -> Option<String> {
+    (view.refusal.clone().or_else(|| view.rejection()))
+        .or_else(|| view.setback().map(|landing| landing.describe()))
+        .or_else(|| view.push_error().map(String::from))
 }
 
 pub fn agent(agent: &Agent) -> String {
@@ -52,26 +49,59 @@ pub fn verification(view: &View) -> String {
             view.refusal.as_deref().unwrap_or("its HEAD has moved")
         );
     };
-    let head = evidence.head.short();
-    let mut text = match (&evidence.rejection, evidence.checks.len()) {
+    let (head, verdict) = (evidence.head.short(), view.verdict().unwrap_or(Verdict::Checked));
+    let mut text = match (view.rejection(), evidence.checks.len()) {
         (Some(why), _) => format!("rejected at {head}: {why}"),
-        (None, 0) => format!("checked at {head}, with no check commands to run"),
-        (None, count) => format!("checked at {head}: {} passed", counted(count, "check")),
+        (None, 0) => format!("{verdict} at {head}, with no check commands to run"),
+        (None, count) => format!("{verdict} at {head}: {} passed", counted(count, "check")),
     };
-    for failed in evidence.checks.iter().filter(|check| !check.passed()) {
-        text += &format!("\n  $ {}\n", failed.command);
-        text.extend(end_of_output(failed).lines().map(|line| format!("  {line}\n")));
-        text += &format!("  (all of it: {})", failed.log.display());
-    }
+    text += &failures(&evidence.checks);
     if let Some(error) = view.push_error() {
         text += &format!("\n  not pushed: {error}");
     }
     text
 }
 
-pub fn end_of_output(check: &CheckResult) -> String {
-    let end = last_lines(&std::fs::read_to_string(&check.log).unwrap_or_default(), OUTPUT_LINES);
-    last_characters(&end, OUTPUT_CHARACTERS).into()
+fn failures(checks: &[CheckResult]) -> String {
+    let mut text = String::new();
+    for failed in checks.iter().filter(|check| !check.passed()) {
+        text += &format!("\n  $ {}\n", failed.command);
+        text.extend(end_of_output(failed).lines().map(|line| format!("  {line}\n")));
+        text += &format!("  (all of it: {})", failed.log.display());
+    }
+    text
+}
+
+/// How a merge went.
+pub fn merger(view: &View) -> String {
+    let Some(landing) = view.task.landing.as_ref().filter(|_| view.refusal.is_none()) else {
+        return format!("refused: {}", view.refusal.as_deref().unwrap_or_default());
+    };
+    let name = view.task.name();
+    let repair = format!("\n  to send it back: fleet repair {name}");
+    let mut text =
+        format!("{}{}", if landing.is_setback() { "not merged: " } else { "" }, landing.describe());
+    text += &match &landing.stage {
+        Stage::MergeFailed { checks, .. } => failures(checks) + &repair,
+        Stage::Conflicted { .. } => repair,
+        Stage::MergeObstructed(_) => {
+            format!("\n  nothing of yours was touched; once the way is clear: fleet merge {name}")
+        }
+        _ => String::new(),
+    };
+    text.extend(view.task.flakes.iter().map(|it| format!("\n  flake: {}", flake(it))));
+    text
+}
+
+pub fn flake(Flake { command, commit }: &Flake) -> String {
+    format!("`{command}` failed and then passed at {}", commit.short())
+}
+
+pub fn review(review: &Errand, findings: Option<&str>) -> String {
+    let Some(end) = &review.end else { return String::new() };
+    let heading =
+        format!("Review by {} at {}, {}:", review.agent, review.head.short(), end.judgement);
+    format!("{heading}\n{}", findings.unwrap_or(&end.summary).trim())
 }
 
 pub fn age(since: Timestamp) -> String {

@@ -1,4 +1,4 @@
-//! A small fleet from spawn to retire, run with the real commands and scripted agents.
+//! A small fleet from spawn to retire, and then a plan, run with the real commands and scripted agents.
 
 mod stage;
 
@@ -53,6 +53,16 @@ const STORY: &[Scene] = &[
     scene("", &["wait", "port", "--verify", "--timeout", "1m"], 0),
     scene("Checked work is retired to its branch. The rest is refused.", &["retire", "--all"], 3),
     scene("Even giving up loses nothing.", &["retire", "greeting", "--abandon"], 0),
+    scene(
+        "A plan runs by itself. Here `usage` has to wait for `farewell`.",
+        &["run", "../plan.toml", "--dry-run"],
+        0,
+    ),
+    scene(
+        "Each task is checked, reviewed, and tested again on its merge. A rejection goes back.",
+        &["run", "../plan.toml"],
+        0,
+    ),
     scene("", &["report"], 0),
 ];
 

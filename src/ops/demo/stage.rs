@@ -37,6 +37,7 @@ impl Stage {
         fs::create_dir(at("app")).at("fill", folder.path())?;
         for (name, text) in [
             ("agent.sh", AGENT),
+            ("plan.toml", include_str!("plan.toml")),
             ("config.toml", &config),
             (".gitconfig", "[user]\nname = fleet demo\nemail = demo@example.com\n"),
             ("story", ""),
@@ -53,8 +54,8 @@ impl Stage {
             &["tail", "-n", "+1", "-f", &at("story").to_string_lossy()],
         )?;
         let stage = Self { server, pause: if watched { "1" } else { "0" }, folder };
-        let (code, said) =
-            stage.run("sh".into(), &["-c", "git init -q && git add . && git commit -qm Start"])?;
+        let (code, said) = stage
+            .run("sh".into(), &["-c", "git init -qb main && git add . && git commit -qm Start"])?;
         if code != 0 {
             return Err(Error::new(
                 Code::Git,

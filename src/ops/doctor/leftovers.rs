@@ -37,7 +37,8 @@ impl Fleet {
             .flat_map(|repo| files::children(repo))
             .collect();
         let (task_dirs, owners) = (files::children(&self.ledger.dir.tasks()), processes::owners());
-        let tasks = self.tasks_everywhere(true)?;
+        self.tasks_everywhere(false)?;
+        let tasks = self.ledger.tasks(None, true)?;
 
         let mut findings = Vec::new();
         for task in tasks.iter().filter(|task| task.retirement().is_none()) {
@@ -150,7 +151,7 @@ impl Fleet {
 fn stranded(task: &Task) -> Option<Finding> {
     let (spec, name) = (&task.spec, task.name().as_str());
     let root = spec.repo.root.display();
-    if task.phase != Phase::Active || spec.headless.is_some() {
+    if task.phase != Phase::Active || !spec.has_branch() {
         None
     } else if !spec.repo.git_dir.exists() {
         let remedy = format!("move it back; the task's files are in {}", spec.worktree.display());
@@ -170,7 +171,12 @@ fn stranded(task: &Task) -> Option<Finding> {
 fn unknown_worktrees(found: &[PathBuf], tasks: &[Task]) -> Vec<Finding> {
     let current = tasks.iter().filter(|task| task.retirement().is_none());
     let known: HashSet<_> = current
-        .flat_map(|it| [it.spec.worktree.clone(), home::departing(&it.spec.worktree, it.id)])
+        .flat_map(|it| {
+            let (worktree, merging) = (&it.spec.worktree, it.is_merging().then_some(it.id));
+            [worktree.clone(), home::departing(worktree, it.id)]
+                .into_iter()
+                .chain(merging.map(|id| home::merge_scratch(worktree, id)))
+        })
         .collect();
     let is_unknown = |dir: &&PathBuf| {
         dir.canonicalize().is_ok_and(|real| real.is_dir() && !known.contains(&real))

@@ -175,6 +175,7 @@ impl Fleet {
             agent,
             on_limit: OnLimit::Wait,
             runner: RunnerKind::Tmux,
+            aide: None,
             headless: Some(Headless {
                 folder: self.cwd.clone(),
                 artifact: artifact.map(|it| it.path.clone()),

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use crate::error::Result;
 use crate::git::{Checkout, Repo};
-use crate::model::{Task, Verdict};
+use crate::model::{Phase, Task};
 use crate::ops::{Fleet, View};
 use crate::system::lock;
-use crate::text::{one_line, some_of};
+use crate::text::some_of;
 
 /// The ignored files to look after, or the reason to keep the worktree.
 pub type Clearance = std::result::Result<Vec<PathBuf>, String>;
@@ -26,6 +26,8 @@ impl Fleet {
         let task = &view.task;
         if let Some(reason) = task.why_not_idle() {
             return Ok(Err(reason));
+        } else if task.phase == Phase::Planned {
+            return Ok(Err("it has not started; --abandon takes it out of the table".into()));
         } else if task.spec.headless.is_some() {
             return Ok(if task.is_at_rest() {
                 Ok(Vec::new())
@@ -35,7 +37,7 @@ impl Fleet {
         } else if let Some(message) = task.queue.iter().find(|_| task.turn.is_some()) {
             return Ok(Err(format!("{} has not been delivered", message.file_name())));
         } else if lock::is_held(&self.dir(task).verify_lock())? {
-            return Ok(Err("it is being verified".into()));
+            return Ok(Err("it is being verified or merged".into()));
         }
         let mut ignored = Vec::new();
         if task.spec.worktree.exists()
@@ -50,25 +52,19 @@ impl Fleet {
 
 fn unproven(view: &View) -> Result<Option<String>> {
     let (spec, repo) = (&view.task.spec, Repo::from(&view.task.spec.repo));
-    let verify = format!("`fleet verify {}`", spec.name);
-    Ok(match (view.verdict(), &view.head, &spec.push_to) {
-        (Some(Verdict::Checked), Some(head), Some(remote)) => {
+    let is_merged =
+        view.task.landing_at(view.head.as_ref()).is_some_and(|it| it.commit().is_some());
+    Ok(match (view.why_unproven(), &view.head, &spec.push_to) {
+        _ if is_merged => None,
+        (None, Some(head), Some(remote)) => {
             let is_safe =
                 repo.base_contains(spec, head)? || repo.is_on_remote(remote, &spec.branch, head)?;
-            (!is_safe).then(|| format!("its work is neither pushed to {remote} nor in the base branch; {verify} pushes it"))
+            let verify = format!("`fleet verify {}` pushes it", spec.name);
+            (!is_safe).then(|| {
+                format!("its work is neither pushed to {remote} nor in the base branch; {verify}")
+            })
         }
-        (Some(Verdict::Checked), ..) => None,
-        (Some(Verdict::Rejected), ..) => {
-            let why = view.evidence().and_then(|it| it.rejection.as_deref()).unwrap_or_default();
-            Some(format!("it was rejected: {}", one_line(why, 300)))
-        }
-        (Some(Verdict::Claimed), ..) => {
-            Some(format!("it is only claimed, not checked at its HEAD; run {verify}"))
-        }
-        (None, ..) => Some(format!(
-            "it is {}, and not checked; if the work is finished, run {verify}",
-            view.task.state()
-        )),
+        (why, ..) => why,
     })
 }
 

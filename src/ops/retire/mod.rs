@@ -15,7 +15,7 @@ use super::{Fleet, View};
 use crate::error::{Code, Context, Result};
 use crate::git::{Checkout, Repo};
 use crate::home;
-use crate::model::{Event, Retirement, Spec, Task};
+use crate::model::{Event, Phase, Retirement, Spec, Task};
 use crate::system::{files, processes};
 use disposable::Disposable;
 
@@ -69,17 +69,16 @@ impl Fleet {
             (task, Some(reason)) => return self.refuse(task, reason),
             (task, None) => task,
         };
+        self.see_off_aide(&task)?;
+        if task.phase == Phase::Planned {
+            return self.view(self.strike_off(&task, true)?);
+        }
         processes::end_owned_by(&self.dir(&task).0);
 
         // Nothing of ours can write to the worktree any more, so this is the look that counts.
         let view = self.view(task)?;
         let spec = &view.task.spec;
-        let prefix = format!(
-            "refs/fleet/rescue/{}/{}-{}",
-            spec.name.stem(1),
-            Timestamp::now().strftime("%Y%m%dT%H%M%S"),
-            view.task.id
-        );
+        let prefix = rescue_prefix(&view.task);
         let mut plan = Retirement {
             head: view.head.clone(),
             keep: Vec::new(),
@@ -137,6 +136,11 @@ impl Fleet {
     pub fn archive_of(&self, task: &Task) -> PathBuf {
         self.dir(task).archive()
     }
+}
+
+pub(super) fn rescue_prefix(task: &Task) -> String {
+    let now = Timestamp::now().strftime("%Y%m%dT%H%M%S");
+    format!("refs/fleet/rescue/{}/{now}-{}", task.name().stem(1), task.id)
 }
 
 /// Saves the commits and files under refs, and marks for the archive what a commit cannot hold.

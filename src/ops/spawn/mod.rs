@@ -1,7 +1,7 @@
 //! Makes a task: a row, a branch, a worktree, a brief and a worker, or else none of them.
 
 mod plan;
-mod ports;
+pub(super) mod ports;
 
 use std::path::Path;
 
@@ -9,24 +9,59 @@ use super::Fleet;
 use crate::briefs;
 use crate::error::{Code, Error, Result};
 use crate::git::{Checkout, Repo};
-use crate::model::{Event, Exit, MessageId, Phase, Spec, Task};
+use crate::model::{Event, Exit, MessageId, Order, Phase, Spec, Task, envelope};
 use crate::system::lock::Lock;
 use crate::system::{files, processes};
-pub(super) use plan::parse_name;
-pub use plan::{Order, Plan};
+pub use plan::Plan;
+pub(super) use plan::{acceptance, parse_name};
 
 impl Fleet {
     pub fn spawn(&self, plan: &mut Plan) -> Result<Task> {
+        self.spawn_as(plan, None)
+    }
+
+    /// Starts a task that was planned, from its target as that is now.
+    pub(super) fn start_planned(&self, task: &Task) -> Result<Task> {
+        let (task, lock) = self.take(task.id)?;
+        self.spawn_as(&mut self.resolve(self.order_of(&task)?)?, Some((task, lock)))
+    }
+
+    pub(super) fn order_of(&self, task: &Task) -> Result<Order> {
+        match task.order.map(|cursor| self.ledger.event(cursor)).transpose()? {
+            Some(Event::Planned { order, .. }) => Ok(*order),
+            _ => Err(Error::new(Code::Ledger, format!("the order for {} is missing", task.name()))),
+        }
+    }
+
+    fn spawn_as(&self, plan: &mut Plan, planned: Option<(Task, Lock)>) -> Result<Task> {
+        let draft = planned.as_ref().and_then(|(task, _)| task.draft);
+        let draft = draft.map(|cursor| self.aides_reply(cursor)).transpose()?.flatten();
         let repo_lock = self.lock_repo(&plan.spec.repo)?;
         self.place(plan)?;
         let routing = self.lock_routing()?;
         plan.route = self.route(&plan.router, &plan.spec.acceptance.checks)?;
         plan.spec.agent = plan.route.agent.clone();
-        let (task, lock) = self.ledger.create(plan.spec.clone(), ports::free_block)?;
+        let (task, lock) = match planned {
+            Some((task, lock)) => {
+                (self.ledger.begin(task.id, plan.spec.clone(), ports::free_block)?, lock)
+            }
+            None => self.ledger.create(plan.spec.clone(), ports::free_block)?,
+        };
         drop(routing);
-        let source = &plan.checkout;
-        let (owner, caller) = (self.dir(&task).0, &self.cwd);
-        let brief = briefs::brief(&plan.text, &task.spec);
+        let brief = briefs::brief(&plan.text, draft.as_deref().map(envelope::without), &task);
+        self.erect(&task, &brief, &plan.checkout, repo_lock, &lock)
+    }
+
+    /// Gives a new row its worktree, brief and worker. `source` is the user's checkout.
+    pub(super) fn erect(
+        &self,
+        task: &Task,
+        brief: &str,
+        source: &Path,
+        repo_lock: Lock,
+        lock: &Lock,
+    ) -> Result<Task> {
+        let (owner, caller) = (self.dir(task).0, &self.cwd);
         // Git's part takes longest, so the pane opens meanwhile.
         let (checked_out, opened) = std::thread::scope(|scope| {
             let checkout = scope.spawn(|| {
@@ -34,20 +69,20 @@ impl Fleet {
                 drop(repo_lock);
                 fill_worktree(&task.spec, source, &owner)
             });
-            let opened = files::write_durably(&self.dir(&task).message(MessageId::BRIEF), &brief)
-                .and_then(|()| self.open_pane(&task, &lock));
+            let opened = files::write_durably(&self.dir(task).message(MessageId::BRIEF), brief)
+                .and_then(|()| self.open_pane(task, lock));
             (checkout.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), opened)
         });
         let started = checked_out.and(opened).and_then(|sender| {
-            files::replace(&task.spec.worktree.join(MessageId::BRIEF.file_name()), &brief)?;
-            self.start(&task, sender, None)
+            files::replace(&task.spec.worktree.join(MessageId::BRIEF.file_name()), brief)?;
+            self.start(task, sender, None)
         });
         started.or_else(|error| {
-            let task = self.call_off_launch(&task, Exit::Failed(error.to_string()))?;
+            let task = self.call_off_launch(task, Exit::Failed(error.to_string()))?;
             if task.phase != Phase::Spawning {
                 return Ok(task);
             }
-            if let Err(leftover) = self.undo_spawn(&task, &lock) {
+            if let Err(leftover) = self.undo_spawn(&task, lock) {
                 self.say(format!(
                     "warning: the next command will try again to undo this spawn: {leftover}"
                 ));
@@ -65,17 +100,22 @@ impl Fleet {
         if spec.headless.is_none() && repo.git_dir.exists() {
             let _lock = self.lock_repo(&spec.repo)?;
             repo.forget_worktree(&spec.worktree)?;
-            repo.delete_branch_at(&spec.branch, &spec.base)?;
+            if spec.has_branch() {
+                repo.delete_branch_at(&spec.branch, &spec.base)?;
+            }
         }
-        self.ledger.record(task.id, Event::SpawnUndone)?;
-        files::remove_tree(&self.dir(task).0)
+        match self.ledger.record(task.id, Event::SpawnUndone)?.phase {
+            Phase::Planned => files::remove_tree(&self.dir(task).workers()),
+            _ => files::remove_tree(&self.dir(task).0),
+        }
     }
 }
 
 fn add_worktree(spec: &Spec, caller: &Path, owner: &Path) -> Result<()> {
     files::make_parent(&spec.worktree)?;
     Repo::from(&spec.repo).ignore_message_files()?;
-    Repo::add_worktree(caller, &spec.worktree, &spec.branch, &spec.base, owner).map_err(|error| {
+    let branch = spec.has_branch().then_some(&spec.branch);
+    Repo::add_worktree(caller, &spec.worktree, branch, &spec.base, owner).map_err(|error| {
         match error.code {
             Code::Git => {
                 error.hint("if the branch's name is at fault, choose another with --branch")

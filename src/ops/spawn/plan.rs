@@ -2,32 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::config::{Config, RunnerChoice};
+use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::home;
-use crate::model::{Acceptance, Branch, Choices, Spec, Task, TaskId, TaskName};
+use crate::model::{Acceptance, Agent, Branch, Order, Spec, Task, TaskId, TaskName};
 use crate::ops::routing::{Route, Router};
 use crate::ops::{Fleet, View};
 use crate::text::counted;
 
-pub struct Order {
-    pub name: String,
-    pub text: String,
-    pub choices: Choices,
-    pub base: Option<String>,
-    pub branch: Option<String>,
-    pub checks: Vec<String>,
-    pub scope: Vec<String>,
-    pub no_commit: bool,
-    pub push: bool,
-    pub runner: Option<RunnerChoice>,
-}
-
 pub struct Plan {
     pub spec: Spec,
     pub route: Route,
-    pub(super) router: Router,
+    pub(in crate::ops) router: Router,
     pub(super) text: String,
     pub(super) checkout: PathBuf,
     branch_is_fixed: bool,
@@ -44,51 +31,65 @@ impl Plan {
 
 impl Fleet {
     pub fn plan_spawn(&self, order: Order) -> Result<Plan> {
-        let name = parse_name(&order.name)?;
-        let repo = self.repo()?;
-        let checkout = self.users_checkout()?;
-        let config = Config::load(&self.home.config_file, Some(&checkout))?;
-        let runner = order.runner.unwrap_or(config.runner).resolve();
-        let runner_works = std::thread::spawn(move || runner.runner().version());
-        let revision = order.base.as_deref().or(config.base.as_deref());
-        let base = Repo::base(&self.cwd, revision.unwrap_or("HEAD"))?;
-        if let Some(namesake) = self.ledger.find(&repo.git_dir, name.as_str())? {
+        let (name, git_dir) = (parse_name(&order.name)?, &self.repo()?.git_dir);
+        if let Some(namesake) = self.ledger.find(git_dir, name.as_str())? {
             self.recover(namesake)?;
         }
-        self.ledger.ensure_free(&repo.git_dir, &name)?;
+        self.ledger.ensure_free(git_dir, &name)?;
+        self.resolve(order)
+    }
 
-        let acceptance = acceptance(&order, &config)?;
-        let from_callers_head = revision.is_none();
+    pub(in crate::ops) fn resolve(&self, order: Order) -> Result<Plan> {
+        let checkout = self.users_checkout()?;
+        let config = Config::load(&self.home.config_file, Some(&checkout))?;
+        let checks = acceptance(&order, &config)?.checks;
+        let from_callers_head = order.base.is_none() && config.base.is_none();
+        let runner = order.runner.unwrap_or_else(|| config.runner.resolve());
+        let runner_works = std::thread::spawn(move || runner.runner().version());
         let router = Router::new(config, &order.choices)?;
-        let (route, config) = (self.route(&router, &acceptance.checks)?, &router.config);
-        let push_to = (order.push || config.push).then(|| remote(repo, config)).transpose()?;
+        let route = self.route(&router, &checks)?;
+        let spec = self.specify(&order, &router, route.agent.clone())?;
         runner_works.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        let spec = Spec {
-            branch: Branch(order.branch.clone().unwrap_or_default()),
-            worktree: Default::default(),
-            repo: repo.paths()?,
-            base: base.commit,
-            base_ref: base.reference,
-            name,
-            acceptance,
-            push_to,
-            setup: config.setup.clone(),
-            port: None,
-            silent_after: Some(config.silent_after).filter(|limit| !limit.is_zero()),
-            asked: router.asked.clone(),
-            agent: route.agent.clone(),
-            on_limit: config.on_limit,
-            runner,
-            headless: None,
-        };
+        let branch_is_fixed = order.branch.is_some();
         Ok(Plan {
             spec,
             route,
             router,
             checkout,
             text: order.text,
-            branch_is_fixed: order.branch.is_some(),
+            branch_is_fixed,
             from_callers_head,
+        })
+    }
+
+    /// All but its place.
+    pub(in crate::ops) fn specify(
+        &self,
+        order: &Order,
+        router: &Router,
+        agent: Agent,
+    ) -> Result<Spec> {
+        let (repo, config) = (self.repo()?, &router.config);
+        let revision = order.base.as_deref().or(config.base.as_deref());
+        let base = Repo::base(&self.cwd, revision.unwrap_or("HEAD"))?;
+        Ok(Spec {
+            name: parse_name(&order.name)?,
+            branch: Branch(order.branch.clone().unwrap_or_default()),
+            worktree: Default::default(),
+            repo: repo.paths()?,
+            base: base.commit,
+            base_ref: base.reference,
+            acceptance: acceptance(order, config)?,
+            push_to: (order.push || config.push).then(|| remote(repo, config)).transpose()?,
+            setup: config.setup.clone(),
+            port: None,
+            silent_after: Some(config.silent_after).filter(|limit| !limit.is_zero()),
+            asked: router.asked.clone(),
+            agent,
+            on_limit: config.on_limit,
+            runner: order.runner.unwrap_or_else(|| config.runner.resolve()),
+            headless: None,
+            aide: None,
         })
     }
 
@@ -103,21 +104,9 @@ impl Fleet {
         let (repo, spec) = (self.repo()?, &mut plan.spec);
         let exists = |branch: &Branch| Ok::<_, Error>(repo.resolve(&branch.reference())?.is_some());
         if plan.branch_is_fixed {
-            let branch = &spec.branch;
-            if !repo.is_valid_branch(branch)? {
-                return Err(Error::new(
-                    Code::BadInput,
-                    format!("{:?} is not a valid branch name", branch.0),
-                )
-                .hint("see `git help check-ref-format`"));
-            } else if exists(branch)? {
-                return Err(Error::new(Code::BranchInUse, format!("the branch {branch} exists"))
-                    .hint(format!(
-                        "to build on it, use `--base {branch}`; the task gets a branch of its own"
-                    )));
-            }
+            self.ensure_new(&spec.branch)?;
         }
-        let folder = real_path(&self.home.worktrees).join(home::repo_slug(&spec.repo));
+        let folder = self.worktrees_of(spec);
         for nth in 1.. {
             let stem = spec.name.stem(nth);
             spec.worktree = folder.join(&stem);
@@ -130,6 +119,23 @@ impl Fleet {
             }
         }
         Ok(())
+    }
+
+    pub(in crate::ops) fn ensure_new(&self, branch: &Branch) -> Result<()> {
+        if !self.repo()?.is_valid_branch(branch)? {
+            Err(Error::new(Code::BadInput, format!("{:?} is not a valid branch name", branch.0))
+                .hint("see `git help check-ref-format`"))
+        } else if self.repo()?.resolve(&branch.reference())?.is_some() {
+            let hint =
+                format!("to build on it, use `--base {branch}`; the task gets a branch of its own");
+            Err(Error::new(Code::BranchInUse, format!("the branch {branch} exists")).hint(hint))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(in crate::ops) fn worktrees_of(&self, spec: &Spec) -> PathBuf {
+        real_path(&self.home.worktrees).join(home::repo_slug(&spec.repo))
     }
 
     /// A task owns its folder even while that is missing.
@@ -173,7 +179,7 @@ pub fn parse_name(name: &str) -> Result<TaskName> {
     })
 }
 
-fn acceptance(order: &Order, config: &Config) -> Result<Acceptance> {
+pub fn acceptance(order: &Order, config: &Config) -> Result<Acceptance> {
     let mut checks = Vec::new();
     for check in config.checks.iter().chain(&order.checks) {
         if check.trim().is_empty() {

@@ -31,7 +31,8 @@ struct Log {
     last_answered: Option<Instant>,
     credentials: Vec<String>,
     refusals: Vec<Refusal>,
-    after_restart: Option<String>,
+    /// The script to follow on reading a file that has a certain text in it.
+    stand_ins: Vec<(String, String)>,
 }
 
 /// Is given a credential and a request.
@@ -92,7 +93,12 @@ impl Model {
 
     /// The script to follow on reading fleet's note to a restarted worker.
     pub fn after_restart(&self, script: &str) {
-        self.log.lock().unwrap().after_restart = Some(script.into());
+        self.on_reading("Some of the work may be done", script);
+    }
+
+    /// The script to follow in place of a file that holds `text`. The latest call wins.
+    pub fn on_reading(&self, text: &str, script: &str) {
+        self.log.lock().unwrap().stand_ins.push((text.into(), script.into()));
     }
 
     /// The credentials that requests came with, without repeats in a row.
@@ -192,8 +198,9 @@ fn next_step(items: &[Item], log: &Mutex<Log>, gates: &Path) -> (String, String)
                 log.lock().unwrap().files_asked_for.push(file.into());
                 return ("run".into(), format!("cat {file}"));
             };
-            let is_restart = content.contains("Some of the work may be done");
-            let instead = log.lock().unwrap().after_restart.clone().filter(|_| is_restart);
+            let stand_ins = log.lock().unwrap().stand_ins.clone();
+            let instead =
+                stand_ins.into_iter().rfind(|(text, _)| content.contains(text)).map(|it| it.1);
             return follow(instead.as_ref().unwrap_or(content), results.len() - 1, log, gates);
         } else if prompt.split_once(':').is_some_and(|(verb, _)| VERBS.contains(&verb)) {
             return follow(prompt, results.len(), log, gates);

@@ -86,6 +86,7 @@ impl World {
         let world = Self { repo: home.join(folder), home, env, model: None, _root: root };
         world.write(".gitconfig", "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n[protocol.file]\nallow = always\n");
         world.write("shell-agent.sh", include_str!("shell-agent.sh"));
+        world.write("crew.sh", include_str!("crew.sh"));
         world.configure("");
         fs::create_dir_all(&world.repo).unwrap();
         world.sh("git init -q && echo hello > README && git add . && git commit -qm start");
@@ -104,10 +105,12 @@ impl World {
     }
 
     pub fn configure(&self, settings: &str) {
-        let script = self.home.join("shell-agent.sh");
-        let agent =
-            format!("[agents.shell]\ncommand = ['sh', '{}', '{{prompt}}']", script.display());
-        self.write(".config/fleet/config.toml", format!("{settings}\n{agent}\n"));
+        let agent = |name: &str, script: &str| {
+            let script = self.home.join(script);
+            format!("[agents.{name}]\ncommand = ['sh', '{}', '{{prompt}}']\n", script.display())
+        };
+        let agents = agent("crew", "crew.sh") + &agent("shell", "shell-agent.sh");
+        self.write(".config/fleet/config.toml", format!("{settings}\n{agents}"));
     }
 
     pub fn command(&self, program: &str, args: &[&str]) -> Command {
@@ -173,6 +176,22 @@ impl World {
             "checked"
         );
         self.worktree(name)
+    }
+
+    /// A task of the crew agent that has run `script`, said DONE and been checked.
+    #[track_caller]
+    pub fn built(&self, name: &str, script: &str, flags: &[&str]) {
+        let script = format!("{script}; finish");
+        self.row(&[&["spawn", name, "--agent", "crew", "--prompt", &script], flags].concat(), 0);
+        assert_eq!(
+            self.row(&["wait", name, "--verify", "--timeout", "90s"], 0)["verdict"],
+            "checked"
+        );
+    }
+
+    /// How many messages the crew agent has had, for a line such as `review api`.
+    pub fn turns(&self, role_and_task: &str) -> usize {
+        self.read("log").lines().filter(|line| *line == role_and_task).count()
     }
 
     pub fn worktree(&self, name: &str) -> PathBuf {

@@ -1,0 +1,110 @@
+use super::render::row::Row;
+use super::render::{line, note};
+use super::{Exit, Out, Result};
+use crate::model::{Action, Course, Source, State, Task};
+use crate::ops::next::Next;
+use crate::text::shell_words;
+
+/// Print, for each task, the one command to run or question to ask; changes nothing
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+}
+
+impl Args {
+    pub fn run(self, out: Out) -> Result<Exit> {
+        let fleet = out.fleet()?;
+        let named = fleet.tasks(&self.names, false)?;
+        let mut all = fleet.next(fleet.tasks(&[], false)?)?;
+        all.retain(|next| named.iter().any(|task| task.id == next.view.task.id));
+        if out.json {
+            out.rows(all.iter().map(row));
+        } else if all.is_empty() {
+            note("No tasks.");
+        } else {
+            all.iter().for_each(|next| line(&describe(next)));
+        }
+        Ok(Exit::Success)
+    }
+}
+
+pub fn row(next: &Next) -> Row {
+    let row = Row::of(&next.view).with("action", <&str>::from(&next.action));
+    let (command, question, why) = match advice(next) {
+        Advice::Command(command) => (Some(command), None, None),
+        Advice::Question(question) => (None, Some(question), None),
+        Advice::Nothing(why) => (None, None, Some(why)),
+    };
+    row.with("command", command).with("question", question).with("why", why)
+}
+
+pub fn describe(next: &Next) -> String {
+    let name = next.view.task.name();
+    match advice(next) {
+        Advice::Command(command) => format!("{name}: {command}"),
+        Advice::Question(question) => format!("{name}: ask the user: {question}"),
+        Advice::Nothing(why) => format!("{name}: nothing: {why}"),
+    }
+}
+
+enum Advice {
+    Command(String),
+    Question(String),
+    Nothing(String),
+}
+
+fn advice(Next { view, action, .. }: &Next) -> Advice {
+    let (task, name) = (&view.task, view.task.name());
+    let command = |verb: &str| Advice::Command(format!("fleet {verb} {name}"));
+    match action {
+        Action::Draft | Action::Start => Advice::Command(run_command(task)),
+        Action::Repair(_) | Action::GiveUp(_) => command("repair"),
+        Action::Verify
+        | Action::Review
+        | Action::Merge
+        | Action::Resume
+        | Action::Settle
+        | Action::Retire
+        | Action::Wait => command(action.into()),
+        Action::Queue(why) | Action::Stranded(why) => Advice::Nothing(why.clone()),
+        Action::Ask(why) => Advice::Question(format!("{why} (then: {})", way_on(task))),
+        Action::Nothing if task.state() == State::Failed && task.spec.has_branch() => {
+            Advice::Question(format!(
+                "it failed: {}. Try again? (then: {})",
+                task.summary(),
+                way_on(task)
+            ))
+        }
+        Action::Nothing => Advice::Question(format!(
+            "it is {}. Retire it? (then: fleet retire {name})",
+            task.state()
+        )),
+    }
+}
+
+/// What moves on a task that needs the person.
+pub fn way_on(task: &Task) -> String {
+    let name = task.name();
+    match task.state() {
+        _ if task.is_obstructed() => format!("fleet merge {name}"),
+        State::Waiting | State::Running => format!("fleet attach {name}"),
+        State::Limited => format!("fleet handover {name}"),
+        State::Blocked | State::Stopped if task.spec.has_branch() => {
+            format!("fleet send {name} TEXT")
+        }
+        State::Failed if task.failure.is_none() => format!("fleet resume {name}"),
+        State::Failed if task.course.is_none() => format!("fleet repair {name} --retry"),
+        State::Done if task.fruitless_errand().is_some() => format!("fleet review {name}"),
+        _ => format!("{} --retry {name}", run_command(task)),
+    }
+}
+
+fn run_command(task: &Task) -> String {
+    match &task.course {
+        Some(Course { source: Source::Plan { file, .. }, .. }) if file.exists() => {
+            shell_words(&["fleet", "run", &file.to_string_lossy()])
+        }
+        _ => "fleet run".into(),
+    }
+}

@@ -1,0 +1,108 @@
+//! A run's progress: a table that redraws itself on a terminal, and plain lines elsewhere.
+
+use std::collections::HashMap;
+use std::io::{self, IsTerminal, Write};
+
+use super::table::{self, Cell};
+use super::{note, words};
+use crate::model::{Action, TaskId};
+use crate::ops::next::Next;
+use crate::ops::run::Audience;
+
+pub struct Progress {
+    pub is_live: bool,
+    told: HashMap<TaskId, String>,
+    drawn: String,
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        let is_live = io::stderr().is_terminal()
+            && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
+        Self { is_live, told: HashMap::new(), drawn: String::new() }
+    }
+
+    pub fn clear(&mut self) {
+        self.redraw(String::new());
+    }
+
+    fn redraw(&mut self, text: String) {
+        if text != self.drawn {
+            let up = "\x1b[A".repeat(self.drawn.lines().count());
+            // With wrapping off, each line takes one row whatever the terminal's width.
+            let _ = write!(io::stderr(), "\r{up}\x1b[J\x1b[?7l{text}\x1b[?7h");
+            self.drawn = text;
+        }
+    }
+
+    fn draw(&mut self, all: &[Next]) {
+        let size = rustix::termios::tcgetwinsize(io::stderr()).ok().filter(|size| size.ws_row > 0);
+        let (height, width) =
+            size.map_or((24, 80), |size| (usize::from(size.ws_row), usize::from(size.ws_col)));
+        let mut shown: Vec<_> = all.iter().collect();
+        if shown.len() + 4 > height {
+            shown.sort_by_key(|next| {
+                (next.view.task.is_merged(), matches!(next.action, Action::Queue(_)))
+            });
+            shown.truncate(height.saturating_sub(4));
+        }
+        let cells = |next: &&Next| {
+            let task = &next.view.task;
+            vec![
+                task.name().as_str().into(),
+                Cell::state(task.state()),
+                Cell::verdict(&next.view),
+                words::age(task.since).into(),
+                doing(next).into(),
+            ]
+        };
+        let coloured = anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
+        let table = table::layout(
+            &["TASK", "STATE", "VERDICT", "FOR", "NOW"],
+            shown.iter().map(cells).collect(),
+            Some(width),
+            coloured,
+        );
+        let merged = all.iter().filter(|next| next.view.task.is_merged()).count();
+        self.redraw(format!(
+            "{table}{merged} of {} merged. Ctrl-C leaves the workers running.\n",
+            all.len()
+        ));
+    }
+}
+
+impl Audience for Progress {
+    fn show(&mut self, all: &[Next]) {
+        if self.is_live {
+            return self.draw(all);
+        }
+        for next in all.iter().filter(|next| !matches!(next.action, Action::Queue(_))) {
+            let task = &next.view.task;
+            let news = format!("{}: {}", task.name(), doing(next));
+            if self.told.insert(task.id, news.clone()).as_ref() != Some(&news) {
+                note(&news);
+            }
+        }
+    }
+
+    fn interrupted(&mut self) {
+        note("\nInterrupted. The workers keep running; the same command continues.");
+    }
+}
+
+fn doing(Next { view, action, .. }: &Next) -> String {
+    match action {
+        Action::Draft | Action::Start => "starting".into(),
+        Action::Verify => "running its checks".into(),
+        Action::Merge if !view.task.is_merged() => "merging".into(),
+        Action::Review => "starting a reviewer".into(),
+        Action::Repair(repair) => match words::reason(view) {
+            Some(why) => format!("sending it back: {why}"),
+            None => format!("sending it back: {repair}"),
+        },
+        Action::Resume => "resuming".into(),
+        Action::Queue(why) | Action::Stranded(why) => why.clone(),
+        Action::Ask(why) => format!("needs you: {why}"),
+        _ => words::summary(&view.task),
+    }
+}

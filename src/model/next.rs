@@ -1,0 +1,155 @@
+//! One task's next action. `fleet next` prints it, and `fleet run` carries it out.
+
+use super::*;
+
+const REPAIRS: u32 = 2;
+const LAUNCHES: u32 = 3;
+const UNCLEAR_REVIEWS: u32 = 2;
+
+#[derive(Debug, Clone, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Action {
+    Draft,
+    Start,
+    Verify,
+    Review,
+    Merge,
+    Repair(Repair),
+    GiveUp(Failure),
+    Resume,
+    Settle,
+    Retire,
+    /// It moves on by itself.
+    Wait,
+    /// It waits for other tasks.
+    Queue(String),
+    Stranded(String),
+    /// Only the person can move it on.
+    Ask(String),
+    Nothing,
+}
+
+impl Action {
+    pub fn is_for_fleet(&self) -> bool {
+        !matches!(
+            self,
+            Self::Wait | Self::Queue(_) | Self::Stranded(_) | Self::Ask(_) | Self::Nothing
+        )
+    }
+
+    /// Whether it sets an agent to work.
+    pub fn needs_slot(&self) -> bool {
+        matches!(self, Self::Draft | Self::Start | Self::Review | Self::Repair(_) | Self::Resume)
+    }
+}
+
+impl Task {
+    /// As if it were the only task. `schedule` has the last word.
+    pub fn own_action(&self, head: Option<&CommitId>, retires: bool) -> Action {
+        let has_worker = self.live_worker().is_some();
+        match self.state() {
+            State::Retired => Action::Nothing,
+            _ if self.silence().is_some() => Action::Ask(self.summary()),
+            _ if !self.is_at_rest() || self.is_merging() => Action::Wait,
+            _ if self.spec.headless.is_some() => Action::Nothing,
+            State::Waiting => Action::Ask(self.summary()),
+            State::Merged | State::Failed if has_worker => Action::Settle,
+            State::Merged if retires => Action::Retire,
+            State::Merged | State::Failed => Action::Nothing,
+            State::Planned if self.wants_draft() => Action::Draft,
+            State::Planned => Action::Start,
+            _ if self.budget.conflict == ConflictStage::Clearing => Action::Repair(Repair::Rebuild),
+            _ if self.is_finished() => self.towards_merge(head),
+            _ => self.after_stop(),
+        }
+    }
+
+    pub fn wants_review(&self) -> bool {
+        self.course.as_ref().is_none_or(|course| course.review)
+    }
+
+    fn wants_draft(&self) -> bool {
+        self.course.as_ref().is_some_and(|course| course.plan_first) && self.draft.is_none()
+    }
+
+    /// By its worker's word, or because someone has verified it since the worker stopped.
+    fn is_finished(&self) -> bool {
+        let has_passed = self.evidence.as_ref().is_some_and(|it| it.rejection.is_none());
+        let stopped_at = self.answer().ok().and_then(|end| end.event);
+        self.state() == State::Done
+            || (has_passed && stopped_at.is_some() && self.verified_at > stopped_at)
+    }
+
+    fn after_stop(&self) -> Action {
+        let (state, summary) = (self.state(), self.summary());
+        let is_undelivered = self.live_worker().is_none() && !self.queue.is_empty();
+        let answered = self.turn.as_ref().and_then(|turn| turn.answers);
+        let lacks_envelope = self.answer().is_ok_and(|end| end.outcome == Outcome::Stopped);
+        match state {
+            _ if self.phase == Phase::Planned => Action::Ask(summary),
+            _ if self.is_interrupted() || is_undelivered => match self.budget.launches {
+                ..LAUNCHES => Action::Resume,
+                _ => give_up(format!("{LAUNCHES} workers in a row ended early: {summary}"), false),
+            },
+            State::Blocked if self.role() == Role::Repair => Action::Repair(Repair::Rebuild),
+            // A turn that a person started or interrupted is theirs to follow up.
+            State::Stopped
+                if lacks_envelope && answered.is_some() && answered != self.budget.reminder =>
+            {
+                Action::Repair(Repair::Reminder)
+            }
+            _ => Action::Ask(format!("{state}: {summary}")),
+        }
+    }
+
+    fn towards_merge(&self, head: Option<&CommitId>) -> Action {
+        if self.has_unexamined_claim(head) {
+            return Action::Verify;
+        }
+        let reviewed_at = self.review_at(head).and_then(|it| it.end.as_ref()).map(|end| end.event);
+        // A builder that answers findings with no new commit gets a fresh reviewer too.
+        let is_answered =
+            self.has_passed_at(head) && reviewed_at.is_some() && self.claimed_at > reviewed_at;
+        let awaits_review = match self.rejection_at(head) {
+            Some(why) if !is_answered => return self.after_rejection(why),
+            Some(_) => true,
+            None => self.wants_review() && self.verdict_at(head) != Some(Verdict::Approved),
+        };
+        let landing = self.landing_at(head);
+        if awaits_review && landing.is_none() {
+            return match self
+                .fruitless_errand()
+                .filter(|_| self.budget.unclear_reviews >= UNCLEAR_REVIEWS)
+            {
+                Some(why) => {
+                    Action::Ask(format!("{UNCLEAR_REVIEWS} reviewers gave no verdict: {why}"))
+                }
+                None => Action::Review,
+            };
+        }
+        let Some(landing) = landing else { return Action::Merge };
+        match (&landing.stage, self.budget.conflict) {
+            (Stage::Conflicted { .. }, ConflictStage::None) => Action::Repair(Repair::Conflict),
+            (Stage::Conflicted { .. }, ConflictStage::Rebuilt) => {
+                give_up(format!("after a repair and a rebuild, {}", landing.describe()), true)
+            }
+            (Stage::Conflicted { .. }, _) => Action::Repair(Repair::Rebuild),
+            (Stage::MergeFailed { .. }, _) => self.after_rejection(landing.describe()),
+            _ => Action::Ask(landing.describe()),
+        }
+    }
+
+    fn after_rejection(&self, why: String) -> Action {
+        if self.role() == Role::Repair {
+            Action::Repair(Repair::Rebuild)
+        } else if self.budget.rejections < REPAIRS {
+            Action::Repair(Repair::Findings)
+        } else {
+            give_up(format!("its {REPAIRS} repairs are spent: {why}"), false)
+        }
+    }
+}
+
+fn give_up(reason: String, is_conflict: bool) -> Action {
+    Action::GiveUp(Failure { reason, is_conflict })
+}

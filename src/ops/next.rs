@@ -1,0 +1,55 @@
+//! What each task's next action is.
+
+use std::collections::HashSet;
+
+use super::{Fleet, View};
+use crate::error::Result;
+use crate::model::schedule::{self, Step};
+use crate::model::{Action, Task};
+
+#[derive(Clone)]
+pub struct Next {
+    pub view: View,
+    pub action: Action,
+    pub is_under_way: bool,
+}
+
+impl Fleet {
+    pub fn next(&self, tasks: Vec<Task>) -> Result<Vec<Next>> {
+        let retires = self.config()?.retires_by_itself();
+        self.survey(tasks, schedule::DEFAULT_JOBS, retires, |_, action| (action, false))
+    }
+
+    /// `overrule` may replace a task's own action, and say that it is under way.
+    pub(super) fn survey(
+        &self,
+        tasks: Vec<Task>,
+        jobs: usize,
+        retires: bool,
+        overrule: impl Fn(&View, Action) -> (Action, bool),
+    ) -> Result<Vec<Next>> {
+        let mut merged: HashSet<_> =
+            tasks.iter().filter(|it| it.is_merged()).map(|it| it.name().clone()).collect();
+        let mut known: HashSet<_> = tasks.iter().map(Task::name).collect();
+        for task in tasks.iter().filter(|task| !task.spec.has_branch()) {
+            for name in
+                task.course.iter().flat_map(|it| &it.after).filter(|name| known.insert(name))
+            {
+                let elsewhere = self.ledger.find(&task.spec.repo.git_dir, name.as_str())?;
+                merged.extend(elsewhere.filter(Task::is_merged).map(|_| name.clone()));
+            }
+        }
+        let views = self.views(tasks)?;
+        let mut steps = Vec::new();
+        for view in &views {
+            let (action, is_under_way) =
+                overrule(view, view.task.own_action(view.head.as_ref(), retires));
+            steps.push(Step { task: &view.task, action, is_under_way });
+        }
+        schedule::coordinate(&mut steps, &merged, jobs);
+        let decided: Vec<_> =
+            steps.into_iter().map(|step| (step.action, step.is_under_way)).collect();
+        let next = |(view, (action, is_under_way))| Next { view, action, is_under_way };
+        Ok(views.into_iter().zip(decided).map(next).collect())
+    }
+}

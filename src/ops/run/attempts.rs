@@ -1,0 +1,80 @@
+//! Keeps the driver from trying the same thing for ever.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::error::{Code, Result};
+use crate::model::{Action, CommitId, MessageId, TaskId, TurnId};
+use crate::ops::View;
+
+const TRIES: u32 = 3;
+const AFTER_TROUBLE: Duration = Duration::from_secs(1);
+/// Another account may gain room, or be added, at any time.
+const LONGEST_FOR_QUOTA: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub struct Attempts(HashMap<TaskId, Attempt>);
+
+struct Attempt {
+    at: Situation,
+    tries: u32,
+    trouble: String,
+    not_before: Timestamp,
+}
+
+/// While none of this changes, the task has made no progress.
+#[derive(PartialEq)]
+struct Situation(Action, Option<CommitId>, MessageId, TurnId, Option<TaskId>);
+
+impl Situation {
+    fn of(View { task, head, .. }: &View, action: &Action) -> Self {
+        let aide = task.errand.as_ref().map(|errand| errand.aide);
+        Self(action.clone(), head.clone(), task.next_message, task.next_turn(), aide)
+    }
+}
+
+impl Attempts {
+    pub fn begin(&mut self, view: &View, action: &Action) {
+        let at = Situation::of(view, action);
+        let tries =
+            self.0.get(&view.task.id).filter(|last| last.at == at).map_or(0, |last| last.tries);
+        let trouble = format!("`{}` made no progress", <&str>::from(action));
+        self.0.insert(
+            view.task.id,
+            Attempt { at, tries: tries + 1, trouble, not_before: Timestamp::MIN },
+        );
+    }
+
+    pub fn end(&mut self, id: TaskId, result: Result<Option<String>>) {
+        let (Some(attempt), now) = (self.0.get_mut(&id), Timestamp::now()) else { return };
+        match result {
+            Ok(None) => {}
+            Ok(Some(refusal)) => {
+                (attempt.trouble, attempt.not_before) = (refusal, now + AFTER_TROUBLE)
+            }
+            Err(error) if error.code == Code::NoQuota => {
+                attempt.tries = 0;
+                attempt.not_before = error
+                    .resets_at
+                    .unwrap_or(Timestamp::MAX)
+                    .clamp(now + AFTER_TROUBLE, now + LONGEST_FOR_QUOTA);
+            }
+            Err(error) => {
+                let hint =
+                    crate::ops::remedy(&error).map(|hint| format!("; {hint}")).unwrap_or_default();
+                (attempt.trouble, attempt.not_before) =
+                    (error.message + &hint, now + AFTER_TROUBLE);
+            }
+        }
+    }
+
+    pub fn overrule(&self, view: &View, action: Action) -> Action {
+        match self.0.get(&view.task.id).filter(|last| last.at == Situation::of(view, &action)) {
+            Some(last) if last.tries >= TRIES => Action::Ask(last.trouble.clone()),
+            Some(last) if Timestamp::now() < last.not_before => Action::Wait,
+            _ => action,
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Carries out each task's next action until nothing more can move.
+//!
+//! The driver keeps nothing that matters in memory, so a run that was killed simply continues.
+
+mod attempts;
+mod roster;
+mod seat;
+
+use std::collections::HashMap;
+use std::sync::mpsc;
+
+use super::next::Next;
+use super::wait::RECHECK;
+use super::{Fleet, View};
+use crate::error::Result;
+use crate::model::{Action, Choices, Task, TaskId};
+use crate::system::interrupt::Deferred;
+use attempts::Attempts;
+pub use roster::{Overrides, Roster};
+pub use seat::DriverSeat;
+
+pub trait Audience {
+    fn show(&mut self, tasks: &[Next]);
+    /// Ctrl-C is about to end the program.
+    fn interrupted(&mut self);
+}
+
+impl Fleet {
+    pub fn drive(
+        &self,
+        ids: &[TaskId],
+        jobs: usize,
+        audience: &mut dyn Audience,
+        _held: &DriverSeat,
+    ) -> Result<Vec<Next>> {
+        let retires = self.config()?.retires_by_itself();
+        let bell = self.ledger.listen()?;
+        let interrupt = Deferred::begin();
+        interrupt.ring(&bell)?;
+        let (finished, results) = mpsc::channel();
+        let mut under_way: HashMap<TaskId, Action> = HashMap::new();
+        let mut attempts = Attempts::default();
+        let (progress, state) = (self.progress, &self.ledger.dir);
+        let last = std::thread::scope(|threads| {
+            loop {
+                if interrupt.arrived() {
+                    audience.interrupted();
+                    drop(interrupt);
+                    unreachable!("the signal has ended the program");
+                }
+                // Before the ledger is read, or a finished action could be taken for one still due.
+                for (id, result) in results.try_iter() {
+                    under_way.remove(&id);
+                    attempts.end(id, result);
+                }
+                let tasks = self.recover_all(
+                    ids.iter().map(|id| self.ledger.task(*id)).collect::<Result<_>>()?,
+                )?;
+                let mut all = self.survey(tasks, jobs, retires, |view, action| match under_way
+                    .get(&view.task.id)
+                {
+                    Some(action) => (action.clone(), true),
+                    None => (attempts.overrule(view, action), false),
+                })?;
+                for next in all.iter_mut().filter(|it| it.action.is_for_fleet() && !it.is_under_way)
+                {
+                    let (task, action, finished) =
+                        (next.view.task.clone(), next.action.clone(), finished.clone());
+                    attempts.begin(&next.view, &action);
+                    under_way.insert(task.id, action.clone());
+                    next.is_under_way = true;
+                    threads.spawn(move || {
+                        let result =
+                            Fleet::open(progress).and_then(|fleet| fleet.carry_out(&task, &action));
+                        let _ = finished.send((task.id, result));
+                        crate::system::bell::ring_all(&state.waiters());
+                    });
+                }
+                audience.show(&all);
+                if !all.iter().any(|next| next.is_under_way || next.action == Action::Wait) {
+                    return Ok(all);
+                }
+                bell.wait(Some(RECHECK));
+            }
+        });
+        last.and_then(|all: Vec<Next>| {
+            all.iter().try_for_each(|it| self.see_off_aide(&it.view.task)).map(|()| all)
+        })
+    }
+
+    /// Returns the reason if the action was refused.
+    fn carry_out(&self, task: &Task, action: &Action) -> Result<Option<String>> {
+        let view: View = match action {
+            Action::Draft => return self.draft(task).map(|_| None),
+            Action::Start => return self.start_planned(task).map(|_| None),
+            Action::Verify => self.examine(task, true)?,
+            Action::Review => self.review(task, &Choices::default(), None)?,
+            Action::Merge => self.merge(task, None, false)?,
+            Action::Repair(_) | Action::GiveUp(_) => self.repair(task)?.0,
+            Action::Resume => self.resume(task, false)?.0,
+            Action::Settle => self.settle(task, false)?,
+            Action::Retire => self.retire(task, false)?,
+            Action::Wait
+            | Action::Queue(_)
+            | Action::Stranded(_)
+            | Action::Ask(_)
+            | Action::Nothing => return Ok(None),
+        };
+        Ok(view.refusal)
+    }
+}
