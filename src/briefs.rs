@@ -1,4 +1,4 @@
-//! Every text that a worker reads, from the templates in `briefs/`.
+//! Every text that an agent reads, from the templates in `briefs/`.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -25,9 +25,11 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
         "headless.md",
         "line.md",
         "plan.md",
+        "prime.md",
         "repair.md",
         "restart.md",
-        "review.md"
+        "review.md",
+        "unattended.md"
     ] {
         templates.add_template(name, source).expect("built-in templates parse");
     }
@@ -128,6 +130,30 @@ pub fn headless(text: &str, artifact: Option<&Path>, is_repeat: bool) -> String 
         "headless.md",
         context! { text, is_repeat, artifact => artifact.map(|path| path.display().to_string()) },
     )
+}
+
+/// What a fresh main agent is told.
+#[derive(Default)]
+pub struct Primer {
+    pub repo: String,
+    pub tally: String,
+    pub table: String,
+    pub left_out: usize,
+    pub notes: Vec<String>,
+    pub actions: Vec<String>,
+    pub is_driven: bool,
+}
+
+pub fn prime(primer: Primer, is_rollover: bool) -> String {
+    let Primer { repo, tally, table, left_out, notes, actions, is_driven } = primer;
+    render(
+        "prime.md",
+        context! { repo, tally, table, left_out, notes, actions, is_driven, is_rollover },
+    )
+}
+
+pub fn unattended(names: &str) -> String {
+    render("unattended.md", context! { names }).trim_end().into()
 }
 
 /// The only thing that is ever typed to a worker.

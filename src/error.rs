@@ -28,6 +28,7 @@ pub enum Code {
     UnknownBase,
     UnknownTask,
     UnknownProfile,
+    UnknownNote,
     /// No profile may be used, for another reason than its limit.
     NoProfile,
     NoQuota,
@@ -44,6 +45,8 @@ pub enum Code {
     MissingProgram,
     NoWorker,
     NotAWorker,
+    /// Only the person or the main agent may do this.
+    InWorker,
     LaunchFailed,
     TooMany,
     /// The system would not let fleet at its state, the repository or the runner.

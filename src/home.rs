@@ -79,6 +79,35 @@ impl StateDir {
         self.repo_lock(repo).with_extension("driver.lock")
     }
 
+    /// Shared by the commands that wait on a repository's tasks.
+    pub fn waiting_lock(&self, repo: &RepoPaths) -> PathBuf {
+        self.repo_lock(repo).with_extension("waiting.lock")
+    }
+
+    /// What each main agent has been reminded of since anything last waited.
+    pub fn reminders(&self, repo: &RepoPaths) -> PathBuf {
+        self.repo_lock(repo).with_extension("reminders")
+    }
+
+    /// Names the main agent's session that has rolled over.
+    pub fn relieved(&self, repo: &RepoPaths) -> PathBuf {
+        self.repo_lock(repo).with_extension("relieved")
+    }
+
+    /// Names the task that a bare `attach` last went to.
+    pub fn visited(&self, repo: &RepoPaths) -> PathBuf {
+        self.repo_lock(repo).with_extension("visited")
+    }
+
+    pub fn rollover(&self, token: &str) -> WorkerDir {
+        WorkerDir(self.0.join("rollovers").join(token))
+    }
+
+    /// Holds a herald's lock, and its latest failure.
+    pub fn herald(&self, channel: impl std::fmt::Display) -> HeraldDir {
+        HeraldDir(self.0.join("heralds").join(channel.to_string()))
+    }
+
     /// Held from choosing a profile until the ledger shows it in use.
     pub fn routing_lock(&self) -> PathBuf {
         self.0.join("routing.lock")
@@ -90,6 +119,18 @@ impl StateDir {
 
     pub fn task(&self, id: TaskId) -> TaskDir {
         TaskDir(self.tasks().join(id.to_string()))
+    }
+}
+
+pub struct HeraldDir(pub PathBuf);
+
+impl HeraldDir {
+    pub fn lock(&self) -> PathBuf {
+        self.0.join("lock")
+    }
+
+    pub fn failure(&self) -> PathBuf {
+        self.0.join("failure")
     }
 }
 

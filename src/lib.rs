@@ -2,11 +2,13 @@
 //! docs/architecture.md says what each part does and must not know.
 
 mod agents;
+mod board;
 mod briefs;
 pub mod cli;
 mod config;
 mod error;
 mod git;
+mod herald;
 mod home;
 mod host;
 mod ledger;
@@ -15,3 +17,4 @@ mod ops;
 mod profiles;
 mod system;
 mod text;
+mod words;

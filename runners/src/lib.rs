@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use key::Key;
+pub use tmux::is_in_popup;
 
 /// Every method that takes a [`Pane`] first proves that it is still the one that `open` made,
 /// and fails with [`Error::Gone`] otherwise.

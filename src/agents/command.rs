@@ -18,8 +18,18 @@ pub fn takes_first_line(argv: &[String]) -> bool {
 }
 
 pub fn argv(agent: &Agent, template: &[String], line: &str) -> Vec<String> {
-    let filled = template.iter().map(|word| word.replace(PLACEHOLDER, line));
-    agent.profile.wrapper.iter().cloned().chain(filled).chain(agent.extra_args.clone()).collect()
+    agent
+        .profile
+        .wrapper
+        .iter()
+        .cloned()
+        .chain(fill(template, line))
+        .chain(agent.extra_args.clone())
+        .collect()
+}
+
+pub fn fill(template: &[String], line: &str) -> impl Iterator<Item = String> {
+    template.iter().map(move |word| word.replace(PLACEHOLDER, line))
 }
 
 /// What it piped to `fleet reply`, or else what it printed.

@@ -70,6 +70,16 @@ pub fn for_worker(agent: &Agent, mut env: Environment) -> Environment {
     env
 }
 
+/// A fresh main agent stays on the caller's account.
+pub fn for_successor(mut env: Environment) -> Environment {
+    let is_from_codex = calling_agent(&env) == Some(codex::PROGRAM);
+    env.retain(|name, _| {
+        !PARENT_MARKERS.iter().any(|marker| name == marker)
+            && !(is_from_codex && name == "NO_COLOR")
+    });
+    env
+}
+
 pub fn home_of(agent: &str) -> Option<AgentHome> {
     match agent {
         claude::PROGRAM => Some(claude::HOME),
@@ -83,6 +93,7 @@ pub fn home_of(agent: &str) -> Option<AgentHome> {
 pub struct AgentHome {
     pub(super) variable: &'static str,
     pub(super) default: &'static str,
+    pub(super) records: &'static str,
     /// How many parts the path of a record has, below the home.
     pub(super) record_depth: usize,
 }

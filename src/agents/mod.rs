@@ -10,6 +10,7 @@ mod look;
 mod screen;
 mod select;
 mod startup;
+pub mod successor;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};

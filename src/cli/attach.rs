@@ -6,22 +6,30 @@ use fleet_runners::Focus;
 
 use super::render::line;
 use super::render::row::Row;
-use super::{Exit, Out, Result};
+use super::{Exit, Out, Result, next};
 use crate::error::Context;
-use crate::ops::attach;
+use crate::ops::View;
 use crate::text::shell_words;
+use crate::words;
 
 /// Show a worker's pane
 #[derive(clap::Args)]
 pub struct Args {
-    name: String,
+    /// [default: the next task that needs you]
+    name: Option<String>,
 }
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let fleet = out.fleet()?;
-        let task = fleet.task(&self.name)?;
-        let client = match attach::focus(&fleet.front(&task)?)? {
+        let task = match &self.name {
+            Some(name) => fleet.task(name)?,
+            None => match fleet.next_to_visit(fleet.calling()?)? {
+                Some(task) => task,
+                None => return Ok(without_pane(&fleet.views(fleet.calling()?)?, out)),
+            },
+        };
+        let client = match fleet.focus(&task)? {
             Focus::Shown => None,
             Focus::NeedsClient(argv) => Some(argv),
         };
@@ -36,4 +44,19 @@ impl Args {
         }
         Ok(Exit::Success)
     }
+}
+
+fn without_pane(calling: &[View], out: Out) -> Exit {
+    out.outcomes(calling, |View { task, .. }| {
+        format!(
+            "{}, with no pane: {} (then: {})",
+            task.state(),
+            words::summary(task),
+            next::way_on(task)
+        )
+    });
+    if calling.is_empty() && !out.json {
+        line("No task needs you.");
+    }
+    Exit::worst(calling, |_| Exit::Attention)
 }

@@ -3,11 +3,12 @@ use std::time::Duration;
 
 use super::choices::{AgentArgs, Brief};
 use super::render::row::Row;
-use super::render::{line, note, words};
+use super::render::{line, note};
 use super::{Exit, Out, Result};
 use crate::config::duration;
 use crate::model::RunOutcome;
 use crate::ops::exec::Run;
+use crate::words;
 
 /// Run an agent once in this folder, with no pane, moving to another account at a limit
 #[derive(clap::Args)]

@@ -21,7 +21,7 @@ impl Exit {
     pub fn by_code(code: Code) -> Self {
         match code {
             Code::Usage => Self::Usage,
-            Code::Busy | Code::PlanChanged => Self::Refused,
+            Code::Busy | Code::PlanChanged | Code::InWorker => Self::Refused,
             Code::NoQuota => Self::NoQuota,
             Code::TimedOut => Self::TimedOut,
             _ => Self::Error,

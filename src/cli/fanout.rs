@@ -2,12 +2,13 @@ use std::path::PathBuf;
 
 use super::choices::Brief;
 use super::exec::Attempts;
+use super::render::line;
 use super::render::row::Row;
-use super::render::{line, words};
 use super::{Exit, Out, Result};
 use crate::model::ProfileName;
 use crate::ops::exec::Run;
 use crate::ops::fanout::{Catch, Leg};
+use crate::words;
 
 /// Put one read-only prompt to several accounts at once, and keep each answer in a file
 #[derive(clap::Args)]

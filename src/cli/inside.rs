@@ -1,4 +1,4 @@
-//! The commands that run inside a worker's pane.
+//! The commands that run inside a pane, or that fleet starts for itself.
 
 use std::io;
 use std::path::PathBuf;
@@ -7,9 +7,10 @@ use serde_json::json;
 
 use super::{Exit, Out, Result};
 use crate::home::{StateDir, WorkerDir};
-use crate::host;
+use crate::ledger::Channel;
 use crate::model::{TaskId, WorkerId};
-use crate::ops::{Steward, inbox};
+use crate::ops::{Steward, inbox, rollover};
+use crate::{herald, host};
 
 /// End a command agent's turn, with the reply on standard input
 #[derive(clap::Args)]
@@ -55,5 +56,30 @@ impl Hook {
             host::log(&dir, &error);
         }
         Exit::Success
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Herald {
+    channel: Channel,
+    state: PathBuf,
+    config_file: PathBuf,
+}
+
+impl Herald {
+    pub fn run(self) -> Result<Exit> {
+        herald::run(self.channel, StateDir(self.state), &self.config_file).map(|()| Exit::Success)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Successor {
+    rollover: PathBuf,
+    folder: PathBuf,
+}
+
+impl Successor {
+    pub fn run(self) -> Result<Exit> {
+        Err(rollover::become_successor(&WorkerDir(self.rollover), &self.folder))
     }
 }

@@ -1,7 +1,8 @@
+use super::render::line;
 use super::render::row::Row;
-use super::render::{line, words};
 use super::{Exit, Out, Result};
 use crate::model::Branch;
+use crate::words;
 
 /// Merge checked tasks one at a time; the target moves only if the checks pass on the result
 #[derive(clap::Args)]

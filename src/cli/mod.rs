@@ -1,7 +1,9 @@
 //! One file for each command: its arguments, a call into `ops`, and its rendering.
 
 mod attach;
+mod board;
 mod choices;
+mod completions;
 mod demo;
 mod diff;
 mod doctor;
@@ -12,9 +14,13 @@ mod fanout;
 mod handover;
 mod inside;
 mod keys;
+mod manual;
 mod merge;
 mod message;
 mod next;
+mod note;
+mod plugin;
+mod prime;
 mod profiles;
 mod read;
 mod render;
@@ -23,6 +29,7 @@ mod report;
 mod resume;
 mod retire;
 mod review;
+mod rollover;
 mod run;
 mod send;
 mod settle;
@@ -34,7 +41,7 @@ mod wait;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{FromArgMatches, Parser, Subcommand};
 
 use crate::error::{Code, Error, Result};
 use exit::Exit;
@@ -44,7 +51,7 @@ use render::Out;
 ///
 /// With no command, prints the table of tasks. `fleet demo` shows the rest, with no account.
 #[derive(Parser)]
-#[command(name = "fleet", version, after_help = exit::HELP, max_term_width = 100)]
+#[command(name = "fleet", version, max_term_width = 100)]
 struct Cli {
     /// Print one JSON document on standard output
     #[arg(long, global = true, display_order = 900)]
@@ -81,12 +88,25 @@ enum Command {
     Reply(inside::Reply),
     Demo(demo::Args),
     Doctor(doctor::Args),
+    Board(board::Args),
+    Prime(prime::Args),
+    #[command(subcommand)]
+    Note(note::Args),
+    Rollover(rollover::Args),
+    Completions(completions::Args),
+    Manual(manual::Args),
     #[command(subcommand)]
     Skill(skill::Args),
     #[command(hide = true)]
     Host(inside::Host),
     #[command(hide = true)]
     Hook(inside::Hook),
+    #[command(hide = true)]
+    Herald(inside::Herald),
+    #[command(hide = true)]
+    Successor(inside::Successor),
+    #[command(hide = true, subcommand)]
+    Plugin(plugin::Args),
 }
 
 impl Command {
@@ -119,6 +139,15 @@ impl Command {
             Self::Reply(args) => args.run(out),
             Self::Demo(args) => args.run(out),
             Self::Skill(args) => args.run(out),
+            Self::Board(args) => args.run(out),
+            Self::Prime(args) => args.run(out),
+            Self::Note(args) => args.run(out),
+            Self::Rollover(args) => args.run(out),
+            Self::Completions(args) => args.run(out),
+            Self::Manual(args) => args.run(out),
+            Self::Plugin(args) => Ok(args.run(out)),
+            Self::Herald(args) => args.run(),
+            Self::Successor(args) => args.run(),
             Self::Host(args) => args.run(),
             Self::Hook(args) => Ok(args.run()),
         }
@@ -126,7 +155,10 @@ impl Command {
 }
 
 pub fn main() -> ExitCode {
-    let (out, result) = match Cli::try_parse() {
+    completions::serve();
+    let parsed =
+        manual::command().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches));
+    let (out, result) = match parsed {
         Ok(Cli { json, command }) => {
             let out = Out { json };
             (out, command.unwrap_or(Command::Status(status::Args::default())).run(out))

@@ -1,8 +1,9 @@
 use super::render::row::Row;
-use super::render::{line, note, words};
+use super::render::{line, note};
 use super::{Exit, Out, Result};
 use crate::model::TurnId;
 use crate::ops::read;
+use crate::words;
 
 /// Print a worker's reply to the last thing that it was told, and its reviewer's findings
 #[derive(clap::Args)]

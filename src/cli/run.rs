@@ -6,7 +6,7 @@ use serde_json::json;
 use super::render::progress::Progress;
 use super::render::row::Row;
 use super::render::table::{self, Cell};
-use super::render::{line, note, words};
+use super::render::{line, note};
 use super::{Exit, Out, Result, next};
 use crate::config::plan;
 use crate::error::{Code, Error};
@@ -16,6 +16,7 @@ use crate::ops::next::Next;
 use crate::ops::run::{Overrides, Roster};
 use crate::ops::{Fleet, View};
 use crate::text::counted;
+use crate::words;
 
 /// Take a plan, or the tasks already spawned, through checks and review to a merged branch
 #[derive(clap::Args)]

@@ -1,11 +1,16 @@
+use serde_json::json;
+
 use super::render::row::Row;
 use super::render::table::{self, Cell};
-use super::render::{line, note, words};
+use super::render::{line, note};
 use super::{Exit, Out, Result};
 use crate::model::State;
 use crate::ops::View;
 use crate::ops::overlaps::{Overlap, overlaps};
 use crate::text::some_of;
+use crate::words;
+
+pub const HEADINGS: [&str; 7] = ["REPO", "TASK", "STATE", "VERDICT", "AGENT", "FOR", "SUMMARY"];
 
 /// Show the table of tasks
 #[derive(clap::Args, Default)]
@@ -21,20 +26,35 @@ pub struct Args {
     /// Predict conflicts between live tasks, by a trial merge of their commits
     #[arg(long)]
     overlaps: bool,
+    /// Print one short line for a status bar, and nothing where there are no tasks
+    #[arg(long, conflicts_with = "overlaps")]
+    line: bool,
 }
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.fleet()?;
+        let fleet = if self.line { out.onlooker()? } else { out.fleet()? };
         let tasks = if self.global {
             let mut tasks = fleet.tasks_everywhere(self.retired)?;
             tasks.retain(|task| {
                 self.names.is_empty() || self.names.iter().any(|name| name == task.name().as_str())
             });
             tasks
+        } else if self.line && fleet.repo().is_err() {
+            Vec::new()
         } else {
             fleet.tasks(&self.names, self.retired)?
         };
+        if self.line {
+            let tally = words::tally(&tasks.iter().collect::<Vec<_>>());
+            if out.json {
+                let rows: Vec<_> = fleet.views(tasks)?.iter().map(Row::of).collect();
+                out.document(&json!({ "tasks": rows, "line": tally }));
+            } else {
+                line(&tally);
+            }
+            return Ok(Exit::Success);
+        }
         let views = fleet.views(tasks)?;
         let overlaps = match (self.overlaps, self.names.is_empty()) {
             (false, _) => None,
@@ -52,10 +72,9 @@ impl Args {
         } else if views.is_empty() {
             note("No tasks. Start one with `fleet spawn NAME --prompt TEXT`.");
         } else {
-            let headings = ["REPO", "TASK", "STATE", "VERDICT", "AGENT", "FOR", "SUMMARY"];
             let first = usize::from(!self.global);
             let rows = views.iter().map(|view| cells(view).split_off(first)).collect();
-            table::print(&headings[first..], rows, self.names.is_empty());
+            table::print(&HEADINGS[first..], rows, self.names.is_empty());
             overlaps.iter().for_each(|overlaps| print_overlaps(&views, overlaps));
         }
         Ok(Exit::Success)
@@ -77,12 +96,12 @@ fn print_overlaps(views: &[View], overlaps: &[Vec<Overlap>]) {
     }
 }
 
-fn cells(view: &View) -> Vec<Cell> {
+pub fn cells(view: &View) -> Vec<Cell> {
     let (task, spec) = (&view.task, &view.task.spec);
     let has_ended = task.worker.is_some()
         && task.live_worker().is_none()
         && !matches!(task.state(), State::Retired | State::Running | State::Merged);
-    let reason = words::reason(view).filter(|_| task.state() == State::Done);
+
     vec![
         spec.repo.root.to_string_lossy().into(),
         spec.name.as_str().into(),
@@ -90,6 +109,6 @@ fn cells(view: &View) -> Vec<Cell> {
         Cell::verdict(view),
         format!("{}{}", words::agent(&spec.agent), if has_ended { " (ended)" } else { "" }).into(),
         words::age(task.since).into(),
-        reason.unwrap_or_else(|| words::summary(task)).into(),
+        words::news(view).into(),
     ]
 }

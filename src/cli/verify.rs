@@ -1,6 +1,7 @@
+use super::render::line;
 use super::render::row::Row;
-use super::render::{line, words};
 use super::{Exit, Out, Result};
+use crate::words;
 
 /// Check a task's work: its commits, a clean tree, its scope, then its checks
 #[derive(clap::Args)]

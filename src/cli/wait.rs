@@ -2,14 +2,15 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use super::render::line;
 use super::render::row::Row;
-use super::render::{line, words};
 use super::{Exit, Out, Result};
 use crate::model::waiting::Until;
 use crate::model::{Cursor, State};
 use crate::ops::View;
 use crate::ops::read::Reply;
 use crate::ops::wait::Wait;
+use crate::words;
 
 /// Wait until a task is at rest, and print its reply
 #[derive(clap::Args)]

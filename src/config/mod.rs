@@ -70,6 +70,8 @@ pub struct Config {
     #[serde(deserialize_with = "parse::percent_field")]
     max_usage: Option<f64>,
     pub on_limit: OnLimit,
+    pub notify: Notify,
+    pub on_event: Option<String>,
 }
 
 impl Default for Config {
@@ -97,8 +99,20 @@ impl Default for Config {
             routing: None,
             max_usage: None,
             on_limit: OnLimit::Handover,
+            notify: Notify::Bell,
+            on_event: None,
         }
     }
+}
+
+/// How the person learns that a task needs them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Notify {
+    Off,
+    Bell,
+    /// With the bell.
+    Desktop,
 }
 
 /// The user's own words, for a main agent to follow.
@@ -207,6 +221,11 @@ impl Config {
             config.disposable = repo.disposable.unwrap_or(config.disposable);
         }
         Ok(config)
+    }
+
+    /// For a process that has nobody to tell of a mistake in the file: it gets the defaults.
+    pub fn leniently(user_file: &Path) -> Self {
+        parse::file(user_file).unwrap_or_default()
     }
 
     pub fn retires_by_itself(&self) -> bool {

@@ -15,7 +15,7 @@ use crate::home::WorkerDir;
 use crate::model::{Conversation, MessageId};
 use crate::system::{Environment, await_ready, bell};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Launch {
     pub argv: Vec<String>,
     #[serde(with = "pairs")]
@@ -23,6 +23,7 @@ pub struct Launch {
     /// The caller's own, from which the next worker's is made after a usage limit.
     #[serde(with = "pairs")]
     pub callers: Environment,
+    pub config_file: PathBuf,
     /// The message whose line is in `argv`.
     pub first: Option<MessageId>,
     pub resume: Option<Conversation>,

@@ -12,17 +12,20 @@ mod silence;
 mod steward;
 mod translate;
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use fleet_runners::{Label, Mood, Pane, Runner};
 use jiff::Timestamp;
 
 use crate::agents::{self, Look, Observation, Observer};
+use crate::config::{Config, Notify};
 use crate::error::{Code, Context, Error, Result};
+use crate::herald::Summoner;
 use crate::home::{StateDir, WorkerDir};
 use crate::ledger::Ledger;
 use crate::model::{
-    Cursor, Ending, Event, Exit, Meter, State, Task, TaskId, WorkerEvent, WorkerId,
+    Call, Cursor, Ending, Event, Exit, Meter, State, Task, TaskId, WorkerEvent, WorkerId,
 };
 use crate::system::bell::Bell;
 use crate::system::lock::Lock;
@@ -61,7 +64,7 @@ pub fn run(
     let alive = Lock::acquire(&dir.life_lock())?;
     let bell = Bell::hang(dir.bell())?;
     let signals = Signals::handle(&bell)?;
-    let ledger = Ledger::open(state)?;
+    let mut ledger = Ledger::open(state.clone())?;
     let mut launch = launch::receive(&dir)?;
 
     let task = ledger.task(task)?;
@@ -73,6 +76,9 @@ pub fn run(
     let runner = task.spec.runner.runner();
     launch.env = fleet_runners::environment::for_this_pane(launch.env);
     let callers = fleet_runners::environment::for_this_pane(std::mem::take(&mut launch.callers));
+    let config_file = launch.config_file.clone();
+    ledger.announcer =
+        Some(Box::new(Summoner { state, config_file: config_file.clone(), env: callers.clone() }));
     // Runners show a pane's folder and branch, and open splits there. A missing one is reported later.
     let _ = std::env::set_current_dir(&task.spec.worktree);
     let mut host = Host {
@@ -82,6 +88,8 @@ pub fn run(
         ask_steward_at: None,
         metered: (Meter::default(), Instant::now()),
         label: None,
+        call: None,
+        config_file,
         delivery: None,
         owes_enter: false,
         watch: None,
@@ -115,6 +123,9 @@ struct Host<'a> {
     runner: &'a dyn Runner,
     pane: &'a Pane,
     label: Option<Label>,
+    /// The one that the terminal's bell was last rung for.
+    call: Option<Call>,
+    config_file: PathBuf,
     look: Look<'a>,
     observer: Box<dyn Observer>,
     delivery: Option<Delivery>,
@@ -205,6 +216,7 @@ impl Host<'_> {
             Some((id, request)) => self.serve(id, request)?,
             None => self.deliver().map(|()| self.consult_steward())?,
         };
+        self.ring_for_the_person();
         let label = label_of(&self.task);
         if exit.is_none()
             && self.label.as_ref() != Some(&label)
@@ -213,6 +225,16 @@ impl Host<'_> {
             self.label = Some(label);
         }
         Ok(exit)
+    }
+
+    fn ring_for_the_person(&mut self) {
+        let earlier = std::mem::replace(&mut self.call, self.task.call());
+        if self.call.is_some()
+            && self.call != earlier
+            && Config::leniently(&self.config_file).notify != Notify::Off
+        {
+            let _ = rustix::io::write(std::io::stderr(), b"\x07");
+        }
     }
 
     fn observe(&mut self) {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use jiff::Timestamp;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, Params, params};
 use serde::Serialize;
 
 use super::{Ledger, decode, encode};
@@ -20,6 +20,8 @@ pub struct Entry {
     pub event: String,
     pub state: String,
     pub summary: String,
+    /// Whether this event is what made the task need the person.
+    pub needs_you: bool,
 }
 
 pub(super) fn append(
@@ -28,9 +30,10 @@ pub(super) fn append(
     event: &Event,
     cursor: Cursor,
     at: Timestamp,
+    calls: bool,
 ) -> Result<()> {
     connection
-        .prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
+        .prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
         .execute(params![
             cursor.0,
             at.to_string(),
@@ -41,6 +44,7 @@ pub(super) fn append(
             event.name(),
             task.state().to_string(),
             task.summary(),
+            calls,
             encode(event)?,
         ])?;
     Ok(())
@@ -49,22 +53,26 @@ pub(super) fn append(
 impl Ledger {
     /// The next page of one repository's events, or of everyone's.
     pub fn entries(&self, git_dir: Option<&Path>, after: Cursor) -> Result<Vec<Entry>> {
-        let mut statement = self.connection.prepare_cached(
-            "SELECT cursor, at, root, name, kind, state, summary FROM events
-             WHERE cursor > ?1 AND (?2 IS NULL OR git_dir = ?2) ORDER BY cursor LIMIT 1000",
-        )?;
-        let entries =
-            statement.query_map(params![after.0, git_dir.map(Path::to_string_lossy)], |row| {
-                Ok(Entry {
-                    cursor: Cursor(row.get(0)?),
-                    at: row.get(1)?,
-                    repo: row.get(2)?,
-                    task: row.get(3)?,
-                    event: row.get(4)?,
-                    state: row.get(5)?,
-                    summary: row.get(6)?,
-                })
-            })?;
+        let page = "WHERE cursor > ?1 AND (?2 IS NULL OR git_dir = ?2) ORDER BY cursor LIMIT 1000";
+        self.select_entries(page, params![after.0, git_dir.map(Path::to_string_lossy)])
+    }
+
+    pub(super) fn select_entries(&self, clause: &str, params: impl Params) -> Result<Vec<Entry>> {
+        let mut statement = self.connection.prepare_cached(&format!(
+            "SELECT cursor, at, root, name, kind, state, summary, calls FROM events {clause}"
+        ))?;
+        let entries = statement.query_map(params, |row| {
+            Ok(Entry {
+                cursor: Cursor(row.get(0)?),
+                at: row.get(1)?,
+                repo: row.get(2)?,
+                task: row.get(3)?,
+                event: row.get(4)?,
+                state: row.get(5)?,
+                summary: row.get(6)?,
+                needs_you: row.get(7)?,
+            })
+        })?;
         Ok(entries.collect::<rusqlite::Result<_>>()?)
     }
 

@@ -1,7 +1,9 @@
 //! The only SQL: an append-only log of events, and the table of tasks that they fold into.
 
 mod accounts;
+mod announcements;
 mod history;
+mod notes;
 mod schema;
 
 use std::path::{Path, PathBuf};
@@ -17,7 +19,9 @@ use crate::model::{Cursor, Event, Phase, Spec, Task, TaskId, TaskName};
 use crate::system::bell::{self, Bell};
 use crate::system::files;
 use crate::system::lock::Lock;
+pub use announcements::{Announcer, Channel};
 pub use history::Entry;
+pub use notes::{Lifetime, Note};
 
 /// Is given the first ports of the blocks that are taken.
 type PickPort = fn(&[u16]) -> Result<Option<u16>>;
@@ -30,6 +34,12 @@ pub enum Enrolee {
 pub struct Ledger {
     connection: Connection,
     pub dir: StateDir,
+    pub announcer: Option<Box<dyn Announcer>>,
+}
+
+struct Writing<'a> {
+    transaction: Transaction<'a>,
+    began_at: Cursor,
 }
 
 impl Ledger {
@@ -42,14 +52,14 @@ impl Ledger {
             error.message += &format!(" ({})", dir.ledger().display());
             error
         })?;
-        Ok(Self { connection, dir })
+        Ok(Self { connection, dir, announcer: None })
     }
 
     /// For a dry run: where there is no ledger yet, none is made.
     pub fn open_if_present(dir: StateDir) -> Result<Self> {
         match dir.ledger().exists() {
             true => Self::open(dir),
-            false => Ok(Self { connection: schema::in_memory()?, dir }),
+            false => Ok(Self { connection: schema::in_memory()?, dir, announcer: None }),
         }
     }
 
@@ -196,14 +206,14 @@ impl Ledger {
         statement.query_and_then(params, |row| decode(&row.get::<_, String>(0)?))?.collect()
     }
 
-    fn write(&self) -> Result<Transaction<'_>> {
+    fn write(&self) -> Result<Writing<'_>> {
         let transaction =
             Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
         schema::check_format(&transaction)?;
-        Ok(transaction)
+        Ok(Writing { transaction, began_at: self.cursor()? })
     }
 
-    fn commit(&self, transaction: Transaction, task: Task, events: Vec<Event>) -> Result<Task> {
+    fn commit(&self, transaction: Writing, task: Task, events: Vec<Event>) -> Result<Task> {
         let mut hosts = Vec::new();
         let task = self.append(task, events, &mut hosts)?;
         self.finish(transaction, &hosts).map(|()| task)
@@ -217,9 +227,13 @@ impl Ledger {
         let aide = aide_of(&task);
         for event in &events {
             cursor.0 += 1;
+            let earlier_call = task.call();
             task.apply(event, cursor, at);
+            // An aide's question is also that of the task which it serves.
+            let calls = task.spec.aide.is_none()
+                && task.call().is_some_and(|call| Some(call) != earlier_call);
             self.learn(&task.spec.agent, event, at)?;
-            history::append(&self.connection, &task, event, cursor, at)?;
+            history::append(&self.connection, &task, event, cursor, at, calls)?;
         }
         if events.contains(&Event::SpawnUndone) && task.phase == Phase::Spawning {
             self.connection.execute("DELETE FROM tasks WHERE id = ?", [task.id.0])?;
@@ -248,11 +262,15 @@ impl Ledger {
         Ok(task)
     }
 
-    fn finish(&self, transaction: Transaction, hosts: &[PathBuf]) -> Result<()> {
+    fn finish(&self, Writing { transaction, began_at }: Writing, hosts: &[PathBuf]) -> Result<()> {
+        let channels = self.queue_announcements(began_at)?;
         transaction.commit()?;
         bell::ring_all(&self.dir.waiters());
         // A host that is not listening yet reads the ledger when it starts.
         hosts.iter().for_each(|host| drop(bell::ring(host)));
+        if let Some(announcer) = &self.announcer {
+            channels.into_iter().for_each(|channel| announcer.summon(channel));
+        }
         Ok(())
     }
 }

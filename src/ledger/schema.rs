@@ -36,10 +36,24 @@ const TABLES: &str = "
         kind    TEXT NOT NULL,
         state   TEXT NOT NULL,
         summary TEXT NOT NULL,
+        calls   INTEGER NOT NULL,
         body    TEXT NOT NULL
     );
     CREATE INDEX events_by_task ON events (task);
 
+    CREATE TABLE announcements (
+        channel TEXT NOT NULL,
+        cursor  INTEGER NOT NULL,
+        PRIMARY KEY (channel, cursor)
+    ) WITHOUT ROWID;
+    CREATE TABLE notes (
+        id      INTEGER PRIMARY KEY AUTOINCREMENT,
+        git_dir TEXT NOT NULL,
+        task    INTEGER,
+        at      TEXT NOT NULL,
+        carried INTEGER NOT NULL,
+        text    TEXT NOT NULL
+    );
     CREATE TABLE accounts (
         id    TEXT PRIMARY KEY,
         known TEXT NOT NULL

@@ -46,6 +46,8 @@ number! {
     MessageId(u32)
 }
 
+number! { NoteId(i64) }
+
 impl MessageId {
     pub const BRIEF: Self = Self(0);
 

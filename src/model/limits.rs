@@ -17,3 +17,4 @@ pub const DIFF: usize = MIB / 4;
 pub const LESSONS: usize = 20;
 pub const LESSON_CHARACTERS: usize = 400;
 pub const PLAN_TASKS: usize = 5000;
+pub const NOTE_CHARACTERS: usize = 4000;

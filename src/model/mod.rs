@@ -1,6 +1,7 @@
 //! Plain data and pure rules: events fold into tasks, and tasks say where they stand.
 
 mod account;
+mod attention;
 mod course;
 pub mod envelope;
 mod errand;
@@ -28,6 +29,7 @@ pub mod examples;
 mod promises;
 
 pub use account::*;
+pub use attention::Call;
 pub use course::*;
 pub use errand::*;
 pub use event::*;

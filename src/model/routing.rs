@@ -68,6 +68,15 @@ impl Candidate {
         self.account.usage.at(wish.now).used_percent(self.model(wish))
     }
 
+    /// When its limit ends, or else when its fuller window resets.
+    pub fn resets_at(&self, now: Timestamp) -> Option<Timestamp> {
+        let usage = self.account.usage.at(now);
+        let windows = [usage.five_hour, usage.weekly].into_iter().flatten();
+        let fuller = windows.max_by(|a, b| a.used_percent.total_cmp(&b.used_percent));
+        (self.account.limited_until(self.profile.model.as_deref(), now))
+            .or(fuller.and_then(|it| it.resets_at))
+    }
+
     pub fn suits(&self, wish: &Wish) -> bool {
         self.profile.agent == wish.agent || (wish.or_another && self.profile.is_built_in)
     }

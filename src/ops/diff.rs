@@ -12,6 +12,13 @@ pub struct Diff {
 }
 
 pub fn diff(view: &View, stat: bool) -> Result<Diff> {
+    let (patch, checkout) = compare(view, if stat { "--stat" } else { "--patch" })?;
+    let inspection = checkout.map(|checkout| checkout.inspect()).transpose()?;
+    Ok(Diff { patch, untracked: inspection.map(|it| it.untracked).unwrap_or_default() })
+}
+
+/// What git prints in that `format`, and the worktree if it was compared rather than the branch.
+fn compare<'a>(view: &'a View, format: &str) -> Result<(Vec<u8>, Option<Checkout<'a>>)> {
     let (spec, repo) = (&view.task.spec, Repo::from(&view.task.spec.repo));
     if !spec.has_branch() {
         let (what, hint) = match spec.headless {
@@ -27,10 +34,26 @@ pub fn diff(view: &View, stat: bool) -> Result<Diff> {
             .hint("see `git reflog`")
     })?;
     let from = repo.fork_point(spec, head)?;
-    let options = [if stat { "--stat" } else { "--patch" }];
+
     if view.task.retirement().is_some() || !spec.worktree.exists() {
-        return Ok(Diff { patch: repo.diff(&from, head, &options)?, untracked: Vec::new() });
+        return Ok((repo.diff(&from, head, &[format])?, None));
     }
     let checkout = Checkout(&spec.worktree);
-    Ok(Diff { patch: checkout.diff(&from, &options)?, untracked: checkout.inspect()?.untracked })
+    Ok((checkout.diff(&from, &[format])?, Some(checkout)))
+}
+
+/// In lines. Untracked and binary files do not count.
+#[derive(Debug, Clone, Copy)]
+pub struct Size {
+    pub added: u64,
+    pub removed: u64,
+}
+
+pub fn size(view: &View) -> Result<Size> {
+    let (counts, _) = compare(view, "--numstat")?;
+    let counts = String::from_utf8_lossy(&counts);
+    let total = |column| {
+        counts.lines().filter_map(|line| line.split('\t').nth(column)?.parse::<u64>().ok()).sum()
+    };
+    Ok(Size { added: total(0), removed: total(1) })
 }

@@ -122,7 +122,14 @@ impl Fleet {
             },
         }
         .argv()?;
-        Ok(Launch { argv, env, callers: portable_environment()?, first, resume })
+        Ok(Launch {
+            argv,
+            env,
+            callers: portable_environment()?,
+            config_file: self.home.config_file.clone(),
+            first,
+            resume,
+        })
     }
 
     pub(super) fn worker_environment(&self, task: &Task, dir: &WorkerDir) -> Result<Environment> {
@@ -163,7 +170,7 @@ impl Fleet {
 }
 
 /// The caller's environment, less what holds only for the caller's own folder or process.
-fn portable_environment() -> Result<Environment> {
+pub(super) fn portable_environment() -> Result<Environment> {
     let mut env = callers_environment();
     env.retain(|name, _| {
         name != processes::OWNER_VARIABLE && !git::LOCAL_VARIABLES.iter().any(|local| name == local)

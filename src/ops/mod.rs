@@ -1,6 +1,6 @@
 //! One file for each operation: plan, record the intent, act, and undo on failure.
 
-pub mod attach;
+mod attach;
 pub mod checks;
 pub mod demo;
 pub mod diff;
@@ -14,7 +14,9 @@ pub mod inbox;
 mod keys;
 mod launch;
 mod merge;
+mod minder;
 pub mod next;
+mod notes;
 pub mod overlaps;
 pub mod read;
 mod recover;
@@ -23,6 +25,7 @@ mod request;
 mod resume;
 mod retire;
 mod review;
+pub mod rollover;
 pub mod routing;
 pub mod run;
 mod send;
@@ -39,6 +42,7 @@ use std::path::{Path, PathBuf};
 use crate::config::Config;
 use crate::error::{Code, Context, Error, Result};
 use crate::git::Repo;
+use crate::herald::Summoner;
 use crate::home::{Home, StateDir, TaskDir};
 use crate::ledger::Ledger;
 use crate::model::{Task, TaskId};
@@ -68,13 +72,11 @@ impl Fleet {
     fn with(open: fn(StateDir) -> Result<Ledger>, progress: fn(&str)) -> Result<Self> {
         let home = Home::from_env()?;
         let cwd = std::env::current_dir().cannot("find the current folder")?;
-        Ok(Self {
-            ledger: open(home.state.clone())?,
-            home,
-            cwd,
-            repo: Default::default(),
-            progress,
-        })
+        let mut ledger = open(home.state.clone())?;
+        let (state, config_file) = (home.state.clone(), home.config_file.clone());
+        ledger.announcer =
+            Some(Box::new(Summoner { state, config_file, env: launch::portable_environment()? }));
+        Ok(Self { ledger, home, cwd, repo: Default::default(), progress })
     }
 
     pub fn repo(&self) -> Result<&Repo> {
@@ -142,7 +144,7 @@ impl Fleet {
         Config::load(&self.home.config_file, Some(&self.users_checkout()?))
     }
 
-    fn users_config(&self) -> Result<Config> {
+    pub fn users_config(&self) -> Result<Config> {
         Config::load(&self.home.config_file, None)
     }
 
@@ -189,10 +191,23 @@ pub fn remedy(error: &Error) -> Option<String> {
     (error.code == Code::Denied).then(sandbox).flatten().or(error.hint.clone())
 }
 
+/// Whether this process is a worker's, or one of its checks.
+pub fn is_in_worker() -> bool {
+    std::env::var_os("FLEET_TASK").is_some()
+}
+
+fn refuse_workers(deed: &str) -> Result<()> {
+    match is_in_worker() {
+        true => Err(Error::new(Code::InWorker, format!("a worker may not {deed}"))
+            .hint("say it in your reply")),
+        false => Ok(()),
+    }
+}
+
 fn is_users(task: &Task) -> bool {
     task.spec.aide.is_none()
 }
 
-fn own_path() -> Result<PathBuf> {
+pub fn own_path() -> Result<PathBuf> {
     std::env::current_exe().cannot("find the fleet program")
 }

@@ -57,7 +57,11 @@ impl Fleet {
 }
 
 pub fn screen(task: &Task) -> Result<String> {
-    Ok(Screen::from(task.spec.runner.runner().capture(pane_of(task)?)?).text())
+    Ok(Screen::from(capture(task)?).text())
+}
+
+pub fn capture(task: &Task) -> Result<fleet_runners::Capture> {
+    Ok(task.spec.runner.runner().capture(pane_of(task)?)?)
 }
 
 pub(super) fn pane_of(task: &Task) -> Result<&fleet_runners::Pane> {

@@ -11,7 +11,7 @@ use crate::model::{CommitId, Evidence, Landing, RepoPaths, Task, Verdict};
 use crate::system::lock::Lock;
 use crate::text::one_line;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct View {
     pub task: Task,
     pub head: Option<CommitId>,

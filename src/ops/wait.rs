@@ -27,7 +27,7 @@ pub struct Rests {
 impl Fleet {
     pub fn wait(&self, wait: &Wait) -> Result<Rests> {
         let started = Instant::now();
-        let bell = self.ledger.listen()?;
+        let (bell, _attending) = (self.ledger.listen()?, self.attend()?);
         let named = if wait.names.is_empty() { Vec::new() } else { self.tasks(wait.names, true)? };
         let named: Vec<_> = named.iter().map(|task| task.id).collect();
         loop {

@@ -45,6 +45,11 @@ impl Bell {
             .and_then(|pipe| signal_hook::low_level::pipe::register(signal, pipe));
         registered.map(drop).cannot("handle signals")
     }
+
+    /// For another thread of the listener's own process.
+    pub fn ring(&self) {
+        let _ = (&self.pipe).write(&[0]);
+    }
 }
 
 impl Drop for Bell {

@@ -17,6 +17,13 @@ impl Lock {
         Ok(Self { held: file })
     }
 
+    /// Any number may hold this at once. See [`has_sharers`].
+    pub fn acquire_shared(path: &Path) -> Result<Self> {
+        let file = open(path)?;
+        file.lock_shared().at("lock", path)?;
+        Ok(Self { held: file })
+    }
+
     /// A child process that is given this holds the lock too, for as long as it lives.
     pub fn share(&self) -> Result<File> {
         self.held.try_clone().cannot("share a lock")
@@ -40,6 +47,10 @@ pub fn is_held(path: &Path) -> Result<bool> {
         Err(TryLockError::WouldBlock) => Ok(true),
         Err(TryLockError::Error(error)) => Err(error).at("lock", path),
     }
+}
+
+pub fn has_sharers(path: &Path) -> Result<bool> {
+    Ok(Lock::try_acquire(path)?.is_none())
 }
 
 fn open(path: &Path) -> Result<File> {

@@ -6,8 +6,9 @@
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use sysinfo::{
@@ -15,6 +16,7 @@ use sysinfo::{
 };
 
 pub const OWNER_VARIABLE: &str = "FLEET_OWNER";
+const NOBODY: &str = "nobody";
 
 /// Claude Code needs about 0.1 s to stop its tools and finish its transcript.
 const GRACE: Duration = Duration::from_secs(3);
@@ -36,12 +38,29 @@ pub fn bind_to_parent(command: &mut Command, signal: rustix::process::Signal) {
     #[cfg(target_os = "linux")]
     // SAFETY: the closure makes one system call, which is safe between fork and exec.
     unsafe {
-        use std::os::unix::process::CommandExt;
         command
             .pre_exec(move || Ok(rustix::process::set_parent_process_death_signal(Some(signal))?));
     }
     #[cfg(not(target_os = "linux"))]
     let _ = (command, signal);
+}
+
+/// Starts a process that belongs to nobody: it has no terminal, and outlives whoever started it.
+pub fn set_free(mut command: Command) -> std::io::Result<()> {
+    command
+        .env(OWNER_VARIABLE, NOBODY)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    // SAFETY: the closure makes only system calls, which are safe between fork and exec.
+    unsafe {
+        command.pre_exec(|| match libc::fork() {
+            -1 => Err(std::io::Error::last_os_error()),
+            0 => Ok(rustix::process::setsid().map(drop)?),
+            _ => libc::_exit(0),
+        });
+    }
+    command.status().map(drop)
 }
 
 /// The owner of each process that has one.
@@ -92,6 +111,7 @@ fn select<'a>(
     system.processes().values().filter(move |process| {
         process.pid().as_u32() != std::process::id()
             && process.status() != ProcessStatus::Zombie
+            && owner_of(process) != Some(Path::new(NOBODY))
             && (owner_of(process).is_some_and(|dir| dir.starts_with(owner)) || descends(process))
     })
 }

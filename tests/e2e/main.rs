@@ -5,6 +5,7 @@
 pub mod support;
 
 mod bad_input;
+mod board;
 mod callers;
 mod concurrency;
 mod crashes;
@@ -15,8 +16,12 @@ mod handover;
 pub mod herdr;
 mod launch;
 mod limits;
+mod main_agent;
+mod manual;
 mod merge;
+mod notices;
 mod panes;
+mod picture;
 mod plans;
 mod profiles;
 mod ready;
@@ -25,6 +30,7 @@ mod resume;
 mod retire;
 mod review;
 mod run;
+mod skill;
 mod soak;
 mod terminals;
 mod turns;

@@ -67,6 +67,11 @@ impl Tmux {
     }
 }
 
+/// A popup is inside tmux but is no pane. It covers whatever is focused from it.
+pub fn is_in_popup() -> bool {
+    matches!(Tmux::from_env(), Tmux { socket: Some(_), caller_pane: None })
+}
+
 impl Runner for Tmux {
     fn version(&self) -> Result<String> {
         let printed = match self.run(&[&["display-message", "-p", "#{version}"]]) {

@@ -31,8 +31,12 @@ use transcript::Turns;
 use trust::Trust;
 
 pub const PROGRAM: &str = "claude";
-pub(super) const HOME: AgentHome =
-    AgentHome { variable: "CLAUDE_CONFIG_DIR", default: ".claude", record_depth: 3 };
+pub(super) const HOME: AgentHome = AgentHome {
+    variable: "CLAUDE_CONFIG_DIR",
+    default: ".claude",
+    records: "projects",
+    record_depth: 3,
+};
 
 /// How long an idle agent's transcript is given to catch up. It usually needs about 0.1 s.
 const TRANSCRIPT_LAG: Duration = Duration::from_millis(1500);

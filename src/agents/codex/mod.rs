@@ -26,7 +26,7 @@ use sessions::thread_in_title;
 
 pub const PROGRAM: &str = "codex";
 pub(super) const HOME: AgentHome =
-    AgentHome { variable: "CODEX_HOME", default: ".codex", record_depth: 5 };
+    AgentHome { variable: "CODEX_HOME", default: ".codex", records: "sessions", record_depth: 5 };
 
 /// A prompt is likeliest just after a call is recorded, but a script can ask at any time.
 const LOOK_AFTER_CALL: Duration = Duration::from_millis(120);

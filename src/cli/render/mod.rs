@@ -3,7 +3,6 @@
 pub mod progress;
 pub mod row;
 pub mod table;
-pub mod words;
 
 use std::io::{self, Write};
 

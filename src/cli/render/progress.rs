@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::io::{self, IsTerminal, Write};
 
+use super::note;
 use super::table::{self, Cell};
-use super::{note, words};
 use crate::model::{Action, TaskId};
 use crate::ops::next::Next;
 use crate::ops::run::Audience;
+use crate::words;
 
 pub struct Progress {
     pub is_live: bool,

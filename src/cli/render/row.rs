@@ -14,6 +14,7 @@ use crate::model::{
 use crate::ops::View;
 use crate::ops::checks::end_of_output;
 use crate::ops::read::Reply;
+use crate::words;
 
 #[derive(Serialize)]
 pub struct Row {
@@ -75,7 +76,7 @@ impl Row {
             head: view.head.clone(),
             since: task.since,
             resets_at: task.resets_at(),
-            reason: super::words::reason(view),
+            reason: words::reason(view),
             flakes: task.flakes.clone(),
             extra: Map::new(),
         }

@@ -1,11 +1,12 @@
 //! Aligned columns. On a terminal, the last is cut to fit.
 
 use anstyle::{AnsiColor, Style};
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
-use crate::model::{State, Verdict};
+use crate::model::State;
 use crate::ops::View;
-use crate::text::{one_line, printable};
+use crate::text::{cut, one_line, printable};
+use crate::words::{self, Tone};
 
 const GAP: usize = 2;
 const NARROWEST_LAST_COLUMN: usize = 20;
@@ -28,25 +29,21 @@ impl Cell {
     }
 
     pub fn state(state: State) -> Self {
-        let colour = match state {
-            State::Running | State::Reviewing => Some(AnsiColor::Cyan),
-            State::Done | State::Merged => Some(AnsiColor::Green),
-            State::Lost | State::Failed => Some(AnsiColor::Red),
-            state => state.needs_attention().then_some(AnsiColor::Yellow),
-        };
-        Self { text: state.to_string(), style: Style::new().fg_color(colour.map(Into::into)) }
+        Self::toned(state.to_string(), Tone::of_state(state))
     }
 
     pub fn verdict(view: &View) -> Self {
-        let colour = match view.verdict() {
-            Some(Verdict::Checked | Verdict::Approved) => Some(AnsiColor::Green),
-            Some(Verdict::Rejected) => Some(AnsiColor::Red),
-            Some(Verdict::Claimed) | None => None,
-        };
-        Self {
-            text: super::words::verdict(view),
-            style: Style::new().fg_color(colour.map(Into::into)),
-        }
+        Self::toned(words::verdict(view), Tone::of_verdict(view))
+    }
+
+    fn toned(text: String, tone: Option<Tone>) -> Self {
+        let colour = tone.map(|tone| match tone {
+            Tone::Busy => AnsiColor::Cyan,
+            Tone::Good => AnsiColor::Green,
+            Tone::Bad => AnsiColor::Red,
+            Tone::Wanting => AnsiColor::Yellow,
+        });
+        Self { text, style: Style::new().fg_color(colour.map(Into::into)) }
     }
 }
 
@@ -85,16 +82,4 @@ pub fn layout(
         table.push('\n');
     }
     table
-}
-
-fn cut(text: &str, room: usize) -> String {
-    if text.width() <= room {
-        return text.into();
-    }
-    let mut used = 0;
-    let fits = |c: &char| {
-        used += c.width().unwrap_or(0);
-        used < room
-    };
-    text.chars().take_while(fits).chain(['…']).collect()
 }

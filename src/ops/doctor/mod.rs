@@ -9,6 +9,7 @@ use super::Fleet;
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::home::Home;
+use crate::ledger::Channel;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -70,6 +71,15 @@ pub fn examine(fix: bool, progress: fn(&str)) -> Result<Vec<Finding>> {
     };
     let mut findings = tools::examine(config.as_ref().unwrap_or(&Config::default()));
     findings.push(verdict);
+    for (channel, subject) in [(Channel::OnEvent, "on_event"), (Channel::Desktop, "notify")] {
+        if let Ok(failure) = std::fs::read_to_string(home.state.herald(channel).failure()) {
+            findings.push(Finding::warning(
+                subject,
+                format!("the last time, {failure}"),
+                format!("correct `{subject}` in config.toml, or install what it runs"),
+            ));
+        }
+    }
     let ledger = home.state.ledger();
     // With a broken configuration the retention is unknown, so nothing expires.
     let retention = config.map(|config| config.retention);

@@ -1,10 +1,12 @@
 mod agents;
 pub mod model;
+mod window;
 mod world;
 
 use std::time::{Duration, Instant};
 
 pub use agents::Agent;
+pub use window::Window;
 pub use world::{Ran, World};
 
 pub const PATIENCE: Duration = Duration::from_secs(90);

@@ -1,10 +1,11 @@
-//! Phrases that several commands print.
+//! Phrases that several commands, and the board, show.
 
 use jiff::Timestamp;
 
-use crate::model::{Agent, CheckResult, Errand, Flake, Stage, Task, Verdict};
+use crate::model::{Agent, CheckResult, Errand, Flake, Stage, State, Task, Verdict, Window};
 use crate::ops::View;
 use crate::ops::checks::end_of_output;
+use crate::ops::routing::Standing;
 use crate::text::{clock, counted};
 
 pub fn verdict(view: &View) -> String {
@@ -110,5 +111,82 @@ pub fn age(since: Timestamp) -> String {
         seconds @ ..3600 => format!("{}m", seconds / 60),
         seconds @ ..172_800 => format!("{}h", seconds / 3600),
         seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+pub const PROFILE_HEADINGS: [&str; 7] =
+    ["PROFILE", "AGENT", "5 HOURS", "WEEK", "RESETS", "WORKERS", "NOTE"];
+
+pub fn profile(Standing { candidate, skipped }: &Standing) -> [String; 7] {
+    let now = Timestamp::now();
+    let usage = candidate.account.usage.at(now);
+    let of_model = usage.of_model.map(|(model, it)| format!("{model} at {:.0}%", it.used_percent));
+    let notes: Vec<_> =
+        skipped.iter().map(|why| format!("skipped: {why}")).chain(of_model).collect();
+    [
+        candidate.profile.name.to_string(),
+        candidate.profile.agent.clone(),
+        gauge(usage.five_hour),
+        gauge(usage.weekly),
+        candidate.resets_at(now).map_or("-".into(), clock),
+        candidate.live.to_string(),
+        notes.join("; "),
+    ]
+}
+
+fn gauge(window: Option<Window>) -> String {
+    const GAUGE_WIDTH: usize = 10;
+    let Some(Window { used_percent, .. }) = window else { return "unknown".into() };
+    let full = ((used_percent / 100.0 * GAUGE_WIDTH as f64).round() as usize).min(GAUGE_WIDTH);
+    format!("{}{} {used_percent:.0}%", "█".repeat(full), "░".repeat(GAUGE_WIDTH - full))
+}
+
+/// What the table says of a task: for one that is done, above all what is wrong with it.
+pub fn news(view: &View) -> String {
+    reason(view).filter(|_| view.task.state() == State::Done).unwrap_or_else(|| summary(&view.task))
+}
+
+/// Such as `api needs you · 3 running · 2 done`. It holds nothing that tmux would expand.
+pub fn tally(tasks: &[&Task]) -> String {
+    let (calling, others): (Vec<&Task>, Vec<_>) = tasks.iter().partition(|it| it.call().is_some());
+    let mut parts = Vec::from_iter(match calling[..] {
+        [] => None,
+        [task] => Some(format!("{} needs you", task.name())),
+        _ => Some(format!("{} need you", calling.len())),
+    });
+    let mut states: Vec<_> =
+        others.iter().map(|task| (task.urgency(), task.state().to_string())).collect();
+    states.sort();
+    parts.extend(
+        states.chunk_by(PartialEq::eq).map(|alike| format!("{} {}", alike.len(), alike[0].1)),
+    );
+    parts.join(" · ")
+}
+
+/// What a colour stands for, in the tables and on the board.
+#[derive(Debug, Clone, Copy)]
+pub enum Tone {
+    Busy,
+    Good,
+    Bad,
+    Wanting,
+}
+
+impl Tone {
+    pub fn of_state(state: State) -> Option<Self> {
+        match state {
+            State::Running | State::Reviewing => Some(Self::Busy),
+            State::Done | State::Merged => Some(Self::Good),
+            State::Lost | State::Failed => Some(Self::Bad),
+            state => state.needs_attention().then_some(Self::Wanting),
+        }
+    }
+
+    pub fn of_verdict(view: &View) -> Option<Self> {
+        match view.verdict()? {
+            Verdict::Checked | Verdict::Approved => Some(Self::Good),
+            Verdict::Rejected => Some(Self::Bad),
+            Verdict::Claimed => None,
+        }
     }
 }

@@ -1,0 +1,129 @@
+//! Reads one tab of one task, as text that is safe to draw.
+
+use ansi_to_tui::IntoText;
+use ratatui::style::{Style, Stylize};
+use ratatui::text::{Line, Text};
+
+use super::state::Tab;
+use crate::error::{Context, Result};
+use crate::model::CheckResult;
+use crate::ops::{Fleet, View, checks, diff, read};
+use crate::text::printable;
+use crate::words;
+
+const MOST_LINES: usize = 2000;
+const MOST_BYTES: usize = 200_000;
+
+pub fn read(fleet: &Fleet, view: &View, tab: Tab) -> Text<'static> {
+    let text = match tab {
+        Tab::Pane => pane(fleet, view),
+        Tab::Reply => reply(fleet, view),
+        Tab::Diff => patch(view),
+        Tab::Checks => Ok(evidence(view)),
+        Tab::Findings => findings(fleet, view),
+    };
+    text.unwrap_or_else(|error| remark(&error.message))
+}
+
+/// The agents leave most of a tall pane empty, so runs of blank lines close up.
+fn pane(fleet: &Fleet, view: &View) -> Result<Text<'static>> {
+    let capture = read::capture(&fleet.front(&view.task)?)?;
+    let mut text =
+        capture.styled.into_text().map_err(std::io::Error::other).cannot("read the pane")?;
+    for span in text.lines.iter_mut().flat_map(|line| &mut line.spans) {
+        span.content = drawable(&span.content).into();
+    }
+    let is_blank = |line: &Line| line.spans.iter().all(|span| span.content.trim().is_empty());
+    text.lines.dedup_by(|one, other| is_blank(one) && is_blank(other));
+    text.lines.pop_if(|line| is_blank(line));
+    Ok(text)
+}
+
+fn reply(fleet: &Fleet, view: &View) -> Result<Text<'static>> {
+    Ok(match fleet.reply(&view.task)?.text {
+        Ok(reply) => lines(&reply, "read", |_| Style::new()),
+        Err(why) => remark(&format!("No reply: {why}.")),
+    })
+}
+
+fn patch(view: &View) -> Result<Text<'static>> {
+    let diff::Diff { patch, untracked } = diff::diff(view, false)?;
+    let untracked = untracked.iter().map(|path| format!("untracked: {}\n", path.display()));
+    let text: String = untracked.chain([String::from_utf8_lossy(&patch).into_owned()]).collect();
+    let mut in_hunk = false;
+    let style = |line: &str| {
+        in_hunk = line.starts_with("@@") || (in_hunk && !line.starts_with("diff "));
+        match (in_hunk, line.chars().next()) {
+            (false, Some('d' | 'u')) => Style::new().bold(),
+            (false, _) => Style::new().dim(),
+            (true, Some('@')) => Style::new().cyan(),
+            (true, Some('+')) => Style::new().green(),
+            (true, Some('-')) => Style::new().red(),
+            (true, _) => Style::new(),
+        }
+    };
+    Ok(if text.is_empty() { remark("No changes.") } else { lines(&text, "diff", style) })
+}
+
+fn evidence(view: &View) -> Text<'static> {
+    let Some(evidence) = view.evidence() else {
+        let commands =
+            view.task.spec.acceptance.checks.iter().map(|command| format!("\n  $ {command}"));
+        return remark(&format!(
+            "Not verified at its HEAD; v does that.{}",
+            commands.collect::<String>()
+        ));
+    };
+    let mut text =
+        lines(words::verification(view).lines().next().unwrap_or_default(), "verify", |_| {
+            Style::new().bold()
+        });
+    text.extend(evidence.checks.iter().flat_map(check));
+    if view.task.landing_at(view.head.as_ref()).is_some() {
+        text.extend(lines(&format!("\n{}", words::merger(view)), "status", |_| Style::new()));
+    }
+    text
+}
+
+fn check(check: &CheckResult) -> Text<'static> {
+    let (mark, style) =
+        if check.passed() { ('✓', Style::new().green()) } else { ('✗', Style::new().red()) };
+    let heading =
+        format!("\n{mark} {} after {:.1} s", check.describe(), check.millis as f64 / 1000.0);
+    let mut text = lines(&heading, "verify", |_| style);
+    let output = anstream::adapter::strip_str(&checks::end_of_output(check)).to_string();
+    text.extend(lines(&output, "verify", |_| Style::new()));
+    text
+}
+
+fn findings(fleet: &Fleet, view: &View) -> Result<Text<'static>> {
+    Ok(match fleet.findings(&view.task)? {
+        Some((review, findings)) => {
+            lines(&words::review(review, findings.as_deref()), "read", |_| Style::new())
+        }
+        None => remark("No review has ended; r starts one."),
+    })
+}
+
+fn remark(text: &str) -> Text<'static> {
+    lines(text, "status", |_| Style::new().dim())
+}
+
+/// `command` is the one that shows what is cut.
+fn lines(text: &str, command: &str, mut style: impl FnMut(&str) -> Style) -> Text<'static> {
+    let kept = &text[..text.floor_char_boundary(MOST_BYTES)];
+    let mut all = kept.lines();
+    let mut shown: Text = all
+        .by_ref()
+        .take(MOST_LINES)
+        .map(|line| Line::styled(drawable(line), style(line)))
+        .collect();
+    if kept.len() < text.len() || all.next().is_some() {
+        shown.push_line(format!("… `fleet {command}` shows the rest").dim());
+    }
+    shown
+}
+
+fn drawable(text: &str) -> String {
+    printable(text).replace('\t', "    ")
+}

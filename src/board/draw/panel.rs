@@ -1,0 +1,56 @@
+//! The selected task's detail, under its tabs.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::style::Stylize;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Paragraph, Widget, Wrap};
+use strum::VariantArray;
+
+use super::{flat, frame};
+use crate::board::state::{Board, Tab};
+use crate::text::cut;
+use crate::words;
+
+const TALLEST_QUESTION: usize = 3;
+
+pub fn draw(board: &mut Board, area: Rect, buffer: &mut Buffer) {
+    let Some(view) = board.selection() else { return };
+    let tabs = Tab::VARIANTS.iter().map(|tab| {
+        let label = Span::from(format!(" {tab} "));
+        if *tab == board.tab { label.bold().reversed() } else { label.dim() }
+    });
+    let name = format!(" {} ", cut(&flat(&board.name(view)), 30));
+    let mut frame = frame().title(name.bold()).title(tabs.collect::<Line>());
+    if view.task.spec.has_branch() {
+        frame = frame.title_bottom(format!(" {} ", flat(&view.task.spec.branch.0)).dim());
+    }
+    let inner = frame.inner(area);
+
+    // The list cuts a long question short, and a live pane shows it anyway.
+    let repeats_question =
+        view.task.call().is_some() && (board.tab != Tab::Pane || view.task.dialog().is_none());
+    let question = Paragraph::new(flat(&words::news(view)).yellow()).wrap(Wrap { trim: true });
+    let question_height = question.line_count(inner.width).min(TALLEST_QUESTION);
+    let question_height = if repeats_question && question_height > 1 { question_height } else { 0 };
+    let [of_question, of_text] =
+        inner.layout(&Layout::vertical([Length(question_height as u16), Fill(1)]));
+
+    let mut text = Paragraph::new(board.detail().cloned().unwrap_or_default());
+    if board.tab != Tab::Pane {
+        text = text.wrap(Wrap { trim: false });
+    }
+    let (length, height) = (text.line_count(of_text.width), usize::from(of_text.height));
+    let hidden = length.saturating_sub(height).min(usize::from(u16::MAX / 2));
+    let scroll = board.viewport.scroll.min(hidden);
+    let top = if board.tab == Tab::Pane { hidden - scroll } else { scroll };
+    if hidden > 0 && (board.tab != Tab::Pane || scroll > 0) {
+        let position = format!(" {}–{} of {length} ", top + 1, top + height);
+        frame = frame.title_bottom(Line::from(position.dim()).right_aligned());
+    }
+    frame.render(area, buffer);
+    question.render(of_question, buffer);
+    text.scroll((top as u16, 0)).render(of_text, buffer);
+    (board.viewport.scroll, board.viewport.detail_height) = (scroll, height);
+}

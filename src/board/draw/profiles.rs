@@ -1,0 +1,64 @@
+//! The profiles' gauges, and the user's rules for choosing among them.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Stylize;
+use ratatui::text::{Line, Span, Text};
+use ratatui::widgets::{Paragraph, Widget, Wrap};
+use unicode_width::UnicodeWidthStr;
+
+use super::{coloured, flat, frame};
+use crate::board::state::Board;
+use crate::ops::routing::Standing;
+use crate::words::{self, PROFILE_HEADINGS, Tone};
+
+const GAUGES: [usize; 2] = [2, 3];
+
+pub fn draw(board: &mut Board, area: Rect, buffer: &mut Buffer) {
+    let text = match &board.profiles {
+        None => "Reading…".dim().into(),
+        Some(Err(fault)) => flat(fault).red().into(),
+        Some(Ok((standings, rules))) => {
+            let mut text = table(standings);
+            text.extend(
+                rules
+                    .first()
+                    .map(|_| [Line::default(), "Your rules for choosing".bold().into()])
+                    .into_iter()
+                    .flatten(),
+            );
+            text.extend(rules.iter().map(|rule| format!("- {}", flat(rule))));
+            text
+        }
+    };
+    let frame = frame().title(" Profiles ".bold());
+    let (inner, text) = (frame.inner(area), Paragraph::new(text).wrap(Wrap { trim: false }));
+    board.viewport.scroll =
+        board.viewport.scroll.min(text.line_count(inner.width).saturating_sub(inner.height.into()));
+    text.scroll((board.viewport.scroll as u16, 0)).block(frame).render(area, buffer);
+}
+
+/// The last column, the note, goes below its row.
+fn table(standings: &[Standing]) -> Text<'static> {
+    let rows: Vec<_> =
+        standings.iter().map(|it| words::profile(it).map(|cell| flat(&cell))).collect();
+    let [headings @ .., _] = PROFILE_HEADINGS;
+    let padded = |column: usize, cell: &str| {
+        let widest =
+            rows.iter().map(|row| row[column].width()).fold(headings[column].len(), usize::max);
+        let padding = if column + 1 == headings.len() { 0 } else { widest + 2 - cell.width() };
+        Span::from(format!("{cell}{}", " ".repeat(padding)))
+    };
+    let mut text = Text::from(
+        (0..).zip(headings).map(|(column, it)| padded(column, it)).collect::<Line>().dim(),
+    );
+    for (standing, [cells @ .., note]) in standings.iter().zip(&rows) {
+        let tone = if standing.skipped.is_some() { Tone::Wanting } else { Tone::Good };
+        let styled = |(column, cell): (usize, &String)| {
+            padded(column, cell).style(coloured(GAUGES.contains(&column).then_some(tone)))
+        };
+        text.push_line(cells.iter().enumerate().map(styled).collect::<Line>());
+        text.extend((!note.is_empty()).then(|| format!("  {note}").yellow()));
+    }
+    text
+}

@@ -1,0 +1,148 @@
+//! The threads that read what the board shows. Each reads only what is in sight.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::state::{Board, Page, Tab, Update};
+use super::{News, detail, survey};
+use crate::error::Result;
+use crate::ops::{Fleet, View, diff};
+use crate::system::bell::Bell;
+
+/// Events wake the table at once. This is for what records none: a commit, or a host's death.
+const TABLE_EVERY: Duration = Duration::from_secs(2);
+/// Lets a burst of events cost one reading.
+const REST: Duration = Duration::from_millis(30);
+const BUSY_PANE_EVERY: Duration = Duration::from_millis(150);
+const STILL_PANE_EVERY: Duration = Duration::from_secs(1);
+const DIFF_EVERY: Duration = Duration::from_secs(2);
+const SIZES_EVERY: Duration = Duration::from_secs(10);
+const PROFILES_EVERY: Duration = Duration::from_secs(5);
+
+pub struct Feeds {
+    global: Arc<AtomicBool>,
+    table_bell: Arc<Bell>,
+    detail: Feed<Option<(View, Tab)>>,
+    sizes: Feed<Vec<View>>,
+    profiles: Feed<bool>,
+}
+
+impl Feeds {
+    pub fn start(fleet: &Fleet, global: bool, messenger: &Sender<News>) -> Result<Self> {
+        let teller = || {
+            let messenger = messenger.clone();
+            move |update| drop(messenger.send(News::Update(update)))
+        };
+        let (global, table_bell) =
+            (Arc::new(AtomicBool::new(global)), Arc::new(fleet.ledger.listen()?));
+        let (own, wanted, bell, tell) =
+            (Fleet::open(|_| {})?, global.clone(), table_bell.clone(), teller());
+        thread::spawn(move || {
+            loop {
+                let global = wanted.load(Ordering::SeqCst);
+                tell(Update::Tasks {
+                    global,
+                    views: survey(&own, global).map_err(|error| error.message),
+                });
+                thread::sleep(REST);
+                bell.wait(Some(TABLE_EVERY));
+            }
+        });
+        let (own, tell) = (Fleet::open(|_| {})?, teller());
+        let profiles = Feed::start(move |in_sight: &bool| {
+            in_sight
+                .then(|| tell(Update::Profiles(own.profiles().map_err(|error| error.message))))?;
+            Some(PROFILES_EVERY)
+        });
+        Ok(Self {
+            global,
+            table_bell,
+            detail: details(Fleet::open(|_| {})?, teller()),
+            sizes: sizes(teller()),
+            profiles,
+        })
+    }
+
+    pub fn follow(&mut self, board: &Board) {
+        if self.global.swap(board.global, Ordering::SeqCst) != board.global {
+            self.table_bell.ring();
+        }
+        let shows_tasks = board.page != Page::Profiles;
+        let rows =
+            board.list.get(board.viewport.rows.clone()).filter(|_| shows_tasks).unwrap_or_default();
+        self.detail
+            .wish(board.selection().filter(|_| shows_tasks).map(|view| (view.clone(), board.tab)));
+        self.sizes.wish(rows.iter().map(|listed| board.view(listed).clone()).collect());
+        self.profiles.wish(!shows_tasks);
+    }
+}
+
+fn details(fleet: Fleet, tell: impl Fn(Update) + Send + 'static) -> Feed<Option<(View, Tab)>> {
+    let (mut last, mut pause) = (None, BUSY_PANE_EVERY);
+    Feed::start(move |wish: &Option<(View, Tab)>| {
+        let (view, tab) = wish.as_ref()?;
+        let read = (view.task.id, *tab, detail::read(&fleet, view, *tab));
+        pause = (pause * 3 / 2).min(STILL_PANE_EVERY);
+        if last.as_ref() != Some(&read) {
+            (last, pause) = (Some(read.clone()), BUSY_PANE_EVERY);
+            tell(Update::Detail(read.0, read.1, read.2));
+        }
+        match tab {
+            Tab::Pane => Some(pause),
+            Tab::Diff => Some(DIFF_EVERY),
+            Tab::Reply | Tab::Checks | Tab::Findings => None,
+        }
+    })
+}
+
+/// A task at rest is measured once for each commit and turn.
+fn sizes(tell: impl Fn(Update) + Send + 'static) -> Feed<Vec<View>> {
+    let mut measured = HashMap::new();
+    Feed::start(move |views: &Vec<View>| {
+        for view @ View { task, head, .. } in views {
+            let version = (head.clone(), task.rested_at);
+            let is_fresh = |(of, at): &(_, Instant)| {
+                *of == version && (task.is_at_rest() || at.elapsed() < SIZES_EVERY)
+            };
+            if !measured.get(&task.id).is_some_and(is_fresh) {
+                measured.insert(task.id, (version, Instant::now()));
+                tell(Update::Size(task.id, diff::size(view).ok()));
+            }
+        }
+        views.iter().any(|view| !view.task.is_at_rest()).then_some(SIZES_EVERY)
+    })
+}
+
+/// A thread that works on the latest wish, when it changes and as often as `look` asks to.
+struct Feed<Wish> {
+    latest: Option<Wish>,
+    wishes: Sender<Wish>,
+}
+
+impl<Wish: Clone + PartialEq + Send + 'static> Feed<Wish> {
+    fn start(mut look: impl FnMut(&Wish) -> Option<Duration> + Send + 'static) -> Self {
+        let (wishes, wished) = mpsc::channel();
+        thread::spawn(move || {
+            let Ok(mut wish) = wished.recv() else { return };
+            loop {
+                wish = wished.try_iter().last().unwrap_or(wish);
+                match wished.recv_timeout(look(&wish).unwrap_or(Duration::MAX)) {
+                    Ok(newer) => wish = newer,
+                    Err(RecvTimeoutError::Timeout) => {}
+                    Err(RecvTimeoutError::Disconnected) => return,
+                }
+            }
+        });
+        Self { latest: None, wishes }
+    }
+
+    fn wish(&mut self, wish: Wish) {
+        if self.latest.as_ref() != Some(&wish) {
+            let _ = self.wishes.send(self.latest.insert(wish).clone());
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The terminal dashboard. This thread only draws and takes keys: whatever could be slow is done by
+//! a feed or by another fleet process, and arrives as news.
+
+mod deeds;
+mod detail;
+mod draw;
+mod feeds;
+mod keys;
+mod state;
+mod terminal;
+
+use std::process::Command;
+use std::sync::mpsc;
+
+use fleet_runners::Focus;
+use ratatui::crossterm::event::Event;
+
+use self::feeds::Feeds;
+use self::keys::Effect;
+use self::state::{Board, Toast, Update};
+use self::terminal::Terminal;
+use crate::config::Notify;
+use crate::error::{Context, Result};
+use crate::model::Task;
+use crate::ops::{Fleet, View};
+
+enum News {
+    Input(Event),
+    Update(Update),
+    /// The terminal is gone, or a signal asks the board to end.
+    Hangup,
+}
+
+/// The tasks in the board's order. Outside a repository, they are those of all.
+pub fn survey(fleet: &Fleet, global: bool) -> Result<Vec<View>> {
+    let everywhere = global || fleet.repo().is_err();
+    let mut tasks =
+        if everywhere { fleet.tasks_everywhere(false)? } else { fleet.tasks(&[], false)? };
+    tasks.sort_by_cached_key(|task| (task.urgency(), task.id));
+    fleet.views(tasks)
+}
+
+pub fn run(fleet: &Fleet, global: bool, coloured: bool) -> Result<()> {
+    let rings = fleet.users_config()?.notify != Notify::Off;
+    let here = fleet.repo().and_then(|repo| repo.paths()).ok();
+    let mut board = Board::new(here, global, survey(fleet, global)?);
+    let (messenger, news) = mpsc::channel();
+    let mut feeds = Feeds::start(fleet, board.global, &messenger)?;
+    let mut terminal = Terminal::enter(coloured).cannot("take over the terminal")?;
+    let next_input = terminal::listen(&messenger).cannot("handle signals")?;
+    loop {
+        terminal.show(|buffer| draw::board(&mut board, buffer)).cannot("draw the board")?;
+        feeds.follow(&board);
+        for item in news.recv().into_iter().chain(news.try_iter()) {
+            match item {
+                News::Hangup => return Ok(()),
+                News::Update(update) => {
+                    board.update(update);
+                    if std::mem::take(&mut board.has_new_call) && rings {
+                        terminal.ring().cannot("ring the bell")?;
+                    }
+                }
+                News::Input(event) => {
+                    match board.on_input(&event) {
+                        None => {}
+                        Some(Effect::Quit) => return Ok(()),
+                        Some(Effect::Redraw) => terminal.forget(),
+                        Some(Effect::Do(job)) => deeds::start(job, messenger.clone()),
+                        Some(Effect::Jump(task)) => match jump(fleet, &task, &mut terminal) {
+                            Ok(()) if fleet_runners::is_in_popup() => return Ok(()),
+                            Ok(()) => {}
+                            Err(error) => board.toast = Some(Toast::failure(error.message)),
+                        },
+                    }
+                    let _ = next_input.send(());
+                    break;
+                }
+            }
+        }
+    }
+}
+
+/// Where the pane cannot be shown in place, a client has the terminal until the person detaches.
+fn jump(fleet: &Fleet, task: &Task, terminal: &mut Terminal) -> Result<()> {
+    if let Focus::NeedsClient(argv) = fleet.focus(task)? {
+        terminal.lend(Command::new(&argv[0]).args(&argv[1..])).cannot("attach")?;
+    }
+    Ok(())
+}

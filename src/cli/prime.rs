@@ -1,0 +1,59 @@
+use serde_json::json;
+
+use super::render::{line, table};
+use super::{Exit, Out, Result, next, note, status};
+use crate::briefs::{self, Primer};
+use crate::model::Action;
+use crate::ops::next::Next;
+use crate::ops::{Fleet, rollover};
+use crate::text::one_line;
+use crate::words;
+
+/// A main agent pays for each line in every request.
+const TASKS_SHOWN: usize = 25;
+const WIDTH: usize = 160;
+
+/// Print what a fresh main agent needs: the table, the owner's notes and the next actions
+#[derive(clap::Args)]
+pub struct Args {}
+
+impl Args {
+    pub fn run(self, out: Out) -> Result<Exit> {
+        let fleet = out.fleet()?;
+        if out.json {
+            let rows: Vec<_> = by_urgency(&fleet)?.iter().map(next::row).collect();
+            out.document(&json!({ "tasks": rows, "notes": fleet.notes()? }));
+        } else {
+            line(briefs::prime(primer(&fleet)?, false).trim_end());
+        }
+        rollover::acknowledge();
+        Ok(Exit::Success)
+    }
+}
+
+fn by_urgency(fleet: &Fleet) -> Result<Vec<Next>> {
+    let mut all = fleet.next(fleet.tasks(&[], false)?)?;
+    all.sort_by_key(|next| next.view.task.urgency());
+    Ok(all)
+}
+
+pub fn primer(fleet: &Fleet) -> Result<Primer> {
+    let (repo, all) = (fleet.repo()?.paths()?, by_urgency(fleet)?);
+    let shown = &all[..all.len().min(TASKS_SHOWN)];
+    let rows = shown.iter().map(|next| status::cells(&next.view).split_off(1)).collect();
+    let table = table::layout(&status::HEADINGS[1..], rows, Some(WIDTH), false);
+    let due = shown.iter().filter(|next| !matches!(next.action, Action::Wait | Action::Queue(_)));
+    let waiting = all.iter().any(|next| next.action == Action::Wait);
+    let actions = due.map(|it| one_line(&next::describe(it), 3 * WIDTH));
+    Ok(Primer {
+        repo: repo.root.display().to_string(),
+        tally: words::tally(&all.iter().map(|next| &next.view.task).collect::<Vec<_>>()),
+        table: if all.is_empty() { String::new() } else { table.trim_end().into() },
+        left_out: all.len() - shown.len(),
+        notes: fleet.notes()?.iter().map(note::describe).collect(),
+        actions: actions
+            .chain(waiting.then(|| "for those that are running: fleet wait --verify".into()))
+            .collect(),
+        is_driven: fleet.is_driven(&repo)?,
+    })
+}

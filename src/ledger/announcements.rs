@@ -1,0 +1,48 @@
+//! The events that the user is still to be told of, outside fleet. They are queued in the
+//! transaction that records them.
+
+use rusqlite::params;
+
+use super::{Entry, Ledger};
+use crate::error::Result;
+use crate::model::Cursor;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Channel {
+    /// Gets every event.
+    OnEvent,
+    /// Gets those that make a task need the person.
+    Desktop,
+}
+
+pub trait Announcer: Send {
+    fn channels(&self) -> Vec<Channel>;
+    /// Has somebody else work through the channel's queue.
+    fn summon(&self, channel: Channel);
+}
+
+impl Ledger {
+    /// Returns the channels that have been given something.
+    pub(super) fn queue_announcements(&self, after: Cursor) -> Result<Vec<Channel>> {
+        let insert = "INSERT INTO announcements SELECT ?, cursor FROM events WHERE cursor > ? AND (calls OR ?)";
+        let mut fed = Vec::new();
+        for channel in self.announcer.iter().flat_map(|it| it.channels()) {
+            let values = params![channel.to_string(), after.0, channel == Channel::OnEvent];
+            fed.extend((self.connection.execute(insert, values)? > 0).then_some(channel));
+        }
+        Ok(fed)
+    }
+
+    pub fn next_announcement(&self, channel: Channel) -> Result<Option<Entry>> {
+        let oldest = "WHERE cursor = (SELECT min(cursor) FROM announcements WHERE channel = ?)";
+        Ok(self.select_entries(oldest, [channel.to_string()])?.pop())
+    }
+
+    pub fn announced(&self, channel: Channel, cursor: Cursor) -> Result<()> {
+        let delete = "DELETE FROM announcements WHERE channel = ? AND cursor = ?";
+        let writing = self.write()?;
+        self.connection.execute(delete, params![channel.to_string(), cursor.0])?;
+        Ok(writing.transaction.commit()?)
+    }
+}

@@ -1,0 +1,150 @@
+//! Starts a fresh main agent in a new pane, and sees it take up the work. It has no host: it is the
+//! user's own agent, and fleet neither follows nor ends it.
+
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use fleet_runners::{Label, Mood, Pane, PaneSpec, RunnerKind};
+
+use super::launch::portable_environment;
+use super::{Fleet, own_path};
+use crate::agents::successor::{self, Uptake};
+use crate::agents::{self, Screen};
+use crate::error::{Code, Context, Error, Result};
+use crate::home::{self, WorkerDir};
+use crate::host::launch::{self, Launch, Sender};
+use crate::ledger::Lifetime;
+use crate::model::Choices;
+use crate::system::bell::{self, Bell};
+use crate::system::{callers_environment, files};
+use crate::text::last_lines;
+
+/// In the successor's environment: the bell that its `fleet prime` rings.
+const BELL_VARIABLE: &str = "FLEET_ROLLOVER";
+const LOOK_EVERY: Duration = Duration::from_millis(200);
+/// Linux allows one argument 128 KiB.
+const LONGEST_PROMPT: usize = 100_000;
+pub const PANE_NAME: &str = "main-agent";
+
+pub struct Successor {
+    pub agent: String,
+    pub runner: RunnerKind,
+    pub pane: Pane,
+}
+
+impl Fleet {
+    /// `primer` is asked once the carried note is kept.
+    pub fn rollover(
+        &self,
+        asked: &Choices,
+        carry: Option<&str>,
+        patience: Duration,
+        primer: impl Fn() -> Result<String>,
+    ) -> Result<Successor> {
+        super::refuse_workers("start a main agent")?;
+        let (config, repo, callers) =
+            (self.users_config()?, self.repo()?.paths()?, callers_environment());
+        let wanted = asked.agent.as_deref().or(agents::environment::calling_agent(&callers));
+        let (agent, kind) = (agents::name_of(wanted, &config, &callers)?, config.runner.resolve());
+        agents::ensure_installed(&successor::argv(&agent, asked, &config, "")[0])?;
+        kind.runner().version()?;
+        carry.map(|text| self.keep_note(text, Lifetime::UntilNextCarry)).transpose()?;
+
+        let token = uuid::Uuid::new_v4().simple().to_string();
+        let (dir, primer) = (self.ledger.dir.rollover(&token), primer()?);
+        let prompt = format!(
+            "{}\n(rollover {token})",
+            &primer[..primer.floor_char_boundary(LONGEST_PROMPT)]
+        );
+        let mut env = agents::environment::for_successor(portable_environment()?);
+        env.insert(BELL_VARIABLE.into(), dir.bell().into());
+        let uptake = Uptake::watch(&agent, &env, &token);
+        let launch = Launch {
+            argv: successor::argv(&agent, asked, &config, &prompt),
+            env,
+            ..Launch::default()
+        };
+
+        let paths = [own_path()?, dir.0.clone(), self.users_checkout()?];
+        let [fleet, rollover, folder] = paths.map(|path| path.to_string_lossy().into_owned());
+        let pane = PaneSpec {
+            argv: vec![fleet, "successor".into(), rollover, folder],
+            group: format!("fleet-{}", home::repo_slug(&repo)),
+            label: Label {
+                name: PANE_NAME.into(),
+                account: String::new(),
+                account_matters: false,
+                state: agent.clone(),
+                mood: Mood::Idle,
+            },
+        };
+        files::make_dir(&dir.0)?;
+        let start = || {
+            let (bell, mut sender) = (Bell::hang(dir.bell())?, Sender::open(&dir)?);
+            let successor = Successor { pane: kind.runner().open(&pane)?, agent, runner: kind };
+            sender.send(&launch, patience)?;
+            successor.await_uptake(&bell, uptake, patience).map(|()| successor)
+        };
+        let successor = start();
+        files::remove_tree(&dir.0)?;
+        if let (Ok(_), Ok(session)) = (&successor, std::env::var("CLAUDE_CODE_SESSION_ID")) {
+            files::write_durably(&self.ledger.dir.relieved(&repo), &session)?;
+        }
+        successor
+    }
+}
+
+impl Successor {
+    fn await_uptake(
+        &self,
+        bell: &Bell,
+        mut uptake: Option<Uptake>,
+        patience: Duration,
+    ) -> Result<()> {
+        let Self { agent, runner, pane } = self;
+        let (started, mut last_seen) = (Instant::now(), String::new());
+        loop {
+            let screen =
+                runner.runner().capture(pane).map(|it| last_lines(&Screen::from(it).text(), 12));
+            if bell.wait(Some(LOOK_EVERY)) || uptake.as_mut().is_some_and(Uptake::has_happened) {
+                return Ok(());
+            }
+            match screen {
+                Err(_) => {
+                    return Err(Error::new(
+                        Code::LaunchFailed,
+                        format!("{agent} ended before it took up the work\n{last_seen}").trim_end(),
+                    )
+                    .hint(format!(
+                        "you are still the main agent; run {agent} by hand to see the fault"
+                    )));
+                }
+                Ok(screen) if started.elapsed() > patience => {
+                    return Err(Error::new(Code::TimedOut, format!("{agent} has not taken up the work; its pane shows:\n{screen}"))
+                        .hint(format!("you are still the main agent; the user can answer or close {PANE_NAME}, the {runner} pane {}", pane.id)));
+                }
+                Ok(screen) => last_seen = screen,
+            }
+        }
+    }
+}
+
+/// Runs in the new pane. Returns only if the agent cannot be started.
+pub fn become_successor(dir: &WorkerDir, folder: &Path) -> Error {
+    let become_it = |Launch { argv, env, .. }| {
+        let mut agent = Command::new(&argv[0]);
+        agent.args(&argv[1..]).current_dir(folder).env_clear();
+        let error =
+            agent.envs(fleet_runners::environment::for_this_pane(env)).env("PWD", folder).exec();
+        Err::<std::convert::Infallible, _>(error).cannot(format_args!("start {}", argv[0]))
+    };
+    let Err(error) = launch::receive(dir).and_then(become_it);
+    error
+}
+
+/// Tells the rollover that started this agent, if one still waits, that it has read the primer.
+pub fn acknowledge() {
+    let _ = std::env::var_os(BELL_VARIABLE).map(|path| bell::ring(path.as_ref()));
+}

@@ -1,0 +1,149 @@
+//! Stages the README's picture: the board over real agents on the scripted model.
+//! `scripts/picture` has it written.
+
+use std::num::NonZeroU16;
+
+use crate::support::{Agent, World, assert_has};
+
+const SIZE: (u16, u16) = (150, 25);
+const CELL: (f32, f32) = (8.4, 18.0);
+const MARGIN: f32 = 14.0;
+const PAPER: &str = "#16181d";
+const INK: &str = "#d5d9e0";
+const PALETTE: [&str; 9] =
+    [PAPER, "#ef7a85", "#94d082", "#e9c46a", "#74aef0", "#c792ea", "#62cfd6", INK, "#5a6170"];
+
+fn writes(file: &str, lines: usize, summary: &str) -> String {
+    format!(
+        "run: seq {lines} > {file}; git add {file}; git commit -qm 'Add {file}'\nsay: FLEET_WORKER_DONE: {summary}"
+    )
+}
+
+#[test]
+fn the_board_shows_a_real_agents_permission_prompt_beside_the_list() {
+    let world = World::with_repo_at("shop").with_agents();
+    world.configure("checks = ['git diff --check HEAD~']\n[permissions]\nallow = ['Bash(seq *)']");
+    world.spawn_real(
+        Agent::Claude,
+        "schema",
+        &writes("schema.sql", 48, "Orders and refunds have their tables"),
+        &[],
+    );
+    world.spawn_real(
+        Agent::Codex,
+        "docs",
+        &writes("GUIDE.md", 131, "The guide covers refunds"),
+        &[],
+    );
+    world.spawn_real(
+        Agent::Claude,
+        "search",
+        &writes("search.py", 86, "Search ranks by relevance"),
+        &[],
+    );
+    world.fleet(&["wait", "--all", "--timeout", "90s"]).exits(0);
+    world.fleet(&["verify", "schema", "docs"]).exits(0);
+    world.fleet(&["merge", "schema"]).exits(0);
+    world.spawn_real(Agent::Codex, "checkout", "hold: never", &[]);
+    world.spawn_real(
+        Agent::Codex,
+        "emails",
+        "say: FLEET_WORKER_BLOCKED: Which sender address should receipts use?",
+        &[],
+    );
+    world.rest("emails", 4);
+    let brief = "Add the refund routes.\nask: npm install stripe";
+    world.spawn_real(Agent::Claude, "api", brief, &[]);
+    world.reaches("api", "waiting");
+
+    let board = world.window(SIZE, "fleet board");
+    world.tmux(&["resize-window", "-t", &world.pane("api"), "-x", "82", "-y", "21"]);
+    board
+        .shows(&["▌● api", "waiting"])
+        .shows(&["checkout", "running"])
+        .shows(&["schema", "merged", "+48"]);
+    board.shows(&["Do you want to proceed?"]).shows(&["2 need you"]);
+    let picture = svg(&board.styled());
+    assert_has(&picture, "stripe");
+    if let Some(path) = std::env::var_os("FLEET_PICTURE") {
+        assert!(
+            !picture.contains("/var/tmp"),
+            "the picture shows a temporary folder:\n{}",
+            board.screen()
+        );
+        std::fs::write(path, picture).unwrap();
+    }
+}
+
+fn svg(styled: &str) -> String {
+    let mut terminal =
+        vt100::Parser::new(NonZeroU16::new(SIZE.1).unwrap(), NonZeroU16::new(SIZE.0).unwrap(), 0);
+    terminal.process(styled.replace('\n', "\r\n").as_bytes());
+    let [width, height] =
+        [f32::from(SIZE.0) * CELL.0, f32::from(SIZE.1) * CELL.1].map(|it| it + 2.0 * MARGIN);
+    let mut svg = format!(
+        "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 {width:.0} {height:.0}' font-size='14' \
+         font-family='Menlo, DejaVu Sans Mono, Consolas, monospace'>\n<rect width='100%' height='100%' rx='8' fill='{PAPER}'/>\n"
+    );
+    for row in 0..SIZE.1 {
+        let cells: Vec<_> = (0..SIZE.0)
+            .map(|column| (column, terminal.screen().cell(row, column).unwrap()))
+            .collect();
+        let (left, top) =
+            (|column: u16| MARGIN + f32::from(column) * CELL.0, MARGIN + f32::from(row) * CELL.1);
+        for run in cells.chunk_by(|one, other| look(one.1) == look(other.1)) {
+            let (paper, attributes) = look(run[0].1);
+            if paper != PAPER {
+                let (x, width) = (left(run[0].0), run.len() as f32 * CELL.0);
+                svg += &format!(
+                    "<rect x='{x:.1}' y='{top}' width='{width:.1}' height='{}' fill='{paper}'/>",
+                    CELL.1
+                );
+            }
+            // Each character is placed, since the reader's font may have any width.
+            let inked = run.iter().filter(|(_, cell)| !cell.contents().trim().is_empty());
+            let (places, text): (Vec<_>, String) = inked
+                .map(|(column, cell)| (format!("{:.0}", left(*column)), cell.contents()))
+                .unzip();
+            if !text.is_empty() {
+                let text = text.replace('&', "&amp;").replace('<', "&lt;");
+                svg += &format!(
+                    "<text x='{}' y='{}' {attributes}>{text}</text>",
+                    places.join(" "),
+                    top + 14.0
+                );
+            }
+        }
+        svg.push('\n');
+    }
+    svg + "</svg>\n"
+}
+
+/// The cell's background, and the attributes of its text.
+fn look(cell: &vt100::Cell) -> (String, String) {
+    let (mut ink, mut paper) = (colour(cell.fgcolor(), INK), colour(cell.bgcolor(), PAPER));
+    if cell.inverse() {
+        std::mem::swap(&mut ink, &mut paper);
+    }
+    let weight = if cell.bold() {
+        " font-weight='bold'"
+    } else if cell.dim() {
+        " opacity='.6'"
+    } else {
+        ""
+    };
+    (paper, format!("fill='{ink}'{weight}"))
+}
+
+fn colour(colour: vt100::Color, default: &str) -> String {
+    let level = |step: u8| if step == 0 { 0 } else { 55 + 40 * step };
+    let [red, green, blue] = match colour {
+        vt100::Color::Default => return default.into(),
+        vt100::Color::Idx(index @ ..=8) => return PALETTE[usize::from(index)].into(),
+        vt100::Color::Idx(bright @ ..16) => return PALETTE[usize::from(bright - 8)].into(),
+        vt100::Color::Idx(grey @ 232..) => [8 + 10 * (grey - 232); 3],
+        vt100::Color::Idx(cube) => [36, 6, 1].map(|unit| level((cube - 16) / unit % 6)),
+        vt100::Color::Rgb(red, green, blue) => [red, green, blue],
+    };
+    format!("#{red:02x}{green:02x}{blue:02x}")
+}
