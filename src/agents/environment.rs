@@ -73,10 +73,10 @@ pub fn for_worker(agent: &Agent, mut env: Environment) -> Environment {
 /// A fresh main agent stays on the caller's account.
 pub fn for_successor(mut env: Environment) -> Environment {
     let is_from_codex = calling_agent(&env) == Some(codex::PROGRAM);
-    env.retain(|name, _| {
-        !PARENT_MARKERS.iter().any(|marker| name == marker)
-            && !(is_from_codex && name == "NO_COLOR")
-    });
+    env.retain(|name, _| !PARENT_MARKERS.iter().any(|marker| name == marker));
+    if is_from_codex {
+        env.remove(std::ffi::OsStr::new("NO_COLOR"));
+    }
     env
 }
 

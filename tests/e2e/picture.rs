@@ -57,7 +57,7 @@ fn the_board_shows_a_real_agents_permission_prompt_beside_the_list() {
     world.reaches("api", "waiting");
 
     let board = world.window(SIZE, "fleet board");
-    world.tmux(&["resize-window", "-t", &world.pane("api"), "-x", "82", "-y", "21"]);
+    world.tmux(&["resize-window", "-t", &world.pane("api"), "-x", "86", "-y", "21"]);
     board
         .shows(&["▌● api", "waiting"])
         .shows(&["checkout", "running"])

@@ -190,11 +190,7 @@ fn cells(board: &Board, listed: &Listed) -> [Line<'static>; 6] {
     [
         vec![listed.branches.clone().dim(), flat(&board.name(view)).into()].into(),
         Span::styled(task.state().to_string(), coloured(Tone::of_state(task.state()))).into(),
-        Span::styled(
-            words::verdict(view).replace(" (no checks)", " (0)"),
-            coloured(Tone::of_verdict(view)),
-        )
-        .into(),
+        Span::styled(words::verdict(view), coloured(Tone::of_verdict(view))).into(),
         flat(&words::agent(&task.spec.agent)).into(),
         if is_recent { "<1m".into() } else { words::age(task.since).into() },
         size.into(),

@@ -16,8 +16,9 @@ use super::state::{Board, Mode, Page};
 use crate::text::{one_line, printable};
 use crate::words::Tone;
 
-/// From this width on, the detail is beside the list.
-const WIDE: u16 = 130;
+/// Where both have this much room, the detail is beside the list.
+const NARROWEST_LIST: u16 = 56;
+const NARROWEST_DETAIL: u16 = 72;
 
 /// Returns where the cursor belongs, if text is being typed.
 pub fn board(board: &mut Board, buffer: &mut Buffer) -> Option<Position> {
@@ -32,11 +33,11 @@ pub fn board(board: &mut Board, buffer: &mut Buffer) -> Option<Position> {
     } else if board.is_zoomed {
         panel::draw(board, body, buffer);
     } else {
-        let is_wide = body.width >= WIDE;
+        // In steps, so that the parts do not shift whenever a column changes.
+        let needed = list::width(board).max(NARROWEST_LIST).next_multiple_of(8);
+        let is_wide = body.width >= needed + NARROWEST_DETAIL;
         let layout = match is_wide {
-            true => {
-                Layout::horizontal([Length(list::width(board).clamp(56, body.width / 2)), Fill(1)])
-            }
+            true => Layout::horizontal([Length(needed.max(body.width * 2 / 5)), Fill(1)]),
             false => Layout::vertical([
                 Length(list::height(board, body.width).min(body.height / 2)),
                 Fill(1),

@@ -14,7 +14,8 @@ use std::time::Instant;
 use serde_json::{Value, json};
 use tiny_http::{Header, Request, Response, Server};
 
-const VERBS: [&str; 8] = ["run", "ask", "background", "question", "say", "fail", "limit", "hold"];
+const VERBS: [&str; 9] =
+    ["skill", "run", "ask", "background", "question", "say", "fail", "limit", "hold"];
 
 pub struct Model {
     pub url: String,
@@ -33,6 +34,7 @@ struct Log {
     refusals: Vec<Refusal>,
     /// The script to follow on reading a file that has a certain text in it.
     stand_ins: Vec<(String, String)>,
+    cues: Vec<(String, String)>,
 }
 
 /// Is given a credential and a request.
@@ -99,6 +101,11 @@ impl Model {
     /// The script to follow in place of a file that holds `text`. The latest call wins.
     pub fn on_reading(&self, text: &str, script: &str) {
         self.log.lock().unwrap().stand_ins.push((text.into(), script.into()));
+    }
+
+    /// Follows `script` after a prompt that has `text` and that the test did not write, such as a hook's.
+    pub fn on_prompt(&self, text: &str, script: &str) {
+        self.log.lock().unwrap().cues.push((text.into(), script.into()));
     }
 
     /// The credentials that requests came with, without repeats in a row.
@@ -191,7 +198,12 @@ fn next_step(items: &[Item], log: &Mutex<Log>, gates: &Path) -> (String, String)
                 continue;
             }
         };
-        if let Some((file, _)) =
+        let cue = log.lock().unwrap().cues.iter().rfind(|(text, _)| prompt.contains(text)).cloned();
+        if let Some((_, script)) = cue {
+            return follow(&script, results.len(), log, gates);
+        } else if prompt.starts_with("Base directory for this skill") {
+            continue;
+        } else if let Some((file, _)) =
             prompt.strip_prefix("Read ").and_then(|rest| rest.split_once(" in this folder"))
         {
             let Some(content) = results.first() else {
@@ -260,6 +272,7 @@ fn messages(verb: &str, text: &str) -> Reply {
             json!({ "command": text, "description": "A long build", "run_in_background": true }),
         ),
         "question" => ("AskUserQuestion", question()),
+        "skill" => ("Skill", json!({ "skill": text })),
         _ => ("", Value::Null),
     };
     let id = uuid::Uuid::new_v4().simple();

@@ -47,7 +47,7 @@ impl Window<'_> {
     }
 
     pub fn press(&self, keys: &[&str]) -> &Self {
-        self.world.tmux(&[&["send-keys", "-t", &self.pane], keys].concat());
+        self.world.tmux(&[&["send-keys", "-t", &self.pane, "--"], keys].concat());
         self
     }
 
