@@ -18,6 +18,8 @@ pub enum Deed {
     Send(String),
     Verify,
     Review,
+    Repair,
+    Resume,
     Merge,
     Retire,
 }
@@ -28,6 +30,8 @@ impl Deed {
             Self::Send(_) => "sending…",
             Self::Verify => "verifying…",
             Self::Review => "starting a reviewer…",
+            Self::Repair => "sending it back…",
+            Self::Resume => "resuming…",
             Self::Merge => "merging…",
             Self::Retire => "retiring…",
         }

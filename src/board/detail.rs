@@ -33,7 +33,14 @@ fn pane(fleet: &Fleet, view: &View) -> Result<Text<'static>> {
     for span in text.lines.iter_mut().flat_map(|line| &mut line.spans) {
         span.content = drawable(&span.content).into();
     }
-    let is_blank = |line: &Line| line.spans.iter().all(|span| span.content.trim().is_empty());
+    for line in &mut text.lines {
+        while line.spans.pop_if(|span| span.content.trim().is_empty()).is_some() {}
+        line.spans
+            .last_mut()
+            .into_iter()
+            .for_each(|span| span.content = span.content.trim_end().to_owned().into());
+    }
+    let is_blank = |line: &Line| line.spans.is_empty();
     text.lines.dedup_by(|one, other| is_blank(one) && is_blank(other));
     text.lines.pop_if(|line| is_blank(line));
     Ok(text)
@@ -47,7 +54,7 @@ fn reply(fleet: &Fleet, view: &View) -> Result<Text<'static>> {
 }
 
 fn patch(view: &View) -> Result<Text<'static>> {
-    let diff::Diff { patch, untracked } = diff::diff(view, false)?;
+    let diff::Diff { patch, untracked } = diff::diff(view, &["--stat=70", "--patch"])?;
     let untracked = untracked.iter().map(|path| format!("untracked: {}\n", path.display()));
     let text: String = untracked.chain([String::from_utf8_lossy(&patch).into_owned()]).collect();
     let mut in_hunk = false;
@@ -55,6 +62,7 @@ fn patch(view: &View) -> Result<Text<'static>> {
         in_hunk = line.starts_with("@@") || (in_hunk && !line.starts_with("diff "));
         match (in_hunk, line.chars().next()) {
             (false, Some('d' | 'u')) => Style::new().bold(),
+            (false, Some(' ')) => Style::new(),
             (false, _) => Style::new().dim(),
             (true, Some('@')) => Style::new().cyan(),
             (true, Some('+')) => Style::new().green(),
@@ -78,7 +86,8 @@ fn evidence(view: &View) -> Text<'static> {
         lines(words::verification(view).lines().next().unwrap_or_default(), "verify", |_| {
             Style::new().bold()
         });
-    text.extend(evidence.checks.iter().flat_map(check));
+    let (passed, failed): (Vec<_>, Vec<_>) = evidence.checks.iter().partition(|it| it.passed());
+    text.extend(passed.into_iter().chain(failed).flat_map(check));
     if view.task.landing_at(view.head.as_ref()).is_some() {
         text.extend(lines(&format!("\n{}", words::merger(view)), "status", |_| Style::new()));
     }

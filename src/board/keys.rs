@@ -1,6 +1,6 @@
 //! What each key does. No I/O: what must be done outside is returned.
 
-use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use strum::VariantArray;
 use tui_input::Input;
 use tui_input::backend::crossterm::to_input_request;
@@ -13,16 +13,19 @@ pub const HELP: &[(&str, &str)] = &[
     ("j k ↓ ↑", "select a task; g and G: the first, the last"),
     ("enter", "jump to its pane"),
     ("tab → ←", "its pane, reply, diff, checks or findings"),
-    ("pgdn pgup", "scroll those; J and K: by a line"),
+    ("pgdn pgup", "scroll those, as do ctrl-d and ctrl-u; J and K: by a line"),
+    ("home end", "their top, their bottom"),
     ("z", "give them the whole screen"),
     ("s", "send it a follow-up"),
     ("v", "verify: run its checks"),
     ("r", "have it reviewed"),
+    ("f", "send it back to fix what failed"),
+    ("R", "resume its worker"),
     ("m", "merge it (asks first)"),
     ("x", "retire it (asks first)"),
     ("1 2 3", "the tasks, the plan's graph, the profiles"),
     ("a", "all repositories, or this one"),
-    ("/", "filter; esc shows all again"),
+    ("/", "filter, as in /needs you; esc shows all again"),
     ("q", "quit; what you started goes on"),
 ];
 
@@ -50,6 +53,8 @@ impl Board {
         match (std::mem::take(&mut self.mode), key.code) {
             (Mode::Browsing, KeyCode::Char('c')) if is_chord => Some(Effect::Quit),
             (Mode::Browsing, KeyCode::Char('l')) if is_chord => Some(Effect::Redraw),
+            (Mode::Browsing, KeyCode::Char('d')) if is_chord => self.browse(KeyCode::PageDown),
+            (Mode::Browsing, KeyCode::Char('u')) if is_chord => self.browse(KeyCode::PageUp),
             (Mode::Browsing, _) if is_chord => None,
             (Mode::Browsing, code) => self.browse(code),
             (Mode::Confirming(id, deed), KeyCode::Char('y' | 'Y')) if !is_chord => {
@@ -89,16 +94,18 @@ impl Board {
             // No task is in sight there, so no key may act on one.
             _ if self.page == Page::Profiles => {}
             KeyCode::Char('a') => self.global = !self.global || self.here.is_none(),
-            KeyCode::Char('/') => self.mode = Mode::Filtering,
+            KeyCode::Char('/') => (self.mode, self.is_zoomed) = (Mode::Filtering, false),
+            KeyCode::Esc if self.is_zoomed => self.is_zoomed = false,
             KeyCode::Esc => {
-                self.is_zoomed = false;
                 self.filter.reset();
                 self.arrange();
             }
             KeyCode::Down | KeyCode::Char('j') => self.select(place + 1),
             KeyCode::Up | KeyCode::Char('k') => self.select(place.saturating_sub(1)),
-            KeyCode::Home | KeyCode::Char('g') => self.select(0),
-            KeyCode::End | KeyCode::Char('G') => self.select(usize::MAX),
+            KeyCode::Home => self.scroll_down(-isize::MAX),
+            KeyCode::End => self.scroll_down(isize::MAX),
+            KeyCode::Char('g') => self.select(0),
+            KeyCode::Char('G') => self.select(usize::MAX),
             KeyCode::Tab | KeyCode::Right | KeyCode::Char('l') => self.turn_tab(1),
             KeyCode::BackTab | KeyCode::Left | KeyCode::Char('h') => {
                 self.turn_tab(Tab::VARIANTS.len() - 1)
@@ -119,6 +126,8 @@ impl Board {
             (KeyCode::Enter, _) => return Some(Effect::Jump(Box::new(task.clone()))),
             (KeyCode::Char('v'), id) => return self.begin(id, Deed::Verify),
             (KeyCode::Char('r'), id) => return self.begin(id, Deed::Review),
+            (KeyCode::Char('f'), id) => return self.begin(id, Deed::Repair),
+            (KeyCode::Char('R'), id) => return self.begin(id, Deed::Resume),
             (KeyCode::Char('s'), id) => self.mode = Mode::Composing(id),
             (KeyCode::Char('m'), id) => self.mode = Mode::Confirming(id, Deed::Merge),
             (KeyCode::Char('x'), id) => self.mode = Mode::Confirming(id, Deed::Retire),
@@ -147,7 +156,7 @@ impl Board {
     }
 
     fn scroll_down(&mut self, lines: isize) {
-        let away_from_start = if self.tab == Tab::Pane { -lines } else { lines };
+        let away_from_start = if self.tab.starts_at_end() { -lines } else { lines };
         self.viewport.scroll = self.viewport.scroll.saturating_add_signed(away_from_start);
     }
 

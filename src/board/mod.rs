@@ -12,8 +12,8 @@ mod terminal;
 use std::process::Command;
 use std::sync::mpsc;
 
+use crossterm::event::Event;
 use fleet_runners::Focus;
-use ratatui::crossterm::event::Event;
 
 use self::feeds::Feeds;
 use self::keys::Effect;
@@ -25,7 +25,8 @@ use crate::model::Task;
 use crate::ops::{Fleet, View};
 
 enum News {
-    Input(Event),
+    /// All that is waiting, so that a held key costs one drawing.
+    Input(Vec<Event>),
     Update(Update),
     /// The terminal is gone, or a signal asks the board to end.
     Hangup,
@@ -60,17 +61,19 @@ pub fn run(fleet: &Fleet, global: bool, coloured: bool) -> Result<()> {
                         terminal.ring().cannot("ring the bell")?;
                     }
                 }
-                News::Input(event) => {
-                    match board.on_input(&event) {
-                        None => {}
-                        Some(Effect::Quit) => return Ok(()),
-                        Some(Effect::Redraw) => terminal.forget(),
-                        Some(Effect::Do(job)) => deeds::start(job, messenger.clone()),
-                        Some(Effect::Jump(task)) => match jump(fleet, &task, &mut terminal) {
-                            Ok(()) if fleet_runners::is_in_popup() => return Ok(()),
-                            Ok(()) => {}
-                            Err(error) => board.toast = Some(Toast::failure(error.message)),
-                        },
+                News::Input(events) => {
+                    for event in &events {
+                        match board.on_input(event) {
+                            None => {}
+                            Some(Effect::Quit) => return Ok(()),
+                            Some(Effect::Redraw) => terminal.forget(),
+                            Some(Effect::Do(job)) => deeds::start(job, messenger.clone()),
+                            Some(Effect::Jump(task)) => match jump(fleet, &task, &mut terminal) {
+                                Ok(()) if terminal::is_popup() => return Ok(()),
+                                Ok(()) => {}
+                                Err(error) => board.toast = Some(Toast::failure(error.message)),
+                            },
+                        }
                     }
                     let _ = next_input.send(());
                     break;

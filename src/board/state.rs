@@ -30,6 +30,13 @@ pub enum Tab {
     Findings,
 }
 
+impl Tab {
+    /// Whether what matters most is at the bottom.
+    pub fn starts_at_end(self) -> bool {
+        matches!(self, Self::Pane | Self::Checks)
+    }
+}
+
 /// What keys are taken for. A task is named by its id, since the list moves while one types.
 #[derive(Default)]
 pub enum Mode {
@@ -72,7 +79,7 @@ pub struct Listed {
 #[derive(Default)]
 pub struct Viewport {
     pub rows: std::ops::Range<usize>,
-    /// How many lines the detail is scrolled from where it starts: a pane at its end, all else at its top.
+    /// How many lines the detail is scrolled from where its tab starts.
     pub scroll: usize,
     pub detail_height: usize,
 }
@@ -140,7 +147,9 @@ impl Board {
         let mut indices: Vec<_> =
             (0..self.views.len()).filter(|&index| self.passes_filter(&self.views[index])).collect();
         self.list = if self.page == Page::Plan {
-            indices.sort_by_key(|&index| self.views[index].task.id);
+            indices.sort_by_key(|&index| {
+                (self.views[index].task.course.is_none(), self.views[index].task.id)
+            });
             let tasks: Vec<_> = indices.iter().map(|&index| &self.views[index].task).collect();
             let outline = graph::outline(&graph::edges(&tasks));
             outline
@@ -160,9 +169,16 @@ impl Board {
             return true;
         }
         let (state, agent) = (view.task.state().to_string(), words::agent(&view.task.spec.agent));
-        let text = [self.name(view), state, words::verdict(view), agent, words::news(view)]
-            .join(" ")
-            .to_lowercase();
+        let text = [
+            self.name(view),
+            state,
+            words::verdict(view),
+            agent,
+            words::news(view),
+            if view.task.call().is_some() { "needs you".into() } else { String::new() },
+        ]
+        .join(" ")
+        .to_lowercase();
         wanted.all(|word| text.contains(&word.to_lowercase()))
     }
 

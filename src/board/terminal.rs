@@ -5,13 +5,11 @@ use std::process::Command;
 use std::sync::mpsc::{self, Sender};
 use std::thread;
 
+use crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste};
+use crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen};
+use crossterm::{cursor, execute};
 use ratatui::backend::CrosstermBackend;
 use ratatui::buffer::Buffer;
-use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste};
-use ratatui::crossterm::terminal::{
-    self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen,
-};
-use ratatui::crossterm::{cursor, execute};
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Color;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -108,11 +106,25 @@ pub fn listen(messenger: &Sender<News>) -> io::Result<Sender<()>> {
     thread::spawn(move || signals.forever().try_for_each(|_| of_signals.send(News::Hangup).ok()));
     let ((next_input, go_on), of_input) = (mpsc::channel(), messenger.clone());
     thread::spawn(move || {
-        while of_input.send(event::read().map_or(News::Hangup, News::Input)).is_ok()
+        while of_input.send(read_all().map_or(News::Hangup, News::Input)).is_ok()
             && go_on.recv().is_ok()
         {}
     });
     Ok(next_input)
+}
+
+fn read_all() -> io::Result<Vec<event::Event>> {
+    let mut events = vec![event::read()?];
+    // With no time at all, crossterm does not look.
+    while events.len() < 100 && event::poll(std::time::Duration::from_micros(200))? {
+        events.push(event::read()?);
+    }
+    Ok(events)
+}
+
+pub fn is_popup() -> bool {
+    rustix::termios::ttyname(io::stdin(), [])
+        .is_ok_and(|name| fleet_runners::is_in_popup(&name.to_string_lossy()))
 }
 
 #[cfg(test)]

@@ -21,7 +21,7 @@ impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let fleet = out.fleet()?;
         let view = fleet.view(fleet.task(&self.name)?)?;
-        let diff = diff(&view, self.stat)?;
+        let diff = diff(&view, &[if self.stat { "--stat" } else { "--patch" }])?;
         let text = String::from_utf8_lossy(&diff.patch);
         let untracked: Vec<_> = diff.untracked.iter().map(|path| path.to_string_lossy()).collect();
         if out.json {

@@ -90,6 +90,7 @@ pub fn way_on(task: &Task) -> String {
         _ if task.is_obstructed() => format!("fleet merge {name}"),
         State::Waiting | State::Running => format!("fleet attach {name}"),
         State::Limited => format!("fleet handover {name}"),
+        State::Lost if task.course.is_none() => format!("fleet resume {name}"),
         State::Blocked | State::Stopped if task.spec.has_branch() => {
             format!("fleet send {name} TEXT")
         }

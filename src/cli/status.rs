@@ -15,6 +15,7 @@ pub const HEADINGS: [&str; 7] = ["REPO", "TASK", "STATE", "VERDICT", "AGENT", "F
 /// Show the table of tasks
 #[derive(clap::Args, Default)]
 pub struct Args {
+    /// Only these tasks
     #[arg(value_name = "NAME")]
     names: Vec<String>,
     /// Include retired tasks

@@ -36,7 +36,7 @@ impl Repo {
     }
 
     pub fn diff(&self, from: &CommitId, to: &CommitId, options: &[&str]) -> Result<Vec<u8>> {
-        self.git(&["diff-tree", "-r", "--find-renames"])
+        self.git(&["-c", "core.quotePath=false", "diff-tree", "-r", "--find-renames"])
             .args(options)
             .args([&from.0, &to.0])
             .bytes()

@@ -140,7 +140,10 @@ impl Checkout<'_> {
 
     /// The changes since `from`, committed or not. Unlike `git diff`, it never locks the index.
     pub fn diff(&self, from: &CommitId, options: &[&str]) -> Result<Vec<u8>> {
-        self.git(&["diff-index", "--find-renames"]).args(options).args([&from.0, "--"]).bytes()
+        self.git(&["-c", "core.quotePath=false", "diff-index", "--find-renames"])
+            .args(options)
+            .args([&from.0, "--"])
+            .bytes()
     }
 
     /// Replaces only what fleet itself pushed before, so a worker may amend its commits.

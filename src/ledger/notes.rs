@@ -33,10 +33,7 @@ impl Ledger {
             Lifetime::OfTask(task) => (Some(task.0), false),
             other => (None, other == Lifetime::UntilNextCarry),
         };
-        if carried {
-            self.connection
-                .execute("DELETE FROM notes WHERE git_dir = ? AND carried", [&git_dir])?;
-        }
+
         let mut insert =
             self.connection.prepare("INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?)")?;
         let id =
@@ -49,7 +46,8 @@ impl Ledger {
     pub fn notes(&self, git_dir: &Path) -> Result<Vec<Note>> {
         let mut statement = self.connection.prepare(
             "SELECT notes.id, text, name, at, carried FROM notes LEFT JOIN tasks ON tasks.id = task
-             WHERE notes.git_dir = ? AND (task IS NULL OR NOT retired) ORDER BY notes.id",
+             WHERE notes.git_dir = ?1 AND (task IS NULL OR NOT retired)
+             AND (NOT carried OR notes.id = (SELECT max(id) FROM notes WHERE git_dir = ?1 AND carried)) ORDER BY notes.id",
         )?;
         let notes = statement.query_map([git_dir.to_string_lossy()], |row| {
             Ok(Note {
@@ -66,6 +64,16 @@ impl Ledger {
     pub fn drop_note(&self, id: NoteId) -> Result<()> {
         let writing = self.write()?;
         self.connection.execute("DELETE FROM notes WHERE id = ?", [id.0])?;
+        Ok(writing.transaction.commit()?)
+    }
+
+    /// Until then the earlier ones are only hidden, in case the rollover fails.
+    pub fn drop_carried_before(&self, git_dir: &Path, id: NoteId) -> Result<()> {
+        let writing = self.write()?;
+        self.connection.execute(
+            "DELETE FROM notes WHERE git_dir = ? AND carried AND id < ?",
+            params![git_dir.to_string_lossy(), id.0],
+        )?;
         Ok(writing.transaction.commit()?)
     }
 }

@@ -13,7 +13,11 @@ impl Fleet {
 
     /// The tasks that need the person, the most urgent first.
     pub fn calling(&self) -> Result<Vec<Task>> {
-        let mut tasks = self.tasks(&[], false)?;
+        let mut tasks = if self.repo().is_ok() {
+            self.tasks(&[], false)?
+        } else {
+            self.tasks_everywhere(false)?
+        };
         tasks.retain(|task| task.call().is_some());
         tasks.sort_by_key(Task::urgency);
         Ok(tasks)

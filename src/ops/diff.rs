@@ -11,14 +11,14 @@ pub struct Diff {
     pub untracked: Vec<PathBuf>,
 }
 
-pub fn diff(view: &View, stat: bool) -> Result<Diff> {
-    let (patch, checkout) = compare(view, if stat { "--stat" } else { "--patch" })?;
+pub fn diff(view: &View, format: &[&str]) -> Result<Diff> {
+    let (patch, checkout) = compare(view, format)?;
     let inspection = checkout.map(|checkout| checkout.inspect()).transpose()?;
     Ok(Diff { patch, untracked: inspection.map(|it| it.untracked).unwrap_or_default() })
 }
 
 /// What git prints in that `format`, and the worktree if it was compared rather than the branch.
-fn compare<'a>(view: &'a View, format: &str) -> Result<(Vec<u8>, Option<Checkout<'a>>)> {
+fn compare<'a>(view: &'a View, format: &[&str]) -> Result<(Vec<u8>, Option<Checkout<'a>>)> {
     let (spec, repo) = (&view.task.spec, Repo::from(&view.task.spec.repo));
     if !spec.has_branch() {
         let (what, hint) = match spec.headless {
@@ -36,10 +36,10 @@ fn compare<'a>(view: &'a View, format: &str) -> Result<(Vec<u8>, Option<Checkout
     let from = repo.fork_point(spec, head)?;
 
     if view.task.retirement().is_some() || !spec.worktree.exists() {
-        return Ok((repo.diff(&from, head, &[format])?, None));
+        return Ok((repo.diff(&from, head, format)?, None));
     }
     let checkout = Checkout(&spec.worktree);
-    Ok((checkout.diff(&from, &[format])?, Some(checkout)))
+    Ok((checkout.diff(&from, format)?, Some(checkout)))
 }
 
 /// In lines. Untracked and binary files do not count.
@@ -50,7 +50,7 @@ pub struct Size {
 }
 
 pub fn size(view: &View) -> Result<Size> {
-    let (counts, _) = compare(view, "--numstat")?;
+    let (counts, _) = compare(view, &["--numstat"])?;
     let counts = String::from_utf8_lossy(&counts);
     let total = |column| {
         counts.lines().filter_map(|line| line.split('\t').nth(column)?.parse::<u64>().ok()).sum()

@@ -32,9 +32,12 @@ impl Fleet {
             1..=NOTE_CHARACTERS => {
                 self.note(self.ledger.add_note(self.scope()?, text.trim(), lifetime)?)
             }
+            0 => Err(Error::new(Code::BadInput, "the note is empty").hint("say what was decided")),
             count => Err(Error::new(
                 Code::BadInput,
-                format!("the note has {count} characters, and a note has 1 to {NOTE_CHARACTERS}"),
+                format!(
+                    "the note has {count} characters, and a note has at most {NOTE_CHARACTERS}"
+                ),
             )
             .hint("keep the bulk in a file, and name that file in the note")),
         }

@@ -50,7 +50,8 @@ impl Fleet {
         let (agent, kind) = (agents::name_of(wanted, &config, &callers)?, config.runner.resolve());
         agents::ensure_installed(&successor::argv(&agent, asked, &config, "")[0])?;
         kind.runner().version()?;
-        carry.map(|text| self.keep_note(text, Lifetime::UntilNextCarry)).transpose()?;
+        let carried =
+            carry.map(|text| self.keep_note(text, Lifetime::UntilNextCarry)).transpose()?;
 
         let token = uuid::Uuid::new_v4().simple().to_string();
         let (dir, primer) = (self.ledger.dir.rollover(&token), primer()?);
@@ -89,6 +90,14 @@ impl Fleet {
         };
         let successor = start();
         files::remove_tree(&dir.0)?;
+        match (carried, &successor) {
+            (None, _) => {}
+            // One that is slow may yet take over.
+            (Some(note), Err(error)) if error.code != Code::TimedOut => {
+                self.ledger.drop_note(note.id)?
+            }
+            (Some(note), _) => self.ledger.drop_carried_before(&repo.git_dir, note.id)?,
+        }
         if let (Ok(_), Ok(session)) = (&successor, std::env::var("CLAUDE_CODE_SESSION_ID")) {
             files::write_durably(&self.ledger.dir.relieved(&repo), &session)?;
         }

@@ -52,7 +52,9 @@ fn a_retire_killed_after_it_moved_the_worktree_is_finished_by_the_next_command()
     let worktree = world.checked("t");
     std::fs::write(worktree.join(".env"), "secret").unwrap();
     // Holding the repository's lock stops the retire just short of its end.
-    let lock = std::fs::File::open(world.sh("ls ~/.local/state/fleet/repos/*.lock")).unwrap();
+    let lock =
+        std::fs::File::open(world.sh("ls ~/.local/state/fleet/repos/*.lock | grep -v waiting"))
+            .unwrap();
     lock.lock().unwrap();
     let mut retire = world.start(&["retire", "t"]);
     eventually("the worktree has moved", || !worktree.exists());

@@ -230,7 +230,9 @@ fn a_successor_that_ends_or_stays_silent_is_not_reported_as_having_taken_over() 
         &world.fleet(&["rollover", "--agent", "mute", "--timeout", "1s"]).exits(124).stderr,
         "has not taken up the work",
     );
+    world.fleet(&["rollover", "--agent", "good", "--carry", "first"]).exits(0);
     world.fleet(&["rollover", "--agent", "good", "--carry", "second"]).exits(0);
+    world.fleet(&["rollover", "--agent", "quits", "--carry", "third"]).exits(1);
     let notes = world.json(&["note", "list"], 0)["notes"].take();
     assert_eq!((notes.as_array().unwrap().len(), &notes[0]["text"]), (1, &json!("second")));
 }

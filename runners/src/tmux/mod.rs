@@ -68,8 +68,10 @@ impl Tmux {
 }
 
 /// A popup is inside tmux but is no pane. It covers whatever is focused from it.
-pub fn is_in_popup() -> bool {
-    matches!(Tmux::from_env(), Tmux { socket: Some(_), caller_pane: None })
+pub fn is_in_popup(terminal: &str) -> bool {
+    let tmux = Tmux::from_env();
+    let panes = || tmux.run(&[&["list-panes", "-a", "-F", "#{pane_tty}"]]);
+    tmux.socket.is_some() && panes().is_ok_and(|panes| !panes.lines().any(|pane| pane == terminal))
 }
 
 impl Runner for Tmux {

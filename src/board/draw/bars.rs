@@ -22,12 +22,12 @@ const TALLEST_FOOTER: usize = 3;
 /// The most useful first: a narrow terminal shows only as many as fit.
 const TASK_KEYS: &[(&str, &str)] = &[
     ("enter", "jump"),
+    ("tab", "detail"),
     ("s", "send"),
     ("v", "verify"),
     ("r", "review"),
     ("m", "merge"),
     ("x", "retire"),
-    ("tab", "detail"),
     ("/", "filter"),
     ("z", "zoom"),
     ("a", "all repositories"),

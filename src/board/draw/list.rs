@@ -22,12 +22,14 @@ const MARKS: usize = 3;
 const SIDES: usize = 4;
 const ROOM_FOR_A_QUESTION: usize = 50;
 const NARROWEST_NAME: usize = 12;
+const WIDEST_NAME: usize = 44;
+const WIDEST_PROFILE: usize = 18;
 
 type Widths = [usize; HEADINGS.len()];
 
 /// What the columns need, without the summaries.
 pub fn width(board: &Board) -> u16 {
-    (extent(&widths(board, 100)) + SIDES - GAP) as u16
+    (extent(&widths(board, usize::from(u16::MAX))) + SIDES - GAP) as u16
 }
 
 /// What the whole list needs above the detail.
@@ -93,11 +95,12 @@ struct Shape {
     widths: Widths,
     width: usize,
     is_beside: bool,
+    is_plan: bool,
 }
 
 impl Shape {
     fn of(board: &Board, is_beside: bool, width: usize) -> Self {
-        Self { widths: widths(board, width), width, is_beside }
+        Self { widths: widths(board, width), width, is_beside, is_plan: board.page == Page::Plan }
     }
 
     fn room_for_summary(&self) -> usize {
@@ -105,8 +108,8 @@ impl Shape {
     }
 
     fn height(&self, view: &View) -> usize {
-        let is_cramped =
-            self.room_for_summary() < ROOM_FOR_A_QUESTION && view.task.call().is_some();
+        let is_cramped = self.room_for_summary() < ROOM_FOR_A_QUESTION
+            && (view.task.call().is_some() || (self.is_plan && after(view).len() > 1));
         if self.is_beside || is_cramped { 2 } else { 1 }
     }
 
@@ -168,6 +171,7 @@ fn widths(board: &Board, room: usize) -> Widths {
             *width = cell.width().max(*width);
         }
     }
+    (widths[0], widths[3]) = (widths[0].min(WIDEST_NAME), widths[3].min(WIDEST_PROFILE));
     for (column, narrowest) in
         [(0, 2 * NARROWEST_NAME), (3, NARROWEST_NAME), (0, NARROWEST_NAME), (3, HEADINGS[3].len())]
     {
@@ -179,6 +183,7 @@ fn widths(board: &Board, room: usize) -> Widths {
 
 fn cells(board: &Board, listed: &Listed) -> [Line<'static>; 6] {
     let view @ View { task, .. } = board.view(listed);
+    let profile = &task.spec.agent.profile.name;
     // Seconds would have the board draw itself anew all the time.
     let is_recent = Timestamp::now().duration_since(task.since).as_secs() < 60;
     let size = match board.sizes.get(&task.id) {
@@ -191,15 +196,19 @@ fn cells(board: &Board, listed: &Listed) -> [Line<'static>; 6] {
         vec![listed.branches.clone().dim(), flat(&board.name(view)).into()].into(),
         Span::styled(task.state().to_string(), coloured(Tone::of_state(task.state()))).into(),
         Span::styled(words::verdict(view), coloured(Tone::of_verdict(view))).into(),
-        flat(&words::agent(&task.spec.agent)).into(),
+        flat(if profile.is_default() { task.spec.agent.name() } else { &profile.0 }).into(),
         if is_recent { "<1m".into() } else { words::age(task.since).into() },
         size.into(),
     ]
 }
 
+fn after(view: &View) -> &[crate::model::TaskName] {
+    view.task.course.as_ref().map_or(&[], |course| &course.after)
+}
+
 /// In the graph a task hangs below only one of those it waits for, so the summary names them all.
 fn summary(board: &Board, view: &View) -> (String, Style) {
-    let after = view.task.course.as_ref().map_or(&[][..], |course| &course.after);
+    let after = after(view);
     match board.under_way.iter().find(|job| job.task == view.task.id) {
         Some(job) => (job.deed.while_under_way().into(), Style::new().cyan().italic()),
         None if view.task.call().is_some() => (flat(&words::news(view)), Style::new().yellow()),

@@ -29,22 +29,23 @@ pub fn draw(board: &mut Board, area: Rect, buffer: &mut Buffer) {
     let inner = frame.inner(area);
 
     // The list cuts a long question short, and a live pane shows it anyway.
-    let repeats_question =
-        view.task.call().is_some() && (board.tab != Tab::Pane || view.task.dialog().is_none());
+    let repeats_question = view.task.call().is_some()
+        && (board.tab != Tab::Pane
+            || view.task.live_worker().is_none()
+            || view.task.silence().is_some());
     let question = Paragraph::new(flat(&words::news(view)).yellow()).wrap(Wrap { trim: true });
     let question_height = question.line_count(inner.width).min(TALLEST_QUESTION);
     let question_height = if repeats_question && question_height > 1 { question_height } else { 0 };
     let [of_question, of_text] =
         inner.layout(&Layout::vertical([Length(question_height as u16), Fill(1)]));
 
-    let mut text = Paragraph::new(board.detail().cloned().unwrap_or_default());
-    if board.tab != Tab::Pane {
-        text = text.wrap(Wrap { trim: false });
-    }
+    let mut text = board.detail().cloned().unwrap_or_default();
+    text.lines.iter_mut().for_each(|line| shorten_rule(line, inner.width.into()));
+    let text = Paragraph::new(text).wrap(Wrap { trim: false });
     let (length, height) = (text.line_count(of_text.width), usize::from(of_text.height));
     let hidden = length.saturating_sub(height).min(usize::from(u16::MAX / 2));
     let scroll = board.viewport.scroll.min(hidden);
-    let top = if board.tab == Tab::Pane { hidden - scroll } else { scroll };
+    let top = if board.tab.starts_at_end() { hidden - scroll } else { scroll };
     if hidden > 0 && (board.tab != Tab::Pane || scroll > 0) {
         let position = format!(" {}–{} of {length} ", top + 1, top + height);
         frame = frame.title_bottom(Line::from(position.dim()).right_aligned());
@@ -53,4 +54,16 @@ pub fn draw(board: &mut Board, area: Rect, buffer: &mut Buffer) {
     question.render(of_question, buffer);
     text.scroll((top as u16, 0)).render(of_text, buffer);
     (board.viewport.scroll, board.viewport.detail_height) = (scroll, height);
+}
+
+/// A pane is often wider than its place here. Its words wrap, but the lines drawn across it need not.
+fn shorten_rule(line: &mut Line, width: usize) {
+    let mut excess = line.width().saturating_sub(width);
+    for span in line.spans.iter_mut().filter(|span| span.content.contains(['─', '╌'])) {
+        span.content.to_mut().retain(|c| {
+            let is_spare = excess > 0 && matches!(c, '─' | '╌');
+            excess -= usize::from(is_spare);
+            !is_spare
+        });
+    }
 }

@@ -19,7 +19,7 @@ pub fn draw(board: &mut Board, area: Rect, buffer: &mut Buffer) {
         None => "Reading…".dim().into(),
         Some(Err(fault)) => flat(fault).red().into(),
         Some(Ok((standings, rules))) => {
-            let mut text = table(standings);
+            let mut text = table(standings, area.width);
             text.extend(
                 rules
                     .first()
@@ -39,9 +39,16 @@ pub fn draw(board: &mut Board, area: Rect, buffer: &mut Buffer) {
 }
 
 /// The last column, the note, goes below its row.
-fn table(standings: &[Standing]) -> Text<'static> {
-    let rows: Vec<_> =
+fn table(standings: &[Standing], width: u16) -> Text<'static> {
+    let mut rows: Vec<_> =
         standings.iter().map(|it| words::profile(it).map(|cell| flat(&cell))).collect();
+    let widest = |column: usize| {
+        rows.iter().map(|row| row[column].width()).fold(PROFILE_HEADINGS[column].len(), usize::max)
+    };
+    let room = usize::from(width)
+        .saturating_sub(4 + (1..6).map(|column| widest(column) + 2).sum::<usize>());
+    rows.iter_mut()
+        .for_each(|row| row[0] = crate::text::cut(&row[0], room.max(PROFILE_HEADINGS[0].len())));
     let [headings @ .., _] = PROFILE_HEADINGS;
     let padded = |column: usize, cell: &str| {
         let widest =
