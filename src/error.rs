@@ -29,6 +29,7 @@ pub enum Code {
     UnknownTask,
     UnknownProfile,
     UnknownNote,
+    UnknownTicket,
     /// No profile may be used, for another reason than its limit.
     NoProfile,
     NoQuota,
@@ -55,6 +56,12 @@ pub enum Code {
     NewerFormat,
     Ledger,
     Git,
+    NotGithub,
+    SignedOut,
+    RateLimited,
+    /// GitHub gave no answer, or a server's error.
+    Unreachable,
+    Github,
     Runner,
     Io,
 }

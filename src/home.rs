@@ -74,6 +74,11 @@ impl StateDir {
         self.repo_lock(repo).with_extension("merge.lock")
     }
 
+    /// Held for each write to GitHub, and each fetch.
+    pub fn github_lock(&self, repo: &RepoPaths) -> PathBuf {
+        self.repo_lock(repo).with_extension("github.lock")
+    }
+
     /// Held by the one `fleet run` of a repository, which writes into it who it is.
     pub fn driver_lock(&self, repo: &RepoPaths) -> PathBuf {
         self.repo_lock(repo).with_extension("driver.lock")
@@ -164,6 +169,11 @@ impl TaskDir {
 
     pub fn setup_log(&self) -> PathBuf {
         self.0.join("setup.log")
+    }
+
+    /// Its time is when the pull request was last looked at.
+    pub fn pull_seen(&self) -> PathBuf {
+        self.0.join("pull-seen")
     }
 
     pub fn scratch(&self) -> PathBuf {

@@ -8,6 +8,7 @@ pub mod cli;
 mod config;
 mod error;
 mod git;
+mod github;
 mod herald;
 mod home;
 mod host;

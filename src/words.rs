@@ -22,6 +22,12 @@ pub fn verdict(view: &View) -> String {
 pub fn reason(view: &View) -> Option<String> {
     (view.refusal.clone().or_else(|| view.rejection()))
         .or_else(|| view.setback().map(|landing| landing.describe()))
+        .or_else(|| {
+            view.task
+                .pull_at(view.head.as_ref())
+                .filter(|it| it.is_setback() || it.is_stuck())
+                .map(|it| it.describe())
+        })
         .or_else(|| view.push_error().map(String::from))
 }
 
@@ -143,7 +149,11 @@ fn gauge(window: Option<Window>) -> String {
 
 /// What the table says of a task: for one that is done, above all what is wrong with it.
 pub fn news(view: &View) -> String {
-    reason(view).filter(|_| view.task.state() == State::Done).unwrap_or_else(|| summary(&view.task))
+    let reason = reason(view).filter(|_| view.task.state() == State::Done);
+    match &view.task.pull {
+        Some(pull) if reason.is_none() => format!("[{}] {}", pull.brief(), summary(&view.task)),
+        _ => reason.unwrap_or_else(|| summary(&view.task)),
+    }
 }
 
 /// Such as `api needs you · 3 running · 2 done`. It holds nothing that tmux would expand.

@@ -21,7 +21,8 @@ const BUSY_PANE_EVERY: Duration = Duration::from_millis(150);
 const STILL_PANE_EVERY: Duration = Duration::from_secs(1);
 const DIFF_EVERY: Duration = Duration::from_secs(2);
 const SIZES_EVERY: Duration = Duration::from_secs(10);
-const PROFILES_EVERY: Duration = Duration::from_secs(5);
+/// For profiles and pull requests.
+const ELSEWHERE_EVERY: Duration = Duration::from_secs(5);
 
 pub struct Feeds {
     global: Arc<AtomicBool>,
@@ -29,6 +30,7 @@ pub struct Feeds {
     detail: Feed<Option<(View, Tab)>>,
     sizes: Feed<Vec<View>>,
     profiles: Feed<bool>,
+    pulls: Feed<Vec<crate::model::Task>>,
 }
 
 impl Feeds {
@@ -56,9 +58,16 @@ impl Feeds {
         let profiles = Feed::start(move |in_sight: &bool| {
             in_sight
                 .then(|| tell(Update::Profiles(own.profiles().map_err(|error| error.message))))?;
-            Some(PROFILES_EVERY)
+            Some(ELSEWHERE_EVERY)
+        });
+        let own = Fleet::open(|_| {})?;
+        // What it finds is recorded, and so wakes the table.
+        let pulls = Feed::start(move |tasks: &Vec<_>| {
+            let _ = own.look_at_pulls(tasks.clone(), false);
+            tasks.first().map(|_| ELSEWHERE_EVERY)
         });
         Ok(Self {
+            pulls,
             global,
             table_bell,
             detail: details(Fleet::open(|_| {})?, teller()),
@@ -78,6 +87,15 @@ impl Feeds {
             .wish(board.selection().filter(|_| shows_tasks).map(|view| (view.clone(), board.tab)));
         self.sizes.wish(rows.iter().map(|listed| board.view(listed).clone()).collect());
         self.profiles.wish(!shows_tasks);
+        self.pulls.wish(
+            board
+                .views
+                .iter()
+                .map(|view| &view.task)
+                .filter(|task| task.open_pull().is_some())
+                .cloned()
+                .collect(),
+        );
     }
 }
 

@@ -22,7 +22,7 @@ impl Exit {
         match code {
             Code::Usage => Self::Usage,
             Code::Busy | Code::PlanChanged | Code::InWorker => Self::Refused,
-            Code::NoQuota => Self::NoQuota,
+            Code::NoQuota | Code::RateLimited => Self::NoQuota,
             Code::TimedOut => Self::TimedOut,
             _ => Self::Error,
         }
@@ -41,7 +41,11 @@ impl Exit {
             _ if view.refusal.is_some() => Self::Refused,
             Some(Verdict::Rejected) => Self::Refused,
             _ if view.task.is_obstructed() => Self::Attention,
-            _ if view.setback().is_some() => Self::Refused,
+            _ if view.setback().is_some()
+                || (view.pull_setback().is_some() && view.task.failure.is_none()) =>
+            {
+                Self::Refused
+            }
             _ if view.push_error().is_some() => Self::Attention,
             _ => Self::Success,
         }

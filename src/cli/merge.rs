@@ -23,6 +23,7 @@ impl Args {
         let mut views = Vec::new();
         for task in fleet.tasks(&self.names, true)? {
             let view = fleet.merge(&task, into.as_ref(), self.squash)?;
+            fleet.post_or_warn(&view.task);
             if !out.json {
                 line(&format!("{}: {}", task.name(), words::merger(&view)));
             }

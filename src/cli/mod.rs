@@ -23,6 +23,7 @@ mod plugin;
 mod prime;
 mod profiles;
 mod read;
+mod reconcile;
 mod render;
 mod repair;
 mod report;
@@ -33,6 +34,7 @@ mod rollover;
 mod run;
 mod send;
 mod settle;
+mod ship;
 mod skill;
 mod spawn;
 mod status;
@@ -77,6 +79,8 @@ enum Command {
     Review(Box<review::Args>),
     Merge(merge::Args),
     Repair(repair::Args),
+    Ship(ship::Args),
+    Reconcile(reconcile::Args),
     Next(next::Args),
     Run(Box<run::Args>),
     Profiles(profiles::Args),
@@ -128,6 +132,8 @@ impl Command {
             Self::Merge(args) => args.run(out),
             Self::Repair(args) => args.run(out),
             Self::Next(args) => args.run(out),
+            Self::Ship(args) => args.run(out),
+            Self::Reconcile(args) => args.run(out),
             Self::Run(args) => args.run(out),
             Self::Profiles(args) => args.run(out),
             Self::Handover(args) => args.run(out),

@@ -16,7 +16,7 @@ impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let fleet = out.fleet()?;
         let named = fleet.tasks(&self.names, false)?;
-        let mut all = fleet.next(fleet.tasks(&[], false)?)?;
+        let mut all = fleet.next(fleet.look_at_pulls(fleet.tasks(&[], false)?, false)?)?;
         all.retain(|next| named.iter().any(|task| task.id == next.view.task.id));
         if out.json {
             out.rows(all.iter().map(row));
@@ -58,11 +58,16 @@ fn advice(Next { view, action, .. }: &Next) -> Advice {
     let (task, name) = (&view.task, view.task.name());
     let command = |verb: &str| Advice::Command(format!("fleet {verb} {name}"));
     match action {
-        Action::Draft | Action::Start => Advice::Command(run_command(task)),
+        Action::AwaitCi => Advice::Command(format!("fleet ship {name} --wait")),
+        Action::MergePull => Advice::Command(format!("fleet ship {name} --merge")),
+        Action::Draft | Action::Start | Action::Post | Action::Unpark => {
+            Advice::Command(run_command(task))
+        }
         Action::Repair(_) | Action::GiveUp(_) => command("repair"),
         Action::Verify
         | Action::Review
         | Action::Merge
+        | Action::Ship
         | Action::Resume
         | Action::Settle
         | Action::Retire
@@ -88,6 +93,24 @@ pub fn way_on(task: &Task) -> String {
     let name = task.name();
     match task.state() {
         _ if task.is_obstructed() => format!("fleet merge {name}"),
+        _ if task.owes_post() => run_command(task),
+        _ if let Some(ticket) =
+            task.ticket().filter(|_| task.is_parked() && !task.post.is_ready) =>
+        {
+            format!(
+                "answer on #{}, label it {} again, and run {}",
+                ticket.number,
+                ticket.label,
+                run_command(task)
+            )
+        }
+        _ if task.is_parked() => run_command(task),
+        State::Done if task.open_pull().is_some_and(|pull| pull.is_green()) => {
+            format!("fleet ship {name} --merge")
+        }
+        State::Done if let Some(pull) = task.pull.as_ref().filter(|pull| pull.is_stuck()) => {
+            format!("see {}, and run fleet ship {name}", pull.url)
+        }
         State::Waiting | State::Running => format!("fleet attach {name}"),
         State::Limited => format!("fleet handover {name}"),
         State::Lost if task.course.is_none() => format!("fleet resume {name}"),
@@ -105,6 +128,19 @@ fn run_command(task: &Task) -> String {
     match &task.course {
         Some(Course { source: Source::Plan { file, .. }, .. }) if file.exists() => {
             shell_words(&["fleet", "run", &file.to_string_lossy()])
+        }
+        Some(Course { source: Source::Ticket(ticket), land, .. }) => {
+            let label = ["--label", &ticket.label]
+                .into_iter()
+                .filter(|_| ticket.label != crate::ops::tickets::READY);
+            let land = ["--land", "pr"].into_iter().filter(|_| *land == crate::model::Land::Pr);
+            shell_words(
+                &["fleet", "run", "--issues"]
+                    .into_iter()
+                    .chain(label)
+                    .chain(land)
+                    .collect::<Vec<_>>(),
+            )
         }
         _ => "fleet run".into(),
     }

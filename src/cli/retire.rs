@@ -20,7 +20,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let fleet = out.fleet()?;
-        let tasks = fleet.tasks(&self.names, false)?;
+        let tasks = fleet.look_at_pulls(fleet.tasks(&self.names, false)?, true)?;
         if tasks.is_empty() && !out.json {
             note("No tasks.");
         }
@@ -30,6 +30,7 @@ impl Args {
         let mut views = Vec::new();
         for task in &tasks {
             let view = fleet.retire(task, self.abandon)?;
+            fleet.post_or_warn(&view.task);
             if !out.json {
                 line(&describe(&fleet, &view));
             }

@@ -56,7 +56,7 @@ impl Args {
             }
             return Ok(Exit::Success);
         }
-        let views = fleet.views(tasks)?;
+        let views = fleet.views(fleet.look_at_pulls(tasks, false)?)?;
         let overlaps = match (self.overlaps, self.names.is_empty()) {
             (false, _) => None,
             (true, true) => Some(overlaps(&views, &views)?),

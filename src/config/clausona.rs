@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Config, RetirePolicy, Rules};
+use super::{Config, Consent, Rules};
 use crate::error::{Code, Error, Result};
 use crate::model::{ClaudeMode, CodexApproval, CodexSandbox, ProfileName};
 use crate::system::files;
@@ -14,7 +14,7 @@ struct Settings {
     workers: Option<Vec<ProfileName>>,
     routing: Option<Rules>,
     max_usage: Option<f64>,
-    retire: Option<RetirePolicy>,
+    retire: Option<Consent>,
     permissions: Permissions,
 }
 

@@ -4,6 +4,7 @@ pub mod clausona;
 mod parse;
 pub mod plan;
 mod profile;
+mod ship;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -16,6 +17,7 @@ use crate::error::{Code, Error, Result};
 use crate::model::{ClaudeMode, CodexApproval, CodexSandbox, OnLimit, ProfileName};
 pub use parse::duration;
 pub use profile::{ProfileConfig, Setting};
+pub use ship::Ship;
 
 const DISPOSABLE: &[&str] = &[
     "node_modules/",
@@ -45,7 +47,7 @@ const DISPOSABLE: &[&str] = &[
 pub struct Config {
     pub agent: Option<String>,
     pub runner: RunnerChoice,
-    retire: Option<RetirePolicy>,
+    retire: Option<Consent>,
     pub push: bool,
     pub remote: Option<String>,
     pub base: Option<String>,
@@ -63,6 +65,7 @@ pub struct Config {
     pub generated: Vec<Generated>,
     pub disposable: Vec<String>,
     pub permissions: Permissions,
+    pub ship: Ship,
     pub agents: BTreeMap<String, CommandAgent>,
     pub profiles: BTreeMap<ProfileName, ProfileConfig>,
     pub workers: Option<Vec<ProfileName>>,
@@ -93,6 +96,7 @@ impl Default for Config {
             generated: Vec::new(),
             disposable: DISPOSABLE.iter().copied().map(String::from).collect(),
             permissions: Permissions::default(),
+            ship: Ship::default(),
             agents: BTreeMap::new(),
             profiles: BTreeMap::new(),
             workers: None,
@@ -160,7 +164,7 @@ pub struct CommandAgent {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum RetirePolicy {
+enum Consent {
     Ask,
     Auto,
 }
@@ -229,7 +233,7 @@ impl Config {
     }
 
     pub fn retires_by_itself(&self) -> bool {
-        self.retire == Some(RetirePolicy::Auto)
+        self.retire == Some(Consent::Auto)
     }
 
     pub fn max_usage(&self) -> f64 {

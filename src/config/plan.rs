@@ -18,6 +18,8 @@ use crate::text::digest;
 struct File {
     into: Option<String>,
     #[serde(default)]
+    land: crate::model::Land,
+    #[serde(default)]
     checks: Vec<String>,
     review: Option<bool>,
     #[serde(default)]
@@ -123,6 +125,7 @@ pub fn read(path: &Path) -> Result<Plan> {
         let text = brief_of(&name, &entry, path, &document)?;
         let source = Source::Plan { file: real_path.clone(), brief: digest(&text) };
         let course = Course {
+            land: file.land,
             squash: file.squash,
             after: edges[index].iter().map(|&other| names[other].clone()).collect(),
             chain: places[index].chain,

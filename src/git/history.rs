@@ -42,6 +42,31 @@ impl Repo {
             .bytes()
     }
 
+    /// The commits whose message has `#number`; the newest first.
+    pub fn commits_naming(
+        &self,
+        number: crate::model::Number,
+        tip: &CommitId,
+    ) -> Result<Vec<CommitId>> {
+        let pattern = format!("--grep=(^|[^[:alnum:]])#{number}([^0-9]|$)");
+        let listed = self.git(&["rev-list", "--extended-regexp", &pattern, &tip.0, "--"]).text()?;
+        Ok(listed.lines().map(|commit| CommitId(commit.into())).collect())
+    }
+
+    /// The subjects of the commits after `from`, without merges; the oldest first.
+    pub fn subjects(&self, from: &CommitId, to: &CommitId) -> Result<Vec<String>> {
+        let log = [
+            "rev-list",
+            "--no-commit-header",
+            "--no-merges",
+            "--reverse",
+            "--format=%s",
+            &format!("{from}..{to}"),
+            "--",
+        ];
+        Ok(self.git(&log).text()?.lines().map(String::from).collect())
+    }
+
     pub fn changed_outside(
         &self,
         from: &CommitId,

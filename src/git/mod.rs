@@ -5,6 +5,7 @@ mod history;
 mod include;
 mod inspect;
 mod merge;
+mod remote;
 mod repo;
 mod rescue;
 mod worktrees;

@@ -151,7 +151,6 @@ impl Repo {
             return Ok(true);
         }
         // A single-branch clone has no tracking ref for what it pushes.
-        let listed = self.git(&["ls-remote", "--", remote, &branch.reference()]).text();
-        Ok(listed.is_ok_and(|listed| listed.starts_with(&commit.0)))
+        Ok(self.remote_tip(remote, branch).is_ok_and(|tip| tip.as_ref() == Some(commit)))
     }
 }

@@ -18,8 +18,11 @@ pub enum Urgency {
 
 impl Task {
     pub fn call(&self) -> Option<Call> {
-        let is_for_its_run =
-            || self.course.is_some() && matches!(self.own_action(None, false), Action::Repair(_));
+        let is_for_its_run = || {
+            self.post.is_ready
+                || (self.course.is_some()
+                    && matches!(self.own_action(None, false), Action::Repair(_)))
+        };
         let calls = match self.state() {
             State::Waiting => true,
             // Whoever started these hears how they end.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use fleet_runners::RunnerKind;
 use serde::{Deserialize, Serialize};
 
-use super::{Branch, Choices, CommitId, MessageId, TaskName};
+use super::{Branch, Choices, CommitId, MessageId, TaskName, Ticket};
 
 /// A task as it was asked for, before anything is resolved.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -26,6 +26,7 @@ pub struct Order {
 pub struct Course {
     pub source: Source,
     pub into: Branch,
+    pub land: Land,
     pub squash: bool,
     pub after: Vec<TaskName>,
     /// The length of the longest chain of tasks that waits for this one.
@@ -45,17 +46,38 @@ pub enum Source {
         file: PathBuf,
         brief: String,
     },
+    Ticket(Ticket),
+}
+
+/// How finished work reaches its target.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumString)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Land {
+    #[default]
+    Merge,
+    Pr,
 }
 
 impl Source {
     /// Whether two tasks of one name are the same, even if their plan has moved.
     pub fn is_same_task(&self, other: &Self) -> bool {
-        matches!((self, other), (Self::Plan { brief: one, .. }, Self::Plan { brief: other, .. }) if one == other)
+        match (self, other) {
+            (Self::Plan { brief: one, .. }, Self::Plan { brief: other, .. }) => one == other,
+            (Self::Ticket(one), Self::Ticket(other)) => {
+                (&one.hub.slug, one.number) == (&other.hub.slug, other.number)
+            }
+            _ => false,
+        }
     }
 
     /// Whether both come from one plan.
     pub fn is_beside(&self, other: &Self) -> bool {
-        matches!((self, other), (Self::Plan { file: one, .. }, Self::Plan { file: other, .. }) if one == other)
+        match (self, other) {
+            (Self::Plan { file: one, .. }, Self::Plan { file: other, .. }) => one == other,
+            (Self::Ticket(one), Self::Ticket(other)) => one.hub.slug == other.hub.slug,
+            _ => false,
+        }
     }
 }
 
@@ -64,6 +86,7 @@ impl Course {
         Self {
             source,
             into,
+            land: Land::Merge,
             squash: false,
             after: Vec::new(),
             chain: 0,

@@ -79,7 +79,7 @@ fn labelled<'a>(line: &'a str, label: &str) -> Option<&'a str> {
     Some(rest.trim_start_matches(['*', '_', ':']).trim())
 }
 
-fn bare(line: &str) -> &str {
+pub(super) fn bare(line: &str) -> &str {
     line.trim_start_matches(|c: char| c.is_ascii_digit() || " \t#*_`-+.)[".contains(c)).trim_end()
 }
 
@@ -88,7 +88,7 @@ fn says_none(text: &str) -> bool {
     ["", "0", "no", "none", "none found", "n/a"].contains(&word.as_str())
 }
 
-fn is_fence(line: &str) -> bool {
+pub(super) fn is_fence(line: &str) -> bool {
     line.len() >= 3 && ['`', '~'].iter().any(|mark| line.chars().all(|c| c == *mark))
 }
 

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Agent, CommitId, Course, Cursor, Errand, Evidence, Failure, Flake, Judgement, Landing,
-    MessageId, Meter, Order, ProfileName, Push, Repair, Spec, TaskId, TurnId, WorkerId,
+    MessageId, Meter, Order, Posting, ProfileName, Pull, Push, Repair, Shipment, Spec, TaskId,
+    TurnId, WorkerId, Write,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
@@ -68,6 +69,16 @@ pub enum Event {
     },
     GaveUp(Failure),
     Retried,
+    Posting(Posting),
+    Posted(Write),
+    /// A run has found the ticket open, and free to be claimed.
+    TicketReady,
+    TicketWithheld(String),
+    Shipping(Shipment),
+    Shipped(Pull),
+    PullSeen(Pull),
+    /// Recorded before GitHub is asked to merge this commit.
+    MergeRequested(CommitId),
     Retiring(Retirement),
     RetireUndone,
     Retired,

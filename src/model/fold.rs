@@ -38,6 +38,10 @@ impl Task {
             review: None,
             is_dismissed: false,
             landing: None,
+            post: Default::default(),
+            shipment: None,
+            pull: None,
+            shipped_at: None,
             budget: Budget::default(),
             repairs: 0,
             failure: None,
@@ -83,6 +87,9 @@ impl Task {
                     self.flakes.push(flake.clone());
                 }
             }
+            // A ticket is owed its notices whatever has become of its task.
+            (Event::Posting(posting), _) => self.queue_writes(posting),
+            (Event::Posted(write), _) => self.post.outbox.retain(|other| other != write),
             (_, Phase::Retired(_)) => {}
             (Event::Planned { spec, .. }, Phase::Planned) => {
                 (self.spec, self.order, self.rested_at) = ((**spec).clone(), Some(cursor), cursor);
@@ -170,6 +177,15 @@ impl Task {
             }
             (Event::GaveUp(failure), _) => self.failure = Some(failure.clone()),
             (Event::Retried, _) => self.retry(),
+            (Event::TicketReady, _) => self.make_ready(),
+            (Event::TicketWithheld(why), _) => {
+                self.post.withheld = Some(why.clone());
+                self.post.outbox.clear();
+            }
+            (Event::Shipping(shipment), _) => self.shipment = Some(shipment.clone()),
+            (Event::Shipped(pull), _) => self.note_shipped(pull, cursor),
+            (Event::PullSeen(pull), _) => self.pull = Some(pull.clone()),
+            (Event::MergeRequested(_), _) => {}
             (Event::Pushed(push), _) => {
                 if push.error.is_none() {
                     self.pushed = Some(push.head.clone());

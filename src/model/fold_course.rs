@@ -43,6 +43,7 @@ impl Task {
     /// More work is coming, so what was under way or concluded for the last of it is void.
     pub(super) fn reopen(&mut self) {
         (self.errand, self.landing, self.failure) = (None, None, None);
+        self.post.is_ready = false;
         self.budget.unclear_reviews = 0;
     }
 
@@ -50,6 +51,10 @@ impl Task {
         let continues = self.landing_at(Some(&landing.head)).is_some_and(Landing::is_under_way);
         if continues || (landing.stage == Stage::MergeBegun && self.is_at_rest()) {
             self.landing = Some(landing.clone());
+        }
+        if self.is_reconciled() {
+            // What fleet checked is not what landed.
+            (self.evidence, self.review, self.errand) = (None, None, None);
         }
         if self.is_merged() {
             (self.budget, self.failure) = (Budget::default(), None);

@@ -48,6 +48,11 @@ number! {
 
 number! { NoteId(i64) }
 
+number! {
+    /// Of an issue or a pull request, which GitHub counts together.
+    Number(u32)
+}
+
 impl MessageId {
     pub const BRIEF: Self = Self(0);
 
@@ -86,6 +91,11 @@ impl Branch {
 
     pub fn reference(&self) -> String {
         format!("refs/heads/{}", self.0)
+    }
+
+    /// Its remote-tracking reference.
+    pub fn on(&self, remote: &str) -> String {
+        format!("refs/remotes/{remote}/{}", self.0)
     }
 }
 

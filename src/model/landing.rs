@@ -21,6 +21,8 @@ pub enum Stage {
     /// Recorded before the target moves to this commit.
     MergeTested(CommitId),
     Merged(CommitId),
+    /// A person says that this commit has the work.
+    Reconciled(CommitId),
     /// `with` names the tasks on the other side.
     Conflicted {
         files: Vec<String>,
@@ -35,13 +37,18 @@ pub enum Stage {
 }
 
 impl Landing {
+    /// The events for work that has reached its target by other means than fleet's merge queue.
+    pub fn into_events(self) -> Vec<super::Event> {
+        [Self { stage: Stage::MergeBegun, ..self.clone() }, self].map(super::Event::Landing).into()
+    }
+
     pub fn is_under_way(&self) -> bool {
         matches!(self.stage, Stage::MergeBegun | Stage::MergeTested(_))
     }
 
     pub fn commit(&self) -> Option<&CommitId> {
         match &self.stage {
-            Stage::Merged(commit) => Some(commit),
+            Stage::Merged(commit) | Stage::Reconciled(commit) => Some(commit),
             _ => None,
         }
     }
@@ -59,6 +66,9 @@ impl Landing {
         match &self.stage {
             Stage::MergeBegun | Stage::MergeTested(_) => format!("merging into {into}"),
             Stage::Merged(commit) => format!("merged into {into} at {}", commit.short()),
+            Stage::Reconciled(commit) => {
+                format!("finished by hand in {into} at {}, and not verified", commit.short())
+            }
             Stage::Conflicted { files, with } => {
                 format!("it conflicts in {} with {}", some_of(files), since(with))
             }
@@ -77,6 +87,10 @@ impl Landing {
 impl Task {
     pub fn is_merged(&self) -> bool {
         self.landing.as_ref().is_some_and(|landing| landing.commit().is_some())
+    }
+
+    pub fn is_reconciled(&self) -> bool {
+        matches!(self.landing, Some(Landing { stage: Stage::Reconciled(_), .. }))
     }
 
     pub fn is_merging(&self) -> bool {

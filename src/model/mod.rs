@@ -16,11 +16,14 @@ pub mod limits;
 mod name;
 mod next;
 mod profile;
+mod pull;
 pub mod routing;
 pub mod schedule;
 mod spec;
 mod standing;
 mod task;
+mod ticket;
+pub mod ticket_text;
 pub mod waiting;
 
 #[cfg(test)]
@@ -39,6 +42,8 @@ pub use landing::*;
 pub use name::TaskName;
 pub use next::Action;
 pub use profile::*;
+pub use pull::*;
 pub use spec::*;
 pub use standing::State;
 pub use task::*;
+pub use ticket::*;

@@ -14,6 +14,12 @@ pub enum Action {
     Verify,
     Review,
     Merge,
+    Ship,
+    AwaitCi,
+    MergePull,
+    /// Makes the writes that its ticket is owed.
+    Post,
+    Unpark,
     Repair(Repair),
     GiveUp(Failure),
     Resume,
@@ -33,13 +39,26 @@ impl Action {
     pub fn is_for_fleet(&self) -> bool {
         !matches!(
             self,
-            Self::Wait | Self::Queue(_) | Self::Stranded(_) | Self::Ask(_) | Self::Nothing
+            Self::Wait
+                | Self::AwaitCi
+                | Self::Queue(_)
+                | Self::Stranded(_)
+                | Self::Ask(_)
+                | Self::Nothing
         )
     }
 
     /// Whether it sets an agent to work.
     pub fn needs_slot(&self) -> bool {
-        matches!(self, Self::Draft | Self::Start | Self::Review | Self::Repair(_) | Self::Resume)
+        matches!(
+            self,
+            Self::Draft
+                | Self::Start
+                | Self::Review
+                | Self::Repair(_)
+                | Self::Resume
+                | Self::Unpark
+        )
     }
 }
 
@@ -48,12 +67,19 @@ impl Task {
     pub fn own_action(&self, head: Option<&CommitId>, retires: bool) -> Action {
         let has_worker = self.live_worker().is_some();
         match self.state() {
+            State::Retired if self.owes_post() => Action::Post,
             State::Retired => Action::Nothing,
             _ if self.silence().is_some() => Action::Ask(self.summary()),
             _ if !self.is_at_rest() || self.is_merging() => Action::Wait,
             _ if self.spec.headless.is_some() => Action::Nothing,
             State::Waiting => Action::Ask(self.summary()),
             State::Merged | State::Failed if has_worker => Action::Settle,
+            _ if self.owes_post() => Action::Post,
+            State::Blocked if self.is_parked() && has_worker => Action::Settle,
+            State::Planned | State::Blocked if let Some(why) = &self.post.withheld => {
+                Action::Queue(why.clone())
+            }
+            State::Blocked if self.is_parked() && self.post.is_ready => Action::Unpark,
             State::Merged if retires => Action::Retire,
             State::Merged | State::Failed => Action::Nothing,
             State::Planned if self.wants_draft() => Action::Draft,
@@ -73,7 +99,7 @@ impl Task {
     }
 
     /// By its worker's word, or because someone has verified it since the worker stopped.
-    fn is_finished(&self) -> bool {
+    pub(super) fn is_finished(&self) -> bool {
         let has_passed = self.evidence.as_ref().is_some_and(|it| it.rejection.is_none());
         let stopped_at = self.answer().ok().and_then(|end| end.event);
         self.state() == State::Done
@@ -116,7 +142,9 @@ impl Task {
             None => self.wants_review() && self.verdict_at(head) != Some(Verdict::Approved),
         };
         let landing = self.landing_at(head);
-        if awaits_review && landing.is_none() {
+        // Whoever shipped it by hand went past the review, but a run does not merge it so.
+        let is_past_review = self.pull_at(head).is_some_and(|pull| self.course.is_none() || pull.is_setback());
+        if awaits_review && landing.is_none() && !is_past_review {
             return match self
                 .fruitless_errand()
                 .filter(|_| self.budget.unclear_reviews >= UNCLEAR_REVIEWS)
@@ -127,19 +155,27 @@ impl Task {
                 None => Action::Review,
             };
         }
-        let Some(landing) = landing else { return Action::Merge };
-        match (&landing.stage, self.budget.conflict) {
-            (Stage::Conflicted { .. }, ConflictStage::None) => Action::Repair(Repair::Conflict),
-            (Stage::Conflicted { .. }, ConflictStage::Rebuilt) => {
-                give_up(format!("after a repair and a rebuild, {}", landing.describe()), true)
-            }
-            (Stage::Conflicted { .. }, _) => Action::Repair(Repair::Rebuild),
-            (Stage::MergeFailed { .. }, _) => self.after_rejection(landing.describe()),
+        let landing = match landing {
+            _ if self.lands_by_pull() => return self.towards_pull(head),
+            None => return Action::Merge,
+            Some(landing) => landing,
+        };
+        match &landing.stage {
+            Stage::Conflicted { .. } => self.after_conflict(landing.describe()),
+            Stage::MergeFailed { .. } => self.after_rejection(landing.describe()),
             _ => Action::Ask(landing.describe()),
         }
     }
 
-    fn after_rejection(&self, why: String) -> Action {
+    pub(super) fn after_conflict(&self, why: String) -> Action {
+        match self.budget.conflict {
+            ConflictStage::None => Action::Repair(Repair::Conflict),
+            ConflictStage::Rebuilt => give_up(format!("after a repair and a rebuild, {why}"), true),
+            ConflictStage::InRepair | ConflictStage::Clearing => Action::Repair(Repair::Rebuild),
+        }
+    }
+
+    pub(super) fn after_rejection(&self, why: String) -> Action {
         if self.role() == Role::Repair {
             Action::Repair(Repair::Rebuild)
         } else if self.budget.rejections < REPAIRS {

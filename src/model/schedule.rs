@@ -27,7 +27,11 @@ impl Step<'_> {
     }
 
     fn is_new(&self) -> bool {
-        matches!(self.action, Action::Start | Action::Draft) && !self.is_under_way
+        matches!(self.action, Action::Start | Action::Draft | Action::Unpark) && !self.is_under_way
+    }
+
+    fn is_merge(&self) -> bool {
+        matches!(self.action, Action::Merge | Action::MergePull)
     }
 
     fn is_solo(&self) -> bool {
@@ -36,8 +40,11 @@ impl Step<'_> {
 
     /// Begun, and on its way to a merge.
     fn is_in_flight(&self) -> bool {
-        let moves = self.action.is_for_fleet() || self.action == Action::Wait;
-        moves && !self.is_new() && !matches!(self.action, Action::Settle | Action::Retire)
+        let moves =
+            self.action.is_for_fleet() || matches!(self.action, Action::Wait | Action::AwaitCi);
+        moves
+            && !self.is_new()
+            && !matches!(self.action, Action::Settle | Action::Retire | Action::Post)
     }
 
     fn holds_slot(&self) -> bool {
@@ -56,7 +63,7 @@ pub fn coordinate(steps: &mut [Step], merged: &HashSet<TaskName>, jobs: usize) {
     strand(steps, merged);
     let mut free = jobs.saturating_sub(steps.iter().filter(|step| step.holds_slot()).count());
     let mut any_in_flight = steps.iter().any(Step::is_in_flight);
-    let mut is_merging = steps.iter().any(|it| it.is_under_way && it.action == Action::Merge);
+    let mut is_merging = steps.iter().any(|it| it.is_under_way && it.is_merge());
     let mut solo =
         steps.iter().find(|it| it.is_solo() && it.is_in_flight()).map(|it| it.task.name());
 
@@ -66,7 +73,7 @@ pub fn coordinate(steps: &mut [Step], merged: &HashSet<TaskName>, jobs: usize) {
     for step in order {
         let awaited: Vec<_> =
             step.after().iter().filter(|it| !merged.contains(it)).map(TaskName::as_str).collect();
-        let obstacle = if step.action == Action::Merge {
+        let obstacle = if step.is_merge() {
             std::mem::replace(&mut is_merging, true).then(|| "waits for another merge".into())
         } else if !step.action.needs_slot() {
             None
@@ -124,13 +131,20 @@ pub enum Fate {
     Failed,
     Conflicted,
     Stranded,
+    Parked,
+    /// Its pull request is green, and nobody has asked fleet to merge it.
+    Shipped,
     NeedsYou,
     NotStarted,
 }
 
 /// How a task has ended, given that nothing more can move.
-pub fn fate(task: &Task, action: &Action) -> (Fate, String) {
+pub fn fate(task: &Task, head: Option<&super::CommitId>, action: &Action) -> (Fate, String) {
     match (&task.landing, action) {
+        (_, Action::Ask(why)) if task.owes_post() => (
+            Fate::NeedsYou,
+            format!("it is {}, but its ticket has not been told: {why}", task.state()),
+        ),
         (Some(landing), _) if task.is_merged() => (Fate::Merged, landing.describe()),
         _ if task.failure.as_ref().is_some_and(|it| it.is_conflict) => {
             (Fate::Conflicted, task.summary())
@@ -138,6 +152,13 @@ pub fn fate(task: &Task, action: &Action) -> (Fate, String) {
         _ if task.state() == State::Failed => (Fate::Failed, task.summary()),
         _ if task.state() == State::Retired => {
             (Fate::Failed, "it was retired without being merged".into())
+        }
+        (_, Action::Queue(why) | Action::Stranded(why)) if task.is_parked() => {
+            (Fate::Parked, why.clone())
+        }
+        _ if task.is_parked() && !task.post.is_ready => (Fate::Parked, task.summary()),
+        (_, Action::Ask(why)) if task.pull_at(head).is_some_and(super::Pull::is_green) => {
+            (Fate::Shipped, why.clone())
         }
         (_, Action::Stranded(why)) => (Fate::Stranded, why.clone()),
         (_, Action::Queue(why)) if task.phase == Phase::Planned => (Fate::NotStarted, why.clone()),

@@ -81,8 +81,8 @@ impl Task {
 
     pub fn needs_attention(&self) -> bool {
         let state = self.state();
-        let is_held_up =
-            state == State::Done && (self.is_obstructed() || self.fruitless_errand().is_some());
+        let is_held_up = state == State::Done
+            && (self.is_obstructed() || self.fruitless_errand().is_some() || self.has_stuck_pull());
         (state.needs_attention() && self.is_at_rest()) || is_held_up || self.silence().is_some()
     }
 
@@ -100,6 +100,11 @@ impl Task {
         if let Some(retirement) = self.retirement() {
             let summary = match &self.conclusion {
                 Some(conclusion) => conclusion.summary.clone(),
+                None if let Some(landing) =
+                    self.landing.as_ref().filter(|_| self.is_reconciled()) =>
+                {
+                    landing.describe()
+                }
                 None if retirement.abandoned => "abandoned".into(),
                 None => self.by_last_turn().1,
             };

@@ -47,6 +47,10 @@ pub struct Task {
     pub review: Option<Errand>,
     pub is_dismissed: bool,
     pub landing: Option<Landing>,
+    pub post: Post,
+    pub shipment: Option<Shipment>,
+    pub pull: Option<Pull>,
+    pub shipped_at: Option<Cursor>,
     pub budget: Budget,
     /// In its whole life.
     pub repairs: u32,

@@ -10,6 +10,7 @@ mod events;
 pub mod exec;
 pub mod fanout;
 mod handover;
+mod hub;
 pub mod inbox;
 mod keys;
 mod launch;
@@ -18,7 +19,9 @@ mod minder;
 pub mod next;
 mod notes;
 pub mod overlaps;
+pub mod pull;
 pub mod read;
+mod reconcile;
 mod recover;
 mod repair;
 mod request;
@@ -30,9 +33,11 @@ pub mod routing;
 pub mod run;
 mod send;
 mod settle;
+pub mod ship;
 pub mod skill;
 pub mod spawn;
 mod steward;
+pub mod tickets;
 mod verify;
 mod view;
 pub mod wait;
@@ -196,7 +201,7 @@ pub fn is_in_worker() -> bool {
     std::env::var_os("FLEET_TASK").is_some()
 }
 
-fn refuse_workers(deed: &str) -> Result<()> {
+pub fn refuse_workers(deed: &str) -> Result<()> {
     match is_in_worker() {
         true => Err(Error::new(Code::InWorker, format!("a worker may not {deed}"))
             .hint("say it in your reply")),

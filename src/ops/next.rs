@@ -14,24 +14,39 @@ pub struct Next {
     pub is_under_way: bool,
 }
 
+/// How far fleet may go by itself.
+#[derive(Clone, Copy)]
+pub struct Policy {
+    jobs: usize,
+    retires: bool,
+    merges: bool,
+}
+
 impl Fleet {
+    pub fn policy(&self, jobs: usize, asked_to_merge: bool) -> Result<Policy> {
+        let config = self.config()?;
+        Ok(Policy {
+            jobs,
+            retires: config.retires_by_itself(),
+            merges: asked_to_merge || config.ship.merges_by_itself(),
+        })
+    }
+
     pub fn next(&self, tasks: Vec<Task>) -> Result<Vec<Next>> {
-        let retires = self.config()?.retires_by_itself();
-        self.survey(tasks, schedule::DEFAULT_JOBS, retires, |_, action| (action, false))
+        self.survey(tasks, self.policy(schedule::DEFAULT_JOBS, false)?, |_, action| (action, false))
     }
 
     /// `overrule` may replace a task's own action, and say that it is under way.
     pub(super) fn survey(
         &self,
         tasks: Vec<Task>,
-        jobs: usize,
-        retires: bool,
+        Policy { jobs, retires, merges }: Policy,
         overrule: impl Fn(&View, Action) -> (Action, bool),
     ) -> Result<Vec<Next>> {
         let mut merged: HashSet<_> =
             tasks.iter().filter(|it| it.is_merged()).map(|it| it.name().clone()).collect();
         let mut known: HashSet<_> = tasks.iter().map(Task::name).collect();
-        for task in tasks.iter().filter(|task| !task.spec.has_branch()) {
+        for task in tasks.iter().filter(|task| !task.spec.has_branch() || task.is_parked()) {
             for name in
                 task.course.iter().flat_map(|it| &it.after).filter(|name| known.insert(name))
             {
@@ -42,8 +57,14 @@ impl Fleet {
         let views = self.views(tasks)?;
         let mut steps = Vec::new();
         for view in &views {
-            let (action, is_under_way) =
-                overrule(view, view.task.own_action(view.head.as_ref(), retires));
+            let action = match (view.task.own_action(view.head.as_ref(), retires), &view.task.pull)
+            {
+                (Action::MergePull, Some(pull)) if !merges => {
+                    Action::Ask(format!("{}, and is yours to merge", pull.describe()))
+                }
+                (action, _) => action,
+            };
+            let (action, is_under_way) = overrule(view, action);
             steps.push(Step { task: &view.task, action, is_under_way });
         }
         schedule::coordinate(&mut steps, &merged, jobs);

@@ -7,7 +7,7 @@ use super::{Fleet, View};
 use crate::briefs::{self, Complaint};
 use crate::error::Result;
 use crate::git::{Checkout, Repo};
-use crate::model::{Action, Branch, CheckResult, Event, Repair, Stage, State, Task};
+use crate::model::{Action, Branch, CheckResult, Event, PullStatus, Repair, Stage, State, Task};
 
 impl Fleet {
     /// Takes the step that the task is due, and returns which that was.
@@ -75,6 +75,17 @@ impl Fleet {
                 view.evidence().map(|evidence| failures(&evidence.checks)).unwrap_or_default();
             return Ok(Complaint { why, findings, failures, ..Complaint::default() });
         }
+        if let (Some(pull), Some(shipment)) = (view.pull_setback(), &view.task.shipment) {
+            let complaint = Complaint { why: pull.describe(), ..Complaint::default() };
+            return Ok(match pull.status {
+                PullStatus::Conflicted => Complaint {
+                    conflicts: self.bring_in(view, &shipment.into)?,
+                    into: Some(shipment.into.clone()),
+                    ..complaint
+                },
+                _ => Complaint { ci: self.ci_logs(&view.task), ..complaint },
+            });
+        }
         let Some(landing) = view.setback() else { return Ok(Complaint::default()) };
         Ok(Complaint {
             why: landing.describe(),
@@ -90,11 +101,11 @@ impl Fleet {
 
     /// Merges the target into the task's branch, which a worker may lack the permission to do.
     /// Returns the files in conflict. Safe to repeat.
-    fn bring_in(&self, view: &View, target: &Branch) -> Result<Vec<String>> {
+    pub(super) fn bring_in(&self, view: &View, target: &Branch) -> Result<Vec<String>> {
         let checkout = Checkout(&view.task.spec.worktree);
         let conflicts = match checkout.has_open_merge()? {
             true => checkout.conflicts(&[])?,
-            false => checkout.merge(&self.tip_of(target)?, false)?,
+            false => checkout.merge(&self.fresh_tip(&view.task, target)?, false)?,
         };
         if conflicts.is_empty() && checkout.has_open_merge()? {
             checkout
@@ -106,9 +117,12 @@ impl Fleet {
     /// Saves the worktree under refs, and puts it on the target's tip. Safe to repeat.
     fn clear_for_rebuild(&self, task: &Task) -> Result<Complaint> {
         let (spec, repo) = (&task.spec, Repo::from(&task.spec.repo));
-        let into = self.target_of(task, task.landing.as_ref().map(|landing| &landing.into))?;
+        let into = match &task.shipment {
+            Some(shipment) => shipment.into.clone(),
+            None => self.target_of(task, task.landing.as_ref().map(|landing| &landing.into))?,
+        };
         let (checkout, prefix, tip) =
-            (Checkout(&spec.worktree), rescue_prefix(task), self.tip_of(&into)?);
+            (Checkout(&spec.worktree), rescue_prefix(task), self.fresh_tip(task, &into)?);
         // A repeat within the same second must not replace what the first try saved.
         let prefix = format!("{prefix}-{}", self.ledger.cursor()?);
         let rescued = repo.rescue_files(&checkout, &checkout.inspect()?, &prefix)?;

@@ -88,7 +88,7 @@ impl Fleet {
         })
     }
 
-    fn push(&self, task: &Task, remote: &str, head: CommitId) -> Result<Task> {
+    pub(super) fn push(&self, task: &Task, remote: &str, head: CommitId) -> Result<Task> {
         let spec = &task.spec;
         self.say(format!("{}: pushing {} to {remote}", spec.name, spec.branch));
         let pushed =

@@ -53,6 +53,10 @@ impl View {
         }
     }
 
+    pub fn pull_setback(&self) -> Option<&crate::model::Pull> {
+        self.task.pull_at(self.head.as_ref()).filter(|pull| pull.is_setback())
+    }
+
     pub fn push_error(&self) -> Option<&str> {
         self.task.push_error_at(self.head.as_ref()).filter(|_| self.task.retirement().is_none())
     }

@@ -41,13 +41,26 @@ pub const GROUPS: &[Group] = &[
             ("review", &["api --agent codex"]),
             ("repair", &["api"]),
             ("merge", &["docs api --into main"]),
+            ("ship", &["api", "api --wait --merge"]),
             ("settle", &["api"]),
             ("retire", &["--all", "api --abandon"]),
         ],
     },
     Group {
         title: "Let it run by itself",
-        commands: &[("run", &["plan.toml --dry-run", "plan.toml --jobs 2"]), ("next", &[""])],
+        commands: &[
+            (
+                "run",
+                &[
+                    "plan.toml --dry-run",
+                    "plan.toml --jobs 2",
+                    "--issues",
+                    "--issues 12 14 --land pr",
+                ],
+            ),
+            ("next", &[""]),
+            ("reconcile", &["12 --commit 1a2b3c4"]),
+        ],
     },
     Group {
         title: "Accounts, and runs with no pane",

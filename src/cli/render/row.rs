@@ -42,6 +42,8 @@ pub struct Row {
     since: Timestamp,
     resets_at: Option<Timestamp>,
     flakes: Vec<Flake>,
+    ticket: Option<crate::model::Number>,
+    pull_request: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
     #[serde(flatten)]
@@ -78,6 +80,10 @@ impl Row {
             resets_at: task.resets_at(),
             reason: words::reason(view),
             flakes: task.flakes.clone(),
+            ticket: task.ticket().map(|ticket| ticket.number),
+            pull_request: task.pull.as_ref().map(|pull| {
+                json!({ "number": pull.number, "url": pull.url, "head": pull.shipped, "state": <&str>::from(&pull.status), "ci": <&str>::from(&pull.ci) })
+            }),
             extra: Map::new(),
         }
     }

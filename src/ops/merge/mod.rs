@@ -17,6 +17,7 @@ const TRIES: usize = 3;
 
 impl Fleet {
     pub fn merge(&self, task: &Task, into: Option<&Branch>, squash: bool) -> Result<View> {
+        super::refuse_workers("ship or merge work")?;
         let into = self.target_of(task, into)?;
         let waiting = |what| format!("{}: waiting for {what}", task.name());
         let _queue = self
@@ -174,7 +175,14 @@ fn why_not_merge(view: &View, into: &Branch) -> Option<String> {
         Some("it has no branch".into())
     } else if task.spec.branch == *into {
         Some(format!("{into} is its own branch; name another with --into"))
-    } else if let (Some(message), None) = (task.queue.first(), task.retirement()) {
+    } else {
+        why_unfinished(view)
+    }
+}
+
+pub(super) fn why_unfinished(view: &View) -> Option<String> {
+    let task = &view.task;
+    if let (Some(message), None) = (task.queue.first(), task.retirement()) {
         task.why_not_idle().or(Some(format!("{} has not been delivered", message.file_name())))
     } else {
         task.why_not_idle().or_else(|| view.why_unproven())

@@ -10,6 +10,8 @@ use crate::model::{Action, CommitId, MessageId, TaskId, TurnId};
 use crate::ops::View;
 
 const TRIES: u32 = 3;
+/// Each wait for GitHub is twice the last, so these last for 17 minutes.
+const OUTAGES: u32 = 10;
 const AFTER_TROUBLE: Duration = Duration::from_secs(1);
 /// Another account may gain room, or be added, at any time.
 const LONGEST_FOR_QUOTA: Duration = Duration::from_secs(60);
@@ -20,6 +22,7 @@ pub struct Attempts(HashMap<TaskId, Attempt>);
 struct Attempt {
     at: Situation,
     tries: u32,
+    outages: u32,
     trouble: String,
     not_before: Timestamp,
 }
@@ -38,12 +41,12 @@ impl Situation {
 impl Attempts {
     pub fn begin(&mut self, view: &View, action: &Action) {
         let at = Situation::of(view, action);
-        let tries =
-            self.0.get(&view.task.id).filter(|last| last.at == at).map_or(0, |last| last.tries);
+        let last = self.0.get(&view.task.id).filter(|last| last.at == at);
+        let (tries, outages) = last.map_or((0, 0), |last| (last.tries, last.outages));
         let trouble = format!("`{}` made no progress", <&str>::from(action));
         self.0.insert(
             view.task.id,
-            Attempt { at, tries: tries + 1, trouble, not_before: Timestamp::MIN },
+            Attempt { at, tries: tries + 1, outages, trouble, not_before: Timestamp::MIN },
         );
     }
 
@@ -54,7 +57,11 @@ impl Attempts {
             Ok(Some(refusal)) => {
                 (attempt.trouble, attempt.not_before) = (refusal, now + AFTER_TROUBLE)
             }
-            Err(error) if error.code == Code::NoQuota => {
+            Err(error) if error.code == Code::Unreachable && attempt.outages < OUTAGES => {
+                attempt.not_before = now + AFTER_TROUBLE * (1 << attempt.outages);
+                (attempt.tries, attempt.outages) = (0, attempt.outages + 1);
+            }
+            Err(error) if matches!(error.code, Code::NoQuota | Code::RateLimited) => {
                 attempt.tries = 0;
                 attempt.not_before = error
                     .resets_at

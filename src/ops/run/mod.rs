@@ -3,19 +3,21 @@
 //! The driver keeps nothing that matters in memory, so a run that was killed simply continues.
 
 mod attempts;
+mod lookout;
 mod roster;
 mod seat;
 
 use std::collections::HashMap;
 use std::sync::mpsc;
 
-use super::next::Next;
+use super::next::{Next, Policy};
 use super::wait::RECHECK;
 use super::{Fleet, View};
 use crate::error::Result;
 use crate::model::{Action, Choices, Task, TaskId};
 use crate::system::interrupt::Deferred;
 use attempts::Attempts;
+use lookout::Lookout;
 pub use roster::{Overrides, Roster};
 pub use seat::DriverSeat;
 
@@ -29,11 +31,14 @@ impl Fleet {
     pub fn drive(
         &self,
         ids: &[TaskId],
-        jobs: usize,
+        policy: Policy,
         audience: &mut dyn Audience,
         _held: &DriverSeat,
     ) -> Result<Vec<Next>> {
-        let retires = self.config()?.retires_by_itself();
+        let members =
+            || self.recover_all(ids.iter().map(|id| self.ledger.task(*id)).collect::<Result<_>>()?);
+        self.look_at_pulls(members()?, true)?;
+        let mut lookout = Lookout::every(self.users_config()?.ship.poll);
         let bell = self.ledger.listen()?;
         let interrupt = Deferred::begin();
         interrupt.ring(&bell)?;
@@ -53,14 +58,13 @@ impl Fleet {
                     under_way.remove(&id);
                     attempts.end(id, result);
                 }
-                let tasks = self.recover_all(
-                    ids.iter().map(|id| self.ledger.task(*id)).collect::<Result<_>>()?,
-                )?;
-                let mut all = self.survey(tasks, jobs, retires, |view, action| match under_way
-                    .get(&view.task.id)
-                {
-                    Some(action) => (action.clone(), true),
-                    None => (attempts.overrule(view, action), false),
+                let tasks = members()?;
+                lookout.keep(&tasks, progress);
+                let mut all = self.survey(tasks, policy, |view, action| {
+                    match under_way.get(&view.task.id) {
+                        Some(action) => (action.clone(), true),
+                        None => (attempts.overrule(view, action), false),
+                    }
                 })?;
                 for next in all.iter_mut().filter(|it| it.action.is_for_fleet() && !it.is_under_way)
                 {
@@ -77,7 +81,9 @@ impl Fleet {
                     });
                 }
                 audience.show(&all);
-                if !all.iter().any(|next| next.is_under_way || next.action == Action::Wait) {
+                if !all.iter().any(|next| {
+                    next.is_under_way || matches!(next.action, Action::Wait | Action::AwaitCi)
+                }) {
                     return Ok(all);
                 }
                 bell.wait(Some(RECHECK));
@@ -97,10 +103,15 @@ impl Fleet {
             Action::Review => self.review(task, &Choices::default(), None)?,
             Action::Merge => self.merge(task, None, false)?,
             Action::Repair(_) | Action::GiveUp(_) => self.repair(task)?.0,
+            Action::Ship => self.ship(task, None)?,
+            Action::MergePull => self.merge_pull(task, false)?,
+            Action::Post => return self.post(task).map(|_| None),
+            Action::Unpark => self.unpark(task)?,
             Action::Resume => self.resume(task, false)?.0,
             Action::Settle => self.settle(task, false)?,
             Action::Retire => self.retire(task, false)?,
             Action::Wait
+            | Action::AwaitCi
             | Action::Queue(_)
             | Action::Stranded(_)
             | Action::Ask(_)

@@ -20,6 +20,7 @@ use crate::text::digest;
 #[derive(Default)]
 pub struct Overrides {
     pub into: Option<Branch>,
+    pub land: Option<Land>,
     pub squash: bool,
     pub no_review: bool,
     pub reviewer: Option<String>,
@@ -29,6 +30,7 @@ pub struct Overrides {
 impl Overrides {
     fn apply(&self, course: &mut Course) {
         course.into = self.into.clone().unwrap_or(course.into.clone());
+        course.land = self.land.unwrap_or(course.land);
         course.squash |= self.squash;
         course.review &= !self.no_review;
         if self.reviewer.is_some() {
@@ -76,6 +78,9 @@ impl Fleet {
             members.push(Member::of(task, false, events));
         }
         let terms: Vec<_> = members.iter().map(|it| (it.task.name(), &it.task.course)).collect();
+        if overrides.land == Some(Land::Pr) {
+            self.hub()?;
+        }
         let digest = digest(&serde_json::json!(terms).to_string());
         self.vet(Roster { digest, members, ..Roster::default() })
     }
@@ -108,12 +113,17 @@ impl Fleet {
             Some(into) => into,
             None => self.callers_branch()?,
         };
-        let tip = self.tip_of(&into)?;
+        let land = overrides.land.or(items.first().map(|item| item.course.land));
+        let (tip, base) =
+            match land.filter(|land| *land == Land::Pr).map(|_| self.hub()).transpose()? {
+                Some((hub, _)) => (self.tracked_tip(&hub.remote, &into)?, into.on(&hub.remote)),
+                None => (self.tip_of(&into)?, into.reference()),
+            };
         for Item { order, course, .. } in &mut items {
             course.into = into.clone();
             overrides.apply(course);
             order.checks.extend(overrides.checks.iter().cloned());
-            order.base.get_or_insert_with(|| into.reference());
+            order.base.get_or_insert_with(|| base.clone());
         }
         let specs = self.forecast(&items, &config)?;
         let terms: Vec<_> = items
@@ -136,7 +146,7 @@ impl Fleet {
 
     /// Each item's spec, as far as it can be told now. Git and the agents are asked once for all
     /// the items that are alike.
-    fn forecast(&self, items: &[Item], config: &Config) -> Result<Vec<Spec>> {
+    pub(in crate::ops) fn forecast(&self, items: &[Item], config: &Config) -> Result<Vec<Spec>> {
         let kind = |it: &Order| (it.choices.clone(), it.base.clone(), it.push, it.runner);
         let mut specs = vec![None; items.len()];
         for (first, item) in items.iter().enumerate() {
@@ -195,22 +205,22 @@ impl Fleet {
                 .as_ref()
                 .and_then(Landing::commit)
                 .or(retirement.head.as_ref().filter(|_| !retirement.abandoned));
+            // A ticket that is open and ready after it was closed is wanted again.
+            let is_reopened = task.ticket().is_some() && task.is_merged() && !task.owes_post();
+            let is_merged_elsewhere = task.is_merged() && task.pull.is_some();
             let has_landed = |work: &&CommitId| {
-                is_same && Repo::from(&spec.repo).is_ancestor(work, tip).unwrap_or(false)
+                is_same
+                    && !is_reopened
+                    && (is_merged_elsewhere
+                        || Repo::from(&spec.repo).is_ancestor(work, tip).unwrap_or(false))
             };
             let Some(work) = work.filter(has_landed) else { return fresh() };
-            let by_hand = [Stage::MergeBegun, Stage::Merged(tip.clone())]
-                .into_iter()
-                .filter(|_| !task.is_merged());
-            events = by_hand
-                .map(|stage| {
-                    Event::Landing(Landing {
-                        head: work.clone(),
-                        into: item.course.into.clone(),
-                        stage,
-                    })
-                })
-                .collect();
+            let by_hand = Landing {
+                head: work.clone(),
+                into: item.course.into.clone(),
+                stage: Stage::Merged(tip.clone()),
+            };
+            events = if task.is_merged() { Vec::new() } else { by_hand.into_events() };
         } else if task.phase == Phase::Planned {
             if self.order_of(&task)? != item.order {
                 events.insert(0, planned);
@@ -225,6 +235,8 @@ impl Fleet {
                 "rename one of them, or retire the old one with `fleet retire {name}`"
             ))));
         }
+        let is_held = task.is_parked() || task.post.withheld.is_some();
+        events.extend((is_held && !task.owes_post()).then_some(Event::TicketReady));
         Ok(Member::of(task, false, events))
     }
 

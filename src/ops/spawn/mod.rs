@@ -13,7 +13,7 @@ use crate::model::{Event, Exit, MessageId, Order, Phase, Spec, Task, envelope};
 use crate::system::lock::Lock;
 use crate::system::{files, processes};
 pub use plan::Plan;
-pub(super) use plan::{acceptance, parse_name};
+pub(super) use plan::{acceptance, parse_name, remote};
 
 impl Fleet {
     pub fn spawn(&self, plan: &mut Plan) -> Result<Task> {
@@ -23,6 +23,11 @@ impl Fleet {
     /// Starts a task that was planned, from its target as that is now.
     pub(super) fn start_planned(&self, task: &Task) -> Result<Task> {
         let (task, lock) = self.take(task.id)?;
+        if !self.claim(&task)? {
+            return Ok(task);
+        } else if let Some(course) = task.course.as_ref().filter(|_| task.lands_by_pull()) {
+            self.fresh_tip(&task, &course.into)?;
+        }
         self.spawn_as(&mut self.resolve(self.order_of(&task)?)?, Some((task, lock)))
     }
 

@@ -80,7 +80,9 @@ impl Fleet {
             base: base.commit,
             base_ref: base.reference,
             acceptance: acceptance(order, config)?,
-            push_to: (order.push || config.push).then(|| remote(repo, config)).transpose()?,
+            push_to: (order.push || config.push)
+                .then(|| remote(repo, config, "checked work is to be pushed"))
+                .transpose()?,
             setup: config.setup.clone(),
             port: None,
             silent_after: Some(config.silent_after).filter(|limit| !limit.is_zero()),
@@ -207,7 +209,7 @@ pub fn acceptance(order: &Order, config: &Config) -> Result<Acceptance> {
     })
 }
 
-fn remote(repo: &Repo, config: &Config) -> Result<String> {
+pub fn remote(repo: &Repo, config: &Config, need: &str) -> Result<String> {
     let remotes = repo.remotes()?;
     let problem = match config
         .remote
@@ -219,7 +221,7 @@ fn remote(repo: &Repo, config: &Config) -> Result<String> {
         None if remotes.is_empty() => "this repository has no remote".into(),
         None => format!("it is unclear which remote is meant: {}", remotes.join(", ")),
     };
-    Err(Error::new(Code::BadInput, format!("checked work is to be pushed, but {problem}"))
+    Err(Error::new(Code::BadInput, format!("{need}, but {problem}"))
         .hint("add one with `git remote add`, or name one with `remote` in config.toml"))
 }
 

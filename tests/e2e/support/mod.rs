@@ -1,4 +1,5 @@
 mod agents;
+pub mod github;
 pub mod model;
 mod window;
 mod world;

@@ -1,5 +1,7 @@
 //! Every text that an agent reads, from the templates in `briefs/`.
 
+pub mod tracker;
+
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -9,7 +11,7 @@ use minijinja::{Environment, Value, context};
 use crate::model::{Branch, CheckResult, CommitId, Evidence, MessageId, Repair, Spec, Task};
 
 macro_rules! templates {
-    ($($name:literal),+) => { [$(($name, include_str!(concat!("../briefs/", $name)))),+] };
+    ($($name:literal),+) => { [$(($name, include_str!(concat!("../../briefs/", $name)))),+] };
 }
 
 static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
@@ -17,7 +19,13 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let syntax = SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build();
     templates.set_syntax(syntax.expect("the delimiters are the default ones"));
     templates.add_filter("quote", quote);
+    templates.add_filter("fence", tracker::fence);
+    templates.add_filter("code", tracker::code);
     for (name, source) in templates![
+        "account.md",
+        "notice.md",
+        "ticket.md",
+        "unparked.md",
         "brief.md",
         "conflicts.md",
         "envelope.md",
@@ -93,6 +101,8 @@ pub struct Complaint {
     pub findings: Option<String>,
     /// Each failed command, and the end of its output.
     pub failures: Vec<(String, String)>,
+    /// Each job's name, and the end of its log.
+    pub ci: Vec<(String, String)>,
     pub into: Option<Branch>,
     pub conflicts: Vec<String>,
     /// For a rebuild: the brief, and where the earlier attempt is.
@@ -101,14 +111,23 @@ pub struct Complaint {
 }
 
 pub fn repair(repair: Repair, complaint: Complaint) -> String {
-    let Complaint { why, findings, failures, into, conflicts, text, rescued } = complaint;
-    let failures: Vec<_> =
-        failures.into_iter().map(|(command, output)| vec![command, output]).collect();
+    let Complaint { why, findings, failures, ci, into, conflicts, text, rescued } = complaint;
+    let (failures, ci) = (pairs(failures), pairs(ci));
     let (repair, into) = (repair.to_string(), into.map(|branch| branch.0));
     render(
         "repair.md",
-        context! { repair, why, findings, failures, into, conflicts, text, rescued },
+        context! { repair, why, findings, failures, ci, into, conflicts, text, rescued },
     )
+}
+
+fn pairs(pairs: Vec<(String, String)>) -> Vec<Vec<String>> {
+    pairs.into_iter().map(|(one, other)| vec![one, other]).collect()
+}
+
+/// `merged` has the files in conflict after the target was merged in, or why it was not.
+pub fn unparked(text: &str, into: &Branch, merged: Result<Vec<String>, String>) -> String {
+    let values = context! { text, into => into.to_string(), trouble => merged.clone().err(), conflicts => merged.ok() };
+    followup(render("unparked.md", values).trim_end())
 }
 
 pub fn followup(text: &str) -> String {

@@ -1,0 +1,157 @@
+mod outcome;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use self::outcome::{conclude, rehearse};
+use super::exit::Exit;
+use super::render::progress::Progress;
+use super::render::{Out, note};
+use crate::config::plan;
+use crate::error::{Code, Error, Result};
+use crate::model::{AgentKind, Branch, Choices, Land, Number, schedule};
+use crate::ops::Fleet;
+use crate::ops::run::Overrides;
+use crate::ops::tickets::{self, Wanted};
+
+/// Take a plan, or the tasks already spawned, through checks and review to a merged branch
+#[derive(clap::Args)]
+pub struct Args {
+    /// A TOML file of tasks [default: the tasks in the table]
+    #[arg(group = "work")]
+    plan: Option<PathBuf>,
+    /// Work these GitHub tickets; with no number, all that have the label
+    #[arg(long, value_name = "N", num_args = 0.., value_parser = ticket_number, group = "work")]
+    issues: Option<Vec<Number>>,
+    /// The label of tickets that are ready
+    #[arg(long, requires = "issues", default_value = tickets::READY, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    label: String,
+    /// Give workers everyone's comments, not only the author's and collaborators'
+    #[arg(long, requires = "issues")]
+    all_comments: bool,
+    /// The agent that works the tickets
+    #[arg(long, requires = "issues")]
+    agent: Option<String>,
+    /// How work lands: a local `merge`, or a `pr` [default: the plan's, else merge]
+    #[arg(long, value_name = "HOW", value_parser = PossibleValuesParser::new(["merge", "pr"]).try_map(|how| how.parse::<Land>()), hide_possible_values = true)]
+    land: Option<Land>,
+    /// Merge each pull request once its CI is green
+    #[arg(long)]
+    merge: bool,
+    /// How many tasks may be at work at once
+    #[arg(long, value_name = "N", default_value_t = NonZeroUsize::new(schedule::DEFAULT_JOBS).unwrap())]
+    jobs: NonZeroUsize,
+    /// Give a task a new repair budget; may be repeated
+    #[arg(long, value_name = "NAME")]
+    retry: Vec<String>,
+    /// The branch to merge into [default: the plan's, else the one checked out at the first run]
+    #[arg(long, value_name = "BRANCH")]
+    into: Option<String>,
+    /// Make one commit of each task, in place of a merge commit
+    #[arg(long)]
+    squash: bool,
+    /// The agent that reviews
+    #[arg(long, value_name = "AGENT")]
+    reviewer: Option<String>,
+    /// Merge on the checks alone
+    #[arg(long, conflicts_with = "reviewer")]
+    no_review: bool,
+    /// One more check for each task of the plan; may be repeated
+    #[arg(long = "check", value_name = "CMD", requires = "work")]
+    checks: Vec<String>,
+    /// Draw the graph with each task's profile, print the plan's digest, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Run only if the plan still has the digest that --dry-run printed
+    #[arg(long, value_name = "DIGEST")]
+    approval: Option<String>,
+}
+
+impl Args {
+    pub fn run(self, out: Out) -> Result<Exit> {
+        crate::ops::refuse_workers("drive a run")?;
+        let mut plan = self.plan.as_deref().map(plan::read).transpose()?;
+        let mut progress = Progress::new();
+        let fleet = match (self.dry_run, progress.is_live) {
+            (true, _) => out.onlooker()?,
+            // Other lines would tear the table.
+            (_, true) => Fleet::open(|_| {})?,
+            _ => out.fleet()?,
+        };
+        let seat = (!self.dry_run).then(|| fleet.take_drivers_seat()).transpose()?;
+        let Self { squash, no_review, reviewer, checks, .. } = self;
+        let overrides = Overrides {
+            into: self.into.map(Branch),
+            land: self.land,
+            squash,
+            no_review,
+            reviewer,
+            checks,
+        };
+        let mut left_out = Vec::new();
+        if let Some(numbers) = self.issues {
+            seat.iter().try_for_each(|_| fleet.catch_up())?;
+            let choices = Choices { agent: self.agent, ..Choices::default() };
+            let found = fleet.plan_of_tickets(&Wanted {
+                numbers,
+                label: self.label,
+                all_comments: self.all_comments,
+                choices,
+            })?;
+            (plan, left_out) = (Some(found.0), found.1);
+        }
+        let roster = match plan {
+            Some(plan) => fleet.roster_of_plan(plan, &overrides)?,
+            None => fleet.roster_of_spawned(&overrides)?,
+        };
+        if self.approval.is_some_and(|approved| approved != roster.digest) {
+            return Err(Error::new(
+                Code::PlanChanged,
+                "the plan has changed since it was approved",
+            )
+            .hint("look at it again with --dry-run, which prints its digest"));
+        }
+        if let Some(name) = self
+            .retry
+            .iter()
+            .find(|name| !roster.members.iter().any(|it| it.task.name().as_str() == *name))
+        {
+            return Err(Error::new(
+                Code::UnknownTask,
+                format!("this run has no task named {name:?} to retry"),
+            )
+            .hint("`fleet status` lists them"));
+        }
+        roster.may_ask.iter().for_each(warn_of_prompts);
+        let Some(seat) = seat else {
+            rehearse(&roster, &left_out, out);
+            return Ok(Exit::Success);
+        };
+        let ids = fleet.enrol(roster)?;
+        self.retry.iter().try_for_each(|name| fleet.retry(&fleet.task(name)?))?;
+        let ending =
+            fleet.drive(&ids, fleet.policy(self.jobs.get(), self.merge)?, &mut progress, &seat)?;
+        progress.clear();
+        Ok(conclude(&ending, &left_out, out))
+    }
+}
+
+pub fn ticket_number(text: &str) -> std::result::Result<Number, String> {
+    text.trim_start_matches('#').parse().map_err(|_| "a ticket is a number, such as 12".into())
+}
+
+fn warn_of_prompts(kind: &AgentKind) {
+    let (agent, remedy) = match kind {
+        AgentKind::Claude { .. } => {
+            ("claude", r#"add `allow` rules, or claude = "dontAsk" to refuse whatever has none"#)
+        }
+        _ => ("codex", r#"set codex = "never", which keeps the sandbox"#),
+    };
+    let mode = kind.permission_mode().unwrap_or_default();
+    note(&format!(
+        "warning: {agent} ({mode}) can stop at a permission prompt, and its task then waits for you. \
+         To avoid that, under [permissions] in config.toml, {remedy}."
+    ));
+}

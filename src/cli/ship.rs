@@ -1,0 +1,70 @@
+use super::exit::Exit;
+use super::render::row::Row;
+use super::render::{Out, line};
+use crate::error::Result;
+use crate::model::Branch;
+use crate::ops::View;
+use crate::ops::ship::{Shipped, Shipping};
+
+/// Push a checked task and open its pull request; send a CI failure back to its worker
+#[derive(clap::Args)]
+pub struct Args {
+    /// The task
+    name: String,
+    /// The pull request's base [default: the run's target, else the branch that the task came from]
+    #[arg(long, value_name = "BRANCH")]
+    into: Option<String>,
+    /// Wait until CI has a result
+    #[arg(long)]
+    wait: bool,
+    /// Merge it, if CI is green and its head is still the verified commit
+    #[arg(long)]
+    merge: bool,
+    /// Merge it as one commit
+    #[arg(long)]
+    squash: bool,
+}
+
+impl Args {
+    pub fn run(self, out: Out) -> Result<Exit> {
+        let fleet = out.fleet()?;
+        let asked = Shipping {
+            into: self.into.map(Branch),
+            waits: self.wait,
+            merges: self.merge,
+            squash: self.squash,
+        };
+        let (view, shipped) = fleet.see_through(&fleet.task(&self.name)?, &asked)?;
+        fleet.post_or_warn(&view.task);
+        let (exit, text) = match &shipped {
+            Shipped::SentBack(why) => (
+                Exit::Refused,
+                format!("{why}; sent back to its worker: fleet wait {} --verify", self.name),
+            ),
+            Shipped::AsItStands => (exit(&view), describe(&view)),
+        };
+        match shipped {
+            _ if !out.json => line(&format!("{}: {text}", self.name)),
+            Shipped::SentBack(why) => out.rows([Row::of(&view).with_reason(&why)]),
+            Shipped::AsItStands => out.rows([Row::of(&view)]),
+        }
+        Ok(exit)
+    }
+}
+
+fn exit(view: &View) -> Exit {
+    match Exit::by_verdict(view) {
+        Exit::Success if view.task.needs_attention() => Exit::Attention,
+        exit => exit,
+    }
+}
+
+fn describe(View { task, refusal, .. }: &View) -> String {
+    match (refusal, &task.pull) {
+        (Some(reason), _) => format!("refused: {reason}"),
+        (None, Some(pull)) if task.failure.is_none() => {
+            format!("{}: {}", pull.describe(), pull.url)
+        }
+        _ => format!("{}: {}", task.state(), task.summary()),
+    }
+}

@@ -1,0 +1,94 @@
+//! Which GitHub repository a remote's address names.
+
+use std::process::Command;
+use std::time::Duration;
+
+use super::client::gh;
+use crate::error::{Code, Error, Result};
+use crate::model::Hub;
+use crate::system::shell::answer_of;
+
+const GITHUB: &str = "github.com";
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+/// `urls` are the remote's address as it is written, and as git rewrites it.
+pub fn hub_at(remote: &str, urls: &[String]) -> Result<Hub> {
+    let mut place = "a path".to_owned();
+    for Address { host, slug, is_ssh } in urls.iter().filter_map(|url| parse(url)) {
+        let host =
+            if is_ssh && host != GITHUB { behind_alias(host) } else { host.into() }.to_lowercase();
+        let host = if host.ends_with(".github.com") { GITHUB.into() } else { host };
+        // Any other host is GitHub only if gh is signed in to it.
+        let mut status = gh()?;
+        status.args(["auth", "status", "--hostname", &host]);
+        if host == GITHUB || answer_of(status, TIMEOUT).is_ok() {
+            return Ok(Hub { remote: remote.into(), host, slug: slug.into() });
+        }
+        place = format!("on {host}");
+    }
+    Err(Error::new(Code::NotGithub, format!("the remote {remote} is {place}, not on GitHub"))
+        .hint("name another with `remote` in config.toml; for GitHub Enterprise, run `gh auth login --hostname HOST`"))
+}
+
+#[derive(Debug, PartialEq)]
+struct Address<'a> {
+    host: &'a str,
+    slug: &'a str,
+    is_ssh: bool,
+}
+
+fn parse(url: &str) -> Option<Address<'_>> {
+    let (is_ssh, (authority, path)) = match url.split_once("://") {
+        Some((scheme, rest)) => (scheme.contains("ssh"), rest.split_once('/')?),
+        None => (true, url.split_once(':')?),
+    };
+    let host = authority.rsplit('@').next()?.split(':').next()?;
+    let slug = path.trim_matches('/').trim_end_matches(".git");
+    let is_name = |text: &str| {
+        !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    };
+    let (owner, name) = slug.split_once('/')?;
+    ([host, owner, name].into_iter().all(is_name) && !host.starts_with('-')).then_some(Address {
+        host,
+        slug,
+        is_ssh,
+    })
+}
+
+/// People with several accounts give each a host of its own in ssh's configuration.
+fn behind_alias(alias: &str) -> String {
+    let mut ssh = Command::new("ssh");
+    ssh.args(["-G", alias]);
+    let settings = answer_of(ssh, TIMEOUT).unwrap_or_default();
+    settings.lines().find_map(|line| line.strip_prefix("hostname ")).unwrap_or(alias).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse;
+
+    #[test]
+    fn every_form_of_address_gives_the_same_repository() {
+        for url in [
+            "https://github.com/acme/app",
+            "https://x:secret@github.com/acme/app.git/",
+            "git@github.com:acme/app.git",
+            "ssh://git@github.com:22/acme/app",
+        ] {
+            assert_eq!(
+                parse(url).map(|it| (it.host, it.slug)),
+                Some(("github.com", "acme/app")),
+                "{url}"
+            );
+        }
+        for url in [
+            "/srv/app.git",
+            "file:///srv/app",
+            "../a:b/c",
+            "https://example.com/group/sub/app",
+            "-oProxy:a/b",
+        ] {
+            assert_eq!(parse(url), None, "{url}");
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Follows pull requests: their CI, and a merge that was made elsewhere.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::Fleet;
+use crate::config::Ship;
+use crate::error::Result;
+use crate::git::Repo;
+use crate::github::GitHub;
+use crate::model::{Ci, CommitId, Event, Landing, Number, Pull, PullStatus, Shipment, Stage, Task};
+use crate::system::files;
+
+/// A repository with no CI looks like one whose CI has yet to begin.
+const FOR_CI_TO_BEGIN: Duration = Duration::from_mins(5);
+const AT_ONCE: usize = 8;
+
+impl Fleet {
+    /// Brings open pull requests up to date: all, or only those not seen within `ship.poll`.
+    /// Where GitHub cannot be asked, the last news stands.
+    pub fn look_at_pulls(&self, mut tasks: Vec<Task>, all: bool) -> Result<Vec<Task>> {
+        if !tasks.iter().any(|task| task.open_pull().is_some()) {
+            return Ok(tasks);
+        }
+        let terms = self.users_config()?.ship;
+        let age = |task: &Task| {
+            self.dir(task).pull_seen().metadata().ok()?.modified().ok()?.elapsed().ok()
+        };
+        let is_due = |task: &&mut Task| {
+            task.open_pull().is_some() && (all || age(task).is_none_or(|age| age >= terms.poll))
+        };
+        let mut due: Vec<_> = tasks.iter_mut().filter(is_due).collect();
+        for task in &due {
+            files::replace(&self.dir(task).pull_seen(), "")?;
+        }
+        for some in due.chunks_mut(AT_ONCE) {
+            let seen: Vec<_> = std::thread::scope(|threads| {
+                let looks: Vec<_> =
+                    some.iter().map(|task| threads.spawn(|| glance(task, &terms))).collect();
+                looks
+                    .into_iter()
+                    .map(|look| {
+                        look.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                    })
+                    .collect()
+            });
+            for (task, seen) in some.iter_mut().zip(seen) {
+                match seen {
+                    Ok(Some(pull)) => **task = self.record_sight(task, pull)?,
+                    Ok(None) => {}
+                    Err(error) => self.say(format!(
+                        "warning: {}: its pull request may have changed: {error}",
+                        task.name()
+                    )),
+                }
+            }
+        }
+        Ok(tasks)
+    }
+
+    /// A sight from before a later shipment is dropped.
+    pub(super) fn record_sight(&self, task: &Task, pull: Pull) -> Result<Task> {
+        let is_news = |now: &Task| {
+            now.shipped_at == task.shipped_at && now.open_pull().is_some_and(|old| *old != pull)
+        };
+        let task = self.ledger.update(task.id, |now| {
+            Ok(Vec::from_iter(is_news(now).then(|| Event::PullSeen(pull.clone()))))
+        })?;
+        self.land_if_merged(task)
+    }
+
+    /// With newer commits on its branch, the task is not over.
+    pub(super) fn land_if_merged(&self, task: Task) -> Result<Task> {
+        let view = self.view(task)?;
+        let (Some(Pull { status: PullStatus::Merged(commit), shipped, .. }), Some(shipment)) =
+            (&view.task.pull, &view.task.shipment)
+        else {
+            return Ok(view.task);
+        };
+        let landing = Landing {
+            head: shipped.clone(),
+            into: shipment.into.clone(),
+            stage: Stage::Merged(commit.clone()),
+        };
+        let is_over = |now: &Task| {
+            view.head.as_ref() == Some(shipped) && now.is_at_rest() && !now.is_merged()
+        };
+        self.ledger.update(view.task.id, |now| {
+            Ok(if is_over(now) { landing.into_events() } else { Vec::new() })
+        })
+    }
+}
+
+/// CI that has passed is not asked about again here; a merge does that.
+fn glance(task: &Task, terms: &Ship) -> Result<Option<Pull>> {
+    let (Some(old), Some(shipment)) = (&task.pull, &task.shipment) else { return Ok(None) };
+    let known = old.is_green().then_some(Ci::Passed);
+    match see(&GitHub::hasty(&shipment.hub), task, shipment, old.number, known, terms) {
+        _ if old.shipped != shipment.head => Ok(None),
+        Err(error) if old.is_pending() && age_of(shipment) > terms.ci_timeout => {
+            Ok(Some(Pull { ci: Ci::Stalled(error.message), ..old.clone() }))
+        }
+        seen => seen.map(Some),
+    }
+}
+
+pub(super) fn see(
+    github: &GitHub,
+    task: &Task,
+    shipment: &Shipment,
+    number: Number,
+    known: Option<Ci>,
+    terms: &Ship,
+) -> Result<Pull> {
+    let (found, Shipment { head, hub, .. }) = (github.pull(number)?, shipment);
+    let repo = Repo::from(&task.spec.repo);
+    let lacks_our_work =
+        |merged: &CommitId| merged != head && repo.is_ancestor(merged, head).unwrap_or(false);
+    let (status, ci) = match found.status(shipment) {
+        // GitHub shows a push some moments after it has it.
+        PullStatus::Moved(_)
+            if repo.remote_tip(&hub.remote, &task.spec.branch)?.as_ref() == Some(head) =>
+        {
+            (PullStatus::Open, Ci::Pending)
+        }
+        PullStatus::Merged(_) if lacks_our_work(found.head()) => (PullStatus::Closed, Ci::Pending),
+        PullStatus::Open if known.is_none() => {
+            (PullStatus::Open, in_time(github.ci(head)?, age_of(shipment), terms))
+        }
+        status => (
+            status,
+            known
+                .or(task.pull.as_ref().filter(|old| old.shipped == *head).map(|old| old.ci.clone()))
+                .unwrap_or(Ci::Pending),
+        ),
+    };
+    Ok(Pull { number, url: found.html_url, shipped: head.clone(), status, ci })
+}
+
+fn in_time(ci: Option<Ci>, waited: Duration, terms: &Ship) -> Ci {
+    match ci {
+        None if waited > FOR_CI_TO_BEGIN.min(terms.ci_timeout) => {
+            Ci::Stalled("nothing has run on it".into())
+        }
+        Some(Ci::Pending) if waited > terms.ci_timeout => {
+            Ci::Stalled("it has outlasted `ship.ci_timeout`".into())
+        }
+        ci => ci.unwrap_or(Ci::Pending),
+    }
+}
+
+fn age_of(shipment: &Shipment) -> Duration {
+    Timestamp::now().duration_since(shipment.at).try_into().unwrap_or_default()
+}

@@ -1,0 +1,189 @@
+//! Turns GitHub's tickets into a plan.
+
+mod post;
+mod relations;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use self::relations::Relations;
+use super::Fleet;
+use crate::briefs::tracker;
+use crate::config::plan::{Item, Plan};
+use crate::error::{Code, Error, Result};
+use crate::github::{GitHub, Issue};
+use crate::model::{
+    Branch, Choices, Course, NEEDS_INFO, Number, Order, Source, Task, Ticket, graph, limits,
+    ticket_text,
+};
+
+pub const READY: &str = "ready-for-agent";
+
+pub struct Wanted {
+    /// With none, all that have the label.
+    pub numbers: Vec<Number>,
+    pub label: String,
+    pub all_comments: bool,
+    pub choices: Choices,
+}
+
+/// A ticket that was asked for, and is not in the run.
+#[derive(Debug, Serialize)]
+pub struct LeftOut {
+    pub ticket: Number,
+    pub reason: String,
+    /// It is still to be done, and by this user.
+    #[serde(skip)]
+    pub is_owed: bool,
+}
+
+impl Fleet {
+    /// Only reads. Whatever is wrong with any ticket is found here, before one is claimed.
+    pub fn plan_of_tickets(&self, wanted: &Wanted) -> Result<(Plan, Vec<LeftOut>)> {
+        let (hub, _) = self.hub()?;
+        let github = GitHub::reader(&hub);
+        let (login, mut relations) = (github.login()?, Relations::new(&github));
+        let roots = match wanted.numbers.is_empty() {
+            true => github.labelled(&wanted.label)?,
+            false => wanted
+                .numbers
+                .iter()
+                .map(|number| relations.ticket(*number))
+                .collect::<Result<_>>()?,
+        };
+        if roots.len() > limits::PLAN_TASKS {
+            let problem = format!(
+                "{} tickets have that label, and a run has at most {}",
+                roots.len(),
+                limits::PLAN_TASKS
+            );
+            return Err(
+                Error::new(Code::TooMany, problem).hint("name some, or use another --label")
+            );
+        }
+        let mut left_out = Vec::new();
+        let mut open = BTreeMap::new();
+        for (issue, mut blockers) in relations.leaves(roots)? {
+            match self.why_left_out(&issue, &login, wanted)? {
+                Some(left) => left_out.push(left),
+                None => {
+                    blockers.retain(|blocker| {
+                        !self
+                            .task_of(*blocker)
+                            .is_ok_and(|task| task.is_some_and(|it| it.is_merged()))
+                    });
+                    open.insert(issue.number, (issue, blockers));
+                }
+            }
+        }
+        chains(&open)?;
+        while let Some((ticket, blocker)) = open.iter().find_map(|(number, (_, blockers))| {
+            Some((*number, *blockers.iter().find(|blocker| !open.contains_key(blocker))?))
+        }) {
+            open.remove(&ticket);
+            left_out.push(LeftOut {
+                ticket,
+                reason: format!("it waits for #{blocker}, which is not in this run"),
+                is_owed: true,
+            });
+        }
+        left_out.sort_by_key(|left| left.ticket);
+        let item = |((issue, blockers), chain): (&(Issue, Vec<Number>), u32)| {
+            let ticket = ticket_of(issue, &github, &login, wanted);
+            let text = thread(&github, issue, &ticket, false)?;
+            let mut item = item_of(ticket, text, &wanted.choices);
+            item.course.after = blockers.iter().map(|blocker| blocker.task_name()).collect();
+            (item.course.chain, item.course.solo) =
+                (chain, ticket_text::builds_alone(issue.body()));
+            Ok(item)
+        };
+        let items = open.values().zip(chains(&open)?).map(item).collect::<Result<_>>()?;
+        Ok((Plan { into: None, items }, left_out))
+    }
+
+    /// The ticket's latest task.
+    pub(super) fn task_of(&self, number: Number) -> Result<Option<Task>> {
+        let task = self.ledger.find(&self.repo()?.git_dir, number.task_name().as_str())?;
+        Ok(task.filter(|task| task.ticket().is_some()))
+    }
+
+    fn why_left_out(&self, issue: &Issue, login: &str, wanted: &Wanted) -> Result<Option<LeftOut>> {
+        let (ticket, is_ready) = (issue.number, issue.has_label(&wanted.label));
+        let merged = self.task_of(ticket)?.filter(|task| task.is_merged() && !task.owes_post());
+        let (reason, is_owed) = match (issue.why_not_free(login), merged) {
+            (Some(why), _) => (why, issue.is_open() && wanted.numbers.contains(&ticket)),
+            (_, Some(task)) if task.is_reconciled() && !is_ready => {
+                ("it was finished by hand".into(), false)
+            }
+            (_, Some(task)) if task.retirement().is_none() => (
+                format!(
+                    "its work is merged, yet it is open; to work it again, run `fleet retire {}`",
+                    task.name()
+                ),
+                true,
+            ),
+            _ if issue.has_label(NEEDS_INFO) && !is_ready => {
+                (format!("it is labelled {NEEDS_INFO}"), true)
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(LeftOut { ticket, reason, is_owed }))
+    }
+}
+
+/// How long a chain each holds up. A cycle is an error.
+fn chains(open: &BTreeMap<Number, (Issue, Vec<Number>)>) -> Result<Vec<u32>> {
+    let numbers: Vec<_> = open.keys().copied().collect();
+    let places_of = |(_, blockers): &(Issue, Vec<Number>)| {
+        blockers.iter().filter_map(|it| numbers.binary_search(it).ok()).collect()
+    };
+    let places =
+        graph::places(&open.values().map(places_of).collect::<Vec<_>>()).map_err(|cycle| {
+            let names: Vec<_> = cycle
+                .iter()
+                .chain(&cycle[..1])
+                .map(|&place| format!("#{}", numbers[place]))
+                .collect();
+            Error::new(
+                Code::BadPlan,
+                format!("there is a cycle: {}", names.join(" is blocked by ")),
+            )
+            .hint("take one of these edges out, on GitHub")
+        })?;
+    Ok(places.iter().map(|place| place.chain).collect())
+}
+
+pub(super) fn ticket_of(issue: &Issue, github: &GitHub, login: &str, wanted: &Wanted) -> Ticket {
+    Ticket {
+        hub: github.hub.clone(),
+        number: issue.number,
+        title: issue.title.clone(),
+        label: wanted.label.clone(),
+        login: login.into(),
+        all_comments: wanted.all_comments,
+    }
+}
+
+/// Nothing but the brief comes from the ticket: no check, agent or option.
+pub(super) fn item_of(ticket: Ticket, text: String, choices: &Choices) -> Item {
+    let (name, origin) = (ticket.number.task_name(), format!("#{}", ticket.number));
+    let order =
+        Order { name: name.to_string(), text, choices: choices.clone(), ..Order::default() };
+    Item { name, order, course: Course::new(Source::Ticket(ticket), Branch::default()), origin }
+}
+
+fn thread(github: &GitHub, issue: &Issue, ticket: &Ticket, is_update: bool) -> Result<String> {
+    match tracker::ticket(issue, &github.comments(issue)?, ticket.all_comments, is_update) {
+        text if text.len() <= limits::MESSAGE => Ok(text),
+        _ => Err(Error::new(
+            Code::BadInput,
+            format!(
+                "the thread of #{} is longer than a brief may be, {} MiB",
+                issue.number,
+                limits::MESSAGE >> 20
+            ),
+        )
+        .hint("sum it up in a new ticket")),
+    }
+}

@@ -1,0 +1,233 @@
+//! A stand-in GitHub for the real `gh`, on a local socket, over a bare repository.
+//! Its answers follow GitHub's OpenAPI description, with only the fields that matter here.
+
+mod issues;
+mod pulls;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use percent_encoding::percent_decode_str;
+use serde_json::{Value, json};
+use tiny_http::{Header, Response, Server};
+
+pub use self::issues::Issue;
+pub use self::pulls::Pull;
+use super::World;
+
+pub const ME: &str = "octo";
+pub const READY: &str = "ready-for-agent";
+const TOKEN: &str = "made-up";
+
+pub struct GitHub {
+    server: Arc<Server>,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub issues: BTreeMap<u32, Issue>,
+    pub pulls: BTreeMap<u32, Pull>,
+    /// Every write that took effect, as `METHOD path`.
+    pub writes: Vec<String>,
+    /// As a server from before sub-issues and dependencies.
+    pub is_old: bool,
+    pub twist: Option<Box<Twister>>,
+    /// A shell line that gives CI's conclusion for the commit `$1`; printing nothing leaves it running.
+    pub ci: String,
+    home: PathBuf,
+}
+
+pub type Twister = dyn FnMut(&str, &mut State) -> Option<Twist> + Send;
+
+/// What becomes of a request, in place of its answer.
+pub enum Twist {
+    Refused(Answer),
+    /// It takes effect, but the client hears 502.
+    AnswerLost,
+}
+
+pub struct Answer {
+    pub status: u16,
+    pub body: String,
+    pub headers: Vec<(&'static str, String)>,
+}
+
+impl Answer {
+    fn json(status: u16, body: Value) -> Self {
+        Self {
+            status,
+            body: body.to_string(),
+            headers: vec![("content-type", "application/json".into())],
+        }
+    }
+
+    pub fn error(status: u16, message: &str) -> Self {
+        Self::json(status, json!({ "message": message }))
+    }
+
+    pub fn with(mut self, header: &'static str, value: impl ToString) -> Self {
+        self.headers.push((header, value.to_string()));
+        self
+    }
+}
+
+struct Call<'a> {
+    method: &'a str,
+    path: Vec<&'a str>,
+    query: BTreeMap<&'a str, String>,
+    body: Value,
+}
+
+impl Call<'_> {
+    /// Thirty by default, and a hundred at most.
+    fn page(&self, items: Vec<Value>, field: Option<&str>) -> Answer {
+        let number =
+            |name, default| self.query.get(name).map_or(default, |it: &String| it.parse().unwrap());
+        let (size, page): (usize, usize) = (number("per_page", 30).min(100), number("page", 1));
+        let shown = json!(items.iter().skip(size * (page - 1)).take(size).collect::<Vec<_>>());
+        let answer = Answer::json(
+            200,
+            field
+                .map_or(shown.clone(), |field| json!({ "total_count": items.len(), field: shown })),
+        );
+        let others = self.query.iter().filter(|(name, _)| **name != "page");
+        let others: String =
+            others.map(|(name, value)| format!("{name}={}&", value.replace(' ', "%20"))).collect();
+        let link = |page, kind| {
+            format!(
+                r#"<https://api.github.com/repositories/1/{}?{others}page={page}>; rel="{kind}""#,
+                self.path.join("/")
+            )
+        };
+        if size * page < items.len() {
+            answer.with("link", format!("{}, {}", link(1, "first"), link(page + 1, "next")))
+        } else {
+            answer
+        }
+    }
+}
+
+impl World {
+    /// Makes `origin` the repository acme/app, and signs `gh` in to the stand-in.
+    pub fn github(&self) -> GitHub {
+        let socket = self.home.join("github.sock");
+        self.write(
+            ".config/gh/config.yml",
+            format!("version: '1'\nhttp_unix_socket: {}\n", socket.display()),
+        );
+        self.write(
+            ".config/gh/hosts.yml",
+            format!("github.com:\n  user: {ME}\n  oauth_token: {TOKEN}\n"),
+        );
+        self.sh(r#"git clone -q --bare . ~/hub.git; git config --global "url.$HOME/hub.git.insteadOf" https://github.com/acme/app.git
+            git remote add origin https://github.com/acme/app.git; git fetch -q"#);
+        let state =
+            State { home: self.home.clone(), ci: "echo success".into(), ..State::default() };
+        let github = GitHub {
+            server: Arc::new(Server::http_unix(&socket).unwrap()),
+            state: Arc::new(Mutex::new(state)),
+        };
+        let (server, state) = (github.server.clone(), github.state.clone());
+        std::thread::spawn(move || {
+            for mut request in server.incoming_requests() {
+                let body = serde_json::from_reader(request.as_reader()).unwrap_or_default();
+                let is_signed = request.headers().iter().any(|it| {
+                    it.field.equiv("authorization") && it.value.as_str().ends_with(TOKEN)
+                });
+                let answer = match is_signed || request.url().starts_with("/blob/") {
+                    true => state.lock().unwrap().receive(
+                        request.method().as_str(),
+                        request.url(),
+                        body,
+                    ),
+                    false => Answer::error(401, "Bad credentials"),
+                };
+                let mut response = Response::from_data(answer.body).with_status_code(answer.status);
+                answer.headers.iter().for_each(|(name, value)| {
+                    response.add_header(Header::from_bytes(*name, value.as_str()).unwrap())
+                });
+                let _ = request.respond(response);
+            }
+        });
+        github
+    }
+}
+
+impl GitHub {
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    pub fn ticket(&self, number: u32, body: &str) {
+        let issue = Issue {
+            body: body.into(),
+            is_open: true,
+            labels: vec![READY.into()],
+            ..Issue::default()
+        };
+        self.state().issues.insert(number, issue);
+    }
+
+    pub fn issue(&self, number: u32) -> Issue {
+        self.state().issues[&number].clone()
+    }
+
+    pub fn edit(&self, number: u32, change: impl FnOnce(&mut Issue)) {
+        change(self.state().issues.get_mut(&number).unwrap());
+    }
+
+    pub fn writes(&self) -> Vec<String> {
+        self.state().writes.clone()
+    }
+
+    /// `twist` hears of each request, as `METHOD path`, before it takes effect.
+    pub fn on_request(
+        &self,
+        twist: impl FnMut(&str, &mut State) -> Option<Twist> + Send + 'static,
+    ) {
+        self.state().twist = Some(Box::new(twist));
+    }
+}
+
+impl Drop for GitHub {
+    fn drop(&mut self) {
+        self.server.unblock();
+    }
+}
+
+impl State {
+    fn receive(&mut self, method: &str, url: &str, body: Value) -> Answer {
+        let (path, query) = url.split_once('?').unwrap_or((url, ""));
+        let decoded = |text| percent_decode_str(text).decode_utf8().unwrap().into_owned();
+        let path = decoded(path.trim_start_matches("/repos/acme/app").trim_start_matches('/'));
+        let query = query
+            .split('&')
+            .filter_map(|pair| pair.split_once('='))
+            .map(|(name, value)| (name, decoded(value)))
+            .collect();
+        let (name, call) = (
+            format!("{method} {path}"),
+            Call { method, path: path.split('/').collect(), query, body },
+        );
+        let mut twister = self.twist.take();
+        let twist = twister.as_mut().and_then(|twister| twister(&name, self));
+        self.twist = twister;
+        if let Some(Twist::Refused(answer)) = twist {
+            return answer;
+        }
+        let answer = match call.path[..] {
+            ["user"] => Some(Answer::json(200, json!({ "login": ME }))),
+            [""] => Some(Answer::json(
+                200,
+                json!({ "full_name": "acme/app", "default_branch": "main", "allow_merge_commit": true }),
+            )),
+            ["issues", ..] => self.answer_on_issues(&call),
+            _ => self.answer_on_pulls(&call),
+        };
+        let answer = answer.unwrap_or(Answer::error(404, "Not Found"));
+        self.writes.extend((method != "GET" && answer.status < 300).then_some(name));
+        if twist.is_some() { Answer::error(502, "Server Error") } else { answer }
+    }
+}
