@@ -143,7 +143,8 @@ impl Task {
         };
         let landing = self.landing_at(head);
         // Whoever shipped it by hand went past the review, but a run does not merge it so.
-        let is_past_review = self.pull_at(head).is_some_and(|pull| self.course.is_none() || pull.is_setback());
+        let is_past_review =
+            self.pull_at(head).is_some_and(|pull| self.course.is_none() || pull.is_setback());
         if awaits_review && landing.is_none() && !is_past_review {
             return match self
                 .fruitless_errand()

@@ -81,7 +81,11 @@ impl Fleet {
         }
         let lock = self.lock_github(task)?;
         // CI that is run again gets its whole time again.
-let same = task.shipment.clone().filter(|_| task.pull.as_ref().is_none_or(Pull::is_pending)).filter(|last| (&last.head, &last.into, &last.hub) == (head, &into, &hub));
+        let same = task
+            .shipment
+            .clone()
+            .filter(|_| task.pull.as_ref().is_none_or(Pull::is_pending))
+            .filter(|last| (&last.head, &last.into, &last.hub) == (head, &into, &hub));
         let shipment =
             same.unwrap_or(Shipment { hub, into, head: head.clone(), at: Timestamp::now() });
         let mut task = self.ledger.update(task.id, |now| {

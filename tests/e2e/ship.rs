@@ -155,7 +155,7 @@ fn a_ci_failure_goes_back_with_the_logs_end_until_the_budget_is_spent() {
 #[test]
 fn ci_that_never_ran_or_was_cancelled_is_not_green() {
     let (world, github) = shipped("");
-world.configure("ship = { merge = 'auto', ci_timeout = '0s' }");
+    world.configure("ship = { merge = 'auto', ci_timeout = '0s' }");
     for (conclusion, why) in [
         ("skipped", "nothing has run on it"),
         ("cancelled", "test did not run to the end"),

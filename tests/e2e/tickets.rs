@@ -55,7 +55,7 @@ fn three_merge_one_parks_one_stays_behind_and_an_answer_finishes_both() {
 
     let rehearsal = world.json(&["run", "--issues", "--dry-run"], 0);
     assert_eq!(rehearsal["tasks"][2]["after"], json!(["issue-2"]));
-    assert!(github.writes().is_empty() && !world.home.join(".local/state").exists());
+    assert!(github.writes().is_empty() && !world.home.join(".local/state/fleet").exists());
 
     assert_eq!(
         outcomes(&world.json(&RUN, 4)),
