@@ -30,6 +30,10 @@ pub enum Code {
     UnknownProfile,
     UnknownNote,
     UnknownTicket,
+    NoGoal,
+    UnknownSeat,
+    NotPaused,
+    LowDisk,
     /// No profile may be used, for another reason than its limit.
     NoProfile,
     NoQuota,

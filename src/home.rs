@@ -74,6 +74,11 @@ impl StateDir {
         self.repo_lock(repo).with_extension("merge.lock")
     }
 
+    /// Held by the driver of the repository's goal.
+    pub fn goal_lock(&self, repo: &RepoPaths) -> PathBuf {
+        self.repo_lock(repo).with_extension("goal.lock")
+    }
+
     /// Held for each write to GitHub, and each fetch.
     pub fn github_lock(&self, repo: &RepoPaths) -> PathBuf {
         self.repo_lock(repo).with_extension("github.lock")

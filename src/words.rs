@@ -200,3 +200,11 @@ impl Tone {
         }
     }
 }
+
+pub fn way_past(pause: &crate::model::goal::Pause) -> String {
+    let other = match pause.withheld.first() {
+        Some(message) => format!("fleet goal say --to advisor --again {message}"),
+        None => "fleet goal abort".into(),
+    };
+    format!("fleet goal continue [TEXT], or {other}")
+}

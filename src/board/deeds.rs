@@ -20,6 +20,8 @@ pub enum Deed {
     Review,
     Repair,
     Resume,
+    /// From a goal's pause.
+    Continue,
     Merge,
     Retire,
 }
@@ -31,7 +33,7 @@ impl Deed {
             Self::Verify => "verifying…",
             Self::Review => "starting a reviewer…",
             Self::Repair => "sending it back…",
-            Self::Resume => "resuming…",
+            Self::Resume | Self::Continue => "resuming…",
             Self::Merge => "merging…",
             Self::Retire => "retiring…",
         }
@@ -44,6 +46,7 @@ pub struct Job {
     pub name: TaskName,
     /// The task's repository, if the board was not started in it.
     pub elsewhere: Option<PathBuf>,
+    pub is_of_goal: bool,
     pub deed: Deed,
 }
 
@@ -61,7 +64,12 @@ fn run(job: &Job) -> io::Result<Toast> {
     let [mut input, results, progress] =
         [tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?];
     let mut fleet = Command::new(std::env::current_exe()?);
-    fleet.args([&job.deed.to_string(), job.name.as_str()]).env("NO_COLOR", "1");
+    match job.deed {
+        Deed::Continue => fleet.args(["goal", "continue"]),
+        Deed::Send(_) if job.is_of_goal => fleet.args(["goal", "say", "--to", job.name.as_str()]),
+        _ => fleet.args([&job.deed.to_string(), job.name.as_str()]),
+    }
+    .env("NO_COLOR", "1");
     if let Deed::Send(text) = &job.deed {
         input.write_all(text.as_bytes()).and_then(|()| input.rewind())?;
         fleet.args(["--file", "/dev/stdin"]);

@@ -21,6 +21,7 @@ pub const HELP: &[(&str, &str)] = &[
     ("r", "have it reviewed"),
     ("f", "send it back to fix what failed"),
     ("R", "resume its worker"),
+    ("c", "continue its goal from a pause"),
     ("m", "merge it (asks first)"),
     ("x", "retire it (asks first)"),
     ("1 2 3", "the tasks, the plan's graph, the profiles"),
@@ -128,6 +129,7 @@ impl Board {
             (KeyCode::Char('r'), id) => return self.begin(id, Deed::Review),
             (KeyCode::Char('f'), id) => return self.begin(id, Deed::Repair),
             (KeyCode::Char('R'), id) => return self.begin(id, Deed::Resume),
+            (KeyCode::Char('c'), id) if task.is_of_goal() => return self.begin(id, Deed::Continue),
             (KeyCode::Char('s'), id) => self.mode = Mode::Composing(id),
             (KeyCode::Char('m'), id) => self.mode = Mode::Confirming(id, Deed::Merge),
             (KeyCode::Char('x'), id) => self.mode = Mode::Confirming(id, Deed::Retire),
@@ -137,13 +139,19 @@ impl Board {
     }
 
     fn begin(&mut self, id: TaskId, deed: Deed) -> Option<Effect> {
-        let Some(spec) = self.find(id).map(|view| &view.task.spec) else {
+        let Some(task @ Task { spec, .. }) = self.find(id).map(|view| &view.task) else {
             self.toast = Some(Toast::failure("that task has been retired meanwhile"));
             return None;
         };
         let is_here = self.here.as_ref().is_some_and(|here| here.git_dir == spec.repo.git_dir);
         let elsewhere = (!is_here).then(|| spec.repo.root.clone());
-        let job = Job { task: id, name: spec.name.clone(), elsewhere, deed };
+        let job = Job {
+            task: id,
+            name: spec.name.clone(),
+            elsewhere,
+            is_of_goal: task.is_of_goal(),
+            deed,
+        };
         (!self.under_way.contains(&job)).then(|| {
             self.under_way.push(job.clone());
             Effect::Do(job)

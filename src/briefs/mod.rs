@@ -1,5 +1,6 @@
 //! Every text that an agent reads, from the templates in `briefs/`.
 
+pub mod goal;
 pub mod tracker;
 
 use std::path::Path;
@@ -23,6 +24,11 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
     templates.add_filter("code", tracker::code);
     for (name, source) in templates![
         "account.md",
+        "advise.md",
+        "advisor.md",
+        "directives.md",
+        "mail.md",
+        "observed.md",
         "notice.md",
         "ticket.md",
         "unparked.md",
@@ -52,7 +58,13 @@ fn render(name: &str, values: impl Into<Value>) -> String {
 }
 
 fn quote(text: &str) -> String {
-    text.trim_end().lines().map(|line| format!("> {line}")).collect::<Vec<_>>().join("\n")
+    // Markdown also ends a line at a lone carriage return.
+    text.trim_end()
+        .lines()
+        .flat_map(|line| line.split('\r'))
+        .map(|line| format!("> {line}"))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// What the user wrote in a brief or a follow-up, without fleet's part.
@@ -140,7 +152,7 @@ pub fn restart(task: &Task, afresh: bool) -> String {
     let unread: Vec<_> = task.queue.iter().map(|message| message.file_name()).collect();
     render(
         "restart.md",
-        context! { afresh, unfinished, unread, limited => task.has_hit_limit(), is_new => task.live_worker().is_none() },
+        context! { is_advisor => task.goal.is_some(), afresh, unfinished, unread, limited => task.has_hit_limit(), is_new => task.live_worker().is_none() },
     )
 }
 

@@ -10,19 +10,14 @@ use crate::text::{counted, one_line, printable};
 pub fn ticket(issue: &Issue, comments: &[Comment], all_comments: bool, is_update: bool) -> String {
     let kept = comments.iter().filter(|comment| all_comments || comment.is_trusted_on(issue));
     let kept: Vec<_> = kept
-        .map(|it| (format!("{}, {:.10}", it.author(), it.created_at), lines(it.text())))
+        .map(|it| (format!("{}, {:.10}", it.author(), it.created_at), it.text().into()))
         .collect();
     let left_out = Some(comments.len() - kept.len())
         .filter(|count| *count > 0)
         .map(|count| counted(count, "comment"));
-    let text = lines(&format!("# {}\n\n{}", issue.title, issue.body()));
+    let text = format!("# {}\n\n{}", issue.title, issue.body());
     let values = context! { is_update, text, left_out, number => issue.number.0, author => issue.author(), comments => pairs(kept) };
     render("ticket.md", values).trim_end().into()
-}
-
-/// Markdown also ends a line at a lone carriage return, which would leave the quotation.
-fn lines(text: &str) -> String {
-    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// For a pull request: what was checked, apart from what was claimed.

@@ -21,7 +21,9 @@ impl Exit {
     pub fn by_code(code: Code) -> Self {
         match code {
             Code::Usage => Self::Usage,
-            Code::Busy | Code::PlanChanged | Code::InWorker => Self::Refused,
+            Code::Busy | Code::NotPaused | Code::LowDisk | Code::PlanChanged | Code::InWorker => {
+                Self::Refused
+            }
             Code::NoQuota | Code::RateLimited => Self::NoQuota,
             Code::TimedOut => Self::TimedOut,
             _ => Self::Error,

@@ -11,6 +11,7 @@ mod events;
 mod exec;
 mod exit;
 mod fanout;
+mod goal;
 mod handover;
 mod inside;
 mod keys;
@@ -81,6 +82,8 @@ enum Command {
     Repair(repair::Args),
     Ship(ship::Args),
     Reconcile(reconcile::Args),
+    #[command(subcommand)]
+    Goal(goal::Args),
     Next(next::Args),
     Run(Box<run::Args>),
     Profiles(profiles::Args),
@@ -133,6 +136,7 @@ impl Command {
             Self::Repair(args) => args.run(out),
             Self::Next(args) => args.run(out),
             Self::Ship(args) => args.run(out),
+            Self::Goal(args) => args.run(out),
             Self::Reconcile(args) => args.run(out),
             Self::Run(args) => args.run(out),
             Self::Profiles(args) => args.run(out),

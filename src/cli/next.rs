@@ -58,6 +58,15 @@ fn advice(Next { view, action, .. }: &Next) -> Advice {
     let (task, name) = (&view.task, view.task.name());
     let command = |verb: &str| Advice::Command(format!("fleet {verb} {name}"));
     match action {
+        _ if let Some(goal) = task.live_goal() => match goal.pauses.first() {
+            _ if goal.is_abandoned => Advice::Command("fleet goal resume".into()),
+            None if task.state() != State::Waiting => Advice::Command(format!("fleet wait {name}")),
+            _ => Advice::Question(format!("{} (then: {})", task.summary(), way_on(task))),
+        },
+        _ if task.is_left_to_advisor() => {
+            Advice::Nothing("it is a seat of the goal; see `fleet goal status`".into())
+        }
+        Action::Direct(_) => command("wait"),
         Action::AwaitCi => Advice::Command(format!("fleet ship {name} --wait")),
         Action::MergePull => Advice::Command(format!("fleet ship {name} --merge")),
         Action::Draft | Action::Start | Action::Post | Action::Unpark => {
@@ -111,6 +120,13 @@ pub fn way_on(task: &Task) -> String {
         State::Done if let Some(pull) = task.pull.as_ref().filter(|pull| pull.is_stuck()) => {
             format!("see {}, and run fleet ship {name}", pull.url)
         }
+        State::Lost if task.live_goal().is_some() => "fleet goal resume".into(),
+        State::Blocked
+            if let Some(pause) = task.goal.as_ref().and_then(|goal| goal.pauses.first()) =>
+        {
+            crate::words::way_past(pause)
+        }
+        State::Failed if task.goal.is_some() => "fleet goal status".into(),
         State::Waiting | State::Running => format!("fleet attach {name}"),
         State::Limited => format!("fleet handover {name}"),
         State::Lost if task.course.is_none() => format!("fleet resume {name}"),

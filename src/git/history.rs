@@ -67,6 +67,12 @@ impl Repo {
         Ok(self.git(&log).text()?.lines().map(String::from).collect())
     }
 
+    /// What a checkout of it takes on disk, roughly.
+    pub fn bytes_in(&self, commit: &CommitId) -> Result<u64> {
+        let sizes = self.git(&["ls-tree", "-r", "--format=%(objectsize)", &commit.0]).text()?;
+        Ok(sizes.lines().filter_map(|size| size.parse::<u64>().ok()).sum())
+    }
+
     pub fn changed_outside(
         &self,
         from: &CommitId,

@@ -20,7 +20,10 @@ pub struct Watch {
 
 impl Host<'_> {
     pub(super) fn silence_pace(&self) -> Option<Duration> {
-        let limit = self.task.spec.silent_after.filter(|_| self.task.state() == State::Running)?;
+        // An advisor's task is running while it waits for reports, too.
+        let is_at_work = self.task.state() == State::Running
+            && (self.task.goal.is_none() || self.task.by_worker().0 == State::Running);
+        let limit = self.task.spec.silent_after.filter(|_| is_at_work)?;
         Some((limit / LOOKS_WITHIN_LIMIT).min(LONGEST_PAUSE))
     }
 

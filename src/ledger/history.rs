@@ -76,6 +76,27 @@ impl Ledger {
         Ok(entries.collect::<rusqlite::Result<_>>()?)
     }
 
+    /// A task's events after one cursor, up to and with another.
+    pub fn between(&self, task: TaskId, after: Cursor, last: Cursor) -> Result<Vec<Event>> {
+        let query =
+            "SELECT body FROM events WHERE task = ? AND cursor > ? AND cursor <= ? ORDER BY cursor";
+        let mut statement = self.connection.prepare(query)?;
+        statement
+            .query_and_then([task.0, after.0, last.0], |row| decode(&row.get::<_, String>(0)?))?
+            .collect()
+    }
+
+    /// The events of an advisor's goal, in order, each with its time.
+    pub fn goal_events(&self, advisor: TaskId) -> Result<Vec<(Cursor, String, Event)>> {
+        let query = "SELECT cursor, at, body FROM events WHERE task = ? AND kind GLOB 'goal_*' ORDER BY cursor";
+        let mut statement = self.connection.prepare(query)?;
+        statement
+            .query_and_then([advisor.0], |row| {
+                Ok((Cursor(row.get(0)?), row.get(1)?, decode(&row.get::<_, String>(2)?)?))
+            })?
+            .collect()
+    }
+
     pub fn event(&self, cursor: Cursor) -> Result<Event> {
         let query = "SELECT body FROM events WHERE cursor = ?";
         decode(&self.connection.query_row(query, [cursor.0], |row| row.get::<_, String>(0))?)

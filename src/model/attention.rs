@@ -26,6 +26,7 @@ impl Task {
         let calls = match self.state() {
             State::Waiting => true,
             // Whoever started these hears how they end.
+            _ if self.goal.as_ref().is_some_and(|goal| goal.was_aborted()) => false,
             _ if self.spec.aide.is_some() || self.spec.headless.is_some() => false,
             _ => self.needs_attention() && !is_for_its_run(),
         };

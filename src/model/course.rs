@@ -47,6 +47,8 @@ pub enum Source {
         brief: String,
     },
     Ticket(Ticket),
+    /// It is an implementer.
+    Goal,
 }
 
 /// How finished work reaches its target.

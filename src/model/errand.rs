@@ -17,6 +17,7 @@ pub enum Role {
     Review,
     Repair,
     Plan,
+    Advise,
 }
 
 /// In an aide's spec.
@@ -69,6 +70,7 @@ impl Task {
     pub fn role(&self) -> Role {
         match &self.spec.aide {
             Some(aide) => aide.role,
+            None if self.goal.is_some() => Role::Advise,
             None if self.budget.conflict == ConflictStage::InRepair => Role::Repair,
             None => Role::Build,
         }

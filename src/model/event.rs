@@ -79,6 +79,9 @@ pub enum Event {
     PullSeen(Pull),
     /// Recorded before GitHub is asked to merge this commit.
     MergeRequested(CommitId),
+    Goal(super::goal::GoalEvent),
+    /// All of its work is in this commit, and what it is asked next starts from there.
+    Rebased(CommitId),
     Retiring(Retirement),
     RetireUndone,
     Retired,
@@ -126,6 +129,7 @@ impl Event {
         match self {
             Self::Worker(_, event) => event.into(),
             Self::Landing(landing) => (&landing.stage).into(),
+            Self::Goal(event) => event.into(),
             event => event.into(),
         }
     }

@@ -38,6 +38,8 @@ impl Task {
             review: None,
             is_dismissed: false,
             landing: None,
+            asked_from: MessageId::BRIEF,
+            goal: None,
             post: Default::default(),
             shipment: None,
             pull: None,
@@ -59,13 +61,16 @@ impl Task {
     pub fn apply(&mut self, event: &Event, cursor: Cursor, at: Timestamp) {
         let outlook = |task: &Self| {
             let aide_asks = task.errand.as_ref().and_then(|errand| errand.asks.clone());
-            (task.state(), (task.dialog().cloned(), aide_asks), task.is_at_rest())
+            let pause = task.goal.as_ref().and_then(|goal| goal.pauses.first().cloned());
+            (task.state(), (task.dialog().cloned(), aide_asks, pause), task.is_at_rest())
         };
         let before = outlook(self);
         self.change(event, cursor);
+        self.keep_goal(event, cursor);
         // One dialog can follow another with no `running` in between.
         let (state, dialog, is_at_rest) = outlook(self);
-        let is_another_dialog = state == State::Waiting && dialog != before.1;
+        let is_another_dialog =
+            matches!(state, State::Waiting | State::Blocked) && dialog != before.1;
         if state != before.0 || is_another_dialog || is_at_rest != before.2 {
             self.since = at;
             if is_at_rest {
@@ -185,7 +190,10 @@ impl Task {
             (Event::Shipping(shipment), _) => self.shipment = Some(shipment.clone()),
             (Event::Shipped(pull), _) => self.note_shipped(pull, cursor),
             (Event::PullSeen(pull), _) => self.pull = Some(pull.clone()),
-            (Event::MergeRequested(_), _) => {}
+            (Event::MergeRequested(_) | Event::Goal(_), _) => {}
+            (Event::Rebased(base), _) => {
+                (self.spec.base, self.asked_from) = (base.clone(), self.next_message)
+            }
             (Event::Pushed(push), _) => {
                 if push.error.is_none() {
                     self.pushed = Some(push.head.clone());

@@ -1,5 +1,6 @@
 //! How events change what lies around a task's turns: its errands, its repairs and its landing.
 
+use super::goal::{self, Goal, GoalEvent};
 use super::limits::LESSONS;
 use super::*;
 
@@ -73,6 +74,27 @@ impl Task {
             }
         }
         self.repairs += u32::from(repair != Repair::Reminder);
+    }
+
+    pub(super) fn keep_goal(&mut self, event: &Event, cursor: Cursor) {
+        if let (Event::Goal(GoalEvent::Begun(terms)), None) = (event, &self.goal) {
+            self.goal = Some(Box::new(Goal::new(terms.clone())));
+        }
+        // A reply to an earlier message, or one that a limit cut short, is not the one that is awaited.
+        let has_replied = self.answer().is_ok_and(|end| end.event == Some(cursor))
+            && !self.has_hit_limit()
+            && !self.needs_fresh_start();
+        let Some(goal) = &mut self.goal else { return };
+        self.spec.agent.kind.forbid_edits();
+        match event {
+            Event::Goal(event) => goal.apply(event, cursor),
+            Event::Retired => goal.apply(
+                &GoalEvent::Ended(goal::Outcome::Aborted.because("its advisor was retired")),
+                cursor,
+            ),
+            _ if has_replied => goal.note_turn_end(cursor),
+            _ => {}
+        }
     }
 
     pub(super) fn retry(&mut self) {

@@ -85,6 +85,11 @@ impl Landing {
 }
 
 impl Task {
+    /// The branch that it came from, and by default goes back to. An advisor's base is its goal's own branch.
+    pub fn origin(&self) -> Option<&str> {
+        self.spec.base_ref.as_deref().filter(|_| self.goal.is_none())
+    }
+
     pub fn is_merged(&self) -> bool {
         self.landing.as_ref().is_some_and(|landing| landing.commit().is_some())
     }

@@ -9,6 +9,7 @@ mod event;
 mod evidence;
 mod fold;
 mod fold_course;
+pub mod goal;
 pub mod graph;
 mod ids;
 mod landing;

@@ -20,6 +20,7 @@ pub enum Action {
     /// Makes the writes that its ticket is owed.
     Post,
     Unpark,
+    Direct(super::goal::moves::Move),
     Repair(Repair),
     GiveUp(Failure),
     Resume,
@@ -69,6 +70,8 @@ impl Task {
         match self.state() {
             State::Retired if self.owes_post() => Action::Post,
             State::Retired => Action::Nothing,
+            // `Goal::next_move` has an advisor's.
+            _ if self.goal.is_some() => Action::Nothing,
             _ if self.silence().is_some() => Action::Ask(self.summary()),
             _ if !self.is_at_rest() || self.is_merging() => Action::Wait,
             _ if self.spec.headless.is_some() => Action::Nothing,
@@ -94,6 +97,10 @@ impl Task {
         self.course.as_ref().is_none_or(|course| course.review)
     }
 
+    pub(super) fn may_be_launched_again(&self) -> bool {
+        self.budget.launches < LAUNCHES
+    }
+
     fn wants_draft(&self) -> bool {
         self.course.as_ref().is_some_and(|course| course.plan_first) && self.draft.is_none()
     }
@@ -113,9 +120,11 @@ impl Task {
         let lacks_envelope = self.answer().is_ok_and(|end| end.outcome == Outcome::Stopped);
         match state {
             _ if self.phase == Phase::Planned => Action::Ask(summary),
-            _ if self.is_interrupted() || is_undelivered => match self.budget.launches {
-                ..LAUNCHES => Action::Resume,
-                _ => give_up(format!("{LAUNCHES} workers in a row ended early: {summary}"), false),
+            _ if self.is_interrupted() || is_undelivered => match self.may_be_launched_again() {
+                true => Action::Resume,
+                false => {
+                    give_up(format!("{LAUNCHES} workers in a row ended early: {summary}"), false)
+                }
             },
             State::Blocked if self.role() == Role::Repair => Action::Repair(Repair::Rebuild),
             // A turn that a person started or interrupted is theirs to follow up.
@@ -139,6 +148,7 @@ impl Task {
         let awaits_review = match self.rejection_at(head) {
             Some(why) if !is_answered => return self.after_rejection(why),
             Some(_) => true,
+            None if self.is_implementer() && head == Some(&self.spec.base) => false,
             None => self.wants_review() && self.verdict_at(head) != Some(Verdict::Approved),
         };
         let landing = self.landing_at(head);

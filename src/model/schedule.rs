@@ -44,7 +44,10 @@ impl Step<'_> {
             self.action.is_for_fleet() || matches!(self.action, Action::Wait | Action::AwaitCi);
         moves
             && !self.is_new()
-            && !matches!(self.action, Action::Settle | Action::Retire | Action::Post)
+            && !matches!(
+                self.action,
+                Action::Settle | Action::Retire | Action::Post | Action::Direct(_)
+            )
     }
 
     fn holds_slot(&self) -> bool {

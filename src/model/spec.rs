@@ -169,6 +169,17 @@ impl AgentKind {
         }
     }
 
+    /// It can still read, and is refused the rest without a prompt.
+    pub fn forbid_edits(&mut self) {
+        match self {
+            Self::Claude { mode, allow } => (*mode, *allow) = (ClaudeMode::DontAsk, Vec::new()),
+            Self::Codex { approval, sandbox } => {
+                (*approval, *sandbox) = (CodexApproval::Never, CodexSandbox::ReadOnly)
+            }
+            Self::Command { .. } => {}
+        }
+    }
+
     /// Whether the agent keeps a record of its turns, and can stop at a permission prompt.
     pub fn is_built_in(&self) -> bool {
         !matches!(self, Self::Command { .. })

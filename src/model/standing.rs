@@ -71,7 +71,9 @@ impl Task {
             self.worker.as_ref().is_some_and(|it| it.life == Life::Ended(Exit::Vanished));
         let was_waiting =
             self.state() == State::Limited && self.spec.on_limit != OnLimit::Stop && has_vanished;
-        self.spec.headless.is_none() && (self.state() == State::Lost || was_waiting)
+        self.spec.headless.is_none()
+            && self.goal.is_none()
+            && (self.state() == State::Lost || was_waiting)
     }
 
     pub fn summary(&self) -> String {
@@ -83,7 +85,10 @@ impl Task {
         let state = self.state();
         let is_held_up = state == State::Done
             && (self.is_obstructed() || self.fruitless_errand().is_some() || self.has_stuck_pull());
-        (state.needs_attention() && self.is_at_rest()) || is_held_up || self.silence().is_some()
+        let is_stuck = (state.needs_attention() && self.is_at_rest())
+            || is_held_up
+            || self.silence().is_some();
+        is_stuck && !self.is_left_to_advisor()
     }
 
     pub fn resets_at(&self) -> Option<Timestamp> {
@@ -100,6 +105,7 @@ impl Task {
         if let Some(retirement) = self.retirement() {
             let summary = match &self.conclusion {
                 Some(conclusion) => conclusion.summary.clone(),
+                None if let Some(goal) = &self.goal => goal.standing(self.by_worker(), true).1,
                 None if let Some(landing) =
                     self.landing.as_ref().filter(|_| self.is_reconciled()) =>
                 {
@@ -123,7 +129,14 @@ impl Task {
                 (None, _) => (State::Running, format!("{agent} is planning it")),
             };
         }
-        if self.phase == Phase::Planned {
+        if let Some(goal) =
+            self.goal.as_ref().filter(|goal| goal.is_live() || self.landing.is_none())
+        {
+            let own = self.by_worker();
+            let is_idle = matches!(own.0, State::Stopped | State::Done | State::Blocked)
+                && self.queue.is_empty();
+            return goal.standing(own, is_idle);
+        } else if self.phase == Phase::Planned {
             return self.before_start();
         }
         let (state, summary) = self.by_worker();
@@ -147,7 +160,7 @@ impl Task {
         }
     }
 
-    fn by_worker(&self) -> (State, String) {
+    pub fn by_worker(&self) -> (State, String) {
         match &self.worker {
             Some(_) if self.spec.headless.is_some() => self.as_headless_run(),
             None => (State::Running, "starting".into()),

@@ -47,6 +47,9 @@ pub struct Task {
     pub review: Option<Errand>,
     pub is_dismissed: bool,
     pub landing: Option<Landing>,
+    /// The first message of what it is asked now. Only an implementer goes from one job to the next.
+    pub asked_from: MessageId,
+    pub goal: Option<Box<super::goal::Goal>>,
     pub post: Post,
     pub shipment: Option<Shipment>,
     pub pull: Option<Pull>,
@@ -185,7 +188,7 @@ impl Task {
 
     /// Whether a new worker has to be told where things stand. A queued message leads to the brief.
     pub fn needs_restart_note(&self, has_conversation: bool) -> bool {
-        let lost_background = self.state() == State::Lost && self.queue.is_empty();
+        let lost_background = self.by_worker().0 == State::Lost && self.queue.is_empty();
         !self.has_restart_note()
             && (self.is_cut_short()
                 || lost_background

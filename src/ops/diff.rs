@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::View;
 use crate::error::{Code, Error, Result};
 use crate::git::{Checkout, Repo};
+use crate::model::CommitId;
 
 pub struct Diff {
     pub patch: Vec<u8>,
@@ -45,15 +46,35 @@ fn compare<'a>(view: &'a View, format: &[&str]) -> Result<(Vec<u8>, Option<Check
 /// In lines. Untracked and binary files do not count.
 #[derive(Debug, Clone, Copy)]
 pub struct Size {
+    pub files: usize,
     pub added: u64,
     pub removed: u64,
 }
 
 pub fn size(view: &View) -> Result<Size> {
-    let (counts, _) = compare(view, &["--numstat"])?;
-    let counts = String::from_utf8_lossy(&counts);
+    Ok(size_in(&compare(view, &["--numstat"])?.0))
+}
+
+pub fn size_between(repo: &Repo, from: &CommitId, to: &CommitId) -> Result<Size> {
+    Ok(size_in(&repo.diff(from, to, &["--numstat"])?))
+}
+
+fn size_in(numstat: &[u8]) -> Size {
+    let counts = String::from_utf8_lossy(numstat);
     let total = |column| {
         counts.lines().filter_map(|line| line.split('\t').nth(column)?.parse::<u64>().ok()).sum()
     };
-    Ok(Size { added: total(0), removed: total(1) })
+    Size { files: counts.lines().count(), added: total(0), removed: total(1) }
+}
+
+impl std::fmt::Display for Size {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "+{} -{} in {}",
+            self.added,
+            self.removed,
+            crate::text::counted(self.files, "file")
+        )
+    }
 }

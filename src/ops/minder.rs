@@ -13,7 +13,9 @@ impl Fleet {
     pub fn unattended(&self, session: &str) -> Result<Vec<Task>> {
         let (repo, state) = (self.repo()?.paths()?, &self.ledger.dir);
         let mut tasks = self.tasks(&[], false)?;
-        tasks.retain(|task| !task.is_at_rest() && task.spec.headless.is_none());
+        tasks.retain(|task| {
+            !task.is_at_rest() && task.spec.headless.is_none() && !task.is_of_goal()
+        });
         if tasks.is_empty()
             || fs::read_to_string(state.relieved(&repo)).is_ok_and(|relieved| relieved == session)
             || self.is_driven(&repo)?

@@ -9,6 +9,7 @@ mod errand;
 mod events;
 pub mod exec;
 pub mod fanout;
+pub mod goal;
 mod handover;
 mod hub;
 pub mod inbox;

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use super::{Fleet, View};
 use crate::error::Result;
+use crate::model::goal::Outcome;
+use crate::model::goal::moves::Move;
 use crate::model::schedule::{self, Step};
 use crate::model::{Action, Task};
 
@@ -55,6 +57,8 @@ impl Fleet {
             }
         }
         let views = self.views(tasks)?;
+        let advisor = views.iter().position(|view| view.task.goal.is_some());
+        let goal = advisor.and_then(|place| views[place].task.goal.as_deref());
         let mut steps = Vec::new();
         for view in &views {
             let action = match (view.task.own_action(view.head.as_ref(), retires), &view.task.pull)
@@ -62,10 +66,24 @@ impl Fleet {
                 (Action::MergePull, Some(pull)) if !merges => {
                     Action::Ask(format!("{}, and is yours to merge", pull.describe()))
                 }
+                (action, _) if view.task.is_implementer() => {
+                    goal.map_or(Action::Nothing, |goal| goal.allows(&view.task, action))
+                }
                 (action, _) => action,
             };
             let (action, is_under_way) = overrule(view, action);
             steps.push(Step { task: &view.task, action, is_under_way });
+        }
+        if let (Some(place), Some(goal)) = (advisor, goal.filter(|goal| goal.is_live())) {
+            let view = &views[place];
+            (steps[place].action, steps[place].is_under_way) =
+                match overrule(view, goal.next_move(&view.task, &steps, jiff::Timestamp::now())) {
+                    (Action::Ask(trouble), _) => (
+                        Action::Direct(Move::End(Outcome::TransportFailed.because(trouble))),
+                        false,
+                    ),
+                    decided => decided,
+                };
         }
         schedule::coordinate(&mut steps, &merged, jobs);
         let decided: Vec<_> =

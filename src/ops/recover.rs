@@ -11,6 +11,7 @@ impl Fleet {
     /// `None` if the task was a half-made spawn, and is now undone.
     pub(super) fn recover(&self, task: Task) -> Result<Option<Task>> {
         let Some(mut task) = self.recover_worker(task)? else { return Ok(None) };
+        task = self.notice_abandoned(task)?;
         if let Some(errand) = task.errand_under_way()
             && let Some(aide) = self.ledger.try_task(errand.aide)?
         {

@@ -64,7 +64,12 @@ impl Fleet {
             let path = self.dir(task).message(*message);
             Ok(briefs::own_words(&std::fs::read_to_string(&path).at("read", &path)?).into())
         };
-        [MessageId::BRIEF].iter().chain(&task.followups).map(words).collect()
+        [MessageId::BRIEF]
+            .iter()
+            .chain(&task.followups)
+            .filter(|message| **message >= task.asked_from)
+            .map(words)
+            .collect()
     }
 
     /// The latest review that has ended, and the reviewer's whole reply.

@@ -14,6 +14,11 @@ impl Fleet {
         let (task, lock) = self.take(task.id)?;
         if let Some(reason) = why_unreachable(&task) {
             return Ok((self.refuse(task, reason)?, None));
+        } else if self.is_in_live_goal(&task)? {
+            return Ok((
+                self.refuse(task, "it is a seat of the goal; use `fleet goal say --to SEAT`")?,
+                None,
+            ));
         }
         let message = task.next_message;
         self.write_message(&task, message, &briefs::followup(text))?;

@@ -188,7 +188,7 @@ impl Fleet {
 
     fn destination(&self, task: &Task, named: Option<&Branch>) -> Result<(Hub, Branch)> {
         let (hub, default) = self.hub()?;
-        let from = task.spec.base_ref.as_deref().and_then(|base| {
+        let from = task.origin().and_then(|base| {
             Branch::of(base).or(base
                 .strip_prefix(&Branch::default().on(&hub.remote))
                 .map(|name| Branch(name.into())))

@@ -9,7 +9,8 @@ use crate::text::some_of;
 impl Fleet {
     pub fn verify(&self, task: &Task) -> Result<View> {
         // A task in a run is retired after its merge.
-        let retires = self.config()?.retires_by_itself() && task.course.is_none();
+        let retires =
+            self.config()?.retires_by_itself() && task.course.is_none() && task.goal.is_none();
         let view = self.examine(task, false)?;
         let passed = view.refusal.is_none() && view.why_unproven().is_none();
         if !passed || !retires || view.push_error().is_some() {
@@ -49,7 +50,9 @@ impl Fleet {
             checks: Vec::new(),
         };
         if evidence.rejection.is_none() {
-            let lines = &task.spec.acceptance.checks;
+            // An implementer that only answered a question is not to blame for checks that fail already.
+            let is_untouched = task.is_implementer() && evidence.head == task.spec.base;
+            let lines = if is_untouched { &[][..] } else { &task.spec.acceptance.checks };
             evidence.checks =
                 self.run_checks(&task, checkout.0, lines, &evidence.head, second_chance)?;
             evidence.rejection = CheckResult::failures(&evidence.checks);

@@ -34,8 +34,9 @@ impl Fleet {
             self.recover_all(self.watched(&named)?)?;
             let (mut tasks, cursor) = self.ledger.at_once(|| self.watched(&named))?;
             tasks.retain(|task| {
-                super::is_users(task)
-                    && !(named.is_empty() && task.is_merged() && task.is_at_rest())
+                let is_no_news =
+                    (task.is_merged() || task.is_left_to_advisor()) && task.is_at_rest();
+                super::is_users(task) && !(named.is_empty() && is_no_news)
             });
             let planned = tasks.iter().find(|task| task.state() == State::Planned);
             let is_driven = planned.map_or(Ok(false), |task| self.is_driven(&task.spec.repo))?;
@@ -71,7 +72,11 @@ impl Fleet {
     fn verify_claim(&self, view: View) -> Result<View> {
         let is_due =
             view.task.has_unexamined_claim(view.head.as_ref()) || view.push_error().is_some();
-        if view.task.state() == State::Done && is_due && view.task.spec.headless.is_none() {
+        if view.task.state() == State::Done
+            && is_due
+            && view.task.spec.headless.is_none()
+            && !view.task.is_of_goal()
+        {
             self.verify(&view.task)
         } else {
             Ok(view)

@@ -20,7 +20,14 @@ pub fn children(dir: &Path) -> Vec<PathBuf> {
 }
 
 pub fn is_full(dir: &Path) -> bool {
-    rustix::fs::statvfs(dir).is_ok_and(|disk| disk.f_bavail * disk.f_frsize < 1 << 16)
+    free_bytes(dir).is_some_and(|free| free < 1 << 16)
+}
+
+/// On the disk where `dir` is, or will be.
+pub fn free_bytes(dir: &Path) -> Option<u64> {
+    dir.ancestors()
+        .find_map(|dir| rustix::fs::statvfs(dir).ok())
+        .map(|disk| disk.f_bavail * disk.f_frsize)
 }
 
 /// Private to the user.

@@ -12,6 +12,7 @@ mod crashes;
 mod demo;
 mod doctor;
 mod exec;
+mod goals;
 mod handover;
 pub mod herdr;
 mod launch;

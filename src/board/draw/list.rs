@@ -187,7 +187,7 @@ fn cells(board: &Board, listed: &Listed) -> [Line<'static>; 6] {
     // Seconds would have the board draw itself anew all the time.
     let is_recent = Timestamp::now().duration_since(task.since).as_secs() < 60;
     let size = match board.sizes.get(&task.id) {
-        Some(Some(Size { added, removed })) if added + removed > 0 => {
+        Some(Some(Size { added, removed, .. })) if added + removed > 0 => {
             vec![format!("+{added}").green(), format!(" -{removed}").red()]
         }
         _ => vec!["-".into()],

@@ -29,10 +29,10 @@ pub fn draw(board: &mut Board, area: Rect, buffer: &mut Buffer) {
     let inner = frame.inner(area);
 
     // The list cuts a long question short, and a live pane shows it anyway.
-    let repeats_question = view.task.call().is_some()
-        && (board.tab != Tab::Pane
-            || view.task.live_worker().is_none()
-            || view.task.silence().is_some());
+    let is_in_pane = view.task.live_worker().is_some()
+        && view.task.silence().is_none()
+        && view.task.goal.is_none();
+    let repeats_question = view.task.call().is_some() && !(board.tab == Tab::Pane && is_in_pane);
     let question = Paragraph::new(flat(&words::news(view)).yellow()).wrap(Wrap { trim: true });
     let question_height = question.line_count(inner.width).min(TALLEST_QUESTION);
     let question_height = if repeats_question && question_height > 1 { question_height } else { 0 };

@@ -58,6 +58,14 @@ pub const GROUPS: &[Group] = &[
                     "--issues 12 14 --land pr",
                 ],
             ),
+            (
+                "goal",
+                &[
+                    r#"start "Port the parser" --implementers claude,codex --check "make test""#,
+                    r#"say --to implementer "Leave vendor/ alone""#,
+                    "continue",
+                ],
+            ),
             ("next", &[""]),
             ("reconcile", &["12 --commit 1a2b3c4"]),
         ],

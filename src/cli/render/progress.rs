@@ -14,13 +14,19 @@ pub struct Progress {
     pub is_live: bool,
     told: HashMap<TaskId, String>,
     drawn: String,
+    way_back: &'static str,
 }
 
 impl Progress {
     pub fn new() -> Self {
         let is_live = io::stderr().is_terminal()
             && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
-        Self { is_live, told: HashMap::new(), drawn: String::new() }
+        Self { is_live, told: HashMap::new(), drawn: String::new(), way_back: "the same command" }
+    }
+
+    /// As lines, which stay, since a goal's history matters.
+    pub fn of_goal() -> Self {
+        Self { is_live: false, way_back: "`fleet goal resume`", ..Self::new() }
     }
 
     pub fn clear(&mut self) {
@@ -87,12 +93,15 @@ impl Audience for Progress {
     }
 
     fn interrupted(&mut self) {
-        note("\nInterrupted. The workers keep running; the same command continues.");
+        note(&format!("\nInterrupted. The workers keep running; {} continues.", self.way_back));
     }
 }
 
 fn doing(Next { view, action, .. }: &Next) -> String {
     match action {
+        _ if let Some(pause) = view.task.goal.as_ref().and_then(|goal| goal.pauses.first()) => {
+            format!("paused, {}\n  next: {}", pause.describe(), words::way_past(pause))
+        }
         Action::Draft | Action::Start => "starting".into(),
         Action::Verify => "running its checks".into(),
         Action::Merge if !view.task.is_merged() => "merging".into(),

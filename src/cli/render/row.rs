@@ -45,6 +45,8 @@ pub struct Row {
     ticket: Option<crate::model::Number>,
     pull_request: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pause: Option<crate::model::goal::Pause>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
     #[serde(flatten)]
     extra: Map<String, Value>,
@@ -80,6 +82,7 @@ impl Row {
             resets_at: task.resets_at(),
             reason: words::reason(view),
             flakes: task.flakes.clone(),
+pause: task.goal.as_ref().and_then(|goal| goal.pauses.first().cloned()),
             ticket: task.ticket().map(|ticket| ticket.number),
             pull_request: task.pull.as_ref().map(|pull| {
                 json!({ "number": pull.number, "url": pull.url, "head": pull.shipped, "state": <&str>::from(&pull.status), "ci": <&str>::from(&pull.ci) })

@@ -142,7 +142,7 @@ pub fn ticket_number(text: &str) -> std::result::Result<Number, String> {
     text.trim_start_matches('#').parse().map_err(|_| "a ticket is a number, such as 12".into())
 }
 
-fn warn_of_prompts(kind: &AgentKind) {
+pub fn warn_of_prompts(kind: &AgentKind) {
     let (agent, remedy) = match kind {
         AgentKind::Claude { .. } => {
             ("claude", r#"add `allow` rules, or claude = "dontAsk" to refuse whatever has none"#)

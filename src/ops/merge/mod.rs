@@ -78,7 +78,7 @@ impl Fleet {
     /// The named branch, else its run's, else the one that it came from, else the caller's.
     pub(super) fn target_of(&self, task: &Task, named: Option<&Branch>) -> Result<Branch> {
         let known = named.or(task.course.as_ref().map(|course| &course.into)).cloned();
-        let into = match known.or_else(|| Branch::of(task.spec.base_ref.as_deref()?)) {
+        let into = match known.or_else(|| Branch::of(task.origin()?)) {
             Some(into) => into,
             None => self.callers_branch()?,
         };

@@ -24,7 +24,9 @@ impl Fleet {
 
     pub(super) fn clearance(&self, view: &View) -> Result<Clearance> {
         let task = &view.task;
-        if let Some(reason) = task.why_not_idle() {
+        if self.is_in_live_goal(task)? {
+            return Ok(Err("its goal has not ended; see `fleet goal status`".into()));
+        } else if let Some(reason) = task.why_not_idle() {
             return Ok(Err(reason));
         } else if task.phase == Phase::Planned {
             return Ok(Err("it has not started; --abandon takes it out of the table".into()));
@@ -56,6 +58,7 @@ fn unproven(view: &View) -> Result<Option<String>> {
         view.task.landing_at(view.head.as_ref()).is_some_and(|it| it.commit().is_some());
     Ok(match (view.why_unproven(), &view.head, &spec.push_to) {
         _ if is_merged => None,
+        (_, Some(head), _) if view.task.is_of_goal() && repo.base_contains(spec, head)? => None,
         (None, Some(head), Some(remote)) => {
             let is_safe =
                 repo.base_contains(spec, head)? || repo.is_on_remote(remote, &spec.branch, head)?;

@@ -106,6 +106,7 @@ impl Fleet {
             Action::Ship => self.ship(task, None)?,
             Action::MergePull => self.merge_pull(task, false)?,
             Action::Post => return self.post(task).map(|_| None),
+            Action::Direct(next) => return self.make_move(task, next),
             Action::Unpark => self.unpark(task)?,
             Action::Resume => self.resume(task, false)?.0,
             Action::Settle => self.settle(task, false)?,

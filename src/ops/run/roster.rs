@@ -67,7 +67,7 @@ impl Member {
 impl Fleet {
     pub fn roster_of_spawned(&self, overrides: &Overrides) -> Result<Roster> {
         let mut tasks = self.tasks(&[], false)?;
-        tasks.retain(|task| task.spec.headless.is_none());
+        tasks.retain(|task| task.spec.headless.is_none() && !task.is_of_goal());
         let mut members = Vec::new();
         for task in tasks {
             let into = self.target_of(&task, overrides.into.as_ref())?;

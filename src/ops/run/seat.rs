@@ -14,7 +14,10 @@ pub struct DriverSeat {
 
 impl Fleet {
     pub fn take_drivers_seat(&self) -> Result<DriverSeat> {
-        let path = self.ledger.dir.driver_lock(&self.repo()?.paths()?);
+        self.take_seat(self.ledger.dir.driver_lock(&self.repo()?.paths()?))
+    }
+
+    pub(in crate::ops) fn take_seat(&self, path: std::path::PathBuf) -> Result<DriverSeat> {
         loop {
             if let Some(lock) = Lock::try_acquire(&path)? {
                 let words: Vec<_> = std::env::args_os()

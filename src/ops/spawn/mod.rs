@@ -53,7 +53,10 @@ impl Fleet {
             None => self.ledger.create(plan.spec.clone(), ports::free_block)?,
         };
         drop(routing);
-        let brief = briefs::brief(&plan.text, draft.as_deref().map(envelope::without), &task);
+        let brief = match &task.goal {
+            Some(goal) => briefs::goal::advise(&plan.text, goal, &task.spec),
+            None => briefs::brief(&plan.text, draft.as_deref().map(envelope::without), &task),
+        };
         self.erect(&task, &brief, &plan.checkout, repo_lock, &lock)
     }
 

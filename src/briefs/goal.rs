@@ -1,0 +1,74 @@
+//! What a goal's seats read.
+
+use minijinja::context;
+
+use super::{pairs, render};
+use crate::model::Spec;
+use crate::model::goal::replies::Retort;
+use crate::model::goal::{Goal, Message, Party, Reason, Seat, listed};
+
+pub fn advise(text: &str, goal: &Goal, spec: &Spec) -> String {
+    let values = context! {
+        text,
+        branch => goal.terms.branch.to_string(),
+        seats => listed(&goal.terms.implementers),
+        checks => spec.acceptance.checks.clone(),
+        rounds => goal.terms.rounds,
+        milestone => goal.armed().map(|checkpoint| checkpoint.milestone.clone()),
+    };
+    render("advise.md", values)
+}
+
+/// Everyone's words but fleet's are quoted, so none can pass for a heading.
+pub fn mail(seat: &Seat, messages: &[Message], is_first: bool, is_rebased: bool) -> String {
+    let entry = |Message { from, text, .. }: &Message| {
+        let from = match from {
+            Party::Fleet => from.to_string(),
+            Party::Seat(seat) if !seat.is_advisor() => format!("the seat {seat}"),
+            _ => format!("the {from}"),
+        };
+        (from, text.clone())
+    };
+    let messages = pairs(messages.iter().map(entry).collect());
+    render("mail.md", context! { messages, is_first, is_rebased, is_advisor => seat.is_advisor(), seat => seat.to_string() }).trim_end().into()
+}
+
+pub struct Observed {
+    pub size: String,
+    pub checks: Vec<String>,
+    pub review: Option<String>,
+    pub repairs: Option<String>,
+    pub fate: String,
+}
+
+pub fn observed(seat: &Seat, Observed { size, checks, review, repairs, fate }: Observed) -> String {
+    render(
+        "observed.md",
+        context! { size, checks, review, repairs, fate, seat => seat.to_string() },
+    )
+    .trim_end()
+    .into()
+}
+
+pub fn retort(retort: &Retort) -> String {
+    match retort {
+        Retort::Malformed(why) => to_advisor("malformed", why),
+        Retort::Error(error) => to_advisor("error", error),
+        Retort::Checkpoint(milestone) => to_advisor("checkpoint", milestone),
+        Retort::NoCheckpoint => to_advisor("no_checkpoint", ""),
+        Retort::NothingToWaitFor => to_advisor("nothing_to_wait_for", ""),
+        Retort::NotYet => to_advisor("not_yet", ""),
+    }
+}
+
+pub fn armed(milestone: &str) -> String {
+    to_advisor("armed", milestone)
+}
+
+pub fn continued(after: Reason) -> String {
+    to_advisor("continued", &after.to_string())
+}
+
+fn to_advisor(say: &str, text: &str) -> String {
+    render("advisor.md", context! { say, text }).trim_end().into()
+}

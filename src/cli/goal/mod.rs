@@ -1,0 +1,139 @@
+mod start;
+mod status;
+
+use super::exit::Exit;
+use super::message;
+use super::render::progress::Progress;
+use super::render::{Out, line};
+use crate::error::{Code, Error, Result};
+use crate::model::goal::Outcome;
+use crate::model::{Cursor, Task, limits};
+use crate::ops::Fleet;
+use crate::ops::goal::goal_of;
+use crate::ops::run::DriverSeat;
+
+/// Have an advisor direct implementers, for work that has no plan yet
+#[derive(clap::Subcommand)]
+pub enum Args {
+    /// Start a goal, and drive it until it ends
+    Start(Box<start::Args>),
+    /// Drive a goal whose driver has died
+    Resume,
+    /// Show how the goal stands; exits 4 only if it is abandoned
+    Status,
+    /// Tell the seats something
+    Say {
+        /// What to say
+        #[arg(allow_hyphen_values = true, required_unless_present_any = ["again", "file"])]
+        text: Option<String>,
+        /// A file that holds it
+        #[arg(long, conflicts_with_all = ["text", "again"])]
+        file: Option<std::path::PathBuf>,
+        /// Only this seat; it is withheld from the others (repeatable)
+        #[arg(long, value_name = "SEAT")]
+        to: Vec<String>,
+        /// Say your earlier message again, as to pass it on to the advisor
+        #[arg(long, value_name = "ID", conflicts_with = "text")]
+        again: Option<Cursor>,
+    },
+    /// Go on from the pause that is shown
+    Continue {
+        /// An answer, for every seat
+        #[arg(allow_hyphen_values = true)]
+        text: Option<String>,
+    },
+    /// Arm a checkpoint, in place of any other
+    Checkpoint {
+        /// What is to be so when the run pauses
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
+    /// End the goal and its workers; all work stays
+    Abort,
+    /// List every message, with who was told and who was not
+    Audit,
+}
+
+impl Args {
+    pub fn run(self, out: Out) -> Result<Exit> {
+        let (fleet, advisor, news) = match self {
+            Self::Start(args) => return args.run(out),
+            Self::Resume => {
+                let fleet = out.fleet()?;
+                return direct(&fleet, &fleet.take_goals_seat()?, out);
+            }
+            Self::Status => return status::print(&out.fleet()?, out),
+            Self::Audit => return status::audit(&out.fleet()?, out),
+            Self::Say { text, file, to, again } => {
+                act(out, "Recorded; each seat gets it between turns.", |fleet| {
+                    fleet.tell_seats(
+                        &to,
+                        &again.map_or_else(
+                            || message::read("message", text, file.as_deref()),
+                            |id| fleet.operators_message(id),
+                        )?,
+                    )
+                })?
+            }
+            Self::Continue { text } => act(out, "Continued.", |fleet| {
+                fleet.continue_goal(
+                    text.map(|it| message::read("message", Some(it), None)).transpose()?.as_deref(),
+                )
+            })?,
+            Self::Checkpoint { text } => {
+                act(out, "Armed.", |fleet| fleet.arm_checkpoint(&milestone(text)?))?
+            }
+            Self::Abort => act(out, "Aborted.", Fleet::abort_goal)?,
+        };
+        if out.json {
+            out.document(&status::json(&fleet, &advisor)?);
+        } else {
+            line(
+                &[news.into()]
+                    .into_iter()
+                    .chain(status::what_needs_you(goal_of(&advisor)))
+                    .collect::<Vec<String>>()
+                    .join("\n"),
+            );
+        }
+        Ok(Exit::Success)
+    }
+}
+
+fn act(
+    out: Out,
+    news: &str,
+    deed: impl FnOnce(&Fleet) -> Result<Task>,
+) -> Result<(Fleet, Task, &str)> {
+    let fleet = out.fleet()?;
+    deed(&fleet).map(|advisor| (fleet, advisor, news))
+}
+
+fn milestone(text: String) -> Result<String> {
+    match text.trim().chars().count() {
+        1..=limits::SUMMARY_CHARACTERS => Ok(text.trim().into()),
+        count => Err(Error::new(
+            Code::BadInput,
+            format!(
+                "the checkpoint has {count} characters, and one has 1 to {}",
+                limits::SUMMARY_CHARACTERS
+            ),
+        )
+        .hint("say in a sentence what is to be so")),
+    }
+}
+
+fn direct(fleet: &Fleet, seat: &DriverSeat, out: Out) -> Result<Exit> {
+    let advisor = fleet.direct(&mut Progress::of_goal(), seat)?;
+    let ending = goal_of(&advisor).ending.as_ref();
+    if out.json {
+        out.document(&status::json(fleet, &advisor)?);
+    } else {
+        ending.iter().for_each(|ending| line(&format!("{}: {}", ending.reason, ending.detail)));
+    }
+    Ok(match ending.map(|ending| ending.reason) {
+        Some(Outcome::Done) => Exit::Success,
+        Some(Outcome::IntegrationFailed) => Exit::Refused,
+        _ => Exit::Attention,
+    })
+}

@@ -1,0 +1,221 @@
+//! Carries out a goal's moves. Each ends in one transaction, so one that was cut short is simply made again.
+
+use jiff::Timestamp;
+
+use super::goal_of;
+use crate::briefs;
+use crate::error::{Code, Error, Result};
+use crate::git::{Checkout, Repo};
+use crate::ledger::Enrolee;
+use crate::model::goal::moves::Move;
+use crate::model::goal::replies::Circumstances;
+use crate::model::goal::{Advisor, Ending, GoalEvent, Message, Outcome, Pause, Reason, Seat};
+use crate::model::{
+    CheckResult, CommitId, Cursor, Event, Evidence, Order, Phase, Task, WorkerEvent,
+};
+use crate::ops::retire::rescue_prefix;
+use crate::ops::{Fleet, diff};
+use crate::system::lock::Lock;
+use crate::text::counted;
+
+impl Fleet {
+    /// Returns a refusal, if there is one.
+    pub(in crate::ops) fn make_move(&self, advisor: &Task, next: &Move) -> Result<Option<String>> {
+        let end =
+            |ending: Ending| self.update_goal(advisor, |_| Ok(vec![GoalEvent::Ended(ending)]));
+        let (goal, repo) = (goal_of(advisor), Repo::from(&advisor.spec.repo));
+        let tip = match (next, repo.resolve(&goal.terms.branch.reference())?) {
+            (Move::End(ending), _) => return end(ending.clone()).map(|_| None),
+            (_, Some(tip)) if repo.is_ancestor(&goal.tip, &tip)? => tip,
+            _ => {
+                let broken = format!(
+                    "the branch {} no longer has {}, the work so far",
+                    goal.terms.branch, goal.tip
+                );
+                return end(Outcome::InvariantViolated.because(broken)).map(|_| None);
+            }
+        };
+        let evidence = || {
+            let size = diff::size_between(&repo, &goal.terms.base, &tip)?;
+            Ok::<_, Error>(vec![format!("{} is at {}, {size}", goal.terms.branch, tip.short())])
+        };
+        match next {
+            &Move::Hear { reply, is_outstanding } => {
+                let Event::Worker(_, WorkerEvent::TurnEnded { ending, .. }) =
+                    self.ledger.event(reply)?
+                else {
+                    return Err(missing(reply));
+                };
+                let around = Circumstances {
+                    is_outstanding,
+                    evidence: evidence()?,
+                    now: Timestamp::now(),
+                    words: &briefs::goal::retort,
+                };
+                self.update_goal(advisor, |goal| {
+                    Ok(if goal.advisor == Advisor::Replied(reply) {
+                        goal.hear(&ending, around)
+                    } else {
+                        Vec::new()
+                    })
+                })?;
+            }
+            Move::Report { seat, rest, trouble } => {
+                let mut events =
+                    self.report(seat, goal.reported[seat], *rest, trouble.as_deref())?;
+                events.push(GoalEvent::Reported { seat: seat.clone(), rest: *rest, tip });
+                self.update_goal(advisor, |_| Ok(events))?;
+            }
+            Move::Deliver { seat, messages, is_new_job } => {
+                return self.deliver(advisor, seat, messages, *is_new_job, &tip);
+            }
+            Move::Pause(why) => {
+                let pause = Pause::new(
+                    Reason::TurnIncomplete,
+                    &format!("the advisor has stopped: {why}"),
+                    evidence()?,
+                    Timestamp::now(),
+                );
+                self.update_goal(advisor, |_| Ok(vec![GoalEvent::Paused(pause)]))?;
+            }
+            Move::Conclude => self.conclude(advisor, tip)?,
+            Move::End(_) => {}
+        }
+        Ok(None)
+    }
+
+    pub(super) fn message(&self, id: Cursor) -> Result<Message> {
+        match self.ledger.event(id)? {
+            Event::Goal(GoalEvent::Said(message)) => Ok(message),
+            _ => Err(missing(id)),
+        }
+    }
+
+    fn deliver(
+        &self,
+        advisor: &Task,
+        seat: &Seat,
+        ids: &[Cursor],
+        is_new_job: bool,
+        tip: &CommitId,
+    ) -> Result<Option<String>> {
+        let (task, lock) = self.take(self.task(seat.task_name().as_str())?.id)?;
+        let messages = ids.iter().map(|id| self.message(*id)).collect::<Result<Vec<_>>>()?;
+        let record = |events| {
+            let delivered =
+                Event::Goal(GoalEvent::Delivered { seat: seat.clone(), messages: ids.into() });
+            self.ledger.enrol(vec![
+                (Enrolee::Known(task.id), events),
+                (Enrolee::Known(advisor.id), vec![delivered]),
+            ])
+        };
+        if task.phase == Phase::Planned {
+            let order = Order {
+                text: briefs::goal::mail(seat, &messages, true, false),
+                ..self.order_of(&task)?
+            };
+            return record(vec![Event::Planned {
+                spec: Box::new(task.spec.clone()),
+                order: Box::new(order),
+            }])
+            .map(|_| None);
+        } else if let Some(reason) = crate::ops::resume::why_unreachable(&task) {
+            return Ok(Some(format!("{seat} cannot be reached: {reason}")));
+        }
+        let mut events = Vec::new();
+        let text = if seat.is_advisor() {
+            self.reset_advisor(&task, tip)?;
+
+            briefs::goal::mail(seat, &messages, false, false) + "\n"
+        } else {
+            let is_rebased = is_new_job && task.is_at_rest() && self.bring_up(&task, tip, &lock)?;
+            events.extend(
+                is_new_job
+                    .then_some(Event::Retried)
+                    .into_iter()
+                    .chain(is_rebased.then(|| Event::Rebased(tip.clone()))),
+            );
+            briefs::followup(&briefs::goal::mail(seat, &messages, false, is_rebased))
+        };
+        self.write_message(&task, task.next_message, &text)?;
+        events.push(Event::MessageQueued(task.next_message));
+        record(events)?;
+        self.ensure_worker(self.ledger.task(task.id)?, false, &lock).map(|_| None)
+    }
+
+    /// Only an implementer with nothing of its own left over moves on to the branch's tip.
+    fn bring_up(&self, task: &Task, tip: &CommitId, lock: &Lock) -> Result<bool> {
+        let checkout = Checkout(&task.spec.worktree);
+        let found = checkout.inspect()?;
+        let Some(head) =
+            found.head.as_ref().filter(|_| found.why_not_clean(&task.spec.branch).is_none())
+        else {
+            return Ok(false);
+        };
+        Ok(Repo::from(&task.spec.repo).is_ancestor(head, tip)?
+            && checkout.fast_forward(tip, lock.share()?).is_ok())
+    }
+
+    /// Whatever it has changed after all is saved, and reaches no branch.
+    fn reset_advisor(&self, advisor: &Task, tip: &CommitId) -> Result<()> {
+        let (spec, repo, checkout) =
+            (&advisor.spec, Repo::from(&advisor.spec.repo), Checkout(&advisor.spec.worktree));
+        let found = checkout.inspect()?;
+        let has_own_commits =
+            !found.head.as_ref().map_or(Ok(true), |head| repo.is_ancestor(head, tip))?;
+        if has_own_commits || found.why_not_clean(&spec.branch).is_some() {
+            let saved = repo.rescue_files(
+                &checkout,
+                &found,
+                &format!("{}-{}", rescue_prefix(advisor), self.ledger.cursor()?),
+            )?;
+            self.say(format!(
+                "warning: the advisor's folder had changes, which are set aside under {saved}"
+            ));
+        }
+        checkout.start_over(&spec.branch, tip)
+    }
+
+    fn conclude(&self, advisor: &Task, tip: CommitId) -> Result<()> {
+        let _only_verifier = Lock::acquire(&self.dir(advisor).verify_lock())?;
+        let (spec, branch) = (&advisor.spec, &goal_of(advisor).terms.branch);
+        self.reset_advisor(advisor, &tip)?;
+        // What the work depends on may have changed since the folder was set up.
+        let setup = if spec.acceptance.checks.is_empty() { &[][..] } else { &spec.setup };
+        let mut checks = self.run_checks(advisor, &spec.worktree, setup, &tip, false)?;
+        if checks.iter().all(CheckResult::passed) {
+            checks =
+                self.run_checks(advisor, &spec.worktree, &spec.acceptance.checks, &tip, true)?;
+        }
+        let (rejection, place) =
+            (CheckResult::failures(&checks), format!("{branch} at {}", tip.short()));
+        let ending = match (&rejection, checks.len()) {
+            (Some(why), _) => Outcome::IntegrationFailed.because(format!("on {place}, {why}")),
+            (None, 0) => {
+                Outcome::Done.because(format!("the work is on {place}, with no checks to run"))
+            }
+            (None, count) => Outcome::Done.because(format!(
+                "the work is on {place}, and has passed {}",
+                counted(count, "check")
+            )),
+        };
+        let is_same = Repo::from(&spec.repo).resolve(&branch.reference())?.as_ref() == Some(&tip);
+        self.ledger
+            .record(advisor.id, Event::Verified(Evidence { head: tip, rejection, checks }))?;
+        // The operator may have spoken while the checks ran.
+        self.update_goal(advisor, |goal| {
+            let is_over = is_same
+                && goal.advisor == Advisor::Finished
+                && !goal.mail.iter().any(|letter| letter.wakes);
+            Ok(Vec::from_iter(is_over.then_some(GoalEvent::Ended(ending))))
+        })
+        .map(drop)
+    }
+}
+
+fn missing(cursor: Cursor) -> Error {
+    Error::new(
+        Code::Ledger,
+        format!("the event {cursor} is not the message that the goal's record names"),
+    )
+}

@@ -1,0 +1,124 @@
+//! What the operator does to a goal, from any shell. It is recorded, and the driver acts on it.
+
+use jiff::Timestamp;
+
+use super::goal_of;
+use crate::briefs;
+use crate::error::{Code, Error, Result};
+use crate::model::goal::{Goal, GoalEvent, Message, Outcome, Party, Seat, listed};
+use crate::model::{Cursor, Task};
+use crate::ops::Fleet;
+
+impl Fleet {
+    /// With no seat named, everyone is told.
+    pub fn tell_seats(&self, names: &[String], text: &str) -> Result<Task> {
+        self.operate(|goal| {
+            let seats = goal.seats();
+            if let Some(name) =
+                names.iter().find(|name| !seats.iter().any(|seat| seat.answers_to(name)))
+            {
+                return Err(Error::new(
+                    Code::UnknownSeat,
+                    format!("the goal has no seat {name:?}"),
+                )
+                .hint(format!("its seats are {}", listed(&seats))));
+            }
+            self.word(
+                goal,
+                seats
+                    .into_iter()
+                    .filter(|seat| {
+                        names.is_empty() || names.iter().any(|name| seat.answers_to(name))
+                    })
+                    .collect(),
+                text,
+            )
+        })
+    }
+
+    /// The text of one of the operator's own messages.
+    pub fn operators_message(&self, id: Cursor) -> Result<String> {
+        let found = self
+            .audit(&self.advisor()?)?
+            .into_iter()
+            .find(|it| it.id == id && it.from == Party::Operator);
+        found.map(|it| it.text).ok_or_else(|| {
+            Error::new(Code::BadInput, format!("you sent the goal no message {id}"))
+                .hint("`fleet goal audit` lists them")
+        })
+    }
+
+    pub fn continue_goal(&self, text: Option<&str>) -> Result<Task> {
+        self.operate(|goal| {
+            let pause = goal.pauses.first().ok_or_else(|| {
+                Error::new(Code::NotPaused, "the goal is not paused")
+                    .hint("to tell it something, use `fleet goal say`")
+            })?;
+            let mut events = vec![GoalEvent::Continued(Timestamp::now())];
+            events.extend(
+                pause
+                    .seat
+                    .is_none()
+                    .then(|| GoalEvent::to_advisor(briefs::goal::continued(pause.reason), false)),
+            );
+            events.extend(
+                text.map(|text| self.word(goal, goal.seats(), text))
+                    .transpose()?
+                    .unwrap_or_default(),
+            );
+            Ok(events)
+        })
+    }
+
+    pub fn arm_checkpoint(&self, milestone: &str) -> Result<Task> {
+        self.operate(|_| {
+            Ok(vec![
+                GoalEvent::Armed(milestone.into()),
+                GoalEvent::to_advisor(briefs::goal::armed(milestone), false),
+            ])
+        })
+    }
+
+    pub fn abort_goal(&self) -> Result<Task> {
+        self.wind_up(&self.operate(|_| {
+            Ok(vec![GoalEvent::Ended(Outcome::Aborted.because("the operator ended it"))])
+        })?)
+    }
+
+    /// A withheld message is passed on by giving the advisor all of its text.
+    fn word(&self, goal: &Goal, to: Vec<Seat>, text: &str) -> Result<Vec<GoalEvent>> {
+        let mut events = Vec::new();
+        for secret in goal.secrets.iter().filter(|_| to.contains(&Seat::advisor())) {
+            events.extend(
+                text.contains(self.message(secret.message)?.text.trim())
+                    .then_some(GoalEvent::PassedOn(secret.message)),
+            );
+        }
+        events.insert(
+            0,
+            GoalEvent::Said(Message {
+                from: Party::Operator,
+                to,
+                text: text.into(),
+                can_wait: false,
+            }),
+        );
+        Ok(events)
+    }
+
+    fn operate(&self, decide: impl FnOnce(&Goal) -> Result<Vec<GoalEvent>>) -> Result<Task> {
+        crate::ops::refuse_workers("act for the operator")?;
+        let mut was_live = false;
+        let advisor = self.update_goal(&self.advisor()?, |goal| {
+            was_live = true;
+            decide(goal)
+        })?;
+        match goal_of(&advisor).ending.as_ref().filter(|_| !was_live) {
+            Some(ending) => {
+                Err(Error::new(Code::NoGoal, format!("the goal has ended, as {}", ending.reason))
+                    .hint("start another with `fleet goal start TEXT`"))
+            }
+            None => Ok(advisor),
+        }
+    }
+}

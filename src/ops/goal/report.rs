@@ -1,0 +1,83 @@
+//! An implementer's report: its own words, and apart from them what fleet saw.
+
+use crate::briefs::goal::{Observed, observed};
+use crate::error::Result;
+use crate::git::Repo;
+use crate::model::goal::{GoalEvent, Message, Party, Seat};
+use crate::model::{CheckResult, Cursor, Ending, Event, Landing, Repair, WorkerEvent};
+use crate::ops::{Fleet, diff};
+use crate::text::counted;
+
+impl Fleet {
+    pub(super) fn report(
+        &self,
+        seat: &Seat,
+        last_rest: Cursor,
+        rest: Cursor,
+        trouble: Option<&str>,
+    ) -> Result<Vec<GoalEvent>> {
+        let view = self.view(self.task(seat.task_name().as_str())?)?;
+        let (task, repo) = (&view.task, Repo::from(&view.task.spec.repo));
+        let (mut replies, mut repairs) = (Vec::new(), 0);
+        for event in self.ledger.between(task.id, last_rest, rest)? {
+            match event {
+                Event::Worker(_, WorkerEvent::TurnEnded { ending: Ending::Replied(reply), .. }) => {
+                    replies.push(reply)
+                }
+                Event::SentBack { repair, .. } if repair != Repair::Reminder => repairs += 1,
+                _ => {}
+            }
+        }
+        let has_commits = view.head.as_ref() != Some(&task.spec.base);
+        let merge = task.landing.as_ref().and_then(Landing::commit).filter(|_| has_commits);
+        let size = match merge
+            .map(|commit| repo.resolve(&format!("{commit}^")))
+            .transpose()?
+            .flatten()
+            .zip(merge)
+        {
+            Some((before, after)) => diff::size_between(&repo, &before, after),
+            None => diff::size(&view),
+        };
+        let fate = match (task.is_merged(), trouble) {
+            (true, _) if has_commits => format!("It is {}.", task.summary()),
+            (true, _) => "It made no commit, so there was nothing to merge.".into(),
+            (false, Some(why)) => {
+                format!("Nothing is merged, and its worktree keeps what it has. {why}")
+            }
+            (false, None) => format!(
+                "Nothing is merged, and its worktree keeps what it has. {}: {}",
+                task.state(),
+                task.summary()
+            ),
+        };
+        let seen = Observed {
+            size: size.map_or_else(|error| format!("unknown, as {error}"), |size| size.to_string()),
+            checks: view
+                .evidence()
+                .iter()
+                .flat_map(|it| &it.checks)
+                .map(CheckResult::describe)
+                .collect(),
+            review: task
+                .review_at(view.head.as_ref())
+                .and_then(|it| it.end.as_ref())
+                .map(|end| format!("{}: {}", end.judgement, end.summary)),
+            repairs: (repairs > 0).then(|| counted(repairs, "time")),
+            fate,
+        };
+        let said = |text| {
+            GoalEvent::Said(Message {
+                from: Party::Seat(seat.clone()),
+                to: vec![Seat::advisor()],
+                text,
+                can_wait: false,
+            })
+        };
+        Ok(replies
+            .into_iter()
+            .map(said)
+            .chain([GoalEvent::to_advisor(observed(seat, seen), false)])
+            .collect())
+    }
+}
