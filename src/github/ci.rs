@@ -32,7 +32,13 @@ impl GitHub<'_> {
         if matches!(sum(&results), None | Some(Ci::Passed)) {
             // A workflow's later jobs have no check run until they start, and one that cannot start has none.
             let workflows = list(format!("actions/runs?head_sha={commit}"), "workflow_runs")?;
-            let is_superseded = |run: &Value| run["conclusion"] == "cancelled" && !runs.is_empty();
+            let is_superseded = |run: &Value| {
+                let is_later = |other: &Value| {
+                    other["workflow_id"] == run["workflow_id"]
+                        && other["id"].as_u64() > run["id"].as_u64()
+                };
+                run["conclusion"] == "cancelled" && workflows.iter().any(is_later)
+            };
             results.extend(workflows.iter().filter(|run| !is_superseded(run)).map(of_run));
         }
         Ok(sum(&results))

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::client::{Answer, Method, encoded};
 use super::{GitHub, User};
 use crate::error::{Code, Error, Result};
-use crate::model::{Number, Ticket, Write};
+use crate::model::{NEEDS_INFO, Number, Ticket, Write};
 
 const MARK: &str = "<!-- fleet ";
 
@@ -62,7 +62,12 @@ impl Issue {
         self.labels.iter().any(|it| it.name.to_lowercase() == label.to_lowercase())
     }
 
-    pub fn assignee_other_than(&self, login: &str) -> Option<&str> {
+    /// The `ready` label overrules `needs-info`, which people forget to take off.
+    pub fn awaits_info(&self, ready: &str) -> bool {
+        self.has_label(NEEDS_INFO) && !self.has_label(ready)
+    }
+
+    fn assignee_other_than(&self, login: &str) -> Option<&str> {
         self.assignees().find(|assignee| *assignee != login)
     }
 
@@ -171,6 +176,9 @@ impl GitHub<'_> {
             self.send(method, &format!("issues/{}{part}", issue.number), body)?.succeeded()
         };
         match write {
+            Write::Assign if issue.awaits_info(&ticket.label) => {
+                return Ok(Some(format!("it is labelled {NEEDS_INFO}")));
+            }
             Write::Assign => return self.claim(issue, &ticket.login),
             Write::Unassign if is_ours => {
                 self.assign(Method::Delete, &issue, &ticket.login)?.succeeded()?

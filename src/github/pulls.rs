@@ -65,6 +65,10 @@ impl PullRequest {
         }
     }
 
+    pub fn was_turned_down(&self) -> bool {
+        self.state != "open" && self.merged_at.is_none()
+    }
+
     pub fn head(&self) -> &CommitId {
         &self.head.sha
     }
@@ -126,7 +130,7 @@ impl GitHub<'_> {
 
     /// What people have put in its way. An administrator's token could get past that, so fleet looks itself.
     pub fn objection_to(&self, number: Number) -> Result<Option<String>> {
-        let pull = self.pull(number)?;
+        let pull = self.pull_once_known(number)?;
         let reviews: Vec<Review> =
             self.list(&format!("pulls/{number}/reviews"), None)?.unwrap_or_default();
         let verdicts = reviews
@@ -153,6 +157,21 @@ impl GitHub<'_> {
                 _ => None,
             },
         )
+    }
+
+    /// GitHub works out whether it can be merged only after it is asked, and anew when the base moves.
+    fn pull_once_known(&self, number: Number) -> Result<PullRequest> {
+        for pause in [1, 2, 4, 0] {
+            match self.pull(number)? {
+                pull if pull.mergeable.is_some() || pull.state != "open" => return Ok(pull),
+                _ => std::thread::sleep(std::time::Duration::from_secs(pause)),
+            }
+        }
+        Err(Error::new(
+            Code::Unreachable,
+            format!("GitHub has yet to work out whether #{number} can be merged"),
+        )
+        .hint("try again in a minute"))
     }
 
     /// GitHub merges only if the head is still `head`. Returns the new commit, or why not.

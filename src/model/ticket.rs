@@ -77,6 +77,8 @@ pub struct Post {
     pub outbox: Vec<Write>,
     /// A parked ticket may be taken up again, once the tasks that it comes after are merged.
     pub is_ready: bool,
+    /// The tickets that its worker has waited for. It does so once for each.
+    pub awaited: Vec<Number>,
     /// Why it could not be claimed when its turn came.
     pub withheld: Option<String>,
 }
@@ -132,6 +134,7 @@ impl Task {
         for write in writes {
             if let (Write::AddBlocker(blocker), Some(course)) = (write, &mut self.course) {
                 course.after.push(blocker.task_name());
+                self.post.awaited.push(*blocker);
                 self.post.is_ready = true;
             }
         }

@@ -92,11 +92,10 @@ impl Fleet {
     }
 }
 
-/// CI that has passed is not asked about again here; a merge does that.
 fn glance(task: &Task, terms: &Ship) -> Result<Option<Pull>> {
     let (Some(old), Some(shipment)) = (&task.pull, &task.shipment) else { return Ok(None) };
-    let known = old.is_green().then_some(Ci::Passed);
-    match see(&GitHub::hasty(&shipment.hub), task, shipment, old.number, known, terms) {
+
+    match see(&GitHub::hasty(&shipment.hub), task, shipment, old.number, terms) {
         _ if old.shipped != shipment.head => Ok(None),
         Err(error) if old.is_pending() && age_of(shipment) > terms.ci_timeout => {
             Ok(Some(Pull { ci: Ci::Stalled(error.message), ..old.clone() }))
@@ -110,7 +109,7 @@ pub(super) fn see(
     task: &Task,
     shipment: &Shipment,
     number: Number,
-    known: Option<Ci>,
+
     terms: &Ship,
 ) -> Result<Pull> {
     let (found, Shipment { head, hub, .. }) = (github.pull(number)?, shipment);
@@ -125,14 +124,13 @@ pub(super) fn see(
             (PullStatus::Open, Ci::Pending)
         }
         PullStatus::Merged(_) if lacks_our_work(found.head()) => (PullStatus::Closed, Ci::Pending),
-        PullStatus::Open if known.is_none() => {
-            (PullStatus::Open, in_time(github.ci(head)?, age_of(shipment), terms))
-        }
+        PullStatus::Open => (PullStatus::Open, in_time(github.ci(head)?, age_of(shipment), terms)),
         status => (
             status,
-            known
-                .or(task.pull.as_ref().filter(|old| old.shipped == *head).map(|old| old.ci.clone()))
-                .unwrap_or(Ci::Pending),
+            task.pull
+                .as_ref()
+                .filter(|old| old.shipped == *head)
+                .map_or(Ci::Pending, |old| old.ci.clone()),
         ),
     };
     Ok(Pull { number, url: found.html_url, shipped: head.clone(), status, ci })
@@ -150,6 +148,6 @@ fn in_time(ci: Option<Ci>, waited: Duration, terms: &Ship) -> Ci {
     }
 }
 
-fn age_of(shipment: &Shipment) -> Duration {
+pub(super) fn age_of(shipment: &Shipment) -> Duration {
     Timestamp::now().duration_since(shipment.at).try_into().unwrap_or_default()
 }

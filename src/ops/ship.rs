@@ -13,6 +13,9 @@ use crate::model::{
 use crate::system::lock::Lock;
 use crate::text::{counted, one_line};
 
+/// Just after a push, one quick check may be all there is to see.
+const FOR_CHECKS_TO_APPEAR: std::time::Duration = std::time::Duration::from_secs(10);
+
 pub struct Shipping {
     pub into: Option<Branch>,
     pub waits: bool,
@@ -84,7 +87,9 @@ impl Fleet {
         let same = task
             .shipment
             .clone()
-            .filter(|_| task.pull.as_ref().is_none_or(Pull::is_pending))
+            .filter(|_| {
+                task.pull.as_ref().is_none_or(|pull| matches!(pull.ci, Ci::Pending | Ci::Passed))
+            })
             .filter(|last| (&last.head, &last.into, &last.hub) == (head, &into, &hub));
         let shipment =
             same.unwrap_or(Shipment { hub, into, head: head.clone(), at: Timestamp::now() });
@@ -96,6 +101,13 @@ impl Fleet {
         })?;
         let github = GitHub::writer(&shipment.hub, &lock);
         let existing = github.pull_of(&task.spec.branch, head)?;
+        // A new one would leave behind the reviews of the one that a person closed.
+        if let (None, Some(last)) = (&existing, &task.pull)
+            && github.pull(last.number)?.was_turned_down()
+        {
+            let closed = Pull { shipped: head.clone(), status: PullStatus::Closed, ..last.clone() };
+            return self.view(self.ledger.record(task.id, Event::Shipped(closed))?);
+        }
         let is_there = existing
             .as_ref()
             .is_some_and(|pull| pull.head() == head || task.pushed.as_ref() == Some(head));
@@ -115,7 +127,7 @@ impl Fleet {
                     .number
             }
         };
-        let pull = pull::see(&github, &task, &shipment, number, None, &self.users_config()?.ship)?;
+        let pull = pull::see(&github, &task, &shipment, number, &self.users_config()?.ship)?;
         crate::system::files::replace(&self.dir(&task).pull_seen(), "")?;
         self.view(self.land_if_merged(self.ledger.record(task.id, Event::Shipped(pull))?)?)
     }
@@ -135,7 +147,10 @@ impl Fleet {
         };
         let (lock, terms) = (self.lock_github(task)?, self.users_config()?.ship);
         let github = GitHub::writer(&shipment.hub, &lock);
-        let look = || pull::see(&github, task, shipment, old.number, None, &terms);
+        let look = || pull::see(&github, task, shipment, old.number, &terms);
+        std::thread::sleep(
+            FOR_CHECKS_TO_APPEAR.min(terms.poll).saturating_sub(pull::age_of(shipment)),
+        );
         let pull = look()?;
         if !pull.is_green() {
             let view = self.view(self.record_sight(task, pull.clone())?)?;

@@ -100,7 +100,7 @@ fn it_opens_one_pull_request_that_keeps_checks_apart_from_claims_and_merges_only
 
 #[test]
 fn a_head_that_moved_after_verification_is_not_merged() {
-    let (world, github) = shipped("");
+    let (world, github) = shipped(EAGER);
     github.state().ci = "echo success".into();
     let (worktree, verified) = (world.worktree("api"), world.sh("git rev-parse fleet/api"));
     let refused = |why: &str| {
@@ -155,7 +155,7 @@ fn a_ci_failure_goes_back_with_the_logs_end_until_the_budget_is_spent() {
 #[test]
 fn ci_that_never_ran_or_was_cancelled_is_not_green() {
     let (world, github) = shipped("");
-    world.configure("ship = { merge = 'auto', ci_timeout = '0s' }");
+    world.configure("ship = { merge = 'auto', ci_timeout = '0s', poll = '0s' }");
     for (conclusion, why) in [
         ("skipped", "nothing has run on it"),
         ("cancelled", "test did not run to the end"),
@@ -165,6 +165,22 @@ fn ci_that_never_ran_or_was_cancelled_is_not_green() {
         assert_has(&world.row(&["ship", "api"], 4)["reason"], why);
     }
     github.state().ci = "echo success".into();
+    let run = |id, conclusion| json!({ "id": id, "workflow_id": 7, "name": "nightly", "status": "completed", "conclusion": conclusion });
+    github.state().workflow_runs.push(run(1, "cancelled"));
+    assert_has(&world.row(&["ship", "api"], 4)["reason"], "nightly did not run to the end");
+    github.state().workflow_runs.push(run(2, "success"));
+    assert_eq!(world.row(&["ship", "api"], 0)["state"], "merged");
+}
+
+#[test]
+fn a_pull_request_that_a_person_closed_is_not_replaced() {
+    let (world, github) = shipped("ship = { merge = 'auto', poll = '0s' }");
+    github.state().ci = "echo success".into();
+    github.state().pulls.get_mut(&PR).unwrap().is_closed = true;
+    assert_has(&world.row(&["ship", "api"], 4)["reason"], "was closed without a merge");
+    world.row(&["ship", "api", "--merge"], 3);
+    assert_eq!(github.writes(), ["POST pulls"]);
+    github.state().pulls.get_mut(&PR).unwrap().is_closed = false;
     assert_eq!(world.row(&["ship", "api"], 0)["state"], "merged");
 }
 

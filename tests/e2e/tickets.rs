@@ -252,6 +252,45 @@ fn a_parent_stands_for_its_sub_issues_at_both_ends_of_an_edge() {
         json!(edges),
         json!([[1, []], [3, ["issue-1"]], [4, ["issue-1"]], [6, ["issue-3", "issue-4"]]])
     );
+
+    github.edit(2, |it| it.assignees.push("rival".into()));
+    github.edit(4, |it| it.labels.clear());
+    let rehearsal = world.json(&["run", "--issues", "--dry-run"], 0);
+    assert_eq!(
+        (rehearsal["tasks"].as_array().unwrap().len(), &rehearsal["left_out"][0]["ticket"]),
+        (1, &json!(2))
+    );
+}
+
+#[test]
+fn a_ticket_that_is_withdrawn_during_the_run_is_not_claimed_and_one_that_is_reopened_blocks_again()
+{
+    let (world, github) = with_tickets("retire = 'auto'", &["First", "Blocked by #1"]);
+    github.on_request(|request, state| {
+        (request == "POST issues/1/assignees")
+            .then(|| state.issues.get_mut(&2).unwrap().labels = vec!["needs-info".into()])
+            .and(None)
+    });
+    assert_eq!(outcomes(&world.json(&RUN, 4)), ["1 merged", "2 not-started"]);
+    assert!(github.issue(2).assignees.is_empty() && github.issue(2).labels == ["needs-info"]);
+
+    github.edit(1, |it| it.is_open = true);
+    github.edit(2, |it| it.labels = vec![READY.into()]);
+    let tasks = world.json(&["run", "--issues", "--dry-run"], 0)["tasks"].take();
+    assert_eq!([&tasks[0]["state"], &tasks[1]["after"][0]], ["planned", "issue-1"]);
+}
+
+#[test]
+fn a_worker_blocked_on_a_ticket_that_has_just_merged_resumes_once() {
+    let (world, github) = with_tickets("", &["Late", "Early"]);
+    world.write("build-issue-1", "until fleet events | grep -q 'issue-2  merged'; do sleep 0.05; done; echo 'FLEET_WORKER_BLOCKED: blocked by #2'");
+    world.write(
+        "again-issue-1",
+        "cat 2.txt > ~/found-1; echo 'FLEET_WORKER_BLOCKED: blocked by #2'",
+    );
+    assert_eq!(outcomes(&world.json(&RUN, 4)), ["1 parked", "2 merged"]);
+    assert_eq!((world.turns("again issue-1"), world.read("found-1").as_str()), (1, "done\n"));
+    assert_eq!(github.issue(1).labels, ["needs-info"]);
 }
 
 #[test]

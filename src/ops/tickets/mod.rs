@@ -64,19 +64,23 @@ impl Fleet {
         }
         let mut left_out = Vec::new();
         let mut open = BTreeMap::new();
-        for (issue, mut blockers) in relations.leaves(roots)? {
+        let is_hands_off = |issue: &Issue| {
+            issue.why_not_free(&login).is_some() || issue.awaits_info(&wanted.label)
+        };
+        for (issue, blockers) in relations.leaves(roots, is_hands_off)? {
             match self.why_left_out(&issue, &login, wanted)? {
                 Some(left) => left_out.push(left),
-                None => {
-                    blockers.retain(|blocker| {
-                        !self
-                            .task_of(*blocker)
-                            .is_ok_and(|task| task.is_some_and(|it| it.is_merged()))
-                    });
-                    open.insert(issue.number, (issue, blockers));
-                }
+                None => drop(open.insert(issue.number, (issue, blockers))),
             }
         }
+        // A ticket that was reconciled stays open, and blocks nothing unless it is worked again.
+        let in_run: Vec<_> = open.keys().copied().collect();
+        let is_reconciled = |number: &Number| {
+            !in_run.contains(number)
+                && matches!(self.task_of(*number), Ok(Some(task)) if task.is_reconciled())
+        };
+        open.values_mut()
+            .for_each(|(_, blockers)| blockers.retain(|blocker| !is_reconciled(blocker)));
         chains(&open)?;
         while let Some((ticket, blocker)) = open.iter().find_map(|(number, (_, blockers))| {
             Some((*number, *blockers.iter().find(|blocker| !open.contains_key(blocker))?))
@@ -123,9 +127,7 @@ impl Fleet {
                 ),
                 true,
             ),
-            _ if issue.has_label(NEEDS_INFO) && !is_ready => {
-                (format!("it is labelled {NEEDS_INFO}"), true)
-            }
+            _ if issue.awaits_info(&wanted.label) => (format!("it is labelled {NEEDS_INFO}"), true),
             _ => return Ok(None),
         };
         Ok(Some(LeftOut { ticket, reason, is_owed }))

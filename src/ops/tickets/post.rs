@@ -4,7 +4,7 @@ use super::relations::Relations;
 use crate::briefs::{self, tracker};
 use crate::error::{Code, Result};
 use crate::github::GitHub;
-use crate::model::{Event, NEEDS_INFO, Notice, Posting, Task, Ticket, Write, ticket_text};
+use crate::model::{Event, NEEDS_INFO, Notice, Number, Posting, Task, Ticket, Write, ticket_text};
 use crate::ops::{Fleet, View};
 use crate::system::lock::Lock;
 
@@ -45,7 +45,9 @@ impl Fleet {
         let lock = self.lock_github(task)?;
         let task = self.empty_outbox(task, ticket, &lock)?;
         let Some(notice) = task.due_notice() else { return Ok(task) };
-        let posting = Posting { notice, writes: writes_for(&task, ticket, notice)? };
+        let blockers =
+            if notice == Notice::Park { self.awaited_by(&task, ticket)? } else { Vec::new() };
+        let posting = Posting { notice, writes: writes_for(&task, ticket, notice, &blockers) };
         let is_still_due =
             |now: &Task| (now.due_notice(), now.rested_at) == (Some(notice), task.rested_at);
         self.ledger.update(task.id, |now| {
@@ -58,7 +60,7 @@ impl Fleet {
     pub(in crate::ops) fn claim(&self, task: &Task) -> Result<bool> {
         let Some(ticket) = task.ticket() else { return Ok(true) };
         let lock = self.lock_github(task)?;
-        let writes = writes_for(task, ticket, Notice::Claim)?;
+        let writes = writes_for(task, ticket, Notice::Claim, &[]);
         self.ledger.record(task.id, Event::Posting(Posting { notice: Notice::Claim, writes }))?;
         Ok(self.empty_outbox(task, ticket, &lock)?.post.withheld.is_none())
     }
@@ -87,6 +89,45 @@ impl Fleet {
         self.view(self.ensure_worker(task, false, &lock)?.0)
     }
 
+    /// The tickets that its worker says it is blocked by. With none, what it needs is a person's to sort out.
+    fn awaited_by(&self, task: &Task, ticket: &Ticket) -> Result<Vec<Number>> {
+        let (blockers, github) =
+            (ticket_text::awaited(&task.summary()), GitHub::reader(&ticket.hub));
+        for &blocker in &blockers {
+            let can_wait = match self.task_of(blocker)? {
+                _ if task.post.awaited.contains(&blocker) => Ok(false),
+                // It was merged while this worker was at work.
+                Some(other) if other.is_merged() => Ok(true),
+                Some(other) if self.comes_after(other.clone(), task)? => Ok(false),
+                _ => Relations::new(&github).can_block(blocker, ticket.number),
+            };
+            match can_wait {
+                Ok(true) => {}
+                Err(error) if !matches!(error.code, Code::BadPlan | Code::UnknownTicket) => {
+                    return Err(error);
+                }
+                _ => return Ok(Vec::new()),
+            }
+        }
+        Ok(blockers)
+    }
+
+    /// The tasks also have the edges that tickets inherit from a parent.
+    fn comes_after(&self, later: Task, earlier: &Task) -> Result<bool> {
+        let (mut seen, mut unvisited) = (std::collections::HashSet::new(), vec![later]);
+        while let Some(task) = unvisited.pop() {
+            for name in task
+                .course
+                .iter()
+                .flat_map(|course| &course.after)
+                .filter(|name| seen.insert((*name).clone()))
+            {
+                unvisited.extend(self.ledger.find(&task.spec.repo.git_dir, name.as_str())?);
+            }
+        }
+        Ok(seen.contains(earlier.name()))
+    }
+
     fn empty_outbox(&self, task: &Task, ticket: &Ticket, lock: &Lock) -> Result<Task> {
         let mut task = self.ledger.task(task.id)?;
         while let Some(write) = task.post.outbox.first().cloned() {
@@ -102,27 +143,14 @@ impl Fleet {
     }
 }
 
-fn writes_for(task: &Task, ticket: &Ticket, notice: Notice) -> Result<Vec<Write>> {
-    let mut blockers =
-        if notice == Notice::Park { ticket_text::awaited(&task.summary()) } else { Vec::new() };
-    let github = GitHub::reader(&ticket.hub);
-    for blocker in blockers.clone() {
-        match Relations::new(&github).can_block(blocker, ticket.number) {
-            Ok(true) => {}
-            Err(error) if !matches!(error.code, Code::BadPlan | Code::UnknownTicket) => {
-                return Err(error);
-            }
-            // Then it is a person's to sort out.
-            _ => blockers.clear(),
-        }
-    }
+fn writes_for(task: &Task, ticket: &Ticket, notice: Notice, blockers: &[Number]) -> Vec<Write> {
     let comment = || Write::Comment {
-        text: tracker::notice(task, notice, &blockers),
+        text: tracker::notice(task, notice, blockers),
         mark: uuid::Uuid::new_v4().to_string(),
     };
     let (unready, needs_info) =
         (Write::RemoveLabel(ticket.label.clone()), String::from(NEEDS_INFO));
-    Ok(match notice {
+    match notice {
         Notice::Claim => vec![Write::Assign, Write::RemoveLabel(needs_info)],
         Notice::Park if blockers.is_empty() => {
             vec![comment(), Write::AddLabel(needs_info), unready, Write::Unassign]
@@ -137,5 +165,5 @@ fn writes_for(task: &Task, ticket: &Ticket, notice: Notice) -> Result<Vec<Write>
         Notice::Close => vec![comment(), Write::Close],
         Notice::Release => vec![Write::Unassign],
         Notice::Reconciliation => vec![comment(), unready, Write::RemoveLabel(needs_info)],
-    })
+    }
 }

@@ -28,11 +28,20 @@ impl<'a> Relations<'a> {
     }
 
     /// The tickets that `roots` stand for, each with the open ones that block it or a parent of it.
-    pub fn leaves(&mut self, roots: Vec<Issue>) -> Result<Vec<(Issue, Vec<Number>)>> {
+    /// One that is hands off stands only for itself.
+    pub fn leaves(
+        &mut self,
+        roots: Vec<Issue>,
+        is_hands_off: impl Fn(&Issue) -> bool,
+    ) -> Result<Vec<(Issue, Vec<Number>)>> {
         self.known.extend(roots.iter().map(|issue| (issue.number, issue.clone())));
         let mut leaves = BTreeMap::<_, (Issue, BTreeSet<_>)>::new();
         let mut unvisited: Vec<_> = roots.into_iter().map(|root| (root, Vec::new())).collect();
         while let Some((issue, mut blockers)) = unvisited.pop() {
+            if is_hands_off(&issue) {
+                leaves.insert(issue.number, (issue, BTreeSet::new()));
+                continue;
+            }
             blockers.extend(self.open_blockers(&issue)?);
             match self.open_parts(&issue)? {
                 Some(parts) => {

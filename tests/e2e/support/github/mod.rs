@@ -36,6 +36,7 @@ pub struct State {
     pub twist: Option<Box<Twister>>,
     /// A shell line that gives CI's conclusion for the commit `$1`; printing nothing leaves it running.
     pub ci: String,
+    pub workflow_runs: Vec<Value>,
     home: PathBuf,
 }
 

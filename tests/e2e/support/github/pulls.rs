@@ -101,7 +101,9 @@ impl State {
             ("GET", ["commits", _, "status"]) => {
                 Answer::json(200, json!({ "state": "pending", "statuses": [], "total_count": 0 }))
             }
-            ("GET", ["actions", "runs"]) => call.page(Vec::new(), Some("workflow_runs")),
+            ("GET", ["actions", "runs"]) => {
+                call.page(self.workflow_runs.clone(), Some("workflow_runs"))
+            }
             ("GET", ["actions", "jobs", "900", "logs"]) => {
                 Answer::error(302, "").with("location", "https://logs.example.com/blob/900")
             }
