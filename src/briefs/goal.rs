@@ -33,18 +33,32 @@ pub fn mail(seat: &Seat, messages: &[Message], is_first: bool, is_rebased: bool)
     render("mail.md", context! { messages, is_first, is_rebased, is_advisor => seat.is_advisor(), seat => seat.to_string() }).trim_end().into()
 }
 
+/// For an implementer that has started.
+pub fn instruction(seat: &Seat, messages: &[Message], is_rebased: bool) -> String {
+    render(
+        "followup.md",
+        context! { text => mail(seat, messages, false, is_rebased), is_of_goal => true },
+    )
+}
+
 pub struct Observed {
     pub size: String,
     pub checks: Vec<String>,
+    /// The end of what the failed ones printed.
+    pub output: String,
+    pub uncommitted: Option<String>,
     pub review: Option<String>,
     pub repairs: Option<String>,
     pub fate: String,
 }
 
-pub fn observed(seat: &Seat, Observed { size, checks, review, repairs, fate }: Observed) -> String {
+pub fn observed(
+    seat: &Seat,
+    Observed { size, checks, output, uncommitted, review, repairs, fate }: Observed,
+) -> String {
     render(
         "observed.md",
-        context! { size, checks, review, repairs, fate, seat => seat.to_string() },
+        context! { size, checks, output, uncommitted, review, repairs, fate, seat => seat.to_string() },
     )
     .trim_end()
     .into()
@@ -63,6 +77,10 @@ pub fn retort(retort: &Retort) -> String {
 
 pub fn armed(milestone: &str) -> String {
     to_advisor("armed", milestone)
+}
+
+pub fn doubted(seats: &str) -> String {
+    to_advisor("doubted", seats)
 }
 
 pub fn continued(after: Reason) -> String {

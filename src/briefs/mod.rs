@@ -122,13 +122,14 @@ pub struct Complaint {
     pub rescued: String,
 }
 
-pub fn repair(repair: Repair, complaint: Complaint) -> String {
+/// `asked` is the message that holds the task.
+pub fn repair(repair: Repair, asked: MessageId, complaint: Complaint) -> String {
     let Complaint { why, findings, failures, ci, into, conflicts, text, rescued } = complaint;
     let (failures, ci) = (pairs(failures), pairs(ci));
     let (repair, into) = (repair.to_string(), into.map(|branch| branch.0));
     render(
         "repair.md",
-        context! { repair, why, findings, failures, ci, into, conflicts, text, rescued },
+        context! { asked => asked.file_name(), repair, why, findings, failures, ci, into, conflicts, text, rescued },
     )
 }
 

@@ -48,6 +48,14 @@ pub fn describe(next: &Next) -> String {
     }
 }
 
+/// It is running, and there is nothing else to do about it.
+pub fn is_waited_for(next: &Next) -> bool {
+    match next.view.task.goal {
+        Some(_) => !next.view.task.is_at_rest(),
+        None => next.action == Action::Wait,
+    }
+}
+
 enum Advice {
     Command(String),
     Question(String),
@@ -63,9 +71,14 @@ fn advice(Next { view, action, .. }: &Next) -> Advice {
             None if task.state() != State::Waiting => Advice::Command(format!("fleet wait {name}")),
             _ => Advice::Question(format!("{} (then: {})", task.summary(), way_on(task))),
         },
-        _ if task.is_left_to_advisor() => {
-            Advice::Nothing("it is a seat of the goal; see `fleet goal status`".into())
-        }
+        _ if task.goal.is_some() && !task.is_merged() => Advice::Question(format!(
+            "its goal has ended: {} (then: {})",
+            task.summary(),
+            way_on(task)
+        )),
+        _ if task.is_left_to_advisor() => Advice::Nothing(
+            "it is a seat of a goal, and can be retired after it; see `fleet goal status`".into(),
+        ),
         Action::Direct(_) => command("wait"),
         Action::AwaitCi => Advice::Command(format!("fleet ship {name} --wait")),
         Action::MergePull => Advice::Command(format!("fleet ship {name} --merge")),
@@ -126,7 +139,12 @@ pub fn way_on(task: &Task) -> String {
         {
             crate::words::way_past(pause)
         }
-        State::Failed if task.goal.is_some() => "fleet goal status".into(),
+        State::Failed if let Some(goal) = &task.goal => {
+            format!("to carry on, fleet goal start TEXT --base {}", goal.terms.branch)
+        }
+        State::Done if task.goal.is_some() => {
+            format!("to land it, fleet merge {name}, or fleet ship {name}")
+        }
         State::Waiting | State::Running => format!("fleet attach {name}"),
         State::Limited => format!("fleet handover {name}"),
         State::Lost if task.course.is_none() => format!("fleet resume {name}"),

@@ -42,8 +42,13 @@ pub fn primer(fleet: &Fleet) -> Result<Primer> {
     let shown = &all[..all.len().min(TASKS_SHOWN)];
     let rows = shown.iter().map(|next| status::cells(&next.view).split_off(1)).collect();
     let table = table::layout(&status::HEADINGS[1..], rows, Some(WIDTH), false);
-    let due = shown.iter().filter(|next| !matches!(next.action, Action::Wait | Action::Queue(_)));
-    let waiting = all.iter().any(|next| next.action == Action::Wait);
+    let due = shown.iter().filter(|it| {
+        !next::is_waited_for(it)
+            && !matches!(it.action, Action::Queue(_))
+            && !it.view.task.is_left_to_advisor()
+    });
+    let waiting =
+        all.iter().any(|it| next::is_waited_for(it) && !it.view.task.is_left_to_advisor());
     let actions = due.map(|it| one_line(&next::describe(it), 3 * WIDTH));
     Ok(Primer {
         repo: repo.root.display().to_string(),

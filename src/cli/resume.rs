@@ -17,6 +17,14 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let fleet = out.fleet()?;
+        if fleet
+            .advisor()
+            .is_ok_and(|advisor| advisor.live_goal().is_some_and(|goal| goal.is_abandoned))
+        {
+            super::render::note(
+                "The goal's driver has died, and only `fleet goal resume` continues it.",
+            );
+        }
         let mut tasks = fleet.tasks(&self.names, false)?;
         tasks.retain(|task| !self.names.is_empty() || task.is_interrupted());
         if tasks.is_empty() {

@@ -101,7 +101,7 @@ fn describe(view: &View, reply: &Reply) -> String {
             &format!("  to look: fleet attach {name}; to end it: fleet settle {name} --force\n");
     } else if task.state() == State::Waiting {
         text += &format!("  to answer it: fleet attach {name}\n");
-    } else if task.live_goal().is_some() {
+    } else if task.goal.is_some() {
         text += &format!("  next: {}\n", super::next::way_on(task));
     } else if view.evidence().is_some() || view.refusal.is_some() {
         text += &format!("{name}: {}\n", words::verification(view));

@@ -39,7 +39,11 @@ impl Fleet {
             Repair::Rebuild => self.clear_for_rebuild(&view.task)?,
         };
         let message = view.task.next_message;
-        self.write_message(&view.task, message, &briefs::repair(repair, complaint))?;
+        self.write_message(
+            &view.task,
+            message,
+            &briefs::repair(repair, view.task.asked_from, complaint),
+        )?;
         let task = self.ledger.record(view.task.id, Event::SentBack { repair, message })?;
         Ok((self.view(self.ensure_worker(task, false, &lock)?.0)?, Some(repair)))
     }

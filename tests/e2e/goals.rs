@@ -211,7 +211,7 @@ fn done_cannot_pass_an_armed_checkpoint_and_rounds_end_the_run() {
         ends(start(&world, &["--checkpoint", "the parser passes", "--rounds", "4"]), "ceiling", 4);
     assert_eq!(
         status["outcome"]["detail"],
-        "its 4 rounds are spent; the checkpoint was not reached: the parser passes"
+        "it needs more than its 4 rounds; the checkpoint was not reached: the parser passes"
     );
     assert_eq!(
         (world.turns("advise goal-advisor"), &status["checkpoint"]["state"]),
@@ -236,6 +236,8 @@ fn arming_again_counts_a_generation_and_abort_spends_nothing() {
     let world = advised(&["echo 'MILESTONE: one'", "echo 'MILESTONE: two'"]);
     let driver = start(&world, &["--checkpoint", "first"]);
     paused(&world, "operator_checkpoint");
+    world.fleet(&["verify", "goal-advisor"]).exits(0);
+    assert_has(&world.row(&["merge", "goal-advisor"], 3)["reason"], "has not ended");
     let status = world.json(&["goal", "checkpoint", "second"], 0);
     assert_eq!([&status["pause"]["generation"], &status["checkpoint"]["generation"]], [1, 2]);
     let board = world.window((80, 24), "fleet board");
@@ -262,8 +264,14 @@ fn an_instruction_that_touches_a_withheld_path_pauses_that_seat_alone() {
     let both =
         r"gate told; printf '@seat implementer: put lex.rs a\n@seat implementer-2: put other.rs b'";
     let again = "echo '@seat implementer: put lex.rs again'";
-    let world =
-        advised(&["gate secret; echo WAIT", both, "echo WAIT", again, "echo WAIT", "echo DONE"]);
+    let world = advised(&[
+        "gate secret; echo WAIT",
+        both,
+        "echo WAIT",
+        again,
+        "echo '@seat implementer: put new.rs c'",
+        "echo DONE",
+    ]);
     let driver = start(&world, &TWO);
     assert_has(
         &world.json(&["goal", "say", "--to", "implementor", "x"], 1)["error"]["hint"],
@@ -285,14 +293,14 @@ fn an_instruction_that_touches_a_withheld_path_pauses_that_seat_alone() {
     // Continuing answers that one instruction only.
     heard(&world, 4);
     let secret = paused(&world, "authority_conflict")["pause"]["withheld"][0].to_string();
-    world.write("again-goal-implementer", "gate heard; put lex.rs again; finish");
+
     assert_eq!(
         world.json(&["goal", "say", "--to", "advisor", "--again", &secret], 0)["pause"],
         Value::Null
     );
     assert_has(&heard(&world, 5), "## From the operator\n\n> Leave src/lex.rs alone");
-    world.open_gate("heard");
     ends(driver, "done", 0);
+    assert_eq!(world.sh(&format!("git show {BRANCH}:lex.rs {BRANCH}:new.rs")), "a\nc");
     let first = world.json(&["goal", "audit"], 0)["messages"][0].take();
     assert_eq!(
         json!([first["from"], first["told"], first["withheld_from"], first["passed_on"]]),
@@ -320,6 +328,9 @@ fn killing_the_driver_loses_no_message() {
         [&status["state"], &status["alive"], &status["seats"][0]["state"]],
         [&json!("abandoned"), &json!(false), &json!("lost")]
     );
+    for command in ["prime", "next", "doctor"] {
+        assert_has(&world.fleet(&[command]).stdout, "fleet goal resume");
+    }
     assert_has(&world.fleet(&["goal", "start", "Another"]).exits(3).stderr, "fleet goal resume");
     world.open_gate("go");
     driver = world.start(&["goal", "resume"]);
@@ -392,6 +403,11 @@ fn each_ending_has_its_name() {
     assert_has(
         &ending(&["echo 'ESCALATE: which grammar?'"], &["--relay"], "escalated", 4),
         "which grammar?",
+    );
+    let stuck = "echo 'put lexer a; echo FLEET_WORKER_BLOCKED: how; exit'";
+    assert_has(
+        &ending(&[stuck, "echo DONE"], &[], "done", 0),
+        "goal-implementer has commits that are not merged",
     );
     assert_has(&ending(&["echo 'gate never'"], &["--minutes", "0.02"], "ceiling", 4), "minutes");
     assert_has(&ending(&["kill -9 0"], &[], "transport_failed", 4), "the advisor cannot go on");

@@ -94,8 +94,14 @@ fn message(board: &Board) -> Option<Paragraph<'static>> {
 }
 
 fn keys(board: &Board, width: usize) -> Line<'static> {
+    let goal = board.selection().and_then(|view| view.task.goal.as_ref());
+    let is_paused =
+        board.page != Page::Profiles && goal.is_some_and(|goal| !goal.pauses.is_empty());
     let line = |keys: &[(&'static str, &str)]| -> Line<'static> {
-        keys.iter()
+        is_paused
+            .then_some(&("c", "continue"))
+            .into_iter()
+            .chain(keys)
             .chain(LAST_KEYS)
             .flat_map(|(key, deed)| [key.cyan().bold(), format!(" {deed}  ").into()])
             .collect()

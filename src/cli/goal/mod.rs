@@ -41,6 +41,9 @@ pub enum Args {
         /// An answer, for every seat
         #[arg(allow_hyphen_values = true)]
         text: Option<String>,
+        /// Give the answer only to this seat (repeatable)
+        #[arg(long, value_name = "SEAT", requires = "text")]
+        to: Vec<String>,
     },
     /// Arm a checkpoint, in place of any other
     Checkpoint {
@@ -64,8 +67,10 @@ impl Args {
             }
             Self::Status => return status::print(&out.fleet()?, out),
             Self::Audit => return status::audit(&out.fleet()?, out),
-            Self::Say { text, file, to, again } => {
-                act(out, "Recorded; each seat gets it between turns.", |fleet| {
+            Self::Say { text, file, to, again } => act(
+                out,
+                "Recorded; it is delivered between turns, and `fleet goal audit` shows to whom.",
+                |fleet| {
                     fleet.tell_seats(
                         &to,
                         &again.map_or_else(
@@ -73,10 +78,11 @@ impl Args {
                             |id| fleet.operators_message(id),
                         )?,
                     )
-                })?
-            }
-            Self::Continue { text } => act(out, "Continued.", |fleet| {
+                },
+            )?,
+            Self::Continue { text, to } => act(out, "Continued.", |fleet| {
                 fleet.continue_goal(
+                    &to,
                     text.map(|it| message::read("message", Some(it), None)).transpose()?.as_deref(),
                 )
             })?,
@@ -129,7 +135,14 @@ fn direct(fleet: &Fleet, seat: &DriverSeat, out: Out) -> Result<Exit> {
     if out.json {
         out.document(&status::json(fleet, &advisor)?);
     } else {
-        ending.iter().for_each(|ending| line(&format!("{}: {}", ending.reason, ending.detail)));
+        ending.iter().for_each(|ending| {
+            line(&format!(
+                "{}: {}\n  next: {}",
+                ending.reason,
+                ending.detail,
+                super::next::way_on(&advisor)
+            ))
+        });
     }
     Ok(match ending.map(|ending| ending.reason) {
         Some(Outcome::Done) => Exit::Success,

@@ -83,7 +83,13 @@ impl Audience for Progress {
         if self.is_live {
             return self.draw(all);
         }
-        for next in all.iter().filter(|next| !matches!(next.action, Action::Queue(_))) {
+        // A goal's ending is its command's result.
+        let is_told_later =
+            |next: &Next| next.view.task.goal.as_ref().is_some_and(|goal| !goal.is_live());
+        for next in all
+            .iter()
+            .filter(|next| !matches!(next.action, Action::Queue(_)) && !is_told_later(next))
+        {
             let task = &next.view.task;
             let news = format!("{}: {}", task.name(), doing(next));
             if self.told.insert(task.id, news.clone()).as_ref() != Some(&news) {
@@ -101,6 +107,12 @@ fn doing(Next { view, action, .. }: &Next) -> String {
     match action {
         _ if let Some(pause) = view.task.goal.as_ref().and_then(|goal| goal.pauses.first()) => {
             format!("paused, {}\n  next: {}", pause.describe(), words::way_past(pause))
+        }
+        Action::Ask(_) | Action::Wait | Action::Nothing if view.task.is_left_to_advisor() => {
+            format!("{}: {}", view.task.state(), view.task.summary())
+        }
+        _ if let Some(goal) = view.task.live_goal().filter(|_| !view.task.is_at_rest()) => {
+            format!("round {}", goal.rounds + 1)
         }
         Action::Draft | Action::Start => "starting".into(),
         Action::Verify => "running its checks".into(),

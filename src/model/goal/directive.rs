@@ -41,8 +41,8 @@ pub fn parse(reply: &str, seats: &[Seat]) -> Result<Directive, String> {
     match (&lines[..], seats) {
         ([], _) => Err("it was empty".into()),
         _ if Envelope::of(reply).is_some() => Err("it ended with a worker's envelope".into()),
-        ([(Some(Mark::Word("DONE", "")), _)], _) => Ok(Directive::Done),
-        ([(Some(Mark::Word("WAIT", "")), _)], _) => Ok(Directive::Wait),
+        ([(Some(Mark::Word("DONE", _)), _)], _) => Ok(Directive::Done),
+        ([(Some(Mark::Word("WAIT", _)), _)], _) => Ok(Directive::Wait),
         ([(Some(Mark::Word(word @ ("ESCALATE" | "MILESTONE"), first)), _), rest @ ..], _)
             if rest.iter().all(|(mark, _)| mark.is_none()) =>
         {
@@ -136,7 +136,7 @@ mod tests {
             " ",
             "Just do it",
             "All good.\nDONE",
-            "DONE: nearly",
+            "DONE\nbut for the lexer",
             "ESCALATE:",
             "MILESTONE: x\n@seat implementer: y",
             "Well.\n@seat implementer: x",

@@ -49,7 +49,16 @@ impl Goal {
                 self.pauses
                     .iter_mut()
                     .for_each(|pause| pause.withheld.retain(|other| other != message));
-                self.pauses.retain(|pause| pause.seat.is_none() || !pause.withheld.is_empty());
+                for lifted in self
+                    .pauses
+                    .extract_if(.., |pause| pause.seat.is_some() && pause.withheld.is_empty())
+                {
+                    let held = self
+                        .mail
+                        .iter_mut()
+                        .filter(|letter| Some(&letter.to) == lifted.seat.as_ref());
+                    held.for_each(|letter| letter.is_doubted = !letter.overtakes);
+                }
             }
             GoalEvent::Armed(milestone) => {
                 let generation = self.checkpoint.as_ref().map_or(1, |last| last.generation + 1);
@@ -82,8 +91,15 @@ impl Goal {
         let (overtakes, reaches_advisor) =
             (*from == Party::Operator, to.contains(&Seat::advisor()));
         for seat in to {
+            self.mail.retain(|letter| overtakes || letter.to != *seat || !letter.is_doubted);
             let wakes = !can_wait && (seat.is_advisor() || !reaches_advisor);
-            self.mail.push(Letter { message, to: seat.clone(), wakes, overtakes });
+            self.mail.push(Letter {
+                message,
+                to: seat.clone(),
+                wakes,
+                overtakes,
+                is_doubted: false,
+            });
         }
         if *from == Party::Operator && !reaches_advisor {
             self.secrets.push(Secret { message, paths: paths::named_in(text) });

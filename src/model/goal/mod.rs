@@ -137,6 +137,8 @@ pub struct Letter {
     pub wakes: bool,
     /// It follows the present turn of a seat that is at work.
     pub overtakes: bool,
+    /// An instruction from before the advisor knew of a withheld message. It may still replace it.
+    pub is_doubted: bool,
 }
 
 /// A message of the operator's that names paths, and that the advisor has not been given.

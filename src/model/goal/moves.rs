@@ -78,7 +78,11 @@ impl Goal {
             return action;
         }
         for (seat, step, is_working) in &seats {
-            let is_held = self.pauses.iter().any(|pause| pause.seat.as_ref() == Some(seat));
+            let may_be_replaced = self.mail_for(seat).any(|letter| letter.is_doubted)
+                && (self.advisor == Advisor::Asked
+                    || (self.would_wake(&Seat::advisor()) && !self.has_spent_rounds(0)));
+            let is_held = may_be_replaced
+                || self.pauses.iter().any(|pause| pause.seat.as_ref() == Some(seat));
             // The operator's word follows the turn in hand; an instruction waits for the report.
             let can_take = step.task.phase == Phase::Active
                 && !step.task.is_at_rest()
@@ -104,7 +108,13 @@ impl Goal {
                 is_new_job: true,
             }),
             _ if is_outstanding => Action::Wait,
-            (_, true) => end(Outcome::Ceiling, format!("its {} rounds are spent", self.rounds)),
+            (_, true) => end(
+                Outcome::Ceiling,
+                format!(
+                    "it needs more than its {}",
+                    crate::text::counted(self.rounds as usize, "round")
+                ),
+            ),
             (Advisor::Finished, _) => Action::Direct(Move::Conclude),
             _ => end(
                 Outcome::InvariantViolated,

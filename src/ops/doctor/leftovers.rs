@@ -163,7 +163,10 @@ fn stranded(task: &Task) -> Option<Finding> {
             format!("in {root}: fleet retire {name} --abandon"),
         ))
     } else {
-        let remedy = format!("in {root}: fleet resume {name}");
+        let remedy = match task.is_of_goal() {
+            true => format!("in {root}: fleet goal resume"),
+            false => format!("in {root}: fleet resume {name}"),
+        };
         (task.state() == State::Lost).then(|| Finding::warning(name, task.summary(), remedy))
     }
 }

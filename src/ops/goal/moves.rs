@@ -135,7 +135,7 @@ impl Fleet {
                     .into_iter()
                     .chain(is_rebased.then(|| Event::Rebased(tip.clone()))),
             );
-            briefs::followup(&briefs::goal::mail(seat, &messages, false, is_rebased))
+            briefs::goal::instruction(seat, &messages, is_rebased)
         };
         self.write_message(&task, task.next_message, &text)?;
         events.push(Event::MessageQueued(task.next_message));
@@ -189,7 +189,7 @@ impl Fleet {
         }
         let (rejection, place) =
             (CheckResult::failures(&checks), format!("{branch} at {}", tip.short()));
-        let ending = match (&rejection, checks.len()) {
+        let mut ending = match (&rejection, checks.len()) {
             (Some(why), _) => Outcome::IntegrationFailed.because(format!("on {place}, {why}")),
             (None, 0) => {
                 Outcome::Done.because(format!("the work is on {place}, with no checks to run"))
@@ -199,6 +199,15 @@ impl Fleet {
                 counted(count, "check")
             )),
         };
+        for view in
+            self.views(self.seats(advisor)?.into_iter().skip(1).map(|(_, task)| task).collect())?
+        {
+            if let Some(head) = &view.head
+                && !Repo::from(&spec.repo).is_ancestor(head, &tip)?
+            {
+                ending.detail += &format!("; {} has commits that are not merged", view.task.name());
+            }
+        }
         let is_same = Repo::from(&spec.repo).resolve(&branch.reference())?.as_ref() == Some(&tip);
         self.ledger
             .record(advisor.id, Event::Verified(Evidence { head: tip, rejection, checks }))?;

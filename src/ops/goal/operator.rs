@@ -5,35 +5,14 @@ use jiff::Timestamp;
 use super::goal_of;
 use crate::briefs;
 use crate::error::{Code, Error, Result};
-use crate::model::goal::{Goal, GoalEvent, Message, Outcome, Party, Seat, listed};
+use crate::model::goal::{Goal, GoalEvent, Message, Outcome, Party, Pause, Seat, listed};
 use crate::model::{Cursor, Task};
 use crate::ops::Fleet;
 
 impl Fleet {
     /// With no seat named, everyone is told.
     pub fn tell_seats(&self, names: &[String], text: &str) -> Result<Task> {
-        self.operate(|goal| {
-            let seats = goal.seats();
-            if let Some(name) =
-                names.iter().find(|name| !seats.iter().any(|seat| seat.answers_to(name)))
-            {
-                return Err(Error::new(
-                    Code::UnknownSeat,
-                    format!("the goal has no seat {name:?}"),
-                )
-                .hint(format!("its seats are {}", listed(&seats))));
-            }
-            self.word(
-                goal,
-                seats
-                    .into_iter()
-                    .filter(|seat| {
-                        names.is_empty() || names.iter().any(|name| seat.answers_to(name))
-                    })
-                    .collect(),
-                text,
-            )
-        })
+        self.operate(|goal| self.word(goal, names, text))
     }
 
     /// The text of one of the operator's own messages.
@@ -48,7 +27,7 @@ impl Fleet {
         })
     }
 
-    pub fn continue_goal(&self, text: Option<&str>) -> Result<Task> {
+    pub fn continue_goal(&self, names: &[String], text: Option<&str>) -> Result<Task> {
         self.operate(|goal| {
             let pause = goal.pauses.first().ok_or_else(|| {
                 Error::new(Code::NotPaused, "the goal is not paused")
@@ -62,9 +41,7 @@ impl Fleet {
                     .then(|| GoalEvent::to_advisor(briefs::goal::continued(pause.reason), false)),
             );
             events.extend(
-                text.map(|text| self.word(goal, goal.seats(), text))
-                    .transpose()?
-                    .unwrap_or_default(),
+                text.map(|text| self.word(goal, names, text)).transpose()?.unwrap_or_default(),
             );
             Ok(events)
         })
@@ -86,7 +63,13 @@ impl Fleet {
     }
 
     /// A withheld message is passed on by giving the advisor all of its text.
-    fn word(&self, goal: &Goal, to: Vec<Seat>, text: &str) -> Result<Vec<GoalEvent>> {
+    fn word(&self, goal: &Goal, names: &[String], text: &str) -> Result<Vec<GoalEvent>> {
+        let mut to = goal.seats();
+        if let Some(name) = names.iter().find(|name| !to.iter().any(|seat| seat.answers_to(name))) {
+            return Err(Error::new(Code::UnknownSeat, format!("the goal has no seat {name:?}"))
+                .hint(format!("its seats are {}", listed(&to))));
+        }
+        to.retain(|seat| names.is_empty() || names.iter().any(|name| seat.answers_to(name)));
         let mut events = Vec::new();
         for secret in goal.secrets.iter().filter(|_| to.contains(&Seat::advisor())) {
             events.extend(
@@ -94,6 +77,15 @@ impl Fleet {
                     .then_some(GoalEvent::PassedOn(secret.message)),
             );
         }
+        let is_lifted = |pause: &&Pause| {
+            pause.withheld.iter().all(|it| events.contains(&GoalEvent::PassedOn(*it)))
+        };
+        let freed: Vec<_> =
+            goal.pauses.iter().filter(is_lifted).filter_map(|pause| pause.seat.as_ref()).collect();
+        events.extend(
+            (!freed.is_empty())
+                .then(|| GoalEvent::to_advisor(briefs::goal::doubted(&listed(freed)), false)),
+        );
         events.insert(
             0,
             GoalEvent::Said(Message {

@@ -43,10 +43,10 @@ impl Fleet {
             (true, _) if has_commits => format!("It is {}.", task.summary()),
             (true, _) => "It made no commit, so there was nothing to merge.".into(),
             (false, Some(why)) => {
-                format!("Nothing is merged, and its worktree keeps what it has. {why}")
+                format!("Nothing is merged, and its worktree keeps what it has ({why}).")
             }
             (false, None) => format!(
-                "Nothing is merged, and its worktree keeps what it has. {}: {}",
+                "Nothing is merged, and its worktree keeps what it has ({}: {}).",
                 task.state(),
                 task.summary()
             ),
@@ -59,6 +59,18 @@ impl Fleet {
                 .flat_map(|it| &it.checks)
                 .map(CheckResult::describe)
                 .collect(),
+            output: view
+                .evidence()
+                .iter()
+                .flat_map(|it| &it.checks)
+                .filter(|it| !it.passed())
+                .map(crate::ops::checks::end_of_output)
+                .collect::<Vec<_>>()
+                .join("\n"),
+            uncommitted: crate::git::Checkout(&task.spec.worktree)
+                .inspect()
+                .ok()
+                .and_then(|found| found.why_dirty()),
             review: task
                 .review_at(view.head.as_ref())
                 .and_then(|it| it.end.as_ref())
@@ -74,6 +86,7 @@ impl Fleet {
                 can_wait: false,
             })
         };
+        replies.retain(|reply| !reply.trim().is_empty());
         Ok(replies
             .into_iter()
             .map(said)

@@ -152,6 +152,14 @@ impl Fleet {
     ) -> Result<()> {
         for task in &predecessors {
             self.retire(task, !task.spec.has_branch())?;
+            if let Some(last) =
+                task.goal.as_ref().filter(|last| last.tip != last.terms.base && !task.is_merged())
+            {
+                self.say(format!(
+                    "The last goal is retired. fleet has not landed its work, which stays on {}.",
+                    last.terms.branch
+                ));
+            }
         }
         let Terms { branch, base, .. } = &goal_of(&seats[0].1).terms;
         let repo = Repo::from(&seats[0].1.spec.repo);

@@ -182,7 +182,9 @@ fn why_not_merge(view: &View, into: &Branch) -> Option<String> {
 
 pub(super) fn why_unfinished(view: &View) -> Option<String> {
     let task = &view.task;
-    if let (Some(message), None) = (task.queue.first(), task.retirement()) {
+    if task.live_goal().is_some() {
+        Some("its goal has not ended".into())
+    } else if let (Some(message), None) = (task.queue.first(), task.retirement()) {
         task.why_not_idle().or(Some(format!("{} has not been delivered", message.file_name())))
     } else {
         task.why_not_idle().or_else(|| view.why_unproven())
