@@ -47,7 +47,10 @@ impl Fleet {
             });
             for (task, seen) in some.iter_mut().zip(seen) {
                 match seen {
-                    Ok(Some(pull)) => **task = self.record_sight(task, pull)?,
+                    // Whatever was recorded during the look is at least as new.
+                    Ok(Some(pull)) => {
+                        **task = self.record_sight_if(task, pull, |now| now.pull == task.pull)?
+                    }
                     Ok(None) => {}
                     Err(error) => self.say(format!(
                         "warning: {}: its pull request may have changed: {error}",
@@ -61,8 +64,19 @@ impl Fleet {
 
     /// A sight from before a later shipment is dropped.
     pub(super) fn record_sight(&self, task: &Task, pull: Pull) -> Result<Task> {
+        self.record_sight_if(task, pull, |_| true)
+    }
+
+    fn record_sight_if(
+        &self,
+        task: &Task,
+        pull: Pull,
+        is_fresh: impl Fn(&Task) -> bool,
+    ) -> Result<Task> {
         let is_news = |now: &Task| {
-            now.shipped_at == task.shipped_at && now.open_pull().is_some_and(|old| *old != pull)
+            is_fresh(now)
+                && now.shipped_at == task.shipped_at
+                && now.open_pull().is_some_and(|old| *old != pull)
         };
         let task = self.ledger.update(task.id, |now| {
             Ok(Vec::from_iter(is_news(now).then(|| Event::PullSeen(pull.clone()))))

@@ -28,9 +28,10 @@ impl Fleet {
             _ => return Ok((self.refuse(view.task, "no repair is due; see `fleet next`")?, None)),
         };
         if matches!(repair, Repair::Conflict | Repair::Rebuild) {
-            match self.end_worker(view.task, false, &lock)? {
+            match self.end_worker(view.task.clone(), false, &lock)? {
                 (task, Some(reason)) => return Ok((self.refuse(task, reason)?, None)),
-                (task, None) => view.task = task,
+                // The repair was chosen for the pull request as it was then.
+                (task, None) => view.task = Task { pull: view.task.pull, ..task },
             }
         }
         let complaint = match repair {
