@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal, Write};
 
 use super::note;
 use super::table::{self, Cell};
+use crate::model::goal::Advisor;
 use crate::model::{Action, TaskId};
 use crate::ops::next::Next;
 use crate::ops::run::Audience;
@@ -108,11 +109,15 @@ fn doing(Next { view, action, .. }: &Next) -> String {
         _ if let Some(pause) = view.task.goal.as_ref().and_then(|goal| goal.pauses.first()) => {
             format!("paused, {}\n  next: {}", pause.describe(), words::way_past(pause))
         }
-        Action::Ask(_) | Action::Wait | Action::Nothing if view.task.is_left_to_advisor() => {
+        Action::Ask(_) if view.task.is_left_to_advisor() => {
             format!("{}: {}", view.task.state(), view.task.summary())
         }
         _ if let Some(goal) = view.task.live_goal().filter(|_| !view.task.is_at_rest()) => {
-            format!("round {}", goal.rounds + 1)
+            format!(
+                "round {}",
+                goal.rounds
+                    + u32::from(matches!(goal.advisor, Advisor::Asked | Advisor::Replied(_)))
+            )
         }
         Action::Draft | Action::Start => "starting".into(),
         Action::Verify => "running its checks".into(),
