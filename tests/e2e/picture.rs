@@ -52,17 +52,19 @@ fn the_board_shows_a_real_agents_permission_prompt_beside_the_list() {
         &[],
     );
     world.rest("emails", 4);
-    let brief = "Add the refund routes.\nask: npm install stripe";
+    let brief = "Add the refund routes.\nhold: resized\nask: npm install stripe";
     world.spawn_real(Agent::Claude, "api", brief, &[]);
+    world.tmux(&["resize-window", "-t", &world.pane("api"), "-x", "86", "-y", "21"]);
+    world.open_gate("resized");
     world.reaches("api", "waiting");
 
     let board = world.window(SIZE, "fleet board");
-    world.tmux(&["resize-window", "-t", &world.pane("api"), "-x", "86", "-y", "21"]);
+
     board
         .shows(&["▌● api", "waiting"])
         .shows(&["checkout", "running"])
         .shows(&["schema", "merged", "+48"]);
-    board.shows(&["Do you want to proceed?"]).shows(&["2 need you"]);
+    board.shows(&["Do you want to proceed?"]).shows(&["to cancel"]).shows(&["2 need you"]);
     let picture = svg(&board.styled());
     assert_has(&picture, "stripe");
     if let Some(path) = std::env::var_os("FLEET_PICTURE") {
