@@ -117,7 +117,7 @@ fn add_retired_tasks(world: &World, count: usize) {
         .execute_batch(&format!(
             "CREATE TEMP TABLE copies AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {count}) SELECT i + 1000 AS i FROM n;
              INSERT INTO tasks SELECT i, git_dir, name || i, port, 1, json_set(folded, '$.id', i) FROM tasks, copies WHERE name = 'old';
-             INSERT INTO events SELECT NULL, at, i, git_dir, root, name || i, kind, state, summary, body FROM events, copies WHERE name = 'old';"
+             INSERT INTO events SELECT NULL, at, i, git_dir, root, name || i, kind, state, summary, calls, body FROM events, copies WHERE name = 'old';"
         ))
         .unwrap();
     assert_eq!(
