@@ -193,14 +193,11 @@ fn rollover_reports_once_the_successor_has_taken_up_the_work(agent: Agent) {
     world.checked("docs");
     world.model().on_prompt("You are the main agent", "hold: uptake\nsay: I have the fleet.");
 
-    let mut rollover = world.start(&[
-        "--json",
-        "rollover",
-        "--agent",
-        agent.name(),
-        "--carry",
-        "Ask about the port",
-    ]);
+    let mut args =
+        vec!["--json", "rollover", "--agent", agent.name(), "--carry", "Ask about the port", "--"];
+    // Codex's daemon would outlive the test.
+    args.extend((agent == Agent::Codex).then_some("--no-daemon"));
+    let mut rollover = world.start(&args);
     eventually("the successor has been prompted", || world.model().is_held_at("uptake"));
     assert!(
         rollover.try_wait().unwrap().is_none(),
