@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use crate::config::{Config, Notify};
+use crate::config::{Notifications, Notify};
 use crate::error::{Context, Result};
 use crate::home::StateDir;
 use crate::ledger::{Announcer, Channel, Entry, Ledger};
 use crate::system::lock::{self, Lock};
 use crate::system::shell::{Program, shell};
-use crate::system::{Environment, files, processes};
+use crate::system::{Environment, files, processes, program};
 use crate::text::{Excerpt, one_line, printable};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -27,15 +27,17 @@ pub struct Summoner {
 
 impl Announcer for Summoner {
     fn channels(&self) -> Vec<Channel> {
-        let config = Config::leniently(&self.config_file);
-        let desktop = (config.notify == Notify::Desktop).then_some(Channel::Desktop);
-        desktop.into_iter().chain(config.on_event.map(|_| Channel::OnEvent)).collect()
+        let settings = Notifications::read(&self.config_file);
+        let desktop = (settings.notify == Notify::Desktop).then_some(Channel::Desktop);
+        let on_event =
+            (settings.on_event.is_some() || settings.has_mistake).then_some(Channel::OnEvent);
+        desktop.into_iter().chain(on_event).collect()
     }
 
     /// If this fails, the queue stays for the next writer's herald.
     fn summon(&self, channel: Channel) {
         let is_at_work = lock::is_held(&self.state.herald(channel).lock()).unwrap_or(false);
-        if let (false, Ok(fleet)) = (is_at_work, std::env::current_exe()) {
+        if let (false, Ok(fleet)) = (is_at_work, program::own_path()) {
             let mut herald = Command::new(fleet);
             herald.args(["herald", &channel.to_string()]).args([&self.state.0, &self.config_file]);
             herald.current_dir("/").env_clear().envs(&self.env);
@@ -51,9 +53,11 @@ pub fn run(channel: Channel, state: StateDir, config_file: &Path) -> Result<()> 
         let Some(_only_herald) = Lock::try_acquire(&dir.lock())? else { break };
         while let Some(entry) = ledger.next_announcement(channel)? {
             let command = match channel {
-                Channel::OnEvent => {
-                    Config::leniently(config_file).on_event.map(|line| shell(&line))
-                }
+                Channel::OnEvent => match Notifications::read(config_file) {
+                    // The events stay queued until the file says whether there is such a command.
+                    Notifications { on_event: None, has_mistake: true, .. } => return Ok(()),
+                    settings => settings.on_event.map(|line| shell(&line)),
+                },
                 Channel::Desktop => Some(notification(&entry)),
             };
             match command

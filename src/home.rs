@@ -42,9 +42,14 @@ pub fn override_dir() -> Result<Option<PathBuf>> {
     value.map(|dir| std::path::absolute(dir).cannot("resolve FLEET_HOME")).transpose()
 }
 
-/// A short name for a repository that no other on the machine shares.
+/// A short name for a repository that no other on the machine shares. It follows from the git
+/// directory alone, since not every caller can know where the main checkout is.
 pub fn repo_slug(repo: &RepoPaths) -> String {
-    let folder = repo.root.file_name().unwrap_or_default().to_string_lossy();
+    let mut names = repo.git_dir.iter().rev().map(|name| name.to_string_lossy());
+    let folder = match names.next().unwrap_or_default() {
+        hidden if hidden.starts_with('.') => names.next().unwrap_or_default(),
+        name => name,
+    };
     let readable: String =
         folder.chars().take(40).map(|c| if c.is_alphanumeric() { c } else { '-' }).collect();
     let path = repo.git_dir.as_os_str().as_encoded_bytes();
@@ -68,6 +73,16 @@ impl StateDir {
     /// Held while a worktree is added or removed, which git cannot do twice at once.
     pub fn repo_lock(&self, repo: &RepoPaths) -> PathBuf {
         self.0.join("repos").join(format!("{}.lock", repo_slug(repo)))
+    }
+
+    /// The repository's hooks and configuration, as last seen with no task's worktree named in them.
+    pub fn shared_settings(&self, repo: &RepoPaths) -> PathBuf {
+        self.repo_lock(repo).with_extension("settings")
+    }
+
+    /// Held by `fleet init`, whose logs are in the folder of this name without `.lock`.
+    pub fn init_lock(&self, repo: &RepoPaths) -> PathBuf {
+        self.repo_lock(repo).with_extension("init.lock")
     }
 
     pub fn merge_lock(&self, repo: &RepoPaths) -> PathBuf {
@@ -172,6 +187,11 @@ impl TaskDir {
         self.0.join("attempts").join(format!("{attempt}.{stream}"))
     }
 
+    /// What was in the worktree that is not the worker's doing.
+    pub fn baseline(&self) -> PathBuf {
+        self.0.join("baseline.json")
+    }
+
     pub fn setup_log(&self) -> PathBuf {
         self.0.join("setup.log")
     }
@@ -205,6 +225,11 @@ impl WorkerDir {
     /// Held by the host for as long as it lives. This, and never a pid, is liveness.
     pub fn life_lock(&self) -> PathBuf {
         self.0.join("life.lock")
+    }
+
+    /// Holds the state format of the fleet that launched the host. Format 1 wrote no such file.
+    pub fn format(&self) -> PathBuf {
+        self.0.join("format")
     }
 
     pub fn bell(&self) -> PathBuf {
@@ -248,4 +273,15 @@ pub fn departing(worktree: &Path, task: TaskId) -> PathBuf {
 /// Where a task's merge is made and tested.
 pub fn merge_scratch(worktree: &Path, task: TaskId) -> PathBuf {
     worktree.with_file_name(format!(".merging-{task}"))
+}
+
+/// Where files wait that a task's checks must not see. It is beside the worktree, so that a rename
+/// is enough.
+pub fn set_aside(worktree: &Path, task: TaskId) -> PathBuf {
+    worktree.with_file_name(format!(".aside-{task}"))
+}
+
+/// Holds what points an environment at one worktree, such as its Python overlay.
+pub fn relocation_store(scratch: &Path, worktree: &Path) -> PathBuf {
+    scratch.join(".fleet").join(worktree.file_name().unwrap_or_default())
 }

@@ -16,6 +16,8 @@ mod ledger;
 mod model;
 mod ops;
 mod profiles;
+mod project;
+mod relocation;
 mod system;
 mod text;
 mod words;

@@ -73,8 +73,17 @@ pub fn some_of(items: &[impl AsRef<str>]) -> String {
     }
 }
 
+pub fn some_paths(paths: &[impl AsRef<std::path::Path>]) -> String {
+    some_of(&paths.iter().map(|path| path.as_ref().to_string_lossy()).collect::<Vec<_>>())
+}
+
+/// Text for a commit message: without a terminal's escape sequences, and safe to show.
+pub fn plain(text: &str) -> String {
+    printable(&anstream::adapter::strip_str(text).to_string())
+}
+
 /// The first 64 bits of its SHA-256, in hexadecimal.
-pub fn digest(text: &str) -> String {
+pub fn digest(text: impl AsRef<[u8]>) -> String {
     use sha2::Digest;
     sha2::Sha256::digest(text)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -8,20 +8,46 @@ use crate::ops::checks::end_of_output;
 use crate::ops::routing::Standing;
 use crate::text::{clock, counted};
 
+/// With what has become of its merge, if that failed.
 pub fn verdict(view: &View) -> String {
-    match (view.verdict(), view.evidence()) {
-        (Some(Verdict::Checked), Some(evidence)) if evidence.checks.is_empty() => {
-            "checked (no checks)".into()
-        }
-        (Some(verdict), _) => verdict.to_string(),
-        (None, _) => "-".into(),
+    let Some(verdict) = view.verdict() else { return "-".into() };
+    let has_no_checks =
+        verdict == Verdict::Checked && view.evidence().is_some_and(|it| it.checks.is_empty());
+    match merge_trouble(&view.task).filter(|_| view.setback().is_some()) {
+        Some(trouble) => format!("{verdict}, {trouble}"),
+        None if has_no_checks => "checked (no checks)".into(),
+        None => verdict.to_string(),
     }
+}
+
+fn merge_trouble(task: &Task) -> Option<&'static str> {
+    match task.landing.as_ref()?.stage {
+        Stage::Conflicted { .. } => Some("in conflict"),
+        Stage::MergeFailed { .. } => Some("merge failed"),
+        Stage::MergeObstructed(_) => Some("merge blocked"),
+        _ => task.is_merge_undone().then_some("merge undone"),
+    }
+}
+
+/// What to do if a check has failed because something is not installed.
+fn setup_advice(view: &View) -> Option<String> {
+    let on_merge = match view.setback().map(|landing| &landing.stage) {
+        Some(Stage::MergeFailed { checks, .. }) => &checks[..],
+        _ => &[],
+    };
+    let mut checks = view.evidence().into_iter().flat_map(|it| &it.checks).chain(on_merge);
+    let name = view.task.name();
+    (view.refusal.is_none() && checks.any(|check| check.lacks_dependency)).then(|| {
+        format!("something that it needs was not found. If the worktree lacks set-up: `fleet init`, then `fleet edit {name} --reload`. For a typo: `fleet edit {name} --check CMD`")
+    })
 }
 
 /// Why the task was refused, rejected, not merged or not pushed.
 pub fn reason(view: &View) -> Option<String> {
+    let advice = setup_advice(view).map(|advice| format!("; {advice}")).unwrap_or_default();
     (view.refusal.clone().or_else(|| view.rejection()))
-        .or_else(|| view.setback().map(|landing| landing.describe()))
+        .or_else(|| view.setback().map(|landing| view.task.describe_landing(landing)))
+        .map(|reason| reason + &advice)
         .or_else(|| {
             view.task
                 .pull_at(view.head.as_ref())
@@ -63,13 +89,15 @@ pub fn verification(view: &View) -> String {
         (None, count) => format!("{verdict} at {head}: {} passed", counted(count, "check")),
     };
     text += &failures(&evidence.checks);
+    text.extend(setup_advice(view).map(|advice| format!("\n  hint: {advice}")));
     if let Some(error) = view.push_error() {
         text += &format!("\n  not pushed: {error}");
     }
     text
 }
 
-fn failures(checks: &[CheckResult]) -> String {
+/// The end of each failed command's output.
+pub fn failures(checks: &[CheckResult]) -> String {
     let mut text = String::new();
     for failed in checks.iter().filter(|check| !check.passed()) {
         text += &format!("\n  $ {}\n", failed.command);
@@ -86,16 +114,20 @@ pub fn merger(view: &View) -> String {
     };
     let name = view.task.name();
     let repair = format!("\n  to send it back: fleet repair {name}");
-    let mut text =
-        format!("{}{}", if landing.is_setback() { "not merged: " } else { "" }, landing.describe());
+    let mut text = format!(
+        "{}{}",
+        if landing.is_setback() { "not merged: " } else { "" },
+        view.task.describe_landing(landing)
+    );
     text += &match &landing.stage {
         Stage::MergeFailed { checks, .. } => failures(checks) + &repair,
         Stage::Conflicted { .. } => repair,
         Stage::MergeObstructed(_) => {
-            format!("\n  nothing of yours was touched; once the way is clear: fleet merge {name}")
+            format!("\n  once the way is clear: fleet merge {name}")
         }
         _ => String::new(),
     };
+    text.extend(setup_advice(view).map(|advice| format!("\n  hint: {advice}")));
     text.extend(view.task.flakes.iter().map(|it| format!("\n  flake: {}", flake(it))));
     text
 }
@@ -164,8 +196,17 @@ pub fn tally(tasks: &[&Task]) -> String {
         [task] => Some(format!("{} needs you", task.name())),
         _ => Some(format!("{} need you", calling.len())),
     });
-    let mut states: Vec<_> =
-        others.iter().map(|task| (task.urgency(), task.state().to_string())).collect();
+    let mut states: Vec<_> = others
+        .iter()
+        .map(|task| {
+            (
+                task.urgency(),
+                merge_trouble(task)
+                    .filter(|_| task.state() == State::Done)
+                    .map_or(task.state().to_string(), String::from),
+            )
+        })
+        .collect();
     states.sort();
     parts.extend(
         states.chunk_by(PartialEq::eq).map(|alike| format!("{} {}", alike.len(), alike[0].1)),
@@ -194,6 +235,7 @@ impl Tone {
 
     pub fn of_verdict(view: &View) -> Option<Self> {
         match view.verdict()? {
+            _ if view.setback().is_some() => Some(Self::Bad),
             Verdict::Checked | Verdict::Approved => Some(Self::Good),
             Verdict::Rejected => Some(Self::Bad),
             Verdict::Claimed => None,

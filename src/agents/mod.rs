@@ -48,6 +48,12 @@ pub struct Invocation<'a> {
 }
 
 impl Invocation<'_> {
+    /// What the agent may write to besides the folder that it runs in.
+    fn further_dirs(&self) -> Vec<PathBuf> {
+        let rest_of_worktree = self.spec.dir.as_ref().map(|_| self.spec.worktree.clone());
+        [self.scratch.into()].into_iter().chain(rest_of_worktree).collect()
+    }
+
     pub fn argv(&self) -> Result<Vec<String>> {
         match &self.spec.agent.kind {
             AgentKind::Claude { mode, allow } => Ok(claude::argv(self, *mode, allow)),

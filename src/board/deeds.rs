@@ -63,7 +63,9 @@ fn run(job: &Job) -> io::Result<Toast> {
     // Files, since a pipe would break under the command once the board has quit.
     let [mut input, results, progress] =
         [tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?];
-    let mut fleet = Command::new(std::env::current_exe()?);
+    let mut fleet = Command::new(
+        crate::system::program::own_path().map_err(|error| io::Error::other(error.message))?,
+    );
     match job.deed {
         Deed::Continue => fleet.args(["goal", "continue"]),
         Deed::Send(_) if job.is_of_goal => fleet.args(["goal", "say", "--to", job.name.as_str()]),

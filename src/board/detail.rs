@@ -76,7 +76,7 @@ fn patch(view: &View) -> Result<Text<'static>> {
 fn evidence(view: &View) -> Text<'static> {
     let Some(evidence) = view.evidence() else {
         let commands =
-            view.task.spec.acceptance.checks.iter().map(|command| format!("\n  $ {command}"));
+            view.task.spec.check_commands().into_iter().map(|command| format!("\n  $ {command}"));
         return remark(&format!(
             "Not verified at its HEAD; v does that.{}",
             commands.collect::<String>()

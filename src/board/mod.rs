@@ -43,7 +43,7 @@ pub fn survey(fleet: &Fleet, global: bool) -> Result<Vec<View>> {
 
 pub fn run(fleet: &Fleet, global: bool, coloured: bool) -> Result<()> {
     let rings = fleet.users_config()?.notify != Notify::Off;
-    let here = fleet.repo().and_then(|repo| repo.paths()).ok();
+    let here = fleet.repo_paths().ok();
     let mut board = Board::new(here, global, survey(fleet, global)?);
     let (messenger, news) = mpsc::channel();
     let mut feeds = Feeds::start(fleet, board.global, &messenger)?;

@@ -12,7 +12,7 @@ pub fn advise(text: &str, goal: &Goal, spec: &Spec) -> String {
         text,
         branch => goal.terms.branch.to_string(),
         seats => listed(&goal.terms.implementers),
-        checks => spec.acceptance.checks.clone(),
+        checks => spec.check_commands(),
         rounds => goal.terms.rounds,
         milestone => goal.armed().map(|checkpoint| checkpoint.milestone.clone()),
     };

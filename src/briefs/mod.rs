@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Value, context};
 
-use crate::model::{Branch, CheckResult, CommitId, Evidence, MessageId, Repair, Spec, Task};
+use crate::model::{Branch, Check, CheckResult, CommitId, Evidence, MessageId, Repair, Spec, Task};
 
 macro_rules! templates {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("../../briefs/", $name)))),+] };
@@ -75,16 +75,27 @@ pub fn own_words(message: &str) -> &str {
 pub fn brief(text: &str, draft: Option<&str>, task: &Task) -> String {
     let spec = &task.spec;
     let values = context! {
-           text,
-           draft,
-    is_in_run => task.course.is_some(),
-           name => spec.name.as_str(),
-           branch => spec.branch.0.as_str(),
-           needs_commit => spec.acceptance.needs_commit,
-           scope => spec.acceptance.scope.clone(),
-           checks => spec.acceptance.checks.clone(),
-       };
+               text,
+               draft,
+        is_in_run => task.course.is_some(),
+               name => spec.name.as_str(),
+               branch => spec.branch.0.as_str(),
+               needs_commit => spec.acceptance.needs_commit,
+               scope => spec.acceptance.scope.clone(),
+               dir => spec.dir.as_ref().map(|dir| dir.display().to_string()),
+               checks => spec.checks().into_iter().map(|check| as_typed(check, spec)).collect::<Vec<_>>(),
+    };
     render("brief.md", values)
+}
+
+/// A check as the worker would type it in its own folder.
+fn as_typed(check: Check, spec: &Spec) -> String {
+    match &spec.dir {
+        Some(dir) if check.dir.is_none() => {
+            format!("(cd {} && {})", vec![".."; dir.iter().count()].join("/"), check.command)
+        }
+        _ => check.command,
+    }
 }
 
 pub fn review(
@@ -102,7 +113,7 @@ pub fn review(
 pub fn plan(text: &str, spec: &Spec) -> String {
     render(
         "plan.md",
-        context! { text, name => spec.name.as_str(), checks => spec.acceptance.checks.clone() },
+        context! { text, name => spec.name.as_str(), checks => spec.check_commands() },
     )
 }
 

@@ -17,7 +17,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let fleet = out.fleet()?;
-        let (view, resumed) = fleet.handover(&fleet.task(&self.name)?, self.agent, self.profile)?;
+        let (view, resumed) =
+            fleet.handover(&fleet.task_to_change(&self.name)?, self.agent, self.profile)?;
         if out.json {
             out.rows([Row::of(&view).with("resumed", resumed)]);
         } else {

@@ -60,6 +60,19 @@ impl Hook {
 }
 
 #[derive(clap::Args)]
+pub struct Advance {
+    job: String,
+}
+
+impl Advance {
+    pub fn run(self) -> Exit {
+        let Err(why) = crate::ops::merge::advance::run(&self.job) else { return Exit::Success };
+        super::render::line(&why);
+        Exit::Error
+    }
+}
+
+#[derive(clap::Args)]
 pub struct Herald {
     channel: Channel,
     state: PathBuf,

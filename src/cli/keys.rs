@@ -15,7 +15,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let fleet = out.fleet()?;
-        let views = [fleet.keys(&fleet.task(&self.name)?, &self.keys)?];
+        let views = [fleet.keys(&fleet.task_to_change(&self.name)?, &self.keys)?];
         out.outcomes(&views, |_| format!("pressed {}", counted(self.keys.len(), "key")));
         Ok(Exit::worst(&views, Exit::by_refusal))
     }

@@ -2,6 +2,8 @@ use super::render::line;
 use super::render::row::Row;
 use super::{Exit, Out, Result};
 use crate::model::Branch;
+use crate::ops::View;
+use crate::ops::merge::MergeRequest;
 use crate::words;
 
 /// Merge checked tasks one at a time; the target moves only if the checks pass on the result
@@ -9,7 +11,7 @@ use crate::words;
 pub struct Args {
     #[arg(required = true, value_name = "NAME")]
     names: Vec<String>,
-    /// A local branch [default: the one that the task came from]
+    /// A local branch, which may also get commits that are not the task's [default: the one that it came from]
     #[arg(long, value_name = "BRANCH")]
     into: Option<String>,
     /// Make one commit of each task, in place of a merge commit
@@ -19,18 +21,19 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let (fleet, into) = (out.fleet()?, self.into.map(Branch));
-        let mut views = Vec::new();
-        for task in fleet.tasks(&self.names, true)? {
-            let view = fleet.merge(&task, into.as_ref(), self.squash)?;
-            fleet.post_or_warn(&view.task);
+        let (fleet, request) =
+            (out.fleet()?, MergeRequest { into: self.into.map(Branch), squash: self.squash });
+        let views = fleet.merge_all(fleet.tasks(&self.names, true)?, &request, |view| {
             if !out.json {
-                line(&format!("{}: {}", task.name(), words::merger(&view)));
+                line(&format!("{}: {}", view.task.name(), words::merger(view)));
             }
-            views.push(view);
-        }
+        })?;
         if out.json {
-            out.rows(views.iter().map(|view| Row::of(view).with_landing(view)));
+            let named =
+                |view: &&View| self.names.iter().position(|name| name == view.task.name().as_str());
+            let mut in_order: Vec<_> = views.iter().collect();
+            in_order.sort_by_key(named);
+            out.rows(in_order.into_iter().map(|view| Row::of(view).with_landing()));
         }
         Ok(Exit::worst(&views, Exit::by_verdict))
     }

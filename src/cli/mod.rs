@@ -7,12 +7,14 @@ mod completions;
 mod demo;
 mod diff;
 mod doctor;
+mod edit;
 mod events;
 mod exec;
 mod exit;
 mod fanout;
 mod goal;
 mod handover;
+mod init;
 mod inside;
 mod keys;
 mod manual;
@@ -73,6 +75,8 @@ enum Command {
     Keys(keys::Args),
     Attach(attach::Args),
     Verify(verify::Args),
+    Edit(edit::Args),
+    Init(init::Args),
     Diff(diff::Args),
     Settle(settle::Args),
     Retire(retire::Args),
@@ -107,6 +111,8 @@ enum Command {
     #[command(hide = true)]
     Host(inside::Host),
     #[command(hide = true)]
+    Advance(inside::Advance),
+    #[command(hide = true)]
     Hook(inside::Hook),
     #[command(hide = true)]
     Herald(inside::Herald),
@@ -127,6 +133,8 @@ impl Command {
             Self::Keys(args) => args.run(out),
             Self::Attach(args) => args.run(out),
             Self::Verify(args) => args.run(out),
+            Self::Edit(args) => args.run(out),
+            Self::Init(args) => args.run(out),
             Self::Diff(args) => args.run(out),
             Self::Settle(args) => args.run(out),
             Self::Retire(args) => args.run(out),
@@ -159,12 +167,14 @@ impl Command {
             Self::Herald(args) => args.run(),
             Self::Successor(args) => args.run(),
             Self::Host(args) => args.run(),
+            Self::Advance(args) => Ok(args.run()),
             Self::Hook(args) => Ok(args.run()),
         }
     }
 }
 
 pub fn main() -> ExitCode {
+    crate::system::program::remember_path();
     completions::serve();
     let parsed =
         manual::command().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches));

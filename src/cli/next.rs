@@ -142,6 +142,9 @@ pub fn way_on(task: &Task) -> String {
         State::Failed if let Some(goal) = &task.goal => {
             format!("to carry on, fleet goal start TEXT --base {}", goal.terms.branch)
         }
+        State::Done if task.goal.as_ref().is_some_and(|goal| goal.tip == goal.terms.base) => {
+            format!("fleet retire {name}")
+        }
         State::Done if task.goal.is_some() => {
             format!("to land it, fleet merge {name}, or fleet ship {name}")
         }

@@ -38,7 +38,7 @@ fn by_urgency(fleet: &Fleet) -> Result<Vec<Next>> {
 }
 
 pub fn primer(fleet: &Fleet) -> Result<Primer> {
-    let (repo, all) = (fleet.repo()?.paths()?, by_urgency(fleet)?);
+    let (repo, all) = (fleet.repo_paths()?, by_urgency(fleet)?);
     let shown = &all[..all.len().min(TASKS_SHOWN)];
     let rows = shown.iter().map(|next| status::cells(&next.view).split_off(1)).collect();
     let table = table::layout(&status::HEADINGS[1..], rows, Some(WIDTH), false);

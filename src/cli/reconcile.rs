@@ -24,7 +24,7 @@ impl Args {
         let views =
             [out.fleet()?.reconcile(self.number, self.commit.as_deref(), self.into.map(Branch))?];
         if out.json {
-            out.rows(views.iter().map(|view| Row::of(view).with_landing(view)));
+            out.rows(views.iter().map(|view| Row::of(view).with_landing()));
         } else {
             out.outcomes(&views, |view| view.task.summary());
         }

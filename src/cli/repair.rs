@@ -14,7 +14,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let fleet = out.fleet()?;
-        let task = fleet.task(&self.name)?;
+        let task = fleet.task_to_change(&self.name)?;
         if self.retry {
             fleet.renew_budget(&task)?;
         }

@@ -25,7 +25,7 @@ impl Args {
                 "The goal's driver has died, and only `fleet goal resume` continues it.",
             );
         }
-        let mut tasks = fleet.tasks(&self.names, false)?;
+        let mut tasks = fleet.tasks_to_change(&self.names)?;
         tasks.retain(|task| !self.names.is_empty() || task.is_interrupted());
         if tasks.is_empty() {
             note("No task is lost. To resume a settled one, name it.");

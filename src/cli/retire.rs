@@ -1,8 +1,9 @@
 use super::render::row::Row;
 use super::render::{line, note};
 use super::{Exit, Out, Result};
+use crate::model::MessageId;
 use crate::ops::{Fleet, View};
-use crate::text::some_of;
+use crate::text::some_paths;
 
 /// Remove checked tasks' worktrees, and keep their branches; with no name, list them
 #[derive(clap::Args)]
@@ -18,13 +19,27 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, out: Out) -> Result<Exit> {
+    pub fn run(mut self, out: Out) -> Result<Exit> {
         let fleet = out.fleet()?;
-        let tasks = fleet.look_at_pulls(fleet.tasks(&self.names, false)?, true)?;
-        if tasks.is_empty() && !out.json {
+        let only_lists = self.names.is_empty() && !self.all;
+        let dropped = if self.abandon { fleet.drop_unreadable(&self.names)? } else { Vec::new() };
+        for task in &dropped {
+            note(&format!(
+                "{}: dropped from the table; its worktree and branch stay, and `fleet doctor` shows where",
+                task.name
+            ));
+            self.names.retain(|name| *name != task.name);
+        }
+        let tasks = match self.names.is_empty() {
+            true if !dropped.is_empty() => Vec::new(),
+            true if only_lists => fleet.tasks(&[], false)?,
+            _ => fleet.tasks_to_change(&self.names)?,
+        };
+        let tasks = fleet.look_at_pulls(tasks, true)?;
+        if tasks.is_empty() && dropped.is_empty() && !out.json {
             note("No tasks.");
         }
-        if self.names.is_empty() && !self.all {
+        if only_lists {
             return list(&fleet.assess(tasks)?, out);
         }
         let mut views = Vec::new();
@@ -72,15 +87,19 @@ fn describe(fleet: &Fleet, view: &View) -> String {
     if !task.spec.has_branch() {
         return format!("{name}: retired");
     }
-    let mut text = format!("{name}: retired; the branch {} stays", task.spec.branch);
+    let fate = if fleet.has_its_branch(task) { "stays" } else { "had been deleted" };
+    let mut text = format!("{name}: retired; the branch {} {fate}", task.spec.branch);
     text.extend(
         retirement.rescue_refs.iter().map(|reference| format!("\n  rescued   {reference}")),
     );
-    let names = retirement.keep.iter().map(|path| path.to_string_lossy());
-    let names: Vec<_> = names.filter(|name| !name.starts_with(".fleet-")).collect();
+    let names: Vec<_> =
+        retirement.keep.iter().filter(|path| !MessageId::names_a_file(path)).collect();
     if !names.is_empty() {
-        text +=
-            &format!("\n  archived  {} in {}", some_of(&names), fleet.archive_of(task).display());
+        text += &format!(
+            "\n  archived  {} in {}",
+            some_paths(&names),
+            fleet.archive_of(task).display()
+        );
     }
     text
 }

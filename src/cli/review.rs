@@ -22,7 +22,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let fleet = out.fleet()?;
-        let views = [fleet.review(&fleet.task(&self.name)?, &self.agent.into(), self.timeout)?];
+        let views =
+            [fleet.review(&fleet.task_to_change(&self.name)?, &self.agent.into(), self.timeout)?];
         out.outcomes(&views, |View { task, .. }| {
             format!("{}; for the verdict: fleet wait {}", task.summary(), task.name())
         });

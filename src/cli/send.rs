@@ -19,7 +19,7 @@ impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let text = message::read("follow-up", self.text, self.file.as_deref())?;
         let fleet = out.fleet()?;
-        let (view, resumed) = fleet.send(&fleet.task(&self.name)?, &text)?;
+        let (view, resumed) = fleet.send(&fleet.task_to_change(&self.name)?, &text)?;
         if out.json {
             out.rows([Row::of(&view).with("resumed", resumed)]);
         } else {

@@ -16,7 +16,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let fleet = out.fleet()?;
-        let tasks = fleet.tasks(&self.names, false)?;
+        let tasks = fleet.tasks_to_change(&self.names)?;
         let views =
             tasks.iter().map(|task| fleet.settle(task, self.force)).collect::<Result<Vec<_>>>()?;
         out.outcomes(&views, |_| "settled".into());

@@ -30,6 +30,9 @@ pub struct Args {
     /// Files that may change, from the repository's root, as in 'src/**'; may be repeated
     #[arg(long, value_name = "GLOB")]
     scope: Vec<String>,
+    /// The folder in which the worker and its own checks run [default: the repository's root]
+    #[arg(long, value_name = "PATH")]
+    dir: Option<std::path::PathBuf>,
     /// The task needs no commit
     #[arg(long)]
     no_commit: bool,
@@ -46,7 +49,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let Self { name, base, branch, checks, scope, no_commit, push, runner, .. } = self;
+        let Self { name, base, branch, checks, scope, no_commit, push, runner, dir, .. } = self;
         let (text, choices) = (self.brief.read()?, self.agent.into());
         let runner = runner.map(RunnerChoice::resolve);
         let fleet = if self.dry_run { out.onlooker()? } else { out.fleet()? };
@@ -61,6 +64,7 @@ impl Args {
             no_commit,
             push,
             runner,
+            dir,
         })?;
         // The worker may be running by now, so a warning that cannot be had is no error.
         let warn = |plan: &Plan| {
@@ -77,7 +81,7 @@ impl Args {
             if out.json {
                 let row = Row::of(&plan.view())
                     .planned()
-                    .with("checks", &plan.spec.acceptance.checks)
+                    .with("checks", plan.spec.check_commands())
                     .with("argv", argv)
                     .with(
                         "routing",
@@ -127,5 +131,5 @@ fn describe(spec: &Spec, verb: &str) -> String {
         agent.name(),
         spec.base.short(),
         spec.worktree.display(),
-    )
+    ) + &spec.dir.iter().map(|dir| format!("\n  folder    {}", dir.display())).collect::<String>()
 }

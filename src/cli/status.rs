@@ -12,6 +12,13 @@ use crate::words;
 
 pub const HEADINGS: [&str; 7] = ["REPO", "TASK", "STATE", "VERDICT", "AGENT", "FOR", "SUMMARY"];
 
+#[derive(serde::Serialize)]
+struct Table {
+    tasks: Vec<Row>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unreadable: Vec<crate::ledger::Unreadable>,
+}
+
 /// Show the table of tasks
 #[derive(clap::Args, Default)]
 pub struct Args {
@@ -63,13 +70,13 @@ impl Args {
             (true, false) => Some(overlaps(&views, &fleet.views(fleet.tasks(&[], false)?)?)?),
         };
         if out.json {
-            let rows = views.iter().map(Row::of);
-            match &overlaps {
-                Some(overlaps) => {
-                    out.rows(rows.zip(overlaps).map(|(row, own)| row.with("overlaps", own)))
-                }
-                None => out.rows(rows),
-            }
+            let row = |(index, view)| {
+                overlaps
+                    .iter()
+                    .fold(Row::of(view), |row, all: &Vec<_>| row.with("overlaps", &all[index]))
+            };
+            let rows: Vec<_> = views.iter().enumerate().map(row).collect();
+            out.document(&Table { tasks: rows, unreadable: fleet.unreadable() });
         } else if views.is_empty() {
             note("No tasks. Start one with `fleet spawn NAME --prompt TEXT`.");
         } else {

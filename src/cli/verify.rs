@@ -14,7 +14,7 @@ impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let fleet = out.fleet()?;
         let mut views = Vec::new();
-        for task in fleet.tasks(&self.names, true)? {
+        for task in fleet.tasks_to_change(&self.names)? {
             let view = fleet.verify(&task)?;
             if !out.json {
                 line(&format!("{}: {}", task.name(), words::verification(&view)));

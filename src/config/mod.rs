@@ -1,9 +1,11 @@
 //! The user's `config.toml` and the repository's `.fleet.toml`.
 
 pub mod clausona;
+mod notifications;
 mod parse;
 pub mod plan;
 mod profile;
+mod project;
 mod ship;
 
 use std::collections::BTreeMap;
@@ -15,8 +17,10 @@ use serde::Deserialize;
 
 use crate::error::{Code, Error, Result};
 use crate::model::{ClaudeMode, CodexApproval, CodexSandbox, OnLimit, ProfileName};
+pub use notifications::Notifications;
 pub use parse::duration;
 pub use profile::{ProfileConfig, Setting};
+pub use project::{CONFIG_FILE, INCLUDE_FILE, Project};
 pub use ship::Ship;
 
 const DISPOSABLE: &[&str] = &[
@@ -40,6 +44,7 @@ const DISPOSABLE: &[&str] = &[
     ".parcel-cache/",
     "_build/",
     ".DS_Store",
+    ".husky/_/",
 ];
 
 #[derive(Deserialize)]
@@ -56,8 +61,9 @@ pub struct Config {
     pub check_timeout: Duration,
     #[serde(deserialize_with = "parse::duration_field")]
     pub silent_after: Duration,
-    #[serde(deserialize_with = "parse::duration_field")]
-    pub retention: Duration,
+    /// `None` for a number with no unit, which is too easily meant as days to be taken as seconds.
+    #[serde(deserialize_with = "parse::duration_with_unit_field")]
+    pub retention: Option<Duration>,
     #[serde(deserialize_with = "parse::duration_field")]
     pub review_timeout: Duration,
     pub reviewer: Option<String>,
@@ -89,7 +95,7 @@ impl Default for Config {
             checks: Vec::new(),
             check_timeout: Duration::from_mins(30),
             silent_after: Duration::from_mins(15),
-            retention: Duration::from_hours(30 * 24),
+            retention: Some(Duration::from_hours(30 * 24)),
             review_timeout: Duration::from_hours(1),
             reviewer: None,
             setup: Vec::new(),
@@ -128,22 +134,11 @@ enum Rules {
 }
 
 /// Files that a command writes, so that a conflict in them needs no judgement.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Generated {
     pub files: Vec<String>,
     pub command: String,
-}
-
-/// A repository may not choose agents, accounts or permissions.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct RepoConfig {
-    base: Option<String>,
-    checks: Vec<String>,
-    setup: Option<Vec<String>>,
-    generated: Option<Vec<Generated>>,
-    disposable: Option<Vec<String>>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -208,28 +203,15 @@ impl TryFrom<String> for RunnerChoice {
 }
 
 impl Config {
-    /// The repository's settings beat the user's, and checks add up.
-    pub fn load(user_file: &Path, checkout: Option<&Path>) -> Result<Self> {
+    /// The user's own settings. [`Project::apply`] adds a repository's.
+    pub fn load(user_file: &Path) -> Result<Self> {
         let mut config: Self = parse::file(user_file)?;
         config.check_profiles().map_err(|problem| {
             Error::new(Code::BadConfig, format!("{}: {problem}", user_file.display()))
                 .hint("correct that profile, then run the command again")
         })?;
         clausona::fill_gaps(&mut config)?;
-        if let Some(checkout) = checkout {
-            let repo: RepoConfig = parse::file(&checkout.join(".fleet.toml"))?;
-            config.base = repo.base.or(config.base);
-            config.checks.extend(repo.checks);
-            config.setup = repo.setup.unwrap_or(config.setup);
-            config.generated = repo.generated.unwrap_or(config.generated);
-            config.disposable = repo.disposable.unwrap_or(config.disposable);
-        }
         Ok(config)
-    }
-
-    /// For a process that has nobody to tell of a mistake in the file: it gets the defaults.
-    pub fn leniently(user_file: &Path) -> Self {
-        parse::file(user_file).unwrap_or_default()
     }
 
     pub fn retires_by_itself(&self) -> bool {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 use crate::error::{Code, Error, Result};
 use crate::system::files;
 
-const FILE_LIMIT: usize = 1 << 20;
+pub const FILE_LIMIT: usize = 1 << 20;
 
 /// A missing file is an empty one.
 pub fn file<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
@@ -83,10 +83,30 @@ pub fn duration_field<'de, D: Deserializer<'de>>(
     .map_err(D::Error::custom)
 }
 
+/// `None` for a bare number.
+pub fn duration_with_unit_field<'de, D: Deserializer<'de>>(
+    field: D,
+) -> std::result::Result<Option<Duration>, D::Error> {
+    let value = toml::Value::deserialize(field)?;
+    let has_unit = value.as_str().is_some_and(|text| text.trim().parse::<f64>().is_err());
+    duration_field(value).map(|time| has_unit.then_some(time)).map_err(D::Error::custom)
+}
+
+/// A command's words. No shell sees them, so `~/` is expanded here.
+pub fn words_field<'de, D: Deserializer<'de>>(
+    field: D,
+) -> std::result::Result<Vec<String>, D::Error> {
+    let expand = |word: String| match word.starts_with("~/") {
+        true => files::expand_home(Path::new(&word)).to_string_lossy().into_owned(),
+        false => word,
+    };
+    Ok(Vec::deserialize(field)?.into_iter().map(expand).collect())
+}
+
 pub fn argv_field<'de, D: Deserializer<'de>>(
     field: D,
 ) -> std::result::Result<Vec<String>, D::Error> {
-    let argv = Vec::deserialize(field)?;
+    let argv = words_field(field)?;
     if argv.is_empty() { Err(D::Error::custom("the command is empty")) } else { Ok(argv) }
 }
 

@@ -31,6 +31,7 @@ struct File {
     permission_mode: Option<String>,
     reviewer: Option<String>,
     reviewer_profile: Option<ProfileName>,
+    dir: Option<PathBuf>,
     #[serde(default)]
     tasks: BTreeMap<Spanned<String>, Entry>,
 }
@@ -60,6 +61,7 @@ struct Entry {
     no_commit: bool,
     push: bool,
     runner: Option<RunnerChoice>,
+    dir: Option<PathBuf>,
 }
 
 pub struct Plan {
@@ -176,7 +178,8 @@ fn brief_of(
     };
     let text = match (&entry.brief, &entry.prompt) {
         (Some(brief), None) => {
-            let path = plan.parent().unwrap_or(plan).join(".").join(brief.get_ref());
+            let path =
+                plan.parent().unwrap_or(plan).join(".").join(files::expand_home(brief.get_ref()));
             files::read_text(&path, limits::MESSAGE).map_err(|error| Error {
                 hint: error
                     .hint
@@ -221,6 +224,7 @@ impl File {
         let Entry { base, branch, scope, no_commit, push, .. } = entry;
         let checks = self.checks.iter().cloned().chain(entry.checks).collect();
         let runner = entry.runner.map(RunnerChoice::resolve);
-        Order { name, text, choices, base, branch, checks, scope, no_commit, push, runner }
+        let dir = entry.dir.or(self.dir.clone());
+        Order { name, text, choices, base, branch, checks, scope, no_commit, push, runner, dir }
     }
 }

@@ -15,7 +15,7 @@ pub struct ProfileConfig {
     pub config_dir: Option<PathBuf>,
     #[serde(default)]
     pub env: BTreeMap<String, Setting>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "super::parse::words_field")]
     pub wrapper: Vec<String>,
     pub model: Option<String>,
     pub account: Option<String>,
@@ -62,11 +62,7 @@ impl<'de> Deserialize<'de> for Setting {
 
 /// A relative path would mean another folder in each worktree.
 fn folder_field<'de, D: Deserializer<'de>>(field: D) -> Result<Option<PathBuf>, D::Error> {
-    let path = PathBuf::deserialize(field)?;
-    let path = match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => path,
-    };
+    let path = crate::system::files::expand_home(&PathBuf::deserialize(field)?);
     match path.is_absolute() {
         true => Ok(Some(path.components().collect())),
         false => Err(D::Error::custom("config_dir must start with / or ~/")),

@@ -9,7 +9,7 @@ impl Repo {
         Ok(self.git(&["merge-base", "--is-ancestor", &ancestor.0, &of.0]).answer()?.is_some())
     }
 
-    fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
+    pub(super) fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
         self.git(&["merge-base", &one.0, &other.0]).commit()
     }
 
@@ -67,10 +67,29 @@ impl Repo {
         Ok(self.git(&log).text()?.lines().map(String::from).collect())
     }
 
-    /// What a checkout of it takes on disk, roughly.
+    /// What a checkout of it takes on disk, roughly. A file that a partial clone has not downloaded
+    /// counts for nothing, since asking its size would download it.
     pub fn bytes_in(&self, commit: &CommitId) -> Result<u64> {
-        let sizes = self.git(&["ls-tree", "-r", "--format=%(objectsize)", &commit.0]).text()?;
-        Ok(sizes.lines().filter_map(|size| size.parse::<u64>().ok()).sum())
+        let present = [
+            "rev-list",
+            "--objects",
+            "--no-object-names",
+            "--no-walk",
+            "--missing=allow-any",
+            &commit.0,
+        ];
+        let sizes = self.git(&["cat-file", "--batch-check=%(objectname) %(objectsize)"]);
+        let sizes = sizes.input(self.git(&present).bytes()?).text()?;
+        let sizes: std::collections::HashMap<_, _> =
+            sizes.lines().filter_map(|line| line.split_once(' ')).collect();
+        let files = self.git(&["ls-tree", "-r", "--format=%(objectname)", &commit.0]).text()?;
+        Ok(files.lines().filter_map(|object| sizes.get(object)?.parse::<u64>().ok()).sum())
+    }
+
+    /// Whether the commit has a folder at this path.
+    pub fn has_folder(&self, commit: &CommitId, path: &std::path::Path) -> bool {
+        let kind = self.git(&["cat-file", "-t", &format!("{commit}:{}", path.display())]).text();
+        kind.is_ok_and(|kind| kind == "tree")
     }
 
     pub fn changed_outside(
@@ -102,7 +121,7 @@ impl Repo {
         Ok(false)
     }
 
-    fn merge_changes_nothing(&self, tip: &CommitId, head: &CommitId) -> Result<bool> {
+    pub(super) fn merge_changes_nothing(&self, tip: &CommitId, head: &CommitId) -> Result<bool> {
         let merge = ["merge-tree", "--write-tree", "--allow-unrelated-histories", &tip.0, &head.0];
         let merged = self.git(&merge).answer()?;
         Ok(merged == Some(self.git(&["rev-parse", &format!("{tip}^{{tree}}")]).text()?))

@@ -1,13 +1,15 @@
 //! Finds everything in a worktree that is not in its HEAD commit, including what
 //! `git status` hides and `git worktree remove` destroys without a word.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{Checkout, Git, to_path, to_text};
 use crate::error::{Context, Result};
 use crate::model::{Branch, CommitId};
-use crate::text::some_of;
+use crate::system::files;
+use crate::text::some_paths;
 
 const OPERATIONS: &[(&str, &str)] = &[
     ("rebase-merge", "a rebase"),
@@ -25,6 +27,8 @@ pub struct Inspection {
     /// `None` on a detached HEAD.
     pub branch: Option<Branch>,
     pub changed: Vec<PathBuf>,
+    /// Those of `changed` that differ in the index too.
+    pub staged: Vec<PathBuf>,
     /// Edited under assume-unchanged or skip-worktree.
     pub hidden: Vec<PathBuf>,
     pub untracked: Vec<PathBuf>,
@@ -33,6 +37,35 @@ pub struct Inspection {
     pub locked: bool,
     /// Those that are checked out.
     pub submodules: Vec<PathBuf>,
+}
+
+/// What plain `git status` shows, each path with its fingerprint.
+#[derive(Debug, Default)]
+pub struct Dirt {
+    pub changed: BTreeMap<PathBuf, Option<String>>,
+    pub untracked: BTreeMap<PathBuf, Option<String>>,
+}
+
+impl Dirt {
+    /// The tracked files that have changed since `before`.
+    pub fn changed_since(&self, before: &Self) -> Vec<PathBuf> {
+        let is_new =
+            |(path, now): &(&PathBuf, &Option<String>)| before.changed.get(*path) != Some(now);
+        self.changed.iter().filter(is_new).map(|(path, _)| path.clone()).collect()
+    }
+
+    pub fn created_since(&self, before: &Self) -> Vec<PathBuf> {
+        self.untracked
+            .keys()
+            .filter(|path| !before.untracked.contains_key(*path))
+            .cloned()
+            .collect()
+    }
+}
+
+/// The merge, rebase or the like that is unfinished in a worktree's git directory.
+pub(super) fn unfinished_operation(admin: &Path) -> Option<&'static str> {
+    OPERATIONS.iter().find(|(file, _)| admin.join(file).exists()).map(|it| it.1)
 }
 
 impl Inspection {
@@ -54,9 +87,8 @@ impl Inspection {
 
     pub fn why_dirty(&self) -> Option<String> {
         let list = |what: &str, paths: &[PathBuf]| {
-            let names: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
-            (!names.is_empty())
-                .then(|| format!("the worktree is dirty, with {what}: {}", some_of(&names)))
+            (!paths.is_empty())
+                .then(|| format!("the worktree is dirty, with {what}: {}", some_paths(paths)))
         };
         list("uncommitted changes", &self.changed)
             .or_else(|| list("edits hidden by assume-unchanged or skip-worktree", &self.hidden))
@@ -68,8 +100,11 @@ impl Inspection {
             |index| record.splitn(index + 1, |byte| *byte == b' ').nth(index).unwrap_or_default();
         let header = |name: &str| record.strip_prefix(name.as_bytes()).map(to_text);
         match record[0] {
-            b'1' => self.changed.push(to_path(field(8))),
-            b'u' => self.changed.push(to_path(field(10))),
+            kind @ (b'1' | b'u') => {
+                let path = to_path(field(if kind == b'1' { 8 } else { 10 }));
+                self.staged.extend((record[2] != b'.').then(|| path.clone()));
+                self.changed.push(path);
+            }
             b'?' => self.untracked.push(to_path(field(1))),
             b'!' => self.ignored.push(to_path(field(1))),
             _ => {
@@ -86,21 +121,42 @@ impl Inspection {
 }
 
 impl Checkout<'_> {
-    pub fn inspect(&self) -> Result<Inspection> {
-        let mut found = Inspection::default();
-        let status =
-            self.git(&["-c", "core.fsmonitor=false", "status", "--porcelain=v2", "-z", "--branch"]);
-        let everything = [
+    fn status(&self, options: &[&str]) -> Result<Inspection> {
+        let status = self.git(&[
+            "-c",
+            "core.fsmonitor=false",
+            "status",
+            "--porcelain=v2",
+            "-z",
             "--no-renames",
-            "--untracked-files=all",
-            "--ignored=matching",
-            "--ignore-submodules=none",
-        ];
-        status.args(everything).records()?.iter().for_each(|record| found.read_status(record));
+        ]);
+        let mut found = Inspection::default();
+        status
+            .args(["--untracked-files=all"])
+            .args(options)
+            .records()?
+            .iter()
+            .for_each(|record| found.read_status(record));
+        Ok(found)
+    }
 
+    /// Much quicker than `inspect`, for seeing what a command has done to the files.
+    pub fn dirt(&self) -> Result<Dirt> {
+        let found = self.status(&["--ignore-submodules=all"])?;
+        let fingerprints = |paths: Vec<PathBuf>| {
+            paths
+                .into_iter()
+                .map(|path| (path.clone(), files::fingerprint(&self.0.join(path))))
+                .collect()
+        };
+        Ok(Dirt { changed: fingerprints(found.changed), untracked: fingerprints(found.untracked) })
+    }
+
+    pub fn inspect(&self) -> Result<Inspection> {
+        let mut found =
+            self.status(&["--branch", "--ignored=matching", "--ignore-submodules=none"])?;
         let admin = self.admin_dir()?;
-        found.operation =
-            OPERATIONS.iter().find(|(file, _)| admin.join(file).exists()).map(|it| it.1);
+        found.operation = unfinished_operation(&admin);
         found.locked = admin.join("locked").exists();
 
         // A record is `<tag> <mode> <object> <stage>\t<path>`.
@@ -108,7 +164,7 @@ impl Checkout<'_> {
             let Some(tab) = record.iter().position(|byte| *byte == b'\t') else { continue };
             let (entry, path) = (to_text(&record[..tab]), to_path(&record[tab + 1..]));
             let [tag, mode, object, _] = entry.split(' ').collect::<Vec<_>>()[..] else { continue };
-            if mode == "160000" {
+            if mode == super::SUBMODULE_MODE {
                 // Files in the folder of a submodule that is not checked out show in no status.
                 let dir = self.0.join(&path);
                 if dir.join(".git").exists() {
@@ -121,6 +177,10 @@ impl Checkout<'_> {
             }
         }
         Ok(found)
+    }
+
+    pub fn tracked_files(&self) -> Result<Vec<PathBuf>> {
+        self.git(&["ls-files", "-z"]).paths()
     }
 
     /// Whether any tracked file is at or below this path.
@@ -160,7 +220,7 @@ impl Checkout<'_> {
                 }
                 unvisited.push(dir.join("modules"));
             } else {
-                unvisited.extend(crate::system::files::children(&dir));
+                unvisited.extend(files::children(&dir));
             }
         }
         Ok(found)

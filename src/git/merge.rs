@@ -1,11 +1,8 @@
-//! Merges, in a scratch worktree or in memory, and moves a branch to the result.
+//! Merges, in a worktree or in memory.
 
 use std::fs::{self, File};
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
-use super::{Checkout, Git, Repo, to_path, to_text};
+use super::{Checkout, Repo, patiently, to_text};
 use crate::error::{Context, Result};
 use crate::model::{Branch, CommitId, TaskName};
 use crate::system::files;
@@ -15,21 +12,12 @@ const TRAILER: &str = "Fleet-Task";
 const PLAIN: [&str; 4] = ["-c", "core.hooksPath=/dev/null", "-c", "rerere.enabled=false"];
 
 impl Repo {
-    pub fn current_branch(dir: &Path) -> Result<Option<Branch>> {
-        let head = Git::at(dir, &["symbolic-ref", "--quiet", "HEAD"]).answer()?;
-        Ok(head.as_deref().and_then(Branch::of))
-    }
-
-    pub fn checkout_of(&self, branch: &Branch) -> Result<Option<PathBuf>> {
-        let (wanted, mut path) = (format!("branch {}", branch.reference()), PathBuf::new());
-        for record in self.git(&["worktree", "list", "--porcelain", "-z"]).records()? {
-            if let Some(next) = record.strip_prefix(b"worktree ") {
-                path = to_path(next);
-            } else if record == wanted.as_bytes() && path.exists() {
-                return Ok(Some(path));
-            }
-        }
-        Ok(None)
+    /// Whether the branch has this commit, or was at it once.
+    pub fn has_been_at(&self, branch: &Branch, commit: &CommitId) -> Result<bool> {
+        let Some(tip) = self.resolve(&branch.reference())? else { return Ok(false) };
+        let earlier =
+            || self.git(&["rev-list", "--walk-reflogs", &branch.reference(), "--"]).commits();
+        Ok(self.is_ancestor(commit, &tip).unwrap_or(false) || earlier()?.contains(commit))
     }
 
     /// In a rebase, no checkout is on the branch, and yet moving it would wreck the rebase.
@@ -43,18 +31,6 @@ impl Repo {
         marks.any(|mark| {
             fs::read_to_string(mark).is_ok_and(|name| name.trim() == branch.reference())
         })
-    }
-
-    /// Fails unless the branch is at `from`. Git holds `lock` until it is done, even if fleet dies.
-    pub fn move_branch(
-        &self,
-        branch: &Branch,
-        from: &CommitId,
-        to: &CommitId,
-        lock: File,
-    ) -> Result<()> {
-        let update = ["update-ref", "-m", "fleet merge", &branch.reference(), &to.0, &from.0];
-        self.git(&update).outliving(lock).run()
     }
 
     /// The tasks that `tip` has merged and `head` lacks. With `paths`, those that changed one.
@@ -89,17 +65,17 @@ impl Repo {
     }
 }
 
-impl Git {
-    /// For a step that must not be cut in half by Ctrl-C.
-    fn outliving(mut self, lock: File) -> Self {
-        self.command.process_group(0).stdin(Stdio::from(lock));
-        self
-    }
-}
-
 impl Checkout<'_> {
+    /// Waits for a moment if another git command, such as an editor's, holds the index.
+    pub(super) fn await_index(&self) -> Result<()> {
+        let lock = self.admin_dir()?.join("index.lock");
+        patiently(|| (!lock.exists()).then_some(()));
+        Ok(())
+    }
+
     /// Leaves the result staged, and returns the files in conflict.
     pub fn merge(&self, commit: &CommitId, squash: bool) -> Result<Vec<String>> {
+        self.await_index()?;
         let how: &[&str] = if squash { &["--squash", "--ff"] } else { &["--no-ff", "--no-commit"] };
         let merged = self
             .git(&PLAIN)
@@ -111,6 +87,16 @@ impl Checkout<'_> {
             conflicts if conflicts.is_empty() => merged.map(|()| conflicts),
             conflicts => Ok(conflicts),
         }
+    }
+
+    /// Detaches HEAD at this commit, and leaves the files and any open merge as they are.
+    pub fn set_head(&self, commit: &CommitId) -> Result<()> {
+        self.git(&PLAIN).args(["update-ref", "--no-deref", "HEAD", &commit.0]).run()
+    }
+
+    /// Makes this commit the second parent of the open merge.
+    pub fn set_merge_head(&self, commit: &CommitId) -> Result<()> {
+        files::replace(&self.admin_dir()?.join("MERGE_HEAD"), &format!("{commit}\n"))
     }
 
     /// The files in conflict that match one of `globs`, or all of them.
@@ -153,6 +139,19 @@ impl Checkout<'_> {
         self.git(&["update-index", "-z", "--add", "--remove", "--stdin"]).input(paths).run()
     }
 
+    /// Makes the index agree with HEAD for these paths.
+    pub fn unstage(&self, paths: &[std::path::PathBuf]) -> Result<()> {
+        let reset = [
+            "--literal-pathspecs",
+            "reset",
+            "--quiet",
+            "--pathspec-from-file=-",
+            "--pathspec-file-nul",
+            "HEAD",
+        ];
+        if paths.is_empty() { Ok(()) } else { self.git(&reset).input_paths(paths).run() }
+    }
+
     pub fn has_staged_changes(&self) -> Result<bool> {
         Ok(self.git(&["diff-index", "--cached", "--quiet", "HEAD", "--"]).answer()?.is_none())
     }
@@ -162,18 +161,13 @@ impl Checkout<'_> {
         let trailer = task.map(|task| format!("\n\n{TRAILER}: {task}")).unwrap_or_default();
         let commit =
             self.git(&PLAIN).args(["commit", "--quiet", "--cleanup=whitespace", "--file=-"]);
-        commit.input(format!("{message}{trailer}\n").replace('\0', "")).run()?;
+        commit.input(crate::text::plain(&format!("{message}{trailer}\n"))).run()?;
         self.git(&["rev-parse", "HEAD"]).text().map(CommitId)
-    }
-
-    /// Fails, with nothing changed, if a file of the user's is in the way.
-    pub fn fast_forward(&self, to: &CommitId, lock: File) -> Result<()> {
-        let careful = ["--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore"];
-        self.git(&["merge", "--quiet"]).args(careful).args([&to.0]).outliving(lock).run()
     }
 
     /// Discards all but the ignored files, and puts `branch` at `commit`.
     pub fn start_over(&self, branch: &Branch, commit: &CommitId) -> Result<()> {
+        self.await_index()?;
         self.git(&PLAIN)
             .args(["checkout", "--quiet", "--force", "-B", &branch.0, &commit.0])
             .run()?;

@@ -1,13 +1,21 @@
 //! The only git. Everything goes through the git command, which alone handles every kind of
 //! repository and runs its filters and hooks.
 
+mod advance;
 mod history;
+mod hooks;
+mod ignores;
 mod include;
 mod inspect;
 mod merge;
+mod own_work;
+mod pristine;
 mod remote;
 mod repo;
 mod rescue;
+mod strip;
+mod submodules;
+mod user_checkout;
 mod worktrees;
 
 use std::ffi::OsStr;
@@ -17,8 +25,13 @@ use std::process::{Command, Output, Stdio};
 
 use crate::error::{Code, Context, Error, Result};
 use crate::model::CommitId;
-pub use inspect::Inspection;
+pub use advance::{Advance, Advanced};
+pub use hooks::SharedSettings;
+pub use ignores::IgnoreSource;
+pub use inspect::{Dirt, Inspection};
+pub use own_work::{Presence, Range};
 pub use repo::Repo;
+pub use user_checkout::UserCheckout;
 pub use worktrees::Checkout;
 
 /// Set inside git's hooks and aliases, where they would aim every command at one checkout.
@@ -33,6 +46,31 @@ pub const LOCAL_VARIABLES: &[&str] = &[
     "GIT_WORK_TREE",
 ];
 
+const SUBMODULE_MODE: &str = "160000";
+/// How long another git command may hold a lock that fleet needs, as an editor's does now and then.
+const LOCK_PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
+
+/// One path in which two trees differ.
+#[derive(PartialEq, Eq, Hash)]
+struct Change {
+    path: PathBuf,
+    is_added: bool,
+    is_submodule: bool,
+    new_object: String,
+}
+
+/// Tries until there is a result, or `LOCK_PATIENCE` is spent.
+fn patiently<T>(mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+    let mut waited = crate::system::stopwatch::Stopwatch::start();
+    loop {
+        let result = attempt();
+        if result.is_some() || waited.elapsed() > LOCK_PATIENCE {
+            return result;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(25));
+    }
+}
+
 struct Git {
     command: Command,
     input: Option<Vec<u8>>,
@@ -46,6 +84,8 @@ impl Git {
         }
         // A status that refreshes the index makes a worker's `git add` fail on the lock.
         command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0");
+        // `git replace` would let one commit show another's files.
+        command.env("GIT_NO_REPLACE_OBJECTS", "1");
         command.arg("-C").arg(dir).args(args).stdin(Stdio::null());
         Self { command, input: None }
     }
@@ -69,6 +109,12 @@ impl Git {
         self.input = Some(bytes.into());
         self.command.stdin(Stdio::piped());
         self
+    }
+
+    /// For `-z --stdin`.
+    fn input_paths(self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        let record = |path: &Path| [path.as_os_str().as_encoded_bytes(), b"\0"].concat();
+        self.input(paths.into_iter().flat_map(|path| record(path.as_ref())).collect::<Vec<_>>())
     }
 
     fn output(&mut self) -> Result<Output> {
@@ -113,6 +159,15 @@ impl Git {
         Ok(self.answer()?.map(CommitId))
     }
 
+    fn commits(self) -> Result<Vec<CommitId>> {
+        Ok(self.text()?.lines().map(|id| CommitId(id.into())).collect())
+    }
+
+    /// The paths of `-z` output.
+    fn paths(self) -> Result<Vec<PathBuf>> {
+        Ok(self.records()?.iter().map(|path| to_path(path)).collect())
+    }
+
     /// The records of `-z` output.
     fn records(self) -> Result<Vec<Vec<u8>>> {
         self.bytes().map(|bytes| to_records(&bytes))
@@ -147,6 +202,24 @@ impl Git {
 
 pub fn version() -> Result<String> {
     Git::at(Path::new("/"), &["--version"]).text()
+}
+
+/// The pairs of a raw `-z` diff with no renames.
+fn to_changes(records: &[Vec<u8>]) -> Vec<Change> {
+    let change = |pair: &[Vec<u8>]| {
+        let fields = to_text(&pair[0]);
+        let [old_mode, new_mode, _, new_object, _] = fields.split(' ').collect::<Vec<_>>()[..]
+        else {
+            return None;
+        };
+        Some(Change {
+            path: to_path(&pair[1]),
+            is_added: old_mode == ":000000",
+            is_submodule: new_mode == SUBMODULE_MODE,
+            new_object: new_object.into(),
+        })
+    };
+    records.chunks_exact(2).filter_map(change).collect()
 }
 
 fn to_records(bytes: &[u8]) -> Vec<Vec<u8>> {

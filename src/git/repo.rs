@@ -1,8 +1,10 @@
 //! Finds the repository, and answers questions about its refs and remotes.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::Git;
+use super::user_checkout::locate;
 use crate::error::{Code, Error, Result};
 use crate::model::{Branch, CommitId, RepoPaths};
 
@@ -26,8 +28,7 @@ impl From<&RepoPaths> for Repo {
 
 impl Repo {
     pub fn around(dir: &Path) -> Result<Self> {
-        let found =
-            Git::at(dir, &["rev-parse", "--path-format=absolute", "--git-common-dir"]).bytes();
+        let found = locate(dir, "--git-common-dir");
         let printed = found.map_err(|error| match error.code {
             Code::Git => {
                 let said = error.message.split_once(": ").map_or("", |(_, said)| said);
@@ -36,11 +37,11 @@ impl Repo {
             }
             _ => error,
         })?;
-        let path = String::from_utf8(printed).map_err(|_| {
-            Error::new(Code::BadInput, "the repository's path is not UTF-8")
-                .hint("rename its folder")
-        })?;
-        Ok(Self { git_dir: path.trim_end_matches('\n').into() })
+        if printed.to_str().is_none() {
+            let error = Error::new(Code::BadInput, "the repository's path is not UTF-8");
+            return Err(error.hint("rename its folder"));
+        }
+        Ok(Self { git_dir: printed })
     }
 
     pub(super) fn git(&self, args: &[&str]) -> Git {
@@ -48,59 +49,21 @@ impl Repo {
         Git::at(&self.git_dir, &["--git-dir=."]).args(args)
     }
 
-    pub fn paths(&self) -> Result<RepoPaths> {
-        let git_dir = self.git_dir.clone();
-        let hidden =
-            git_dir.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        let root = match git_dir.parent() {
-            // `app/.git`, or `app/.bare`.
-            Some(parent) if hidden => parent.into(),
-            // A submodule's directory names its checkout.
-            _ => match self.git(&["config", "core.worktree"]).answer()? {
-                Some(checkout) => git_dir.join(checkout).canonicalize().unwrap_or(git_dir.clone()),
-                None => git_dir.clone(),
-            },
-        };
-        Ok(RepoPaths { git_dir, root })
-    }
-
-    /// The top of the checkout that holds `dir`, if one does.
-    pub fn checkout_around(dir: &Path) -> Option<PathBuf> {
-        Git::at(dir, &["rev-parse", "--show-toplevel"]).text().ok().map(PathBuf::from)
-    }
-
-    /// Resolves a revision as the caller in `dir` means it.
-    pub fn base(dir: &Path, revision: &str) -> Result<Base> {
-        let verify = ["rev-parse", "--quiet", "--verify"];
-        let commit =
-            Git::at(dir, &verify).args(["--end-of-options", &format!("{revision}^{{commit}}")]);
-        let Ok(Some(commit)) = commit.commit() else {
-            return Err(if revision == "HEAD" {
-                Error::new(Code::NoCommits, "there is no commit here to start from")
-                    .hint("make a first commit, or name one with --base")
-            } else {
-                Error::new(Code::UnknownBase, format!("the base {revision:?} is not a commit here"))
-                    .hint("see `git branch --all`, or run `git fetch` first")
-            });
-        };
-        let name =
-            Git::at(dir, &verify).args(["--symbolic-full-name", "--end-of-options", revision]);
-        let is_branch =
-            |name: &String| name.starts_with("refs/heads/") || name.starts_with("refs/remotes/");
-        Ok(Base { commit, reference: name.answer()?.filter(is_branch) })
-    }
-
-    /// Only tracked files count: a brief is often an untracked file beside them.
-    pub fn has_uncommitted_changes(dir: &Path) -> bool {
-        let status = Git::at(
-            dir,
-            &["status", "--porcelain", "--untracked-files=no", "--ignore-submodules=dirty"],
-        );
-        status.bytes().is_ok_and(|changes| !changes.is_empty())
-    }
-
     pub fn resolve(&self, reference: &str) -> Result<Option<CommitId>> {
         self.git(&["rev-parse", "--quiet", "--verify", &format!("{reference}^{{commit}}")]).commit()
+    }
+
+    /// The tip of each of these branches that exists, from one run of git.
+    pub fn tips<'a>(
+        &self,
+        branches: impl Iterator<Item = &'a Branch>,
+    ) -> Result<HashMap<Branch, CommitId>> {
+        let list = self.git(&["for-each-ref", "--format=%(objectname) %(refname)"]);
+        let tip = |line: &str| {
+            let (commit, reference) = line.split_once(' ')?;
+            Some((Branch::of(reference)?, CommitId(commit.into())))
+        };
+        Ok(list.args(branches.map(Branch::reference)).text()?.lines().filter_map(tip).collect())
     }
 
     pub fn is_valid_branch(&self, branch: &Branch) -> Result<bool> {

@@ -25,12 +25,27 @@ impl Repo {
         let tips =
             own(&[&["rev-list", "--no-walk", "--ignore-missing", "HEAD"], &private[..], &["--"]]
                 .concat())?;
-        let candidates = format!("{tips}\n{}", reflog("HEAD")?);
+        // Git will not read the reflog of a HEAD whose branch has been deleted.
+        let log = fs::read(admin.join("logs/HEAD")).unwrap_or_default();
+        let logged: Vec<_> = super::to_text(&log)
+            .lines()
+            .filter_map(|line| line.split(' ').nth(1))
+            .map(String::from)
+            .collect();
+        let candidates = format!("{tips}\n{}\n{}", reflog("HEAD")?, logged.join("\n"));
         let kept = reflog(&branch.reference())?;
         let range = candidates.split_whitespace().map(|id| format!("{id}\n"));
         let range = range.chain(kept.lines().map(|id| format!("^{id}\n"))).collect::<String>();
-        let unreferenced =
-            ["rev-list", "--parents", "--stdin", "--not", "--branches", "--tags", "--remotes"];
+        let unreferenced = [
+            "rev-list",
+            "--parents",
+            "--ignore-missing",
+            "--stdin",
+            "--not",
+            "--branches",
+            "--tags",
+            "--remotes",
+        ];
         let strays = self.git(&unreferenced).input(range).text()?;
 
         let parents: BTreeSet<_> =
@@ -45,6 +60,13 @@ impl Repo {
             .collect()
     }
 
+    /// The commit that a worktree was last on, for when its branch has been deleted.
+    pub fn last_head(&self, worktree: &Path) -> Option<CommitId> {
+        let log = super::to_text(&fs::read(self.admin_dir(worktree)?.join("logs/HEAD")).ok()?);
+        let mut commits = log.lines().rev().filter_map(|line| line.split(' ').nth(1));
+        commits.find_map(|id| self.resolve(id).ok().flatten())
+    }
+
     /// Saves the files as they are on disk, in a commit on top of HEAD. What is staged, if it
     /// differs from both, is that commit's second parent.
     pub fn rescue_files(
@@ -55,14 +77,7 @@ impl Repo {
     ) -> Result<String> {
         let scratch = tempfile::tempdir().cannot("create a temporary folder")?;
         let index = scratch.path().join("index");
-        let real_index = checkout.admin_dir()?.join("index");
-        let modified = fs::metadata(&real_index).and_then(|metadata| metadata.modified());
-        if let Ok(modified) = modified {
-            // Git trusts a file's timestamp only if it is older than the index's.
-            fs::copy(&real_index, &index)
-                .and_then(|_| fs::File::options().write(true).open(&index)?.set_modified(modified))
-                .at("copy", &real_index)?;
-        }
+        copy_index(&checkout.admin_dir()?.join("index"), &index)?;
         let git = |args: &[&str]| {
             checkout
                 .git(&["-c", "core.fsmonitor=false", "-c", "core.safecrlf=false"])
@@ -70,12 +85,7 @@ impl Repo {
                 .env("GIT_INDEX_FILE", &index)
         };
         let update = |flags: &[&str], paths: Vec<&std::path::PathBuf>| {
-            let list = paths.iter().flat_map(|path| [path.as_os_str().as_encoded_bytes(), b"\0"]);
-            git(&["update-index", "-z"])
-                .args(flags)
-                .args(["--stdin"])
-                .input(list.collect::<Vec<_>>().concat())
-                .run()
+            git(&["update-index", "-z"]).args(flags).args(["--stdin"]).input_paths(paths).run()
         };
         // An index in conflict has no tree; both sides are in commits anyway.
         let staged = git(&["write-tree"]).text().ok();
@@ -95,7 +105,11 @@ impl Repo {
         let on_disk = git(&["write-tree"]).text()?;
 
         let mut parents = Vec::from_iter(found.head.clone());
-        let committed = git(&["rev-parse", "--quiet", "--verify", "HEAD^{tree}"]).answer()?;
+        let committed = found
+            .head
+            .as_ref()
+            .map(|head| git(&["rev-parse", &format!("{head}^{{tree}}")]).text())
+            .transpose()?;
         if let Some(staged) =
             staged.filter(|tree| *tree != on_disk && Some(tree) != committed.as_ref())
         {
@@ -117,4 +131,15 @@ impl Repo {
     pub fn keep(&self, reference: &str, commit: &CommitId) -> Result<String> {
         self.git(&["update-ref", reference, &commit.0]).run().map(|()| reference.into())
     }
+}
+
+/// Does nothing if there is no index yet.
+pub(super) fn copy_index(from: &Path, to: &Path) -> Result<()> {
+    let Ok(modified) = fs::metadata(from).and_then(|metadata| metadata.modified()) else {
+        return Ok(());
+    };
+    // Git trusts a file's timestamp only if it is older than the index's.
+    fs::copy(from, to)
+        .and_then(|_| fs::File::options().write(true).open(to)?.set_modified(modified))
+        .at("copy", from)
 }

@@ -5,13 +5,14 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::{Git, Repo, to_path, to_text};
+use super::{Git, Repo, UserCheckout, to_path, to_text};
 use crate::error::{Context, Result};
 use crate::model::{Branch, CommitId};
 use crate::system::files;
 use crate::system::processes::OWNER_VARIABLE;
 
-const MESSAGE_FILES: &str = "/.fleet-*.md";
+/// At any depth, since a task with its own folder gets its messages there.
+const MESSAGE_FILES: &str = ".fleet-*.md";
 
 /// A task's worktree.
 pub struct Checkout<'a>(pub &'a Path);
@@ -46,24 +47,6 @@ impl Repo {
             .at("write", &path)
     }
 
-    /// Leaves the slow part, which needs no lock, to [`Checkout::populate`]. Run from the caller's
-    /// folder, so that a sparse checkout there is inherited.
-    pub fn add_worktree(
-        caller: &Path,
-        path: &Path,
-        branch: Option<&Branch>,
-        base: &CommitId,
-        owner: &Path,
-    ) -> Result<()> {
-        // With tracking, a worker's bare `git push` could land on the base branch.
-        let head = branch.map_or(vec!["--detach"], |branch| vec!["--no-track", "-b", &branch.0]);
-        Git::at(caller, &["worktree", "add", "--quiet", "--no-checkout"])
-            .args(head)
-            .args([path.as_os_str(), base.0.as_ref()])
-            .env(OWNER_VARIABLE, owner)
-            .run()
-    }
-
     /// Drops git's record of a worktree whose folder is gone. `git worktree prune` would drop
     /// the user's too, and git cannot read a record that a crash left half written.
     pub fn forget_worktree(&self, path: &Path) -> Result<()> {
@@ -75,16 +58,22 @@ impl Repo {
 
     /// Found through git's own back-reference, which outlives the worktree's folder.
     pub fn admin_dir(&self, worktree: &Path) -> Option<PathBuf> {
-        let entries = fs::read_dir(self.git_dir.join("worktrees")).ok()?;
-        entries.flatten().map(|entry| entry.path()).find(|dir| {
-            let pointer = fs::read_to_string(dir.join("gitdir")).unwrap_or_default();
-            // The pointer is relative under `worktree.useRelativePaths`.
-            let target = dir.join(pointer.trim_end_matches('\n'));
-            let folder = target.parent().and_then(|folder| {
-                Some(folder.parent()?.canonicalize().ok()?.join(folder.file_name()?))
-            });
-            folder.as_deref() == Some(worktree)
-        })
+        self.linked_checkouts().into_iter().find(|it| it.top == worktree).map(|it| it.git_dir)
+    }
+
+    /// Whether this worktree's own `.git` file leads here.
+    pub fn is_named_by(&self, worktree: &Path) -> bool {
+        let pointer = fs::read_to_string(worktree.join(".git")).unwrap_or_default();
+        let admin =
+            pointer.trim_end_matches('\n').strip_prefix("gitdir: ").map(|dir| worktree.join(dir));
+        admin
+            .and_then(|dir| dir.canonicalize().ok())
+            .is_some_and(|dir| dir.starts_with(self.git_dir.join("worktrees")))
+    }
+
+    /// Points every linked worktree at this directory again, after the repository was moved.
+    pub fn repair_worktrees(&self) -> Result<()> {
+        self.git(&["worktree", "repair"]).run()
     }
 
     /// Does nothing unless the branch still points at `expected`.
@@ -118,24 +107,60 @@ impl Repo {
     }
 }
 
+impl UserCheckout {
+    /// Leaves the slow part, which needs no lock, to [`Checkout::populate`]. The new worktree is
+    /// sparse if this checkout is.
+    pub fn add_worktree(
+        &self,
+        path: &Path,
+        branch: Option<&Branch>,
+        base: &CommitId,
+        owner: &Path,
+    ) -> Result<()> {
+        // With tracking, a worker's bare `git push` could land on the base branch.
+        let head = branch.map_or(vec!["--detach"], |branch| vec!["--no-track", "-b", &branch.0]);
+        self.git(&["worktree", "add", "--quiet", "--no-checkout"])
+            .args(head)
+            .args([path.as_os_str(), base.0.as_ref()])
+            .env(OWNER_VARIABLE, owner)
+            .run()
+    }
+}
+
 impl Checkout<'_> {
     pub(super) fn git(&self, args: &[&str]) -> Git {
         Git::in_checkout(self.0, args)
     }
 
-    /// The second half of `git worktree add`.
-    pub fn populate(&self, base: &CommitId, owner: &Path) -> Result<()> {
+    /// The second half of `git worktree add`. `source` lends the hooks that git does not track.
+    /// Returns whether a `post-checkout` hook may have run, and so changed files.
+    pub fn populate(&self, base: &CommitId, source: &UserCheckout, owner: &Path) -> Result<bool> {
+        let names = r"^(checkout\.workers|core\.hookspath|hook\..*)$";
+        let settings = self
+            .git(&["config", "--name-only", "--get-regexp", names])
+            .answer()?
+            .unwrap_or_default();
+        let is_set = |prefix: &str| settings.lines().any(|name| name.starts_with(prefix));
         let reset = ["reset", "--quiet", "--hard", "--no-recurse-submodules"];
         // Git writes files with one process unless told otherwise.
-        let is_chosen = self.git(&["config", "checkout.workers"]).answer()?.is_some();
-        let workers: &[&str] = if is_chosen { &[] } else { &["-c", "checkout.workers=4"] };
+        let workers: &[&str] =
+            if is_set("checkout.") { &[] } else { &["-c", "checkout.workers=4"] };
         self.git(workers).args(reset).env(OWNER_VARIABLE, owner).run()?;
-        let none = "0".repeat(base.0.len());
-        let hook = ["hook", "run", "--ignore-missing", "post-checkout", "--", &none, &base.0, "1"];
-        self.git(&hook).env(OWNER_VARIABLE, owner).run().map_err(|mut error| {
-            error.message = error.message.replacen("git hook", "the post-checkout hook", 1);
-            error.hint("mend the hook, then spawn again")
-        })
+        let may_have_hook =
+            is_set("core.") || is_set("hook.") || source.has_usual_hook("post-checkout");
+        if may_have_hook {
+            let none = "0".repeat(base.0.len());
+            let hook =
+                ["hook", "run", "--ignore-missing", "post-checkout", "--", &none, &base.0, "1"];
+            self.git(&hook).env(OWNER_VARIABLE, owner).run().map_err(|mut error| {
+                error.message = error.message.replacen("git hook", "the post-checkout hook", 1);
+                error.hint("mend the hook, then spawn again")
+            })?;
+        }
+        if is_set("core.") {
+            self.copy_hooks_from(source)?;
+        }
+        Ok(may_have_hook)
     }
 
     /// The changes since `from`, committed or not. Unlike `git diff`, it never locks the index.
@@ -144,28 +169,5 @@ impl Checkout<'_> {
             .args(options)
             .args([&from.0, "--"])
             .bytes()
-    }
-
-    /// Replaces only what fleet itself pushed before, so a worker may amend its commits.
-    pub fn push(
-        &self,
-        remote: &str,
-        branch: &Branch,
-        head: &CommitId,
-        replaces: Option<&CommitId>,
-    ) -> Result<()> {
-        let reference = branch.reference();
-        let push = |lease: Option<String>| {
-            self.git(&["push", "--quiet", "--no-follow-tags"])
-                .args(lease)
-                .args(["--", remote, &format!("{head}:{reference}")])
-                .run()
-        };
-        match (push(None), replaces) {
-            (Err(_), Some(pushed)) => {
-                push(Some(format!("--force-with-lease={reference}:{pushed}")))
-            }
-            (result, _) => result,
-        }
     }
 }

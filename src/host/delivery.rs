@@ -104,7 +104,7 @@ impl Host<'_> {
 
     /// The worker may have run `git clean -x` since the message was queued.
     fn restore_file(&self, message: MessageId) -> Result<()> {
-        let file = self.task.spec.worktree.join(message.file_name());
+        let file = self.task.spec.folder().join(message.file_name());
         if file.symlink_metadata().is_err() {
             std::fs::copy(self.ledger.dir.task(self.task.id).message(message), &file)
                 .at("write", &file)?;

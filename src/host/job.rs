@@ -21,7 +21,7 @@ impl Job {
         process::set_child_subreaper(Some(process::getpid()))?;
 
         let mut command = Command::new(&argv[0]);
-        command.args(&argv[1..]).current_dir(&spec.worktree).env_clear().envs(env).process_group(0);
+        command.args(&argv[1..]).current_dir(spec.folder()).env_clear().envs(env).process_group(0);
         // The built-in agents stop their tools on SIGTERM. Any other program might ignore it.
         let if_host_dies = if spec.agent.kind.is_built_in() { Signal::TERM } else { Signal::KILL };
         processes::bind_to_parent(&mut command, if_host_dies);

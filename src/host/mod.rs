@@ -19,7 +19,7 @@ use fleet_runners::{Label, Mood, Pane, Runner};
 use jiff::Timestamp;
 
 use crate::agents::{self, Look, Observation, Observer};
-use crate::config::{Config, Notify};
+use crate::config::{Notifications, Notify};
 use crate::error::{Code, Context, Error, Result};
 use crate::herald::Summoner;
 use crate::home::{StateDir, WorkerDir};
@@ -80,7 +80,7 @@ pub fn run(
     ledger.announcer =
         Some(Box::new(Summoner { state, config_file: config_file.clone(), env: callers.clone() }));
     // Runners show a pane's folder and branch, and open splits there. A missing one is reported later.
-    let _ = std::env::set_current_dir(&task.spec.worktree);
+    let _ = std::env::set_current_dir(task.spec.folder());
     let mut host = Host {
         observer: agents::observer(&task.spec, &dir, &launch.env, launch.resume.as_ref())?,
         look: Look::new(|| runner.capture(&pane).ok()),
@@ -231,7 +231,7 @@ impl Host<'_> {
         let earlier = std::mem::replace(&mut self.call, self.task.call());
         if self.call.is_some()
             && self.call != earlier
-            && Config::leniently(&self.config_file).notify != Notify::Off
+            && Notifications::read(&self.config_file).notify != Notify::Off
         {
             let _ = rustix::io::write(std::io::stderr(), b"\x07");
         }

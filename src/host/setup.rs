@@ -22,7 +22,8 @@ impl Host<'_> {
         }
         let log = self.ledger.dir.task(self.task.id).setup_log();
         let mut output = Tee(Excerpt::new(limits::OUTPUT));
-        let mut failure = None;
+        let (mut failure, mut cut_short) = (None, None);
+        self.steward.before_setup(&self.task)?;
         for line in &spec.setup {
             let _ = writeln!(output, "$ {}", printable(line));
             let script = Script {
@@ -36,13 +37,22 @@ impl Host<'_> {
             let how = match script.run(&mut output, &cancelled)? {
                 Some(0) => continue,
                 Some(code) => format!("exited with code {code}"),
-                None if signals.hung_up() => return Ok(Some(Exit::Vanished)),
-                None if self.is_asked_to_end() => return Ok(Some(Exit::Settled)),
+                None if signals.hung_up() || self.is_asked_to_end() => {
+                    cut_short =
+                        Some(if signals.hung_up() { Exit::Vanished } else { Exit::Settled });
+                    break;
+                }
                 None if cancelled() => "was interrupted".into(),
                 None => "timed out".into(),
             };
             failure = Some(format!("set-up `{line}` {how}"));
             break;
+        }
+        let news = self.steward.after_setup(&self.task);
+        if cut_short.is_some() {
+            return Ok(cut_short);
+        } else if let Some(news) = news?.filter(|_| failure.is_none()) {
+            let _ = writeln!(output, "{}", printable(&news));
         }
         let output = output.0.finish();
         files::write_durably(&log, &output)?;

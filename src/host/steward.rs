@@ -1,4 +1,5 @@
-//! A host knows nothing of profiles or git. At a usage limit or an errand's end, it asks its steward.
+//! A host knows nothing of profiles or git. Around set-up, at a usage limit and at an errand's end, it
+//! asks its steward.
 
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,10 @@ const FRESH_START_TRIES: u32 = 3;
 const AFTER_TROUBLE: Duration = Duration::from_secs(10);
 
 pub trait Steward {
+    /// Called before the task's set-up commands run.
+    fn before_setup(&mut self, task: &Task) -> Result<()>;
+    /// Called after them, also if one has failed. Returns what the person should be told.
+    fn after_setup(&mut self, task: &Task) -> Result<Option<String>>;
     fn advise(&mut self, task: TaskId, agent_has_quit: bool) -> Result<Advice>;
     /// Called once the worker has ended, while its pane is still open.
     fn follow_up(&mut self, ended: &Task) -> Result<()>;

@@ -11,7 +11,8 @@ impl Ledger {
     pub fn account(&self, id: &AccountId) -> Result<Account> {
         let query = "SELECT known FROM accounts WHERE id = ?";
         let known = self.connection.query_row(query, [&id.0], |row| row.get::<_, String>(0));
-        known.optional()?.map_or_else(|| Ok(Account::default()), |known| decode(&known))
+        // A damaged record is learned again from the next turn on that account.
+        Ok(known.optional()?.and_then(|known| decode(&known).ok()).unwrap_or_default())
     }
 
     /// Runs inside the transaction that records the event.

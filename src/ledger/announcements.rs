@@ -23,15 +23,20 @@ pub trait Announcer: Send {
 }
 
 impl Ledger {
-    /// Returns the channels that have been given something.
+    /// Returns the channels whose queues are not empty.
     pub(super) fn queue_announcements(&self, after: Cursor) -> Result<Vec<Channel>> {
         let insert = "INSERT INTO announcements SELECT ?, cursor FROM events WHERE cursor > ? AND (calls OR ?)";
-        let mut fed = Vec::new();
         for channel in self.announcer.iter().flat_map(|it| it.channels()) {
             let values = params![channel.to_string(), after.0, channel == Channel::OnEvent];
-            fed.extend((self.connection.execute(insert, values)? > 0).then_some(channel));
+            self.connection.execute(insert, values)?;
         }
-        Ok(fed)
+        let mut waiting = Vec::new();
+        let mut any =
+            self.connection.prepare_cached("SELECT 1 FROM announcements WHERE channel = ?")?;
+        for channel in [Channel::OnEvent, Channel::Desktop] {
+            waiting.extend(any.exists([channel.to_string()])?.then_some(channel));
+        }
+        Ok(waiting)
     }
 
     pub fn next_announcement(&self, channel: Channel) -> Result<Option<Entry>> {

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{Ledger, decode, encode};
 use crate::error::Result;
-use crate::model::{Cursor, Event, Task, TaskId};
+use crate::model::{Cursor, Event, Landing, Task, TaskId};
 
 /// An event as `fleet events` shows it, with the state and summary that it left.
 #[derive(Debug, Serialize)]
@@ -95,6 +95,19 @@ impl Ledger {
                 Ok((Cursor(row.get(0)?), row.get(1)?, decode(&row.get::<_, String>(2)?)?))
             })?
             .collect()
+    }
+
+    /// Every merge that the repository's tasks have had, oldest first. A damaged one is left out.
+    pub fn merges(&self, git_dir: &Path) -> Result<Vec<(Cursor, TaskId, Landing)>> {
+        let query = "SELECT cursor, task, body FROM events WHERE kind = 'merged' AND git_dir = ? ORDER BY cursor";
+        let mut statement = self.connection.prepare_cached(query)?;
+        let (mut rows, mut merges) = (statement.query([git_dir.to_string_lossy()])?, Vec::new());
+        while let Some(row) = rows.next()? {
+            if let Ok(Event::Landing(landing)) = decode(&row.get::<_, String>(2)?) {
+                merges.push((Cursor(row.get(0)?), TaskId(row.get(1)?), landing));
+            }
+        }
+        Ok(merges)
     }
 
     pub fn event(&self, cursor: Cursor) -> Result<Event> {

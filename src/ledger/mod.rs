@@ -2,26 +2,31 @@
 
 mod accounts;
 mod announcements;
+mod cache;
 mod history;
 mod notes;
+mod repositories;
 mod schema;
+mod upgrade;
 
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use rusqlite::{Connection, OptionalExtension, Params, Transaction, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Code, Error, Result};
 use crate::home::StateDir;
-use crate::model::{Cursor, Event, Phase, Spec, Task, TaskId, TaskName};
+use crate::model::{Branch, Cursor, Event, Phase, Spec, Task, TaskId, TaskName};
 use crate::system::bell::{self, Bell};
 use crate::system::files;
 use crate::system::lock::Lock;
 pub use announcements::{Announcer, Channel};
+pub use cache::{Listing, Unreadable};
 pub use history::Entry;
 pub use notes::{Lifetime, Note};
+pub use schema::FORMAT;
 
 /// Is given the first ports of the blocks that are taken.
 type PickPort = fn(&[u16]) -> Result<Option<u16>>;
@@ -52,7 +57,10 @@ impl Ledger {
             error.message += &format!(" ({})", dir.ledger().display());
             error
         })?;
-        Ok(Self { connection, dir, announcer: None })
+        let ledger = Self { connection, dir, announcer: None };
+        // This fleet works on the older format too, so a disk that is full or read-only only delays the upgrade.
+        let _ = ledger.upgrade();
+        Ok(ledger)
     }
 
     /// For a dry run: where there is no ledger yet, none is made.
@@ -107,7 +115,8 @@ impl Ledger {
         Ok(TaskId(self.connection.prepare_cached(insert)?.insert(values)?))
     }
 
-    fn ports(&self) -> Result<Vec<u16>> {
+    /// The first port of each block that a task has.
+    pub fn ports(&self) -> Result<Vec<u16>> {
         let mut taken = self
             .connection
             .prepare("SELECT port FROM tasks WHERE NOT retired AND port NOT NULL")?;
@@ -148,18 +157,37 @@ impl Ledger {
     }
 
     pub fn try_task(&self, id: TaskId) -> Result<Option<Task>> {
-        Ok(self.select("WHERE id = ?", [id.0])?.pop())
+        self.select("WHERE id = ?", [id.0])?.only()
     }
 
     /// The latest task of that name, which may be retired.
     pub fn find(&self, git_dir: &Path, name: &str) -> Result<Option<Task>> {
         let latest = "WHERE git_dir = ? AND name = ? ORDER BY id DESC LIMIT 1";
-        Ok(self.select(latest, params![git_dir.to_string_lossy(), name])?.pop())
+        self.select(latest, params![git_dir.to_string_lossy(), name])?.only()
     }
 
-    /// The tasks of one repository, or of all, oldest first.
+    /// The latest task, of those older than `before`, that has or had this branch.
+    pub fn owner_of(
+        &self,
+        git_dir: &Path,
+        branch: &Branch,
+        before: TaskId,
+    ) -> Result<Option<Task>> {
+        // The text narrows the search down without decoding each row.
+        let text = format!(r#""branch":{}"#, encode(branch)?);
+        let clause = "WHERE git_dir = ? AND id < ? AND instr(folded, ?) ORDER BY id";
+        let found = self.select(clause, params![git_dir.to_string_lossy(), before.0, text])?.tasks;
+        Ok(found.into_iter().rfind(|task| task.spec.branch == *branch))
+    }
+
+    /// The readable tasks of one repository, or of all, oldest first.
     pub fn tasks(&self, git_dir: Option<&Path>, with_retired: bool) -> Result<Vec<Task>> {
-        let mut tasks = match (git_dir.map(Path::to_string_lossy), with_retired) {
+        Ok(self.listing(git_dir, with_retired)?.tasks)
+    }
+
+    /// As `tasks`, with the unreadable ones beside them.
+    pub fn listing(&self, git_dir: Option<&Path>, with_retired: bool) -> Result<Listing> {
+        let mut listing = match (git_dir.map(Path::to_string_lossy), with_retired) {
             (Some(dir), false) => {
                 self.select("INDEXED BY current_tasks WHERE NOT retired AND git_dir = ?", [dir])
             }
@@ -167,8 +195,8 @@ impl Ledger {
             (None, false) => self.select("INDEXED BY current_tasks WHERE NOT retired", []),
             (None, true) => self.select("", []),
         }?;
-        tasks.sort_by_key(|task| task.id);
-        Ok(tasks)
+        listing.tasks.sort_by_key(|task| task.id);
+        Ok(listing)
     }
 
     /// Runs `read` on the ledger as it stands at one instant, and returns that instant's cursor.
@@ -198,12 +226,6 @@ impl Ledger {
     /// A bell that rings after every write. Take it before reading, or a write can be missed.
     pub fn listen(&self) -> Result<Bell> {
         Bell::hang(self.dir.waiters().join(uuid::Uuid::new_v4().to_string()))
-    }
-
-    fn select(&self, clause: &str, params: impl Params) -> Result<Vec<Task>> {
-        let mut statement =
-            self.connection.prepare_cached(&format!("SELECT folded FROM tasks {clause}"))?;
-        statement.query_and_then(params, |row| decode(&row.get::<_, String>(0)?))?.collect()
     }
 
     fn write(&self) -> Result<Writing<'_>> {
@@ -238,10 +260,7 @@ impl Ledger {
         if events.contains(&Event::SpawnUndone) && task.phase == Phase::Spawning {
             self.connection.execute("DELETE FROM tasks WHERE id = ?", [task.id.0])?;
         } else {
-            let update = "UPDATE tasks SET retired = ?, port = ?, folded = ? WHERE id = ?";
-            let values =
-                params![task.retirement().is_some(), task.spec.port, encode(&task)?, task.id.0];
-            self.connection.prepare_cached(update)?.execute(values)?;
+            self.store(&task)?;
         }
         hosts.extend(
             task.live_worker().map(|worker| self.dir.task(task.id).worker(worker.id).bell()),

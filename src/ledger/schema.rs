@@ -8,7 +8,8 @@ use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 use crate::error::{Code, Error, Result};
 use crate::system::lock::Lock;
 
-const FORMAT: i64 = 1;
+/// The state format that this fleet writes.
+pub const FORMAT: i64 = 2;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub const DAMAGED: &str = "restore the state folder from a backup, or move it aside; worktrees and branches do not depend on it";
@@ -60,6 +61,10 @@ const TABLES: &str = "
     );
 ";
 
+/// Finds a repository's merges without reading its other events.
+pub const ADDED_IN_FORMAT_2: &str =
+    "CREATE INDEX IF NOT EXISTS merges ON events (git_dir) WHERE kind = 'merged';";
+
 pub fn open(path: &Path) -> Result<Connection> {
     let mut connection = Connection::open(path)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
@@ -80,7 +85,7 @@ pub fn in_memory() -> Result<Connection> {
 /// Writers ask again, since a newer fleet may migrate the ledger under a running host.
 pub fn check_format(connection: &Connection) -> Result<()> {
     match format_of(connection)? {
-        FORMAT => Ok(()),
+        1..=FORMAT => Ok(()),
         format => Err(Error::new(
             Code::NewerFormat,
             format!("the ledger has format {format}, and this fleet knows format {FORMAT}"),
@@ -89,7 +94,7 @@ pub fn check_format(connection: &Connection) -> Result<()> {
     }
 }
 
-fn format_of(connection: &Connection) -> Result<i64> {
+pub fn format_of(connection: &Connection) -> Result<i64> {
     Ok(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
 }
 
@@ -100,6 +105,7 @@ fn create(connection: &mut Connection) -> Result<()> {
     connection.pragma_update(None, "journal_mode", "wal")?;
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     transaction.execute_batch(TABLES)?;
+    transaction.execute_batch(ADDED_IN_FORMAT_2)?;
     transaction.pragma_update(None, "user_version", FORMAT)?;
     Ok(transaction.commit()?)
 }

@@ -1,6 +1,6 @@
 //! Which tasks need the person, and which of them first.
 
-use super::{Action, Cursor, State, Task};
+use super::{Action, Cursor, Landing, State, Task};
 
 /// One occasion on which a task needs the person. Another occasion compares unequal.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -37,6 +37,12 @@ impl Task {
         match self.state() {
             State::Waiting => Urgency::Asking,
             _ if self.call().is_some() => Urgency::Stuck,
+            State::Done
+                if self.course.is_none()
+                    && self.landing.as_ref().is_some_and(Landing::is_setback) =>
+            {
+                Urgency::Stuck
+            }
             _ if !self.is_at_rest() => Urgency::Moving,
             State::Planned => Urgency::Planned,
             State::Merged | State::Retired => Urgency::Over,

@@ -20,6 +20,9 @@ pub struct Order {
     pub no_commit: bool,
     pub push: bool,
     pub runner: Option<RunnerKind>,
+    /// Left out of the JSON when unset, so that a plan keeps the digest that format 1 gave it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dir: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -35,6 +38,9 @@ pub struct Course {
     pub reviewer: Choices,
     pub solo: bool,
     pub plan_first: bool,
+    /// Whether the user named `into`, and so accepts the commits of a task's other base.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_target_named: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -96,6 +102,7 @@ impl Course {
             reviewer: Choices::default(),
             solo: false,
             plan_first: false,
+            is_target_named: false,
         }
     }
 }

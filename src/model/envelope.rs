@@ -83,9 +83,25 @@ pub(super) fn bare(line: &str) -> &str {
     line.trim_start_matches(|c: char| c.is_ascii_digit() || " \t#*_`-+.)[".contains(c)).trim_end()
 }
 
+/// Whether the first sentence only says that there is nothing to report. One word of another kind,
+/// as in "no tests" or "none, but it leaks", makes it a finding.
 fn says_none(text: &str) -> bool {
-    let word = text.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
-    ["", "0", "no", "none", "none found", "n/a"].contains(&word.as_str())
+    const NEGATIONS: &str = "0 zero no none nothing not n/a didn't don't couldn't";
+    const FILLERS: &str = "i we there is are was were have has did do could any all at to of in for this \
+        that the it my change changes commit diff code review time here blocking blocker blockers block \
+        blocks critical major merge merging issue issues finding findings problem problems concern \
+        concerns item items defect defects bug bugs lesson lessons found find identified detected noted \
+        observed see seen spotted remain remaining report reported note applicable";
+    let is_among = |list: &str, word: &str| list.split_whitespace().any(|known| known == word);
+    let text = text.to_lowercase().replace('’', "'");
+    let sentence = text.split(". ").next().unwrap_or_default();
+    let words = sentence.split(|c: char| !c.is_alphanumeric() && c != '/' && c != '\'');
+    let (negations, others): (Vec<_>, Vec<_>) =
+        words.filter(|word| !word.is_empty()).partition(|word| is_among(NEGATIONS, word));
+    match negations.len() {
+        0 => !text.contains(char::is_alphanumeric),
+        _ => others.iter().all(|word| is_among(FILLERS, word)),
+    }
 }
 
 pub(super) fn is_fence(line: &str) -> bool {

@@ -165,6 +165,10 @@ mod tests {
             "## Blocking findings\n\nNone.\n\nFLEET_REVIEW_APPROVED: fine",
             "Blocking: 0\nNon-blocking: a typo\nFLEET_REVIEW_APPROVED: fine",
             "Blocking calls are avoided here: good.\nFLEET_REVIEW_APPROVED: fine",
+            "## Blocking issues\n\nNo blocking issues found.\n\nFLEET_REVIEW_APPROVED: fine",
+            "## Blocking issues\n- _None identified._ \nFLEET_REVIEW_APPROVED: fine",
+            "**Blocking:** I didn’t find any. The tests pass.\nFLEET_REVIEW_APPROVED: fine",
+            "BLOCKING: there are no blockers in this change\nFLEET_REVIEW_APPROVED: fine",
             "## Blocking\n## Advisory\n- a typo\nFLEET_REVIEW_APPROVED: fine",
         ] {
             assert_eq!(judged(reply), Some(Judgement::Approved), "{reply}");
@@ -173,6 +177,9 @@ mod tests {
             "FLEET_REVIEW_CHANGES: no",
             "BLOCKING: it leaks\nFLEET_REVIEW_APPROVED: fine",
             "BLOCKING: none of the errors are handled\nFLEET_REVIEW_APPROVED: fine",
+            "## Blocking issues\nNo tests were found.\nFLEET_REVIEW_APPROVED: fine",
+            "BLOCKING: no blocking issues, but it leaks\nFLEET_REVIEW_APPROVED: fine",
+            "BLOCKING: there is a bug in this code\nFLEET_REVIEW_APPROVED: fine",
             "1. **Blocking:** it leaks\nFLEET_REVIEW_APPROVED: fine",
             "- [blocking] it leaks\nFLEET_REVIEW_APPROVED: fine",
             "### Blocking issues\n\n- it leaks\nFLEET_REVIEW_APPROVED: fine",

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Agent, CommitId, Course, Cursor, Errand, Evidence, Failure, Flake, Judgement, Landing,
-    MessageId, Meter, Order, Posting, ProfileName, Pull, Push, Repair, Shipment, Spec, TaskId,
-    TurnId, WorkerId, Write,
+    MessageId, Meter, Order, Posting, ProfileName, Pull, Push, Repair, RepoPaths, Shipment, Spec,
+    TaskId, Terms, TurnId, WorkerId, Write,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
@@ -85,6 +85,21 @@ pub enum Event {
     Retiring(Retirement),
     RetireUndone,
     Retired,
+    /// The user has replaced its checks, scope or set-up, or a continued run has added checks.
+    TermsChanged(Terms),
+    /// `verify` has run set-up commands that changed after the worker started.
+    SetUpAgain,
+    /// The target no longer has the work of the merge that made this commit.
+    MergeUndone(CommitId),
+    /// The merge's commit was rewritten or had been undone, and `tip` has its work.
+    MergeFound {
+        commit: CommitId,
+        tip: CommitId,
+    },
+    /// Since its merge, someone has committed on its branch outside any turn.
+    BranchMoved,
+    /// Its repository is now here.
+    Moved(RepoPaths),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]

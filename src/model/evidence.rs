@@ -19,6 +19,15 @@ pub struct CheckResult {
     pub outcome: CheckOutcome,
     pub millis: u64,
     pub log: PathBuf,
+    /// Where it ran, from the repository's root. `None` is the root.
+    #[serde(default)]
+    pub dir: Option<PathBuf>,
+    /// The tracked files that it changed.
+    #[serde(default)]
+    pub rewrote: Vec<PathBuf>,
+    /// Whether it failed for want of a program or a module, as when set-up is missing.
+    #[serde(default)]
+    pub lacks_dependency: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,12 +50,18 @@ impl CheckResult {
     }
 
     pub fn describe(&self) -> String {
-        let command = &self.command;
-        match self.outcome {
-            CheckOutcome::Exited(0) => format!("`{command}` passed"),
-            CheckOutcome::Exited(code) => format!("`{command}` failed with exit code {code}"),
-            CheckOutcome::TimedOut => format!("`{command}` timed out"),
-        }
+        let place =
+            self.dir.as_ref().map(|dir| format!(" in {}", dir.display())).unwrap_or_default();
+        let outcome = match self.outcome {
+            CheckOutcome::Exited(0) => "passed".into(),
+            CheckOutcome::Exited(code) => format!("failed with exit code {code}"),
+            CheckOutcome::TimedOut => "timed out".into(),
+        };
+        let rewrote = match &self.rewrote[..] {
+            [] => String::new(),
+            files => format!(" and rewrote {}", crate::text::some_paths(files)),
+        };
+        format!("`{}`{place} {outcome}{rewrote}", self.command)
     }
 }
 

@@ -19,6 +19,7 @@ pub fn spec(name: &str) -> Spec {
             needs_commit: true,
             scope: Vec::new(),
             checks: Vec::new(),
+            configured_checks: Some(Vec::new()),
             check_timeout: Duration::from_secs(60),
         },
         push_to: None,
@@ -38,6 +39,8 @@ pub fn spec(name: &str) -> Spec {
         runner: RunnerKind::Tmux,
         headless: None,
         aide: None,
+        dir: None,
+        spawned_by: None,
     }
 }
 

@@ -10,6 +10,7 @@ use crate::text::{last_lines, one_line};
 impl Task {
     pub fn new(id: TaskId, spec: Spec, at: Timestamp) -> Self {
         Self {
+            fold_version: FOLD_VERSION,
             id,
             spec,
             phase: Phase::Spawning,
@@ -38,6 +39,8 @@ impl Task {
             review: None,
             is_dismissed: false,
             landing: None,
+            merges: Vec::new(),
+            start: None,
             asked_from: MessageId::BRIEF,
             goal: None,
             post: Default::default(),
@@ -86,7 +89,16 @@ impl Task {
         match (event, &self.phase) {
             // A retired task's branch can still be merged.
             (Event::Landing(landing), _) => self.land(landing),
-            (Event::MergeCalledOff, _) => drop(self.landing.take_if(|it| it.commit().is_none())),
+            (Event::MergeCalledOff, _) => {
+                if !self.is_merged() {
+                    self.landing = None;
+                }
+            }
+            (Event::MergeUndone(commit), _) => self.update_merge(commit, None),
+            (Event::MergeFound { commit, tip }, _) => self.update_merge(commit, Some(tip)),
+            // A merged task's checks bind other tasks, even after it is retired.
+            (Event::TermsChanged(terms), _) => self.change_terms(terms, cursor),
+            (Event::Moved(repo), _) => self.spec.repo = repo.clone(),
             (Event::Flaked(flake), _) => {
                 if !self.flakes.contains(flake) {
                     self.flakes.push(flake.clone());
@@ -101,8 +113,10 @@ impl Task {
                 (self.errand, self.draft) = (None, None);
             }
             (Event::Created(spec), Phase::Planned) => {
-                (self.spec, self.phase) = ((**spec).clone(), Phase::Spawning)
+                (self.spec, self.phase) = ((**spec).clone(), Phase::Spawning);
+                self.begin_job(cursor);
             }
+            (Event::Created(_), Phase::Spawning) if self.start.is_none() => self.begin_job(cursor),
             (Event::SpawnUndone, Phase::Spawning) if self.order.is_some() => {
                 (self.phase, self.worker, self.budget) = (Phase::Planned, None, Budget::default());
                 (self.spec.branch, self.spec.worktree, self.spec.port) = Default::default();
@@ -192,8 +206,11 @@ impl Task {
             (Event::PullSeen(pull), _) => self.pull = Some(pull.clone()),
             (Event::MergeRequested(_) | Event::Goal(_), _) => {}
             (Event::Rebased(base), _) => {
-                (self.spec.base, self.asked_from) = (base.clone(), self.next_message)
+                (self.spec.base, self.asked_from) = (base.clone(), self.next_message);
+                self.begin_job(cursor);
             }
+            (Event::BranchMoved, _) => drop(self.landing.take_if(|it| it.commit().is_some())),
+            (Event::SetUpAgain, _) => self.is_set_up = true,
             (Event::Pushed(push), _) => {
                 if push.error.is_none() {
                     self.pushed = Some(push.head.clone());

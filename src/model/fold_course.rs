@@ -50,6 +50,9 @@ impl Task {
 
     pub(super) fn land(&mut self, landing: &Landing) {
         let continues = self.landing_at(Some(&landing.head)).is_some_and(Landing::is_under_way);
+        if continues {
+            self.record_merge(landing);
+        }
         if continues || (landing.stage == Stage::MergeBegun && self.is_at_rest()) {
             self.landing = Some(landing.clone());
         }

@@ -56,6 +56,13 @@ number! {
 impl MessageId {
     pub const BRIEF: Self = Self(0);
 
+    /// Whether a file has the name that some message would have.
+    pub fn names_a_file(path: &std::path::Path) -> bool {
+        let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        let number = name.strip_prefix(".fleet-followup-").and_then(|it| it.strip_suffix(".md"));
+        name == Self::BRIEF.file_name() || number.is_some_and(|it| it.parse::<Self>().is_ok())
+    }
+
     pub fn file_name(self) -> String {
         match self {
             Self::BRIEF => ".fleet-brief.md".into(),
@@ -80,7 +87,7 @@ impl fmt::Display for CommitId {
 }
 
 /// A local branch, without `refs/heads/`.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Branch(pub String);
 
 impl Branch {

@@ -91,7 +91,31 @@ impl Task {
     }
 
     pub fn is_merged(&self) -> bool {
-        self.landing.as_ref().is_some_and(|landing| landing.commit().is_some())
+        self.merged_commit().is_some()
+    }
+
+    /// The target's commit that has its work.
+    pub fn merged_commit(&self) -> Option<&CommitId> {
+        self.landing.as_ref().filter(|_| !self.is_merge_undone())?.commit()
+    }
+
+    pub fn is_merged_at(&self, head: Option<&CommitId>) -> bool {
+        self.is_merged() && self.landing_at(head).is_some()
+    }
+
+    /// How its latest merge stands.
+    pub fn describe_landing(&self, landing: &Landing) -> String {
+        let into = &landing.into;
+        if self.is_merge_undone() {
+            format!("it was merged, but {into} no longer has its work")
+        } else if landing.commit().is_some()
+            && landing.head == self.job_start().base
+            && self.spec.has_branch()
+        {
+            format!("merged into {into}, though it has no changes")
+        } else {
+            landing.describe()
+        }
     }
 
     pub fn is_reconciled(&self) -> bool {
@@ -106,7 +130,9 @@ impl Task {
         self.landing.as_ref().filter(|landing| Some(&landing.head) == head)
     }
 
+    /// Whether only the person can say that its merge may go ahead.
     pub fn is_obstructed(&self) -> bool {
         matches!(self.landing, Some(Landing { stage: Stage::MergeObstructed(_), .. }))
+            || self.is_merge_undone()
     }
 }

@@ -174,7 +174,7 @@ impl Task {
         match &landing.stage {
             Stage::Conflicted { .. } => self.after_conflict(landing.describe()),
             Stage::MergeFailed { .. } => self.after_rejection(landing.describe()),
-            _ => Action::Ask(landing.describe()),
+            _ => Action::Ask(self.describe_landing(landing)),
         }
     }
 

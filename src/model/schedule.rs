@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
-use super::{Action, Course, Phase, State, Task, TaskName};
+use super::{Action, Course, Phase, Source, State, Task, TaskName};
 use crate::text::some_of;
 
 pub const DEFAULT_JOBS: usize = 4;
@@ -32,6 +32,11 @@ impl Step<'_> {
 
     fn is_merge(&self) -> bool {
         matches!(self.action, Action::Merge | Action::MergePull)
+    }
+
+    /// Whether it was spawned by hand, so that `after` names the task whose branch it started from.
+    fn is_stacked(&self) -> bool {
+        self.course().is_some_and(|course| course.source == Source::Spawned)
     }
 
     fn is_solo(&self) -> bool {
@@ -76,7 +81,9 @@ pub fn coordinate(steps: &mut [Step], merged: &HashSet<TaskName>, jobs: usize) {
     for step in order {
         let awaited: Vec<_> =
             step.after().iter().filter(|it| !merged.contains(it)).map(TaskName::as_str).collect();
-        let obstacle = if step.is_merge() {
+        let obstacle = if step.is_merge() && step.is_stacked() && !awaited.is_empty() {
+            Some(format!("waits for {}, which it is built on", some_of(&awaited)))
+        } else if step.is_merge() {
             std::mem::replace(&mut is_merging, true).then(|| "waits for another merge".into())
         } else if !step.action.needs_slot() {
             None
@@ -148,7 +155,7 @@ pub fn fate(task: &Task, head: Option<&super::CommitId>, action: &Action) -> (Fa
             Fate::NeedsYou,
             format!("it is {}, but its ticket has not been told: {why}", task.state()),
         ),
-        (Some(landing), _) if task.is_merged() => (Fate::Merged, landing.describe()),
+        (Some(landing), _) if task.is_merged() => (Fate::Merged, task.describe_landing(landing)),
         _ if task.failure.as_ref().is_some_and(|it| it.is_conflict) => {
             (Fate::Conflicted, task.summary())
         }
@@ -165,7 +172,7 @@ pub fn fate(task: &Task, head: Option<&super::CommitId>, action: &Action) -> (Fa
         }
         (_, Action::Stranded(why)) => (Fate::Stranded, why.clone()),
         (_, Action::Queue(why)) if task.phase == Phase::Planned => (Fate::NotStarted, why.clone()),
-        (_, Action::Ask(why)) => (Fate::NeedsYou, why.clone()),
+        (_, Action::Ask(why) | Action::Queue(why)) => (Fate::NeedsYou, why.clone()),
         _ => (Fate::NeedsYou, task.summary()),
     }
 }

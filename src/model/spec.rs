@@ -1,12 +1,12 @@
 //! What is fixed when a task is spawned, out of its worker's reach.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use fleet_runners::RunnerKind;
 use serde::{Deserialize, Serialize};
 
-use super::{Aide, Branch, CommitId, Profile, ProfileName, TaskName};
+use super::{Acceptance, Aide, Branch, CommitId, Profile, ProfileName, TaskId, TaskName};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Spec {
@@ -31,6 +31,12 @@ pub struct Spec {
     pub runner: RunnerKind,
     pub headless: Option<Headless>,
     pub aide: Option<Aide>,
+    /// Where the agent and the task's own checks run, from the repository's root. `None` is the root.
+    #[serde(default)]
+    pub dir: Option<PathBuf>,
+    /// The task whose worker spawned this one, and so may change it.
+    #[serde(default)]
+    pub spawned_by: Option<TaskId>,
 }
 
 impl Spec {
@@ -39,9 +45,13 @@ impl Spec {
         !self.branch.0.is_empty()
     }
 
-    /// Where the agent runs.
-    pub fn folder(&self) -> &Path {
-        self.headless.as_ref().map_or(&self.worktree, |run| &run.folder)
+    /// Where the agent runs, and finds its messages.
+    pub fn folder(&self) -> PathBuf {
+        match (&self.headless, &self.dir) {
+            (Some(run), _) => run.folder.clone(),
+            (None, Some(dir)) => self.worktree.join(dir),
+            (None, None) => self.worktree.clone(),
+        }
     }
 }
 
@@ -89,14 +99,6 @@ pub struct RepoPaths {
     pub git_dir: PathBuf,
     /// The main checkout, or the folder of a bare repository.
     pub root: PathBuf,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Acceptance {
-    pub needs_commit: bool,
-    pub scope: Vec<String>,
-    pub checks: Vec<String>,
-    pub check_timeout: Duration,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -142,9 +142,11 @@ impl Task {
         let (state, summary) = self.by_worker();
         match (&self.failure, &self.landing, self.fruitless_errand()) {
             _ if matches!(state, State::Running | State::Waiting) => (state, summary),
-            (_, Some(landing), _) if self.is_merged() => (State::Merged, landing.describe()),
+            (_, Some(landing), _) if self.is_merged() => {
+                (State::Merged, self.describe_landing(landing))
+            }
             (Some(failure), ..) => (State::Failed, failure.reason.clone()),
-            (_, Some(landing), _) => (state, landing.describe()),
+            (_, Some(landing), _) => (state, self.describe_landing(landing)),
             (.., Some(why)) => (state, format!("the review approved nothing: {why}")),
             _ => (state, summary),
         }
@@ -206,7 +208,7 @@ impl Task {
             (Some(next), Some(why), _) => {
                 (State::Stopped, format!("{next} is not delivered: {why}"))
             }
-            (Some(_), None, _) if self.needs_setup() => (State::Running, "setting up".into()),
+            (Some(_), None, _) if self.is_setting_up() => (State::Running, "setting up".into()),
             (Some(_), None, _) if !worker.took_a_turn => (State::Running, "starting".into()),
             (Some(next), None, _) => (State::Running, format!("delivering {next}")),
             (None, _, Some(work)) => {

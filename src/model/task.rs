@@ -6,8 +6,15 @@ use serde::{Deserialize, Serialize};
 
 use super::*;
 
+/// Raised whenever the same events would fold into another `Task`, so that stored rows are rebuilt.
+pub const FOLD_VERSION: u32 = 2;
+
+/// A host of format 1 may still be reading this as JSON. So no field is renamed or removed, and a
+/// new fact gets a new field with a default, never a new variant in an old field.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Task {
+    #[serde(default)]
+    pub fold_version: u32,
     pub id: TaskId,
     pub spec: Spec,
     pub phase: Phase,
@@ -47,6 +54,12 @@ pub struct Task {
     pub review: Option<Errand>,
     pub is_dismissed: bool,
     pub landing: Option<Landing>,
+    /// Every merge that it has had. Unlike `landing`, these outlast a follow-up.
+    #[serde(default)]
+    pub merges: Vec<Merge>,
+    /// Where its present job began. Unlike the spec's base, a rebuild does not move it.
+    #[serde(default)]
+    pub start: Option<Start>,
     /// The first message of what it is asked now. Only an implementer goes from one job to the next.
     pub asked_from: MessageId,
     pub goal: Option<Box<super::goal::Goal>>,
@@ -172,6 +185,11 @@ impl Task {
 
     pub fn silence(&self) -> Option<Cursor> {
         self.live_worker()?.silence
+    }
+
+    /// Whether its host has yet to start the agent, because set-up comes first.
+    pub fn is_setting_up(&self) -> bool {
+        self.needs_setup() && self.live_worker().is_some_and(|worker| !worker.took_a_turn)
     }
 
     pub fn needs_setup(&self) -> bool {

@@ -9,10 +9,10 @@ use super::routing::Router;
 use super::spawn::ports;
 use crate::briefs;
 use crate::error::Result;
-use crate::git::Repo;
+
 use crate::model::{Aide, Branch, CommitId, Cursor, Errand, Event, Role, Spec, Task};
 use crate::system::lock::Lock;
-use crate::system::{files, processes};
+use crate::system::processes;
 
 pub struct Commission<'a> {
     pub role: Role,
@@ -33,10 +33,10 @@ impl Fleet {
         _held: &Lock,
     ) -> Result<Task> {
         let Commission { role, spec, head, brief, router, time } = commission;
-        let source = self.users_checkout()?;
+        let source = self.worktree_source()?;
         let repo_lock = self.lock_repo(&spec.repo)?;
         let routing = self.lock_routing()?;
-        let route = self.route(&router, &spec.acceptance.checks)?;
+        let route = self.route(&router, &spec.check_commands())?;
         route.warning.iter().for_each(|warning| self.say(format!("warning: {warning}")));
         let tag = self.ledger.cursor()?;
         let deadline = Timestamp::now().checked_add(time).unwrap_or(Timestamp::MAX);
@@ -44,7 +44,7 @@ impl Fleet {
             name: served.name().of_aide(role, tag),
             base: head.clone(),
             branch: Branch::default(),
-            worktree: self.worktrees_of(spec).join(format!(".{role}-{}-{tag}", served.id)),
+            worktree: self.worktrees_of(&spec.repo).join(format!(".{role}-{}-{tag}", served.id)),
             push_to: None,
             silent_after: None,
             asked: router.asked,
@@ -55,6 +55,7 @@ impl Fleet {
                 role,
                 deadline,
             }),
+            dir: None,
             ..spec.clone()
         };
         let (agent, profile) = (spec.agent.name().into(), spec.agent.profile.name.clone());
@@ -69,9 +70,8 @@ impl Fleet {
     /// Has a planner write the plan for a task that has not started.
     pub(super) fn draft(&self, task: &Task) -> Result<Task> {
         let (task, lock) = self.take(task.id)?;
-        let order = self.order_of(&task)?;
-        let text = order.text.clone();
-        let plan = self.resolve(order)?;
+        let text = self.order_of(&task)?.text;
+        let plan = self.resolve_planned(&task)?;
         let commission = Commission {
             role: Role::Plan,
             spec: &plan.spec,
@@ -136,14 +136,8 @@ impl Fleet {
             return Ok(());
         }
         processes::end_owned_by(&self.dir(aide).0);
-        self.discard_checkout(&aide.spec, &aide.spec.worktree)?;
+        self.discard_checkout(&aide.spec.repo, &aide.spec.worktree)?;
         self.strike_off(aide, false).map(drop)
-    }
-
-    pub(super) fn discard_checkout(&self, spec: &Spec, path: &std::path::Path) -> Result<()> {
-        files::remove_tree(path)?;
-        let _lock = self.lock_repo(&spec.repo)?;
-        Repo::from(&spec.repo).forget_worktree(path)
     }
 
     /// Adds what each task's reviewers and planners spent to its own.

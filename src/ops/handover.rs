@@ -64,7 +64,7 @@ impl Fleet {
         let mut proven = Vec::new();
         loop {
             let routing = self.lock_routing()?;
-            let route = self.route(&router, &task.spec.acceptance.checks)?;
+            let route = self.route(&router, &task.spec.check_commands())?;
             let profile = &route.agent.profile;
             if proven.contains(&profile.name) {
                 route.warning.iter().for_each(|warning| self.say(format!("warning: {warning}")));

@@ -19,7 +19,7 @@ impl Fleet {
             let refusal;
             (task, refusal) = match task.live_worker() {
                 Some(_) if task.spec.headless.is_some() => (task, Some("it has no pane".into())),
-                Some(_) if task.needs_setup() => (task, Some("it is setting up".into())),
+                Some(_) if task.is_setting_up() => (task, Some("it is setting up".into())),
                 Some(_) => self.request(task, Request::Press(key))?,
                 None => (task, Some("it has no worker".into())),
             };

@@ -1,7 +1,8 @@
 //! Starts a worker: opens a pane that runs the host, and hands the host its launch.
 
 use std::ffi::OsStr;
-use std::time::{Duration, Instant};
+use std::path::Path;
+use std::time::Duration;
 
 use fleet_runners::PaneSpec;
 
@@ -13,6 +14,7 @@ use crate::home::{self, WorkerDir};
 use crate::host::launch::{Launch, Sender};
 use crate::model::{Conversation, Event, Life, ProfileSource, Task, WorkerEvent, WorkerId};
 use crate::system::lock::Lock;
+use crate::system::stopwatch::Stopwatch;
 use crate::system::{Environment, callers_environment, files, processes};
 use crate::{briefs, host, profiles};
 
@@ -42,6 +44,7 @@ impl Fleet {
         files::remove_tree(&dir.0)?;
         files::make_dir(&dir.bin())?;
         files::make_dir(&self.dir(task).scratch())?;
+        files::replace(&dir.format(), &crate::ledger::FORMAT.to_string())?;
         std::os::unix::fs::symlink(own_path()?, dir.bin().join("fleet")).at("fill", &dir.bin())
     }
 
@@ -56,7 +59,7 @@ impl Fleet {
         let bell = self.ledger.listen()?;
         sender.send(&self.describe_launch(task, resume)?, HOST_TIMEOUT)?;
 
-        let started = Instant::now();
+        let mut started = Stopwatch::start();
         let mut pane_is_gone = false;
         loop {
             let task = self.ledger.task(task.id)?;
@@ -108,7 +111,7 @@ impl Fleet {
         let env = self.worker_environment(task, &dir)?;
         let first =
             task.queue.first().copied().filter(|_| agents::takes_first_line(&spec.agent.kind));
-        let argv = Invocation {
+        let mut argv = Invocation {
             spec,
             dir: &dir,
             env: &env,
@@ -122,6 +125,14 @@ impl Fleet {
             },
         }
         .argv()?;
+        // The agent is the user's program, even where the worker's PATH would find the worktree's copy.
+        let workers = which::which_in(&argv[0], env.get(OsStr::new("PATH")), "/").ok();
+        if let Ok(users) = which::which(&argv[0])
+            && !argv[0].contains('/')
+            && workers.map(|path| files::real_path(&path)) != Some(files::real_path(&users))
+        {
+            argv[0] = users.to_string_lossy().into();
+        }
         Ok(Launch {
             argv,
             env,
@@ -138,6 +149,10 @@ impl Fleet {
         if agent.profile.source != ProfileSource::Caller {
             env = profiles::sign_in(&agent.profile, &self.users_config()?, &env)?;
         }
+        // A dry run and a headless run have no worktree.
+        if task.spec.worktree.exists() {
+            env = self.relocate(env, &task.spec.worktree, &self.dir(task).scratch())?;
+        }
         let mut env = agents::environment::for_worker(agent, env);
         let inherited = env.get(OsStr::new("PATH")).cloned().unwrap_or_default();
         let path =
@@ -153,7 +168,17 @@ impl Fleet {
         Ok(env)
     }
 
-    /// The caller's environment, as the task's worker and its checks see it.
+    /// Points an environment at this worktree. What that takes is kept under `scratch`.
+    pub(super) fn relocate(
+        &self,
+        env: Environment,
+        worktree: &Path,
+        scratch: &Path,
+    ) -> Result<Environment> {
+        self.relocation_to(worktree)?.environment(env, &home::relocation_store(scratch, worktree))
+    }
+
+    /// The caller's environment with the task's own variables.
     pub(super) fn task_environment(&self, task: &Task) -> Result<Environment> {
         let spec = &task.spec;
         let name = spec.aide.as_ref().map_or(&spec.name, |aide| &aide.serves_name);

@@ -11,7 +11,7 @@ use crate::system::lock::{self, Lock};
 impl Fleet {
     /// The running tasks that nothing waits on, unless this session has been told of them all.
     pub fn unattended(&self, session: &str) -> Result<Vec<Task>> {
-        let (repo, state) = (self.repo()?.paths()?, &self.ledger.dir);
+        let (repo, state) = (self.repo_paths()?, &self.ledger.dir);
         let mut tasks = self.tasks(&[], false)?;
         tasks.retain(|task| {
             !task.is_at_rest() && task.spec.headless.is_none() && !task.is_of_goal()
@@ -36,7 +36,7 @@ impl Fleet {
 
     /// While this is held, something waits on the repository's tasks.
     pub(super) fn attend(&self) -> Result<Option<Lock>> {
-        let Ok(repo) = self.repo().and_then(|repo| repo.paths()) else { return Ok(None) };
+        let Ok(repo) = self.repo_paths() else { return Ok(None) };
         files::remove_tree(&self.ledger.dir.reminders(&repo))?;
         Lock::acquire_shared(&self.ledger.dir.waiting_lock(&repo)).map(Some)
     }

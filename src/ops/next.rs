@@ -48,12 +48,15 @@ impl Fleet {
         let mut merged: HashSet<_> =
             tasks.iter().filter(|it| it.is_merged()).map(|it| it.name().clone()).collect();
         let mut known: HashSet<_> = tasks.iter().map(Task::name).collect();
-        for task in tasks.iter().filter(|task| !task.spec.has_branch() || task.is_parked()) {
+        for task in tasks.iter().filter(|task| !task.is_merged()) {
             for name in
                 task.course.iter().flat_map(|it| &it.after).filter(|name| known.insert(name))
             {
-                let elsewhere = self.ledger.find(&task.spec.repo.git_dir, name.as_str())?;
-                merged.extend(elsewhere.filter(Task::is_merged).map(|_| name.clone()));
+                // One that cannot be read does not count as merged.
+                let elsewhere =
+                    self.ledger.find(&task.spec.repo.git_dir, name.as_str()).unwrap_or(None);
+                let elsewhere = self.confirm_merges(Vec::from_iter(elsewhere))?;
+                merged.extend(elsewhere.iter().any(Task::is_merged).then(|| name.clone()));
             }
         }
         let views = self.views(tasks)?;

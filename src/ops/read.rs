@@ -22,9 +22,12 @@ impl Fleet {
         let event =
             |cursor: Option<Cursor>| cursor.map(|cursor| self.ledger.event(cursor)).transpose();
         let text = match task.answer() {
-            Ok(end) => match event(end.event)? {
-                Some(Event::Worker(_, WorkerEvent::TurnEnded { ending, .. })) => text_of(ending),
-                _ => Err(end.summary.clone()),
+            Ok(end) => match event(end.event) {
+                Ok(Some(Event::Worker(_, WorkerEvent::TurnEnded { ending, .. }))) => {
+                    text_of(ending)
+                }
+                Ok(_) => Err(end.summary.clone()),
+                Err(damage) => Err(damage.message),
             },
             Err(why) => Err(why),
         };

@@ -3,7 +3,7 @@
 use super::tickets::{self, READY, Wanted};
 use super::{Fleet, View};
 use crate::error::{Code, Error, Result};
-use crate::git::Repo;
+
 use crate::github::GitHub;
 use crate::ledger::Enrolee;
 use crate::model::{Branch, Choices, CommitId, Event, Landing, Number, Phase, Stage, Task};
@@ -57,9 +57,9 @@ impl Fleet {
         };
         let mut found = Vec::new();
         for tip in &tips {
-            match named.map(|name| Repo::base(&self.cwd, name)).transpose().map_err(|error| {
-                Error { message: error.message.replace("the base ", ""), ..error }
-            })? {
+            match named.map(|name| self.callers_checkout()?.base(name)).transpose().map_err(
+                |error| Error { message: error.message.replace("the base ", ""), ..error },
+            )? {
                 Some(named) => {
                     found.extend(repo.is_ancestor(&named.commit, tip)?.then_some(named.commit))
                 }
@@ -95,7 +95,8 @@ impl Fleet {
         let mut item = tickets::item_of(ticket, String::new(), &wanted.choices);
         item.course.into = into.clone();
         let spec = self.forecast(std::slice::from_ref(&item), &self.config()?)?.remove(0);
-        let events = vec![Event::Enrolled(Box::new(item.course))];
+        let planned = Event::Planned { spec: Box::new(spec.clone()), order: Box::new(item.order) };
+        let events = vec![planned, Event::Enrolled(Box::new(item.course))];
         self.ledger.task(self.ledger.enrol(vec![(Enrolee::New(Box::new(spec)), events)])?[0])
     }
 }

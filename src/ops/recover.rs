@@ -18,7 +18,8 @@ impl Fleet {
             self.recover(aide)?;
             task = self.ledger.task(task.id)?;
         }
-        let mended = self.recover_aide(&task).and_then(|()| self.recover_merge_if_dead(&task));
+        let mended = self.recover_aide(&task).and_then(|()| self.put_back_if_left(&task));
+        let mended = mended.and_then(|()| self.recover_merge_if_dead(&task));
         match mended {
             Ok(mended) => Ok(Some(mended.unwrap_or(task))),
             Err(error) => {

@@ -110,7 +110,16 @@ impl Fleet {
         let checkout = Checkout(&view.task.spec.worktree);
         let conflicts = match checkout.has_open_merge()? {
             true => checkout.conflicts(&[])?,
-            false => checkout.merge(&self.fresh_tip(&view.task, target)?, false)?,
+            false => {
+                let tip = self.fresh_tip(&view.task, target)?;
+                let find = |head| self.stand_in_for_target(&view.task, head, target, &tip);
+                let stand_in = view.head.as_ref().map_or(Ok(tip.clone()), find)?;
+                let conflicts = checkout.merge(&stand_in, false)?;
+                if stand_in != tip && checkout.has_open_merge()? {
+                    checkout.set_merge_head(&tip)?;
+                }
+                conflicts
+            }
         };
         if conflicts.is_empty() && checkout.has_open_merge()? {
             checkout

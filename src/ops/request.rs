@@ -1,10 +1,11 @@
 //! Asks something of a task's host, through the ledger, and awaits the answer.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Fleet;
 use crate::error::Result;
 use crate::model::{Event, Request, Task, WorkerEvent};
+use crate::system::stopwatch::Stopwatch;
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 const RECHECK: Duration = Duration::from_millis(250);
@@ -21,7 +22,7 @@ impl Fleet {
         let Some(&(id, _)) = task.live_worker().and_then(|worker| worker.requests.last()) else {
             return Ok((task, None));
         };
-        let asked = Instant::now();
+        let mut asked = Stopwatch::start();
         loop {
             bell.wait(Some(RECHECK));
             let task = self.notice_vanished(self.ledger.task(task.id)?)?;

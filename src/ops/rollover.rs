@@ -45,7 +45,7 @@ impl Fleet {
     ) -> Result<Successor> {
         super::refuse_workers("start a main agent")?;
         let (config, repo, callers) =
-            (self.users_config()?, self.repo()?.paths()?, callers_environment());
+            (self.users_config()?, self.repo_paths()?, callers_environment());
         let wanted = asked.agent.as_deref().or(agents::environment::calling_agent(&callers));
         let (agent, kind) = (agents::name_of(wanted, &config, &callers)?, config.runner.resolve());
         agents::ensure_installed(&successor::argv(&agent, asked, &config, "")[0])?;
@@ -68,7 +68,7 @@ impl Fleet {
             ..Launch::default()
         };
 
-        let paths = [own_path()?, dir.0.clone(), self.users_checkout()?];
+        let paths = [own_path()?, dir.0.clone(), self.users_checkout()?.top.clone()];
         let [fleet, rollover, folder] = paths.map(|path| path.to_string_lossy().into_owned());
         let pane = PaneSpec {
             argv: vec![fleet, "successor".into(), rollover, folder],

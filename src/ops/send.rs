@@ -3,7 +3,7 @@
 use super::resume::why_unreachable;
 use super::{Fleet, Resumed, View};
 use crate::briefs;
-use crate::error::Result;
+use crate::error::{Context, Result};
 use crate::model::{Event, MessageId, Task};
 use crate::system::files;
 
@@ -34,6 +34,10 @@ impl Fleet {
 
     pub(super) fn write_message(&self, task: &Task, message: MessageId, text: &str) -> Result<()> {
         files::write_durably(&self.dir(task).message(message), text)?;
-        files::replace(&task.spec.worktree.join(message.file_name()), text)
+        // The message refers to the brief, which a running `verify` has set aside. Its result is void now.
+        self.put_back(task)?;
+        let folder = task.spec.folder();
+        std::fs::create_dir_all(&folder).at("create", &folder)?;
+        files::replace(&folder.join(message.file_name()), text)
     }
 }

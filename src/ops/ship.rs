@@ -82,6 +82,10 @@ impl Fleet {
             return self
                 .refuse(view.task, format!("{into} is its own branch; name another with --into"));
         }
+        let known_tip = self.tracked_tip(&hub.remote, &into).unwrap_or(task.spec.base.clone());
+        if let Some(refusal) = self.why_submodules_would_break(task, head, &known_tip)? {
+            return self.refuse(view.task, refusal);
+        }
         let lock = self.lock_github(task)?;
         // CI that is run again gets its whole time again.
         let same = task
@@ -203,11 +207,9 @@ impl Fleet {
 
     fn destination(&self, task: &Task, named: Option<&Branch>) -> Result<(Hub, Branch)> {
         let (hub, default) = self.hub()?;
-        let from = task.origin().and_then(|base| {
-            Branch::of(base).or(base
-                .strip_prefix(&Branch::default().on(&hub.remote))
-                .map(|name| Branch(name.into())))
-        });
+        let on_remote =
+            task.origin().and_then(|base| base.strip_prefix(&Branch::default().on(&hub.remote)));
+        let from = self.live_origin(task)?.or(on_remote.map(|name| Branch(name.into())));
         let earlier = task.shipment.as_ref().filter(|_| task.pull.is_some()).map(|it| &it.into);
         let into = named
             .or(earlier)
@@ -267,5 +269,5 @@ fn title(task: &Task, head: &CommitId) -> Result<String> {
         .map(|ticket| ticket.title.clone())
         .or(first)
         .filter(|title| !title.trim().is_empty());
-    Ok(one_line(&title.unwrap_or(task.name().to_string()), 200))
+    Ok(one_line(&crate::text::plain(&title.unwrap_or(task.name().to_string())), 200))
 }

@@ -1,4 +1,4 @@
-//! What a host does with no command running: for a worker at a usage limit, or an aide that is done.
+//! What a host does with no command running: around set-up, at a usage limit, and for an aide that is done.
 
 use std::time::Duration;
 
@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::Fleet;
 use super::routing::Router;
 use crate::error::Result;
+use crate::git::Dirt;
 use crate::host::{self, Advice};
 use crate::model::{Agent, Event, OnLimit, Task, TaskId};
 use crate::system::lock::Lock;
@@ -22,6 +23,8 @@ pub struct Steward {
     handover: Option<Handover>,
     /// An aide's lock, from when it is told to leave.
     leaving: Option<Lock>,
+    /// The worktree as it was before set-up.
+    before_setup: Dirt,
 }
 
 struct Handover {
@@ -33,7 +36,12 @@ struct Handover {
 
 impl Steward {
     pub fn hire(callers: Environment) -> Box<dyn host::Steward> {
-        Box::new(Self { callers: Some(callers), handover: None, leaving: None })
+        Box::new(Self {
+            callers: Some(callers),
+            handover: None,
+            leaving: None,
+            before_setup: Dirt::default(),
+        })
     }
 
     /// Acts as the command that spawned the task would have.
@@ -47,6 +55,18 @@ impl Steward {
 }
 
 impl host::Steward for Steward {
+    fn before_setup(&mut self, task: &Task) -> Result<()> {
+        self.before_setup = self.fleet()?.before_setup(task)?;
+        Ok(())
+    }
+
+    fn after_setup(&mut self, task: &Task) -> Result<Option<String>> {
+        let restored = self.fleet()?.after_setup(task, &self.before_setup)?;
+        let names = crate::text::some_paths(&restored);
+        Ok((!restored.is_empty())
+            .then(|| format!("Set-up rewrote tracked files, which fleet has put back: {names}")))
+    }
+
     fn advise(&mut self, task: TaskId, agent_has_quit: bool) -> Result<Advice> {
         let fleet = self.fleet()?;
         // Whoever holds the lock may be waiting for this host.

@@ -1,17 +1,19 @@
 //! Gathers the evidence for a claim, and binds it to one commit.
 
+use super::baseline::Baseline;
+use super::checks::OnFailure;
 use super::{Fleet, View};
 use crate::error::Result;
-use crate::git::{Checkout, Inspection, Repo};
-use crate::model::{CheckResult, CommitId, Event, Evidence, Push, Spec, State, Task};
-use crate::text::some_of;
+use crate::git::{Checkout, Inspection, Range, Repo};
+use crate::model::{CheckResult, CommitId, Event, Evidence, MessageId, Push, Spec, State, Task};
+use crate::text::{some_of, some_paths};
 
 impl Fleet {
     pub fn verify(&self, task: &Task) -> Result<View> {
         // A task in a run is retired after its merge.
         let retires =
             self.config()?.retires_by_itself() && task.course.is_none() && task.goal.is_none();
-        let view = self.examine(task, false)?;
+        let view = self.examine(task, OnFailure::Report)?;
         let passed = view.refusal.is_none() && view.why_unproven().is_none();
         if !passed || !retires || view.push_error().is_some() {
             return Ok(view);
@@ -23,7 +25,7 @@ impl Fleet {
         Ok(retired)
     }
 
-    pub(super) fn examine(&self, task: &Task, second_chance: bool) -> Result<View> {
+    pub(super) fn examine(&self, task: &Task, on_failure: OnFailure) -> Result<View> {
         let waiting = format!("{}: waiting for another verify", task.name());
         let _only_verifier = self.lock_or_say(&self.dir(task).verify_lock(), waiting)?;
         let task = self.ledger.task(task.id)?;
@@ -40,7 +42,8 @@ impl Fleet {
             _ if !checkout.0.exists() => return self.refuse(task, "its worktree is gone"),
             _ => {}
         }
-        let before = checkout.inspect()?;
+        self.put_back(&task)?;
+        let before = self.inspect_without_messages(&task)?;
         let Some(head) = before.head.clone() else {
             return self.refuse(task, "its worktree is on no commit");
         };
@@ -49,15 +52,13 @@ impl Fleet {
             head,
             checks: Vec::new(),
         };
-        if evidence.rejection.is_none() {
-            // An implementer that only answered a question is not to blame for checks that fail already.
-            let is_untouched = task.is_implementer() && evidence.head == task.spec.base;
-            let lines = if is_untouched { &[][..] } else { &task.spec.acceptance.checks };
-            evidence.checks =
-                self.run_checks(&task, checkout.0, lines, &evidence.head, second_chance)?;
+        // An implementer that only answered a question is not to blame for checks that fail already.
+        let is_untouched = task.is_implementer() && evidence.head == task.spec.base;
+        if evidence.rejection.is_none() && !is_untouched {
+            evidence.checks = self.check_worktree(&task, &evidence.head, &before, on_failure)?;
             evidence.rejection = CheckResult::failures(&evidence.checks);
         }
-        if let Some(reason) = self.what_moved(&task, &before)? {
+        if let Some(reason) = self.what_moved(&task, &before, &evidence)? {
             return self.refuse(
                 self.ledger.task(task.id)?,
                 format!("{reason} during the checks, so their result is discarded"),
@@ -72,30 +73,117 @@ impl Fleet {
         self.view(task)
     }
 
+    /// A `.gitignore` with `!*.md` outranks fleet's own rule, and then `git add .` takes the brief too.
+    fn inspect_without_messages(&self, task: &Task) -> Result<Inspection> {
+        let (spec, found) = (&task.spec, self.inspect_work(task)?);
+        let is_in_order = found.branch.as_ref() == Some(&spec.branch) && found.operation.is_none();
+        let Some(head) = found.head.as_ref().filter(|_| is_in_order) else { return Ok(found) };
+        let own = Range { excluded: &Repo::from(&spec.repo).fork_point(spec, head)?, head };
+        match &Checkout(&spec.worktree).strip_from_commits(
+            &spec.branch,
+            own,
+            MessageId::names_a_file,
+        )?[..]
+        {
+            [] => Ok(found),
+            stripped => {
+                self.say(format!(
+                    "warning: {}: took {} out of its commits",
+                    task.name(),
+                    some_paths(stripped)
+                ));
+                self.inspect_work(task)
+            }
+        }
+    }
+
+    /// Runs the task's checks in its own worktree, where its dependencies are installed. `found` is clean.
+    pub(super) fn check_worktree(
+        &self,
+        task: &Task,
+        head: &CommitId,
+        found: &Inspection,
+        on_failure: OnFailure,
+    ) -> Result<Vec<CheckResult>> {
+        let (worktree, checks) = (&task.spec.worktree, task.spec.checks());
+        if checks.is_empty() {
+            return Ok(Vec::new());
+        }
+        let run = || {
+            self.show_only_commit(task, head, found)?;
+            if task.needs_setup() {
+                if let Some(failure) = self.set_up_again(task)? {
+                    return Ok(vec![failure]);
+                }
+                self.ledger.record(task.id, Event::SetUpAgain)?;
+            }
+            let results = self.run_checks(task, worktree, &checks, head, on_failure)?;
+            // A report that a passing check has written is no reason to reject the next claim.
+            let (mut baseline, has_passed) =
+                (Baseline::read(&self.dir(task)), results.iter().all(CheckResult::passed));
+            let written = Checkout(worktree).dirt().unwrap_or_default().untracked;
+            if !written.is_empty() && self.ledger.task(task.id)?.next_turn() == task.next_turn() {
+                let excused: Vec<_> =
+                    written.keys().filter(|path| has_passed || baseline.has(path)).collect();
+                baseline.add(worktree, excused);
+                baseline.write(&self.dir(task))?;
+            }
+            Ok(results)
+        };
+        let results = run();
+        self.put_back(task).and(results)
+    }
+
     /// Why the checks may have seen something other than the commit. New files are their own output.
-    fn what_moved(&self, task: &Task, before: &Inspection) -> Result<Option<String>> {
+    fn what_moved(
+        &self,
+        task: &Task,
+        before: &Inspection,
+        evidence: &Evidence,
+    ) -> Result<Option<String>> {
         if !task.spec.worktree.exists() {
             return Ok(Some("the worktree was removed".into()));
         }
-        let after = Checkout(&task.spec.worktree).inspect()?;
+        let (after, now) = (self.inspect_work(task)?, self.ledger.task(task.id)?);
         let edited = after.changed.iter().chain(&after.hidden);
-        let fresh =
-            edited.filter(|path| !before.changed.contains(path) && !before.hidden.contains(path));
-        let names: Vec<_> = fresh.map(|path| path.to_string_lossy()).collect();
+        // What a failing check rewrote is part of its finding.
+        let is_finding = |path| {
+            evidence.checks.iter().any(|check| !check.passed() && check.rewrote.contains(path))
+        };
+        let fresh: Vec<_> = edited
+            .filter(|path| {
+                !before.changed.contains(path) && !before.hidden.contains(path) && !is_finding(path)
+            })
+            .collect();
+        let has_stopped_early = evidence.rejection.is_none()
+            && evidence.checks.iter().any(|check| !check.rewrote.is_empty());
         Ok(if after.head != before.head {
             Some("HEAD moved".into())
-        } else if self.ledger.task(task.id)?.next_turn() != task.next_turn() {
-            Some("the worker began another turn".into())
+        } else if now.next_turn() != task.next_turn() || now.next_message != task.next_message {
+            Some("the worker was given more to do".into())
+        } else if now.spec.terms() != task.spec.terms() {
+            Some("its terms changed".into())
+        } else if !fresh.is_empty() {
+            Some(format!("{} changed", some_paths(&fresh)))
         } else {
-            (!names.is_empty()).then(|| format!("{} changed", some_of(&names)))
+            has_stopped_early.then(|| "a tracked file changed".into())
         })
     }
 
     pub(super) fn push(&self, task: &Task, remote: &str, head: CommitId) -> Result<Task> {
         let spec = &task.spec;
         self.say(format!("{}: pushing {} to {remote}", spec.name, spec.branch));
-        let pushed =
-            Checkout(&spec.worktree).push(remote, &spec.branch, &head, task.pushed.as_ref());
+        let checkout = Checkout(&spec.worktree);
+        // The worker may have deleted the hooks that git does not track.
+        let pushed = checkout.copy_hooks_from(self.users_checkout()?).and_then(|()| {
+            checkout.push(
+                remote,
+                &spec.branch,
+                &head,
+                task.pushed.as_ref(),
+                spec.acceptance.check_timeout,
+            )
+        });
         self.ledger.record(
             task.id,
             Event::Pushed(Push { head, error: pushed.err().map(|error| error.message) }),

@@ -34,7 +34,9 @@ impl View {
 
     /// The merge of this HEAD that did not succeed.
     pub fn setback(&self) -> Option<&Landing> {
-        self.task.landing_at(self.head.as_ref()).filter(|landing| landing.is_setback())
+        self.task
+            .landing_at(self.head.as_ref())
+            .filter(|landing| landing.is_setback() || self.task.is_merge_undone())
     }
 
     /// Why it is neither checked nor approved.

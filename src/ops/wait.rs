@@ -28,8 +28,9 @@ impl Fleet {
     pub fn wait(&self, wait: &Wait) -> Result<Rests> {
         let started = Instant::now();
         let (bell, _attending) = (self.ledger.listen()?, self.attend()?);
-        let named = if wait.names.is_empty() { Vec::new() } else { self.tasks(wait.names, true)? };
-        let named: Vec<_> = named.iter().map(|task| task.id).collect();
+        let tasks = self.tasks(wait.names, false)?;
+        let named: Vec<_> =
+            tasks.iter().filter(|_| !wait.names.is_empty()).map(|task| task.id).collect();
         loop {
             self.recover_all(self.watched(&named)?)?;
             let (mut tasks, cursor) = self.ledger.at_once(|| self.watched(&named))?;
@@ -48,9 +49,12 @@ impl Fleet {
             if is_over || left == Some(Duration::ZERO) {
                 tasks.retain(|task| waiting::is_news(task, wait.after));
                 tasks.iter().try_for_each(|task| self.see_off_aide(task))?;
-                let views = self.views(tasks)?.into_iter();
-                let views =
-                    views.map(|view| if wait.verify { self.verify_claim(view) } else { Ok(view) });
+                let caller = wait.verify.then(|| self.caller());
+                let verifies =
+                    |view: &View| caller.is_some_and(|caller| caller.may_change(&view.task));
+                let views = self.views(self.confirm_merges(tasks)?)?.into_iter();
+                let views = views
+                    .map(|view| if verifies(&view) { self.verify_claim(view) } else { Ok(view) });
                 return Ok(Rests {
                     views: views.collect::<Result<_>>()?,
                     cursor,

@@ -30,6 +30,63 @@ pub fn free_bytes(dir: &Path) -> Option<u64> {
         .map(|disk| disk.f_bavail * disk.f_frsize)
 }
 
+/// Git and the agents report real paths. The end of this one may not exist yet.
+pub fn real_path(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => real_path(parent).join(name),
+        _ => path.into(),
+    })
+}
+
+/// Replaces a leading `~` with the user's home folder, as a shell would.
+pub fn expand_home(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.into(),
+    }
+}
+
+/// Whether anything is there, a broken link included.
+pub fn is_present(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+/// Whether it is a folder, and not a link to one.
+pub fn is_real_dir(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|it| it.is_dir())
+}
+
+/// What git would store of a file or a link, as a short text that changes when any of that does.
+/// `None` if there is neither.
+pub fn fingerprint(path: &Path) -> Option<String> {
+    use sha2::Digest;
+    use std::io::BufRead;
+    use std::os::unix::fs::PermissionsExt;
+    if let Ok(target) = fs::read_link(path) {
+        return Some(format!("link {}", target.display()));
+    }
+    let metadata = fs::metadata(path).ok().filter(|it| it.is_file())?;
+    let (mut reader, mut hash) = (io::BufReader::new(File::open(path).ok()?), sha2::Sha256::new());
+    while let chunk @ [_, ..] = reader.fill_buf().ok()? {
+        let length = chunk.len();
+        hash.update(chunk);
+        reader.consume(length);
+    }
+    let kind = if metadata.permissions().mode() & 0o100 == 0 { "file" } else { "program" };
+    Some(format!("{kind} {}", crate::text::digest(hash.finalize())))
+}
+
+/// Copies a file with its permissions, or a link as a link, in place of whatever is at `to`.
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    remove_tree(to)?;
+    to.parent().map_or(Ok(()), fs::create_dir_all).at("create", to)?;
+    let copied = match fs::read_link(from) {
+        Ok(target) => std::os::unix::fs::symlink(target, to),
+        Err(_) => fs::copy(from, to).map(drop),
+    };
+    copied.at("copy", from)
+}
+
 /// Private to the user.
 pub fn make_dir(path: &Path) -> Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path).at("create", path)
@@ -57,7 +114,7 @@ pub fn write_durably(path: &Path, text: &str) -> Result<()> {
 pub fn read_text(path: &Path, limit: usize) -> Result<String> {
     let source: Box<dyn Read> = match path.to_str() {
         Some("-") => Box::new(io::stdin()),
-        _ => Box::new(File::open(path).at("read", path)?),
+        _ => Box::new(File::open(expand_home(path)).at("read", path)?),
     };
     let mut bytes = Vec::new();
     source.take(limit as u64 + 1).read_to_end(&mut bytes).at("read", path)?;

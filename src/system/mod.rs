@@ -5,7 +5,9 @@ pub mod files;
 pub mod interrupt;
 pub mod lock;
 pub mod processes;
+pub mod program;
 pub mod shell;
+pub mod stopwatch;
 pub mod tail;
 
 use std::collections::BTreeMap;

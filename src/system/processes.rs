@@ -68,6 +68,22 @@ pub fn owners() -> Vec<PathBuf> {
     snapshot().processes().values().filter_map(owner_of).map(PathBuf::from).collect()
 }
 
+/// The command lines of this process's parent, grandparent and so on, each with its owner.
+pub fn ancestors() -> Vec<(Vec<std::ffi::OsString>, Option<PathBuf>)> {
+    let mut system = System::new().expect("processes can be listed on Linux and macOS");
+    let details = ProcessRefreshKind::nothing().without_tasks();
+    let details = details.with_cmd(UpdateKind::Always).with_environ(UpdateKind::Always);
+    let (mut next, mut found) =
+        (Some(Pid::from_u32(std::os::unix::process::parent_id())), Vec::new());
+    while let Some(pid) = next.filter(|pid| system.process(*pid).is_none()) {
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, details);
+        let Some(process) = system.process(pid) else { break };
+        found.push((process.cmd().to_vec(), owner_of(process).map(PathBuf::from)));
+        next = process.parent();
+    }
+    found
+}
+
 fn end(owner: &Path, ancestor: Option<Pid>) {
     let started = Instant::now();
     let mut asked = HashSet::new();

@@ -4,11 +4,12 @@ use std::io::{self, Read, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::event::PollFlags;
 use rustix::process::{Pid, Signal, kill_process_group};
 
+use super::stopwatch::Stopwatch;
 use super::{Environment, await_ready, processes};
 use crate::error::{Context, Result};
 use crate::text::Excerpt;
@@ -78,7 +79,7 @@ impl Program<'_> {
             .spawn()?;
         // It holds the pipe's other end.
         drop(command);
-        let started = Instant::now();
+        let mut started = Stopwatch::start();
         let mut buffer = vec![0; 1 << 16];
         let mut copy = |wait| -> io::Result<Option<usize>> {
             if !await_ready(&reader, PollFlags::IN, Some(wait)) {

@@ -91,3 +91,15 @@ fn a_task_whose_repository_is_gone_is_written_off_only_with_its_worktree() {
     assert_has(&about(&world.json(&["doctor", "--fix"], 0), "t"), "fixed");
     assert_eq!(world.json(&["status", "--global"], 0)["tasks"], serde_json::json!([]));
 }
+
+#[test]
+fn a_retention_with_no_unit_deletes_nothing() {
+    let world = World::new();
+    world.checked("t");
+    let archive = world.row(&["retire", "t"], 0)["archive"].take();
+    for value in ["0", "'0'", "0.001"] {
+        world.configure(&format!("retention = {value}"));
+        assert_has(&about(&world.json(&["doctor", "--fix"], 0), "retention"), "no unit");
+        assert!(std::path::Path::new(archive.as_str().unwrap()).exists());
+    }
+}

@@ -11,7 +11,7 @@ const BRANCH: &str = "fleet/for-port-the-parser";
 const TWO: [&str; 2] = ["--implementers", "crew,crew"];
 
 /// The advisor runs each script in turn, and the last from then on. Implementers run what it tells them.
-fn advised(scripts: &[&str]) -> World {
+pub fn advised(scripts: &[&str]) -> World {
     let world = World::new();
     world.configure("agent = 'crew'");
     let arms = (1..).zip(scripts).map(|(nth, script)| {

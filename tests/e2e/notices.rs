@@ -84,3 +84,22 @@ fn the_status_line_counts_and_attach_goes_round_those_that_need_the_person() {
     world.fleet(&["settle", "one", "two"]).exits(0);
     assert_has(&world.fleet(&["attach"]).exits(4).stdout, "one: blocked, with no pane");
 }
+
+#[test]
+fn a_mistake_in_the_configuration_loses_no_event() {
+    let world = World::new();
+    let hook = "on_event = 'cat >> ~/heard'";
+    world.configure(hook);
+    world.spawn("t", "gate 1; echo one", &[]);
+    let has_heard_all = || world.read("heard") == world.fleet(&["events", "--json"]).stdout;
+    world.configure(&format!("{hook}\ncheks = [unclosed"));
+    world.open_gate("1");
+    world.rest("t", 4);
+    eventually("it hears in spite of the mistake", has_heard_all);
+
+    world.configure(&hook.replace("on_event", "on_evnet"));
+    world.row(&["settle", "t"], 0);
+    world.configure(hook);
+    world.row(&["retire", "t", "--abandon"], 0);
+    eventually("it has heard what it missed", has_heard_all);
+}

@@ -162,3 +162,21 @@ fn a_rescue_that_fails_keeps_its_task_and_holds_up_no_other() {
     assert_has(&rows[0]["reason"], "refs/fleet/rescue/blocked");
     assert!(blocked.join("blocked.txt").exists());
 }
+
+#[test]
+fn abandoning_rescues_the_commits_of_a_branch_that_was_deleted() {
+    let world = World::new();
+    for (name, delete) in [
+        ("unborn", "git update-ref -d refs/heads/fleet/unborn"),
+        ("gone", "git worktree remove --force $tree; git branch -qD fleet/gone"),
+    ] {
+        let worktree = world.checked(name);
+        let head = world
+            .sh(&format!("git rev-parse fleet/{name}; tree='{}'; {delete}", worktree.display()));
+        assert_has(
+            &world.fleet(&["retire", name, "--abandon"]).exits(0).stdout,
+            "had been deleted",
+        );
+        assert_eq!(world.sh(&format!("git rev-parse $(git for-each-ref --format='%(refname)' 'refs/fleet/rescue/{name}/*/branch')")), head);
+    }
+}

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::{Ran, Text, World, assert_has, eventually};
 
 /// Each task is a name, a script and further lines of its table.
-fn plan(world: &World, head: &str, tasks: &[(&str, &str, &str)]) -> String {
+pub fn plan(world: &World, head: &str, tasks: &[(&str, &str, &str)]) -> String {
     let table = |(name, script, more): &(&str, &str, &str)| {
         format!("[tasks.{name}]\nprompt = '''{script} '''\n{more}\n")
     };
@@ -15,7 +15,7 @@ fn plan(world: &World, head: &str, tasks: &[(&str, &str, &str)]) -> String {
     )
 }
 
-fn outcomes(ending: &Value) -> String {
+pub fn outcomes(ending: &Value) -> String {
     let outcome = |row: &Value| format!("{} {}", (&row["name"]).text(), (&row["outcome"]).text());
     ending["tasks"].as_array().unwrap().iter().map(outcome).collect::<Vec<_>>().join(", ")
 }
@@ -330,4 +330,23 @@ fn on_a_terminal_the_progress_is_a_live_table() {
     world.open_gate("go");
     eventually("the run has ended", || screen().contains("exit 0"));
     assert!(screen().starts_with("a: merged into main"), "{}", screen());
+}
+
+#[test]
+fn a_warning_is_printed_above_the_live_table() {
+    let world = World::new();
+    let plan = plan(&world, "", &[("t", "git add -f .fleet-brief.md; put t x; finish", "")]);
+    let window = world.window((120, 24), &format!("fleet run {plan}"));
+    window.shows(&["ended with 0"]).shows(&["warning: t: took .fleet-brief.md out"]);
+}
+
+#[test]
+fn a_tilde_stands_for_the_home_in_a_brief_and_a_command() {
+    let world = World::new();
+    world.configure("[agents.mine]\ncommand = ['~/my-agent', '~/crew.sh', '{prompt}']");
+    world.script("my-agent", "exec sh \"$@\"");
+    world.write("briefs/t.md", "put t x; finish");
+    let plan = world.write("plans/plan.toml", "agent = 'mine'\n[tasks.t]\nbrief = '~/briefs/t.md'");
+    world.json(&["run", &plan], 0);
+    world.json(&["spawn", "u", "--agent", "mine", "--brief=~/briefs/t.md"], 0);
 }

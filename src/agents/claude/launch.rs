@@ -28,7 +28,7 @@ pub fn argv(invocation: &Invocation, mode: ClaudeMode, allow: &[String]) -> Vec<
         "statusLine": status_line(&hook, &HOME.locate(invocation.env)),
         // The agent view moves the conversation to a daemon, out of the pane.
         "disableAgentView": true,
-        "permissions": { "allow": allow, "additionalDirectories": [invocation.scratch] },
+        "permissions": { "allow": allow, "additionalDirectories": invocation.further_dirs() },
     });
 
     let mut argv = common_argv(&spec.agent, mode, &settings);

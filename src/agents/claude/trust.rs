@@ -15,14 +15,15 @@ const BETWEEN_KEYS: Duration = Duration::from_millis(1200);
 const MAX_KEYS: u32 = 12;
 
 pub struct Trust {
-    ours: [PathBuf; 3],
+    ours: [PathBuf; 4],
     pressed: Option<(Key, Instant)>,
     presses: u32,
 }
 
 impl Trust {
     pub fn new(spec: &Spec) -> Self {
-        let ours = [&spec.repo.root, &spec.repo.git_dir, &spec.worktree].map(PathBuf::clone);
+        let ours = [&spec.repo.root, &spec.repo.git_dir, &spec.worktree, &spec.folder()]
+            .map(PathBuf::clone);
         Self { ours, pressed: None, presses: 0 }
     }
 

@@ -32,9 +32,13 @@ pub fn argv(
     // Under the daemon a turn outlives its pane, and tools get the daemon's environment.
     argv.extend(["--no-daemon".into(), format!("--ask-for-approval={approval}")]);
     argv.extend(OF_THE_TERMINAL.into_iter().flat_map(|setting| ["-c".into(), setting.into()]));
-    argv.extend(common_flags(agent, sandbox, env, &[&spec.worktree, &spec.repo.root], true)?);
+    let folder = spec.folder();
+    let own = spec.dir.as_ref().map(|_| folder.as_path());
+    let folders: Vec<_> =
+        own.into_iter().chain([spec.worktree.as_path(), &spec.repo.root]).collect();
+    argv.extend(common_flags(agent, sandbox, env, &folders, true)?);
     if sandbox == CodexSandbox::WorkspaceWrite {
-        let writable = (invocation.git_dirs)()?.into_iter().chain([invocation.scratch.into()]);
+        let writable = (invocation.git_dirs)()?.into_iter().chain(invocation.further_dirs());
         argv.extend(writable.map(|dir| format!("--add-dir={}", dir.display())));
     }
     argv.extend(agent.extra_args.iter().cloned());

@@ -111,10 +111,7 @@ fn warn(Blueprint { seats, .. }: &Blueprint) {
     kinds.sort_by_key(|kind| kind.permission_mode());
     kinds.dedup_by_key(|kind| kind.permission_mode());
     kinds.into_iter().for_each(run::warn_of_prompts);
-    if seats[1..]
-        .iter()
-        .all(|(_, task, _)| task.spec.acceptance.checks.is_empty() && !task.wants_review())
-    {
+    if seats[1..].iter().all(|(_, task, _)| task.spec.checks().is_empty() && !task.wants_review()) {
         note(
             "warning: with neither --check nor --reviewer, nothing but the advisor tests the work",
         );
@@ -122,7 +119,7 @@ fn warn(Blueprint { seats, .. }: &Blueprint) {
 }
 
 fn rehearse(Blueprint { seats, .. }: &Blueprint, out: Out) {
-    let (goal, checks) = (goal_of(&seats[0].1), &seats[0].1.spec.acceptance.checks);
+    let (goal, checks) = (goal_of(&seats[0].1), seats[0].1.spec.check_commands());
     let terms = &goal.terms;
     if out.json {
         let row = |(seat, task, _): &(_, crate::model::Task, _)| {

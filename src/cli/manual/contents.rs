@@ -38,6 +38,7 @@ pub const GROUPS: &[Group] = &[
         title: "Check and land work",
         commands: &[
             ("verify", &["docs api"]),
+            ("edit", &[r#"api --check "make test""#, "api --reload"]),
             ("review", &["api --agent codex"]),
             ("repair", &["api"]),
             ("merge", &["docs api --into main"]),
@@ -91,6 +92,7 @@ pub const GROUPS: &[Group] = &[
     Group {
         title: "Set up",
         commands: &[
+            ("init", &["", "--yes"]),
             ("demo", &[""]),
             ("doctor", &["--fix"]),
             ("skill", &["install"]),

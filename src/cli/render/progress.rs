@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, IsTerminal, Write};
+use std::sync::{Mutex, PoisonError};
 
 use super::note;
 use super::table::{self, Cell};
@@ -10,6 +11,9 @@ use crate::model::{Action, TaskId};
 use crate::ops::next::Next;
 use crate::ops::run::Audience;
 use crate::words;
+
+/// Warnings from a run's threads, which wait here until they can be printed above its live table.
+static WARNINGS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 pub struct Progress {
     pub is_live: bool,
@@ -27,11 +31,33 @@ impl Progress {
 
     /// As lines, which stay, since a goal's history matters.
     pub fn of_goal() -> Self {
-        Self { is_live: false, way_back: "`fleet goal resume`", ..Self::new() }
+        Self {
+            is_live: false,
+            told: HashMap::new(),
+            drawn: String::new(),
+            way_back: "`fleet goal resume`",
+        }
+    }
+
+    /// Takes the place of `note` under a live table, which shows all other progress itself.
+    pub fn keep_warning(news: &str) {
+        if news.starts_with("warning:") {
+            WARNINGS.lock().unwrap_or_else(PoisonError::into_inner).push(news.into());
+        }
     }
 
     pub fn clear(&mut self) {
+        self.print_warnings();
         self.redraw(String::new());
+    }
+
+    fn print_warnings(&mut self) {
+        let warnings =
+            std::mem::take(&mut *WARNINGS.lock().unwrap_or_else(PoisonError::into_inner));
+        if !warnings.is_empty() {
+            self.redraw(String::new());
+            warnings.iter().for_each(|warning| note(warning));
+        }
     }
 
     fn redraw(&mut self, text: String) {
@@ -44,6 +70,7 @@ impl Progress {
     }
 
     fn draw(&mut self, all: &[Next]) {
+        self.print_warnings();
         let size = rustix::termios::tcgetwinsize(io::stderr()).ok().filter(|size| size.ws_row > 0);
         let (height, width) =
             size.map_or((24, 80), |size| (usize::from(size.ws_row), usize::from(size.ws_col)));
@@ -79,6 +106,13 @@ impl Progress {
     }
 }
 
+/// For a run that ends in an error, or never draws its table.
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.print_warnings();
+    }
+}
+
 impl Audience for Progress {
     fn show(&mut self, all: &[Next]) {
         if self.is_live {
@@ -100,6 +134,7 @@ impl Audience for Progress {
     }
 
     fn interrupted(&mut self) {
+        self.print_warnings();
         note(&format!("\nInterrupted. The workers keep running; {} continues.", self.way_back));
     }
 }

@@ -8,8 +8,8 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::model::{
-    Branch, CheckOutcome, CheckResult, CommitId, Flake, ProfileName, Stage, State, Task, TaskName,
-    TurnId, Verdict,
+    Branch, CheckOutcome, CheckResult, CommitId, Flake, Landing, ProfileName, Stage, State, Task,
+    TaskName, TurnId, Verdict,
 };
 use crate::ops::View;
 use crate::ops::checks::end_of_output;
@@ -45,6 +45,10 @@ pub struct Row {
     ticket: Option<crate::model::Number>,
     pull_request: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    dir: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    merge: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pause: Option<crate::model::goal::Pause>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
@@ -73,7 +77,7 @@ impl Row {
             permission_mode: spec.agent.kind.permission_mode(),
             runner: in_pane.map(|spec| spec.runner),
             pane: task.live_worker().and_then(|worker| Some(worker.pane.as_ref()?.id.clone())),
-            worktree: Some(spec.folder().into()).filter(|path: &PathBuf| path.is_absolute()),
+            worktree: Some(spec.headless.as_ref().map_or(&spec.worktree, |run| &run.folder).clone()).filter(|path: &PathBuf| path.is_absolute()),
             port: spec.port,
             branch: spec.has_branch().then(|| spec.branch.clone()),
             base: spec.has_branch().then(|| spec.base.clone()),
@@ -87,7 +91,9 @@ pause: task.goal.as_ref().and_then(|goal| goal.pauses.first().cloned()),
             pull_request: task.pull.as_ref().map(|pull| {
                 json!({ "number": pull.number, "url": pull.url, "head": pull.shipped, "state": <&str>::from(&pull.status), "ci": <&str>::from(&pull.ci) })
             }),
-            extra: Map::new(),
+            dir: spec.dir.clone(),
+merge: task.landing.as_ref().map(|landing| merge(task, landing)),
+extra: Map::new(),
         }
     }
 
@@ -121,24 +127,28 @@ pause: task.goal.as_ref().and_then(|goal| goal.pauses.first().cloned()),
         self.with("checks", checks(view.evidence().map_or(&[], |evidence| &evidence.checks)))
     }
 
+    /// The commands that merge print `merge` even if there has been none.
+    pub fn with_landing(self) -> Self {
+        Self { merge: Some(self.merge.unwrap_or_default()), ..self }
+    }
+
     pub fn with_course(self, task: &Task) -> Self {
         let Some(course) = &task.course else { return self };
         self.with("after", &course.after).with("into", &course.into)
     }
-
-    pub fn with_landing(self, view: &View) -> Self {
-        let Some(landing) = &view.task.landing else { return self.with("merge", Value::Null) };
-        let (files, with, results): (&[_], &[_], &[_]) = match &landing.stage {
-            Stage::Conflicted { files, with } => (files, with, &[]),
-            Stage::MergeFailed { checks, with } => (&[], with, checks),
-            _ => Default::default(),
-        };
-        let stage = <&str>::from(&landing.stage);
-        self.with("merge", json!({ "stage": stage, "into": landing.into, "commit": landing.commit(), "conflicts": files, "with": with, "checks": checks(results) }))
-    }
 }
 
-fn checks(results: &[CheckResult]) -> Vec<Value> {
+fn merge(task: &Task, landing: &Landing) -> Value {
+    let (files, with, results): (&[_], &[_], &[_]) = match &landing.stage {
+        Stage::Conflicted { files, with } => (files, with, &[]),
+        Stage::MergeFailed { checks, with } => (&[], with, checks),
+        _ => Default::default(),
+    };
+    let stage = if task.is_merge_undone() { "merge_undone" } else { <&str>::from(&landing.stage) };
+    json!({ "stage": stage, "into": landing.into, "commit": task.merged_commit(), "conflicts": files, "with": with, "checks": checks(results) })
+}
+
+pub fn checks(results: &[CheckResult]) -> Vec<Value> {
     let check = |result: &CheckResult| {
         let exit_code = match result.outcome {
             CheckOutcome::Exited(code) => Some(code),
@@ -152,6 +162,7 @@ fn checks(results: &[CheckResult]) -> Vec<Value> {
             "seconds": result.millis as f64 / 1000.0,
             "output": end_of_output(result),
             "log": result.log,
+            "dir": result.dir,
         })
     };
     results.iter().map(check).collect()

@@ -58,8 +58,8 @@ pub struct Args {
     /// Merge on the checks alone
     #[arg(long, conflicts_with = "reviewer")]
     no_review: bool,
-    /// One more check for each task of the plan; may be repeated
-    #[arg(long = "check", value_name = "CMD", requires = "work")]
+    /// One more check for each task that is not merged yet; may be repeated
+    #[arg(long = "check", value_name = "CMD")]
     checks: Vec<String>,
     /// Draw the graph with each task's profile, print the plan's digest, and write nothing
     #[arg(long)]
@@ -76,10 +76,10 @@ impl Args {
         let mut progress = Progress::new();
         let fleet = match (self.dry_run, progress.is_live) {
             (true, _) => out.onlooker()?,
-            // Other lines would tear the table.
-            (_, true) => Fleet::open(|_| {})?,
+            (_, true) => Fleet::open(Progress::keep_warning)?,
             _ => out.fleet()?,
         };
+        fleet.fix_project()?;
         let seat = (!self.dry_run).then(|| fleet.take_drivers_seat()).transpose()?;
         let Self { squash, no_review, reviewer, checks, .. } = self;
         let overrides = Overrides {
@@ -125,6 +125,12 @@ impl Args {
             .hint("`fleet status` lists them"));
         }
         roster.may_ask.iter().for_each(warn_of_prompts);
+        if let Some(member) = roster.members.iter().find(|it| !it.task.spec.has_branch()) {
+            fleet
+                .project_warnings(&member.task.spec)?
+                .iter()
+                .for_each(|warning| note(&format!("warning: {warning}")));
+        }
         let Some(seat) = seat else {
             rehearse(&roster, &left_out, out);
             return Ok(Exit::Success);

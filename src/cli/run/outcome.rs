@@ -21,14 +21,15 @@ pub fn rehearse(roster: &Roster, left_out: &[LeftOut], out: Out) {
     if out.json {
         let row = |task: &&Task| {
             let view = View { task: (*task).clone(), head: None, refusal: None };
-            Row::of(&view).with_course(task).with("checks", &task.spec.acceptance.checks)
+            Row::of(&view).with_course(task).with("checks", task.spec.check_commands())
         };
         let rows: Vec<_> = tasks.iter().map(row).collect();
         return out.document(&json!({ "tasks": rows, "dry_run": true, "digest": roster.digest, "left_out": left_out }));
     }
     let cells = |(lines, index): (String, usize)| {
         let task: &Task = tasks[index];
-        let mut terms = vec![counted(task.spec.acceptance.checks.len(), "check")];
+        let mut terms = vec![counted(task.spec.checks().len(), "check")];
+        terms.extend(task.spec.dir.iter().map(|dir| format!("in {}", dir.display())));
         if let Some(course) = &task.course {
             let after: Vec<_> = course.after.iter().map(TaskName::as_str).collect();
             terms.extend(course.review.then(|| "review".into()));
@@ -71,7 +72,7 @@ pub fn conclude(ending: &[Next], left_out: &[LeftOut], out: Out) -> Exit {
     if out.json {
         let rows = fates.iter().map(|(view, (fate, reason))| {
             let task = &view.task;
-            let row = Row::of(view).with_reason(reason).with_course(task).with_landing(view);
+            let row = Row::of(view).with_reason(reason).with_course(task).with_landing();
             row.with("outcome", fate).with("repairs", task.repairs).with("lessons", &task.lessons)
         });
         out.document(&json!({ "tasks": rows.collect::<Vec<_>>(), "left_out": left_out }));

@@ -7,8 +7,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Finding, Health};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::home;
+use crate::ledger::Listing;
 use crate::model::{Event, Phase, State, Task, TaskId};
 use crate::ops::Fleet;
 use crate::system::lock::{self, Lock};
@@ -37,10 +38,24 @@ impl Fleet {
             .flat_map(|repo| files::children(repo))
             .collect();
         let (task_dirs, owners) = (files::children(&self.ledger.dir.tasks()), processes::owners());
-        self.tasks_everywhere(false)?;
-        let tasks = self.ledger.tasks(None, true)?;
-
+        self.recover_all(self.ledger.tasks(None, false)?)?;
         let mut findings = Vec::new();
+        let wrong: Vec<_> =
+            self.ledger.wrong_rows()?.iter().map(|task| task.name().to_string()).collect();
+        if !wrong.is_empty() {
+            let detail =
+                format!("the rows of {} differ from their events", crate::text::some_of(&wrong));
+            findings.push(mendable("ledger", detail, fix, || self.ledger.rebuild_rows()));
+        }
+        let Listing { tasks, unreadable } = self.ledger.listing(None, true)?;
+        for task in unreadable {
+            let (name, place, error) = (task.name.clone(), task.git_dir.clone(), Error::from(task));
+            findings.push(Finding::warning(
+                &name,
+                error.message,
+                format!("in {}: {}", place.display(), error.hint.unwrap_or_default()),
+            ));
+        }
         for task in tasks.iter().filter(|task| task.retirement().is_none()) {
             if task.live_worker().is_none()
                 && !task.spec.repo.git_dir.exists()
@@ -113,7 +128,7 @@ impl Fleet {
         let mut findings = Vec::new();
         for dir in task_dirs.iter().filter(|dir| !known.contains(*dir) && dir.exists()) {
             let id = dir.file_name().and_then(|name| name.to_str()?.parse().ok());
-            let last = id.map(|id| self.ledger.latest(id, Some)).transpose()?.flatten();
+            let last = id.map(|id| self.ledger.latest(id, Some)).and_then(Result::ok).flatten();
             if last == Some(Event::SpawnUndone) {
                 let detail = format!("{} is left from a spawn that was undone", dir.display());
                 findings.push(mendable("leftovers", detail, fix, || files::remove_tree(dir)));
@@ -154,7 +169,10 @@ fn stranded(task: &Task) -> Option<Finding> {
     if task.phase != Phase::Active || !spec.has_branch() {
         None
     } else if !spec.repo.git_dir.exists() {
-        let remedy = format!("move it back; the task's files are in {}", spec.worktree.display());
+        let remedy = format!(
+            "move it back, or run `fleet status` where it is now; the task's files are in {}",
+            spec.worktree.display()
+        );
         Some(Finding::warning(name, format!("its repository, {root}, is gone"), remedy))
     } else if !spec.worktree.exists() {
         Some(Finding::warning(
@@ -176,7 +194,7 @@ fn unknown_worktrees(found: &[PathBuf], tasks: &[Task]) -> Vec<Finding> {
     let known: HashSet<_> = current
         .flat_map(|it| {
             let (worktree, merging) = (&it.spec.worktree, it.is_merging().then_some(it.id));
-            [worktree.clone(), home::departing(worktree, it.id)]
+            [worktree.clone(), home::departing(worktree, it.id), home::set_aside(worktree, it.id)]
                 .into_iter()
                 .chain(merging.map(|id| home::merge_scratch(worktree, id)))
         })

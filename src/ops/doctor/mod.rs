@@ -50,11 +50,14 @@ impl Finding {
 
 /// Goes on past whatever is broken, the ledger included.
 pub fn examine(fix: bool, progress: fn(&str)) -> Result<Vec<Finding>> {
+    if fix {
+        super::refuse_workers("clear up after other tasks")?;
+    }
     let home = Home::from_env()?;
     let fleet = Fleet::open(progress);
     let config = match fleet.as_ref().ok().filter(|fleet| fleet.repo().is_ok()) {
         Some(fleet) => fleet.config(),
-        None => Config::load(&home.config_file, None),
+        None => Config::load(&home.config_file),
     };
     let (config, verdict) = match config {
         Ok(config) if home.config_file.exists() => {
@@ -82,7 +85,14 @@ pub fn examine(fix: bool, progress: fn(&str)) -> Result<Vec<Finding>> {
     }
     let ledger = home.state.ledger();
     // With a broken configuration the retention is unknown, so nothing expires.
-    let retention = config.map(|config| config.retention);
+    let retention = config.as_ref().and_then(|config| config.retention);
+    if config.is_some() && retention.is_none() {
+        findings.push(Finding::warning(
+            "retention",
+            "it has no unit, so nothing expires",
+            r#"give it one in config.toml, as in retention = "30d""#,
+        ));
+    }
     match fleet
         .and_then(|fleet| fleet.ledger.check().and_then(|()| fleet.leftovers(retention, fix)))
     {

@@ -31,7 +31,7 @@ impl Execution<'_> {
             agent: &spec.agent,
             env: &fleet.worker_environment(&self.task, &self.dir)?,
             dir: &self.dir,
-            folder: spec.folder(),
+            folder: &spec.folder(),
             more_dirs: &self.run.more_dirs,
             read_only: self.run.read_only,
             prompt: &briefs::headless(&self.run.text, artifact, self.task.turn.is_some()),

@@ -156,17 +156,12 @@ impl Fleet {
         let here = RepoPaths { git_dir: self.cwd.clone(), root: self.cwd.clone() };
         Ok(Spec {
             name: parse_name(run.name.as_ref().unwrap_or(&numbered))?,
-            repo: self.repo().map_or(Ok(here), |repo| repo.paths())?,
+            repo: self.repo().map_or(Ok(here), |_| self.repo_paths())?,
             base: CommitId(String::new()),
             base_ref: None,
             branch: Branch(String::new()),
             worktree: self.ledger.dir.0.join("no-worktree"),
-            acceptance: Acceptance {
-                needs_commit: false,
-                scope: Vec::new(),
-                checks: Vec::new(),
-                check_timeout: Duration::ZERO,
-            },
+            acceptance: Acceptance::default(),
             push_to: None,
             setup: Vec::new(),
             port: None,
@@ -176,6 +171,8 @@ impl Fleet {
             on_limit: OnLimit::Wait,
             runner: RunnerKind::Tmux,
             aide: None,
+            dir: None,
+            spawned_by: self.caller().task(),
             headless: Some(Headless {
                 folder: self.cwd.clone(),
                 artifact: artifact.map(|it| it.path.clone()),

@@ -42,7 +42,7 @@ impl Fleet {
 
     pub fn take_goals_seat(&self) -> Result<DriverSeat> {
         super::refuse_workers("drive a goal")?;
-        self.take_seat(self.ledger.dir.goal_lock(&self.repo()?.paths()?)).map_err(|error| {
+        self.take_seat(self.ledger.dir.goal_lock(&self.repo_paths()?)).map_err(|error| {
             if error.code == Code::Busy {
                 error.hint("see `fleet goal status`; `fleet goal abort` ends it")
             } else {

@@ -5,14 +5,15 @@ use jiff::Timestamp;
 use super::goal_of;
 use crate::briefs;
 use crate::error::{Code, Error, Result};
-use crate::git::{Checkout, Repo};
+use crate::git::{Advance, Checkout, Repo};
 use crate::ledger::Enrolee;
 use crate::model::goal::moves::Move;
 use crate::model::goal::replies::Circumstances;
 use crate::model::goal::{Advisor, Ending, GoalEvent, Message, Outcome, Pause, Reason, Seat};
 use crate::model::{
-    CheckResult, CommitId, Cursor, Event, Evidence, Order, Phase, Task, WorkerEvent,
+    CheckResult, CommitId, Cursor, Event, Evidence, Order, Phase, Stage, Task, WorkerEvent,
 };
+use crate::ops::checks::OnFailure;
 use crate::ops::retire::rescue_prefix;
 use crate::ops::{Fleet, diff};
 use crate::system::lock::Lock;
@@ -145,22 +146,23 @@ impl Fleet {
 
     /// Only an implementer with nothing of its own left over moves on to the branch's tip.
     fn bring_up(&self, task: &Task, tip: &CommitId, lock: &Lock) -> Result<bool> {
-        let checkout = Checkout(&task.spec.worktree);
-        let found = checkout.inspect()?;
+        let found = self.inspect_work(task)?;
         let Some(head) =
             found.head.as_ref().filter(|_| found.why_not_clean(&task.spec.branch).is_none())
         else {
             return Ok(false);
         };
+        let advance =
+            Advance { branch: task.spec.branch.clone(), from: head.clone(), to: tip.clone() };
         Ok(Repo::from(&task.spec.repo).is_ancestor(head, tip)?
-            && checkout.fast_forward(tip, lock.share()?).is_ok())
+            && (head == tip || matches!(self.advance(advance, lock)?, Some(Stage::Merged(_)))))
     }
 
     /// Whatever it has changed after all is saved, and reaches no branch.
     fn reset_advisor(&self, advisor: &Task, tip: &CommitId) -> Result<()> {
         let (spec, repo, checkout) =
             (&advisor.spec, Repo::from(&advisor.spec.repo), Checkout(&advisor.spec.worktree));
-        let found = checkout.inspect()?;
+        let found = self.inspect_work(advisor)?;
         let has_own_commits =
             !found.head.as_ref().map_or(Ok(true), |head| repo.is_ancestor(head, tip))?;
         if has_own_commits || found.why_not_clean(&spec.branch).is_some() {
@@ -181,16 +183,29 @@ impl Fleet {
         let (spec, branch) = (&advisor.spec, &goal_of(advisor).terms.branch);
         self.reset_advisor(advisor, &tip)?;
         // What the work depends on may have changed since the folder was set up.
-        let setup = if spec.acceptance.checks.is_empty() { &[][..] } else { &spec.setup };
-        let mut checks = self.run_checks(advisor, &spec.worktree, setup, &tip, false)?;
-        if checks.iter().all(CheckResult::passed) {
-            checks =
-                self.run_checks(advisor, &spec.worktree, &spec.acceptance.checks, &tip, true)?;
-        }
+        let to_set_up = Task { is_set_up: false, ..advisor.clone() };
+        let checks = self.check_worktree(
+            &to_set_up,
+            &tip,
+            &self.inspect_work(advisor)?,
+            OnFailure::RunAgain,
+        )?;
         let (rejection, place) =
             (CheckResult::failures(&checks), format!("{branch} at {}", tip.short()));
         let mut ending = match (&rejection, checks.len()) {
             (Some(why), _) => Outcome::IntegrationFailed.because(format!("on {place}, {why}")),
+            (None, _)
+                if diff::size_between(
+                    &Repo::from(&spec.repo),
+                    &goal_of(advisor).terms.base,
+                    &tip,
+                )?
+                .files
+                    == 0 =>
+            {
+                Outcome::Done
+                    .because(format!("nothing was changed, so {branch} has no work to land"))
+            }
             (None, 0) => {
                 Outcome::Done.because(format!("the work is on {place}, with no checks to run"))
             }

@@ -4,7 +4,7 @@ use crate::briefs::goal::{Observed, observed};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::model::goal::{GoalEvent, Message, Party, Seat};
-use crate::model::{CheckResult, Cursor, Ending, Event, Landing, Repair, WorkerEvent};
+use crate::model::{CheckResult, Cursor, Ending, Event, Repair, WorkerEvent};
 use crate::ops::{Fleet, diff};
 use crate::text::counted;
 
@@ -29,7 +29,7 @@ impl Fleet {
             }
         }
         let has_commits = view.head.as_ref() != Some(&task.spec.base);
-        let merge = task.landing.as_ref().and_then(Landing::commit).filter(|_| has_commits);
+        let merge = task.merged_commit().filter(|_| has_commits);
         let size = match merge
             .map(|commit| repo.resolve(&format!("{commit}^")))
             .transpose()?
@@ -67,10 +67,7 @@ impl Fleet {
                 .map(crate::ops::checks::end_of_output)
                 .collect::<Vec<_>>()
                 .join("\n"),
-            uncommitted: crate::git::Checkout(&task.spec.worktree)
-                .inspect()
-                .ok()
-                .and_then(|found| found.why_dirty()),
+            uncommitted: self.inspect_work(task).ok().and_then(|found| found.why_dirty()),
             review: task
                 .review_at(view.head.as_ref())
                 .and_then(|it| it.end.as_ref())

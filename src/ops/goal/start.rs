@@ -56,6 +56,7 @@ impl Fleet {
             return Err(Error::new(Code::TooMany, problem)
                 .hint("for many tasks that are known beforehand, write a plan"));
         }
+        self.fix_project()?;
         let (predecessors, config) = (self.predecessors()?, self.config()?);
         let agents = if wish.implementers.is_empty() {
             vec![None]

@@ -1,139 +1,108 @@
 //! The merge queue: one merge at a time, tested before the target moves.
 
+pub mod advance;
+mod confirm;
+mod plan;
+mod target;
 mod trial;
 
 use super::{Fleet, View};
-use crate::error::{Code, Error, Result};
-use crate::git::{Checkout, Repo};
+use crate::error::Result;
+use crate::git::{Advance, Repo};
 use crate::home;
 use crate::model::{Branch, CommitId, Event, Landing, Stage, Task};
 use crate::system::lock::Lock;
-use crate::system::processes;
-use crate::text::one_line;
+use crate::system::{files, processes};
+pub(super) use confirm::Seen;
 use trial::Trial;
 
 /// How often a merge is made anew because the target moved during its checks.
 const TRIES: usize = 3;
 
+/// What the user asked of a merge, beyond the task's own course.
+#[derive(Default)]
+pub struct MergeRequest {
+    pub into: Option<Branch>,
+    pub squash: bool,
+}
+
+/// One task on its way into one branch. It holds the merge queue's lock and the task's verify lock.
+struct Attempt<'a> {
+    fleet: &'a Fleet,
+    task: &'a Task,
+    head: &'a CommitId,
+    into: &'a Branch,
+    squash: bool,
+    /// Whether commits that are not the task's may come along.
+    accepts_others: bool,
+    lock: &'a Lock,
+}
+
 impl Fleet {
-    pub fn merge(&self, task: &Task, into: Option<&Branch>, squash: bool) -> Result<View> {
+    /// Merges each task in turn, a stacked one after the task that it is built on.
+    pub fn merge_all(
+        &self,
+        tasks: Vec<Task>,
+        request: &MergeRequest,
+        mut report: impl FnMut(&View),
+    ) -> Result<Vec<View>> {
+        let mut views: Vec<View> = Vec::new();
+        for (task, parent) in self.parents_first(tasks)? {
+            let left_behind =
+                views.iter().find(|view| Some(view.task.id) == parent && !view.task.is_merged());
+            let view = match left_behind.filter(|_| request.into.is_none()) {
+                Some(parent) => self.refuse(
+                    task,
+                    format!("it is built on {}, which was not merged", parent.task.name()),
+                )?,
+                None => self.merge(&task, request)?,
+            };
+            self.post_or_warn(&view.task);
+            report(&view);
+            views.push(view);
+        }
+        Ok(views)
+    }
+
+    pub(super) fn merge(&self, task: &Task, request: &MergeRequest) -> Result<View> {
         super::refuse_workers("ship or merge work")?;
-        let into = self.target_of(task, into)?;
         let waiting = |what| format!("{}: waiting for {what}", task.name());
         let _queue = self
             .lock_or_say(&self.ledger.dir.merge_lock(&task.spec.repo), waiting("another merge"))?;
         let lock = self.lock_or_say(&self.dir(task).verify_lock(), waiting("its verify"))?;
-        let view = self.view(self.recover_merge(task, &lock)?)?;
-        if view
-            .task
-            .landing_at(view.head.as_ref())
-            .is_some_and(|it| it.commit().is_some() && it.into == into)
+        let into = self.target_of(task, request.into.as_ref())?;
+        let view = self.view(self.confirm_merges_into(self.recover_merge(task, &lock)?, &into)?)?;
+        let task = &view.task;
+        if task.is_merged_at(view.head.as_ref())
+            && task.landing.as_ref().is_some_and(|it| it.into == into)
         {
             return Ok(view);
         }
         let (Some(head), None) = (&view.head, why_not_merge(&view, &into)) else {
             return Ok(View { refusal: why_not_merge(&view, &into), ..view });
         };
-        let task = &view.task;
-        let squash = squash || task.course.as_ref().is_some_and(|course| course.squash);
-        let record = |stage| {
-            let landing = Landing { head: head.clone(), into: into.clone(), stage };
-            self.ledger.record(task.id, Event::Landing(landing)).map(|task| task.is_merging())
+        let course = task.course.as_ref();
+        // A run's target counts as named only for a task that was asked to start from somewhere else.
+        let has_other_base = task.spec.base_ref != Some(into.reference());
+        let attempt = Attempt {
+            fleet: self,
+            task,
+            head,
+            into: &into,
+            squash: request.squash || course.is_some_and(|course| course.squash),
+            accepts_others: request.into.is_some()
+                || (has_other_base && course.is_some_and(|it| it.is_target_named)),
+            lock: &lock,
         };
-        let attempt = || {
-            for _ in 0..TRIES {
-                if !record(Stage::MergeBegun)? {
-                    break;
-                }
-                let tip = self.tip_of(&into)?;
-                let stage = Trial { fleet: self, task, head, into: &into, tip: &tip, squash }.run();
-                self.discard_scratch(task)?;
-                let stage = match stage? {
-                    Stage::MergeTested(commit) if record(Stage::MergeTested(commit.clone()))? => {
-                        self.advance(&into, &tip, commit, &lock)?
-                    }
-                    Stage::MergeTested(_) => break,
-                    stage => Some(stage),
-                };
-                match stage {
-                    Some(stage) => return record(stage),
-                    None => self.say(format!(
-                        "{}: {into} has moved, so the merge is made again",
-                        task.name()
-                    )),
-                }
-            }
-            record(Stage::MergeObstructed(format!("it moved during each of {TRIES} tries")))
-        };
-        let attempted = attempt();
+        let attempted = attempt.run();
         let task = self.recover_merge(task, &lock)?;
         match (attempted?, &task.landing) {
-            (_, None) => {
-                self.refuse(task, "its worker was given more to do, so the merge was called off")
+            (Some(refusal), _) => self.refuse(task, refusal),
+            (None, None) => {
+                self.refuse(task, "its worker or its terms changed, so the merge was called off")
             }
-            _ => self.view(task),
+            (None, Some(_)) => self.view(task),
         }
-    }
-
-    /// The named branch, else its run's, else the one that it came from, else the caller's.
-    pub(super) fn target_of(&self, task: &Task, named: Option<&Branch>) -> Result<Branch> {
-        let known = named.or(task.course.as_ref().map(|course| &course.into)).cloned();
-        let into = match known.or_else(|| Branch::of(task.origin()?)) {
-            Some(into) => into,
-            None => self.callers_branch()?,
-        };
-        self.tip_of(&into).map(|_| into)
-    }
-
-    pub(super) fn callers_branch(&self) -> Result<Branch> {
-        Repo::current_branch(&self.users_checkout()?)?.ok_or_else(|| {
-            Error::new(Code::BadInput, "no branch is checked out, so there is none to merge into")
-                .hint("name one with --into")
-        })
-    }
-
-    pub(super) fn tip_of(&self, branch: &Branch) -> Result<CommitId> {
-        let repo = self.repo()?;
-        let tip =
-            if repo.is_valid_branch(branch)? { repo.resolve(&branch.reference())? } else { None };
-        tip.ok_or_else(|| {
-            Error::new(
-                Code::UnknownBase,
-                format!("there is no local branch {:?} to merge into", branch.0),
-            )
-            .hint("see `git branch`, or make it with `git branch NAME`")
-        })
-    }
-
-    /// Moves the target from `tip`. `None` if it is no longer there.
-    fn advance(
-        &self,
-        into: &Branch,
-        tip: &CommitId,
-        commit: CommitId,
-        lock: &Lock,
-    ) -> Result<Option<Stage>> {
-        let repo = self.repo()?;
-        let checkout = self.lock_repo(&repo.paths()?).and_then(|_lock| repo.checkout_of(into))?;
-        if self.tip_of(into)? != *tip {
-            return Ok(None);
-        } else if repo.is_being_rebased(into) {
-            return Ok(Some(Stage::MergeObstructed("it is being rebased".into())));
-        }
-        let moved = match &checkout {
-            Some(dir) => Checkout(dir).fast_forward(&commit, lock.share()?),
-            None => repo.move_branch(into, tip, &commit, lock.share()?),
-        };
-        let now = self.tip_of(into)?;
-        Ok(match moved {
-            _ if now == commit || repo.is_ancestor(&commit, &now)? => Some(Stage::Merged(commit)),
-            Err(error) if now == *tip => {
-                let place =
-                    checkout.map(|dir| format!("in {}, ", dir.display())).unwrap_or_default();
-                Some(Stage::MergeObstructed(one_line(&format!("{place}{error}"), 800)))
-            }
-            _ => None,
-        })
     }
 
     pub(super) fn recover_merge_if_dead(&self, task: &Task) -> Result<Option<Task>> {
@@ -152,20 +121,80 @@ impl Fleet {
         };
         processes::end_owned_by(&self.dir(&task).checks());
         self.discard_scratch(&task)?;
-        let repo = Repo::from(&task.spec.repo);
-        let event = match (&landing.stage, repo.resolve(&landing.into.reference())?) {
-            (Stage::MergeTested(commit), Some(tip))
-                if repo.is_ancestor(commit, &tip).unwrap_or(false) =>
-            {
-                Event::Landing(Landing { stage: Stage::Merged(commit.clone()), ..landing.clone() })
-            }
-            _ => Event::MergeCalledOff,
+        let Stage::MergeTested(commit) = &landing.stage else {
+            return self.ledger.record(task.id, Event::MergeCalledOff);
         };
-        self.ledger.record(task.id, event)
+        let (repo, into) = (Repo::from(&task.spec.repo), &landing.into);
+        // The user may have rewritten the target since, so its reflog counts too.
+        let has_moved = repo.has_been_at(into, commit)?;
+        if let Some(from) = repo.resolve(&format!("{commit}^"))? {
+            let advance = Advance { branch: into.clone(), from, to: commit.clone() };
+            let main = repo.main_checkout(Some(task.spec.repo.root.clone()))?;
+            for checkout in repo.linked_checkouts().into_iter().chain([main]) {
+                advance.recover(&checkout, has_moved, &self.replaced_files(&task)?)?;
+            }
+        }
+        let merged = Landing { stage: Stage::Merged(commit.clone()), ..landing.clone() };
+        self.ledger
+            .record(task.id, if has_moved { Event::Landing(merged) } else { Event::MergeCalledOff })
     }
 
     fn discard_scratch(&self, task: &Task) -> Result<()> {
-        self.discard_checkout(&task.spec, &home::merge_scratch(&task.spec.worktree, task.id))
+        let dir = home::merge_scratch(&task.spec.worktree, task.id);
+        files::remove_tree(&home::relocation_store(&self.dir(task).scratch(), &dir))?;
+        self.discard_checkout(&task.spec.repo, &dir)
+    }
+}
+
+impl Attempt<'_> {
+    /// Returns the reason if the merge is refused. Any other outcome is in the ledger.
+    fn run(&self) -> Result<Option<String>> {
+        let Self { fleet, task, head, into, .. } = *self;
+        for _ in 0..TRIES {
+            let tip = fleet.tip_of(into)?;
+            let plan = match self.plan(&tip)? {
+                Ok(plan) => plan,
+                Err(refusal) => return Ok(Some(refusal)),
+            };
+            if !self.record(Stage::MergeBegun)? {
+                return Ok(None);
+            }
+            let stage =
+                Trial { fleet, task, head, into, tip: &tip, squash: self.squash, plan }.run();
+            fleet.discard_scratch(task)?;
+            let stage = match stage? {
+                Stage::MergeTested(commit)
+                    if self.record(Stage::MergeTested(commit.clone()))? =>
+                {
+                    fleet.advance(
+                        Advance { branch: into.clone(), from: tip, to: commit },
+                        self.lock,
+                    )?
+                }
+                Stage::MergeTested(_) => return Ok(None),
+                // The checks have run on a tip that the target has since left.
+                Stage::Merged(_) if fleet.tip_of(into)? != tip => None,
+                stage => Some(stage),
+            };
+            match stage {
+                Some(stage) => return self.record(stage).map(|_| None),
+                None => fleet
+                    .say(format!("{}: {into} has moved, so the merge is made again", task.name())),
+            }
+        }
+        self.record(Stage::MergeObstructed(format!("it moved during each of {TRIES} tries")))
+            .map(|_| None)
+    }
+
+    /// Returns whether the merge is still under way. New work or new terms call it off.
+    fn record(&self, stage: Stage) -> Result<bool> {
+        let landing = Landing { head: self.head.clone(), into: self.into.clone(), stage };
+        let is_unchanged = |now: &Task| {
+            now.spec.terms() == self.task.spec.terms() && now.next_message == self.task.next_message
+        };
+        let events =
+            |now: &Task| Ok(Vec::from_iter(is_unchanged(now).then_some(Event::Landing(landing))));
+        self.fleet.ledger.update(self.task.id, events).map(|task| task.is_merging())
     }
 }
 

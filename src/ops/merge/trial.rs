@@ -1,14 +1,14 @@
 //! Makes one merge in a scratch worktree, and tests it. No branch moves.
 
-use std::path::Path;
-
+use super::plan::MergePlan;
 use crate::config::Generated;
 use crate::error::Result;
 use crate::git::{Checkout, Repo};
 use crate::home;
-use crate::model::{Branch, CheckResult, CommitId, Stage, Task};
+use crate::model::{Branch, Check, CheckResult, CommitId, Stage, Task};
 use crate::ops::Fleet;
-use crate::text::one_line;
+use crate::ops::checks::{OnFailure, Shell};
+use crate::text::{one_line, plain};
 
 pub struct Trial<'a> {
     pub fleet: &'a Fleet,
@@ -17,28 +17,79 @@ pub struct Trial<'a> {
     pub into: &'a Branch,
     pub tip: &'a CommitId,
     pub squash: bool,
+    pub plan: MergePlan,
 }
 
 impl Trial<'_> {
+    /// `Merged` means that the target has the work already, and passes the checks as it is.
     pub fn run(&self) -> Result<Stage> {
         let Self { fleet, task, head, tip, .. } = *self;
-        let repo = Repo::from(&task.spec.repo);
-        if repo.is_ancestor(head, tip)? {
+        let is_there = Repo::from(&task.spec.repo).is_ancestor(head, &self.plan.stand_in)?;
+        if is_there && (*head == task.job_start().base || self.plan.checks.is_empty()) {
             return Ok(Stage::Merged(tip.clone()));
         }
         let dir = home::merge_scratch(&task.spec.worktree, task.id);
-        self.check_out(&dir)?;
-        let scratch = Checkout(&dir);
-        let conflicts = scratch.merge(head, self.squash)?;
-        let conflicted = |files: Vec<String>| {
-            Ok(Stage::Conflicted { with: repo.tasks_merged_since(head, tip, &files)?, files })
-        };
-
-        let generated = fleet.config()?.generated;
-        let mut generators = Vec::new();
-        let mut by_hand = conflicts.clone();
-        for generator in generated.iter().filter(|it| !it.files.is_empty() && !conflicts.is_empty())
+        fleet.discard_scratch(task)?;
+        fleet.add_scratch(&fleet.worktree_source()?, &dir, tip, &fleet.dir(task).checks())?;
+        let (scratch, shell) = (Checkout(&dir), fleet.shell_for(task, &dir)?);
+        let conflicts = if is_there { Vec::new() } else { self.merge_in(&scratch)? };
+        if !conflicts.is_empty()
+            && let Some(setback) = self.regenerate(&shell, conflicts.clone())?
         {
+            return Ok(setback);
+        }
+        let commit = match is_there || (self.squash && !scratch.has_staged_changes()?) {
+            true => tip.clone(),
+            false => scratch.commit_merge(&self.message(), Some(task.name()))?,
+        };
+        if commit == *tip {
+            fleet.say(format!(
+                "{}: {} has its work already, so the checks run on that",
+                task.name(),
+                self.into
+            ));
+        }
+        if !self.plan.checks.is_empty() && !task.spec.setup.is_empty() {
+            // A generator has needed the set-up already.
+            if conflicts.is_empty()
+                && let Some(failure) = shell.set_up(&task.spec.setup)?
+            {
+                return Ok(self.failed(vec![failure]));
+            }
+            fleet.mend_shared_settings(&task.spec.repo)?;
+        }
+        if !self.plan.checks.is_empty() {
+            shell.restore(&commit, &scratch.dirt()?.changed.into_keys().collect::<Vec<_>>())?;
+        }
+        let checks =
+            fleet.run_checks(task, &dir, &self.plan.checks, &commit, OnFailure::RunAgain)?;
+        Ok(match checks.iter().all(CheckResult::passed) {
+            true if commit == *tip => Stage::Merged(commit),
+            true => Stage::MergeTested(commit),
+            false => self.failed(checks),
+        })
+    }
+
+    /// Leaves the result staged on top of the tip, and returns the files in conflict.
+    fn merge_in(&self, scratch: &Checkout) -> Result<Vec<String>> {
+        if self.plan.stand_in == *self.tip {
+            return scratch.merge(self.head, self.squash);
+        }
+        scratch.set_head(&self.plan.stand_in)?;
+        let conflicts = scratch.merge(self.head, self.squash)?;
+        scratch.set_head(self.tip).map(|()| conflicts)
+    }
+
+    /// Has the project's commands write the files in conflict. Returns why the merge cannot go on.
+    fn regenerate(&self, shell: &Shell, conflicts: Vec<String>) -> Result<Option<Stage>> {
+        let (scratch, generated) = (Checkout(shell.dir), self.fleet.config()?.generated);
+        let conflicted = |files: Vec<String>| {
+            let with =
+                Repo::from(&self.task.spec.repo).tasks_merged_since(self.head, self.tip, &files)?;
+            Ok(Some(Stage::Conflicted { with, files }))
+        };
+        let (mut generators, mut by_hand) = (Vec::new(), conflicts.clone());
+        for generator in generated.iter().filter(|it| !it.files.is_empty()) {
             let own = scratch.conflicts(&generator.files)?;
             generators.extend((!own.is_empty()).then_some(generator));
             by_hand.retain(|file| !own.contains(file));
@@ -47,18 +98,11 @@ impl Trial<'_> {
             return conflicted(conflicts);
         }
         conflicts.iter().try_for_each(|file| scratch.stale_copy_of_ours(file))?;
-
-        let with = repo.tasks_merged_since(head, tip, &[])?;
-        let checks = self.checks(&with)?;
-        let is_setup_needed = !checks.is_empty() || !generators.is_empty();
-        for line in task.spec.setup.iter().filter(|_| is_setup_needed) {
-            let result = fleet.run_command(task, &dir, line)?;
-            if !result.passed() {
-                return Ok(Stage::MergeFailed { checks: vec![result], with });
-            }
+        if let Some(failure) = shell.set_up(&self.task.spec.setup)? {
+            return Ok(Some(self.failed(vec![failure])));
         }
         for Generated { files, command } in generators {
-            if !fleet.run_command(task, &dir, command)?.passed() {
+            if !shell.run(&Check::at_root(command))?.passed() {
                 return conflicted(conflicts);
             }
             scratch.stage(files)?;
@@ -68,47 +112,21 @@ impl Trial<'_> {
             || !scratch.conflicts(&[])?.is_empty()
         {
             return conflicted(conflicts);
-        } else if self.squash && !scratch.has_staged_changes()? {
-            return Ok(Stage::Merged(tip.clone()));
         }
-
-        let commit = scratch.commit_merge(&self.message(), Some(task.name()))?;
-        let checks = fleet.run_checks(task, &dir, &checks, &commit, true)?;
-        Ok(match checks.iter().all(CheckResult::passed) {
-            true => Stage::MergeTested(commit),
-            false => Stage::MergeFailed { checks, with },
-        })
+        Ok(None)
     }
 
-    fn check_out(&self, dir: &Path) -> Result<()> {
-        let Self { fleet, task, tip, .. } = *self;
-        let owner = fleet.dir(task).checks();
-        fleet.discard_scratch(task)?;
-        fleet
-            .lock_repo(&task.spec.repo)
-            .and_then(|_lock| Repo::add_worktree(&fleet.cwd, dir, None, tip, &owner))?;
-        Checkout(dir).populate(tip, &owner)?;
-        Checkout(dir).include_from(&Checkout(&fleet.users_checkout()?))
-    }
-
-    /// Its own, and those of the tasks that were merged beside it, which it has never been tested with.
-    fn checks(&self, merged_beside: &[String]) -> Result<Vec<String>> {
-        let mut checks = self.task.spec.acceptance.checks.clone();
-        for name in merged_beside {
-            let other =
-                self.fleet.ledger.find(&self.task.spec.repo.git_dir, name)?.filter(Task::is_merged);
-            for check in other.into_iter().flat_map(|other| other.spec.acceptance.checks) {
-                if !checks.contains(&check) {
-                    checks.push(check);
-                }
-            }
+    fn failed(&self, checks: Vec<CheckResult>) -> Stage {
+        Stage::MergeFailed {
+            checks,
+            with: self.plan.beside.iter().map(ToString::to_string).collect(),
         }
-        Ok(checks)
     }
 
     fn message(&self) -> String {
         let name = self.task.name();
-        let claim = self.task.last_end().map(|end| one_line(&end.summary, 200)).unwrap_or_default();
+        let claim =
+            self.task.last_end().map(|end| one_line(&plain(&end.summary), 200)).unwrap_or_default();
         match self.squash {
             true => format!("{name}: {claim}"),
             false => format!("Merge {name} into {}\n\nIts worker said: {claim}", self.into),

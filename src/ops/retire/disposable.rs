@@ -21,6 +21,11 @@ impl Disposable {
         })
     }
 
+    /// The first folder on the way to this path that is disposable.
+    pub fn outermost_folder<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        path.ancestors().skip(1).filter(|folder| self.0.matched(folder, true).is_ignore()).last()
+    }
+
     /// A file in a folder named `build` goes with the folder, unless the folder also holds source.
     pub fn worth_keeping(&self, worktree: &Path, mut ignored: Vec<PathBuf>) -> Vec<PathBuf> {
         let mut holds_source = HashMap::new();

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::Result;
-use crate::git::{Checkout, Repo};
+use crate::git::{Checkout, Inspection, Repo};
 use crate::model::{Phase, Task};
 use crate::ops::{Fleet, View};
 use crate::system::lock;
@@ -43,8 +43,10 @@ impl Fleet {
         }
         let mut ignored = Vec::new();
         if task.spec.worktree.exists()
-            && let Some(reason) =
-                unsaved_work(view, &mut ignored).unwrap_or_else(|error| Some(error.message))
+            && let Some(reason) = self
+                .inspect_work(task)
+                .and_then(|found| unsaved_work(view, found, &mut ignored))
+                .unwrap_or_else(|error| Some(error.message))
         {
             return Ok(Err(reason));
         }
@@ -54,8 +56,7 @@ impl Fleet {
 
 fn unproven(view: &View) -> Result<Option<String>> {
     let (spec, repo) = (&view.task.spec, Repo::from(&view.task.spec.repo));
-    let is_merged =
-        view.task.landing_at(view.head.as_ref()).is_some_and(|it| it.commit().is_some());
+    let is_merged = view.task.is_merged_at(view.head.as_ref());
     Ok(match (view.why_unproven(), &view.head, &spec.push_to) {
         _ if is_merged => None,
         (_, Some(head), _) if view.task.is_of_goal() && repo.base_contains(spec, head)? => None,
@@ -71,10 +72,13 @@ fn unproven(view: &View) -> Result<Option<String>> {
     })
 }
 
-fn unsaved_work(view: &View, ignored: &mut Vec<PathBuf>) -> Result<Option<String>> {
+fn unsaved_work(
+    view: &View,
+    found: Inspection,
+    ignored: &mut Vec<PathBuf>,
+) -> Result<Option<String>> {
     let spec = &view.task.spec;
     let checkout = Checkout(&spec.worktree);
-    let found = checkout.inspect()?;
     if let Some(reason) = found.why_not_clean(&spec.branch) {
         return Ok(Some(reason));
     } else if found.head != view.head {

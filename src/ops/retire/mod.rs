@@ -15,9 +15,10 @@ use super::{Fleet, View};
 use crate::error::{Code, Context, Result};
 use crate::git::{Checkout, Repo};
 use crate::home;
-use crate::model::{Event, Phase, Retirement, Spec, Task};
+use crate::ledger::Unreadable;
+use crate::model::{Event, MessageId, Phase, Retirement, Task};
 use crate::system::{files, processes};
-use disposable::Disposable;
+pub(super) use disposable::Disposable;
 
 impl Fleet {
     /// Trouble with one task's files or pane is its refusal, so that the others are still retired.
@@ -74,6 +75,7 @@ impl Fleet {
             return self.view(self.strike_off(&task, true)?);
         }
         processes::end_owned_by(&self.dir(&task).0);
+        self.put_back(&task)?;
 
         // Nothing of ours can write to the worktree any more, so this is the look that counts.
         let view = self.view(task)?;
@@ -86,7 +88,7 @@ impl Fleet {
             abandoned: abandon,
         };
         if abandon {
-            rescue(spec, &prefix, disposable, &mut plan)?;
+            rescue(&view.task, &prefix, disposable, &mut plan)?;
         } else {
             match self.clearance(&view)? {
                 Ok(ignored) => plan.keep = disposable.worth_keeping(&spec.worktree, ignored),
@@ -125,12 +127,29 @@ impl Fleet {
             files::move_path(&modules, &archive.join(".git-submodules/modules"))?;
         }
         files::remove_tree(&departing)?;
-        let lock = self.lock_repo(&spec.repo)?;
-        repo.forget_worktree(&spec.worktree)?;
-        drop(lock);
+        self.discard_checkout(&spec.repo, &spec.worktree)?;
         files::remove_tree(&self.dir(task).workers())?;
         files::remove_tree(&self.dir(task).scratch())?;
         self.ledger.record(task.id, Event::Retired)
+    }
+
+    /// Drops the named tasks that cannot be read, and returns them. Their worktrees and branches stay.
+    pub fn drop_unreadable(&self, names: &[String]) -> Result<Vec<Unreadable>> {
+        let mut unreadable = self.ledger.listing(Some(self.scope()?), false)?.unreadable;
+        unreadable.retain(|task| names.contains(&task.name));
+        for task in &unreadable {
+            super::refuse_workers("drop a task")?;
+            processes::end_owned_by(&self.ledger.dir.task(task.id).0);
+            self.ledger.drop_unreadable(task)?;
+        }
+        Ok(unreadable)
+    }
+
+    /// False once the user has deleted it.
+    pub fn has_its_branch(&self, task: &Task) -> bool {
+        Repo::from(&task.spec.repo)
+            .resolve(&task.spec.branch.reference())
+            .is_ok_and(|tip| tip.is_some())
     }
 
     pub fn archive_of(&self, task: &Task) -> PathBuf {
@@ -144,11 +163,23 @@ pub(super) fn rescue_prefix(task: &Task) -> String {
 }
 
 /// Saves the commits and files under refs, and marks for the archive what a commit cannot hold.
-fn rescue(spec: &Spec, prefix: &str, disposable: &Disposable, plan: &mut Retirement) -> Result<()> {
+fn rescue(task: &Task, prefix: &str, disposable: &Disposable, plan: &mut Retirement) -> Result<()> {
+    let spec = &task.spec;
     let (repo, checkout) = (Repo::from(&spec.repo), Checkout(&spec.worktree));
-    let saved = checkout
-        .inspect()
-        .and_then(|found| Ok((repo.rescue_files(&checkout, &found, prefix)?, found)));
+    let branch_tip = repo.resolve(&spec.branch.reference())?;
+    // If the branch has been deleted, only a reflog or the ledger still knows its commits.
+    let recorded = task
+        .evidence
+        .as_ref()
+        .map(|evidence| repo.resolve(&evidence.head.0))
+        .transpose()?
+        .flatten();
+    let tip = branch_tip.clone().or_else(|| repo.last_head(&spec.worktree)).or(recorded);
+    let saved = checkout.inspect().and_then(|mut found| {
+        found.ignored.extend(found.untracked.extract_if(.., |path| MessageId::names_a_file(path)));
+        found.head = found.head.or(tip.clone());
+        Ok((repo.rescue_files(&checkout, &found, prefix)?, found))
+    });
     let mut saved_head = None;
     match saved {
         Ok((reference, found)) => {
@@ -170,9 +201,7 @@ fn rescue(spec: &Spec, prefix: &str, disposable: &Disposable, plan: &mut Retirem
             }
         }
     }
-    if let Some(tip) =
-        repo.resolve(&spec.branch.reference())?.filter(|tip| Some(tip) != saved_head.as_ref())
-    {
+    if let Some(tip) = tip.filter(|tip| branch_tip.is_none() || Some(tip) != saved_head.as_ref()) {
         plan.rescue_refs.push(repo.keep(&format!("{prefix}/branch"), &tip)?);
     }
     Ok(())

@@ -17,7 +17,7 @@ impl Lookout {
         Self { every, began: Instant::now(), look: None }
     }
 
-    pub fn keep(&mut self, tasks: &[Task], progress: fn(&str)) {
+    pub fn keep(&mut self, tasks: &[Task], fleet: &Fleet) {
         if self.began.elapsed() < self.every
             || self.look.as_ref().is_some_and(|look| !look.is_finished())
         {
@@ -27,10 +27,9 @@ impl Lookout {
             tasks.iter().filter(|task| task.open_pull().is_some()).cloned().collect();
         self.began = Instant::now();
         self.look = (!shipped.is_empty()).then(|| {
+            let (open, progress) = (fleet.opener(), fleet.progress);
             std::thread::spawn(move || {
-                if let Err(error) =
-                    Fleet::open(progress).and_then(|fleet| fleet.look_at_pulls(shipped, true))
-                {
+                if let Err(error) = open().and_then(|fleet| fleet.look_at_pulls(shipped, true)) {
                     progress(&format!("warning: {error}"));
                 }
             })

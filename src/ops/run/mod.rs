@@ -10,6 +10,8 @@ mod seat;
 use std::collections::HashMap;
 use std::sync::mpsc;
 
+use super::checks::OnFailure;
+use super::merge::MergeRequest;
 use super::next::{Next, Policy};
 use super::wait::RECHECK;
 use super::{Fleet, View};
@@ -36,7 +38,8 @@ impl Fleet {
         _held: &DriverSeat,
     ) -> Result<Vec<Next>> {
         let members =
-            || self.recover_all(ids.iter().map(|id| self.ledger.task(*id)).collect::<Result<_>>()?);
+            || self.up_to_date(ids.iter().map(|id| self.ledger.task(*id)).collect::<Result<_>>()?);
+        self.fix_project()?;
         self.look_at_pulls(members()?, true)?;
         let mut lookout = Lookout::every(self.users_config()?.ship.poll);
         let bell = self.ledger.listen()?;
@@ -45,7 +48,7 @@ impl Fleet {
         let (finished, results) = mpsc::channel();
         let mut under_way: HashMap<TaskId, Action> = HashMap::new();
         let mut attempts = Attempts::default();
-        let (progress, state) = (self.progress, &self.ledger.dir);
+        let state = &self.ledger.dir;
         let last = std::thread::scope(|threads| {
             loop {
                 if interrupt.arrived() {
@@ -59,7 +62,7 @@ impl Fleet {
                     attempts.end(id, result);
                 }
                 let tasks = members()?;
-                lookout.keep(&tasks, progress);
+                lookout.keep(&tasks, self);
                 let mut all = self.survey(tasks, policy, |view, action| {
                     match under_way.get(&view.task.id) {
                         Some(action) => (action.clone(), true),
@@ -73,9 +76,9 @@ impl Fleet {
                     attempts.begin(&next.view, &action);
                     under_way.insert(task.id, action.clone());
                     next.is_under_way = true;
+                    let open = self.opener();
                     threads.spawn(move || {
-                        let result =
-                            Fleet::open(progress).and_then(|fleet| fleet.carry_out(&task, &action));
+                        let result = open().and_then(|fleet| fleet.carry_out(&task, &action));
                         let _ = finished.send((task.id, result));
                         crate::system::bell::ring_all(&state.waiters());
                     });
@@ -99,9 +102,9 @@ impl Fleet {
         let view: View = match action {
             Action::Draft => return self.draft(task).map(|_| None),
             Action::Start => return self.start_planned(task).map(|_| None),
-            Action::Verify => self.examine(task, true)?,
+            Action::Verify => self.examine(task, OnFailure::RunAgain)?,
             Action::Review => self.review(task, &Choices::default(), None)?,
-            Action::Merge => self.merge(task, None, false)?,
+            Action::Merge => self.merge(task, &MergeRequest::default())?,
             Action::Repair(_) | Action::GiveUp(_) => self.repair(task)?.0,
             Action::Ship => self.ship(task, None)?,
             Action::MergePull => self.merge_pull(task, false)?,

@@ -13,7 +13,7 @@ use crate::ledger::Enrolee;
 use crate::model::*;
 use crate::ops::Fleet;
 use crate::ops::routing::Router;
-use crate::ops::spawn::acceptance;
+use crate::ops::spawn::{acceptance, ensure_usable, folder_of};
 use crate::text::digest;
 
 /// The flags, which beat the plan.
@@ -30,6 +30,7 @@ pub struct Overrides {
 impl Overrides {
     fn apply(&self, course: &mut Course) {
         course.into = self.into.clone().unwrap_or(course.into.clone());
+        course.is_target_named |= self.into.is_some();
         course.land = self.land.unwrap_or(course.land);
         course.squash |= self.squash;
         course.review &= !self.no_review;
@@ -68,20 +69,37 @@ impl Fleet {
     pub fn roster_of_spawned(&self, overrides: &Overrides) -> Result<Roster> {
         let mut tasks = self.tasks(&[], false)?;
         tasks.retain(|task| task.spec.headless.is_none() && !task.is_of_goal());
-        let mut members = Vec::new();
+        let mut members: Vec<Member> = Vec::new();
         for task in tasks {
             let into = self.target_of(&task, overrides.into.as_ref())?;
             let mut course =
                 task.course.clone().unwrap_or_else(|| Course::new(Source::Spawned, into));
+            // A task that is built on another goes where that one goes, and after it.
+            let parent = members.iter().map(|it| &it.task).find(|it| {
+                it.spec.has_branch() && task.origin() == Some(&it.spec.branch.reference())
+            });
+            if let Some((parent, theirs)) = parent
+                .filter(|_| task.course.is_none())
+                .and_then(|it| Some((it, it.course.as_ref()?)))
+            {
+                (course.into, course.after) = (theirs.into.clone(), vec![parent.name().clone()]);
+            }
             overrides.apply(&mut course);
-            let events = Vec::from_iter(enrolment(&task, course));
+            let mut terms = task.spec.terms();
+            add_new(&mut terms.acceptance.checks, overrides.checks.iter().cloned());
+            ensure_usable(&terms.acceptance)?;
+            let events =
+                enrolment(&task, course).into_iter().chain(change_of_terms(&task, terms)).collect();
             members.push(Member::of(task, false, events));
         }
-        let terms: Vec<_> = members.iter().map(|it| (it.task.name(), &it.task.course)).collect();
+        let terms: Vec<_> = members
+            .iter()
+            .map(|it| (it.task.name(), it.task.course.as_ref().map(as_digested)))
+            .collect();
         if overrides.land == Some(Land::Pr) {
             self.hub()?;
         }
-        let digest = digest(&serde_json::json!(terms).to_string());
+        let digest = digest(serde_json::json!(terms).to_string() + &overrides.checks.join("\n"));
         self.vet(Roster { digest, members, ..Roster::default() })
     }
 
@@ -102,6 +120,7 @@ impl Fleet {
         // Once all of a plan is merged, the same file may be used for another branch.
         let is_unfinished =
             earlier.iter().any(|task| task.retirement().is_none() && !task.is_merged());
+        let is_target_named = into.is_some();
         let first_runs =
             earlier.iter().rev().filter(|task| is_unfinished || is_among(task, &items));
         let into = match overrides
@@ -120,7 +139,7 @@ impl Fleet {
                 None => (self.tip_of(&into)?, into.reference()),
             };
         for Item { order, course, .. } in &mut items {
-            course.into = into.clone();
+            (course.into, course.is_target_named) = (into.clone(), is_target_named);
             overrides.apply(course);
             order.checks.extend(overrides.checks.iter().cloned());
             order.base.get_or_insert_with(|| base.clone());
@@ -128,14 +147,30 @@ impl Fleet {
         let specs = self.forecast(&items, &config)?;
         let terms: Vec<_> = items
             .iter()
-            .map(|it| (&it.order, Course { source: Source::Spawned, ..it.course.clone() }))
+            .map(|it| (&it.order, Course { source: Source::Spawned, ..as_digested(&it.course) }))
             .collect();
-        let digest = digest(&serde_json::json!([terms, config.checks, config.setup]).to_string());
+        let digest = digest(serde_json::json!([terms, config.checks, config.setup]).to_string());
 
         let names: HashSet<_> = items.iter().map(|item| item.name.clone()).collect();
+        let unfinished: Vec<_> = earlier
+            .iter()
+            .filter(|task| task.retirement().is_none() && !task.is_merged())
+            .collect();
+        let mut kept = Vec::new();
+        add_new(
+            &mut kept,
+            unfinished.iter().flat_map(|task| task.spec.acceptance.configured()).cloned(),
+        );
+        kept.retain(|check| !config.checks.contains(check));
+        if !kept.is_empty() {
+            self.say(format!(
+                "warning: this run keeps checks that the configuration no longer has: {}. To drop them: fleet edit --all --reload",
+                crate::text::some_of(&kept)
+            ));
+        }
         earlier.retain(|task| task.phase == Phase::Planned && !names.contains(task.name()));
         let members =
-            items.into_iter().zip(specs).map(|(item, spec)| self.member(item, spec, &tip));
+            items.into_iter().zip(specs).map(|(item, spec)| self.member(item, spec, &tip, &kept));
         self.vet(Roster {
             digest,
             members: members.collect::<Result<_>>()?,
@@ -170,6 +205,7 @@ impl Fleet {
                     name: item.name.clone(),
                     branch: Branch::default(),
                     acceptance,
+                    dir: folder_of(&item.order).map_err(|error| item.blame(error))?,
                     agent,
                     ..spec.clone()
                 });
@@ -178,10 +214,15 @@ impl Fleet {
         Ok(specs.into_iter().flatten().collect())
     }
 
-    fn member(&self, item: Item, spec: Spec, tip: &CommitId) -> Result<Member> {
-        let planned =
-            Event::Planned { spec: Box::new(spec.clone()), order: Box::new(item.order.clone()) };
+    /// `kept` are the configured checks that the run began with, and that the configuration has lost since.
+    fn member(&self, item: Item, spec: Spec, tip: &CommitId, kept: &[String]) -> Result<Member> {
+        let planned = |spec: &Spec| Event::Planned {
+            spec: Box::new(spec.clone()),
+            order: Box::new(item.order.clone()),
+        };
         let fresh = || {
+            let mut spec = spec.clone();
+            spec.acceptance.add_configured(kept);
             let mut branch = item.order.branch.iter().map(|name| Branch(name.clone()));
             branch
                 .try_for_each(|branch| self.ensure_new(&branch))
@@ -190,28 +231,32 @@ impl Fleet {
             Ok(Member::of(
                 task,
                 true,
-                vec![planned.clone(), Event::Enrolled(Box::new(item.course.clone()))],
+                vec![planned(&spec), Event::Enrolled(Box::new(item.course.clone()))],
             ))
         };
-        let Some(task) = self.ledger.find(&spec.repo.git_dir, item.name.as_str())? else {
+        let found = Vec::from_iter(self.ledger.find(&spec.repo.git_dir, item.name.as_str())?);
+        let Some(task) = self.confirm_merges(found)?.pop() else {
             return fresh();
         };
         let is_same =
             task.course.as_ref().is_some_and(|it| it.source.is_same_task(&item.course.source));
         let mut events = Vec::from_iter(enrolment(&task, item.course.clone()));
         if let Some(retirement) = task.retirement() {
-            let work = task
-                .landing
+            let unmerged_head = retirement
+                .head
                 .as_ref()
-                .and_then(Landing::commit)
-                .or(retirement.head.as_ref().filter(|_| !retirement.abandoned));
+                .filter(|_| !retirement.abandoned && !task.is_merge_undone());
+            let work = task.merged_commit().or(unmerged_head);
             // A ticket that is open and ready after it was closed is wanted again.
             let is_reopened = task.ticket().is_some() && task.is_merged() && !task.owes_post();
             let is_merged_elsewhere = task.is_merged() && task.pull.is_some();
+            let is_confirmed = task.is_merged()
+                && task.merges.last().is_some_and(|merge| merge.into == item.course.into);
             let has_landed = |work: &&CommitId| {
                 is_same
                     && !is_reopened
                     && (is_merged_elsewhere
+                        || is_confirmed
                         || Repo::from(&spec.repo).is_ancestor(work, tip).unwrap_or(false))
             };
             let Some(work) = work.filter(has_landed) else { return fresh() };
@@ -222,8 +267,19 @@ impl Fleet {
             };
             events = if task.is_merged() { Vec::new() } else { by_hand.into_events() };
         } else if task.phase == Phase::Planned {
-            if self.order_of(&task)? != item.order {
-                events.insert(0, planned);
+            let mut terms = task.spec.terms();
+            terms.acceptance.add_configured(spec.acceptance.configured());
+            // Set-up that the user has mended applies, but a branch with no .fleet.toml does not empty it.
+            if !spec.setup.is_empty() {
+                terms.setup.clone_from(&spec.setup);
+            }
+            terms.acceptance.check_timeout = spec.acceptance.check_timeout;
+            if self.order_of(&task)? == item.order {
+                events.extend(change_of_terms(&task, terms));
+            } else {
+                let mut spec = Spec { setup: terms.setup, ..spec.clone() };
+                spec.acceptance.add_configured(terms.acceptance.configured());
+                events.insert(0, planned(&spec));
             }
         } else if !is_same {
             let (name, state) = (task.name(), task.state());
@@ -234,6 +290,15 @@ impl Fleet {
             return Err(item.blame(error.hint(format!(
                 "rename one of them, or retire the old one with `fleet retire {name}`"
             ))));
+        } else {
+            // A task that has started gains checks, and loses none.
+            let mut terms = task.spec.terms();
+            terms.acceptance.add_configured(spec.acceptance.configured());
+            // One that it was planned with and no longer has was taken out with `fleet edit`.
+            let planned_with = self.order_of(&task).map(|order| order.checks).unwrap_or_default();
+            let added = item.order.checks.iter().filter(|check| !planned_with.contains(check));
+            add_new(&mut terms.acceptance.checks, added.cloned());
+            events.extend(change_of_terms(&task, terms));
         }
         let is_held = task.is_parked() || task.post.withheld.is_some();
         events.extend((is_held && !task.owes_post()).then_some(Event::TicketReady));
@@ -244,7 +309,7 @@ impl Fleet {
         let (mut reviewers, mut agents) = (Vec::new(), Vec::new());
         for Member { task, .. } in roster.members.iter().filter(|it| !it.task.is_merged()) {
             let Some(course) = &task.course else { continue };
-            if !course.review && task.spec.acceptance.checks.is_empty() {
+            if !course.review && task.spec.checks().is_empty() {
                 return Err(Error::new(
                     Code::BadPlan,
                     format!(
@@ -288,6 +353,16 @@ impl Fleet {
 
 fn enrolment(task: &Task, course: Course) -> Option<Event> {
     (task.course.as_ref() != Some(&course)).then(|| Event::Enrolled(Box::new(course)))
+}
+
+/// What is merged has been judged already.
+fn change_of_terms(task: &Task, terms: Terms) -> Option<Event> {
+    (!task.is_merged() && terms != task.spec.terms()).then_some(Event::TermsChanged(terms))
+}
+
+/// The digest covers the target, but not how it was chosen.
+fn as_digested(course: &Course) -> Course {
+    Course { is_target_named: false, ..course.clone() }
 }
 
 fn is_among(task: &Task, items: &[Item]) -> bool {

@@ -14,7 +14,7 @@ pub struct DriverSeat {
 
 impl Fleet {
     pub fn take_drivers_seat(&self) -> Result<DriverSeat> {
-        self.take_seat(self.ledger.dir.driver_lock(&self.repo()?.paths()?))
+        self.take_seat(self.ledger.dir.driver_lock(&self.repo_paths()?))
     }
 
     pub(in crate::ops) fn take_seat(&self, path: std::path::PathBuf) -> Result<DriverSeat> {

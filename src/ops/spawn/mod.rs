@@ -2,18 +2,22 @@
 
 mod plan;
 pub(super) mod ports;
+mod warnings;
 
 use std::path::Path;
 
 use super::Fleet;
+use super::baseline::Baseline;
+use super::worktree::WorktreeSource;
 use crate::briefs;
 use crate::error::{Code, Error, Result};
-use crate::git::{Checkout, Repo};
+use crate::git::Repo;
+use crate::home::TaskDir;
 use crate::model::{Event, Exit, MessageId, Order, Phase, Spec, Task, envelope};
 use crate::system::lock::Lock;
 use crate::system::{files, processes};
 pub use plan::Plan;
-pub(super) use plan::{acceptance, parse_name, remote};
+pub(super) use plan::{acceptance, ensure_usable, folder_of, parse_name, remote};
 
 impl Fleet {
     pub fn spawn(&self, plan: &mut Plan) -> Result<Task> {
@@ -28,7 +32,7 @@ impl Fleet {
         } else if let Some(course) = task.course.as_ref().filter(|_| task.lands_by_pull()) {
             self.fresh_tip(&task, &course.into)?;
         }
-        self.spawn_as(&mut self.resolve(self.order_of(&task)?)?, Some((task, lock)))
+        self.spawn_as(&mut self.resolve_planned(&task)?, Some((task, lock)))
     }
 
     pub(super) fn order_of(&self, task: &Task) -> Result<Order> {
@@ -41,10 +45,11 @@ impl Fleet {
     fn spawn_as(&self, plan: &mut Plan, planned: Option<(Task, Lock)>) -> Result<Task> {
         let draft = planned.as_ref().and_then(|(task, _)| task.draft);
         let draft = draft.map(|cursor| self.aides_reply(cursor)).transpose()?.flatten();
+        let source = self.worktree_source()?;
         let repo_lock = self.lock_repo(&plan.spec.repo)?;
         self.place(plan)?;
         let routing = self.lock_routing()?;
-        plan.route = self.route(&plan.router, &plan.spec.acceptance.checks)?;
+        plan.route = self.route(&plan.router, &plan.spec.check_commands())?;
         plan.spec.agent = plan.route.agent.clone();
         let (task, lock) = match planned {
             Some((task, lock)) => {
@@ -57,32 +62,34 @@ impl Fleet {
             Some(goal) => briefs::goal::advise(&plan.text, goal, &task.spec),
             None => briefs::brief(&plan.text, draft.as_deref().map(envelope::without), &task),
         };
-        self.erect(&task, &brief, &plan.checkout, repo_lock, &lock)
+        self.erect(&task, &brief, &source, repo_lock, &lock)
     }
 
-    /// Gives a new row its worktree, brief and worker. `source` is the user's checkout.
+    /// Gives a new row its worktree, brief and worker.
     pub(super) fn erect(
         &self,
         task: &Task,
         brief: &str,
-        source: &Path,
+        source: &WorktreeSource,
         repo_lock: Lock,
         lock: &Lock,
     ) -> Result<Task> {
-        let (owner, caller) = (self.dir(task).0, &self.cwd);
+        let dir = self.dir(task);
+        let remembered = self.with_shared_settings(&task.spec.repo, |settings| settings.remember());
         // Git's part takes longest, so the pane opens meanwhile.
         let (checked_out, opened) = std::thread::scope(|scope| {
             let checkout = scope.spawn(|| {
-                add_worktree(&task.spec, caller, &owner)?;
+                remembered?;
+                add_worktree(&task.spec, source, &dir.0)?;
                 drop(repo_lock);
-                fill_worktree(&task.spec, source, &owner)
+                fill_worktree(&task.spec, source, &dir)
             });
             let opened = files::write_durably(&self.dir(task).message(MessageId::BRIEF), brief)
                 .and_then(|()| self.open_pane(task, lock));
             (checkout.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), opened)
         });
         let started = checked_out.and(opened).and_then(|sender| {
-            files::replace(&task.spec.worktree.join(MessageId::BRIEF.file_name()), brief)?;
+            files::replace(&task.spec.folder().join(MessageId::BRIEF.file_name()), brief)?;
             self.start(task, sender, None)
         });
         started.or_else(|error| {
@@ -106,8 +113,7 @@ impl Fleet {
         processes::end_owned_by(&self.dir(task).0);
         files::remove_tree(&spec.worktree)?;
         if spec.headless.is_none() && repo.git_dir.exists() {
-            let _lock = self.lock_repo(&spec.repo)?;
-            repo.forget_worktree(&spec.worktree)?;
+            self.discard_checkout(&spec.repo, &spec.worktree)?;
             if spec.has_branch() {
                 repo.delete_branch_at(&spec.branch, &spec.base)?;
             }
@@ -119,11 +125,11 @@ impl Fleet {
     }
 }
 
-fn add_worktree(spec: &Spec, caller: &Path, owner: &Path) -> Result<()> {
+fn add_worktree(spec: &Spec, source: &WorktreeSource, owner: &Path) -> Result<()> {
     files::make_parent(&spec.worktree)?;
     Repo::from(&spec.repo).ignore_message_files()?;
     let branch = spec.has_branch().then_some(&spec.branch);
-    Repo::add_worktree(caller, &spec.worktree, branch, &spec.base, owner).map_err(|error| {
+    source.checkout.add_worktree(&spec.worktree, branch, &spec.base, owner).map_err(|error| {
         match error.code {
             Code::Git => {
                 error.hint("if the branch's name is at fault, choose another with --branch")
@@ -133,15 +139,24 @@ fn add_worktree(spec: &Spec, caller: &Path, owner: &Path) -> Result<()> {
     })
 }
 
-fn fill_worktree(spec: &Spec, source: &Path, owner: &Path) -> Result<()> {
-    Checkout(&spec.worktree).populate(&spec.base, owner)?;
+fn fill_worktree(spec: &Spec, source: &WorktreeSource, dir: &TaskDir) -> Result<()> {
+    let is_touched = source.fill(&spec.worktree, &spec.base, &dir.0)?;
     let name = MessageId::BRIEF.file_name();
-    if spec.worktree.join(&name).symlink_metadata().is_ok() {
+    if !spec.folder().is_dir() {
+        let problem = format!(
+            "the worktree has no folder {}",
+            spec.dir.clone().unwrap_or_default().display()
+        );
+        return Err(Error::new(Code::BadInput, problem)
+            .hint("add it to your sparse checkout, then spawn again"));
+    } else if files::is_present(&spec.folder().join(&name))
+        && crate::git::Checkout(&spec.worktree).tracks(&spec.folder().join(&name))?
+    {
         return Err(Error::new(
             Code::BadInput,
             format!("the base has a file named {name}, where the brief goes"),
         )
         .hint(format!("remove it with `git rm {name}`, and commit")));
     }
-    Checkout(&spec.worktree).include_from(&Checkout(source))
+    Baseline::of_new(spec, is_touched)?.write(dir)
 }

@@ -1,6 +1,6 @@
 //! Everything that can be decided, and every mistake that can be found, before anything is made.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
@@ -9,16 +9,17 @@ use crate::home;
 use crate::model::{Acceptance, Agent, Branch, Order, Spec, Task, TaskId, TaskName};
 use crate::ops::routing::{Route, Router};
 use crate::ops::{Fleet, View};
-use crate::text::counted;
+use crate::system::files;
 
 pub struct Plan {
     pub spec: Spec,
     pub route: Route,
     pub(in crate::ops) router: Router,
     pub(super) text: String,
-    pub(super) checkout: PathBuf,
+
     branch_is_fixed: bool,
-    from_callers_head: bool,
+    pub(super) is_folder_named: bool,
+    pub(super) from_callers_head: bool,
 }
 
 impl Plan {
@@ -30,19 +31,38 @@ impl Plan {
 }
 
 impl Fleet {
-    pub fn plan_spawn(&self, order: Order) -> Result<Plan> {
+    pub fn plan_spawn(&self, mut order: Order) -> Result<Plan> {
         let (name, git_dir) = (parse_name(&order.name)?, &self.repo()?.git_dir);
         if let Some(namesake) = self.ledger.find(git_dir, name.as_str())? {
             self.recover(namesake)?;
         }
         self.ledger.ensure_free(git_dir, &name)?;
-        self.resolve(order)
+        order.dir = order.dir.map(|dir| self.as_callers_folder(&dir)).transpose()?;
+        let mut plan = self.resolve(order)?;
+        plan.spec.spawned_by = self.caller().task();
+        Ok(plan)
     }
 
-    pub(in crate::ops) fn resolve(&self, order: Order) -> Result<Plan> {
-        let checkout = self.users_checkout()?;
-        let config = Config::load(&self.home.config_file, Some(&checkout))?;
-        let checks = acceptance(&order, &config)?.checks;
+    /// A planned task keeps the terms that the ledger has for it, whatever the configuration says now.
+    pub(in crate::ops) fn resolve_planned(&self, task: &Task) -> Result<Plan> {
+        let mut plan = self.resolve(self.order_of(task)?)?;
+        (plan.spec.acceptance, plan.spec.setup) =
+            (task.spec.acceptance.clone(), task.spec.setup.clone());
+        Ok(plan)
+    }
+
+    /// The path from the repository's root. A folder that is not below the caller's is looked for from the root.
+    fn as_callers_folder(&self, dir: &Path) -> Result<PathBuf> {
+        let Some(here) = self.here()? else { return Ok(dir.into()) };
+        let named = self.cwd.join(files::expand_home(dir)).canonicalize().ok();
+        Ok(named
+            .and_then(|path| path.strip_prefix(&here.top).ok().map(PathBuf::from))
+            .unwrap_or(dir.into()))
+    }
+
+    fn resolve(&self, order: Order) -> Result<Plan> {
+        let config = self.config()?;
+        let checks = [&config.checks[..], &acceptance(&order, &config)?.checks].concat();
         let from_callers_head = order.base.is_none() && config.base.is_none();
         let runner = order.runner.unwrap_or_else(|| config.runner.resolve());
         let runner_works = std::thread::spawn(move || runner.runner().version());
@@ -50,12 +70,20 @@ impl Fleet {
         let route = self.route(&router, &checks)?;
         let spec = self.specify(&order, &router, route.agent.clone())?;
         runner_works.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        if let Some(dir) =
+            spec.dir.as_ref().filter(|dir| !Repo::from(&spec.repo).has_folder(&spec.base, dir))
+        {
+            let problem =
+                format!("the base, {}, has no folder {}", spec.base.short(), dir.display());
+            return Err(Error::new(Code::BadInput, problem)
+                .hint("name a folder that is committed, as in --dir packages/api"));
+        }
         let branch_is_fixed = order.branch.is_some();
         Ok(Plan {
             spec,
             route,
             router,
-            checkout,
+            is_folder_named: order.dir.is_some(),
             text: order.text,
             branch_is_fixed,
             from_callers_head,
@@ -71,12 +99,12 @@ impl Fleet {
     ) -> Result<Spec> {
         let (repo, config) = (self.repo()?, &router.config);
         let revision = order.base.as_deref().or(config.base.as_deref());
-        let base = Repo::base(&self.cwd, revision.unwrap_or("HEAD"))?;
+        let base = self.callers_checkout()?.base(revision.unwrap_or("HEAD"))?;
         Ok(Spec {
             name: parse_name(&order.name)?,
             branch: Branch(order.branch.clone().unwrap_or_default()),
             worktree: Default::default(),
-            repo: repo.paths()?,
+            repo: self.repo_paths()?,
             base: base.commit,
             base_ref: base.reference,
             acceptance: acceptance(order, config)?,
@@ -92,6 +120,8 @@ impl Fleet {
             runner: order.runner.unwrap_or_else(|| config.runner.resolve()),
             headless: None,
             aide: None,
+            dir: folder_of(order)?,
+            spawned_by: None,
         })
     }
 
@@ -108,7 +138,7 @@ impl Fleet {
         if plan.branch_is_fixed {
             self.ensure_new(&spec.branch)?;
         }
-        let folder = self.worktrees_of(spec);
+        let folder = self.worktrees_of(&spec.repo);
         for nth in 1.. {
             let stem = spec.name.stem(nth);
             spec.worktree = folder.join(&stem);
@@ -136,8 +166,8 @@ impl Fleet {
         }
     }
 
-    pub(in crate::ops) fn worktrees_of(&self, spec: &Spec) -> PathBuf {
-        real_path(&self.home.worktrees).join(home::repo_slug(&spec.repo))
+    pub(in crate::ops) fn worktrees_of(&self, repo: &crate::model::RepoPaths) -> PathBuf {
+        files::real_path(&self.home.worktrees).join(home::repo_slug(repo))
     }
 
     /// A task owns its folder even while that is missing.
@@ -148,30 +178,6 @@ impl Fleet {
             .iter()
             .any(|task| task.spec.worktree == spec.worktree))
     }
-
-    /// These take a `git status`, so they are best asked for once the worker is under way.
-    pub fn warnings(&self, plan: &Plan) -> Result<Vec<String>> {
-        let mut warnings = Vec::from_iter(plan.route.warning.clone());
-        if plan.from_callers_head && Repo::has_uncommitted_changes(&self.cwd) {
-            warnings.push("your uncommitted changes are not in the worker's worktree".into());
-        }
-        if let Some(reference) = &plan.spec.base_ref
-            && let behind @ 1.. = self.repo()?.behind_upstream(reference)?
-        {
-            let branch = reference.trim_start_matches("refs/heads/");
-            warnings.push(format!(
-                "the base, {branch}, is {} behind its upstream",
-                counted(behind, "commit")
-            ));
-        }
-        if plan.spec.setup.is_empty() && plan.checkout.join(".gitmodules").exists() {
-            let setup = r#"setup = ["git submodule update --init --recursive"]"#;
-            warnings.push(format!(
-                "submodules start empty; to fill them, put this in .fleet.toml: {setup}"
-            ));
-        }
-        Ok(warnings)
-    }
 }
 
 pub fn parse_name(name: &str) -> Result<TaskName> {
@@ -181,32 +187,49 @@ pub fn parse_name(name: &str) -> Result<TaskName> {
     })
 }
 
+/// `None` for the root.
+pub fn folder_of(order: &Order) -> Result<Option<PathBuf>> {
+    let Some(dir) = &order.dir else { return Ok(None) };
+    let parts = dir.components().filter(|part| *part != Component::CurDir);
+    if !parts.clone().all(|part| matches!(part, Component::Normal(_))) {
+        return Err(Error::new(
+            Code::BadInput,
+            format!("the folder {} is not inside the repository", dir.display()),
+        )
+        .hint("write it from the repository's root, as in packages/api"));
+    }
+    Ok(Some(parts.collect::<PathBuf>()).filter(|dir| !dir.as_os_str().is_empty()))
+}
+
 pub fn acceptance(order: &Order, config: &Config) -> Result<Acceptance> {
-    let mut checks = Vec::new();
-    for check in config.checks.iter().chain(&order.checks) {
-        if check.trim().is_empty() {
-            return Err(Error::new(Code::BadInput, "a check is empty, so it could never fail")
-                .hint("give it a command, or leave it out"));
-        } else if !checks.contains(check) {
-            checks.push(check.clone());
-        }
+    let acceptance = Acceptance {
+        needs_commit: !order.no_commit,
+        scope: order.scope.clone(),
+        checks: order.checks.clone(),
+        configured_checks: Some(config.checks.clone()),
+        check_timeout: config.check_timeout,
+    };
+    ensure_usable(&acceptance).map(|()| acceptance)
+}
+
+/// Refuses an empty check, and a scope that no file could match.
+pub fn ensure_usable(acceptance: &Acceptance) -> Result<()> {
+    if acceptance.configured().iter().chain(&acceptance.checks).any(|check| check.trim().is_empty())
+    {
+        return Err(Error::new(Code::BadInput, "a check is empty, so it could never fail")
+            .hint("give it a command, or leave it out"));
     }
     let leaves_repo = |glob: &&String| {
         glob.is_empty() || glob.starts_with('/') || glob.split('/').any(|part| part == "..")
     };
-    if let Some(glob) = order.scope.iter().find(leaves_repo) {
+    if let Some(glob) = acceptance.scope.iter().find(leaves_repo) {
         return Err(Error::new(
             Code::BadInput,
             format!("the scope {glob:?} is not inside the repository"),
         )
         .hint("write it from the repository's root, as in 'src/**'"));
     }
-    Ok(Acceptance {
-        needs_commit: !order.no_commit,
-        scope: order.scope.clone(),
-        checks,
-        check_timeout: config.check_timeout,
-    })
+    Ok(())
 }
 
 pub fn remote(repo: &Repo, config: &Config, need: &str) -> Result<String> {
@@ -223,12 +246,4 @@ pub fn remote(repo: &Repo, config: &Config, need: &str) -> Result<String> {
     };
     Err(Error::new(Code::BadInput, format!("{need}, but {problem}"))
         .hint("add one with `git remote add`, or name one with `remote` in config.toml"))
-}
-
-/// Git and the agents report real paths. The end of this one may not exist yet.
-fn real_path(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
-        (Some(parent), Some(name)) => real_path(parent).join(name),
-        _ => path.into(),
-    })
 }

@@ -17,6 +17,8 @@ pub struct World {
     pub repo: PathBuf,
     pub env: BTreeMap<String, String>,
     pub model: Option<Model>,
+    /// The fleet that `start` runs.
+    pub program: PathBuf,
     _root: TempDir,
 }
 
@@ -68,7 +70,10 @@ impl World {
         let home = root.path().canonicalize().unwrap();
         let bin = home.join("bin");
         fs::create_dir(&bin).unwrap();
-        std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_fleet"), bin.join("fleet")).unwrap();
+        // Another build can be named, to see what a release does in the same test.
+        let program = std::env::var_os("FLEET_TEST_PROGRAM")
+            .map_or(env!("CARGO_BIN_EXE_fleet").into(), PathBuf::from);
+        std::os::unix::fs::symlink(&program, bin.join("fleet")).unwrap();
         // Whatever agents this machine has must never be run, so PATH holds stand-ins that fail.
         for agent in ["claude", "codex"] {
             std::os::unix::fs::symlink("/usr/bin/false", bin.join(agent)).unwrap();
@@ -83,7 +88,7 @@ impl World {
             ("GIT_CONFIG_NOSYSTEM", "1".into()),
         ];
         let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        let world = Self { repo: home.join(folder), home, env, model: None, _root: root };
+        let world = Self { repo: home.join(folder), home, env, model: None, program, _root: root };
         world.write(".gitconfig", "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n[protocol.file]\nallow = always\n");
         world.write("shell-agent.sh", include_str!("shell-agent.sh"));
         world.write("crew.sh", include_str!("crew.sh"));
@@ -113,6 +118,30 @@ impl World {
         self.write(".config/fleet/config.toml", format!("{settings}\n{agents}"));
     }
 
+    /// Writes a shell script that can be run.
+    pub fn script(&self, path: &str, lines: &str) -> String {
+        let path = self.write(path, format!("#!/bin/sh\n{lines}\n"));
+        fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        path
+    }
+
+    /// Puts a folder of the home at the front of PATH.
+    pub fn put_on_path(&mut self, folder: &str) {
+        let path = format!("{}:{}", self.home.join(folder).display(), self.env["PATH"]);
+        self.env.insert("PATH".into(), path);
+    }
+
+    /// Copies a build of fleet into place as an installer would, and uses that from now on.
+    pub fn install(&mut self, build: &Path) {
+        self.program = self.home.join("bin/fleet");
+        fs::create_dir_all(self.home.join("new")).unwrap();
+        self.sh(&format!("cp '{}' ~/new/fleet && mv ~/new/fleet ~/bin/fleet", build.display()));
+    }
+
+    pub fn ledger(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.home.join(".local/state/fleet/ledger.sqlite")).unwrap()
+    }
+
     pub fn command(&self, program: &str, args: &[&str]) -> Command {
         let mut command = Command::new(program);
         command.args(args).current_dir(&self.repo).env_clear().envs(&self.env).stdin(Stdio::null());
@@ -124,7 +153,7 @@ impl World {
     }
 
     pub fn start(&self, args: &[&str]) -> Child {
-        let mut fleet = self.command(env!("CARGO_BIN_EXE_fleet"), args);
+        let mut fleet = self.command(self.program.to_str().unwrap(), args);
         fleet.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     }
 
@@ -187,6 +216,27 @@ impl World {
             self.row(&["wait", name, "--verify", "--timeout", "90s"], 0)["verdict"],
             "checked"
         );
+    }
+
+    /// As `built`, whatever the verdict. Returns the row, after `wait --verify` has exited with `code`.
+    #[track_caller]
+    pub fn judged(&self, name: &str, script: &str, flags: &[&str], code: i32) -> Value {
+        let script = format!("{script}; finish");
+        self.row(&[&["spawn", name, "--agent", "crew", "--prompt", &script], flags].concat(), 0);
+        self.row(&["wait", name, "--verify", "--timeout", "90s"], code)
+    }
+
+    /// Has a crew agent run `script` as a follow-up, and checks the result.
+    #[track_caller]
+    pub fn follow_up(&self, name: &str, script: &str) {
+        self.row(&["send", name, &format!("{script}; finish")], 0);
+        self.row(&["wait", name, "--verify", "--timeout", "90s"], 0);
+    }
+
+    /// The names at the top of a commit's tree, on one line.
+    #[track_caller]
+    pub fn files_in(&self, revision: &str) -> String {
+        self.sh(&format!("git ls-tree --name-only {revision} | xargs"))
     }
 
     /// How many messages the crew agent has had, for a line such as `review api`.

@@ -1,0 +1,35 @@
+//! The two settings for telling the user of events. They are read by processes that have nobody to
+//! tell of a mistake in the file, so a mistake elsewhere in it must not switch them off.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use toml::de::DeTable;
+
+use super::{Config, Notify, parse};
+use crate::system::files;
+
+pub struct Notifications {
+    pub notify: Notify,
+    pub on_event: Option<String>,
+    /// Whether the file has a mistake, which may be a misspelt `on_event`.
+    pub has_mistake: bool,
+}
+
+impl Notifications {
+    pub fn read(user_file: &Path) -> Self {
+        if let Ok(Config { notify, on_event, .. }) = parse::file(user_file) {
+            return Self { notify, on_event, has_mistake: false };
+        }
+        let text = files::read_text(user_file, parse::FILE_LIMIT).unwrap_or_default();
+        let (table, _) = DeTable::parse_recoverable(&text);
+        let setting = |key: &str| table.get_ref().get(key)?.get_ref().as_str().map(String::from);
+        let notify =
+            setting("notify").and_then(|name| Notify::deserialize(toml::Value::String(name)).ok());
+        Self {
+            notify: notify.unwrap_or(Notify::Bell),
+            on_event: setting("on_event"),
+            has_mistake: true,
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! A task's row is a cache of its events. This reads it, and folds the events again when the row is
+//! damaged or an older fleet wrote it.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use rusqlite::{Params, params};
+use serde::{Deserialize, Serialize};
+
+use super::{Ledger, decode, encode};
+use crate::error::{Code, Error, Result};
+use crate::model::{Cursor, Event, FOLD_VERSION, Spec, Task, TaskId};
+
+/// A task that neither its row nor its events describe any more.
+#[derive(Debug, Clone, Serialize)]
+pub struct Unreadable {
+    #[serde(skip)]
+    pub id: TaskId,
+    pub name: String,
+    pub git_dir: PathBuf,
+    pub reason: String,
+}
+
+impl From<Unreadable> for Error {
+    fn from(Unreadable { name, reason, .. }: Unreadable) -> Self {
+        Self::new(Code::Ledger, format!("the task {name} cannot be read: {reason}")).hint(format!(
+            "`fleet retire {name} --abandon` drops it from the table, and leaves its worktree and branch"
+        ))
+    }
+}
+
+/// The tasks that a query found.
+#[derive(Default)]
+pub struct Listing {
+    pub tasks: Vec<Task>,
+    pub unreadable: Vec<Unreadable>,
+}
+
+impl Listing {
+    /// The result of a query for one task.
+    pub(super) fn only(mut self) -> Result<Option<Task>> {
+        self.unreadable.pop().map_or(Ok(self.tasks.pop()), |task| Err(task.into()))
+    }
+}
+
+/// What format 1 kept in the row alone.
+#[derive(Default, Deserialize)]
+struct RowOnly {
+    /// A ticket that was reconciled without being worked has no event with its spec.
+    spec: Option<Spec>,
+    /// Until its state first changes, a task is a moment older than its first event.
+    since: Option<Timestamp>,
+}
+
+impl Ledger {
+    pub(super) fn select(&self, clause: &str, params: impl Params) -> Result<Listing> {
+        let query = format!("SELECT id, folded, name, git_dir FROM tasks {clause}");
+        let mut statement = self.connection.prepare_cached(&query)?;
+        let (mut rows, mut listing) = (statement.query(params)?, Listing::default());
+        while let Some(row) = rows.next()? {
+            let id = TaskId(row.get(0)?);
+            match self.load(id, row.get_ref(1)?.as_str().unwrap_or_default()) {
+                Ok(task) => listing.tasks.push(task),
+                Err(error) => listing.unreadable.push(Unreadable {
+                    id,
+                    name: row.get(2)?,
+                    git_dir: row.get::<_, String>(3)?.into(),
+                    reason: error.message,
+                }),
+            }
+        }
+        Ok(listing)
+    }
+
+    fn load(&self, id: TaskId, row: &str) -> Result<Task> {
+        match decode::<Task>(row) {
+            Ok(task) if task.fold_version >= FOLD_VERSION => Ok(task),
+            // An outdated row is still better than nothing, if an event is damaged.
+            cached => self.replay(id, row).or_else(|error| cached.map_err(|_| error)),
+        }
+    }
+
+    /// Folds the task's events from the first.
+    fn replay(&self, id: TaskId, row: &str) -> Result<Task> {
+        let (events, row_only) = (self.timed_events(id)?, decode(row).unwrap_or_default());
+        let RowOnly { spec, since } = row_only;
+        let recorded_spec = events.iter().find_map(|(.., event)| match event {
+            Event::Created(spec) | Event::Planned { spec, .. } => Some((**spec).clone()),
+            _ => None,
+        });
+        let (Some(spec), Some((_, began, first))) = (recorded_spec.or(spec), events.first()) else {
+            return Err(Error::new(Code::Ledger, "its row is damaged, and no event describes it"));
+        };
+        let mut task = match first {
+            Event::Created(_) => Task::new(id, spec, *began),
+            _ => Task::planned(id, spec, *began),
+        };
+        for (cursor, at, event) in &events {
+            task.apply(event, *cursor, *at);
+        }
+        task.since = since.unwrap_or(task.since);
+        Ok(task)
+    }
+
+    fn timed_events(&self, id: TaskId) -> Result<Vec<(Cursor, Timestamp, Event)>> {
+        let query =
+            "SELECT cursor, json_quote(at), body FROM events WHERE task = ? ORDER BY cursor";
+        let mut statement = self.connection.prepare_cached(query)?;
+        statement
+            .query_and_then([id.0], |row| {
+                let (at, body): (String, String) = (row.get(1)?, row.get(2)?);
+                Ok((Cursor(row.get(0)?), decode(&at)?, decode(&body)?))
+            })?
+            .collect()
+    }
+
+    pub(super) fn store(&self, task: &Task) -> Result<()> {
+        let update = "UPDATE tasks SET git_dir = ?, retired = ?, port = ?, folded = ? WHERE id = ?";
+        let (git_dir, is_retired) =
+            (task.spec.repo.git_dir.to_string_lossy(), task.retirement().is_some());
+        let values = params![git_dir, is_retired, task.spec.port, encode(task)?, task.id.0];
+        Ok(self.connection.prepare_cached(update)?.execute(values).map(drop)?)
+    }
+
+    /// Each task, as its events leave it, whose row says something else. A row that an older host
+    /// has written since the upgrade is outdated rather than wrong, and is left out.
+    pub fn wrong_rows(&self) -> Result<Vec<Task>> {
+        let is_wrong = |task: &Task, row: &str| match decode::<Task>(row) {
+            Ok(cached) => cached.fold_version == FOLD_VERSION && cached != *task,
+            Err(_) => true,
+        };
+        self.at_once(|| self.replay_where(is_wrong)).map(|(tasks, _)| tasks)
+    }
+
+    /// Writes every row again from its events.
+    pub fn rebuild_rows(&self) -> Result<()> {
+        let writing = self.write()?;
+        self.store_replayed()?;
+        Ok(writing.transaction.commit()?)
+    }
+
+    /// The caller has begun a transaction.
+    pub(super) fn store_replayed(&self) -> Result<()> {
+        self.replay_where(|_, _| true)?.iter().try_for_each(|task| self.store(task))
+    }
+
+    /// A task whose events cannot be read is passed over; `select` reports it.
+    fn replay_where(&self, wanted: impl Fn(&Task, &str) -> bool) -> Result<Vec<Task>> {
+        let mut statement = self.connection.prepare("SELECT id, folded FROM tasks")?;
+        let (mut rows, mut tasks) = (statement.query([])?, Vec::new());
+        while let Some(row) = rows.next()? {
+            let cached = row.get_ref(1)?.as_str().unwrap_or_default();
+            let replayed = self.replay(TaskId(row.get(0)?), cached).ok();
+            tasks.extend(replayed.filter(|task| wanted(task, cached)));
+        }
+        Ok(tasks)
+    }
+
+    /// Frees the name and the ports of an unreadable task. Its events stay.
+    pub fn drop_unreadable(&self, task: &Unreadable) -> Result<()> {
+        let writing = self.write()?;
+        self.connection.execute("DELETE FROM tasks WHERE id = ?", [task.id.0])?;
+        Ok(writing.transaction.commit()?)
+    }
+}

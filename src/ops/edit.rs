@@ -1,0 +1,69 @@
+//! Replaces the terms that a task is judged by.
+
+use super::spawn::ensure_usable;
+use super::{Fleet, View};
+use crate::error::Result;
+use crate::model::{Event, Task, Terms};
+
+/// `None` leaves a part as it is.
+pub struct Edit {
+    pub checks: Option<Vec<String>>,
+    pub scope: Option<Vec<String>>,
+    /// Takes the set-up, the configured checks and their time limit from the configuration again.
+    pub reload: bool,
+}
+
+impl Fleet {
+    pub fn edit(&self, task: &Task, edit: &Edit) -> Result<View> {
+        let waiting = format!("{}: waiting for its checks to end", task.name());
+        let _not_checked = self.lock_or_say(&self.dir(task).verify_lock(), waiting)?;
+        let (task, _lock) = self.take(task.id)?;
+        if task.spec.headless.is_some() {
+            return self.refuse(task, "it is a headless run, which has no checks");
+        } else if task.retirement().is_some() && !task.is_merged() {
+            let reason = format!(
+                "it is retired; to judge its work anew, spawn a task with --base {}",
+                task.spec.branch
+            );
+            return self.refuse(task, reason);
+        }
+        let terms = self.edited_terms(&task, edit)?;
+        let is_unjudged = !task.wants_review()
+            && terms.acceptance.checks.is_empty()
+            && terms.acceptance.configured().is_empty();
+        if is_unjudged && !task.is_merged() && !task.is_of_goal() {
+            return self.refuse(
+                task,
+                "its run has no review, so with no check nothing would test its work",
+            );
+        }
+        // The repairs that the old terms cost it were not its fault.
+        self.view(
+            self.ledger
+                .update(task.id, |_| Ok(vec![Event::TermsChanged(terms), Event::Retried]))?,
+        )
+    }
+
+    fn edited_terms(&self, task: &Task, edit: &Edit) -> Result<Terms> {
+        let (mut terms, config) = (task.spec.terms(), self.config()?);
+        let acceptance = &mut terms.acceptance;
+        // Format 1 did not record which checks were configured, so those that are configured now are taken to be.
+        if acceptance.configured_checks.is_none() {
+            let configured =
+                acceptance.checks.extract_if(.., |check| config.checks.contains(check));
+            acceptance.configured_checks = Some(configured.collect());
+        }
+        if let Some(checks) = &edit.checks {
+            acceptance.checks.clone_from(checks);
+        }
+        if let Some(scope) = &edit.scope {
+            acceptance.scope.clone_from(scope);
+        }
+        if edit.reload {
+            (acceptance.configured_checks, acceptance.check_timeout) =
+                (Some(config.checks), config.check_timeout);
+            terms.setup = config.setup;
+        }
+        ensure_usable(&terms.acceptance).map(|()| terms)
+    }
+}

@@ -1,0 +1,246 @@
+//! Works out what a merge would bring, and which checks its result has to pass.
+
+use std::collections::HashSet;
+
+use super::Attempt;
+use crate::error::Result;
+use crate::git::{Presence, Range, Repo};
+use crate::model::{Branch, Check, CommitId, Merge, Task, TaskName, add_new};
+use crate::ops::Fleet;
+use crate::text::{counted, some_of};
+
+pub(super) struct MergePlan {
+    /// The task's own first.
+    pub checks: Vec<Check>,
+    /// The tasks whose work is in the result, and which this one did not start from.
+    pub beside: Vec<TaskName>,
+    /// A commit with the target's files, to merge with. It is the tip itself, unless the target's
+    /// history hides which of the task's commits it has.
+    pub stand_in: CommitId,
+}
+
+/// A merge in the ledger, of this task or another, that bears on a new one.
+struct Related {
+    task: Task,
+    merge: Merge,
+    /// In the new merge's target.
+    presence: Presence,
+    /// Whether it went into the task's own branch, and so comes along.
+    is_carried: bool,
+    /// Whether the task's branch has that task's commits.
+    is_in_branch: bool,
+}
+
+impl Attempt<'_> {
+    /// The inner error is why the merge is refused.
+    pub(super) fn plan(&self, tip: &CommitId) -> Result<std::result::Result<MergePlan, String>> {
+        let Self { fleet, task, head, into, .. } = *self;
+        let repo = Repo::from(&task.spec.repo);
+        let related = fleet.related_merges(task, head, into, tip)?;
+        let others = others_commits(task, head, into, tip, &related, self.squash)?;
+        if !others.unmerged.is_empty() {
+            let listed = some_of(&repo.headlines(&others.unmerged)?);
+            let brings = format!(
+                "{} that {into} lacks and that the task did not make: {listed}",
+                counted(others.unmerged.len(), "commit")
+            );
+            if !self.accepts_others {
+                return Ok(Err(format!(
+                    "it would bring {brings}. If that is wanted: fleet merge {} --into {into}",
+                    task.name()
+                )));
+            }
+            fleet.say(format!("warning: {}: it brings {brings}", task.name()));
+        }
+        if let Some(refusal) = fleet.why_submodules_would_break(task, head, tip)? {
+            return Ok(Err(refusal));
+        }
+        let stand_in = stand_in(task, head, tip, &related, others.merged)?;
+        let own = Range { excluded: &task.job_start().base, head };
+        if repo.is_ancestor(head, &stand_in)? && repo.has_none_of(tip, own)? {
+            return Ok(Err(format!(
+                "{into} has its commits but none of its changes, so git would merge nothing"
+            )));
+        }
+        let (mut checks, mut beside) = (task.spec.checks(), Vec::new());
+        let applies = |it: &&Related| {
+            it.task.id != task.id
+                && (it.is_carried || !matches!(it.presence, Presence::Absent | Presence::Reverted))
+        };
+        for Related { task, merge, .. } in
+            related.iter().filter(applies).filter(|it| !it.merge.is_empty())
+        {
+            add_new(&mut checks, merge.checks.iter().cloned());
+            add_new(&mut beside, [task.name().clone()]);
+        }
+        // Work of the tasks that it is built on comes along, so it is held to their checks too.
+        let mut ancestor = if others.unmerged.is_empty() { None } else { fleet.parent_of(task)? };
+        while let Some(parent) = ancestor.filter(|parent| !parent.is_merged()) {
+            add_new(&mut checks, parent.spec.checks());
+            ancestor = fleet.parent_of(&parent)?;
+        }
+        Ok(Ok(MergePlan { checks, beside, stand_in }))
+    }
+}
+
+impl Fleet {
+    /// The merges that a task has never been tested with, and those of commits that its branch has.
+    fn related_merges(
+        &self,
+        task: &Task,
+        head: &CommitId,
+        into: &Branch,
+        tip: &CommitId,
+    ) -> Result<Vec<Related>> {
+        let (repo, start) = (Repo::from(&task.spec.repo), task.job_start());
+        let all = self.ledger.merges(&repo.git_dir)?;
+        if all.is_empty() {
+            return Ok(Vec::new());
+        }
+        let set =
+            |excluded, head| repo.commits_in(Range { excluded, head }).map(HashSet::<_>::from_iter);
+        let (only_in_target, only_in_branch) = (set(&start.base, tip)?, set(tip, head)?);
+        let mut related: Vec<Related> = Vec::new();
+        for (at, id, landing) in all {
+            let Some(commit) = landing.commit() else { continue };
+            let (is_carried, is_in_branch) =
+                (only_in_branch.contains(commit), only_in_branch.contains(&landing.head));
+            // The ledger's order still holds after the user has rewritten the target, or the worker has merged it in.
+            let is_newer = at > start.at && start.at != Default::default();
+            if !(is_newer || is_carried || is_in_branch || only_in_target.contains(commit)) {
+                continue;
+            }
+            let Ok(other) = self.ledger.task(id) else { continue };
+            let Some(merge) = other.merges.iter().find(|merge| merge.commit == *commit).cloned()
+            else {
+                continue;
+            };
+            if merge.into == *into || is_carried || is_in_branch || only_in_target.contains(commit)
+            {
+                related.push(Related {
+                    task: other,
+                    merge,
+                    presence: Presence::Absent,
+                    is_carried,
+                    is_in_branch,
+                });
+            }
+        }
+        let found = repo.presence(&related.iter().map(|it| &it.merge).collect::<Vec<_>>(), tip)?;
+        related.iter_mut().zip(found).for_each(|(it, presence)| it.presence = presence);
+        // One that was undone no longer matters while the merge that redid it stands.
+        let stands = |it: &&Related| !it.merge.is_redone && it.presence.is_whole();
+        let standing: HashSet<_> = related.iter().filter(stands).map(|it| it.task.id).collect();
+        related.retain(|it| !it.merge.is_redone || !standing.contains(&it.task.id));
+        Ok(related)
+    }
+
+    /// A commit to merge into the task's branch in place of the target's tip. See [`MergePlan::stand_in`].
+    pub(in crate::ops) fn stand_in_for_target(
+        &self,
+        task: &Task,
+        head: &CommitId,
+        into: &Branch,
+        tip: &CommitId,
+    ) -> Result<CommitId> {
+        let mut related = self.related_merges(task, head, into, tip)?;
+        related.retain(|it| it.presence != Presence::Reverted);
+        let others = others_commits(task, head, into, tip, &related, true)?;
+        stand_in(task, head, tip, &related, others.merged)
+    }
+
+    pub(in crate::ops) fn why_submodules_would_break(
+        &self,
+        task: &Task,
+        head: &CommitId,
+        tip: &CommitId,
+    ) -> Result<Option<String>> {
+        let range = Range { excluded: tip, head };
+        let unpublished = Repo::from(&task.spec.repo).unpublished_submodules(
+            range,
+            &task.spec.worktree,
+            self.users_checkout()?,
+        )?;
+        Ok(unpublished.first().map(|(path, commit)| {
+            let folder = task.spec.worktree.join(path);
+            format!(
+                "it points the submodule {} at {}, which cannot be fetched from its remote, so `git submodule update` would fail; push that commit from {} first",
+                path.display(), commit.short(), folder.display()
+            )
+        }))
+    }
+}
+
+/// The commits on a task's branch that the target lacks and the task did not make.
+#[derive(Default)]
+struct Others {
+    /// The target does not have their changes.
+    unmerged: Vec<CommitId>,
+    /// The newest of them, if the target has all their changes in other commits.
+    merged: Option<CommitId>,
+}
+
+fn others_commits(
+    task: &Task,
+    head: &CommitId,
+    into: &Branch,
+    tip: &CommitId,
+    related: &[Related],
+    squash: bool,
+) -> Result<Others> {
+    let (repo, start) = (Repo::from(&task.spec.repo), task.job_start());
+    let range = Range { excluded: tip, head };
+    // An advisor's branch is made of its implementers' commits.
+    let mut commits = match &task.goal {
+        Some(goal) => repo.commits_in(Range { excluded: tip, head: &goal.terms.base })?,
+        None => repo.others_commits(&task.spec, &[&start.base, &task.spec.base], into, range)?,
+    };
+    for it in related
+        .iter()
+        .filter(|it| it.is_carried && it.merge.into == task.spec.branch && !commits.is_empty())
+        .collect::<Vec<_>>()
+    {
+        // The user has merged these into the task's branch, which makes them part of its work.
+        let adopted =
+            repo.commits_in(Range { excluded: &it.merge.base, head: &it.merge.commit })?;
+        commits.retain(|commit| !adopted.contains(commit));
+    }
+    let Some(newest) = commits.last().cloned() else { return Ok(Others::default()) };
+    let mut merged = repo.rebased_into(tip, head)?;
+    for it in related.iter().filter(|it| it.is_in_branch && it.presence.is_whole()) {
+        merged.extend(repo.commits_in(Range { excluded: &it.merge.base, head: &it.merge.head })?);
+    }
+    commits.retain(|commit| !merged.contains(commit));
+    // A squash brings no history, so it is enough that the target has the sum of their changes.
+    if squash && !commits.is_empty() && repo.has_sum_of(tip, &newest)? {
+        commits.clear();
+    }
+    Ok(Others { merged: commits.is_empty().then_some(newest), unmerged: commits })
+}
+
+/// Git chooses a merge base by history, and a squash, a rebase or a revert makes history mislead it.
+fn stand_in(
+    task: &Task,
+    head: &CommitId,
+    tip: &CommitId,
+    related: &[Related],
+    merged_others: Option<CommitId>,
+) -> Result<CommitId> {
+    let repo = Repo::from(&task.spec.repo);
+    let is_own_reverted =
+        |it: &&Related| it.task.id == task.id && it.presence == Presence::Reverted;
+    let mut parents = match related.iter().find(is_own_reverted) {
+        Some(reverted) => Vec::from_iter(repo.resolve(&format!("{}^", reverted.merge.commit))?),
+        None => vec![tip.clone()],
+    };
+    let own_is_undone = related.iter().any(|it| it.task.id == task.id && !it.presence.is_whole());
+    for it in related.iter().filter(|it| it.is_in_branch && it.presence.is_whole()) {
+        // Once the branch has merged that commit of the target in, history is right again.
+        let must_land_again = it.task.id == task.id && own_is_undone;
+        if !must_land_again && !repo.is_ancestor(&it.merge.found_in, head)? {
+            add_new(&mut parents, [it.merge.head.clone()]);
+        }
+    }
+    add_new(&mut parents, merged_others);
+    if parents == [tip.clone()] { Ok(tip.clone()) } else { repo.with_parents(tip, &parents) }
+}
