@@ -207,8 +207,14 @@ fn others_commits(
     }
     let Some(newest) = commits.last().cloned() else { return Ok(Others::default()) };
     let mut merged = repo.rebased_into(tip, head)?;
-    for it in related.iter().filter(|it| it.is_in_branch && it.presence.is_whole()) {
-        merged.extend(repo.commits_in(Range { excluded: &it.merge.base, head: &it.merge.head })?);
+    // Later merges come last, so the last word on a commit is the newest.
+    for it in related.iter().filter(|it| it.is_in_branch && it.task.id != task.id) {
+        let theirs = repo.commits_in(Range { excluded: &it.merge.base, head: &it.merge.head })?;
+        if it.presence.is_whole() {
+            merged.extend(theirs);
+        } else if it.presence == Presence::Reverted {
+            merged.retain(|commit| !theirs.contains(commit));
+        }
     }
     commits.retain(|commit| !merged.contains(commit));
     // A squash brings no history, so it is enough that the target has the sum of their changes.
