@@ -43,6 +43,8 @@ const DISPOSABLE: &[&str] = &[
     ".turbo/",
     ".parcel-cache/",
     "_build/",
+    "coverage/",
+    ".coverage",
     ".DS_Store",
     ".husky/_/",
 ];

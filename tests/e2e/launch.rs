@@ -99,7 +99,18 @@ fn an_agent_that_cannot_start_fails_with_its_words(agent: Agent) {
     assert_has(&row["summary"], "--no-such-flag");
 }
 
+fn a_workers_commands_find_the_callers_tools(agent: Agent) {
+    let mut world = World::new().with_agents();
+    world.script("tools/own-tool", "touch found");
+    world.put_on_path("tools");
+    world.write(".profile", "PATH=/usr/bin:/bin");
+    world.spawn_real(agent, "t", "run: own-tool", &["--check", "own-tool"]);
+    world.rest("t", 0);
+    assert!(world.worktree("t").join("found").exists(), "{:?}", world.model().tool_results());
+}
+
 crate::for_both_agents!(
+    a_workers_commands_find_the_callers_tools,
     mcp_servers_start_only_when_asked_for,
     the_model_and_effort_reach_the_api,
     an_agent_that_cannot_start_fails_with_its_words,

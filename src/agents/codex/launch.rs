@@ -59,7 +59,11 @@ pub(super) fn common_flags(
         folders.iter().filter(|_| trusts_them).map(|path| path.to_string_lossy().into_owned());
     let trust = format!("projects={}", each_set(trusted, "trust_level", "trusted".into()));
 
-    let mut settings = vec!["agents.enabled=false".to_owned()];
+    let mut settings = vec![
+        "agents.enabled=false".to_owned(),
+        // A login shell resets PATH, so commands would lose the caller's tools and virtual environment.
+        "allow_login_shell=false".to_owned(),
+    ];
     // Hooks could stop it at a review that is the person's to make.
     let mut disabled = vec!["hooks"];
     if !agent.mcp {
