@@ -12,6 +12,13 @@ fn script(world: &World) -> String {
     )
 }
 
+/// Codex calls fleet from a login shell, which finds it by the user's profile.
+fn world_with_a_profile() -> World {
+    let world = World::new().with_agents();
+    world.write(".profile", format!("PATH='{}'\n", world.env["PATH"]));
+    world
+}
+
 #[track_caller]
 fn assert_the_job_was_done(world: &World, caller: Agent) {
     let row = world.status("t");
@@ -46,7 +53,7 @@ fn claude_calls_fleet_and_finds_its_skill() {
 
 #[test]
 fn codex_is_told_the_remedy_for_its_sandbox_and_the_remedy_works() {
-    let world = World::new().with_agents();
+    let world = world_with_a_profile();
     world.fleet(&["skill", "install"]).exits(0);
     let codex = |script: &str| {
         let mut codex = world.command("codex", &["exec", "--sandbox=workspace-write", script]);
@@ -68,7 +75,7 @@ fn codex_is_told_the_remedy_for_its_sandbox_and_the_remedy_works() {
 
 #[test]
 fn codex_with_writable_state_is_still_told_about_tmux() {
-    let world = World::new().with_agents();
+    let world = world_with_a_profile();
     world.tmux(&["new-session", "-d", "cat"]);
     world.fleet(&["status"]).exits(0);
     let state = format!("--add-dir={}/.local", world.home.display());

@@ -323,16 +323,12 @@ fn responses(verb: &str, text: &str) -> Reply {
             ];
             return refusal(429, &error, &headers);
         }
-        "run" => {
-            call("exec_command", json!({ "cmd": text, "yield_time_ms": 30_000 }))
-        }
+        "run" => call("exec_command", json!({ "cmd": text, "yield_time_ms": 30_000 })),
         "ask" => call(
             "exec_command",
             json!({ "cmd": text, "sandbox_permissions": "require_escalated", "justification": "May I?" }),
         ),
-        "background" => {
-            call("exec_command", json!({ "cmd": text, "yield_time_ms": 250 }))
-        }
+        "background" => call("exec_command", json!({ "cmd": text, "yield_time_ms": 250 })),
         "question" => {
             let mut asked = question();
             asked["questions"][0]["id"] = "database".into();
