@@ -121,7 +121,7 @@ impl Repo {
         Ok(false)
     }
 
-    pub(super) fn merge_changes_nothing(&self, tip: &CommitId, head: &CommitId) -> Result<bool> {
+    pub fn merge_changes_nothing(&self, tip: &CommitId, head: &CommitId) -> Result<bool> {
         let merge = ["merge-tree", "--write-tree", "--allow-unrelated-histories", &tip.0, &head.0];
         let merged = self.git(&merge).answer()?;
         Ok(merged == Some(self.git(&["rev-parse", &format!("{tip}^{{tree}}")]).text()?))

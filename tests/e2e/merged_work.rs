@@ -91,6 +91,26 @@ fn a_second_merge_after_a_squash_brings_just_what_is_new() {
 }
 
 #[test]
+fn a_merge_after_only_the_later_work_was_taken_out_deletes_what_that_deleted() {
+    let rebase =
+        "GIT_COMMITTER_DATE='2000000000 +0000' git rebase -qf $(git rev-list --max-parents=0 HEAD)";
+    for (first, second) in [
+        ("true", format!("fleet merge a; {rebase}; git reset -q --hard HEAD^")),
+        ("fleet merge a --squash", "fleet merge a --squash; git revert --no-edit HEAD".into()),
+        ("fleet merge a --squash", "fleet merge a --squash; git reset -q --hard HEAD^".into()),
+    ] {
+        let world = World::new();
+        world.built("a", "put temporary x", &[]);
+        world.sh(first);
+        world.follow_up("a", "git rm -q temporary; put new x");
+        world.sh(&second);
+        assert_eq!(world.files_in("main"), "README temporary", "{second}");
+        world.row(&["merge", "a"], 0);
+        assert_eq!(world.files_in("main"), "README new", "{second}");
+    }
+}
+
+#[test]
 fn sending_a_squashed_task_back_does_not_bring_back_what_it_deleted() {
     let world = World::new();
     world.built("a", "put temporary x", &["--check", "test ! -e old -o -e glue"]);

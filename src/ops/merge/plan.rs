@@ -239,14 +239,39 @@ fn stand_in(
         Some(reverted) => Vec::from_iter(repo.resolve(&format!("{}^", reverted.merge.commit))?),
         None => vec![tip.clone()],
     };
-    let own_is_undone = related.iter().any(|it| it.task.id == task.id && !it.presence.is_whole());
-    for it in related.iter().filter(|it| it.is_in_branch && it.presence.is_whole()) {
+    let mut own_is_undone = false;
+    for it in related {
+        let is_own = it.task.id == task.id;
+        own_is_undone |= is_own && !it.presence.is_whole();
+        // The head of a later merge would hide the commits of one that has to land again.
+        let counts = it.is_in_branch && it.presence.is_whole() && !(is_own && own_is_undone);
         // Once the branch has merged that commit of the target in, history is right again.
-        let must_land_again = it.task.id == task.id && own_is_undone;
-        if !must_land_again && !repo.is_ancestor(&it.merge.found_in, head)? {
+        if counts && !repo.is_ancestor(&it.merge.found_in, head)? {
             add_new(&mut parents, [it.merge.head.clone()]);
         }
     }
     add_new(&mut parents, merged_others);
-    if parents == [tip.clone()] { Ok(tip.clone()) } else { repo.with_parents(tip, &parents) }
+    let mut stand_in =
+        if parents == [tip.clone()] { tip.clone() } else { repo.with_parents(tip, &parents)? };
+    // The user may have kept the first commits of an undone merge. What later ones delete has to go.
+    for commit in undone_commits(&repo, related, Range { excluded: &stand_in, head })? {
+        if commit != *head && repo.merge_changes_nothing(&stand_in, &commit)? {
+            stand_in = repo.with_parents(tip, &[stand_in, commit])?;
+        }
+    }
+    Ok(stand_in)
+}
+
+/// The commits in `range` that were part of a merge which the target no longer has whole; oldest first.
+fn undone_commits(repo: &Repo, related: &[Related], range: Range) -> Result<Vec<CommitId>> {
+    let mut undone = HashSet::new();
+    for Related { merge, .. } in related.iter().filter(|it| !it.presence.is_whole()) {
+        // Git may have collected the commits of a branch that was rewritten since.
+        if let Some(head) = repo.resolve(&merge.head.0)? {
+            undone.extend(repo.commits_in(Range { excluded: &merge.base, head: &head })?);
+        }
+    }
+    let mut commits = if undone.is_empty() { Vec::new() } else { repo.commits_in(range)? };
+    commits.retain(|commit| undone.contains(commit));
+    Ok(commits)
 }
