@@ -111,7 +111,9 @@ impl Fleet {
             .add_scratch(&source, &dir, &base, &shell.logs)
             .and_then(|()| rehearse(&shell, &base, &config.setup, &config.checks));
         files::remove_tree(&shell.scratch)?;
-        self.discard_checkout(&repo, &dir).and(tried)
+        let mut found = self.discard_checkout(&repo, &dir).and(tried)?;
+        found.warnings.splice(..0, project::manifest_problems(top));
+        Ok(found)
     }
 }
 

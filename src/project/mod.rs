@@ -112,6 +112,27 @@ pub fn file_that_needs_setup(folder: &Path) -> Option<&'static str> {
         .or_else(|| python::file_that_needs_setup(folder))
 }
 
+/// Says which manifests cannot be parsed, since the proposal leaves out what they would have told.
+pub fn manifest_problems(top: &Path) -> Vec<String> {
+    let problem_in = |name: &str| {
+        let text = match files::read_text(&top.join(name), LARGEST_MANIFEST) {
+            Ok(text) => text,
+            Err(error) => return Some(error.message),
+        };
+        let cause = if name.ends_with(".json") {
+            serde_json::from_str::<serde_json::Value>(&text).err()?.to_string()
+        } else {
+            text.parse::<toml::Table>().err()?.message().to_owned()
+        };
+        Some(format!("{name} is not valid, so the proposal may lack something: {cause}"))
+    };
+    ["package.json", "pyproject.toml", "Cargo.toml"]
+        .into_iter()
+        .filter(|name| top.join(name).exists())
+        .filter_map(problem_in)
+        .collect()
+}
+
 /// Whether breaking this file should make a project's checks fail. Tests and tools' settings are left
 /// out, since breaking those would fail even checks that run some other copy of the code.
 pub fn is_product_code(path: &Path) -> bool {

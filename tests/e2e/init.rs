@@ -53,6 +53,15 @@ fn it_warns_of_settings_that_would_not_work() {
 }
 
 #[test]
+fn it_names_a_manifest_that_it_cannot_read() {
+    let world = with_makefile("sh main.sh");
+    world.write("app/package.json", r#"{"scripts": {"test": "jest"},}"#);
+    let warning = &world.json(&["init"], 0)["warnings"][0];
+    assert_has(warning, "package.json is not valid");
+    assert_has(warning, "trailing comma at line 1");
+}
+
+#[test]
 fn on_a_terminal_it_asks_before_it_replaces_a_file() {
     let world = with_makefile("sh main.sh");
     world.write("app/.fleet.toml", "checks = ['sh main.sh']");

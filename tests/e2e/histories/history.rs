@@ -57,7 +57,7 @@ impl History {
             let task = self.random.usize(..self.model.tasks.len());
             match self.random.u8(..22) {
                 0..=3 if self.model.tasks.len() < MOST_TASKS => self.spawn(),
-                0..=3 | 4..=9 => self.merge(task),
+                0..=9 => self.merge(task),
                 10 => self.run(),
                 11 => self.commit_by_hand(task),
                 12..=13 => self.follow_up(task),
