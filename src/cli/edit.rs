@@ -65,6 +65,9 @@ fn describe(View { task, .. }: &View) -> String {
         crate::model::State::Done => {
             format!("edited; to judge it by these terms: fleet verify {name}")
         }
+        crate::model::State::Failed if task.turn.is_none() => {
+            format!("edited; to start it with these terms: fleet resume {name}")
+        }
         _ => format!("edited; its worker is not told, so to tell it: fleet send {name} TEXT"),
     };
     for (label, lines) in [

@@ -70,6 +70,7 @@ fn cells(view: &View) -> Vec<Cell> {
         (Some(retirement), _) if retirement.abandoned => "retired: abandoned, and rescued".into(),
         (Some(_), _) => "retired".into(),
         (None, Some(reason)) => format!("kept: {reason}"),
+        (None, None) if view.task.is_merged() => "merged: it can be retired".into(),
         (None, None) => "kept: it can be retired".into(),
     };
     vec![

@@ -113,6 +113,16 @@ impl Advance {
                 .git(&["update-index", "-q", "--refresh"])
                 .env("GIT_INDEX_FILE", &trial)
                 .answer()?;
+            let edited = checkout.git(&["diff-files", "-z", "--name-only", "--diff-filter=d"]);
+            let mut edited = edited.env("GIT_INDEX_FILE", &trial).paths()?;
+            edited.retain(|path| changes.iter().any(|change| change.path == *path));
+            if !edited.is_empty() {
+                let problem = format!(
+                    "it would overwrite your uncommitted edits to {}, so commit or stash them",
+                    some_paths(&edited)
+                );
+                return Err(Error::new(Code::Git, problem));
+            }
             read_tree(&trial, &["--dry-run"])?;
             fs::rename(&trial, &next).at("move", &trial).map(|()| changes)
         };
@@ -141,7 +151,7 @@ impl Advance {
         let staged: HashSet<_> = checkout.git(&staged).paths()?.into_iter().collect();
         let diff = ["diff-tree", "-r", "-z", "--no-renames", &self.from.0, &self.to.0];
         let mut changes = to_changes(&checkout.git(&diff).records()?);
-        changes.retain(|change| !change.is_submodule && !staged.contains(&change.path));
+        changes.retain(|change| !change.is_submodule() && !staged.contains(&change.path));
         Ok(changes)
     }
 }

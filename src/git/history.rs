@@ -9,7 +9,7 @@ impl Repo {
         Ok(self.git(&["merge-base", "--is-ancestor", &ancestor.0, &of.0]).answer()?.is_some())
     }
 
-    pub(super) fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
+    pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
         self.git(&["merge-base", &one.0, &other.0]).commit()
     }
 

@@ -9,10 +9,13 @@ mod include;
 mod inspect;
 mod merge;
 mod own_work;
+mod presence;
 mod pristine;
 mod remote;
 mod repo;
 mod rescue;
+mod reverts;
+mod stand_in;
 mod strip;
 mod submodules;
 mod user_checkout;
@@ -29,7 +32,8 @@ pub use advance::{Advance, Advanced};
 pub use hooks::SharedSettings;
 pub use ignores::IgnoreSource;
 pub use inspect::{Dirt, Inspection};
-pub use own_work::{Presence, Range};
+pub use own_work::Range;
+pub use presence::Presence;
 pub use repo::Repo;
 pub use user_checkout::UserCheckout;
 pub use worktrees::Checkout;
@@ -55,8 +59,14 @@ const LOCK_PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
 struct Change {
     path: PathBuf,
     is_added: bool,
-    is_submodule: bool,
+    new_mode: String,
     new_object: String,
+}
+
+impl Change {
+    fn is_submodule(&self) -> bool {
+        self.new_mode == SUBMODULE_MODE
+    }
 }
 
 /// Tries until there is a result, or `LOCK_PATIENCE` is spent.
@@ -215,11 +225,16 @@ fn to_changes(records: &[Vec<u8>]) -> Vec<Change> {
         Some(Change {
             path: to_path(&pair[1]),
             is_added: old_mode == ":000000",
-            is_submodule: new_mode == SUBMODULE_MODE,
+            new_mode: new_mode.into(),
             new_object: new_object.into(),
         })
     };
     records.chunks_exact(2).filter_map(change).collect()
+}
+
+/// For `--stdin`.
+fn lines<'a>(commits: impl IntoIterator<Item = &'a CommitId>, prefix: &str) -> String {
+    commits.into_iter().map(|commit| format!("{prefix}{commit}\n")).collect()
 }
 
 fn to_records(bytes: &[u8]) -> Vec<Vec<u8>> {

@@ -20,7 +20,7 @@ impl Repo {
         };
         let mut unpublished = Vec::new();
         for Change { path, new_object, .. } in
-            self.changes(&fork, range.head)?.into_iter().filter(|it| it.is_submodule)
+            self.changes(&fork, range.head)?.into_iter().filter(|it| it.is_submodule())
         {
             let commit = CommitId(new_object);
             let is_published = is_under(&worktree.join(&path), &commit, "refs/remotes/")

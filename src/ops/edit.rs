@@ -44,6 +44,25 @@ impl Fleet {
         )
     }
 
+    /// A task keeps the checks that it began with, which may surprise someone who has added one since.
+    pub(super) fn warn_of_new_checks(&self, task: &Task) {
+        let own = task.spec.check_commands();
+        let mut added = self.config().map(|config| config.checks).unwrap_or_default();
+        added.retain(|check| !own.contains(check));
+        if !added.is_empty() {
+            let (name, added) = (task.name(), added.join("`, `"));
+            self.say(format!("warning: {name}: it began before the configuration had the check `{added}`, so that does not apply. To apply it: fleet edit {name} --reload"));
+        }
+    }
+
+    /// The same for set-up, which someone may have mended after it failed.
+    pub(super) fn warn_of_new_setup(&self, task: &Task) {
+        if self.config().is_ok_and(|config| config.setup != task.spec.setup) {
+            let name = task.name();
+            self.say(format!("warning: {name}: it keeps the set-up that it began with. To use the one in the configuration: fleet edit {name} --reload"));
+        }
+    }
+
     fn edited_terms(&self, task: &Task, edit: &Edit) -> Result<Terms> {
         let (mut terms, config) = (task.spec.terms(), self.config()?);
         let acceptance = &mut terms.acceptance;

@@ -30,6 +30,9 @@ impl Fleet {
                 Some(Resumed::Conversation),
             ));
         }
+        if task.live_worker().is_none() && task.turn.is_none() {
+            self.warn_of_new_setup(&task);
+        }
         let (task, resumed) = self.ensure_worker(task, afresh, &lock)?;
         Ok((self.view(task)?, resumed))
     }

@@ -36,8 +36,8 @@ impl Proposal {
         if has(".gitmodules") {
             proposal.add("submodules", &["git submodule update --init --recursive"], &[]);
         }
-        node::propose(top, &mut proposal);
-        python::propose(top, &mut proposal);
+        node::propose(top, ignored, &mut proposal);
+        python::propose(top, ignored, &mut proposal);
         if has("Cargo.toml") {
             let is_workspace = toml_in(top, "Cargo.toml").contains_key("workspace");
             proposal.add(
@@ -198,6 +198,16 @@ mod tests {
         let proposal = Proposal::for_checkout(top.path(), &[]);
         assert!(proposal.config().parse::<toml::Table>().is_ok());
         format!("{} => {}", proposal.setup.join("; "), proposal.checks.join("; "))
+    }
+
+    #[test]
+    fn a_lock_file_that_git_ignores_is_not_relied_on() {
+        for (lock_file, setup) in [("package-lock.json", "npm install"), ("uv.lock", "uv sync")] {
+            let top = tempfile::tempdir().unwrap();
+            std::fs::write(top.path().join("package.json"), "{}").unwrap();
+            std::fs::write(top.path().join(lock_file), "").unwrap();
+            assert_eq!(Proposal::for_checkout(top.path(), &[lock_file.into()]).setup, [setup]);
+        }
     }
 
     #[test]

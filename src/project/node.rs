@@ -1,6 +1,6 @@
 //! Projects with a `package.json`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -32,7 +32,7 @@ pub fn has_dependencies(folder: &Path) -> bool {
             || has_lock_file)
 }
 
-pub fn propose(top: &Path, proposal: &mut Proposal) {
+pub fn propose(top: &Path, ignored: &[PathBuf], proposal: &mut Proposal) {
     let manifest = manifest(top);
     if !manifest.is_object() {
         return;
@@ -42,6 +42,10 @@ pub fn propose(top: &Path, proposal: &mut Proposal) {
         || LOCK_FILES.into_iter().filter(|(_, tool, _)| named.is_none_or(|named| named == *tool));
     let (tool, install) =
         match (known().find(|(file, ..)| top.join(file).exists()), named.and(known().next())) {
+            // A worktree does not have a lock file that git ignores.
+            (Some((file, tool, _)), _) if ignored.contains(&file.into()) => {
+                (tool, format!("{tool} install"))
+            }
             // Yarn 2 and later have another flag, and this heading in their lock file.
             (Some((file, "yarn", _)), _) if text_in(top, file).contains("__metadata:") => {
                 ("yarn", "yarn install --immutable".into())

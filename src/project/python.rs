@@ -1,6 +1,6 @@
 //! Python projects, under uv, poetry or plain pip.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use toml::Value;
 
@@ -30,7 +30,7 @@ pub fn file_that_needs_setup(folder: &Path) -> Option<&'static str> {
     manifests.into_iter().find(|file| !has_environment && folder.join(file).exists())
 }
 
-pub fn propose(top: &Path, proposal: &mut Proposal) {
+pub fn propose(top: &Path, ignored: &[PathBuf], proposal: &mut Proposal) {
     let (has, pyproject) =
         (|name: &str| top.join(name).exists(), Value::Table(toml_in(top, "pyproject.toml")));
     let at = |keys: &[&str]| keys.iter().try_fold(&pyproject, |table, key| table.get(key));
@@ -56,9 +56,11 @@ pub fn propose(top: &Path, proposal: &mut Proposal) {
             .map(|name| format!(" --extra {name}"))
             .into_iter()
             .chain(group.map(|name| format!(" --group {name}")));
+        // A worktree does not have a lock file that git ignores.
+        let frozen = if ignored.contains(&"uv.lock".into()) { "" } else { " --frozen" };
         (
             "uv",
-            vec![format!("uv sync --frozen{}", sets.collect::<String>())],
+            vec![format!("uv sync{frozen}{}", sets.collect::<String>())],
             format!("uv run --no-sync {runner}"),
         )
     } else if has("poetry.lock") || at(&["tool", "poetry"]).is_some() {

@@ -25,6 +25,26 @@ fn a_typo_in_a_check_can_be_mended() {
 }
 
 #[test]
+fn a_task_with_older_terms_than_the_configuration_points_to_reload() {
+    let world = World::new();
+    world.built("t", "put t x", &[]);
+    world.write("app/.fleet.toml", "checks = ['false']\nsetup = ['false']");
+    let warning = world.fleet(&["merge", "t"]).exits(0).stderr;
+    assert_has(
+        &warning,
+        "the check `false`, so that does not apply. To apply it: fleet edit t --reload",
+    );
+
+    world.fleet(&["spawn", "u", "--agent", "crew", "--prompt", "finish"]);
+    assert_eq!(world.rest("u", 4)["state"], "failed");
+    world.write("app/.fleet.toml", "setup = ['true']");
+    assert_has(&world.fleet(&["resume", "u"]).stderr, "fleet edit u --reload");
+    world.rest("u", 4);
+    assert_has(&world.fleet(&["edit", "u", "--reload"]).exits(0).stdout, "fleet resume u");
+    world.sh("fleet resume u; fleet wait u");
+}
+
+#[test]
 fn reload_takes_setup_and_checks_from_the_configuration_again() {
     let world = World::new();
     world.write("app/.fleet.toml", "checks = ['false']");

@@ -75,12 +75,13 @@ fn the_users_own_files_stay_and_the_task_needs_the_person() {
     let world = World::new();
     world.sh("git config merge.autoStash true");
     world.built("t", "put README theirs; put local theirs", &[]);
-    for (block, file, clear) in [
-        ("echo mine > README", "README", "git checkout -q README"),
+    for (block, cause, clear) in [
+        ("echo mine > README", "uncommitted edits to README", "git checkout -q README"),
         ("echo local >> .git/info/exclude; echo mine > local", "local", "rm local"),
     ] {
         world.sh(block);
-        assert_has(&world.row(&["merge", "t"], 4)["reason"], file);
+        assert_has(&world.row(&["merge", "t"], 4)["reason"], cause);
+        let file = cause.rsplit(' ').next().unwrap();
         assert_eq!(
             world.sh(&format!("cat {file}; git log --format=%s; git stash list")),
             "mine\nstart"

@@ -14,6 +14,9 @@ fn work_that_the_user_takes_out_is_not_merged_and_can_be_merged_again() {
         ),
         ("", "git revert --no-edit -m1 HEAD"),
         ("--squash", "git revert --no-edit HEAD"),
+        ("", "git revert -n -m1 HEAD; git commit -qm 'Back it out'"),
+        ("", "git revert --no-edit fleet/a"),
+        ("--squash", "git rm -q a; git commit -qm 'Not wanted'"),
     ] {
         let world = World::new();
         world.built("a", "put a x", &[]);
@@ -26,6 +29,75 @@ fn work_that_the_user_takes_out_is_not_merged_and_can_be_merged_again() {
             assert_has(&row["reason"], "main no longer has its work");
         }
     }
+}
+
+#[test]
+fn a_revert_is_seen_whatever_else_has_happened_to_its_files() {
+    let world = World::new();
+    world.sh("seq 20 > list; git add .; git commit -qm list");
+    world.built("a", "put list \"$(seq 21)\"", &[]);
+    world.sh("fleet merge a; merge=$(git rev-parse HEAD); seq 0 21 > list; git commit -qam top; git revert -n -m1 $merge; git commit -qm undo");
+    assert_eq!(world.status("a")["state"], "done");
+    world.sh("seq 0 19 > list; git commit -qam bottom");
+    assert_eq!(world.status("a")["state"], "done");
+    world.sh("git revert --no-edit HEAD HEAD^");
+    assert_eq!(world.status("a")["state"], "merged");
+}
+
+#[test]
+fn work_that_a_later_task_removes_stays_merged() {
+    let world = World::new();
+    world.built("a", "put scaffold x", &[]);
+    world.sh("fleet merge a");
+    world.built("b", "git rm -q scaffold; put b x", &[]);
+    world.sh("fleet merge b; GIT_COMMITTER_DATE='2000000000 +0000' git rebase -qf $(git rev-list --max-parents=0 HEAD)");
+    assert_eq!([&world.status("a")["state"], &world.status("b")["state"]], ["merged"; 2]);
+    assert_has(&world.fleet(&["merge", "a"]).exits(0).stderr, "merged already");
+}
+
+#[test]
+fn sending_a_reverted_task_back_keeps_its_work() {
+    let world = World::new();
+    world.built("a", "put a x", &["--check", "test ! -e old -o -e glue"]);
+    world.sh(
+        "fleet merge a; git revert --no-edit -m1 HEAD; touch old; git add .; git commit -qm old",
+    );
+    world.row(&["merge", "a"], 3);
+    world.write("again-a", "put glue x; finish");
+    world.sh("fleet repair a; fleet wait a --verify; fleet merge a");
+    assert_eq!(world.files_in("main"), "README a glue old");
+}
+
+#[test]
+fn a_task_is_said_to_be_built_on_work_that_was_reverted() {
+    let world = World::new();
+    world.built("a", "put a x", &[]);
+    world.built("b", "put b x", &["--base", "fleet/a"]);
+    world.sh("fleet merge a; git revert --no-edit -m1 HEAD");
+    assert_has(&world.fleet(&["merge", "b"]).exits(0).stderr, "it is built on a, whose work main");
+    assert_eq!(world.files_in("main"), "README b");
+}
+
+#[test]
+fn a_merge_after_only_the_earlier_work_was_dropped_brings_that_back() {
+    let world = World::new();
+    world.built("a", "put first x", &[]);
+    world.sh("fleet merge a --squash");
+    world.follow_up("a", "put second x; put temporary x");
+    world.sh("fleet merge a --squash; git rebase -q --onto HEAD~2 HEAD^; fleet merge a --squash; git reset -q --hard HEAD^");
+    world.follow_up("a", "git rm -q temporary; put second y");
+    world.row(&["merge", "a"], 0);
+    assert_eq!(world.sh("ls | xargs; cat second"), "README first second\ny");
+}
+
+#[test]
+fn kept_lines_that_the_task_has_since_removed_go_too() {
+    let world = World::new();
+    world.sh("seq 20 > list; git add .; git commit -qm list");
+    world.built("a", "put list \"$(seq 21)\"; put list \"$(seq 20)\"; put new x", &[]);
+    world.sh("fleet merge a; git reset -q --hard HEAD^; git cherry-pick fleet/a~2; seq 0 21 > list; git commit -qam top");
+    world.row(&["merge", "a"], 0);
+    assert_eq!(world.sh("cat list"), world.sh("seq 0 20"));
 }
 
 #[test]
@@ -50,6 +122,26 @@ fn a_commit_after_the_merge_is_not_merged() {
     world.sh_in(&world.worktree("a"), "echo y > a; git commit -qam more");
     let row = world.status("a");
     assert_eq!([&row["state"], &row["verdict"]], ["done", "claimed"]);
+}
+
+#[test]
+fn nor_is_one_that_was_made_while_the_merge_was_reverted() {
+    let world = World::new();
+    world.built("a", "put a x", &[]);
+    world.sh("fleet merge a --squash; git revert --no-edit HEAD; fleet status");
+    world.sh_in(&world.worktree("a"), "echo y > a; git commit -qam more");
+    world.sh("git reset -q --hard HEAD^");
+    assert_eq!(world.status("a")["state"], "done");
+}
+
+#[test]
+fn dropping_a_commit_that_only_deleted_the_tasks_own_file_undoes_its_merge() {
+    let world = World::new();
+    world.built("a", "put a x; put temporary x; git rm -q temporary; git commit -qm tidy", &[]);
+    world.sh("fleet merge a; GIT_COMMITTER_DATE='2000000000 +0000' git rebase -qf $(git rev-list --max-parents=0 HEAD); git reset -q --hard HEAD^");
+    assert_eq!(world.status("a")["state"], "done");
+    world.row(&["merge", "a"], 0);
+    assert_eq!(world.files_in("main"), "README a");
 }
 
 #[test]

@@ -49,12 +49,20 @@ impl Fleet {
         Ok(task)
     }
 
+    /// The commits of all of fleet's merges in this repository, oldest first.
+    pub(super) fn landed_commits(&self, repo: &Repo) -> Result<Vec<CommitId>> {
+        let merges = self.ledger.merges(&repo.git_dir)?;
+        Ok(merges.iter().filter_map(|(.., landing)| landing.commit().cloned()).collect())
+    }
+
     /// A target that has been deleted or renamed says nothing either way.
     fn confirm(&self, repo: &Repo, into: &Branch, tasks: &mut [&mut Task]) -> Result<()> {
         let branches =
             tasks.iter().filter(|task| task.retirement().is_none()).map(|task| &task.spec.branch);
         let tips = repo.tips(branches.chain([into]))?;
         let Some(tip) = tips.get(into).cloned() else { return Ok(()) };
+        self.look_for_work(repo, into, &tip, tasks)?;
+        // This comes second, since work that was found again may have been added to meanwhile.
         for task in tasks.iter_mut().filter(|task| task.retirement().is_none() && task.is_merged())
         {
             let new_head =
@@ -69,6 +77,17 @@ impl Fleet {
                 **task = self.ledger.update(task.id, events)?;
             }
         }
+        Ok(())
+    }
+
+    /// Records each merge whose work has left the target, or has come back.
+    fn look_for_work(
+        &self,
+        repo: &Repo,
+        into: &Branch,
+        tip: &CommitId,
+        tasks: &mut [&mut Task],
+    ) -> Result<()> {
         let mut seen = self.merges_seen.0.borrow_mut();
         let mut due: Vec<(usize, Merge)> = Vec::new();
         for (index, task) in tasks.iter().enumerate() {
@@ -76,11 +95,15 @@ impl Fleet {
                 merge.into == *into
                     && !merge.is_empty()
                     && !merge.is_redone
-                    && seen.get(&(task.id, merge.commit.clone())) != Some(&tip)
+                    && seen.get(&(task.id, merge.commit.clone())) != Some(tip)
             };
             due.extend(task.merges.iter().filter(is_due).map(|merge| (index, merge.clone())));
         }
-        let found = repo.presence(&due.iter().map(|(_, merge)| merge).collect::<Vec<_>>(), &tip)?;
+        if due.is_empty() {
+            return Ok(());
+        }
+        let merges: Vec<_> = due.iter().map(|(_, merge)| merge).collect();
+        let found = repo.presence(&merges, tip, &self.landed_commits(repo)?)?;
         for ((index, merge), presence) in due.into_iter().zip(found) {
             let commit = merge.commit;
             seen.insert((tasks[index].id, commit.clone()), tip.clone());

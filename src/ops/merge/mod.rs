@@ -3,6 +3,7 @@
 pub mod advance;
 mod confirm;
 mod plan;
+mod stand_in;
 mod target;
 mod trial;
 
@@ -76,12 +77,17 @@ impl Fleet {
         if task.is_merged_at(view.head.as_ref())
             && task.landing.as_ref().is_some_and(|it| it.into == into)
         {
+            self.say(format!("{}: it is merged already, so there is nothing to do", task.name()));
             return Ok(view);
         }
         let (Some(head), None) = (&view.head, why_not_merge(&view, &into)) else {
             return Ok(View { refusal: why_not_merge(&view, &into), ..view });
         };
         let course = task.course.as_ref();
+        // A run's terms are fixed on purpose, so that its user may switch branch.
+        if course.is_none() {
+            self.warn_of_new_checks(task);
+        }
         // A run's target counts as named only for a task that was asked to start from somewhere else.
         let has_other_base = task.spec.base_ref != Some(into.reference());
         let attempt = Attempt {

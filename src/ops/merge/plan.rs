@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::Attempt;
+use super::stand_in::Sides;
 use crate::error::Result;
 use crate::git::{Presence, Range, Repo};
 use crate::model::{Branch, Check, CommitId, Merge, Task, TaskName, add_new};
@@ -14,17 +15,18 @@ pub(super) struct MergePlan {
     pub checks: Vec<Check>,
     /// The tasks whose work is in the result, and which this one did not start from.
     pub beside: Vec<TaskName>,
-    /// A commit with the target's files, to merge with. It is the tip itself, unless the target's
-    /// history hides which of the task's commits it has.
+    /// The commit to merge with in place of the tip. See [`Sides::stand_in`].
     pub stand_in: CommitId,
+    /// Whether the target has the task's work already.
+    pub is_there: bool,
 }
 
 /// A merge in the ledger, of this task or another, that bears on a new one.
-struct Related {
-    task: Task,
-    merge: Merge,
+pub(super) struct Related {
+    pub task: Task,
+    pub merge: Merge,
     /// In the new merge's target.
-    presence: Presence,
+    pub presence: Presence,
     /// Whether it went into the task's own branch, and so comes along.
     is_carried: bool,
     /// Whether the task's branch has that task's commits.
@@ -36,7 +38,9 @@ impl Attempt<'_> {
     pub(super) fn plan(&self, tip: &CommitId) -> Result<std::result::Result<MergePlan, String>> {
         let Self { fleet, task, head, into, .. } = *self;
         let repo = Repo::from(&task.spec.repo);
-        let related = fleet.related_merges(task, head, into, tip)?;
+        let landed = fleet.landed_commits(&repo)?;
+        let sides = Sides { task, head, into, tip, landed: &landed };
+        let related = fleet.related_merges(&sides)?;
         let others = others_commits(task, head, into, tip, &related, self.squash)?;
         if !others.unmerged.is_empty() {
             let listed = some_of(&repo.headlines(&others.unmerged)?);
@@ -55,12 +59,22 @@ impl Attempt<'_> {
         if let Some(refusal) = fleet.why_submodules_would_break(task, head, tip)? {
             return Ok(Err(refusal));
         }
-        let stand_in = stand_in(task, head, tip, &related, others.merged)?;
+        let stand_in = sides.stand_in(&related, others.merged)?;
+        let is_there =
+            repo.is_ancestor(head, &stand_in)? && repo.have_same_files(tip, &stand_in)?;
         let own = Range { excluded: &task.job_start().base, head };
-        if repo.is_ancestor(head, &stand_in)? && repo.has_none_of(tip, own)? {
+        if is_there && repo.has_none_of(tip, own)? {
             return Ok(Err(format!(
                 "{into} has its commits but none of its changes, so git would merge nothing"
             )));
+        }
+        for it in
+            related.iter().filter(|it| it.task.id != task.id && it.presence == Presence::Reverted)
+        {
+            if !it.is_in_branch && repo.is_ancestor(&it.merge.head, head).unwrap_or(false) {
+                let (name, other) = (task.name(), it.task.name());
+                fleet.say(format!("warning: {name}: it is built on {other}, whose work {into} no longer has; it is merged without that work"));
+            }
         }
         let (mut checks, mut beside) = (task.spec.checks(), Vec::new());
         let applies = |it: &&Related| {
@@ -79,19 +93,14 @@ impl Attempt<'_> {
             add_new(&mut checks, parent.spec.checks());
             ancestor = fleet.parent_of(&parent)?;
         }
-        Ok(Ok(MergePlan { checks, beside, stand_in }))
+        Ok(Ok(MergePlan { checks, beside, stand_in, is_there }))
     }
 }
 
 impl Fleet {
     /// The merges that a task has never been tested with, and those of commits that its branch has.
-    fn related_merges(
-        &self,
-        task: &Task,
-        head: &CommitId,
-        into: &Branch,
-        tip: &CommitId,
-    ) -> Result<Vec<Related>> {
+    fn related_merges(&self, sides: &Sides) -> Result<Vec<Related>> {
+        let Sides { task, head, into, tip, landed } = *sides;
         let (repo, start) = (Repo::from(&task.spec.repo), task.job_start());
         let all = self.ledger.merges(&repo.git_dir)?;
         if all.is_empty() {
@@ -126,16 +135,20 @@ impl Fleet {
                 });
             }
         }
-        let found = repo.presence(&related.iter().map(|it| &it.merge).collect::<Vec<_>>(), tip)?;
+        let found =
+            repo.presence(&related.iter().map(|it| &it.merge).collect::<Vec<_>>(), tip, landed)?;
         related.iter_mut().zip(found).for_each(|(it, presence)| it.presence = presence);
-        // One that was undone no longer matters while the merge that redid it stands.
-        let stands = |it: &&Related| !it.merge.is_redone && it.presence.is_whole();
-        let standing: HashSet<_> = related.iter().filter(stands).map(|it| it.task.id).collect();
+        // One that was undone no longer matters while all of that task's later merges stand.
+        let owners = |is_whole: bool| -> HashSet<_> {
+            let current = related.iter().filter(|it| !it.merge.is_redone && it.merge.into == *into);
+            current.filter(|it| it.presence.is_whole() == is_whole).map(|it| it.task.id).collect()
+        };
+        let standing = &owners(true) - &owners(false);
         related.retain(|it| !it.merge.is_redone || !standing.contains(&it.task.id));
         Ok(related)
     }
 
-    /// A commit to merge into the task's branch in place of the target's tip. See [`MergePlan::stand_in`].
+    /// A commit to merge into the task's branch in place of the target's tip. See [`Sides::stand_in`].
     pub(in crate::ops) fn stand_in_for_target(
         &self,
         task: &Task,
@@ -143,10 +156,11 @@ impl Fleet {
         into: &Branch,
         tip: &CommitId,
     ) -> Result<CommitId> {
-        let mut related = self.related_merges(task, head, into, tip)?;
-        related.retain(|it| it.presence != Presence::Reverted);
+        let landed = self.landed_commits(&Repo::from(&task.spec.repo))?;
+        let sides = Sides { task, head, into, tip, landed: &landed };
+        let related = self.related_merges(&sides)?;
         let others = others_commits(task, head, into, tip, &related, true)?;
-        stand_in(task, head, tip, &related, others.merged)
+        sides.stand_in(&related, others.merged)
     }
 
     pub(in crate::ops) fn why_submodules_would_break(
@@ -222,56 +236,4 @@ fn others_commits(
         commits.clear();
     }
     Ok(Others { merged: commits.is_empty().then_some(newest), unmerged: commits })
-}
-
-/// Git chooses a merge base by history, and a squash, a rebase or a revert makes history mislead it.
-fn stand_in(
-    task: &Task,
-    head: &CommitId,
-    tip: &CommitId,
-    related: &[Related],
-    merged_others: Option<CommitId>,
-) -> Result<CommitId> {
-    let repo = Repo::from(&task.spec.repo);
-    let is_own_reverted =
-        |it: &&Related| it.task.id == task.id && it.presence == Presence::Reverted;
-    let mut parents = match related.iter().find(is_own_reverted) {
-        Some(reverted) => Vec::from_iter(repo.resolve(&format!("{}^", reverted.merge.commit))?),
-        None => vec![tip.clone()],
-    };
-    let mut own_is_undone = false;
-    for it in related {
-        let is_own = it.task.id == task.id;
-        own_is_undone |= is_own && !it.presence.is_whole();
-        // The head of a later merge would hide the commits of one that has to land again.
-        let counts = it.is_in_branch && it.presence.is_whole() && !(is_own && own_is_undone);
-        // Once the branch has merged that commit of the target in, history is right again.
-        if counts && !repo.is_ancestor(&it.merge.found_in, head)? {
-            add_new(&mut parents, [it.merge.head.clone()]);
-        }
-    }
-    add_new(&mut parents, merged_others);
-    let mut stand_in =
-        if parents == [tip.clone()] { tip.clone() } else { repo.with_parents(tip, &parents)? };
-    // The user may have kept the first commits of an undone merge. What later ones delete has to go.
-    for commit in undone_commits(&repo, related, Range { excluded: &stand_in, head })? {
-        if commit != *head && repo.merge_changes_nothing(&stand_in, &commit)? {
-            stand_in = repo.with_parents(tip, &[stand_in, commit])?;
-        }
-    }
-    Ok(stand_in)
-}
-
-/// The commits in `range` that were part of a merge which the target no longer has whole; oldest first.
-fn undone_commits(repo: &Repo, related: &[Related], range: Range) -> Result<Vec<CommitId>> {
-    let mut undone = HashSet::new();
-    for Related { merge, .. } in related.iter().filter(|it| !it.presence.is_whole()) {
-        // Git may have collected the commits of a branch that was rewritten since.
-        if let Some(head) = repo.resolve(&merge.head.0)? {
-            undone.extend(repo.commits_in(Range { excluded: &merge.base, head: &head })?);
-        }
-    }
-    let mut commits = if undone.is_empty() { Vec::new() } else { repo.commits_in(range)? };
-    commits.retain(|commit| undone.contains(commit));
-    Ok(commits)
 }

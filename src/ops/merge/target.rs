@@ -77,7 +77,7 @@ impl Fleet {
                 Code::UnknownBase,
                 format!("there is no local branch {:?} to merge into", branch.0),
             )
-            .hint("see `git branch`, or make it with `git branch NAME`")
+            .hint("name another with --into, or make it with `git branch NAME`")
         })
     }
 }

@@ -24,13 +24,14 @@ impl Trial<'_> {
     /// `Merged` means that the target has the work already, and passes the checks as it is.
     pub fn run(&self) -> Result<Stage> {
         let Self { fleet, task, head, tip, .. } = *self;
-        let is_there = Repo::from(&task.spec.repo).is_ancestor(head, &self.plan.stand_in)?;
+        let is_there = self.plan.is_there;
         if is_there && (*head == task.job_start().base || self.plan.checks.is_empty()) {
             return Ok(Stage::Merged(tip.clone()));
         }
         let dir = home::merge_scratch(&task.spec.worktree, task.id);
         fleet.discard_scratch(task)?;
-        fleet.add_scratch(&fleet.worktree_source()?, &dir, tip, &fleet.dir(task).checks())?;
+        let start = if is_there { tip } else { &self.plan.stand_in };
+        fleet.add_scratch(&fleet.worktree_source()?, &dir, start, &fleet.dir(task).checks())?;
         let (scratch, shell) = (Checkout(&dir), fleet.shell_for(task, &dir)?);
         let conflicts = if is_there { Vec::new() } else { self.merge_in(&scratch)? };
         if !conflicts.is_empty()
@@ -72,12 +73,11 @@ impl Trial<'_> {
 
     /// Leaves the result staged on top of the tip, and returns the files in conflict.
     fn merge_in(&self, scratch: &Checkout) -> Result<Vec<String>> {
-        if self.plan.stand_in == *self.tip {
-            return scratch.merge(self.head, self.squash);
-        }
-        scratch.set_head(&self.plan.stand_in)?;
         let conflicts = scratch.merge(self.head, self.squash)?;
-        scratch.set_head(self.tip).map(|()| conflicts)
+        if self.plan.stand_in != *self.tip {
+            scratch.set_head(self.tip)?;
+        }
+        Ok(conflicts)
     }
 
     /// Has the project's commands write the files in conflict. Returns why the merge cannot go on.

@@ -206,9 +206,14 @@ impl History {
                 let made: BTreeSet<_> =
                     self.model.merges.iter().map(|merge| merge.commit.clone()).collect();
                 let is_merge = made.contains(&self.world.sh("git rev-parse HEAD"));
+                // With a message of the user's own, nothing but its changes show it to be a revert.
+                let reword =
+                    if number % 2 == 0 { "git commit -q --amend --only -m Undo" } else { "true" };
                 (
                     "the user's reverts",
-                    format!("{is_merge} || exit 0; git revert --no-edit -m1 HEAD || true"),
+                    format!(
+                        "{is_merge} || exit 0; git revert --no-edit -m1 HEAD || exit 0; {reword}"
+                    ),
                 )
             }
             _ => (
