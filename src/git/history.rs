@@ -122,9 +122,14 @@ impl Repo {
     }
 
     pub fn merge_changes_nothing(&self, tip: &CommitId, head: &CommitId) -> Result<bool> {
-        let merge = ["merge-tree", "--write-tree", "--allow-unrelated-histories", &tip.0, &head.0];
-        let merged = self.git(&merge).answer()?;
-        Ok(merged == Some(self.git(&["rev-parse", &format!("{tip}^{{tree}}")]).text()?))
+        let files = self.git(&["rev-parse", &format!("{tip}^{{tree}}")]).text()?;
+        Ok(self.merged_tree(tip, head)? == Some(files))
+    }
+
+    /// The tree that merging the two commits gives. `None` if they conflict.
+    pub(super) fn merged_tree(&self, one: &CommitId, other: &CommitId) -> Result<Option<String>> {
+        self.git(&["merge-tree", "--write-tree", "--allow-unrelated-histories", &one.0, &other.0])
+            .answer()
     }
 
     /// Finds the work, as one patch or commit by commit, even after later edits to its lines.

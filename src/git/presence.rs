@@ -91,8 +91,9 @@ impl Repo {
         let was_squashed = parent.is_some() && !self.is_ancestor(&head, &merge.commit)?;
         let own = Range { excluded: before, head: &head };
         // If the target had the commit before the merge, the merge was of work that had been reverted.
-        if (self.is_ancestor(&head, tip)? && !self.is_ancestor(&head, before)?)
-            || (!was_squashed && self.has_each_patch(tip, own)?)
+        let has_commits = (self.is_ancestor(&head, tip)? && !self.is_ancestor(&head, before)?)
+            || (!was_squashed && self.has_each_patch(tip, own)?);
+        if (has_commits && self.has_what_was_restored(tip, before, &head, after)?)
             || (self.has_changes(tip, before, after)? && !self.has_leftovers(tip, before, &head)?)
         {
             return Ok(Presence::Rewritten);
@@ -100,6 +101,21 @@ impl Repo {
         let in_tip: HashSet<_> = self.changes(before, tip)?.into_iter().collect();
         let has_some = self.changes(before, after)?.iter().any(|change| in_tip.contains(change));
         Ok(if has_some { Presence::Partial } else { Presence::Absent })
+    }
+
+    /// Whether `tip` has what the merge `after` changed beyond git's own merge of `before` and `head`.
+    /// That is undone work which it brought back, and which none of its commits shows.
+    fn has_what_was_restored(
+        &self,
+        tip: &CommitId,
+        before: &CommitId,
+        head: &CommitId,
+        after: &CommitId,
+    ) -> Result<bool> {
+        let Some(tree) = self.merged_tree(before, head)? else { return Ok(true) };
+        let plain = self.commit_tree(&tree, &[], "A plain merge")?;
+        // Only the files can tell, since the history has this patch from before it was undone.
+        self.has_in_files(tip, &plain, after)
     }
 
     /// Whether `tip` has a file as one of the commits after `before` left it, though a later one of them
@@ -112,10 +128,14 @@ impl Repo {
     /// Whether `tip` has the changes from `before` to `after`, or had them once as one commit.
     fn has_changes(&self, tip: &CommitId, before: &CommitId, after: &CommitId) -> Result<bool> {
         let as_one = self.with_parents(after, std::slice::from_ref(before))?;
-        Ok(self.merge_changes_nothing(
-            &self.with_parents(tip, std::slice::from_ref(before))?,
-            &as_one,
-        )? || self.has_each_patch(tip, Range { excluded: before, head: &as_one })?)
+        Ok(self.has_in_files(tip, before, after)?
+            || self.has_each_patch(tip, Range { excluded: before, head: &as_one })?)
+    }
+
+    /// Whether applying the changes from `before` to `after` would leave the files of `tip` as they are.
+    fn has_in_files(&self, tip: &CommitId, before: &CommitId, after: &CommitId) -> Result<bool> {
+        let on_before = |commit| self.with_parents(commit, std::slice::from_ref(before));
+        self.merge_changes_nothing(&on_before(tip)?, &on_before(after)?)
     }
 
     /// Whether `tip` has the net change of the commits that only `commit` has.

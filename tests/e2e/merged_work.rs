@@ -91,6 +91,19 @@ fn a_merge_after_only_the_earlier_work_was_dropped_brings_that_back() {
 }
 
 #[test]
+fn a_rebase_that_drops_what_a_merge_brought_back_undoes_that_merge() {
+    let world = World::new();
+    world.built("a", "put first x", &[]);
+    world.sh("fleet merge a; git revert --no-edit -m1 HEAD");
+    world.follow_up("a", "put second x");
+    world.sh("fleet merge a; git rebase -qf $(git rev-list --max-parents=0 HEAD)");
+    assert_eq!(world.files_in("main"), "README second");
+    assert_eq!(world.status("a")["state"], "done");
+    world.row(&["merge", "a"], 0);
+    assert_eq!(world.files_in("main"), "README first second");
+}
+
+#[test]
 fn kept_lines_that_the_task_has_since_removed_go_too() {
     let world = World::new();
     world.sh("seq 20 > list; git add .; git commit -qm list");
