@@ -207,8 +207,11 @@ impl History {
                     self.model.merges.iter().map(|merge| merge.commit.clone()).collect();
                 let is_merge = made.contains(&self.world.sh("git rev-parse HEAD"));
                 // With a message of the user's own, nothing but its changes show it to be a revert.
-                let reword =
-                    if number % 2 == 0 { "git commit -q --amend --only -m Undo" } else { "true" };
+                let reword = if number.is_multiple_of(2) {
+                    "git commit -q --amend --only -m Undo"
+                } else {
+                    "true"
+                };
                 (
                     "the user's reverts",
                     format!(
