@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 
 use crate::error::{Code, Context, Error, Result};
-use crate::model::{MessageId, RepoPaths, TaskId, TurnId, WorkerId};
+use fleet_model::{MessageId, RepoPaths, TaskId, TurnId, WorkerId};
 
 pub const HOME_VARIABLE: &str = "FLEET_HOME";
 
@@ -115,7 +115,7 @@ impl StateDir {
     }
 
     /// Names the main agent's session that has rolled over.
-    pub fn relieved(&self, repo: &RepoPaths) -> PathBuf {
+    pub fn rolled_over_session(&self, repo: &RepoPaths) -> PathBuf {
         self.repo_lock(repo).with_extension("relieved")
     }
 
@@ -129,8 +129,8 @@ impl StateDir {
     }
 
     /// Holds a herald's lock, and its latest failure.
-    pub fn herald(&self, channel: impl std::fmt::Display) -> HeraldDir {
-        HeraldDir(self.0.join("heralds").join(channel.to_string()))
+    pub fn notifier(&self, channel: impl std::fmt::Display) -> NotifierDir {
+        NotifierDir(self.0.join("heralds").join(channel.to_string()))
     }
 
     /// Held from choosing a profile until the ledger shows it in use.
@@ -147,9 +147,9 @@ impl StateDir {
     }
 }
 
-pub struct HeraldDir(pub PathBuf);
+pub struct NotifierDir(pub PathBuf);
 
-impl HeraldDir {
+impl NotifierDir {
     pub fn lock(&self) -> PathBuf {
         self.0.join("lock")
     }
@@ -197,7 +197,7 @@ impl TaskDir {
     }
 
     /// Its time is when the pull request was last looked at.
-    pub fn pull_seen(&self) -> PathBuf {
+    pub fn pr_polled(&self) -> PathBuf {
         self.0.join("pull-seen")
     }
 
@@ -232,7 +232,7 @@ impl WorkerDir {
         self.0.join("format")
     }
 
-    pub fn bell(&self) -> PathBuf {
+    pub fn wake_pipe(&self) -> PathBuf {
         self.0.join("bell")
     }
 
@@ -260,13 +260,13 @@ impl WorkerDir {
         self.0.join("bin")
     }
 
-    pub fn log(&self) -> PathBuf {
+    pub fn last_error(&self) -> PathBuf {
         self.0.join("host.log")
     }
 }
 
 /// A worktree's name between leaving its place and being deleted.
-pub fn departing(worktree: &Path, task: TaskId) -> PathBuf {
+pub fn retiring_path(worktree: &Path, task: TaskId) -> PathBuf {
     worktree.with_file_name(format!(".retiring-{task}"))
 }
 

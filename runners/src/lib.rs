@@ -2,14 +2,11 @@
 
 pub mod environment;
 pub mod herdr;
-mod key;
 pub mod tmux;
 
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
-
-pub use key::Key;
+pub use fleet_model::{Key, Pane, RunnerKind};
 pub use tmux::is_in_popup;
 
 /// Every method that takes a [`Pane`] first proves that it is still the one that `open` made,
@@ -29,36 +26,15 @@ pub trait Runner {
     fn close(&self, pane: &Pane) -> Result<()>;
 }
 
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumString,
-    strum::VariantNames,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum RunnerKind {
-    Tmux,
-    Herdr,
+/// The runner that the calling process sits in, else tmux.
+pub fn detect() -> RunnerKind {
+    if herdr::is_inside() { RunnerKind::Herdr } else { RunnerKind::Tmux }
 }
 
-impl RunnerKind {
-    /// The runner that the calling process sits in, else tmux.
-    pub fn detect() -> Self {
-        if herdr::is_inside() { Self::Herdr } else { Self::Tmux }
-    }
-
-    pub fn runner(self) -> Box<dyn Runner> {
-        match self {
-            Self::Tmux => Box::new(tmux::Tmux::from_env()),
-            Self::Herdr => Box::new(herdr::Herdr::from_env()),
-        }
+pub fn connect(kind: RunnerKind) -> Box<dyn Runner> {
+    match kind {
+        RunnerKind::Tmux => Box::new(tmux::Tmux::from_env()),
+        RunnerKind::Herdr => Box::new(herdr::Herdr::from_env()),
     }
 }
 
@@ -77,23 +53,15 @@ pub struct Label {
     /// Whether a runner that is short of room should still show the account.
     pub account_matters: bool,
     pub state: String,
-    pub mood: Mood,
+    pub status: PaneStatus,
 }
 
 /// The state, for a runner that has icons.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Mood {
+pub enum PaneStatus {
     Working,
     NeedsAttention,
     Idle,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pane {
-    pub socket: PathBuf,
-    pub id: String,
-    /// Tells this pane from a later one that is given the same id.
-    pub incarnation: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use fleet_runners::herdr::Herdr;
 use fleet_runners::tmux::PrivateServer;
-use fleet_runners::{Error, Focus, Key, Label, Mood, Pane, PaneSpec, Runner, RunnerKind};
+use fleet_runners::{Error, Focus, Key, Label, Pane, PaneSpec, PaneStatus, Runner, RunnerKind};
 use herdr_server::HerdrServer;
 use tempfile::TempDir;
 
@@ -99,7 +99,7 @@ fn label(state: &str) -> Label {
         account: "default".into(),
         account_matters: false,
         state: state.into(),
-        mood: Mood::Working,
+        status: PaneStatus::Working,
     }
 }
 

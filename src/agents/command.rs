@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::{Activity, Look, Observation, Observer, Prompt, Screen};
+use super::{Activity, Observation, Observer, Prompt, Screen, ScreenCache};
 use crate::error::Result;
 use crate::home::WorkerDir;
-use crate::model::{Agent, Ending, Meter, limits};
 use crate::system::files;
 use crate::system::tail::Tail;
-use crate::text::Excerpt;
+use fleet_model::text::Excerpt;
+use fleet_model::{Agent, Meter, TurnEnding, limits};
 
 const PLACEHOLDER: &str = "{prompt}";
 
@@ -55,8 +55,9 @@ impl CommandAgent {
 }
 
 impl Observer for CommandAgent {
-    fn observe(&mut self, _: &mut Look) -> Vec<Observation> {
-        let ended = |reply| Observation::Ended { ending: Ending::Replied(reply), background: None };
+    fn observe(&mut self, _: &mut ScreenCache) -> Vec<Observation> {
+        let ended =
+            |reply| Observation::Ended { ending: TurnEnding::Replied(reply), background: None };
         self.replies.collect().into_iter().map(ended).collect()
     }
 

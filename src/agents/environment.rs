@@ -4,8 +4,8 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use super::{claude, codex};
-use crate::model::{Agent, AgentKind, Profile};
 use crate::system::Environment;
+use fleet_model::{Agent, AgentKind, Profile};
 
 /// An agent sets these for its tools. Inherited, they make a worker act as part of its caller:
 /// with `CLAUDE_CODE_CHILD_SESSION`, for one, it writes no transcript.

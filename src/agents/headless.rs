@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use super::{claude, codex, command};
 use crate::error::Result;
 use crate::home::WorkerDir;
-use crate::model::{Agent, AgentKind, Ending, Meter, limits};
 use crate::system::Environment;
 use crate::system::tail::Tail;
+use fleet_model::{Agent, AgentKind, Meter, TurnEnding, limits};
 
 pub struct Attempt<'a> {
     pub agent: &'a Agent,
@@ -22,7 +22,7 @@ pub struct Attempt<'a> {
 #[derive(Debug, Default)]
 pub struct Report {
     /// `None` if the agent left no word of how its turn ended.
-    pub ending: Option<Ending>,
+    pub ending: Option<TurnEnding>,
     /// Whether an error came from the network or the vendor's servers, and may pass.
     pub is_transient: bool,
     pub meter: Meter,
@@ -45,7 +45,7 @@ impl Attempt<'_> {
             AgentKind::Codex { .. } => codex::headless::read(records, self.env),
             AgentKind::Command { .. } => {
                 let printed = Some(output).filter(|_| exited_well);
-                let ending = command::headless_reply(self.dir, printed).map(Ending::Replied);
+                let ending = command::headless_reply(self.dir, printed).map(TurnEnding::Replied);
                 Report { ending, ..Report::default() }
             }
         };

@@ -6,8 +6,8 @@ mod command;
 pub mod environment;
 pub mod headless;
 mod installed;
-mod look;
 mod screen;
+mod screen_cache;
 mod select;
 mod startup;
 pub mod successor;
@@ -19,13 +19,13 @@ use fleet_runners::Key;
 
 use crate::error::{Context, Result};
 use crate::home::WorkerDir;
-use crate::model::{AgentKind, Conversation, Dialog, Ending, Meter, Profile, Spec, limits};
 use crate::system::tail::Tail;
 use crate::system::{Environment, files};
 pub use codex::sandbox_remedy;
+use fleet_model::{AgentKind, Conversation, Dialog, Meter, Profile, Spec, TurnEnding, limits};
 pub use installed::{Installation, SignIn, installed};
-pub use look::Look;
 pub use screen::{Prompt, Screen};
+pub use screen_cache::ScreenCache;
 pub use select::{BUILT_IN, ensure_installed, ensure_launchable, name_of, on_profile};
 
 /// How often an agent's files are read: while something is going on, at a dialog, and while idle.
@@ -76,7 +76,7 @@ pub fn takes_first_line(kind: &AgentKind) -> bool {
 /// Follows one launch of an agent.
 pub trait Observer {
     /// What has happened since the last call, in order.
-    fn observe(&mut self, look: &mut Look) -> Vec<Observation>;
+    fn observe(&mut self, screen_cache: &mut ScreenCache) -> Vec<Observation>;
     fn activity(&self) -> Activity;
     fn prompt(&self, screen: &Screen) -> Prompt;
     fn meter(&self) -> Meter;
@@ -105,7 +105,7 @@ pub enum Observation {
     /// The agent went back to work with no new prompt from fleet or a person.
     Continued,
     Ended {
-        ending: Ending,
+        ending: TurnEnding,
         background: Option<String>,
     },
     BackgroundEnded,

@@ -96,7 +96,7 @@ impl Screen {
 
     pub fn no_prompt(&self) -> Prompt {
         let words = self.text().replace('─', "");
-        let last = crate::text::one_line(&crate::text::last_lines(&words, 2), 200);
+        let last = fleet_model::text::one_line(&fleet_model::text::last_lines(&words, 2), 200);
         let cramped =
             if self.rows.len() < CRAMPED_ROWS { ", perhaps because it is too small" } else { "" };
         Prompt::Unavailable(format!(
@@ -114,12 +114,16 @@ impl Screen {
             .filter(|line| line.contains(char::is_alphanumeric));
         let mut lines: Vec<_> = worded.map(str::trim).collect();
         lines.reverse();
-        if lines.is_empty() { crate::text::last_lines(&self.text(), 10) } else { lines.join("\n") }
+        if lines.is_empty() {
+            fleet_model::text::last_lines(&self.text(), 10)
+        } else {
+            lines.join("\n")
+        }
     }
 
     /// Whether the last lines say how to confirm a choice.
     pub fn is_menu(&self) -> bool {
-        let foot = crate::text::last_lines(&self.text(), 2).to_lowercase();
+        let foot = fleet_model::text::last_lines(&self.text(), 2).to_lowercase();
         let verbs = ["confirm", "continue", "select"];
         foot.lines()
             .any(|line| line.contains("enter") && verbs.iter().any(|verb| line.contains(verb)))

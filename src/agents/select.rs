@@ -8,8 +8,8 @@ use strum::VariantNames;
 use super::{claude, codex, environment};
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
-use crate::model::{Agent, AgentKind, Choices, ClaudeMode, CodexApproval, CodexSandbox, Profile};
 use crate::system::Environment;
+use fleet_model::{Agent, AgentKind, Choices, ClaudeMode, CodexApproval, CodexSandbox, Profile};
 
 /// The agent that was asked for, else the configured one, else the caller's or an installed one.
 pub fn name_of(asked: Option<&str>, config: &Config, env: &Environment) -> Result<String> {

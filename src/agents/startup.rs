@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::Screen;
-use crate::model::{Dialog, DialogKind};
-use crate::text::last_lines;
+use fleet_model::text::last_lines;
+use fleet_model::{Dialog, DialogKind};
 
 const LOOK_EVERY: Duration = Duration::from_millis(150);
 /// Once a dialog has been reported, it may stay all night.

@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::environment::home_of;
 use crate::config::Config;
-use crate::model::{Choices, limits};
 use crate::system::tail::Tail;
 use crate::system::{Environment, files};
+use fleet_model::{Choices, limits};
 
 pub fn argv(agent: &str, asked: &Choices, config: &Config, prompt: &str) -> Vec<String> {
     let more = asked.extra_args.iter().cloned();
@@ -28,7 +28,7 @@ pub fn argv(agent: &str, asked: &Choices, config: &Config, prompt: &str) -> Vec<
 }
 
 /// Watches for a new conversation in which the model has answered a certain prompt.
-pub struct Uptake {
+pub struct FirstReplyWatch {
     home: PathBuf,
     depth: usize,
     token: String,
@@ -36,7 +36,7 @@ pub struct Uptake {
     records: HashMap<PathBuf, Option<(Tail, bool)>>,
 }
 
-impl Uptake {
+impl FirstReplyWatch {
     /// Call this before the agent starts. `None` for an agent that keeps no record.
     pub fn watch(agent: &str, env: &Environment, token: &str) -> Option<Self> {
         let home = home_of(agent)?;

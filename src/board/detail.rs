@@ -5,11 +5,11 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Text};
 
 use super::state::Tab;
+use crate::display;
 use crate::error::{Context, Result};
-use crate::model::CheckResult;
 use crate::ops::{Fleet, View, checks, diff, read};
-use crate::text::printable;
-use crate::words;
+use fleet_model::CheckResult;
+use fleet_model::text::printable;
 
 const MOST_LINES: usize = 2000;
 const MOST_BYTES: usize = 200_000;
@@ -27,7 +27,7 @@ pub fn read(fleet: &Fleet, view: &View, tab: Tab) -> Text<'static> {
 
 /// The agents leave most of a tall pane empty, so runs of blank lines close up.
 fn pane(fleet: &Fleet, view: &View) -> Result<Text<'static>> {
-    let capture = read::capture(&fleet.front(&view.task)?)?;
+    let capture = read::capture(&fleet.visible_task(&view.task)?)?;
     let mut text =
         capture.styled.into_text().map_err(std::io::Error::other).cannot("read the pane")?;
     for span in text.lines.iter_mut().flat_map(|line| &mut line.spans) {
@@ -47,7 +47,7 @@ fn pane(fleet: &Fleet, view: &View) -> Result<Text<'static>> {
 }
 
 fn reply(fleet: &Fleet, view: &View) -> Result<Text<'static>> {
-    Ok(match fleet.reply(&view.task)?.text {
+    Ok(match fleet.latest_reply(&view.task)?.text {
         Ok(reply) => lines(&reply, "read", |_| Style::new()),
         Err(why) => remark(&format!("No reply: {why}.")),
     })
@@ -83,13 +83,15 @@ fn evidence(view: &View) -> Text<'static> {
         ));
     };
     let mut text =
-        lines(words::verification(view).lines().next().unwrap_or_default(), "verify", |_| {
+        lines(display::verification(view).lines().next().unwrap_or_default(), "verify", |_| {
             Style::new().bold()
         });
     let (passed, failed): (Vec<_>, Vec<_>) = evidence.checks.iter().partition(|it| it.passed());
     text.extend(passed.into_iter().chain(failed).flat_map(check));
     if view.task.landing_at(view.head.as_ref()).is_some() {
-        text.extend(lines(&format!("\n{}", words::merger(view)), "status", |_| Style::new()));
+        text.extend(lines(&format!("\n{}", display::merge_result(view)), "status", |_| {
+            Style::new()
+        }));
     }
     text
 }
@@ -108,7 +110,7 @@ fn check(check: &CheckResult) -> Text<'static> {
 fn findings(fleet: &Fleet, view: &View) -> Result<Text<'static>> {
     Ok(match fleet.findings(&view.task)? {
         Some((review, findings)) => {
-            lines(&words::review(review, findings.as_deref()), "read", |_| Style::new())
+            lines(&display::review(review, findings.as_deref()), "read", |_| Style::new())
         }
         None => remark("No review has ended; r starts one."),
     })

@@ -11,7 +11,7 @@ use super::state::{Board, Page, Tab, Update};
 use super::{News, detail, survey};
 use crate::error::Result;
 use crate::ops::{Fleet, View, diff};
-use crate::system::bell::Bell;
+use crate::system::wake_pipe::WakePipe;
 
 /// Events wake the table at once. This is for what records none: a commit, or a host's death.
 const TABLE_EVERY: Duration = Duration::from_secs(2);
@@ -26,11 +26,11 @@ const ELSEWHERE_EVERY: Duration = Duration::from_secs(5);
 
 pub struct Feeds {
     global: Arc<AtomicBool>,
-    table_bell: Arc<Bell>,
+    table_bell: Arc<WakePipe>,
     detail: Feed<Option<(View, Tab)>>,
     sizes: Feed<Vec<View>>,
     profiles: Feed<bool>,
-    pulls: Feed<Vec<crate::model::Task>>,
+    pulls: Feed<Vec<fleet_model::Task>>,
 }
 
 impl Feeds {
@@ -41,7 +41,7 @@ impl Feeds {
         };
         let (global, table_bell) =
             (Arc::new(AtomicBool::new(global)), Arc::new(fleet.ledger.listen()?));
-        let (own, wanted, bell, tell) =
+        let (own, wanted, wake_pipe, tell) =
             (Fleet::open(|_| {})?, global.clone(), table_bell.clone(), teller());
         thread::spawn(move || {
             loop {
@@ -51,19 +51,20 @@ impl Feeds {
                     views: survey(&own, global).map_err(|error| error.message),
                 });
                 thread::sleep(REST);
-                bell.wait(Some(TABLE_EVERY));
+                wake_pipe.wait(Some(TABLE_EVERY));
             }
         });
         let (own, tell) = (Fleet::open(|_| {})?, teller());
         let profiles = Feed::start(move |in_sight: &bool| {
-            in_sight
-                .then(|| tell(Update::Profiles(own.profiles().map_err(|error| error.message))))?;
+            in_sight.then(|| {
+                tell(Update::Profiles(own.list_profiles().map_err(|error| error.message)))
+            })?;
             Some(ELSEWHERE_EVERY)
         });
         let own = Fleet::open(|_| {})?;
         // What it finds is recorded, and so wakes the table.
         let pulls = Feed::start(move |tasks: &Vec<_>| {
-            let _ = own.look_at_pulls(tasks.clone(), false);
+            let _ = own.refresh_prs(tasks.clone(), false);
             tasks.first().map(|_| ELSEWHERE_EVERY)
         });
         Ok(Self {
@@ -78,21 +79,22 @@ impl Feeds {
 
     pub fn follow(&mut self, board: &Board) {
         if self.global.swap(board.global, Ordering::SeqCst) != board.global {
-            self.table_bell.ring();
+            self.table_bell.wake();
         }
         let shows_tasks = board.page != Page::Profiles;
         let rows =
             board.list.get(board.viewport.rows.clone()).filter(|_| shows_tasks).unwrap_or_default();
-        self.detail
-            .wish(board.selection().filter(|_| shows_tasks).map(|view| (view.clone(), board.tab)));
-        self.sizes.wish(rows.iter().map(|listed| board.view(listed).clone()).collect());
-        self.profiles.wish(!shows_tasks);
-        self.pulls.wish(
+        self.detail.request(
+            board.selection().filter(|_| shows_tasks).map(|view| (view.clone(), board.tab)),
+        );
+        self.sizes.request(rows.iter().map(|listed| board.view(listed).clone()).collect());
+        self.profiles.request(!shows_tasks);
+        self.pulls.request(
             board
                 .views
                 .iter()
                 .map(|view| &view.task)
-                .filter(|task| task.open_pull().is_some())
+                .filter(|task| task.open_pr().is_some())
                 .cloned()
                 .collect(),
         );
@@ -101,8 +103,8 @@ impl Feeds {
 
 fn details(fleet: Fleet, tell: impl Fn(Update) + Send + 'static) -> Feed<Option<(View, Tab)>> {
     let (mut last, mut pause) = (None, BUSY_PANE_EVERY);
-    Feed::start(move |wish: &Option<(View, Tab)>| {
-        let (view, tab) = wish.as_ref()?;
+    Feed::start(move |request: &Option<(View, Tab)>| {
+        let (view, tab) = request.as_ref()?;
         let read = (view.task.id, *tab, detail::read(&fleet, view, *tab));
         pause = (pause * 3 / 2).min(STILL_PANE_EVERY);
         if last.as_ref() != Some(&read) {
@@ -145,11 +147,11 @@ impl<Wish: Clone + PartialEq + Send + 'static> Feed<Wish> {
     fn start(mut look: impl FnMut(&Wish) -> Option<Duration> + Send + 'static) -> Self {
         let (wishes, wished) = mpsc::channel();
         thread::spawn(move || {
-            let Ok(mut wish) = wished.recv() else { return };
+            let Ok(mut request) = wished.recv() else { return };
             loop {
-                wish = wished.try_iter().last().unwrap_or(wish);
-                match wished.recv_timeout(look(&wish).unwrap_or(Duration::MAX)) {
-                    Ok(newer) => wish = newer,
+                request = wished.try_iter().last().unwrap_or(request);
+                match wished.recv_timeout(look(&request).unwrap_or(Duration::MAX)) {
+                    Ok(newer) => request = newer,
                     Err(RecvTimeoutError::Timeout) => {}
                     Err(RecvTimeoutError::Disconnected) => return,
                 }
@@ -158,9 +160,9 @@ impl<Wish: Clone + PartialEq + Send + 'static> Feed<Wish> {
         Self { latest: None, wishes }
     }
 
-    fn wish(&mut self, wish: Wish) {
-        if self.latest.as_ref() != Some(&wish) {
-            let _ = self.wishes.send(self.latest.insert(wish).clone());
+    fn request(&mut self, request: Wish) {
+        if self.latest.as_ref() != Some(&request) {
+            let _ = self.wishes.send(self.latest.insert(request).clone());
         }
     }
 }

@@ -5,9 +5,9 @@ use strum::VariantArray;
 use tui_input::Input;
 use tui_input::backend::crossterm::to_input_request;
 
-use super::deeds::{Deed, Job};
+use super::actions::{BoardAction, Job};
 use super::state::{Board, Mode, Page, Tab, Toast};
-use crate::model::{Task, TaskId};
+use fleet_model::{Task, TaskId};
 
 pub const HELP: &[(&str, &str)] = &[
     ("j k ↓ ↑", "select a task; g and G: the first, the last"),
@@ -58,15 +58,15 @@ impl Board {
             (Mode::Browsing, KeyCode::Char('u')) if is_chord => self.browse(KeyCode::PageUp),
             (Mode::Browsing, _) if is_chord => None,
             (Mode::Browsing, code) => self.browse(code),
-            (Mode::Confirming(id, deed), KeyCode::Char('y' | 'Y')) if !is_chord => {
-                self.begin(id, deed)
+            (Mode::Confirming(id, action), KeyCode::Char('y' | 'Y')) if !is_chord => {
+                self.begin(id, action)
             }
             (Mode::Confirming(..) | Mode::Help, _) | (Mode::Filtering, KeyCode::Enter) => None,
             (Mode::Filtering, _) if cancels => self.browse(KeyCode::Esc),
             (Mode::Composing(_), _) if cancels => None,
             (Mode::Composing(id), KeyCode::Enter) => {
                 let text = self.drafts.remove(&id)?.to_string();
-                (!text.trim().is_empty()).then(|| self.begin(id, Deed::Send(text)))?
+                (!text.trim().is_empty()).then(|| self.begin(id, BoardAction::Send(text)))?
             }
             (typing, _) => {
                 self.mode = typing;
@@ -125,20 +125,22 @@ impl Board {
         let task = &self.selection()?.task;
         match (key, task.id) {
             (KeyCode::Enter, _) => return Some(Effect::Jump(Box::new(task.clone()))),
-            (KeyCode::Char('v'), id) => return self.begin(id, Deed::Verify),
-            (KeyCode::Char('r'), id) => return self.begin(id, Deed::Review),
-            (KeyCode::Char('f'), id) => return self.begin(id, Deed::Repair),
-            (KeyCode::Char('R'), id) => return self.begin(id, Deed::Resume),
-            (KeyCode::Char('c'), id) if task.is_of_goal() => return self.begin(id, Deed::Continue),
+            (KeyCode::Char('v'), id) => return self.begin(id, BoardAction::Verify),
+            (KeyCode::Char('r'), id) => return self.begin(id, BoardAction::Review),
+            (KeyCode::Char('f'), id) => return self.begin(id, BoardAction::Repair),
+            (KeyCode::Char('R'), id) => return self.begin(id, BoardAction::Resume),
+            (KeyCode::Char('c'), id) if task.is_of_goal() => {
+                return self.begin(id, BoardAction::Continue);
+            }
             (KeyCode::Char('s'), id) => self.mode = Mode::Composing(id),
-            (KeyCode::Char('m'), id) => self.mode = Mode::Confirming(id, Deed::Merge),
-            (KeyCode::Char('x'), id) => self.mode = Mode::Confirming(id, Deed::Retire),
+            (KeyCode::Char('m'), id) => self.mode = Mode::Confirming(id, BoardAction::Merge),
+            (KeyCode::Char('x'), id) => self.mode = Mode::Confirming(id, BoardAction::Retire),
             _ => {}
         }
         None
     }
 
-    fn begin(&mut self, id: TaskId, deed: Deed) -> Option<Effect> {
+    fn begin(&mut self, id: TaskId, action: BoardAction) -> Option<Effect> {
         let Some(task @ Task { spec, .. }) = self.find(id).map(|view| &view.task) else {
             self.toast = Some(Toast::failure("that task has been retired meanwhile"));
             return None;
@@ -150,7 +152,7 @@ impl Board {
             name: spec.name.clone(),
             elsewhere,
             is_of_goal: task.is_of_goal(),
-            deed,
+            action,
         };
         (!self.under_way.contains(&job)).then(|| {
             self.under_way.push(job.clone());

@@ -1,7 +1,7 @@
 //! The terminal dashboard. This thread only draws and takes keys: whatever could be slow is done by
 //! a feed or by another fleet process, and arrives as news.
 
-mod deeds;
+mod actions;
 mod detail;
 mod draw;
 mod feeds;
@@ -21,8 +21,8 @@ use self::state::{Board, Toast, Update};
 use self::terminal::Terminal;
 use crate::config::Notify;
 use crate::error::{Context, Result};
-use crate::model::Task;
 use crate::ops::{Fleet, View};
+use fleet_model::Task;
 
 enum News {
     /// All that is waiting, so that a held key costs one drawing.
@@ -36,7 +36,7 @@ enum News {
 pub fn survey(fleet: &Fleet, global: bool) -> Result<Vec<View>> {
     let everywhere = global || fleet.repo().is_err();
     let mut tasks =
-        if everywhere { fleet.tasks_everywhere(false)? } else { fleet.tasks(&[], false)? };
+        if everywhere { fleet.tasks_everywhere(false)? } else { fleet.find_tasks(&[], false)? };
     tasks.sort_by_cached_key(|task| (task.urgency(), task.id));
     fleet.views(tasks)
 }
@@ -67,7 +67,7 @@ pub fn run(fleet: &Fleet, global: bool, coloured: bool) -> Result<()> {
                             None => {}
                             Some(Effect::Quit) => return Ok(()),
                             Some(Effect::Redraw) => terminal.forget(),
-                            Some(Effect::Do(job)) => deeds::start(job, messenger.clone()),
+                            Some(Effect::Do(job)) => actions::start(job, messenger.clone()),
                             Some(Effect::Jump(task)) => match jump(fleet, &task, &mut terminal) {
                                 Ok(()) if terminal::is_popup() => return Ok(()),
                                 Ok(()) => {}

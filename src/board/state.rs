@@ -5,12 +5,12 @@ use std::collections::{HashMap, HashSet};
 use ratatui::text::Text;
 use tui_input::Input;
 
-use super::deeds::{Deed, Job};
-use crate::model::{RepoPaths, TaskId, graph};
+use super::actions::{BoardAction, Job};
+use crate::display;
 use crate::ops::View;
 use crate::ops::diff::Size;
-use crate::ops::routing::Standing;
-use crate::words;
+use crate::ops::routing::ProfileStatus;
+use fleet_model::{RepoPaths, TaskId, graph};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, strum::Display, strum::VariantArray)]
 pub enum Page {
@@ -45,7 +45,7 @@ pub enum Mode {
     Help,
     Filtering,
     Composing(TaskId),
-    Confirming(TaskId, Deed),
+    Confirming(TaskId, BoardAction),
 }
 
 pub struct Toast {
@@ -59,7 +59,7 @@ impl Toast {
     }
 }
 
-pub type Profiles = Result<(Vec<Standing>, Vec<String>), String>;
+pub type Profiles = Result<(Vec<ProfileStatus>, Vec<String>), String>;
 
 pub enum Update {
     Tasks { global: bool, views: Result<Vec<View>, String> },
@@ -123,7 +123,7 @@ impl Board {
             Update::Tasks { global, .. } if global != self.global => {}
             Update::Tasks { views: Err(fault), .. } => self.fault = Some(fault),
             Update::Tasks { views: Ok(views), .. } => {
-                let call = |view: &View| Some((view.task.id, view.task.call()?));
+                let call = |view: &View| Some((view.task.id, view.task.alert()?));
                 let heard: HashSet<_> = self.views.iter().filter_map(call).collect();
                 self.has_new_call = views.iter().filter_map(call).any(|it| !heard.contains(&it));
                 (self.views, self.fault) = (views, None);
@@ -134,7 +134,7 @@ impl Board {
             Update::Profiles(profiles) => self.profiles = Some(profiles),
             Update::Done(job, toast) => {
                 self.under_way.retain(|other| *other != job);
-                if let (Deed::Send(text), true) = (job.deed, toast.is_failure) {
+                if let (BoardAction::Send(text), true) = (job.action, toast.is_failure) {
                     self.drafts.entry(job.task).or_insert(text.into());
                 }
                 self.toast = Some(toast);
@@ -148,10 +148,10 @@ impl Board {
             (0..self.views.len()).filter(|&index| self.passes_filter(&self.views[index])).collect();
         self.list = if self.page == Page::Plan {
             indices.sort_by_key(|&index| {
-                (self.views[index].task.course.is_none(), self.views[index].task.id)
+                (self.views[index].task.run.settings.is_none(), self.views[index].task.id)
             });
             let tasks: Vec<_> = indices.iter().map(|&index| &self.views[index].task).collect();
-            let outline = graph::outline(&graph::edges(&tasks));
+            let outline = graph::outline(&fleet_model::dependency_edges(&tasks));
             outline
                 .into_iter()
                 .map(|(branches, task)| Listed { branches, index: indices[task] })
@@ -168,14 +168,14 @@ impl Board {
         if wanted.peek().is_none() {
             return true;
         }
-        let (state, agent) = (view.task.state().to_string(), words::agent(&view.task.spec.agent));
+        let (state, agent) = (view.task.state().to_string(), display::agent(&view.task.spec.agent));
         let text = [
             self.name(view),
             state,
-            words::verdict(view),
+            display::verdict(view),
             agent,
-            words::news(view),
-            if view.task.call().is_some() { "needs you".into() } else { String::new() },
+            display::table_summary(view),
+            if view.task.alert().is_some() { "needs you".into() } else { String::new() },
         ]
         .join(" ")
         .to_lowercase();

@@ -3,9 +3,9 @@
 use minijinja::context;
 
 use super::{pairs, render};
-use crate::model::Spec;
-use crate::model::goal::replies::Retort;
-use crate::model::goal::{Goal, Message, Party, Reason, Seat, listed};
+use fleet_model::Spec;
+use fleet_model::goal::replies::RetryReason;
+use fleet_model::goal::{Goal, GoalMessage, PauseReason, Seat, Sender, listed};
 
 pub fn advise(text: &str, goal: &Goal, spec: &Spec) -> String {
     let values = context! {
@@ -20,11 +20,11 @@ pub fn advise(text: &str, goal: &Goal, spec: &Spec) -> String {
 }
 
 /// Everyone's words but fleet's are quoted, so none can pass for a heading.
-pub fn mail(seat: &Seat, messages: &[Message], is_first: bool, is_rebased: bool) -> String {
-    let entry = |Message { from, text, .. }: &Message| {
+pub fn mail(seat: &Seat, messages: &[GoalMessage], is_first: bool, is_rebased: bool) -> String {
+    let entry = |GoalMessage { from, text, .. }: &GoalMessage| {
         let from = match from {
-            Party::Fleet => from.to_string(),
-            Party::Seat(seat) if !seat.is_advisor() => format!("the seat {seat}"),
+            Sender::Fleet => from.to_string(),
+            Sender::Seat(seat) if !seat.is_advisor() => format!("the seat {seat}"),
             _ => format!("the {from}"),
         };
         (from, text.clone())
@@ -34,7 +34,7 @@ pub fn mail(seat: &Seat, messages: &[Message], is_first: bool, is_rebased: bool)
 }
 
 /// For an implementer that has started.
-pub fn instruction(seat: &Seat, messages: &[Message], is_rebased: bool) -> String {
+pub fn instruction(seat: &Seat, messages: &[GoalMessage], is_rebased: bool) -> String {
     render(
         "followup.md",
         context! { text => mail(seat, messages, false, is_rebased), is_of_goal => true },
@@ -49,29 +49,29 @@ pub struct Observed {
     pub uncommitted: Option<String>,
     pub review: Option<String>,
     pub repairs: Option<String>,
-    pub fate: String,
+    pub outcome: String,
 }
 
 pub fn observed(
     seat: &Seat,
-    Observed { size, checks, output, uncommitted, review, repairs, fate }: Observed,
+    Observed { size, checks, output, uncommitted, review, repairs, outcome }: Observed,
 ) -> String {
     render(
         "observed.md",
-        context! { size, checks, output, uncommitted, review, repairs, fate, seat => seat.to_string() },
+        context! { size, checks, output, uncommitted, review, repairs, outcome, seat => seat.to_string() },
     )
     .trim_end()
     .into()
 }
 
-pub fn retort(retort: &Retort) -> String {
-    match retort {
-        Retort::Malformed(why) => to_advisor("malformed", why),
-        Retort::Error(error) => to_advisor("error", error),
-        Retort::Checkpoint(milestone) => to_advisor("checkpoint", milestone),
-        Retort::NoCheckpoint => to_advisor("no_checkpoint", ""),
-        Retort::NothingToWaitFor => to_advisor("nothing_to_wait_for", ""),
-        Retort::NotYet => to_advisor("not_yet", ""),
+pub fn retry_reason(retry_reason: &RetryReason) -> String {
+    match retry_reason {
+        RetryReason::Malformed(why) => to_advisor("malformed", why),
+        RetryReason::Error(error) => to_advisor("error", error),
+        RetryReason::Checkpoint(milestone) => to_advisor("checkpoint", milestone),
+        RetryReason::NoCheckpoint => to_advisor("no_checkpoint", ""),
+        RetryReason::NothingToWaitFor => to_advisor("nothing_to_wait_for", ""),
+        RetryReason::NotYet => to_advisor("not_yet", ""),
     }
 }
 
@@ -83,7 +83,7 @@ pub fn doubted(seats: &str) -> String {
     to_advisor("doubted", seats)
 }
 
-pub fn continued(after: Reason) -> String {
+pub fn continued(after: PauseReason) -> String {
     to_advisor("continued", &after.to_string())
 }
 

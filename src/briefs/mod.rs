@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Value, context};
 
-use crate::model::{Branch, Check, CheckResult, CommitId, Evidence, MessageId, Repair, Spec, Task};
+use fleet_model::{Branch, Check, CheckResult, CommitId, Evidence, MessageId, Repair, Spec, Task};
 
 macro_rules! templates {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("../../briefs/", $name)))),+] };
@@ -77,7 +77,7 @@ pub fn brief(text: &str, draft: Option<&str>, task: &Task) -> String {
     let values = context! {
                text,
                draft,
-        is_in_run => task.course.is_some(),
+        is_in_run => task.run.settings.is_some(),
                name => spec.name.as_str(),
                branch => spec.branch.0.as_str(),
                needs_commit => spec.acceptance.needs_commit,
@@ -159,9 +159,9 @@ pub fn followup(text: &str) -> String {
 }
 
 pub fn restart(task: &Task, afresh: bool) -> String {
-    let cut_short = task.turn.as_ref().filter(|_| task.is_cut_short());
+    let cut_short = task.session.turn.as_ref().filter(|_| task.is_cut_short());
     let unfinished = cut_short.and_then(|turn| turn.answers).map(MessageId::file_name);
-    let unread: Vec<_> = task.queue.iter().map(|message| message.file_name()).collect();
+    let unread: Vec<_> = task.messages.queue.iter().map(|message| message.file_name()).collect();
     render(
         "restart.md",
         context! { is_advisor => task.goal.is_some(), afresh, unfinished, unread, limited => task.has_hit_limit(), is_new => task.live_worker().is_none() },
@@ -207,7 +207,7 @@ pub fn line(message: MessageId) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::examples::spec;
+    use fleet_model::testing::spec;
 
     #[test]
     fn the_users_text_comes_first_and_unchanged() {

@@ -4,8 +4,8 @@ use minijinja::context;
 
 use super::{pairs, render};
 use crate::github::{Comment, Issue};
-use crate::model::{Judgement, Notice, Number, Task};
-use crate::text::{counted, one_line, printable};
+use fleet_model::text::{counted, one_line, printable};
+use fleet_model::{Judgement, Number, Task, TicketNotice};
 
 pub fn ticket(issue: &Issue, comments: &[Comment], all_comments: bool, is_update: bool) -> String {
     let kept = comments.iter().filter(|comment| all_comments || comment.is_trusted_on(issue));
@@ -28,13 +28,13 @@ pub fn account(task: &Task) -> String {
     )
 }
 
-pub fn notice(task: &Task, notice: Notice, blockers: &[Number]) -> String {
-    let landing = task.landing.as_ref();
+pub fn notice(task: &Task, notice: TicketNotice, blockers: &[Number]) -> String {
+    let landing = task.merging.landing.as_ref();
     let values = context! {
         notice => format!("{notice:?}"),
         into => landing.map(|it| it.into.to_string()),
         commit => landing.and_then(|it| it.commit()).map(ToString::to_string),
-        pull => task.pull.as_ref().filter(|pull| !pull.is_open()).map(|pull| pull.number.0),
+        pull => task.remote.pr.as_ref().filter(|pull| !pull.is_open()).map(|pull| pull.number.0),
         branch => task.spec.branch.to_string(),
         summary => task.summary(),
         label => task.ticket().map(|ticket| ticket.label.clone()),
@@ -45,7 +45,8 @@ pub fn notice(task: &Task, notice: Notice, blockers: &[Number]) -> String {
 }
 
 fn evidence(task: &Task) -> minijinja::Value {
-    let evidence = task.evidence.as_ref().filter(|evidence| evidence.rejection.is_none());
+    let evidence =
+        task.verification.evidence.as_ref().filter(|evidence| evidence.rejection.is_none());
     let review = task
         .review_at(evidence.map(|it| &it.head))
         .filter(|it| it.judgement() == Some(Judgement::Approved));

@@ -7,10 +7,10 @@ use fleet_runners::Focus;
 use super::render::line;
 use super::render::row::Row;
 use super::{Exit, Out, Result, next};
+use crate::display;
 use crate::error::Context;
 use crate::ops::View;
-use crate::text::shell_words;
-use crate::words;
+use fleet_model::text::shell_words;
 
 /// Show a worker's pane
 #[derive(clap::Args)]
@@ -21,12 +21,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.fleet()?;
+        let fleet = out.context()?;
         let task = match &self.name {
-            Some(name) => fleet.task(name)?,
-            None => match fleet.next_to_visit(fleet.calling()?)? {
+            Some(name) => fleet.find_task(name)?,
+            None => match fleet.next_to_visit(fleet.tasks_needing_attention()?)? {
                 Some(task) => task,
-                None => return Ok(without_pane(&fleet.views(fleet.calling()?)?, out)),
+                None => {
+                    return Ok(without_pane(&fleet.views(fleet.tasks_needing_attention()?)?, out));
+                }
             },
         };
         let client = match fleet.focus(&task)? {
@@ -51,8 +53,8 @@ fn without_pane(calling: &[View], out: Out) -> Exit {
         format!(
             "{}, with no pane: {} (then: {})",
             task.state(),
-            words::summary(task),
-            next::way_on(task)
+            display::summary(task),
+            next::next_step(task)
         )
     });
     if calling.is_empty() && !out.json {

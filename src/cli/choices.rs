@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Result, message};
-use crate::model::{Choices, ProfileName};
+use fleet_model::{Choices, ProfileName};
 
 #[derive(clap::Args)]
 #[group(id = "text", required = true, multiple = false)]

@@ -56,8 +56,9 @@ fn with_task_names(command: Command) -> Command {
 }
 
 fn task_names() -> Vec<CompletionCandidate> {
-    let tasks =
-        Fleet::for_dry_run(|_| {}).and_then(|fleet| fleet.tasks(&[], false)).unwrap_or_default();
+    let tasks = Fleet::for_dry_run(|_| {})
+        .and_then(|fleet| fleet.find_tasks(&[], false))
+        .unwrap_or_default();
     tasks
         .iter()
         .map(|task| {

@@ -3,7 +3,7 @@ use std::io::{self, IsTerminal};
 use super::render::raw;
 use super::{Exit, Out, Result};
 use crate::ops::demo;
-use crate::text::printable;
+use fleet_model::text::printable;
 
 /// Run a small fleet of scripted agents on a scratch repository; needs no account
 #[derive(clap::Args)]

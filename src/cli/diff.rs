@@ -6,7 +6,7 @@ use super::render::row::Row;
 use super::render::{note, raw, wants_colour};
 use super::{Exit, Out, Result};
 use crate::ops::diff::diff;
-use crate::text::{printable, some_of};
+use fleet_model::text::{printable, some_of};
 
 /// Show a task's changes, committed or not
 #[derive(clap::Args)]
@@ -19,8 +19,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.fleet()?;
-        let view = fleet.view(fleet.task(&self.name)?)?;
+        let fleet = out.context()?;
+        let view = fleet.view(fleet.find_task(&self.name)?)?;
         let diff = diff(&view, &[if self.stat { "--stat" } else { "--patch" }])?;
         let text = String::from_utf8_lossy(&diff.patch);
         let untracked: Vec<_> = diff.untracked.iter().map(|path| path.to_string_lossy()).collect();

@@ -29,7 +29,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.fleet()?;
+        let fleet = out.context()?;
         let edit = Edit {
             checks: (self.no_checks || !self.checks.is_empty()).then_some(self.checks),
             scope: (!self.scope.is_empty()).then_some(self.scope),
@@ -62,10 +62,10 @@ fn describe(View { task, .. }: &View) -> String {
         _ if task.is_merged() => {
             "edited; merges of the tasks beside it now have to pass these checks".into()
         }
-        crate::model::State::Done => {
+        fleet_model::State::Done => {
             format!("edited; to judge it by these terms: fleet verify {name}")
         }
-        crate::model::State::Failed if task.turn.is_none() => {
+        fleet_model::State::Failed if task.session.turn.is_none() => {
             format!("edited; to start it with these terms: fleet resume {name}")
         }
         _ => format!("edited; its worker is not told, so to tell it: fleet send {name} TEXT"),

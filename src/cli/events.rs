@@ -1,7 +1,7 @@
 use super::render::line;
 use super::{Exit, Out, Result};
 use crate::ledger::Entry;
-use crate::model::Cursor;
+use fleet_model::Cursor;
 
 /// Print what has happened, one event a line
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ impl Args {
             let Entry { cursor, at, task, event, state, summary, .. } = entry;
             line(&format!("{cursor:>5}  {at:.19}Z  {task}  {event}  [{state}] {summary}"));
         };
-        out.fleet()?.events(self.after.unwrap_or_default(), self.global, self.follow, print)?;
+        out.context()?.events(self.after.unwrap_or_default(), self.global, self.follow, print)?;
         Ok(Exit::Success)
     }
 }

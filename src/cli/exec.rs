@@ -6,9 +6,9 @@ use super::render::row::Row;
 use super::render::{line, note};
 use super::{Exit, Out, Result};
 use crate::config::duration;
-use crate::model::RunOutcome;
-use crate::ops::exec::Run;
-use crate::words;
+use crate::display;
+use crate::ops::exec::HeadlessOptions;
+use fleet_model::HeadlessOutcome;
 
 /// Run an agent once in this folder, with no pane, moving to another account at a limit
 #[derive(clap::Args)]
@@ -52,7 +52,7 @@ pub struct Attempts {
     retry_delay: Duration,
 }
 
-impl From<Attempts> for Run {
+impl From<Attempts> for HeadlessOptions {
     fn from(Attempts { add_dir, timeout, retries, retry_delay }: Attempts) -> Self {
         Self { more_dirs: add_dir, timeout, retries, retry_delay, ..Self::default() }
     }
@@ -60,7 +60,7 @@ impl From<Attempts> for Run {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let run = Run {
+        let run = HeadlessOptions {
             name: self.name,
             text: self.brief.read()?,
             choices: self.agent.into(),
@@ -70,10 +70,10 @@ impl Args {
             queues: self.queue,
             ..self.attempts.into()
         };
-        let fleet = out.fleet()?;
+        let fleet = out.context()?;
         let view = fleet.exec(run)?;
-        let (task, reply) = (&view.task, fleet.reply(&view.task)?);
-        let outcome = task.conclusion.as_ref().map(|it| it.outcome);
+        let (task, reply) = (&view.task, fleet.latest_reply(&view.task)?);
+        let outcome = task.session.headless_result.as_ref().map(|it| it.outcome);
         if out.json {
             let artifact = task.spec.headless.as_ref().and_then(|run| run.artifact.as_ref());
             out.rows([Row::of(&view)
@@ -82,13 +82,13 @@ impl Args {
                 .with("artifact", artifact)]);
         } else {
             reply.text.iter().for_each(|text| line(text));
-            note(&format!("{}: {}: {}", task.name(), task.state(), words::summary(task)));
+            note(&format!("{}: {}: {}", task.name(), task.state(), display::summary(task)));
         }
         Ok(match outcome {
-            Some(RunOutcome::Succeeded) => Exit::Success,
-            Some(RunOutcome::Limited) => Exit::NoQuota,
-            Some(RunOutcome::TimedOut) => Exit::TimedOut,
-            Some(RunOutcome::Failed) | None => Exit::Attention,
+            Some(HeadlessOutcome::Succeeded) => Exit::Success,
+            Some(HeadlessOutcome::Limited) => Exit::NoQuota,
+            Some(HeadlessOutcome::TimedOut) => Exit::TimedOut,
+            Some(HeadlessOutcome::Failed) | None => Exit::Attention,
         })
     }
 }

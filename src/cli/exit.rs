@@ -1,6 +1,6 @@
 use crate::error::Code;
-use crate::model::Verdict;
 use crate::ops::View;
+use fleet_model::Verdict;
 
 pub const HELP: &str = "Exit codes: 0 success, 1 error, 2 wrong usage, 3 refused or a check failed, \
                         4 a task needs attention, 75 no account has quota, 124 timed out.";
@@ -43,8 +43,8 @@ impl Exit {
             _ if view.refusal.is_some() => Self::Refused,
             Some(Verdict::Rejected) => Self::Refused,
             _ if view.task.is_obstructed() => Self::Attention,
-            _ if view.setback().is_some()
-                || (view.pull_setback().is_some() && view.task.failure.is_none()) =>
+            _ if view.failed_merge().is_some()
+                || (view.pr_to_repair().is_some() && view.task.run.failure.is_none()) =>
             {
                 Self::Refused
             }

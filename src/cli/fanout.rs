@@ -5,10 +5,10 @@ use super::exec::Attempts;
 use super::render::line;
 use super::render::row::Row;
 use super::{Exit, Out, Result};
-use crate::model::ProfileName;
-use crate::ops::exec::Run;
-use crate::ops::fanout::{Catch, Leg};
-use crate::words;
+use crate::display;
+use crate::ops::exec::HeadlessOptions;
+use crate::ops::fanout::{FanoutAnswer, FanoutOutcome};
+use fleet_model::ProfileName;
 
 /// Put one read-only prompt to several accounts at once, and keep each answer in a file
 #[derive(clap::Args)]
@@ -27,25 +27,23 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let run = Run { text: self.brief.read()?, ..self.attempts.into() };
-        let legs = out.fleet()?.fanout(&run, &self.profiles, &self.out)?;
+        let run = HeadlessOptions { text: self.brief.read()?, ..self.attempts.into() };
+        let legs = out.context()?.fanout(&run, &self.profiles, &self.out)?;
         if out.json {
-            out.rows(
-                legs.iter().map(|leg| {
-                    Row::of(&leg.view).with("outcome", leg.catch).with("file", &leg.file)
-                }),
-            );
+            out.rows(legs.iter().map(|leg| {
+                Row::of(&leg.view).with("outcome", leg.outcome).with("file", &leg.file)
+            }));
         } else {
-            for Leg { view, catch, file } in &legs {
+            for FanoutAnswer { view, outcome: catch, file } in &legs {
                 let detail = match catch {
-                    Catch::Captured => file.display().to_string(),
-                    Catch::Limited | Catch::Empty => words::summary(&view.task),
+                    FanoutOutcome::Captured => file.display().to_string(),
+                    FanoutOutcome::Limited | FanoutOutcome::Empty => display::summary(&view.task),
                 };
                 line(&format!("{}: {catch}: {detail}", view.task.spec.agent.profile.name));
             }
         }
-        let all_are = |catch| legs.iter().all(|leg| leg.catch == catch);
-        Ok(match (all_are(Catch::Captured), all_are(Catch::Limited)) {
+        let all_are = |catch| legs.iter().all(|leg| leg.outcome == catch);
+        Ok(match (all_are(FanoutOutcome::Captured), all_are(FanoutOutcome::Limited)) {
             (true, _) => Exit::Success,
             (_, true) => Exit::NoQuota,
             _ => Exit::Attention,

@@ -1,6 +1,6 @@
 use super::render::row::Row;
 use super::{Exit, Out, Result, resume};
-use crate::model::ProfileName;
+use fleet_model::ProfileName;
 
 /// End a task's worker, and go on in the same worktree on another account
 #[derive(clap::Args)]
@@ -16,7 +16,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.fleet()?;
+        let fleet = out.context()?;
         let (view, resumed) =
             fleet.handover(&fleet.task_to_change(&self.name)?, self.agent, self.profile)?;
         if out.json {

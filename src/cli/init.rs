@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::render::{line, note, row};
 use super::{Exit, Out, Result};
-use crate::ops::init::{ProposedFile, Rehearsal};
+use crate::display;
+use crate::ops::init::{ProposedFile, SettingsTrial};
 use crate::project::Proposal;
-use crate::words;
 
 /// Propose .fleet.toml and .worktreeinclude for this project, and try them in a scratch worktree
 #[derive(clap::Args)]
@@ -18,7 +18,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.fleet()?;
+        let fleet = out.context()?;
         let (proposal, files) = fleet.propose()?;
         let can_ask =
             !self.yes && !out.json && io::stdin().is_terminal() && io::stderr().is_terminal();
@@ -34,11 +34,11 @@ impl Args {
             }
         };
         let wanted: Vec<_> = files.iter().filter(is_wanted).collect();
-        let rehearsal = fleet.rehearse_settings(&wanted)?;
+        let trial = fleet.try_settings(&wanted)?;
         if !out.json {
-            report(&rehearsal);
+            report(&trial);
         }
-        rehearsal.warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
+        trial.warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
         let names = wanted.iter().map(|file| file.name).collect::<Vec<_>>().join(" and ");
         let writes =
             !wanted.is_empty() && (self.yes || (can_ask && agrees(&format!("Write {names}?"))));
@@ -52,11 +52,11 @@ impl Args {
             };
             out.document(&json!({
                 "tools": proposal.tools, "setup": proposal.setup, "checks": proposal.checks, "include": proposal.include,
-                "files": files.iter().map(describe).collect::<Vec<_>>(), "warnings": rehearsal.warnings,
+                "files": files.iter().map(describe).collect::<Vec<_>>(), "warnings": trial.warnings,
                 "trial": {
-                    "failed_setup": row::checks(rehearsal.failed_setup.as_slice()).pop(),
-                    "checks": row::checks(&rehearsal.checks),
-                    "notices_breakage": rehearsal.notices_breakage,
+                    "failed_setup": row::checks(trial.failed_setup.as_slice()).pop(),
+                    "checks": row::checks(&trial.checks),
+                    "notices_breakage": trial.notices_breakage,
                 },
             }));
         } else if writes {
@@ -85,16 +85,16 @@ fn show(proposal: &Proposal, files: &[ProposedFile]) {
     line("");
 }
 
-fn report(rehearsal: &Rehearsal) {
-    for result in rehearsal.failed_setup.iter().chain(&rehearsal.checks) {
-        let output = words::failures(std::slice::from_ref(result));
+fn report(trial: &SettingsTrial) {
+    for result in trial.failed_setup.iter().chain(&trial.checks) {
+        let output = display::failures(std::slice::from_ref(result));
         line(&format!(
             "On the base, {} in {:.1} s{output}",
             result.describe(),
             result.millis as f64 / 1000.0
         ));
     }
-    if rehearsal.notices_breakage == Some(true) {
+    if trial.notices_breakage == Some(true) {
         line("With the code broken on purpose, the checks fail, as they should.");
     }
 }

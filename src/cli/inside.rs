@@ -8,9 +8,9 @@ use serde_json::json;
 use super::{Exit, Out, Result};
 use crate::home::{StateDir, WorkerDir};
 use crate::ledger::Channel;
-use crate::model::{TaskId, WorkerId};
-use crate::ops::{Steward, inbox, rollover};
-use crate::{herald, host};
+use crate::ops::{FleetPolicy, inbox, rollover};
+use crate::{host, notifier};
+use fleet_model::{TaskId, WorkerId};
 
 /// End a command agent's turn, with the reply on standard input
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ impl Host {
     pub fn run(self) -> Result<Exit> {
         let state = StateDir(self.state);
         let dir = state.task(self.task).worker(self.worker);
-        host::run(state, self.task, self.worker, Steward::hire)
+        host::run(state, self.task, self.worker, FleetPolicy::for_caller)
             .inspect_err(|error| host::log(&dir, error))?;
         Ok(Exit::Success)
     }
@@ -73,15 +73,15 @@ impl Advance {
 }
 
 #[derive(clap::Args)]
-pub struct Herald {
+pub struct Notifier {
     channel: Channel,
     state: PathBuf,
     config_file: PathBuf,
 }
 
-impl Herald {
+impl Notifier {
     pub fn run(self) -> Result<Exit> {
-        herald::run(self.channel, StateDir(self.state), &self.config_file).map(|()| Exit::Success)
+        notifier::run(self.channel, StateDir(self.state), &self.config_file).map(|()| Exit::Success)
     }
 }
 

@@ -1,7 +1,7 @@
 use fleet_runners::Key;
 
 use super::{Exit, Out, Result};
-use crate::text::counted;
+use fleet_model::text::counted;
 
 /// Press keys in a worker's pane; refused at a permission prompt
 #[derive(clap::Args)]
@@ -14,7 +14,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.fleet()?;
+        let fleet = out.context()?;
         let views = [fleet.keys(&fleet.task_to_change(&self.name)?, &self.keys)?];
         out.outcomes(&views, |_| format!("pressed {}", counted(self.keys.len(), "key")));
         Ok(Exit::worst(&views, Exit::by_refusal))

@@ -1,10 +1,10 @@
 use super::render::line;
 use super::render::row::Row;
 use super::{Exit, Out, Result};
-use crate::model::Branch;
+use crate::display;
 use crate::ops::View;
 use crate::ops::merge::MergeRequest;
-use crate::words;
+use fleet_model::Branch;
 
 /// Merge checked tasks one at a time; the target moves only if the checks pass on the result
 #[derive(clap::Args)]
@@ -22,10 +22,10 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let (fleet, request) =
-            (out.fleet()?, MergeRequest { into: self.into.map(Branch), squash: self.squash });
-        let views = fleet.merge_all(fleet.tasks(&self.names, true)?, &request, |view| {
+            (out.context()?, MergeRequest { into: self.into.map(Branch), squash: self.squash });
+        let views = fleet.merge_all(fleet.find_tasks(&self.names, true)?, &request, |view| {
             if !out.json {
-                line(&format!("{}: {}", view.task.name(), words::merger(view)));
+                line(&format!("{}: {}", view.task.name(), display::merge_result(view)));
             }
         })?;
         if out.json {

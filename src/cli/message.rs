@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use crate::error::{Code, Error, Result};
-use crate::model::limits;
 use crate::system::files;
+use fleet_model::limits;
 
 pub fn read(noun: &str, inline: Option<String>, file: Option<&Path>) -> Result<String> {
     let text = match file {

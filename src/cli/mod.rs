@@ -115,7 +115,8 @@ enum Command {
     #[command(hide = true)]
     Hook(inside::Hook),
     #[command(hide = true)]
-    Herald(inside::Herald),
+    #[command(name = "herald")]
+    Notifier(inside::Notifier),
     #[command(hide = true)]
     Successor(inside::Successor),
     #[command(hide = true, subcommand)]
@@ -164,7 +165,7 @@ impl Command {
             Self::Completions(args) => args.run(out),
             Self::Manual(args) => args.run(out),
             Self::Plugin(args) => Ok(args.run(out)),
-            Self::Herald(args) => args.run(),
+            Self::Notifier(args) => args.run(),
             Self::Successor(args) => args.run(),
             Self::Host(args) => args.run(),
             Self::Advance(args) => Ok(args.run()),
@@ -203,5 +204,5 @@ fn asks_for_json() -> bool {
 fn usage_error(error: &clap::Error) -> Error {
     let text = error.to_string();
     let problem = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-    Error::new(Code::Usage, crate::text::one_line(problem, 1000)).hint("see `fleet --help`")
+    Error::new(Code::Usage, fleet_model::text::one_line(problem, 1000)).hint("see `fleet --help`")
 }

@@ -1,9 +1,9 @@
 use super::render::row::Row;
 use super::render::{line, note};
 use super::{Exit, Out, Result};
-use crate::model::{Action, Course, Source, State, Task};
 use crate::ops::next::Next;
-use crate::text::shell_words;
+use fleet_model::text::shell_words;
+use fleet_model::{Action, RunSettings, State, Task, TaskSource};
 
 /// Print, for each task, the one command to run or question to ask; changes nothing
 #[derive(clap::Args)]
@@ -14,9 +14,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.fleet()?;
-        let named = fleet.tasks(&self.names, false)?;
-        let mut all = fleet.next(fleet.look_at_pulls(fleet.tasks(&[], false)?, false)?)?;
+        let fleet = out.context()?;
+        let named = fleet.find_tasks(&self.names, false)?;
+        let mut all =
+            fleet.next_actions(fleet.refresh_prs(fleet.find_tasks(&[], false)?, false)?)?;
         all.retain(|next| named.iter().any(|task| task.id == next.view.task.id));
         if out.json {
             out.rows(all.iter().map(row));
@@ -69,12 +70,12 @@ fn advice(Next { view, action, .. }: &Next) -> Advice {
         _ if let Some(goal) = task.live_goal() => match goal.pauses.first() {
             _ if goal.is_abandoned => Advice::Command("fleet goal resume".into()),
             None if task.state() != State::Waiting => Advice::Command(format!("fleet wait {name}")),
-            _ => Advice::Question(format!("{} (then: {})", task.summary(), way_on(task))),
+            _ => Advice::Question(format!("{} (then: {})", task.summary(), next_step(task))),
         },
         _ if task.goal.is_some() && !task.is_merged() => Advice::Question(format!(
             "its goal has ended: {} (then: {})",
             task.summary(),
-            way_on(task)
+            next_step(task)
         )),
         _ if task.is_left_to_advisor() => Advice::Nothing(
             "it is a seat of a goal, and can be retired after it; see `fleet goal status`".into(),
@@ -95,12 +96,12 @@ fn advice(Next { view, action, .. }: &Next) -> Advice {
         | Action::Retire
         | Action::Wait => command(action.into()),
         Action::Queue(why) | Action::Stranded(why) => Advice::Nothing(why.clone()),
-        Action::Ask(why) => Advice::Question(format!("{why} (then: {})", way_on(task))),
+        Action::Ask(why) => Advice::Question(format!("{why} (then: {})", next_step(task))),
         Action::Nothing if task.state() == State::Failed && task.spec.has_branch() => {
             Advice::Question(format!(
                 "it failed: {}. Try again? (then: {})",
                 task.summary(),
-                way_on(task)
+                next_step(task)
             ))
         }
         Action::Nothing => Advice::Question(format!(
@@ -111,13 +112,13 @@ fn advice(Next { view, action, .. }: &Next) -> Advice {
 }
 
 /// What moves on a task that needs the person.
-pub fn way_on(task: &Task) -> String {
+pub fn next_step(task: &Task) -> String {
     let name = task.name();
     match task.state() {
         _ if task.is_obstructed() => format!("fleet merge {name}"),
-        _ if task.owes_post() => run_command(task),
+        _ if task.needs_ticket_update() => run_command(task),
         _ if let Some(ticket) =
-            task.ticket().filter(|_| task.is_parked() && !task.post.is_ready) =>
+            task.ticket().filter(|_| task.is_parked() && !task.ticket_sync.is_ready) =>
         {
             format!(
                 "answer on #{}, label it {} again, and run {}",
@@ -127,17 +128,19 @@ pub fn way_on(task: &Task) -> String {
             )
         }
         _ if task.is_parked() => run_command(task),
-        State::Done if task.open_pull().is_some_and(|pull| pull.is_green()) => {
+        State::Done if task.open_pr().is_some_and(|pull| pull.is_green()) => {
             format!("fleet ship {name} --merge")
         }
-        State::Done if let Some(pull) = task.pull.as_ref().filter(|pull| pull.is_stuck()) => {
+        State::Done
+            if let Some(pull) = task.remote.pr.as_ref().filter(|pull| pull.needs_person()) =>
+        {
             format!("see {}, and run fleet ship {name}", pull.url)
         }
         State::Lost if task.live_goal().is_some() => "fleet goal resume".into(),
         State::Blocked
             if let Some(pause) = task.goal.as_ref().and_then(|goal| goal.pauses.first()) =>
         {
-            crate::words::way_past(pause)
+            crate::display::next_step_after_pause(pause)
         }
         State::Failed if let Some(goal) = &task.goal => {
             format!("to carry on, fleet goal start TEXT --base {}", goal.terms.branch)
@@ -150,27 +153,29 @@ pub fn way_on(task: &Task) -> String {
         }
         State::Waiting | State::Running => format!("fleet attach {name}"),
         State::Limited => format!("fleet handover {name}"),
-        State::Lost if task.course.is_none() => format!("fleet resume {name}"),
+        State::Lost if task.run.settings.is_none() => format!("fleet resume {name}"),
         State::Blocked | State::Stopped if task.spec.has_branch() => {
             format!("fleet send {name} TEXT")
         }
-        State::Failed if task.failure.is_none() => format!("fleet resume {name}"),
-        State::Failed if task.course.is_none() => format!("fleet repair {name} --retry"),
-        State::Done if task.fruitless_errand().is_some() => format!("fleet review {name}"),
+        State::Failed if task.run.failure.is_none() => format!("fleet resume {name}"),
+        State::Failed if task.run.settings.is_none() => format!("fleet repair {name} --retry"),
+        State::Done if task.why_helper_was_inconclusive().is_some() => {
+            format!("fleet review {name}")
+        }
         _ => format!("{} --retry {name}", run_command(task)),
     }
 }
 
 fn run_command(task: &Task) -> String {
-    match &task.course {
-        Some(Course { source: Source::Plan { file, .. }, .. }) if file.exists() => {
+    match &task.run.settings {
+        Some(RunSettings { source: TaskSource::Plan { file, .. }, .. }) if file.exists() => {
             shell_words(&["fleet", "run", &file.to_string_lossy()])
         }
-        Some(Course { source: Source::Ticket(ticket), land, .. }) => {
+        Some(RunSettings { source: TaskSource::Ticket(ticket), land, .. }) => {
             let label = ["--label", &ticket.label]
                 .into_iter()
                 .filter(|_| ticket.label != crate::ops::tickets::READY);
-            let land = ["--land", "pr"].into_iter().filter(|_| *land == crate::model::Land::Pr);
+            let land = ["--land", "pr"].into_iter().filter(|_| *land == fleet_model::LandBy::Pr);
             shell_words(
                 &["fleet", "run", "--issues"]
                     .into_iter()

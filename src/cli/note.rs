@@ -3,7 +3,7 @@ use serde_json::json;
 use super::render::{line, note};
 use super::{Exit, Out, Result};
 use crate::ledger::Note;
-use crate::model::NoteId;
+use fleet_model::NoteId;
 
 /// Keep the owner's decisions, for every main agent to come
 #[derive(clap::Subcommand)]
@@ -28,7 +28,7 @@ pub enum Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.fleet()?;
+        let fleet = out.context()?;
         let (verb, notes) = match self {
             Self::Add { text, task } => ("kept ", vec![fleet.add_note(&text, task.as_deref())?]),
             Self::List => ("", fleet.notes()?),

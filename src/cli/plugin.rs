@@ -10,7 +10,7 @@ use super::render::line;
 use super::{Exit, Out, Result, prime};
 use crate::briefs;
 use crate::ops::{self, Fleet};
-use crate::text::some_of;
+use fleet_model::text::some_of;
 
 #[derive(clap::Subcommand)]
 pub enum Args {
@@ -41,12 +41,12 @@ impl Args {
         let fleet = Fleet::for_dry_run(|_| {})?;
         match self {
             Self::SessionStart
-                if fleet.tasks(&[], false)?.is_empty() && fleet.notes()?.is_empty() => {}
+                if fleet.find_tasks(&[], false)?.is_empty() && fleet.notes()?.is_empty() => {}
             Self::SessionStart => line(&briefs::prime(prime::primer(&fleet)?, false)),
             Self::Stop
                 if payload.stop_hook_active || payload.background_tasks.iter().any(is_waiter) => {}
             Self::Stop => {
-                let tasks = fleet.unattended(&payload.session_id)?;
+                let tasks = fleet.unattended_tasks(&payload.session_id)?;
                 let names: Vec<_> = tasks.iter().map(|task| task.name().as_str()).collect();
                 if !names.is_empty() {
                     out.document(&json!({ "decision": "block", "reason": briefs::unattended(&some_of(&names)) }));

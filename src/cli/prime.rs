@@ -3,11 +3,11 @@ use serde_json::json;
 use super::render::{line, table};
 use super::{Exit, Out, Result, next, note, status};
 use crate::briefs::{self, Primer};
-use crate::model::Action;
+use crate::display;
 use crate::ops::next::Next;
 use crate::ops::{Fleet, rollover};
-use crate::text::one_line;
-use crate::words;
+use fleet_model::Action;
+use fleet_model::text::one_line;
 
 /// A main agent pays for each line in every request.
 const TASKS_SHOWN: usize = 25;
@@ -19,7 +19,7 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.fleet()?;
+        let fleet = out.context()?;
         if out.json {
             let rows: Vec<_> = by_urgency(&fleet)?.iter().map(next::row).collect();
             out.document(&json!({ "tasks": rows, "notes": fleet.notes()? }));
@@ -32,7 +32,7 @@ impl Args {
 }
 
 fn by_urgency(fleet: &Fleet) -> Result<Vec<Next>> {
-    let mut all = fleet.next(fleet.tasks(&[], false)?)?;
+    let mut all = fleet.next_actions(fleet.find_tasks(&[], false)?)?;
     all.sort_by_key(|next| next.view.task.urgency());
     Ok(all)
 }
@@ -52,7 +52,7 @@ pub fn primer(fleet: &Fleet) -> Result<Primer> {
     let actions = due.map(|it| one_line(&next::describe(it), 3 * WIDTH));
     Ok(Primer {
         repo: repo.root.display().to_string(),
-        tally: words::tally(&all.iter().map(|next| &next.view.task).collect::<Vec<_>>()),
+        tally: display::tally(&all.iter().map(|next| &next.view.task).collect::<Vec<_>>()),
         table: if all.is_empty() { String::new() } else { table.trim_end().into() },
         left_out: all.len() - shown.len(),
         notes: fleet.notes()?.iter().map(note::describe).collect(),

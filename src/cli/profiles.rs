@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 use super::render::line;
 use super::render::table::{self, Cell};
 use super::{Exit, Out, Result};
-use crate::model::Profile;
-use crate::model::routing::Candidate;
-use crate::ops::routing::Standing;
-use crate::text::counted;
-use crate::words;
+use crate::display;
+use crate::ops::routing::ProfileStatus;
+use fleet_model::Profile;
+use fleet_model::routing::Candidate;
+use fleet_model::text::counted;
 
 /// Show each account's use, its workers, and why it would be skipped
 #[derive(clap::Args)]
@@ -16,14 +16,14 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let (standings, rules) = out.fleet()?.profiles()?;
+        let (statuses, rules) = out.context()?.list_profiles()?;
         if out.json {
-            let profiles: Vec<_> = standings.iter().map(json).collect();
+            let profiles: Vec<_> = statuses.iter().map(json).collect();
             out.document(&json!({ "profiles": profiles, "routing": rules }));
             return Ok(Exit::Success);
         }
-        let cells = |standing| words::profile(standing).map(Cell::from).into();
-        table::print(&words::PROFILE_HEADINGS, standings.iter().map(cells).collect(), false);
+        let cells = |status| display::profile(status).map(Cell::from).into();
+        table::print(&display::PROFILE_HEADINGS, statuses.iter().map(cells).collect(), false);
         if !rules.is_empty() {
             line("\nThe user's rules for choosing:");
             rules.iter().for_each(|rule| line(&format!("- {rule}")));
@@ -32,7 +32,7 @@ impl Args {
     }
 }
 
-pub fn json(Standing { candidate, skipped }: &Standing) -> Value {
+pub fn json(ProfileStatus { candidate, skipped }: &ProfileStatus) -> Value {
     let Candidate { profile, account, .. } = candidate;
     let (now, usage) = (Timestamp::now(), account.usage.at(Timestamp::now()));
     let of_model = usage.of_model.map(|(model, it)| json!({ "model": model, "used_percent": it.used_percent, "resets_at": it.resets_at }));
@@ -54,13 +54,13 @@ pub fn json(Standing { candidate, skipped }: &Standing) -> Value {
 }
 
 /// Why a dry run took this profile, or did not.
-pub fn explain(Standing { candidate, skipped }: &Standing, chosen: &Profile) -> String {
+pub fn explain(ProfileStatus { candidate, skipped }: &ProfileStatus, chosen: &Profile) -> String {
     let used = candidate.account.usage.at(Timestamp::now()).used_percent(None);
     let used = used.map_or("use unknown".into(), |used| format!("{used:.0}% used"));
-    let fate = match skipped {
+    let outcome = match skipped {
         _ if candidate.profile == *chosen => "chosen".into(),
         Some(why) => format!("skipped, since {why}"),
         None => "no more room for each worker".into(),
     };
-    format!("{} ({used}, {}): {fate}", candidate.profile.name, counted(candidate.live, "worker"))
+    format!("{} ({used}, {}): {outcome}", candidate.profile.name, counted(candidate.live, "worker"))
 }

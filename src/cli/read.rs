@@ -1,9 +1,9 @@
 use super::render::row::Row;
 use super::render::{line, note};
 use super::{Exit, Out, Result};
-use crate::model::TurnId;
+use crate::display;
 use crate::ops::read;
-use crate::words;
+use fleet_model::TurnId;
 
 /// Print a worker's reply to the last thing that it was told, and its reviewer's findings
 #[derive(clap::Args)]
@@ -19,11 +19,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.fleet()?;
-        let task = fleet.task(&self.name)?;
-        let screen = self.screen.then(|| read::screen(&fleet.front(&task)?)).transpose()?;
-        let reply =
-            self.turn.map_or_else(|| fleet.reply(&task), |turn| fleet.reply_in(&task, turn))?;
+        let fleet = out.context()?;
+        let task = fleet.find_task(&self.name)?;
+        let screen = self.screen.then(|| read::screen(&fleet.visible_task(&task)?)).transpose()?;
+        let reply = self
+            .turn
+            .map_or_else(|| fleet.latest_reply(&task), |turn| fleet.reply_in(&task, turn))?;
         if out.json {
             let row = Row::of(&fleet.view(task)?).with_reply(&reply);
             out.rows([screen.into_iter().fold(row, |row, screen| row.with("screen", screen))]);
@@ -35,7 +36,7 @@ impl Args {
                 }
             }
             if let Some((review, findings)) = reply.review.filter(|_| !self.screen) {
-                line(&format!("\n{}", words::review(&review, findings.as_deref())));
+                line(&format!("\n{}", display::review(&review, findings.as_deref())));
             }
         }
         Ok(Exit::Success)

@@ -3,7 +3,7 @@ use super::render::Out;
 use super::render::row::Row;
 use super::run::ticket_number;
 use crate::error::Result;
-use crate::model::{Branch, Number};
+use fleet_model::{Branch, Number};
 
 /// Record that a ticket was finished by hand; this verifies nothing
 #[derive(clap::Args)]
@@ -21,8 +21,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let views =
-            [out.fleet()?.reconcile(self.number, self.commit.as_deref(), self.into.map(Branch))?];
+        let views = [out.context()?.reconcile(
+            self.number,
+            self.commit.as_deref(),
+            self.into.map(Branch),
+        )?];
         if out.json {
             out.rows(views.iter().map(|view| Row::of(view).with_landing()));
         } else {

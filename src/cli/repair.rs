@@ -1,6 +1,6 @@
 use super::render::row::Row;
 use super::{Exit, Out, Result};
-use crate::model::{Repair, State};
+use fleet_model::{Repair, State};
 
 /// Send a task back with its findings, its conflict or a reminder, as far as its budget goes
 #[derive(clap::Args)]
@@ -13,7 +13,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.fleet()?;
+        let fleet = out.context()?;
         let task = fleet.task_to_change(&self.name)?;
         if self.retry {
             fleet.renew_budget(&task)?;

@@ -5,8 +5,8 @@ use serde_json::json;
 use super::render::table::{self, Cell};
 use super::render::{line, note};
 use super::{Exit, Out, Result, retire};
-use crate::model::{ProfileName, Tokens};
 use crate::ops::View;
+use fleet_model::{ProfileName, Tokens};
 
 /// Print a line for each task: who did it, how far it is proven, and whether it is kept
 #[derive(clap::Args)]
@@ -18,8 +18,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.fleet()?;
-        let views = fleet.assess(fleet.with_aides_spending(fleet.tasks(&self.names, true)?)?)?;
+        let fleet = out.context()?;
+        let views = fleet.with_retire_refusals(
+            fleet.with_helper_tokens(fleet.find_tasks(&self.names, true)?)?,
+        )?;
         if out.json {
             let row = |view: &View| {
                 let own = by_profile(std::slice::from_ref(view));
@@ -57,7 +59,7 @@ impl Args {
 
 fn by_profile(views: &[View]) -> BTreeMap<&ProfileName, Tokens> {
     let mut sums = BTreeMap::<_, Tokens>::new();
-    for spent in views.iter().flat_map(|view| &view.task.spending) {
+    for spent in views.iter().flat_map(|view| &view.task.accounts.spending) {
         let sum = sums.entry(&spent.profile).or_default();
         *sum = *sum + spent.tokens;
     }
@@ -66,7 +68,7 @@ fn by_profile(views: &[View]) -> BTreeMap<&ProfileName, Tokens> {
 
 fn cells(view: &View) -> Vec<Cell> {
     let spec = &view.task.spec;
-    let fate = match (view.task.retirement(), &view.refusal) {
+    let outcome = match (view.task.retirement(), &view.refusal) {
         (Some(retirement), _) if retirement.abandoned => "retired: abandoned, and rescued".into(),
         (Some(_), _) => "retired".into(),
         (None, Some(reason)) => format!("kept: {reason}"),
@@ -81,11 +83,11 @@ fn cells(view: &View) -> Vec<Cell> {
         if spec.has_branch() { &spec.branch.0 } else { "-" }.into(),
         Cell::verdict(view),
         match view.task.tokens() {
-            _ if view.task.spending.is_empty() => "-".into(),
+            _ if view.task.accounts.spending.is_empty() => "-".into(),
             Tokens { input, cached, output } => {
                 format!("{} in, {output} out", input + cached).into()
             }
         },
-        fate.into(),
+        outcome.into(),
     ]
 }

@@ -16,9 +16,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.fleet()?;
+        let fleet = out.context()?;
         if fleet
-            .advisor()
+            .current_advisor()
             .is_ok_and(|advisor| advisor.live_goal().is_some_and(|goal| goal.is_abandoned))
         {
             super::render::note(

@@ -1,9 +1,9 @@
 use super::render::row::Row;
 use super::render::{line, note};
 use super::{Exit, Out, Result};
-use crate::model::MessageId;
 use crate::ops::{Fleet, View};
-use crate::text::some_paths;
+use fleet_model::MessageId;
+use fleet_model::text::some_paths;
 
 /// Remove checked tasks' worktrees, and keep their branches; with no name, list them
 #[derive(clap::Args)]
@@ -20,7 +20,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(mut self, out: Out) -> Result<Exit> {
-        let fleet = out.fleet()?;
+        let fleet = out.context()?;
         let only_lists = self.names.is_empty() && !self.all;
         let dropped = if self.abandon { fleet.drop_unreadable(&self.names)? } else { Vec::new() };
         for task in &dropped {
@@ -32,20 +32,20 @@ impl Args {
         }
         let tasks = match self.names.is_empty() {
             true if !dropped.is_empty() => Vec::new(),
-            true if only_lists => fleet.tasks(&[], false)?,
+            true if only_lists => fleet.find_tasks(&[], false)?,
             _ => fleet.tasks_to_change(&self.names)?,
         };
-        let tasks = fleet.look_at_pulls(tasks, true)?;
+        let tasks = fleet.refresh_prs(tasks, true)?;
         if tasks.is_empty() && dropped.is_empty() && !out.json {
             note("No tasks.");
         }
         if only_lists {
-            return list(&fleet.assess(tasks)?, out);
+            return list(&fleet.with_retire_refusals(tasks)?, out);
         }
         let mut views = Vec::new();
         for task in &tasks {
             let view = fleet.retire(task, self.abandon)?;
-            fleet.post_or_warn(&view.task);
+            fleet.update_ticket_or_warn(&view.task);
             if !out.json {
                 line(&describe(&fleet, &view));
             }
@@ -87,8 +87,8 @@ fn describe(fleet: &Fleet, view: &View) -> String {
     if !task.spec.has_branch() {
         return format!("{name}: retired");
     }
-    let fate = if fleet.has_its_branch(task) { "stays" } else { "had been deleted" };
-    let mut text = format!("{name}: retired; the branch {} {fate}", task.spec.branch);
+    let outcome = if fleet.has_its_branch(task) { "stays" } else { "had been deleted" };
+    let mut text = format!("{name}: retired; the branch {} {outcome}", task.spec.branch);
     text.extend(
         retirement.rescue_refs.iter().map(|reference| format!("\n  rescued   {reference}")),
     );

@@ -21,7 +21,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.fleet()?;
+        let fleet = out.context()?;
         let views =
             [fleet.review(&fleet.task_to_change(&self.name)?, &self.agent.into(), self.timeout)?];
         out.outcomes(&views, |View { task, .. }| {

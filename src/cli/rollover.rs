@@ -5,9 +5,9 @@ use serde_json::json;
 use super::render::line;
 use super::{Exit, Out, Result, prime};
 use crate::briefs;
-use crate::model::Choices;
 use crate::ops::rollover::{PANE_NAME, Successor};
-use crate::text::printable;
+use fleet_model::Choices;
+use fleet_model::text::printable;
 
 /// Start a fresh, primed main agent in a new pane, and report once it has taken up the work
 #[derive(clap::Args)]
@@ -33,7 +33,7 @@ impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let Self { carry, agent, model, timeout, extra_args } = self;
         let (fleet, asked) =
-            (out.fleet()?, Choices { agent, model, extra_args, ..Choices::default() });
+            (out.context()?, Choices { agent, model, extra_args, ..Choices::default() });
         let primer = || Ok(printable(&briefs::prime(prime::primer(&fleet)?, true)));
         let Successor { agent, runner, pane } =
             fleet.rollover(&asked, carry.as_deref(), timeout, primer)?;

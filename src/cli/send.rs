@@ -18,7 +18,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let text = message::read("follow-up", self.text, self.file.as_deref())?;
-        let fleet = out.fleet()?;
+        let fleet = out.context()?;
         let (view, resumed) = fleet.send(&fleet.task_to_change(&self.name)?, &text)?;
         if out.json {
             out.rows([Row::of(&view).with("resumed", resumed)]);

@@ -15,7 +15,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.fleet()?;
+        let fleet = out.context()?;
         let tasks = fleet.tasks_to_change(&self.names)?;
         let views =
             tasks.iter().map(|task| fleet.settle(task, self.force)).collect::<Result<Vec<_>>>()?;

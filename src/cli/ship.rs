@@ -2,9 +2,9 @@ use super::exit::Exit;
 use super::render::row::Row;
 use super::render::{Out, line};
 use crate::error::Result;
-use crate::model::Branch;
 use crate::ops::View;
-use crate::ops::ship::{Shipped, Shipping};
+use crate::ops::ship::{ShipOptions, Shipped};
+use fleet_model::Branch;
 
 /// Push a checked task and open its pull request; send a CI failure back to its worker
 #[derive(clap::Args)]
@@ -27,15 +27,15 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.fleet()?;
-        let asked = Shipping {
+        let fleet = out.context()?;
+        let asked = ShipOptions {
             into: self.into.map(Branch),
             waits: self.wait,
             merges: self.merge,
             squash: self.squash,
         };
-        let (view, shipped) = fleet.see_through(&fleet.task(&self.name)?, &asked)?;
-        fleet.post_or_warn(&view.task);
+        let (view, shipped) = fleet.ship_and_follow(&fleet.find_task(&self.name)?, &asked)?;
+        fleet.update_ticket_or_warn(&view.task);
         let (exit, text) = match &shipped {
             Shipped::SentBack(why) => (
                 Exit::Refused,
@@ -60,9 +60,9 @@ fn exit(view: &View) -> Exit {
 }
 
 fn describe(View { task, refusal, .. }: &View) -> String {
-    match (refusal, &task.pull) {
+    match (refusal, &task.remote.pr) {
         (Some(reason), _) => format!("refused: {reason}"),
-        (None, Some(pull)) if task.failure.is_none() => {
+        (None, Some(pull)) if task.run.failure.is_none() => {
             format!("{}: {}", pull.describe(), pull.url)
         }
         _ => format!("{}: {}", task.state(), task.summary()),

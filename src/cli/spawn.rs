@@ -5,9 +5,9 @@ use super::render::row::Row;
 use super::render::{line, note};
 use super::{Exit, Out, Result, profiles};
 use crate::config::RunnerChoice;
-use crate::model::{Order, Spec, State};
-use crate::ops::spawn::Plan;
-use crate::text::shell_words;
+use crate::ops::spawn::SpawnPlan;
+use fleet_model::text::shell_words;
+use fleet_model::{Spec, State, TaskRequest};
 
 /// Start a worker on a new task, in its own worktree and pane
 #[derive(clap::Args)]
@@ -52,8 +52,8 @@ impl Args {
         let Self { name, base, branch, checks, scope, no_commit, push, runner, dir, .. } = self;
         let (text, choices) = (self.brief.read()?, self.agent.into());
         let runner = runner.map(RunnerChoice::resolve);
-        let fleet = if self.dry_run { out.onlooker()? } else { out.fleet()? };
-        let mut plan = fleet.plan_spawn(Order {
+        let fleet = if self.dry_run { out.read_only_context()? } else { out.context()? };
+        let mut plan = fleet.plan_spawn(TaskRequest {
             name,
             text,
             choices,
@@ -67,16 +67,16 @@ impl Args {
             dir,
         })?;
         // The worker may be running by now, so a warning that cannot be had is no error.
-        let warn = |plan: &Plan| {
+        let warn = |plan: &SpawnPlan| {
             fleet
-                .warnings(plan)
+                .spawn_warnings(plan)
                 .iter()
                 .flatten()
                 .for_each(|warning| note(&format!("warning: {warning}")))
         };
 
         if self.dry_run {
-            let argv = fleet.rehearse(&mut plan)?;
+            let argv = fleet.preview_command(&mut plan)?;
             warn(&plan);
             if out.json {
                 let row = Row::of(&plan.view())
@@ -94,10 +94,10 @@ impl Args {
                     describe(&plan.spec, "would start"),
                     shell_words(&argv)
                 ));
-                for standing in &plan.route.considered {
+                for status in &plan.route.considered {
                     line(&format!(
                         "  profile   {}",
-                        profiles::explain(standing, &plan.spec.agent.profile)
+                        profiles::explain(status, &plan.spec.agent.profile)
                     ));
                 }
             }

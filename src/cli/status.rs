@@ -4,11 +4,11 @@ use super::render::row::Row;
 use super::render::table::{self, Cell};
 use super::render::{line, note};
 use super::{Exit, Out, Result};
-use crate::model::State;
+use crate::display;
 use crate::ops::View;
 use crate::ops::overlaps::{Overlap, overlaps};
-use crate::text::some_of;
-use crate::words;
+use fleet_model::State;
+use fleet_model::text::some_of;
 
 pub const HEADINGS: [&str; 7] = ["REPO", "TASK", "STATE", "VERDICT", "AGENT", "FOR", "SUMMARY"];
 
@@ -41,7 +41,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = if self.line { out.onlooker()? } else { out.fleet()? };
+        let fleet = if self.line { out.read_only_context()? } else { out.context()? };
         let tasks = if self.global {
             let mut tasks = fleet.tasks_everywhere(self.retired)?;
             tasks.retain(|task| {
@@ -51,10 +51,10 @@ impl Args {
         } else if self.line && fleet.repo().is_err() {
             Vec::new()
         } else {
-            fleet.tasks(&self.names, self.retired)?
+            fleet.find_tasks(&self.names, self.retired)?
         };
         if self.line {
-            let tally = words::tally(&tasks.iter().collect::<Vec<_>>());
+            let tally = display::tally(&tasks.iter().collect::<Vec<_>>());
             if out.json {
                 let rows: Vec<_> = fleet.views(tasks)?.iter().map(Row::of).collect();
                 out.document(&json!({ "tasks": rows, "line": tally }));
@@ -63,11 +63,11 @@ impl Args {
             }
             return Ok(Exit::Success);
         }
-        let views = fleet.views(fleet.look_at_pulls(tasks, false)?)?;
+        let views = fleet.views(fleet.refresh_prs(tasks, false)?)?;
         let overlaps = match (self.overlaps, self.names.is_empty()) {
             (false, _) => None,
             (true, true) => Some(overlaps(&views, &views)?),
-            (true, false) => Some(overlaps(&views, &fleet.views(fleet.tasks(&[], false)?)?)?),
+            (true, false) => Some(overlaps(&views, &fleet.views(fleet.find_tasks(&[], false)?)?)?),
         };
         if out.json {
             let row = |(index, view)| {
@@ -106,7 +106,7 @@ fn print_overlaps(views: &[View], overlaps: &[Vec<Overlap>]) {
 
 pub fn cells(view: &View) -> Vec<Cell> {
     let (task, spec) = (&view.task, &view.task.spec);
-    let has_ended = task.worker.is_some()
+    let has_ended = task.session.worker.is_some()
         && task.live_worker().is_none()
         && !matches!(task.state(), State::Retired | State::Running | State::Merged);
 
@@ -115,8 +115,9 @@ pub fn cells(view: &View) -> Vec<Cell> {
         spec.name.as_str().into(),
         Cell::state(task.state()),
         Cell::verdict(view),
-        format!("{}{}", words::agent(&spec.agent), if has_ended { " (ended)" } else { "" }).into(),
-        words::age(task.since).into(),
-        words::news(view).into(),
+        format!("{}{}", display::agent(&spec.agent), if has_ended { " (ended)" } else { "" })
+            .into(),
+        display::age(task.since).into(),
+        display::table_summary(view).into(),
     ]
 }

@@ -1,7 +1,7 @@
 use super::render::line;
 use super::render::row::Row;
 use super::{Exit, Out, Result};
-use crate::words;
+use crate::display;
 
 /// Check a task's work: its commits, a clean tree, its scope, then its checks
 #[derive(clap::Args)]
@@ -12,12 +12,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.fleet()?;
+        let fleet = out.context()?;
         let mut views = Vec::new();
         for task in fleet.tasks_to_change(&self.names)? {
             let view = fleet.verify(&task)?;
             if !out.json {
-                line(&format!("{}: {}", task.name(), words::verification(&view)));
+                line(&format!("{}: {}", task.name(), display::verification(&view)));
             }
             views.push(view);
         }

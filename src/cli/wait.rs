@@ -5,12 +5,12 @@ use serde_json::json;
 use super::render::line;
 use super::render::row::Row;
 use super::{Exit, Out, Result};
-use crate::model::waiting::Until;
-use crate::model::{Cursor, State};
+use crate::display;
 use crate::ops::View;
 use crate::ops::read::Reply;
-use crate::ops::wait::Wait;
-use crate::words;
+use crate::ops::wait::WaitOptions;
+use fleet_model::waiting::Until;
+use fleet_model::{Cursor, State};
 
 /// Wait until a task is at rest, and print its reply
 #[derive(clap::Args)]
@@ -34,16 +34,19 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.fleet()?;
-        let rests = fleet.wait(&Wait {
+        let fleet = out.context()?;
+        let rests = fleet.wait(&WaitOptions {
             names: &self.names,
             until: if self.all { Until::All } else { Until::Any },
             after: self.after.unwrap_or_default(),
             verify: self.verify,
             timeout: self.timeout,
         })?;
-        let replies =
-            rests.views.iter().map(|view| fleet.reply(&view.task)).collect::<Result<Vec<_>>>()?;
+        let replies = rests
+            .views
+            .iter()
+            .map(|view| fleet.latest_reply(&view.task))
+            .collect::<Result<Vec<_>>>()?;
         let rested = rests.views.iter().zip(&replies);
         if out.json {
             let rows: Vec<_> = rested
@@ -79,7 +82,7 @@ impl Args {
 
 fn describe(view: &View, reply: &Reply) -> String {
     let (task, name) = (&view.task, view.task.name());
-    let mut text = format!("{name}: {}: {}\n", task.state(), words::summary(task));
+    let mut text = format!("{name}: {}: {}\n", task.state(), display::summary(task));
     // A reply of one line is all in the summary.
     if let Ok(reply) = &reply.text
         && reply.trim().contains('\n')
@@ -90,7 +93,9 @@ fn describe(view: &View, reply: &Reply) -> String {
         reply.review.as_ref().filter(|(it, _)| Some(&it.head) == view.head.as_ref())
     {
         text.extend(
-            words::review(review, findings.as_deref()).lines().map(|line| format!("  > {line}\n")),
+            display::review(review, findings.as_deref())
+                .lines()
+                .map(|line| format!("  > {line}\n")),
         );
     }
     if let Some(screen) = &reply.silent_screen {
@@ -102,9 +107,9 @@ fn describe(view: &View, reply: &Reply) -> String {
     } else if task.state() == State::Waiting {
         text += &format!("  to answer it: fleet attach {name}\n");
     } else if task.goal.is_some() {
-        text += &format!("  next: {}\n", super::next::way_on(task));
+        text += &format!("  next: {}\n", super::next::next_step(task));
     } else if view.evidence().is_some() || view.refusal.is_some() {
-        text += &format!("{name}: {}\n", words::verification(view));
+        text += &format!("{name}: {}\n", display::verification(view));
     } else if task.state() == State::Done && task.spec.headless.is_none() {
         text += &format!("  only claimed; to check it: fleet verify {name}\n");
     }

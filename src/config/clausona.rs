@@ -4,8 +4,8 @@ use serde::Deserialize;
 
 use super::{Config, Consent, Rules};
 use crate::error::{Code, Error, Result};
-use crate::model::{ClaudeMode, CodexApproval, CodexSandbox, ProfileName};
 use crate::system::files;
+use fleet_model::{ClaudeMode, CodexApproval, CodexSandbox, ProfileName};
 
 /// The file is clausona's, so a key that we do not know is no error.
 #[derive(Default, Deserialize)]

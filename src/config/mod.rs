@@ -16,7 +16,7 @@ use fleet_runners::RunnerKind;
 use serde::Deserialize;
 
 use crate::error::{Code, Error, Result};
-use crate::model::{ClaudeMode, CodexApproval, CodexSandbox, OnLimit, ProfileName};
+use fleet_model::{ClaudeMode, CodexApproval, CodexSandbox, OnLimit, ProfileName};
 pub use notifications::Notifications;
 pub use parse::duration;
 pub use profile::{ProfileConfig, Setting};
@@ -176,7 +176,7 @@ pub enum RunnerChoice {
 impl RunnerChoice {
     pub fn resolve(self) -> RunnerKind {
         match self {
-            Self::Auto => RunnerKind::detect(),
+            Self::Auto => fleet_runners::detect(),
             Self::Named(kind) => kind,
         }
     }

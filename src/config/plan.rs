@@ -9,16 +9,18 @@ use toml::Spanned;
 use super::RunnerChoice;
 use super::parse::Document;
 use crate::error::{Code, Error, Result};
-use crate::model::{Branch, Choices, Course, Order, ProfileName, Source, TaskName, graph, limits};
 use crate::system::files;
-use crate::text::digest;
+use fleet_model::text::digest;
+use fleet_model::{
+    Branch, Choices, ProfileName, RunSettings, TaskName, TaskRequest, TaskSource, graph, limits,
+};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
     into: Option<String>,
     #[serde(default)]
-    land: crate::model::Land,
+    land: fleet_model::LandBy,
     #[serde(default)]
     checks: Vec<String>,
     review: Option<bool>,
@@ -72,9 +74,9 @@ pub struct Plan {
 
 pub struct Item {
     pub name: TaskName,
-    pub order: Order,
+    pub order: TaskRequest,
     /// Its `into` is still to be filled in.
-    pub course: Course,
+    pub settings: RunSettings,
     /// Where it was asked for, to put before an error.
     pub origin: String,
 }
@@ -98,7 +100,7 @@ pub fn read(path: &Path) -> Result<Plan> {
             .hint("each is a table such as [tasks.api], with a prompt"));
     }
     let edges = edges(&entries, &document)?;
-    let places = graph::places(&edges).map_err(|cycle| {
+    let places = graph::positions(&edges).map_err(|cycle| {
         let names: Vec<_> =
             cycle.iter().chain(&cycle[..1]).map(|&it| entries[it].0.get_ref().as_str()).collect();
         let (first, second) = (&entries[cycle[0]].1, names[1]);
@@ -125,8 +127,8 @@ pub fn read(path: &Path) -> Result<Plan> {
                 .hint("a task with `after` starts from their merged work"));
         }
         let text = brief_of(&name, &entry, path, &document)?;
-        let source = Source::Plan { file: real_path.clone(), brief: digest(&text) };
-        let course = Course {
+        let source = TaskSource::Plan { file: real_path.clone(), brief: digest(&text) };
+        let settings = RunSettings {
             land: file.land,
             squash: file.squash,
             after: edges[index].iter().map(|&other| names[other].clone()).collect(),
@@ -135,14 +137,14 @@ pub fn read(path: &Path) -> Result<Plan> {
             reviewer: file.reviewer_of(&entry),
             solo: entry.solo,
             plan_first: entry.plan_first,
-            ..Course::new(source, Branch::default())
+            ..RunSettings::new(source, Branch::default())
         };
         let origin =
             document.fault(name.span().start, format!("the task {}", names[index])).message;
         Ok(Item {
             name: names[index].clone(),
             order: file.order(name.into_inner(), text, entry),
-            course,
+            settings,
             origin,
         })
     };
@@ -206,7 +208,7 @@ impl File {
         Choices { agent: agent.clone(), profile: profile.clone(), ..Choices::default() }
     }
 
-    fn order(&self, name: String, text: String, entry: Entry) -> Order {
+    fn order(&self, name: String, text: String, entry: Entry) -> TaskRequest {
         // The plan's profile, model and mode are those of the plan's agent.
         let is_usual = entry.agent.is_none() || self.agent.is_none() || entry.agent == self.agent;
         let or_usual = |own: Option<String>, usual: &Option<String>| {
@@ -225,6 +227,18 @@ impl File {
         let checks = self.checks.iter().cloned().chain(entry.checks).collect();
         let runner = entry.runner.map(RunnerChoice::resolve);
         let dir = entry.dir.or(self.dir.clone());
-        Order { name, text, choices, base, branch, checks, scope, no_commit, push, runner, dir }
+        TaskRequest {
+            name,
+            text,
+            choices,
+            base,
+            branch,
+            checks,
+            scope,
+            no_commit,
+            push,
+            runner,
+            dir,
+        }
     }
 }

@@ -17,9 +17,9 @@ use super::inspect::unfinished_operation;
 use super::pristine::obstacle_to;
 use super::{Change, Git, LOCK_PATIENCE, Repo, UserCheckout, patiently, to_changes};
 use crate::error::{Code, Context, Error, Result};
-use crate::model::{Branch, CommitId};
 use crate::system::files;
-use crate::text::some_paths;
+use fleet_model::text::some_paths;
+use fleet_model::{Branch, CommitId};
 
 /// The next index, while it is only being tried.
 const TRIAL_INDEX: &str = "index.fleet-trial";
@@ -105,7 +105,7 @@ impl Advance {
             let git = checkout.git(&["read-tree", "-m", "-u", "--no-recurse-submodules"]);
             git.args(options).args([&self.from.0, &self.to.0]).env("GIT_INDEX_FILE", index).run()
         };
-        let rehearse = || {
+        let print_dry_run = || {
             let changes = self.changes(checkout)?;
             ensure_nothing_is_in_the_way(checkout, &changes)?;
             super::rescue::copy_index(&index, &trial)?;
@@ -126,7 +126,7 @@ impl Advance {
             read_tree(&trial, &["--dry-run"])?;
             fs::rename(&trial, &next).at("move", &trial).map(|()| changes)
         };
-        let changes = rehearse().map_err(untouched)?;
+        let changes = print_dry_run().map_err(untouched)?;
         let Err(error) = read_tree(&next, &[]).and_then(|()| confirm()) else {
             return fs::rename(&next, &index).at("move", &next);
         };

@@ -2,7 +2,7 @@
 
 use super::{Repo, to_text};
 use crate::error::Result;
-use crate::model::{CommitId, Spec};
+use fleet_model::{CommitId, Spec};
 
 impl Repo {
     pub fn is_ancestor(&self, ancestor: &CommitId, of: &CommitId) -> Result<bool> {
@@ -45,7 +45,7 @@ impl Repo {
     /// The commits whose message has `#number`; the newest first.
     pub fn commits_naming(
         &self,
-        number: crate::model::Number,
+        number: fleet_model::Number,
         tip: &CommitId,
     ) -> Result<Vec<CommitId>> {
         let pattern = format!("--grep=(^|[^[:alnum:]])#{number}([^0-9]|$)");

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use super::{Checkout, Git, to_path, to_text};
 use crate::error::{Context, Result};
-use crate::model::{Branch, CommitId};
 use crate::system::files;
-use crate::text::some_paths;
+use fleet_model::text::some_paths;
+use fleet_model::{Branch, CommitId};
 
 const OPERATIONS: &[(&str, &str)] = &[
     ("rebase-merge", "a rebase"),
@@ -41,12 +41,12 @@ pub struct Inspection {
 
 /// What plain `git status` shows, each path with its fingerprint.
 #[derive(Debug, Default)]
-pub struct Dirt {
+pub struct UncommittedFiles {
     pub changed: BTreeMap<PathBuf, Option<String>>,
     pub untracked: BTreeMap<PathBuf, Option<String>>,
 }
 
-impl Dirt {
+impl UncommittedFiles {
     /// The tracked files that have changed since `before`.
     pub fn changed_since(&self, before: &Self) -> Vec<PathBuf> {
         let is_new =
@@ -141,7 +141,7 @@ impl Checkout<'_> {
     }
 
     /// Much quicker than `inspect`, for seeing what a command has done to the files.
-    pub fn dirt(&self) -> Result<Dirt> {
+    pub fn uncommitted_files(&self) -> Result<UncommittedFiles> {
         let found = self.status(&["--ignore-submodules=all"])?;
         let fingerprints = |paths: Vec<PathBuf>| {
             paths
@@ -149,7 +149,10 @@ impl Checkout<'_> {
                 .map(|path| (path.clone(), files::fingerprint(&self.0.join(path))))
                 .collect()
         };
-        Ok(Dirt { changed: fingerprints(found.changed), untracked: fingerprints(found.untracked) })
+        Ok(UncommittedFiles {
+            changed: fingerprints(found.changed),
+            untracked: fingerprints(found.untracked),
+        })
     }
 
     pub fn inspect(&self) -> Result<Inspection> {

@@ -4,8 +4,8 @@ use std::fs::{self, File};
 
 use super::{Checkout, Repo, patiently, to_text};
 use crate::error::{Context, Result};
-use crate::model::{Branch, CommitId, TaskName};
 use crate::system::files;
+use fleet_model::{Branch, CommitId, TaskName};
 
 const TRAILER: &str = "Fleet-Task";
 /// A hook could push, and a remembered resolution would be nobody's work.
@@ -161,7 +161,7 @@ impl Checkout<'_> {
         let trailer = task.map(|task| format!("\n\n{TRAILER}: {task}")).unwrap_or_default();
         let commit =
             self.git(&PLAIN).args(["commit", "--quiet", "--cleanup=whitespace", "--file=-"]);
-        commit.input(crate::text::plain(&format!("{message}{trailer}\n"))).run()?;
+        commit.input(fleet_model::text::plain(&format!("{message}{trailer}\n"))).run()?;
         self.git(&["rev-parse", "HEAD"]).text().map(CommitId)
     }
 

@@ -27,11 +27,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use crate::error::{Code, Context, Error, Result};
-use crate::model::CommitId;
 pub use advance::{Advance, Advanced};
+use fleet_model::CommitId;
 pub use hooks::SharedSettings;
 pub use ignores::IgnoreSource;
-pub use inspect::{Dirt, Inspection};
+pub use inspect::{Inspection, UncommittedFiles};
 pub use own_work::Range;
 pub use presence::Presence;
 pub use repo::Repo;

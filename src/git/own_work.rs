@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{Change, Git, Repo, lines, to_changes};
 use crate::error::Result;
-use crate::model::{Branch, CommitId, Spec};
+use fleet_model::{Branch, CommitId, Spec};
 
 /// The reflog's words for a commit that was made on the spot, as against one that was moved to.
 const MADE_HERE: [&str; 9] = [

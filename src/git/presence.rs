@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{Range, Repo, lines};
 use crate::error::Result;
-use crate::model::{CommitId, Merge};
+use fleet_model::{CommitId, Merge};
 
 /// How much of a merge's work a target has.
 #[derive(Debug, Clone, PartialEq)]

@@ -12,8 +12,8 @@ use tempfile::TempDir;
 
 use super::{Checkout, Git, Repo, SUBMODULE_MODE, UserCheckout, to_path, to_text};
 use crate::error::{Code, Context, Error, Result};
-use crate::model::CommitId;
 use crate::system::files;
+use fleet_model::CommitId;
 
 struct Entry {
     mode: String,

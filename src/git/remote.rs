@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use super::{Checkout, Git, Repo, to_text};
 use crate::error::{Code, Context, Error, Result};
-use crate::model::{Branch, CommitId};
 use crate::system::processes;
 use crate::system::stopwatch::Stopwatch;
+use fleet_model::{Branch, CommitId};
 
 /// How long git may report no progress before its remote is given up. A large transfer reports
 /// progress all the time, so it may take any time.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::Git;
 use super::user_checkout::locate;
 use crate::error::{Code, Error, Result};
-use crate::model::{Branch, CommitId, RepoPaths};
+use fleet_model::{Branch, CommitId, RepoPaths};
 
 #[derive(Debug, Clone)]
 pub struct Repo {

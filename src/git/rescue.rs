@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::{Checkout, Git, Inspection, Repo};
 use crate::error::{Context, Result};
-use crate::model::{Branch, CommitId};
+use fleet_model::{Branch, CommitId};
 
 impl Repo {
     /// Saves the commits that only the worktree's HEAD, its reflog or its own refs reach.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::{Git, Repo, to_path};
 use crate::error::{Context, Result};
-use crate::model::{CommitId, Merge};
+use fleet_model::{CommitId, Merge};
 
 /// How many of a target's newest commits are searched for a revert that does not name its commit.
 const COMMITS_SEARCHED: &str = "--max-count=1000";

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::Repo;
 use crate::error::{Context, Result};
-use crate::model::CommitId;
+use fleet_model::CommitId;
 
 const MESSAGE: &str = "A stand-in for a merge";
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Checkout, Range};
 use crate::error::{Context, Result};
-use crate::model::Branch;
+use fleet_model::Branch;
 
 impl Checkout<'_> {
     /// Rewrites the commits in `range`, which ends at the branch's tip, without the added files that

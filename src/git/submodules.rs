@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::remote::STALL_LIMIT;
 use super::{Change, Checkout, Git, Range, Repo, UserCheckout};
 use crate::error::{Context, Result};
-use crate::model::CommitId;
+use fleet_model::CommitId;
 
 impl Repo {
     /// Each submodule that `range` points at a commit which its remote and the user's clone both lack.

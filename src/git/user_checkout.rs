@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::repo::Base;
 use super::{Git, Repo, to_path};
 use crate::error::{Code, Error, Result};
-use crate::model::{Branch, RepoPaths};
+use fleet_model::{Branch, RepoPaths};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct UserCheckout {

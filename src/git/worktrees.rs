@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use super::{Git, Repo, UserCheckout, to_path, to_text};
 use crate::error::{Context, Result};
-use crate::model::{Branch, CommitId};
 use crate::system::files;
 use crate::system::processes::OWNER_VARIABLE;
+use fleet_model::{Branch, CommitId};
 
 /// At any depth, since a task with its own folder gets its messages there.
 const MESSAGE_FILES: &str = ".fleet-*.md";

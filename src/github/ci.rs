@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::GitHub;
 use crate::error::Result;
-use crate::model::{Ci, CiFailure, CommitId};
-use crate::text::{last_characters, some_of};
+use fleet_model::text::{last_characters, some_of};
+use fleet_model::{Ci, CiFailure, CommitId};
 
 const REPORT_CHARACTERS: usize = 2000;
 const FAILURES_KEPT: usize = 5;

@@ -12,10 +12,11 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::error::{Code, Context, Error, Result};
-use crate::model::Hub;
 use crate::system::lock::Lock;
 use crate::system::shell::Program;
-use crate::text::{Excerpt, clock, one_line};
+use crate::system::time::clock;
+use fleet_model::GithubRepo;
+use fleet_model::text::{Excerpt, one_line};
 
 const API_VERSION: &str = "X-GitHub-Api-Version: 2022-11-28";
 const RAW: &str = "--allow-escape-sequences";
@@ -41,7 +42,7 @@ pub(super) enum Method {
 }
 
 pub struct GitHub<'a> {
-    pub hub: &'a Hub,
+    pub github_repo: &'a GithubRepo,
     /// A `gh` that outlives a killed fleet keeps it, so its write is over before another looks for it.
     lock: Option<&'a Lock>,
     timeout: Duration,
@@ -57,17 +58,21 @@ pub(super) struct Answer {
 }
 
 impl<'a> GitHub<'a> {
-    pub fn reader(hub: &'a Hub) -> Self {
-        Self { hub, lock: None, timeout: TIMEOUT, patience: USUAL_WAIT }
+    pub fn reader(github_repo: &'a GithubRepo) -> Self {
+        Self { github_repo, lock: None, timeout: TIMEOUT, patience: USUAL_WAIT }
     }
 
-    pub fn writer(hub: &'a Hub, lock: &'a Lock) -> Self {
-        Self { lock: Some(lock), ..Self::reader(hub) }
+    pub fn writer(github_repo: &'a GithubRepo, lock: &'a Lock) -> Self {
+        Self { lock: Some(lock), ..Self::reader(github_repo) }
     }
 
     /// For a table, which is better stale than late.
-    pub fn hasty(hub: &'a Hub) -> Self {
-        Self { timeout: Duration::from_secs(10), patience: Duration::ZERO, ..Self::reader(hub) }
+    pub fn hasty(github_repo: &'a GithubRepo) -> Self {
+        Self {
+            timeout: Duration::from_secs(10),
+            patience: Duration::ZERO,
+            ..Self::reader(github_repo)
+        }
     }
 
     pub fn login(&self) -> Result<String> {
@@ -103,7 +108,7 @@ impl<'a> GitHub<'a> {
 
     /// A path is inside the repository, unless it starts with a slash.
     pub(super) fn send(&self, method: Method, path: &str, body: Option<Value>) -> Result<Answer> {
-        let whole = format!("repos/{}/{path}", self.hub.slug);
+        let whole = format!("repos/{}/{path}", self.github_repo.slug);
         let path = path.strip_prefix('/').unwrap_or(whole.trim_end_matches('/'));
         let limit = || LIMITED_UNTIL.lock().unwrap_or_else(PoisonError::into_inner);
         for _ in 0..=WAITS {
@@ -140,7 +145,14 @@ impl<'a> GitHub<'a> {
         flags: &[&str],
     ) -> Result<Answer> {
         let mut command = gh()?;
-        command.args(["api", "--include", "--hostname", &self.hub.host, "--header", API_VERSION]);
+        command.args([
+            "api",
+            "--include",
+            "--hostname",
+            &self.github_repo.host,
+            "--header",
+            API_VERSION,
+        ]);
         command.args(["--method", &method.to_string(), path]).args(flags);
         let input = tempfile::NamedTempFile::new().cannot("write a temporary file")?;
         if let Some(body) = body {
@@ -163,7 +175,7 @@ impl<'a> GitHub<'a> {
         let unreachable = |why: &str| {
             Error::new(
                 Code::Unreachable,
-                format!("cannot reach {}: {}", self.hub.host, one_line(why, 400)),
+                format!("cannot reach {}: {}", self.github_repo.host, one_line(why, 400)),
             )
         };
         match (code, Answer::parse(&output.finish(), format!("{method} {path}"))) {
@@ -182,7 +194,7 @@ impl<'a> GitHub<'a> {
     }
 
     fn signed_out(&self, why: &str) -> Error {
-        let host = &self.hub.host;
+        let host = &self.github_repo.host;
         Error::new(Code::SignedOut, format!("gh is not signed in to {host}: {why}"))
             .hint(format!("run `gh auth login --hostname {host}`"))
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::client::{Answer, Method, encoded};
 use super::{GitHub, User};
 use crate::error::{Code, Error, Result};
-use crate::model::{NEEDS_INFO, Number, Ticket, Write};
+use fleet_model::{NEEDS_INFO, Number, Ticket, TicketWrite};
 
 const MARK: &str = "<!-- fleet ";
 
@@ -122,21 +122,24 @@ impl GitHub<'_> {
         let answer = self.get(&format!("issues/{number}"))?;
         // One that was transferred is answered from its new repository.
         let issue = (!answer.is_missing()).then(|| answer.json::<Issue>()).transpose()?;
-        Ok(issue.filter(|issue| issue.repo().eq_ignore_ascii_case(&self.hub.slug)))
+        Ok(issue.filter(|issue| issue.repo().eq_ignore_ascii_case(&self.github_repo.slug)))
     }
 
     pub fn issue(&self, number: Number) -> Result<Issue> {
         self.find_issue(number)?.ok_or_else(|| {
-            Error::new(Code::UnknownTicket, format!("{} has no ticket #{number}", self.hub.slug))
-                .hint("`gh issue list` shows the open ones")
+            Error::new(
+                Code::UnknownTicket,
+                format!("{} has no ticket #{number}", self.github_repo.slug),
+            )
+            .hint("`gh issue list` shows the open ones")
         })
     }
 
     pub fn labelled(&self, label: &str) -> Result<Vec<Issue>> {
         let path = format!("issues?state=open&direction=asc&labels={}", encoded(label));
-        let mut issues: Vec<Issue> = self
-            .list(&path, None)?
-            .ok_or_else(|| Error::new(Code::Github, format!("{} has no issues", self.hub.slug)))?;
+        let mut issues: Vec<Issue> = self.list(&path, None)?.ok_or_else(|| {
+            Error::new(Code::Github, format!("{} has no issues", self.github_repo.slug))
+        })?;
         issues.retain(|issue| !issue.is_pull_request());
         Ok(issues)
     }
@@ -167,23 +170,25 @@ impl GitHub<'_> {
     }
 
     /// Looks first, and writes only what is not so already. Returns why a claim was not made.
-    pub fn write(&self, ticket: &Ticket, write: &Write) -> Result<Option<String>> {
+    pub fn write(&self, ticket: &Ticket, write: &TicketWrite) -> Result<Option<String>> {
         let Some(issue) = self.find_issue(ticket.number)? else {
-            return Ok((*write == Write::Assign).then(|| "it has been deleted or moved".into()));
+            return Ok(
+                (*write == TicketWrite::Assign).then(|| "it has been deleted or moved".into())
+            );
         };
         let is_ours = issue.assignees().any(|login| login == ticket.login);
         let send = |method, part: &str, body| {
             self.send(method, &format!("issues/{}{part}", issue.number), body)?.succeeded()
         };
         match write {
-            Write::Assign if issue.awaits_info(&ticket.label) => {
+            TicketWrite::Assign if issue.awaits_info(&ticket.label) => {
                 return Ok(Some(format!("it is labelled {NEEDS_INFO}")));
             }
-            Write::Assign => return self.claim(issue, &ticket.login),
-            Write::Unassign if is_ours => {
+            TicketWrite::Assign => return self.claim(issue, &ticket.login),
+            TicketWrite::Unassign if is_ours => {
                 self.assign(Method::Delete, &issue, &ticket.login)?.succeeded()?
             }
-            Write::Comment { text, mark } => {
+            TicketWrite::Comment { text, mark } => {
                 let mark = format!("{MARK}{mark} -->");
                 if !self
                     .comments_on(issue.number)?
@@ -197,19 +202,22 @@ impl GitHub<'_> {
                     )?;
                 }
             }
-            Write::AddLabel(label) if !issue.has_label(label) => {
+            TicketWrite::AddLabel(label) if !issue.has_label(label) => {
                 send(Method::Post, "/labels", Some(json!({ "labels": [label] })))?
             }
-            Write::RemoveLabel(label) if issue.has_label(label) => {
+            TicketWrite::RemoveLabel(label) if issue.has_label(label) => {
                 send(Method::Delete, &format!("/labels/{}", encoded(label)), None)?
             }
-            Write::Close if issue.is_open() => send(
+            TicketWrite::Close if issue.is_open() => send(
                 Method::Patch,
                 "",
                 Some(json!({ "state": "closed", "state_reason": "completed" })),
             )?,
-            Write::AddBlocker(blocker) => self.add_blocker(&issue, *blocker)?,
-            Write::Unassign | Write::AddLabel(_) | Write::RemoveLabel(_) | Write::Close => {}
+            TicketWrite::AddBlocker(blocker) => self.add_blocker(&issue, *blocker)?,
+            TicketWrite::Unassign
+            | TicketWrite::AddLabel(_)
+            | TicketWrite::RemoveLabel(_)
+            | TicketWrite::Close => {}
         }
         Ok(None)
     }

@@ -8,7 +8,7 @@ mod remote;
 
 pub use client::GitHub;
 pub use issues::{Comment, Issue};
-pub use remote::hub_at;
+pub use remote::github_repo_at;
 
 #[derive(Debug, Clone, serde::Deserialize)]
 pub struct User {

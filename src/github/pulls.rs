@@ -8,7 +8,7 @@ use serde_json::json;
 use super::client::{Method, encoded};
 use super::{GitHub, User};
 use crate::error::{Code, Error, Result};
-use crate::model::{Branch, CommitId, Number, PullStatus, Shipment};
+use fleet_model::{Branch, CommitId, Number, PrPush, PrStatus};
 
 const BEGIN: &str = "<!-- fleet:begin -->";
 const END: &str = "<!-- fleet:end -->";
@@ -52,16 +52,16 @@ struct Review {
 }
 
 impl PullRequest {
-    pub fn status(&self, Shipment { head, into, .. }: &Shipment) -> PullStatus {
+    pub fn status(&self, PrPush { head, into, .. }: &PrPush) -> PrStatus {
         match &self.merged_at {
-            _ if self.base.branch != *into => PullStatus::Retargeted(self.base.branch.clone()),
+            _ if self.base.branch != *into => PrStatus::Retargeted(self.base.branch.clone()),
             Some(_) => {
-                PullStatus::Merged(self.merge_commit_sha.clone().unwrap_or(self.head.sha.clone()))
+                PrStatus::Merged(self.merge_commit_sha.clone().unwrap_or(self.head.sha.clone()))
             }
-            None if self.state != "open" => PullStatus::Closed,
-            None if self.head.sha != *head => PullStatus::Moved(self.head.sha.clone()),
-            None if self.mergeable == Some(false) => PullStatus::Conflicted,
-            None => PullStatus::Open,
+            None if self.state != "open" => PrStatus::Closed,
+            None if self.head.sha != *head => PrStatus::Moved(self.head.sha.clone()),
+            None if self.mergeable == Some(false) => PrStatus::Conflicted,
+            None => PrStatus::Open,
         }
     }
 
@@ -76,11 +76,14 @@ impl PullRequest {
 
 impl GitHub<'_> {
     pub fn repository(&self) -> Result<Repository> {
-        let (answer, slug) = (self.get("")?, &self.hub.slug);
+        let (answer, slug) = (self.get("")?, &self.github_repo.slug);
         if answer.is_missing() {
             let error = Error::new(
                 Code::NotGithub,
-                format!("{} has no repository {slug} that your account can see", self.hub.host),
+                format!(
+                    "{} has no repository {slug} that your account can see",
+                    self.github_repo.host
+                ),
             );
             return Err(error.hint("see `gh auth status` and `git remote -v`"));
         }
@@ -93,7 +96,7 @@ impl GitHub<'_> {
 
     /// The branch's open pull request, else one that has merged this very commit.
     pub fn pull_of(&self, branch: &Branch, head: &CommitId) -> Result<Option<PullRequest>> {
-        let owner = self.hub.slug.split('/').next().unwrap_or_default();
+        let owner = self.github_repo.slug.split('/').next().unwrap_or_default();
         let path = format!("pulls?state=all&head={}", encoded(&format!("{owner}:{branch}")));
         let mut pulls: Vec<PullRequest> = self.list(&path, None)?.unwrap_or_default();
         pulls.retain(|pull| {

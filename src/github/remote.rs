@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use super::client::gh;
 use crate::error::{Code, Error, Result};
-use crate::model::Hub;
 use crate::system::shell::answer_of;
+use fleet_model::GithubRepo;
 
 const GITHUB: &str = "github.com";
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// `urls` are the remote's address as it is written, and as git rewrites it.
-pub fn hub_at(remote: &str, urls: &[String]) -> Result<Hub> {
+pub fn github_repo_at(remote: &str, urls: &[String]) -> Result<GithubRepo> {
     let mut place = "a path".to_owned();
     for Address { host, slug, is_ssh } in urls.iter().filter_map(|url| parse(url)) {
         let host =
@@ -22,7 +22,7 @@ pub fn hub_at(remote: &str, urls: &[String]) -> Result<Hub> {
         let mut status = gh()?;
         status.args(["auth", "status", "--hostname", &host]);
         if host == GITHUB || answer_of(status, TIMEOUT).is_ok() {
-            return Ok(Hub { remote: remote.into(), host, slug: slug.into() });
+            return Ok(GithubRepo { remote: remote.into(), host, slug: slug.into() });
         }
         place = format!("on {host}");
     }

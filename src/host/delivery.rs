@@ -5,18 +5,18 @@ use std::time::{Duration, Instant};
 use fleet_runners::Key;
 
 use super::Host;
-use super::courier::{Courier, Step};
+use super::submitter::{PromptSubmitter, Step};
 use crate::agents::Activity;
 use crate::briefs;
 use crate::error::{Context, Result};
-use crate::model::{MessageId, WorkerEvent};
+use fleet_model::{MessageId, WorkerEvent};
 
 /// How often the agent's record is read while a receipt is due.
 const AWAITING_RECEIPT: Duration = Duration::from_millis(10);
 
 pub struct Delivery {
     message: MessageId,
-    courier: Courier,
+    submitter: PromptSubmitter,
 }
 
 impl Host<'_> {
@@ -24,24 +24,27 @@ impl Host<'_> {
         self.offer(message)?;
         self.delivery = Some(Delivery {
             message,
-            courier: Courier::launched(briefs::line(message), Instant::now()),
+            submitter: PromptSubmitter::launched(briefs::line(message), Instant::now()),
         });
         Ok(())
     }
 
     pub(super) fn delivery_pace(&self) -> Option<Duration> {
         let is_held = self.held().is_some();
-        let is_due = !self.task.queue.is_empty() && self.is_between_turns();
+        let is_due = !self.task.messages.queue.is_empty() && self.is_between_turns();
         is_due.then_some(if is_held { Duration::from_millis(500) } else { AWAITING_RECEIPT })
     }
 
     /// Comes before the agent is observed, so that nothing is typed on a screen it has not judged.
     pub(super) fn look_for_delivery(&mut self) {
         if self.delivery_pace().is_some() && self.task.spec.agent.kind.is_built_in() {
-            let current =
-                self.delivery.as_ref().filter(|it| self.task.queue.first() == Some(&it.message));
-            self.look
-                .every(current.map_or(Duration::ZERO, |it| it.courier.look_every(Instant::now())));
+            let current = self
+                .delivery
+                .as_ref()
+                .filter(|it| self.task.messages.queue.first() == Some(&it.message));
+            self.screen_cache.every(
+                current.map_or(Duration::ZERO, |it| it.submitter.look_every(Instant::now())),
+            );
         }
     }
 
@@ -51,23 +54,24 @@ impl Host<'_> {
             self.owes_enter = false;
         }
         let now = Instant::now();
-        let Some(&message) = self.task.queue.first() else { return Ok(()) };
+        let Some(&message) = self.task.messages.queue.first() else { return Ok(()) };
         let between_turns = self.is_between_turns();
         if between_turns && !self.task.spec.agent.kind.is_built_in() {
             return self.type_unconfirmed(message);
         }
-        let fresh = || Delivery { message, courier: Courier::new(briefs::line(message), now) };
+        let fresh =
+            || Delivery { message, submitter: PromptSubmitter::new(briefs::line(message), now) };
         let delivery = self.delivery.get_or_insert_with(fresh);
         if delivery.message != message {
             *delivery = fresh();
         }
-        let courier = &mut delivery.courier;
+        let submitter = &mut delivery.submitter;
         if !between_turns {
-            courier.agent_is_busy(now);
+            submitter.agent_is_busy(now);
             return Ok(());
         }
-        let Some(screen) = self.look.current() else { return Ok(()) };
-        match courier.step(&self.observer.prompt(screen), now) {
+        let Some(screen) = self.screen_cache.current() else { return Ok(()) };
+        match submitter.step(&self.observer.prompt(screen), now) {
             Step::Paste => {
                 self.offer(message)?;
                 self.runner.paste(self.pane, &briefs::line(message))?;

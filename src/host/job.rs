@@ -7,8 +7,8 @@ use std::process::Command;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
 use super::launch::Launch;
-use crate::model::Spec;
 use crate::system::processes;
+use fleet_model::Spec;
 
 pub struct Job {
     leader: Pid,

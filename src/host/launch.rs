@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Result};
 use crate::home::WorkerDir;
-use crate::model::{Conversation, MessageId};
-use crate::system::{Environment, await_ready, bell};
+use crate::system::{Environment, await_ready, wake_pipe};
+use fleet_model::{Conversation, MessageId};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Launch {
@@ -47,15 +47,15 @@ mod pairs {
 }
 
 /// Keep this until the host has started: the pipe is emptied when its last user closes it.
-pub struct Sender {
+pub struct LaunchSender {
     path: PathBuf,
     pipe: File,
 }
 
-impl Sender {
+impl LaunchSender {
     pub fn open(dir: &WorkerDir) -> Result<Self> {
         let path = dir.launch_pipe();
-        Ok(Self { pipe: bell::make_pipe(&path)?, path })
+        Ok(Self { pipe: wake_pipe::make_pipe(&path)?, path })
     }
 
     pub fn send(&mut self, launch: &Launch, timeout: Duration) -> Result<()> {
@@ -75,7 +75,7 @@ impl Sender {
     }
 }
 
-impl Drop for Sender {
+impl Drop for LaunchSender {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
     }

@@ -1,41 +1,41 @@
 //! The process inside each pane. It starts the agent, records what the agent does, and is the
 //! only one that types to it.
 
-mod courier;
 mod delivery;
 mod job;
 pub mod launch;
+mod policy;
 mod requests;
 mod setup;
 mod signals;
 mod silence;
-mod steward;
+mod submitter;
 mod translate;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use fleet_runners::{Label, Mood, Pane, Runner};
+use fleet_runners::{Label, Pane, PaneStatus, Runner};
 use jiff::Timestamp;
 
-use crate::agents::{self, Look, Observation, Observer};
+use crate::agents::{self, Observation, Observer, ScreenCache};
 use crate::config::{Notifications, Notify};
 use crate::error::{Code, Context, Error, Result};
-use crate::herald::Summoner;
 use crate::home::{StateDir, WorkerDir};
 use crate::ledger::Ledger;
-use crate::model::{
-    Call, Cursor, Ending, Event, Exit, Meter, State, Task, TaskId, WorkerEvent, WorkerId,
-};
-use crate::system::bell::Bell;
+use crate::notifier::NotifierLauncher;
 use crate::system::lock::Lock;
+use crate::system::wake_pipe::WakePipe;
 use crate::system::{Environment, processes};
-use crate::text::last_lines;
 use delivery::Delivery;
+use fleet_model::text::last_lines;
+use fleet_model::{
+    Alert, Cursor, Event, Meter, State, Task, TaskId, TurnEnding, WorkerEvent, WorkerExit, WorkerId,
+};
 use job::Job;
 use launch::Launch;
+pub use policy::{Advice, HostPolicy};
 use signals::Signals;
-pub use steward::{Advice, Steward};
 
 const RETRY_LEDGER: Duration = Duration::from_secs(2);
 const METER_IN_TURN_EVERY: Duration = Duration::from_secs(60);
@@ -46,10 +46,10 @@ pub fn label_of(task: &Task) -> Label {
         account: task.spec.agent.profile.name.to_string(),
         account_matters: !task.spec.agent.profile.name.is_default(),
         state: task.state().to_string(),
-        mood: match task.state() {
-            _ if task.needs_attention() => Mood::NeedsAttention,
-            State::Running | State::Reviewing => Mood::Working,
-            _ => Mood::Idle,
+        status: match task.state() {
+            _ if task.needs_attention() => PaneStatus::NeedsAttention,
+            State::Running | State::Reviewing => PaneStatus::Working,
+            _ => PaneStatus::Idle,
         },
     }
 }
@@ -58,12 +58,12 @@ pub fn run(
     state: StateDir,
     task: TaskId,
     worker: WorkerId,
-    hire: fn(Environment) -> Box<dyn Steward>,
+    hire: fn(Environment) -> Box<dyn HostPolicy>,
 ) -> Result<()> {
     let dir = state.task(task).worker(worker);
     let alive = Lock::acquire(&dir.life_lock())?;
-    let bell = Bell::hang(dir.bell())?;
-    let signals = Signals::handle(&bell)?;
+    let wake_pipe = WakePipe::create(dir.wake_pipe())?;
+    let signals = Signals::handle(&wake_pipe)?;
     let mut ledger = Ledger::open(state.clone())?;
     let mut launch = launch::receive(&dir)?;
 
@@ -73,19 +73,22 @@ pub fn run(
         .filter(|current| current.id == worker)
         .and_then(|current| current.pane.clone());
     let pane = pane.ok_or_else(|| Error::new(Code::NoWorker, "this launch has been called off"))?;
-    let runner = task.spec.runner.runner();
+    let runner = fleet_runners::connect(task.spec.runner);
     launch.env = fleet_runners::environment::for_this_pane(launch.env);
     let callers = fleet_runners::environment::for_this_pane(std::mem::take(&mut launch.callers));
     let config_file = launch.config_file.clone();
-    ledger.announcer =
-        Some(Box::new(Summoner { state, config_file: config_file.clone(), env: callers.clone() }));
+    ledger.announcer = Some(Box::new(NotifierLauncher {
+        state,
+        config_file: config_file.clone(),
+        env: callers.clone(),
+    }));
     // Runners show a pane's folder and branch, and open splits there. A missing one is reported later.
     let _ = std::env::set_current_dir(task.spec.folder());
     let mut host = Host {
         observer: agents::observer(&task.spec, &dir, &launch.env, launch.resume.as_ref())?,
-        look: Look::new(|| runner.capture(&pane).ok()),
-        steward: hire(callers),
-        ask_steward_at: None,
+        screen_cache: ScreenCache::new(|| runner.capture(&pane).ok()),
+        policy: hire(callers),
+        ask_policy_at: None,
         metered: (Meter::default(), Instant::now()),
         label: None,
         call: None,
@@ -102,11 +105,12 @@ pub fn run(
         worker,
         dir,
     };
-    let exit =
-        host.work(launch, &bell, &signals).unwrap_or_else(|error| Exit::Failed(error.message));
+    let exit = host
+        .work(launch, &wake_pipe, &signals)
+        .unwrap_or_else(|error| WorkerExit::Failed(error.message));
     let recorded = host.finish(exit);
     drop(alive);
-    let recorded = recorded.and_then(|()| host.steward.follow_up(&host.task));
+    let recorded = recorded.and_then(|()| host.policy.follow_up(&host.task));
     // Under `remain-on-exit`, the pane would stay.
     let _ = runner.close(&pane);
     recorded
@@ -124,29 +128,34 @@ struct Host<'a> {
     pane: &'a Pane,
     label: Option<Label>,
     /// The one that the terminal's bell was last rung for.
-    call: Option<Call>,
+    call: Option<Alert>,
     config_file: PathBuf,
-    look: Look<'a>,
+    screen_cache: ScreenCache<'a>,
     observer: Box<dyn Observer>,
     delivery: Option<Delivery>,
     /// A line has been typed to a command agent, and not yet submitted.
     owes_enter: bool,
     request_seen: Option<(Cursor, Instant)>,
     watch: Option<silence::Watch>,
-    steward: Box<dyn Steward>,
-    ask_steward_at: Option<Instant>,
+    policy: Box<dyn HostPolicy>,
+    ask_policy_at: Option<Instant>,
     /// What was last recorded, and when.
     metered: (Meter, Instant),
 }
 
 impl Host<'_> {
     /// Runs the worker from its set-up to its end.
-    fn work(&mut self, launch: Launch, bell: &Bell, signals: &Signals) -> Result<Exit> {
+    fn work(
+        &mut self,
+        launch: Launch,
+        wake_pipe: &WakePipe,
+        signals: &Signals,
+    ) -> Result<WorkerExit> {
         // Recorded first: from here on, the worktree may hold work.
         self.note(WorkerEvent::WorkerStarted);
         self.commit()?;
         if self.task.live_worker().is_none_or(|current| current.id != self.worker) {
-            return Ok(Exit::Vanished);
+            return Ok(WorkerExit::Vanished);
         }
         if let Some(exit) = self.set_up(&launch.env, signals)? {
             return Ok(exit);
@@ -158,24 +167,27 @@ impl Host<'_> {
         let job = Job::start(&launch, &self.task.spec)
             .cannot(format_args!("start {}", launch.argv[0]))?;
         drop(launch);
-        Ok(self.supervise(&job, bell, signals))
+        Ok(self.supervise(&job, wake_pipe, signals))
     }
 
-    fn supervise(&mut self, job: &Job, bell: &Bell, signals: &Signals) -> Exit {
+    fn supervise(&mut self, job: &Job, wake_pipe: &WakePipe, signals: &Signals) -> WorkerExit {
         let mut rung = true;
         loop {
-            self.look.forget();
+            self.screen_cache.forget();
             let quit = if rung { job.reap() } else { None };
             if signals.hung_up() {
-                return Exit::Vanished;
+                return WorkerExit::Vanished;
             }
             if let Some(how) = quit {
-                let last_output =
-                    self.look.now().map(|screen| last_lines(&screen.text(), 8)).unwrap_or_default();
+                let last_output = self
+                    .screen_cache
+                    .now()
+                    .map(|screen| last_lines(&screen.text(), 8))
+                    .unwrap_or_default();
                 if self.task.is_trying_carried_conversation() {
                     self.start_afresh();
                 }
-                return Exit::Quit { how, last_output };
+                return WorkerExit::Quit { how, last_output };
             }
             let pace = match self.tick(rung) {
                 Ok(Some(exit)) => return exit,
@@ -184,7 +196,7 @@ impl Host<'_> {
                     self.delivery_pace(),
                     self.silence_pace(),
                     self.request_pace(),
-                    self.steward_pace(),
+                    self.policy_pace(),
                 ]
                 .into_iter()
                 .flatten()
@@ -195,18 +207,18 @@ impl Host<'_> {
                     Some(Duration::ZERO)
                 }
             };
-            rung = bell.wait(pace) || pace == Some(Duration::ZERO);
+            rung = wake_pipe.wait(pace) || pace == Some(Duration::ZERO);
         }
     }
 
-    fn tick(&mut self, rung: bool) -> Result<Option<Exit>> {
+    fn tick(&mut self, rung: bool) -> Result<Option<WorkerExit>> {
         if rung && self.unrecorded.is_empty() {
             self.task = self.ledger.task(self.task.id)?;
         }
         // A request is served only after a look that was taken for it.
         let is_asked = self.request_pace().is_some();
         if is_asked {
-            self.look.now();
+            self.screen_cache.now();
         }
         self.look_for_delivery();
         self.observe();
@@ -214,7 +226,7 @@ impl Host<'_> {
         self.commit()?;
         let exit = match is_asked.then(|| self.next_request()).flatten() {
             Some((id, request)) => self.serve(id, request)?,
-            None => self.deliver().map(|()| self.consult_steward())?,
+            None => self.deliver().map(|()| self.consult_policy())?,
         };
         self.ring_for_the_person();
         let label = label_of(&self.task);
@@ -228,7 +240,7 @@ impl Host<'_> {
     }
 
     fn ring_for_the_person(&mut self) {
-        let earlier = std::mem::replace(&mut self.call, self.task.call());
+        let earlier = std::mem::replace(&mut self.call, self.task.alert());
         if self.call.is_some()
             && self.call != earlier
             && Notifications::read(&self.config_file).notify != Notify::Off
@@ -238,7 +250,7 @@ impl Host<'_> {
     }
 
     fn observe(&mut self) {
-        let seen = self.observer.observe(&mut self.look);
+        let seen = self.observer.observe(&mut self.screen_cache);
         self.take_in(seen);
         // A turn that is running is metered now and then, and not at each request.
         if self.task.open_turn().is_none() || self.metered.1.elapsed() > METER_IN_TURN_EVERY {
@@ -266,11 +278,11 @@ impl Host<'_> {
         }
     }
 
-    fn finish(&mut self, exit: Exit) -> Result<()> {
+    fn finish(&mut self, exit: WorkerExit) -> Result<()> {
         processes::end_with_descendants(&self.dir.0);
         // An agent finishes its record as it ends, and calls being ended an interrupt.
-        let mut seen = self.observer.observe(&mut self.look);
-        seen.retain(|it| !matches!(it, Observation::Ended { ending: Ending::Interrupted, .. }));
+        let mut seen = self.observer.observe(&mut self.screen_cache);
+        seen.retain(|it| !matches!(it, Observation::Ended { ending: TurnEnding::Interrupted, .. }));
         self.take_in(seen);
         self.read_meter();
         self.note(WorkerEvent::WorkerEnded(exit));
@@ -294,5 +306,5 @@ impl Host<'_> {
 
 /// The terminal is the agent's, so trouble goes to a file. Only the latest is kept.
 pub fn log(dir: &WorkerDir, error: &Error) {
-    let _ = std::fs::write(dir.log(), format!("{error}\n"));
+    let _ = std::fs::write(dir.last_error(), format!("{error}\n"));
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::Host;
 use crate::agents::Activity;
 use crate::error::Result;
-use crate::model::{Cursor, Exit, Request, WorkerEvent};
+use fleet_model::{Cursor, HostRequest, WorkerEvent, WorkerExit};
 
 /// Lets one key take effect before the next is judged safe.
 const AFTER_KEY: Duration = Duration::from_millis(200);
@@ -22,7 +22,7 @@ impl Host<'_> {
     }
 
     /// The oldest request, once its moment has come.
-    pub(super) fn next_request(&mut self) -> Option<(Cursor, Request)> {
+    pub(super) fn next_request(&mut self) -> Option<(Cursor, HostRequest)> {
         let (id, request) = self.task.live_worker()?.requests.first()?.clone();
         self.request_seen.take_if(|(seen, _)| *seen != id);
         let waited = self.request_seen.get_or_insert((id, Instant::now())).1.elapsed();
@@ -30,23 +30,23 @@ impl Host<'_> {
         let is_deaf =
             self.task.dialog().is_some() && Timestamp::now() < self.task.since + DIALOG_IS_DEAF;
         let is_early = match request {
-            Request::Settle { force } => !force && winds_down,
-            Request::Press(_) => winds_down || is_deaf,
+            HostRequest::Settle { force } => !force && winds_down,
+            HostRequest::Press(_) => winds_down || is_deaf,
         };
         (!is_early).then_some((id, request))
     }
 
     /// Returns how the worker is to end, if it is.
-    pub(super) fn serve(&mut self, id: Cursor, request: Request) -> Result<Option<Exit>> {
+    pub(super) fn serve(&mut self, id: Cursor, request: HostRequest) -> Result<Option<WorkerExit>> {
         let refusal = match request {
-            Request::Settle { force } => {
+            HostRequest::Settle { force } => {
                 let busy = || self.is_busy_off_record().then(|| "the agent is busy".into());
                 match self.task.why_not_idle().or_else(busy).filter(|_| !force) {
-                    None => return Ok(Some(Exit::Settled)),
+                    None => return Ok(Some(WorkerExit::Settled)),
                     refusal => refusal,
                 }
             }
-            Request::Press(key) => {
+            HostRequest::Press(key) => {
                 let refusal =
                     self.task.why_not_press(key, self.observer.activity() != Activity::Idle);
                 refusal.or_else(|| self.press(key).err().map(|error| error.to_string()))
@@ -59,8 +59,8 @@ impl Host<'_> {
     fn press(&mut self, key: fleet_runners::Key) -> fleet_runners::Result<()> {
         self.runner.press(self.pane, key)?;
         std::thread::sleep(AFTER_KEY);
-        self.look.forget();
-        self.look.now();
+        self.screen_cache.forget();
+        self.screen_cache.now();
         self.observe();
         Ok(())
     }

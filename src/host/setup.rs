@@ -5,17 +5,21 @@ use std::io::{self, Write};
 use super::Host;
 use super::signals::Signals;
 use crate::error::Result;
-use crate::model::{Exit, Request, WorkerEvent, limits};
 use crate::system::shell::Script;
 use crate::system::{Environment, files};
-use crate::text::{Excerpt, last_characters, last_lines, printable};
+use fleet_model::text::{Excerpt, last_characters, last_lines, printable};
+use fleet_model::{HostRequest, WorkerEvent, WorkerExit, limits};
 
 /// Leaves room in a summary for the command and the log's path.
 const OUTPUT_IN_SUMMARY: usize = 600;
 
 impl Host<'_> {
     /// Returns why the agent is not to be started.
-    pub(super) fn set_up(&mut self, env: &Environment, signals: &Signals) -> Result<Option<Exit>> {
+    pub(super) fn set_up(
+        &mut self,
+        env: &Environment,
+        signals: &Signals,
+    ) -> Result<Option<WorkerExit>> {
         let spec = self.task.spec.clone();
         if !self.task.needs_setup() {
             return Ok(None);
@@ -23,7 +27,7 @@ impl Host<'_> {
         let log = self.ledger.dir.task(self.task.id).setup_log();
         let mut output = Tee(Excerpt::new(limits::OUTPUT));
         let (mut failure, mut cut_short) = (None, None);
-        self.steward.before_setup(&self.task)?;
+        self.policy.before_setup(&self.task)?;
         for line in &spec.setup {
             let _ = writeln!(output, "$ {}", printable(line));
             let script = Script {
@@ -38,8 +42,11 @@ impl Host<'_> {
                 Some(0) => continue,
                 Some(code) => format!("exited with code {code}"),
                 None if signals.hung_up() || self.is_asked_to_end() => {
-                    cut_short =
-                        Some(if signals.hung_up() { Exit::Vanished } else { Exit::Settled });
+                    cut_short = Some(if signals.hung_up() {
+                        WorkerExit::Vanished
+                    } else {
+                        WorkerExit::Settled
+                    });
                     break;
                 }
                 None if cancelled() => "was interrupted".into(),
@@ -48,7 +55,7 @@ impl Host<'_> {
             failure = Some(format!("set-up `{line}` {how}"));
             break;
         }
-        let news = self.steward.after_setup(&self.task);
+        let news = self.policy.after_setup(&self.task);
         if cut_short.is_some() {
             return Ok(cut_short);
         } else if let Some(news) = news?.filter(|_| failure.is_none()) {
@@ -61,16 +68,17 @@ impl Host<'_> {
         }
         let end = last_lines(&output, 20);
         let end = last_characters(&end, OUTPUT_IN_SUMMARY);
-        Ok(failure
-            .map(|what| Exit::Failed(format!("{what}: {end} (all of it: {})", log.display()))))
+        Ok(failure.map(|what| {
+            WorkerExit::Failed(format!("{what}: {end} (all of it: {})", log.display()))
+        }))
     }
 
     fn is_asked_to_end(&self) -> bool {
         let task = self.ledger.task(self.task.id).ok();
         let mut requests =
             task.iter().flat_map(|task| task.live_worker()).flat_map(|worker| &worker.requests);
-        requests.any(|(_, request)| *request == Request::Settle { force: true })
-            || task.as_ref().is_some_and(|task| task.is_due_to_leave(jiff::Timestamp::now()))
+        requests.any(|(_, request)| *request == HostRequest::Settle { force: true })
+            || task.as_ref().is_some_and(|task| task.is_finished_helper(jiff::Timestamp::now()))
     }
 }
 

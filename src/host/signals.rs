@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 
 use crate::error::{Context, Result};
-use crate::system::bell::Bell;
+use crate::system::wake_pipe::WakePipe;
 
 #[derive(Default)]
 pub struct Signals {
@@ -14,7 +14,7 @@ pub struct Signals {
 
 impl Signals {
     /// No signal ends or stops the host; each rings its bell.
-    pub fn handle(bell: &Bell) -> Result<Self> {
+    pub fn handle(wake_pipe: &WakePipe) -> Result<Self> {
         let signals = Self::default();
         for (signal, flag) in [
             (SIGHUP, &signals.hung_up),
@@ -24,7 +24,7 @@ impl Signals {
             signal_hook::flag::register(signal, flag.clone()).cannot("handle signals")?;
         }
         for signal in [SIGHUP, SIGTERM, SIGCHLD, SIGINT, SIGQUIT, SIGTSTP] {
-            bell.ring_on(signal)?;
+            wake_pipe.wake_on_signal(signal)?;
         }
         Ok(signals)
     }

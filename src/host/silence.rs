@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::Host;
 use crate::agents::Screen;
-use crate::model::{State, TurnId, WorkerEvent};
+use fleet_model::{State, TurnId, WorkerEvent};
 
 const LOOKS_WITHIN_LIMIT: u32 = 4;
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -22,7 +22,7 @@ impl Host<'_> {
     pub(super) fn silence_pace(&self) -> Option<Duration> {
         // An advisor's task is running while it waits for reports, too.
         let is_at_work = self.task.state() == State::Running
-            && (self.task.goal.is_none() || self.task.by_worker().0 == State::Running);
+            && (self.task.goal.is_none() || self.task.worker_state().0 == State::Running);
         let limit = self.task.spec.silent_after.filter(|_| is_at_work)?;
         Some((limit / LOOKS_WITHIN_LIMIT).min(LONGEST_PAUSE))
     }
@@ -38,7 +38,7 @@ impl Host<'_> {
             // Only an agent with no record is judged by its screen: a hung one's spinner still turns.
             None if now - watch.last_look >= pace => {
                 let mut hasher = DefaultHasher::new();
-                self.look.now().map(Screen::text).hash(&mut hasher);
+                self.screen_cache.now().map(Screen::text).hash(&mut hasher);
                 watch.last_look = now;
                 if watch.screen.replace(hasher.finish()) != Some(hasher.finish()) {
                     watch.last_sign = now;
@@ -51,7 +51,7 @@ impl Host<'_> {
             self.task.silence().is_some(),
         ) {
             (true, false) => {
-                let screen = self.look.now().map(Screen::text).unwrap_or_default();
+                let screen = self.screen_cache.now().map(Screen::text).unwrap_or_default();
                 self.note(WorkerEvent::WentSilent { screen });
             }
             (false, true) => self.note(WorkerEvent::SilenceEnded),

@@ -2,7 +2,7 @@
 
 use crate::agents::Observation;
 use crate::briefs;
-use crate::model::{MessageId, Task, WorkerEvent};
+use fleet_model::{MessageId, Task, WorkerEvent};
 
 /// The events for one observation, given the task as it stands.
 pub fn events_for(task: &Task, observation: Observation) -> Vec<WorkerEvent> {
@@ -14,7 +14,9 @@ pub fn events_for(task: &Task, observation: Observation) -> Vec<WorkerEvent> {
             None if mid_turn => Vec::new(),
             message => vec![start(message)],
         },
-        Observation::Continued => vec![start(task.turn.as_ref().and_then(|turn| turn.answers))],
+        Observation::Continued => {
+            vec![start(task.session.turn.as_ref().and_then(|turn| turn.answers))]
+        }
         Observation::Ended { ending, background } => {
             let ending = ending.within_limit();
             match task.open_turn() {
@@ -36,6 +38,11 @@ pub fn events_for(task: &Task, observation: Observation) -> Vec<WorkerEvent> {
 
 /// A person may add to fleet's line, or send the last one again after an interrupt.
 fn message_in(task: &Task, prompt: &str) -> Option<MessageId> {
-    let last = task.turn.as_ref().and_then(|turn| turn.answers);
-    task.queue.iter().copied().chain(last).find(|message| prompt.contains(&briefs::line(*message)))
+    let last = task.session.turn.as_ref().and_then(|turn| turn.answers);
+    task.messages
+        .queue
+        .iter()
+        .copied()
+        .chain(last)
+        .find(|message| prompt.contains(&briefs::line(*message)))
 }

@@ -5,7 +5,7 @@ use rusqlite::OptionalExtension;
 
 use super::{Ledger, decode, encode};
 use crate::error::Result;
-use crate::model::{Account, AccountId, Agent, Event, WorkerEvent};
+use fleet_model::{Account, AccountId, Agent, Event, WorkerEvent};
 
 impl Ledger {
     pub fn account(&self, id: &AccountId) -> Result<Account> {

@@ -5,7 +5,7 @@ use rusqlite::params;
 
 use super::{Entry, Ledger};
 use crate::error::Result;
-use crate::model::Cursor;
+use fleet_model::Cursor;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
@@ -19,7 +19,7 @@ pub enum Channel {
 pub trait Announcer: Send {
     fn channels(&self) -> Vec<Channel>;
     /// Has somebody else work through the channel's queue.
-    fn summon(&self, channel: Channel);
+    fn start_notifier(&self, channel: Channel);
 }
 
 impl Ledger {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Ledger, decode, encode};
 use crate::error::{Code, Error, Result};
-use crate::model::{Cursor, Event, FOLD_VERSION, Spec, Task, TaskId};
+use fleet_model::{Cursor, Event, FOLD_VERSION, Spec, Task, TaskId};
 
 /// A task that neither its row nor its events describe any more.
 #[derive(Debug, Clone, Serialize)]

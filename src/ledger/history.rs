@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{Ledger, decode, encode};
 use crate::error::Result;
-use crate::model::{Cursor, Event, Landing, Task, TaskId};
+use fleet_model::{Cursor, Event, Landing, Task, TaskId};
 
 /// An event as `fleet events` shows it, with the state and summary that it left.
 #[derive(Debug, Serialize)]

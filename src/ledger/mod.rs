@@ -18,12 +18,12 @@ use serde::de::DeserializeOwned;
 
 use crate::error::{Code, Error, Result};
 use crate::home::StateDir;
-use crate::model::{Branch, Cursor, Event, Phase, Spec, Task, TaskId, TaskName};
-use crate::system::bell::{self, Bell};
 use crate::system::files;
 use crate::system::lock::Lock;
+use crate::system::wake_pipe::{self, WakePipe};
 pub use announcements::{Announcer, Channel};
 pub use cache::{Listing, Unreadable};
+use fleet_model::{Branch, Cursor, Event, Phase, Spec, Task, TaskId, TaskName};
 pub use history::Entry;
 pub use notes::{Lifetime, Note};
 pub use schema::FORMAT;
@@ -31,7 +31,7 @@ pub use schema::FORMAT;
 /// Is given the first ports of the blocks that are taken.
 type PickPort = fn(&[u16]) -> Result<Option<u16>>;
 
-pub enum Enrolee {
+pub enum TaskEntry {
     Known(TaskId),
     New(Box<Spec>),
 }
@@ -95,16 +95,16 @@ impl Ledger {
     }
 
     /// Adds or changes all of a run's tasks, or none.
-    pub fn enrol(&self, entries: Vec<(Enrolee, Vec<Event>)>) -> Result<Vec<TaskId>> {
+    pub fn register(&self, entries: Vec<(TaskEntry, Vec<Event>)>) -> Result<Vec<TaskId>> {
         let (transaction, mut hosts) = (self.write()?, Vec::new());
-        let enrol = |(enrolee, events)| {
-            let task = match enrolee {
-                Enrolee::Known(id) => self.task(id)?,
-                Enrolee::New(spec) => Task::planned(self.insert(&spec)?, *spec, Timestamp::now()),
+        let register = |(entry, events)| {
+            let task = match entry {
+                TaskEntry::Known(id) => self.task(id)?,
+                TaskEntry::New(spec) => Task::planned(self.insert(&spec)?, *spec, Timestamp::now()),
             };
             self.append(task, events, &mut hosts).map(|task| task.id)
         };
-        let ids = entries.into_iter().map(enrol).collect::<Result<_>>()?;
+        let ids = entries.into_iter().map(register).collect::<Result<_>>()?;
         self.finish(transaction, &hosts).map(|()| ids)
     }
 
@@ -224,8 +224,8 @@ impl Ledger {
     }
 
     /// A bell that rings after every write. Take it before reading, or a write can be missed.
-    pub fn listen(&self) -> Result<Bell> {
-        Bell::hang(self.dir.waiters().join(uuid::Uuid::new_v4().to_string()))
+    pub fn listen(&self) -> Result<WakePipe> {
+        WakePipe::create(self.dir.waiters().join(uuid::Uuid::new_v4().to_string()))
     }
 
     fn write(&self) -> Result<Writing<'_>> {
@@ -245,15 +245,15 @@ impl Ledger {
     /// that the two never disagree. `hosts` collects the bells to ring.
     fn append(&self, mut task: Task, events: Vec<Event>, hosts: &mut Vec<PathBuf>) -> Result<Task> {
         let (at, mut cursor) = (Timestamp::now(), self.cursor()?);
-        let aide_of = |task: &Task| task.errand_under_way().map(|errand| errand.aide);
-        let aide = aide_of(&task);
+        let helper_of = |task: &Task| task.running_helper().map(|helper_job| helper_job.helper);
+        let helper = helper_of(&task);
         for event in &events {
             cursor.0 += 1;
-            let earlier_call = task.call();
+            let earlier_call = task.alert();
             task.apply(event, cursor, at);
             // An aide's question is also that of the task which it serves.
-            let calls = task.spec.aide.is_none()
-                && task.call().is_some_and(|call| Some(call) != earlier_call);
+            let calls = task.spec.helper.is_none()
+                && task.alert().is_some_and(|call| Some(call) != earlier_call);
             self.learn(&task.spec.agent, event, at)?;
             history::append(&self.connection, &task, event, cursor, at, calls)?;
         }
@@ -263,17 +263,17 @@ impl Ledger {
             self.store(&task)?;
         }
         hosts.extend(
-            task.live_worker().map(|worker| self.dir.task(task.id).worker(worker.id).bell()),
+            task.live_worker().map(|worker| self.dir.task(task.id).worker(worker.id).wake_pipe()),
         );
 
-        if let Some(aide) = aide.filter(|aide| aide_of(&task) != Some(*aide))
-            && let Some(aide) = self.try_task(aide)?
+        if let Some(helper) = helper.filter(|helper| helper_of(&task) != Some(*helper))
+            && let Some(helper) = self.try_task(helper)?
         {
-            self.append(aide, vec![Event::Dismissed], hosts)?;
+            self.append(helper, vec![Event::Dismissed], hosts)?;
         }
-        if let Some(aide) = &task.spec.aide
-            && let Some(served) = self.try_task(aide.serves)?
-            && let Some(report) = task.report_to(&served, &events, at)
+        if let Some(helper) = &task.spec.helper
+            && let Some(served) = self.try_task(helper.serves)?
+            && let Some(report) = task.event_for_served(&served, &events, at)
         {
             self.append(served, vec![report], hosts)?;
             return Ok(self.try_task(task.id)?.unwrap_or(task));
@@ -284,11 +284,11 @@ impl Ledger {
     fn finish(&self, Writing { transaction, began_at }: Writing, hosts: &[PathBuf]) -> Result<()> {
         let channels = self.queue_announcements(began_at)?;
         transaction.commit()?;
-        bell::ring_all(&self.dir.waiters());
+        wake_pipe::wake_all(&self.dir.waiters());
         // A host that is not listening yet reads the ledger when it starts.
-        hosts.iter().for_each(|host| drop(bell::ring(host)));
+        hosts.iter().for_each(|host| drop(wake_pipe::ring(host)));
         if let Some(announcer) = &self.announcer {
-            channels.into_iter().for_each(|channel| announcer.summon(channel));
+            channels.into_iter().for_each(|channel| announcer.start_notifier(channel));
         }
         Ok(())
     }

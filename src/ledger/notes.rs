@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::Ledger;
 use crate::error::Result;
-use crate::model::{NoteId, TaskId};
+use fleet_model::{NoteId, TaskId};
 
 #[derive(Debug, Serialize)]
 pub struct Note {

@@ -6,7 +6,7 @@ use rusqlite::params;
 
 use super::Ledger;
 use crate::error::Result;
-use crate::model::{Event, RepoPaths, Task};
+use fleet_model::{Event, RepoPaths, Task};
 
 impl Ledger {
     /// The git directory of each repository that has a task which is not retired.

@@ -8,8 +8,8 @@ use rusqlite::{Transaction, TransactionBehavior};
 use super::Ledger;
 use super::schema::{self, ADDED_IN_FORMAT_2, FORMAT};
 use crate::error::Result;
-use crate::model::TaskId;
 use crate::system::{files, lock};
+use fleet_model::TaskId;
 
 impl Ledger {
     pub(super) fn upgrade(&self) -> Result<()> {

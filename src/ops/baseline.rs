@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::Fleet;
 use super::retire::Disposable;
 use crate::error::{Context, Result};
-use crate::git::{Checkout, Dirt, Inspection, Repo};
+use crate::git::{Checkout, Inspection, Repo, UncommittedFiles};
 use crate::home::TaskDir;
-use crate::model::{MessageId, Spec, Task};
 use crate::system::files;
+use fleet_model::{MessageId, Spec, Task};
 
 /// Paths are text here, since a key in JSON has to be.
 #[derive(Default, Serialize, Deserialize)]
@@ -84,7 +84,7 @@ fn key(path: &Path) -> String {
 impl Fleet {
     /// Inspects a task's worktree. Whatever is not the worker's doing counts as ignored.
     pub(super) fn inspect_work(&self, task: &Task) -> Result<Inspection> {
-        let (worktree, baseline) = (&task.spec.worktree, Baseline::read(&self.dir(task)));
+        let (worktree, baseline) = (&task.spec.worktree, Baseline::read(&self.task_dir(task)));
         let mut found = Checkout(worktree).inspect()?;
         let Inspection { head, changed, staged, hidden, untracked, ignored, .. } = &mut found;
         ignored.extend(untracked.extract_if(.., |path| {
@@ -106,23 +106,30 @@ impl Fleet {
         Ok(found)
     }
 
-    pub(super) fn before_setup(&self, task: &Task) -> Result<Dirt> {
+    pub(super) fn before_setup(&self, task: &Task) -> Result<UncommittedFiles> {
         let lock = self.lock_repo(&task.spec.repo)?;
         self.with_shared_settings(&task.spec.repo, |settings| settings.remember())?;
         drop(lock);
-        Checkout(&task.spec.worktree).dirt()
+        Checkout(&task.spec.worktree).uncommitted_files()
     }
 
     /// Notes what set-up has left, and puts back the tracked files that it rewrote, or the worker's
     /// `git add .` would commit them. Returns those files.
-    pub(super) fn after_setup(&self, task: &Task, before: &Dirt) -> Result<Vec<PathBuf>> {
+    pub(super) fn after_setup(
+        &self,
+        task: &Task,
+        before: &UncommittedFiles,
+    ) -> Result<Vec<PathBuf>> {
         let (spec, checkout) = (&task.spec, Checkout(&task.spec.worktree));
         self.mend_shared_settings(&spec.repo)?;
-        ignore_dependency_folders(&spec.worktree, &checkout.dirt()?.created_since(before))?;
-        let (after, found) = (checkout.dirt()?, checkout.inspect()?);
+        ignore_dependency_folders(
+            &spec.worktree,
+            &checkout.uncommitted_files()?.created_since(before),
+        )?;
+        let (after, found) = (checkout.uncommitted_files()?, checkout.inspect()?);
         let (mut rewritten, mut baseline) =
-            (after.changed_since(before), Baseline::read(&self.dir(task)));
-        if task.turn.is_none() {
+            (after.changed_since(before), Baseline::read(&self.task_dir(task)));
+        if task.session.turn.is_none() {
             baseline.add(
                 &spec.worktree,
                 found.changed.iter().chain(&found.hidden).chain(&found.untracked),
@@ -132,7 +139,7 @@ impl Fleet {
         }
         baseline.ignored.extend(found.ignored.iter().map(|path| key(path)));
         baseline.exclude_lines = Some(Repo::from(&spec.repo).exclude_lines());
-        baseline.write(&self.dir(task))?;
+        baseline.write(&self.task_dir(task))?;
         // A file that had edits before set-up holds somebody's work too.
         rewritten.retain(|path| !before.changed.contains_key(path));
         if let Some(head) = &found.head {

@@ -9,17 +9,17 @@ use std::path::{Path, PathBuf};
 use super::Fleet;
 use crate::error::{Code, Error, Result};
 use crate::home::{Home, StateDir};
-use crate::model::{Task, TaskId};
 use crate::system::{files, processes};
+use fleet_model::{Task, TaskId};
 
 #[derive(Clone, Copy)]
-pub(super) enum Caller {
+pub(super) enum Identity {
     User,
     /// A worker, or one of a task's checks. `None` if only its task's name is known.
     Worker(Option<TaskId>),
 }
 
-impl Caller {
+impl Identity {
     /// A worker can clear its environment, so the processes above this one are asked first.
     pub(super) fn identify(state: &StateDir) -> Self {
         let tasks = files::real_path(&state.tasks());
@@ -59,8 +59,8 @@ impl Caller {
 }
 
 impl Fleet {
-    pub(super) fn caller(&self) -> Caller {
-        Caller::identify(&self.ledger.dir)
+    pub(super) fn identify_caller(&self) -> Identity {
+        Identity::identify(&self.ledger.dir)
     }
 
     /// As `task`, for a command that changes it.
@@ -70,9 +70,9 @@ impl Fleet {
 
     /// As `tasks`, for a command that changes them. For a worker, no names means the tasks that it spawned.
     pub fn tasks_to_change(&self, names: &[String]) -> Result<Vec<Task>> {
-        let caller = self.caller();
+        let caller = self.identify_caller();
         let (allowed, others): (Vec<_>, Vec<_>) =
-            self.tasks(names, false)?.into_iter().partition(|task| caller.may_change(task));
+            self.find_tasks(names, false)?.into_iter().partition(|task| caller.may_change(task));
         match others.first() {
             Some(task) if !names.is_empty() || allowed.is_empty() => {
                 Err(forbidden(&format!("change {}, which it did not spawn", task.name())))
@@ -89,9 +89,9 @@ pub fn is_in_worker() -> bool {
 
 /// `action` completes the sentence "a worker may not …".
 pub fn refuse_workers(action: &str) -> Result<()> {
-    match Caller::identify(&Home::from_env()?.state) {
-        Caller::User => Ok(()),
-        Caller::Worker(_) => Err(forbidden(action)),
+    match Identity::identify(&Home::from_env()?.state) {
+        Identity::User => Ok(()),
+        Identity::Worker(_) => Err(forbidden(action)),
     }
 }
 

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use super::Fleet;
 use super::baseline::Baseline;
 use crate::error::Result;
-use crate::git::{Checkout, Dirt};
-use crate::model::{Check, CheckOutcome, CheckResult, CommitId, Event, Flake, Task, limits};
+use crate::git::{Checkout, UncommittedFiles};
 use crate::system::interrupt::Deferred;
 use crate::system::shell::Script;
 use crate::system::{Environment, files, processes, tail};
-use crate::text::{Excerpt, last_characters, last_lines};
+use fleet_model::text::{Excerpt, last_characters, last_lines};
+use fleet_model::{Check, CheckOutcome, CheckResult, CommitId, Event, Flake, Task, limits};
 
 const OUTPUT_LINES: usize = 30;
 const OUTPUT_CHARACTERS: usize = 8000;
@@ -120,8 +120,8 @@ impl Fleet {
             label: task.name().to_string(),
             dir,
             env: self.task_environment(task)?,
-            logs: self.dir(task).checks(),
-            scratch: self.dir(task).scratch(),
+            logs: self.task_dir(task).checks(),
+            scratch: self.task_dir(task).scratch(),
             timeout: task.spec.acceptance.check_timeout,
         })
     }
@@ -143,23 +143,24 @@ impl Fleet {
             (dir == task.spec.worktree && task.goal.is_none(), OnceCell::new());
         let is_nobodys_work = |path: &PathBuf| {
             !may_hold_work
-                || baseline.get_or_init(|| Baseline::read(&self.dir(task))).excuses(dir, path)
+                || baseline.get_or_init(|| Baseline::read(&self.task_dir(task))).excuses(dir, path)
         };
-        let run = |check: &Check, before: &Dirt| -> Result<(CheckResult, Dirt)> {
-            let mut result = shell.run(check)?;
-            // A check that has broken the worktree is dealt with by whoever looks at it next.
-            let after = Checkout(dir).dirt().unwrap_or_default();
-            result.rewrote = after.changed_since(before);
-            let undone: Vec<_> =
-                result.rewrote.iter().filter(|path| is_nobodys_work(path)).cloned().collect();
-            shell.restore(commit, &undone)?;
-            if may_hold_work {
-                result.rewrote.retain(|path| !undone.contains(path));
-            }
-            Ok((result, after))
-        };
+        let run =
+            |check: &Check, before: &UncommittedFiles| -> Result<(CheckResult, UncommittedFiles)> {
+                let mut result = shell.run(check)?;
+                // A check that has broken the worktree is dealt with by whoever looks at it next.
+                let after = Checkout(dir).uncommitted_files().unwrap_or_default();
+                result.rewrote = after.changed_since(before);
+                let undone: Vec<_> =
+                    result.rewrote.iter().filter(|path| is_nobodys_work(path)).cloned().collect();
+                shell.restore(commit, &undone)?;
+                if may_hold_work {
+                    result.rewrote.retain(|path| !undone.contains(path));
+                }
+                Ok((result, after))
+            };
         for check in checks {
-            let before = Checkout(dir).dirt()?;
+            let before = Checkout(dir).uncommitted_files()?;
             let (mut result, after) = run(check, &before)?;
             let is_same =
                 |it: &&CheckResult| (&it.command, &it.dir) == (&check.command, &check.dir);

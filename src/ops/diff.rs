@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::View;
 use crate::error::{Code, Error, Result};
 use crate::git::{Checkout, Repo};
-use crate::model::CommitId;
+use fleet_model::CommitId;
 
 pub struct Diff {
     pub patch: Vec<u8>,
@@ -74,7 +74,7 @@ impl std::fmt::Display for Size {
             "+{} -{} in {}",
             self.added,
             self.removed,
-            crate::text::counted(self.files, "file")
+            fleet_model::text::counted(self.files, "file")
         )
     }
 }

@@ -3,7 +3,7 @@
 use super::spawn::ensure_usable;
 use super::{Fleet, View};
 use crate::error::Result;
-use crate::model::{Event, Task, Terms};
+use fleet_model::{Event, Task, Terms};
 
 /// `None` leaves a part as it is.
 pub struct Edit {
@@ -16,8 +16,8 @@ pub struct Edit {
 impl Fleet {
     pub fn edit(&self, task: &Task, edit: &Edit) -> Result<View> {
         let waiting = format!("{}: waiting for its checks to end", task.name());
-        let _not_checked = self.lock_or_say(&self.dir(task).verify_lock(), waiting)?;
-        let (task, _lock) = self.take(task.id)?;
+        let _not_checked = self.lock_with_notice(&self.task_dir(task).verify_lock(), waiting)?;
+        let (task, _lock) = self.lock_task(task.id)?;
         if task.spec.headless.is_some() {
             return self.refuse(task, "it is a headless run, which has no checks");
         } else if task.retirement().is_some() && !task.is_merged() {

@@ -2,31 +2,36 @@
 
 use std::path::{Path, PathBuf};
 
-use super::exec::Run;
+use super::exec::HeadlessOptions;
 use super::routing::Router;
 use super::{Fleet, View};
 use crate::error::{Code, Context, Error, Result};
-use crate::model::{Choices, ProfileName, RunOutcome};
 use crate::system::files;
+use fleet_model::{Choices, HeadlessOutcome, ProfileName};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Catch {
+pub enum FanoutOutcome {
     Captured,
     Limited,
     Empty,
 }
 
-pub struct Leg {
+pub struct FanoutAnswer {
     pub view: View,
-    pub catch: Catch,
+    pub outcome: FanoutOutcome,
     pub file: PathBuf,
 }
 
 impl Fleet {
-    pub fn fanout(&self, run: &Run, profiles: &[ProfileName], out: &Path) -> Result<Vec<Leg>> {
-        let mut legs: Vec<(Run, PathBuf)> = Vec::new();
+    pub fn fanout(
+        &self,
+        run: &HeadlessOptions,
+        profiles: &[ProfileName],
+        out: &Path,
+    ) -> Result<Vec<FanoutAnswer>> {
+        let mut legs: Vec<(HeadlessOptions, PathBuf)> = Vec::new();
         for profile in profiles {
             let choices = Choices { profile: Some(profile.clone()), ..run.choices.clone() };
             self.route(&Router::new(self.users_config()?, &choices)?, &[])?;
@@ -39,13 +44,13 @@ impl Fleet {
                 )
                 .hint("name each profile once"));
             }
-            legs.push((Run { choices, read_only: true, ..run.clone() }, file));
+            legs.push((HeadlessOptions { choices, read_only: true, ..run.clone() }, file));
         }
         std::fs::create_dir_all(out).at("create", out)?;
         let progress = self.progress;
         std::thread::scope(|scope| {
             let start =
-                |(run, file)| scope.spawn(move || Fleet::open(progress)?.run_leg(run, file));
+                |(run, file)| scope.spawn(move || Fleet::open(progress)?.ask_profile(run, file));
             let threads: Vec<_> = legs.into_iter().map(start).collect();
             threads
                 .into_iter()
@@ -55,17 +60,19 @@ impl Fleet {
     }
 
     /// Without an answer the file is left empty, so that an earlier run's cannot pass for one.
-    fn run_leg(&self, run: Run, file: PathBuf) -> Result<Leg> {
+    fn ask_profile(&self, run: HeadlessOptions, file: PathBuf) -> Result<FanoutAnswer> {
         let view = self.exec(run)?;
         let (catch, text) = match (
-            view.task.conclusion.as_ref().map(|it| it.outcome),
-            self.reply(&view.task)?.text,
+            view.task.session.headless_result.as_ref().map(|it| it.outcome),
+            self.latest_reply(&view.task)?.text,
         ) {
-            (Some(RunOutcome::Succeeded), Ok(reply)) => (Catch::Captured, reply + "\n"),
-            (Some(RunOutcome::Limited), _) => (Catch::Limited, String::new()),
-            _ => (Catch::Empty, String::new()),
+            (Some(HeadlessOutcome::Succeeded), Ok(reply)) => {
+                (FanoutOutcome::Captured, reply + "\n")
+            }
+            (Some(HeadlessOutcome::Limited), _) => (FanoutOutcome::Limited, String::new()),
+            _ => (FanoutOutcome::Empty, String::new()),
         };
         files::replace(&file, &text)?;
-        Ok(Leg { view, catch, file })
+        Ok(FanoutAnswer { view, outcome: catch, file })
     }
 }

@@ -4,10 +4,10 @@ use super::resume::why_unreachable;
 use super::routing::Router;
 use super::{Fleet, Resumed, View};
 use crate::error::Result;
-use crate::model::{Agent, Choices, Event, ProfileName, Task};
 use crate::system::callers_environment;
 use crate::system::lock::Lock;
 use crate::{agents, profiles};
+use fleet_model::{Agent, Choices, Event, ProfileName, Task};
 
 impl Fleet {
     pub fn handover(
@@ -16,13 +16,13 @@ impl Fleet {
         agent: Option<String>,
         profile: Option<ProfileName>,
     ) -> Result<(View, Option<Resumed>)> {
-        let (task, lock) = self.take(task.id)?;
+        let (task, lock) = self.lock_task(task.id)?;
         if let Some(reason) = why_unreachable(&task) {
             return Ok((self.refuse(task, reason)?, None));
         }
         let config = self.users_config()?;
         let router = if agent.is_none() && profile.is_none() {
-            Router::onward(config, &task)?
+            Router::for_handover(config, &task)?
         } else {
             let stays = profile
                 .as_ref()
@@ -98,6 +98,7 @@ impl Fleet {
         let start = || {
             let task = self.look_for_receipt(task)?;
             let old = task
+                .session
                 .conversation
                 .as_ref()
                 .filter(|_| may_carry && task.spec.agent.name() == successor.name());

@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use crate::error::{Code, Context, Error, Result};
 use crate::home::WorkerDir;
-use crate::model::limits;
-use crate::system::{bell, processes};
-use crate::text::Excerpt;
+use crate::system::{processes, wake_pipe};
+use fleet_model::limits;
+use fleet_model::text::Excerpt;
 
 /// Ends a command agent's turn.
 pub fn reply(mut text: impl Read) -> Result<()> {
@@ -23,7 +23,7 @@ pub fn reply(mut text: impl Read) -> Result<()> {
     let mut excerpt = Excerpt::new(limits::REPLY - 64);
     io::copy(&mut text, &mut excerpt).cannot("read the reply")?;
     append(&dir.replies(), &excerpt.finish().trim_end().into())?;
-    bell::ring(&dir.bell()).map_err(|_| {
+    wake_pipe::ring(&dir.wake_pipe()).map_err(|_| {
         Error::new(Code::NoWorker, "this worker's host has ended").hint("see `fleet status`")
     })
 }
@@ -37,7 +37,7 @@ pub fn hook(dir: &WorkerDir, payload: impl Read) -> Result<()> {
         (None, Some(usage)) => append(&dir.usage(), usage)?,
         (None, None) => return Ok(()),
     }
-    bell::ring(&dir.bell()).cannot("reach the host")
+    wake_pipe::ring(&dir.wake_pipe()).cannot("reach the host")
 }
 
 /// One write, so that two processes' lines cannot mix. It starts a line, in case a full disk cut the last.

@@ -8,10 +8,10 @@ use super::{Fleet, launch};
 use crate::config::{CONFIG_FILE, INCLUDE_FILE, Project};
 use crate::error::{Context, Result};
 use crate::git::Checkout;
-use crate::model::{Check, CheckResult, CommitId};
 use crate::project::{self, Proposal};
 use crate::system::{files, processes};
-use crate::text::some_paths;
+use fleet_model::text::some_paths;
+use fleet_model::{Check, CheckResult, CommitId};
 
 /// No language in which fleet breaks files accepts this line.
 const BROKEN_CODE: &str = ")]} fleet init broke this file on purpose\n";
@@ -27,7 +27,7 @@ pub struct ProposedFile {
 
 /// How a project's settings fared on its base commit.
 #[derive(Default)]
-pub struct Rehearsal {
+pub struct SettingsTrial {
     pub failed_setup: Option<CheckResult>,
     pub checks: Vec<CheckResult>,
     /// Whether the checks fail once the code is broken. `None` if that could not be tried.
@@ -60,10 +60,10 @@ impl Fleet {
     }
 
     /// Tries the settings as they would be with these files written. The user's checkout is not touched.
-    pub fn rehearse_settings(&self, to_write: &[&ProposedFile]) -> Result<Rehearsal> {
+    pub fn try_settings(&self, to_write: &[&ProposedFile]) -> Result<SettingsTrial> {
         let (repo, top) = (self.repo_paths()?, &self.users_checkout()?.top);
         let lock_path = self.ledger.dir.init_lock(&repo);
-        let _only_one = self.lock_or_say(&lock_path, "waiting for another `fleet init`")?;
+        let _only_one = self.lock_with_notice(&lock_path, "waiting for another `fleet init`")?;
         let work = lock_path.with_extension("");
         processes::end_owned_by(&work);
         files::remove_tree(&work)?;
@@ -109,7 +109,7 @@ impl Fleet {
         };
         let tried = self
             .add_scratch(&source, &dir, &base, &shell.logs)
-            .and_then(|()| rehearse(&shell, &base, &config.setup, &config.checks));
+            .and_then(|()| try_on_base(&shell, &base, &config.setup, &config.checks));
         files::remove_tree(&shell.scratch)?;
         let mut found = self.discard_checkout(&repo, &dir).and(tried)?;
         found.warnings.splice(..0, project::manifest_problems(top));
@@ -117,20 +117,21 @@ impl Fleet {
     }
 }
 
-fn rehearse(
+fn try_on_base(
     shell: &Shell,
     base: &CommitId,
     setup: &[String],
     checks: &[String],
-) -> Result<Rehearsal> {
-    let (scratch, mut found) = (Checkout(shell.dir), Rehearsal::default());
-    let changed = || scratch.dirt().map(|dirt| dirt.changed.into_keys().collect::<Vec<_>>());
+) -> Result<SettingsTrial> {
+    let (scratch, mut found) = (Checkout(shell.dir), SettingsTrial::default());
+    let changed =
+        || scratch.uncommitted_files().map(|dirt| dirt.changed.into_keys().collect::<Vec<_>>());
     if let Some(failure) = shell.set_up(setup)? {
         found.warnings.push(format!(
             "set-up fails on the base, so no task could start: {}",
             failure.describe()
         ));
-        return Ok(Rehearsal { failed_setup: Some(failure), ..found });
+        return Ok(SettingsTrial { failed_setup: Some(failure), ..found });
     }
     shell.restore(base, &changed()?)?;
     for check in checks {
@@ -176,7 +177,7 @@ fn fails_when_broken(shell: &Shell, checks: &[String]) -> Result<Option<bool>> {
     }
     shell.fleet.say(format!(
         "init: breaking {}, to see whether the checks notice",
-        crate::text::counted(sources.len(), "source file")
+        fleet_model::text::counted(sources.len(), "source file")
     ));
     for path in sources.iter().map(|path| shell.dir.join(path)) {
         std::fs::write(&path, BROKEN_CODE).at("write", &path)?;

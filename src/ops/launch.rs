@@ -11,24 +11,24 @@ use crate::agents::{self, Invocation};
 use crate::error::{Code, Context, Error, Result};
 use crate::git::{self, Repo};
 use crate::home::{self, WorkerDir};
-use crate::host::launch::{Launch, Sender};
-use crate::model::{Conversation, Event, Life, ProfileSource, Task, WorkerEvent, WorkerId};
+use crate::host::launch::{Launch, LaunchSender};
 use crate::system::lock::Lock;
 use crate::system::stopwatch::Stopwatch;
 use crate::system::{Environment, callers_environment, files, processes};
 use crate::{briefs, host, profiles};
+use fleet_model::{Conversation, Event, ProfileSource, Task, WorkerEvent, WorkerId, WorkerStatus};
 
 const HOST_TIMEOUT: Duration = Duration::from_secs(60);
 const CHECK_PANE_EVERY: Duration = Duration::from_millis(500);
 
 impl Fleet {
     /// The caller holds the task's lock, and calls the launch off if this or `start` fails.
-    pub(super) fn open_pane(&self, task: &Task, _held: &Lock) -> Result<Sender> {
+    pub(super) fn open_pane(&self, task: &Task, _held: &Lock) -> Result<LaunchSender> {
         let worker = task.next_worker();
-        let dir = self.dir(task).worker(worker);
+        let dir = self.task_dir(task).worker(worker);
         self.prepare_worker_dir(task, &dir)?;
-        let sender = Sender::open(&dir)?;
-        let runner = task.spec.runner.runner();
+        let sender = LaunchSender::open(&dir)?;
+        let runner = fleet_runners::connect(task.spec.runner);
         let pane = runner.open(&self.pane_for(task, worker)?)?;
         let opened = [
             Event::Launching(worker),
@@ -43,20 +43,20 @@ impl Fleet {
     pub(super) fn prepare_worker_dir(&self, task: &Task, dir: &WorkerDir) -> Result<()> {
         files::remove_tree(&dir.0)?;
         files::make_dir(&dir.bin())?;
-        files::make_dir(&self.dir(task).scratch())?;
+        files::make_dir(&self.task_dir(task).scratch())?;
         files::replace(&dir.format(), &crate::ledger::FORMAT.to_string())?;
         std::os::unix::fs::symlink(own_path()?, dir.bin().join("fleet")).at("fill", &dir.bin())
     }
 
     /// Lets the host in the open pane go ahead. `task` is as it was before the pane was opened.
-    pub(super) fn start(
+    pub(super) fn start_host(
         &self,
         task: &Task,
-        mut sender: Sender,
+        mut sender: LaunchSender,
         resume: Option<Conversation>,
     ) -> Result<Task> {
-        let dir = self.dir(task).worker(task.next_worker());
-        let bell = self.ledger.listen()?;
+        let dir = self.task_dir(task).worker(task.next_worker());
+        let wake_pipe = self.ledger.listen()?;
         sender.send(&self.describe_launch(task, resume)?, HOST_TIMEOUT)?;
 
         let mut started = Stopwatch::start();
@@ -64,13 +64,13 @@ impl Fleet {
         loop {
             let task = self.ledger.task(task.id)?;
             let Some(launching) =
-                task.live_worker().filter(|worker| worker.life == Life::Launching)
+                task.live_worker().filter(|worker| worker.life == WorkerStatus::Launching)
             else {
                 return Ok(task);
             };
             if pane_is_gone || started.elapsed() > HOST_TIMEOUT {
-                let why =
-                    std::fs::read_to_string(dir.log()).unwrap_or_else(|_| "it left no word".into());
+                let why = std::fs::read_to_string(dir.last_error())
+                    .unwrap_or_else(|_| "it left no word".into());
                 return Err(Error::new(
                     Code::LaunchFailed,
                     format!("fleet did not start in the new pane: {}", why.trim()),
@@ -81,11 +81,11 @@ impl Fleet {
                     own_path()?.display()
                 )));
             }
-            if !bell.wait(Some(CHECK_PANE_EVERY))
+            if !wake_pipe.wait(Some(CHECK_PANE_EVERY))
                 && let Some(pane) = &launching.pane
             {
-                pane_is_gone =
-                    dir.log().exists() || task.spec.runner.runner().capture(pane).is_err();
+                pane_is_gone = dir.last_error().exists()
+                    || fleet_runners::connect(task.spec.runner).capture(pane).is_err();
             }
         }
     }
@@ -107,10 +107,14 @@ impl Fleet {
         task: &Task,
         resume: Option<Conversation>,
     ) -> Result<Launch> {
-        let (spec, dir) = (&task.spec, self.dir(task).worker(task.next_worker()));
+        let (spec, dir) = (&task.spec, self.task_dir(task).worker(task.next_worker()));
         let env = self.worker_environment(task, &dir)?;
-        let first =
-            task.queue.first().copied().filter(|_| agents::takes_first_line(&spec.agent.kind));
+        let first = task
+            .messages
+            .queue
+            .first()
+            .copied()
+            .filter(|_| agents::takes_first_line(&spec.agent.kind));
         let mut argv = Invocation {
             spec,
             dir: &dir,
@@ -118,7 +122,7 @@ impl Fleet {
             fleet: &own_path()?,
             first_line: first.map(briefs::line).as_deref(),
             resume: resume.as_ref(),
-            scratch: &self.dir(task).scratch(),
+            scratch: &self.task_dir(task).scratch(),
             git_dirs: &|| match spec.has_branch() {
                 true => Repo::from(&spec.repo).dirs_for_commit(&spec.worktree, &spec.branch),
                 false => Ok(Vec::new()),
@@ -151,7 +155,7 @@ impl Fleet {
         }
         // A dry run and a headless run have no worktree.
         if task.spec.worktree.exists() {
-            env = self.relocate(env, &task.spec.worktree, &self.dir(task).scratch())?;
+            env = self.relocate(env, &task.spec.worktree, &self.task_dir(task).scratch())?;
         }
         let mut env = agents::environment::for_worker(agent, env);
         let inherited = env.get(OsStr::new("PATH")).cloned().unwrap_or_default();
@@ -181,13 +185,13 @@ impl Fleet {
     /// The caller's environment with the task's own variables.
     pub(super) fn task_environment(&self, task: &Task) -> Result<Environment> {
         let spec = &task.spec;
-        let name = spec.aide.as_ref().map_or(&spec.name, |aide| &aide.serves_name);
+        let name = spec.helper.as_ref().map_or(&spec.name, |helper| &helper.serves_name);
         let mut env = portable_environment()?;
         env.extend([
             ("PWD".into(), spec.folder().into()),
             ("FLEET_TASK".into(), name.as_str().into()),
             ("FLEET_ROLE".into(), task.role().to_string().into()),
-            ("FLEET_SCRATCH".into(), self.dir(task).scratch().into()),
+            ("FLEET_SCRATCH".into(), self.task_dir(task).scratch().into()),
         ]);
         env.extend(spec.port.map(|port| ("FLEET_PORT".into(), port.to_string().into())));
         Ok(env)

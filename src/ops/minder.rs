@@ -4,20 +4,21 @@ use std::fs;
 
 use super::Fleet;
 use crate::error::{Context, Result};
-use crate::model::Task;
 use crate::system::files;
 use crate::system::lock::{self, Lock};
+use fleet_model::Task;
 
 impl Fleet {
     /// The running tasks that nothing waits on, unless this session has been told of them all.
-    pub fn unattended(&self, session: &str) -> Result<Vec<Task>> {
+    pub fn unattended_tasks(&self, session: &str) -> Result<Vec<Task>> {
         let (repo, state) = (self.repo_paths()?, &self.ledger.dir);
-        let mut tasks = self.tasks(&[], false)?;
+        let mut tasks = self.find_tasks(&[], false)?;
         tasks.retain(|task| {
             !task.is_at_rest() && task.spec.headless.is_none() && !task.is_of_goal()
         });
         if tasks.is_empty()
-            || fs::read_to_string(state.relieved(&repo)).is_ok_and(|relieved| relieved == session)
+            || fs::read_to_string(state.rolled_over_session(&repo))
+                .is_ok_and(|relieved| relieved == session)
             || self.is_driven(&repo)?
             || lock::has_sharers(&state.waiting_lock(&repo))?
         {
@@ -26,7 +27,8 @@ impl Fleet {
         let path = state.reminders(&repo);
         let given =
             files::optional(fs::read_to_string(&path)).at("read", &path)?.unwrap_or_default();
-        let due = tasks.iter().map(|task| format!("{session} {} {}\n", task.id, task.next_message));
+        let due =
+            tasks.iter().map(|task| format!("{session} {} {}\n", task.id, task.messages.next));
         let new: String = due.filter(|reminder| !given.contains(reminder)).collect();
         if new.is_empty() {
             return Ok(Vec::new());
@@ -35,7 +37,7 @@ impl Fleet {
     }
 
     /// While this is held, something waits on the repository's tasks.
-    pub(super) fn attend(&self) -> Result<Option<Lock>> {
+    pub(super) fn mark_waiting(&self) -> Result<Option<Lock>> {
         let Ok(repo) = self.repo_paths() else { return Ok(None) };
         files::remove_tree(&self.ledger.dir.reminders(&repo))?;
         Lock::acquire_shared(&self.ledger.dir.waiting_lock(&repo)).map(Some)

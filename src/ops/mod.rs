@@ -8,13 +8,13 @@ pub mod demo;
 pub mod diff;
 pub mod doctor;
 pub mod edit;
-mod errand;
 mod events;
 pub mod exec;
 pub mod fanout;
+mod github_repo;
 pub mod goal;
 mod handover;
-mod hub;
+mod helper_job;
 pub mod inbox;
 pub mod init;
 mod keys;
@@ -25,6 +25,7 @@ mod moved;
 pub mod next;
 mod notes;
 pub mod overlaps;
+mod policy;
 pub mod pull;
 pub mod read;
 mod reconcile;
@@ -43,7 +44,6 @@ mod settle;
 pub mod ship;
 pub mod skill;
 pub mod spawn;
-mod steward;
 pub mod tickets;
 mod verify;
 mod view;
@@ -57,15 +57,15 @@ use std::path::{Path, PathBuf};
 use crate::config::{Config, Project};
 use crate::error::{Code, Context, Error, Result};
 use crate::git::{Repo, UserCheckout};
-use crate::herald::Summoner;
 use crate::home::{Home, StateDir, TaskDir};
 use crate::ledger::{Ledger, Listing, Unreadable};
-use crate::model::{RepoPaths, Task, TaskId};
+use crate::notifier::NotifierLauncher;
 use crate::system::lock::Lock;
 use crate::system::program::own_path;
 pub use caller::{is_in_worker, refuse_workers};
+use fleet_model::{RepoPaths, Task, TaskId};
+pub use policy::FleetPolicy;
 pub use resume::Resumed;
-pub use steward::Steward;
 pub use view::View;
 
 /// One command's access to the ledger, from the folder that it was run in.
@@ -109,8 +109,11 @@ impl Fleet {
         let home = Home::from_env()?;
         let mut ledger = open(home.state.clone())?;
         let (state, config_file) = (home.state.clone(), home.config_file.clone());
-        ledger.announcer =
-            Some(Box::new(Summoner { state, config_file, env: launch::portable_environment()? }));
+        ledger.announcer = Some(Box::new(NotifierLauncher {
+            state,
+            config_file,
+            env: launch::portable_environment()?,
+        }));
         let (place, unreadable, merges_seen) = Default::default();
         Ok(Self { ledger, home, cwd, place, progress, unreadable, merges_seen })
     }
@@ -142,27 +145,27 @@ impl Fleet {
     fn main_checkout(&self) -> Result<&UserCheckout> {
         let repo = self.repo()?;
         get_or_find(&self.place.main, || {
-            match self.here()?.filter(|here| here.git_dir == repo.git_dir) {
+            match self.current_checkout()?.filter(|here| here.git_dir == repo.git_dir) {
                 Some(here) => Ok(here.clone()),
                 None => repo.main_checkout(self.ledger.last_root(&repo.git_dir)?),
             }
         })
     }
 
-    fn here(&self) -> Result<Option<&UserCheckout>> {
+    fn current_checkout(&self) -> Result<Option<&UserCheckout>> {
         let repo = self.repo()?;
         get_or_find(&self.place.here, || UserCheckout::around(&self.cwd, repo)).map(Option::as_ref)
     }
 
     /// Where `HEAD` and other revisions mean what the caller means by them.
     fn callers_checkout(&self) -> Result<&UserCheckout> {
-        self.here()?.map_or_else(|| self.main_checkout(), Ok)
+        self.current_checkout()?.map_or_else(|| self.main_checkout(), Ok)
     }
 
     /// Where the repository's settings are read: the caller's checkout, unless it is a worker's.
     fn users_checkout(&self) -> Result<&UserCheckout> {
         let workers = crate::system::files::real_path(&self.home.worktrees);
-        self.here()?
+        self.current_checkout()?
             .filter(|here| !here.top.starts_with(&workers))
             .map_or_else(|| self.main_checkout(), Ok)
     }
@@ -177,9 +180,9 @@ impl Fleet {
     }
 
     /// The latest task of that name, as it truly stands.
-    pub fn task(&self, name: &str) -> Result<Task> {
+    pub fn find_task(&self, name: &str) -> Result<Task> {
         let git_dir = self.scope()?;
-        let found = self.ledger.find(git_dir, name)?.filter(is_users);
+        let found = self.ledger.find(git_dir, name)?.filter(is_users_task);
         let found = self.up_to_date(Vec::from_iter(found))?.pop();
         found.ok_or_else(|| {
             let tasks = self.ledger.tasks(Some(git_dir), false).unwrap_or_default();
@@ -196,12 +199,12 @@ impl Fleet {
     }
 
     /// The named tasks, or with no names all of this repository's.
-    pub fn tasks(&self, names: &[String], with_retired: bool) -> Result<Vec<Task>> {
+    pub fn find_tasks(&self, names: &[String], with_retired: bool) -> Result<Vec<Task>> {
         if names.is_empty() {
             return self.list(Some(self.scope()?), with_retired);
         }
         let mut seen = HashSet::new();
-        names.iter().filter(|name| seen.insert(*name)).map(|name| self.task(name)).collect()
+        names.iter().filter(|name| seen.insert(*name)).map(|name| self.find_task(name)).collect()
     }
 
     pub fn tasks_everywhere(&self, with_retired: bool) -> Result<Vec<Task>> {
@@ -243,7 +246,7 @@ impl Fleet {
     fn recover_all(&self, tasks: Vec<Task>) -> Result<Vec<Task>> {
         tasks
             .into_iter()
-            .filter_map(|task| self.recover(task).map(|it| it.filter(is_users)).transpose())
+            .filter_map(|task| self.recover(task).map(|it| it.filter(is_users_task)).transpose())
             .collect()
     }
 
@@ -265,23 +268,23 @@ impl Fleet {
     }
 
     /// From now on this command keeps the repository's settings as they are, whatever happens to the checkout.
-    pub fn fix_project(&self) -> Result<()> {
+    pub fn freeze_project_settings(&self) -> Result<()> {
         self.main_checkout()?;
         get_or_find(&self.place.project, || self.project()).map(drop)
     }
 
-    fn dir(&self, task: &Task) -> TaskDir {
+    fn task_dir(&self, task: &Task) -> TaskDir {
         self.ledger.dir.task(task.id)
     }
 
     /// Waits for any other launch, settle or retire of the task, and finishes what a killed one left.
-    fn take(&self, id: TaskId) -> Result<(Task, Lock)> {
+    fn lock_task(&self, id: TaskId) -> Result<(Task, Lock)> {
         let lock = Lock::acquire(&self.ledger.dir.task(id).operation_lock())?;
         self.recover_operation(id, &lock)?;
         Ok((self.ledger.task(id)?, lock))
     }
 
-    fn lock_or_say(&self, path: &Path, waiting: impl AsRef<str>) -> Result<Lock> {
+    fn lock_with_notice(&self, path: &Path, waiting: impl AsRef<str>) -> Result<Lock> {
         Lock::try_acquire(path)?.map_or_else(
             || {
                 self.say(waiting);
@@ -302,8 +305,8 @@ pub fn remedy(error: &Error) -> Option<String> {
     (error.code == Code::Denied).then(sandbox).flatten().or(error.hint.clone())
 }
 
-fn is_users(task: &Task) -> bool {
-    task.spec.aide.is_none()
+fn is_users_task(task: &Task) -> bool {
+    task.spec.helper.is_none()
 }
 
 fn current_dir() -> Result<PathBuf> {

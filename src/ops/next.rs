@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use super::{Fleet, View};
 use crate::error::Result;
-use crate::model::goal::Outcome;
-use crate::model::goal::moves::Move;
-use crate::model::schedule::{self, Step};
-use crate::model::{Action, Task};
+use fleet_model::GoalMove;
+use fleet_model::goal::GoalOutcome;
+use fleet_model::schedule::{self, Step};
+use fleet_model::{Action, Task};
 
 #[derive(Clone)]
 pub struct Next {
@@ -18,31 +18,33 @@ pub struct Next {
 
 /// How far fleet may go by itself.
 #[derive(Clone, Copy)]
-pub struct Policy {
+pub struct RunPolicy {
     jobs: usize,
     retires: bool,
     merges: bool,
 }
 
 impl Fleet {
-    pub fn policy(&self, jobs: usize, asked_to_merge: bool) -> Result<Policy> {
+    pub fn run_policy(&self, jobs: usize, asked_to_merge: bool) -> Result<RunPolicy> {
         let config = self.config()?;
-        Ok(Policy {
+        Ok(RunPolicy {
             jobs,
             retires: config.retires_by_itself(),
             merges: asked_to_merge || config.ship.merges_by_itself(),
         })
     }
 
-    pub fn next(&self, tasks: Vec<Task>) -> Result<Vec<Next>> {
-        self.survey(tasks, self.policy(schedule::DEFAULT_JOBS, false)?, |_, action| (action, false))
+    pub fn next_actions(&self, tasks: Vec<Task>) -> Result<Vec<Next>> {
+        self.decide_actions(tasks, self.run_policy(schedule::DEFAULT_JOBS, false)?, |_, action| {
+            (action, false)
+        })
     }
 
     /// `overrule` may replace a task's own action, and say that it is under way.
-    pub(super) fn survey(
+    pub(super) fn decide_actions(
         &self,
         tasks: Vec<Task>,
-        Policy { jobs, retires, merges }: Policy,
+        RunPolicy { jobs, retires, merges }: RunPolicy,
         overrule: impl Fn(&View, Action) -> (Action, bool),
     ) -> Result<Vec<Next>> {
         let mut merged: HashSet<_> =
@@ -50,7 +52,7 @@ impl Fleet {
         let mut known: HashSet<_> = tasks.iter().map(Task::name).collect();
         for task in tasks.iter().filter(|task| !task.is_merged()) {
             for name in
-                task.course.iter().flat_map(|it| &it.after).filter(|name| known.insert(name))
+                task.run.settings.iter().flat_map(|it| &it.after).filter(|name| known.insert(name))
             {
                 // One that cannot be read does not count as merged.
                 let elsewhere =
@@ -64,16 +66,16 @@ impl Fleet {
         let goal = advisor.and_then(|place| views[place].task.goal.as_deref());
         let mut steps = Vec::new();
         for view in &views {
-            let action = match (view.task.own_action(view.head.as_ref(), retires), &view.task.pull)
-            {
-                (Action::MergePull, Some(pull)) if !merges => {
-                    Action::Ask(format!("{}, and is yours to merge", pull.describe()))
-                }
-                (action, _) if view.task.is_implementer() => {
-                    goal.map_or(Action::Nothing, |goal| goal.allows(&view.task, action))
-                }
-                (action, _) => action,
-            };
+            let action =
+                match (view.task.own_action(view.head.as_ref(), retires), &view.task.remote.pr) {
+                    (Action::MergePull, Some(pull)) if !merges => {
+                        Action::Ask(format!("{}, and is yours to merge", pull.describe()))
+                    }
+                    (action, _) if view.task.is_implementer() => {
+                        goal.map_or(Action::Nothing, |goal| goal.allows(&view.task, action))
+                    }
+                    (action, _) => action,
+                };
             let (action, is_under_way) = overrule(view, action);
             steps.push(Step { task: &view.task, action, is_under_way });
         }
@@ -82,7 +84,9 @@ impl Fleet {
             (steps[place].action, steps[place].is_under_way) =
                 match overrule(view, goal.next_move(&view.task, &steps, jiff::Timestamp::now())) {
                     (Action::Ask(trouble), _) => (
-                        Action::Direct(Move::End(Outcome::TransportFailed.because(trouble))),
+                        Action::Direct(GoalMove::End(
+                            GoalOutcome::TransportFailed.because(trouble),
+                        )),
                         false,
                     ),
                     decided => decided,

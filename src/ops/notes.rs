@@ -3,8 +3,8 @@
 use super::Fleet;
 use crate::error::{Code, Error, Result};
 use crate::ledger::{Lifetime, Note};
-use crate::model::NoteId;
-use crate::model::limits::NOTE_CHARACTERS;
+use fleet_model::NoteId;
+use fleet_model::limits::NOTE_CHARACTERS;
 
 impl Fleet {
     pub fn notes(&self) -> Result<Vec<Note>> {
@@ -12,7 +12,7 @@ impl Fleet {
     }
 
     pub fn add_note(&self, text: &str, task: Option<&str>) -> Result<Note> {
-        let lifetime = match task.map(|name| self.task(name)).transpose()? {
+        let lifetime = match task.map(|name| self.find_task(name)).transpose()? {
             Some(task) if task.retirement().is_some() => {
                 return Err(Error::new(
                     Code::BadInput,

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::View;
 use crate::error::Result;
 use crate::git::{Checkout, Repo};
-use crate::model::TaskName;
+use fleet_model::TaskName;
 
 #[derive(Serialize)]
 pub struct Overlap {

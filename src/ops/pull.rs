@@ -9,8 +9,10 @@ use crate::config::Ship;
 use crate::error::Result;
 use crate::git::Repo;
 use crate::github::GitHub;
-use crate::model::{Ci, CommitId, Event, Landing, Number, Pull, PullStatus, Shipment, Stage, Task};
 use crate::system::files;
+use fleet_model::{
+    Ci, CommitId, Event, Landing, MergeStage, Number, PrPush, PrSnapshot, PrStatus, Task,
+};
 
 /// A repository with no CI looks like one whose CI has yet to begin.
 const FOR_CI_TO_BEGIN: Duration = Duration::from_mins(5);
@@ -19,25 +21,25 @@ const AT_ONCE: usize = 8;
 impl Fleet {
     /// Brings open pull requests up to date: all, or only those not seen within `ship.poll`.
     /// Where GitHub cannot be asked, the last news stands.
-    pub fn look_at_pulls(&self, mut tasks: Vec<Task>, all: bool) -> Result<Vec<Task>> {
-        if !tasks.iter().any(|task| task.open_pull().is_some()) {
+    pub fn refresh_prs(&self, mut tasks: Vec<Task>, all: bool) -> Result<Vec<Task>> {
+        if !tasks.iter().any(|task| task.open_pr().is_some()) {
             return Ok(tasks);
         }
         let terms = self.users_config()?.ship;
         let age = |task: &Task| {
-            self.dir(task).pull_seen().metadata().ok()?.modified().ok()?.elapsed().ok()
+            self.task_dir(task).pr_polled().metadata().ok()?.modified().ok()?.elapsed().ok()
         };
         let is_due = |task: &&mut Task| {
-            task.open_pull().is_some() && (all || age(task).is_none_or(|age| age >= terms.poll))
+            task.open_pr().is_some() && (all || age(task).is_none_or(|age| age >= terms.poll))
         };
         let mut due: Vec<_> = tasks.iter_mut().filter(is_due).collect();
         for task in &due {
-            files::replace(&self.dir(task).pull_seen(), "")?;
+            files::replace(&self.task_dir(task).pr_polled(), "")?;
         }
         for some in due.chunks_mut(AT_ONCE) {
             let seen: Vec<_> = std::thread::scope(|threads| {
                 let looks: Vec<_> =
-                    some.iter().map(|task| threads.spawn(|| glance(task, &terms))).collect();
+                    some.iter().map(|task| threads.spawn(|| poll_pr(task, &terms))).collect();
                 looks
                     .into_iter()
                     .map(|look| {
@@ -49,7 +51,8 @@ impl Fleet {
                 match seen {
                     // Whatever was recorded during the look is at least as new.
                     Ok(Some(pull)) => {
-                        **task = self.record_sight_if(task, pull, |now| now.pull == task.pull)?
+                        **task = self
+                            .record_snapshot_if(task, pull, |now| now.remote.pr == task.remote.pr)?
                     }
                     Ok(None) => {}
                     Err(error) => self.say(format!(
@@ -63,20 +66,20 @@ impl Fleet {
     }
 
     /// A sight from before a later shipment is dropped.
-    pub(super) fn record_sight(&self, task: &Task, pull: Pull) -> Result<Task> {
-        self.record_sight_if(task, pull, |_| true)
+    pub(super) fn record_snapshot(&self, task: &Task, pull: PrSnapshot) -> Result<Task> {
+        self.record_snapshot_if(task, pull, |_| true)
     }
 
-    fn record_sight_if(
+    fn record_snapshot_if(
         &self,
         task: &Task,
-        pull: Pull,
+        pull: PrSnapshot,
         is_fresh: impl Fn(&Task) -> bool,
     ) -> Result<Task> {
         let is_news = |now: &Task| {
             is_fresh(now)
-                && now.shipped_at == task.shipped_at
-                && now.open_pull().is_some_and(|old| *old != pull)
+                && now.remote.shipped_at == task.remote.shipped_at
+                && now.open_pr().is_some_and(|old| *old != pull)
         };
         let task = self.ledger.update(task.id, |now| {
             Ok(Vec::from_iter(is_news(now).then(|| Event::PullSeen(pull.clone()))))
@@ -87,15 +90,15 @@ impl Fleet {
     /// With newer commits on its branch, the task is not over.
     pub(super) fn land_if_merged(&self, task: Task) -> Result<Task> {
         let view = self.view(task)?;
-        let (Some(Pull { status: PullStatus::Merged(commit), shipped, .. }), Some(shipment)) =
-            (&view.task.pull, &view.task.shipment)
+        let (Some(PrSnapshot { status: PrStatus::Merged(commit), shipped, .. }), Some(pr_push)) =
+            (&view.task.remote.pr, &view.task.remote.pr_push)
         else {
             return Ok(view.task);
         };
         let landing = Landing {
             head: shipped.clone(),
-            into: shipment.into.clone(),
-            stage: Stage::Merged(commit.clone()),
+            into: pr_push.into.clone(),
+            stage: MergeStage::Merged(commit.clone()),
         };
         let is_over = |now: &Task| {
             view.head.as_ref() == Some(shipped) && now.is_at_rest() && !now.is_merged()
@@ -106,51 +109,56 @@ impl Fleet {
     }
 }
 
-fn glance(task: &Task, terms: &Ship) -> Result<Option<Pull>> {
-    let (Some(old), Some(shipment)) = (&task.pull, &task.shipment) else { return Ok(None) };
+fn poll_pr(task: &Task, terms: &Ship) -> Result<Option<PrSnapshot>> {
+    let (Some(old), Some(pr_push)) = (&task.remote.pr, &task.remote.pr_push) else {
+        return Ok(None);
+    };
 
-    match see(&GitHub::hasty(&shipment.hub), task, shipment, old.number, terms) {
-        _ if old.shipped != shipment.head => Ok(None),
-        Err(error) if old.is_pending() && age_of(shipment) > terms.ci_timeout => {
-            Ok(Some(Pull { ci: Ci::Stalled(error.message), ..old.clone() }))
+    match fetch_snapshot(&GitHub::hasty(&pr_push.github_repo), task, pr_push, old.number, terms) {
+        _ if old.shipped != pr_push.head => Ok(None),
+        Err(error) if old.is_pending() && age_of(pr_push) > terms.ci_timeout => {
+            Ok(Some(PrSnapshot { ci: Ci::Stalled(error.message), ..old.clone() }))
         }
         seen => seen.map(Some),
     }
 }
 
-pub(super) fn see(
+pub(super) fn fetch_snapshot(
     github: &GitHub,
     task: &Task,
-    shipment: &Shipment,
+    pr_push: &PrPush,
     number: Number,
 
     terms: &Ship,
-) -> Result<Pull> {
-    let (found, Shipment { head, hub, .. }) = (github.pull(number)?, shipment);
+) -> Result<PrSnapshot> {
+    let (found, PrPush { head, github_repo, .. }) = (github.pull(number)?, pr_push);
     let repo = Repo::from(&task.spec.repo);
     let lacks_our_work =
         |merged: &CommitId| merged != head && repo.is_ancestor(merged, head).unwrap_or(false);
-    let (status, ci) = match found.status(shipment) {
+    let (status, ci) = match found.status(pr_push) {
         // GitHub shows a push some moments after it has it.
-        PullStatus::Moved(_)
-            if repo.remote_tip(&hub.remote, &task.spec.branch)?.as_ref() == Some(head) =>
+        PrStatus::Moved(_)
+            if repo.remote_tip(&github_repo.remote, &task.spec.branch)?.as_ref() == Some(head) =>
         {
-            (PullStatus::Open, Ci::Pending)
+            (PrStatus::Open, Ci::Pending)
         }
-        PullStatus::Merged(_) if lacks_our_work(found.head()) => (PullStatus::Closed, Ci::Pending),
-        PullStatus::Open => (PullStatus::Open, in_time(github.ci(head)?, age_of(shipment), terms)),
+        PrStatus::Merged(_) if lacks_our_work(found.head()) => (PrStatus::Closed, Ci::Pending),
+        PrStatus::Open => {
+            (PrStatus::Open, ci_within_deadline(github.ci(head)?, age_of(pr_push), terms))
+        }
         status => (
             status,
-            task.pull
+            task.remote
+                .pr
                 .as_ref()
                 .filter(|old| old.shipped == *head)
                 .map_or(Ci::Pending, |old| old.ci.clone()),
         ),
     };
-    Ok(Pull { number, url: found.html_url, shipped: head.clone(), status, ci })
+    Ok(PrSnapshot { number, url: found.html_url, shipped: head.clone(), status, ci })
 }
 
-fn in_time(ci: Option<Ci>, waited: Duration, terms: &Ship) -> Ci {
+fn ci_within_deadline(ci: Option<Ci>, waited: Duration, terms: &Ship) -> Ci {
     match ci {
         None if waited > FOR_CI_TO_BEGIN.min(terms.ci_timeout) => {
             Ci::Stalled("nothing has run on it".into())
@@ -162,6 +170,6 @@ fn in_time(ci: Option<Ci>, waited: Duration, terms: &Ship) -> Ci {
     }
 }
 
-pub(super) fn age_of(shipment: &Shipment) -> Duration {
-    Timestamp::now().duration_since(shipment.at).try_into().unwrap_or_default()
+pub(super) fn age_of(pr_push: &PrPush) -> Duration {
+    Timestamp::now().duration_since(pr_push.at).try_into().unwrap_or_default()
 }

@@ -3,7 +3,9 @@
 use super::Fleet;
 use crate::agents::Screen;
 use crate::error::{Code, Error, Result};
-use crate::model::{Cursor, Ending, Errand, Event, MessageId, Phase, Task, TurnId, WorkerEvent};
+use fleet_model::{
+    Cursor, Event, HelperJob, MessageId, Phase, Task, TurnEnding, TurnId, WorkerEvent,
+};
 
 pub struct Reply {
     /// The reply, or why there is none.
@@ -13,12 +15,12 @@ pub struct Reply {
     /// What the pane showed when the worker was found silent.
     pub silent_screen: Option<String>,
     /// The latest review that has ended, and all that the reviewer said.
-    pub review: Option<(Errand, Option<String>)>,
+    pub review: Option<(HelperJob, Option<String>)>,
 }
 
 impl Fleet {
     /// The reply to the last thing that was said to the worker, and never to an earlier one.
-    pub fn reply(&self, task: &Task) -> Result<Reply> {
+    pub fn latest_reply(&self, task: &Task) -> Result<Reply> {
         let event =
             |cursor: Option<Cursor>| cursor.map(|cursor| self.ledger.event(cursor)).transpose();
         let text = match task.answer() {
@@ -36,7 +38,11 @@ impl Fleet {
             _ => None,
         };
         Ok(Reply {
-            answers: task.answer().ok().and(task.turn.as_ref()).and_then(|turn| turn.answers),
+            answers: task
+                .answer()
+                .ok()
+                .and(task.session.turn.as_ref())
+                .and_then(|turn| turn.answers),
             text,
             silent_screen,
             review: self.findings(task)?.map(|(review, findings)| (review.clone(), findings)),
@@ -64,7 +70,7 @@ pub fn screen(task: &Task) -> Result<String> {
 }
 
 pub fn capture(task: &Task) -> Result<fleet_runners::Capture> {
-    Ok(task.spec.runner.runner().capture(pane_of(task)?)?)
+    Ok(fleet_runners::connect(task.spec.runner).capture(pane_of(task)?)?)
 }
 
 pub(super) fn pane_of(task: &Task) -> Result<&fleet_runners::Pane> {
@@ -87,11 +93,11 @@ pub(super) fn pane_of(task: &Task) -> Result<&fleet_runners::Pane> {
     })
 }
 
-fn text_of(ending: Ending) -> std::result::Result<String, String> {
+fn text_of(ending: TurnEnding) -> std::result::Result<String, String> {
     match ending {
-        Ending::Replied(reply) if reply.trim().is_empty() => Err("the reply was empty".into()),
-        Ending::Replied(reply) => Ok(reply),
-        Ending::Interrupted => Err("the turn was interrupted".into()),
-        Ending::Error(message) | Ending::Limited { message, .. } => Err(message),
+        TurnEnding::Replied(reply) if reply.trim().is_empty() => Err("the reply was empty".into()),
+        TurnEnding::Replied(reply) => Ok(reply),
+        TurnEnding::Interrupted => Err("the turn was interrupted".into()),
+        TurnEnding::Error(message) | TurnEnding::Limited { message, .. } => Err(message),
     }
 }

@@ -1,13 +1,13 @@
 //! Records that a person has finished a ticket. It is their word, and no evidence.
 
-use super::tickets::{self, READY, Wanted};
+use super::tickets::{self, READY, TicketQuery};
 use super::{Fleet, View};
 use crate::error::{Code, Error, Result};
 
 use crate::github::GitHub;
-use crate::ledger::Enrolee;
-use crate::model::{Branch, Choices, CommitId, Event, Landing, Number, Phase, Stage, Task};
-use crate::text::some_of;
+use crate::ledger::TaskEntry;
+use fleet_model::text::some_of;
+use fleet_model::{Branch, Choices, CommitId, Event, Landing, MergeStage, Number, Phase, Task};
 
 impl Fleet {
     pub fn reconcile(
@@ -17,9 +17,12 @@ impl Fleet {
         into: Option<Branch>,
     ) -> Result<View> {
         super::refuse_workers("reconcile a ticket")?;
-        let known = self.task_of(number)?.map(|task| self.recover(task)).transpose()?.flatten();
-        let usual =
-            known.as_ref().and_then(|task| task.course.as_ref()).map(|course| course.into.clone());
+        let known =
+            self.task_of_ticket(number)?.map(|task| self.recover(task)).transpose()?.flatten();
+        let usual = known
+            .as_ref()
+            .and_then(|task| task.run.settings.as_ref())
+            .map(|settings| settings.into.clone());
         let into = into.or(usual).map_or_else(|| self.callers_branch(), Ok)?;
         let task = match known {
             Some(task) if task.is_reconciled() && commit.is_none() => task,
@@ -32,14 +35,15 @@ impl Fleet {
             known => {
                 let commit = self.finishing_commit(number, commit, &into)?;
                 let task = known.map_or_else(|| self.task_for(number, &into), Ok)?;
-                let (task, _lock) = self.take(task.id)?;
+                let (task, _lock) = self.lock_task(task.id)?;
                 let head = self.view(task.clone())?.head.unwrap_or(commit.clone());
-                let events = Landing { head, into, stage: Stage::Reconciled(commit) }.into_events();
+                let events =
+                    Landing { head, into, stage: MergeStage::Reconciled(commit) }.into_events();
                 let task = self.ledger.update(task.id, |_| Ok(events))?;
-                if task.phase == Phase::Planned { self.strike_off(&task, false)? } else { task }
+                if task.phase == Phase::Planned { self.mark_retired(&task, false)? } else { task }
             }
         };
-        self.view(self.post(&task)?)
+        self.view(self.update_ticket(&task)?)
     }
 
     /// The one that was named, else the only one that names the ticket. It has to be in the target.
@@ -50,7 +54,7 @@ impl Fleet {
         into: &Branch,
     ) -> Result<CommitId> {
         let repo = self.repo()?;
-        let tracked = self.remote().and_then(|remote| self.tracked_tip(&remote, into));
+        let tracked = self.github_remote().and_then(|remote| self.tracked_tip(&remote, into));
         let tips: Vec<_> = match (self.tip_of(into), tracked) {
             (Err(error), Err(_)) => return Err(error),
             (local, tracked) => local.into_iter().chain(tracked).collect(),
@@ -83,9 +87,9 @@ impl Fleet {
 
     /// A ticket that fleet never worked needs a task, to hold the record.
     fn task_for(&self, number: Number, into: &Branch) -> Result<Task> {
-        let (hub, _) = self.hub()?;
-        let github = GitHub::reader(&hub);
-        let wanted = Wanted {
+        let (github_repo, _) = self.github_repo()?;
+        let github = GitHub::reader(&github_repo);
+        let wanted = TicketQuery {
             numbers: Vec::new(),
             label: READY.into(),
             all_comments: false,
@@ -93,10 +97,10 @@ impl Fleet {
         };
         let ticket = tickets::ticket_of(&github.issue(number)?, &github, &github.login()?, &wanted);
         let mut item = tickets::item_of(ticket, String::new(), &wanted.choices);
-        item.course.into = into.clone();
-        let spec = self.forecast(std::slice::from_ref(&item), &self.config()?)?.remove(0);
+        item.settings.into = into.clone();
+        let spec = self.preview_specs(std::slice::from_ref(&item), &self.config()?)?.remove(0);
         let planned = Event::Planned { spec: Box::new(spec.clone()), order: Box::new(item.order) };
-        let events = vec![planned, Event::Enrolled(Box::new(item.course))];
-        self.ledger.task(self.ledger.enrol(vec![(Enrolee::New(Box::new(spec)), events)])?[0])
+        let events = vec![planned, Event::Enrolled(Box::new(item.settings))];
+        self.ledger.task(self.ledger.register(vec![(TaskEntry::New(Box::new(spec)), events)])?[0])
     }
 }

@@ -3,22 +3,22 @@
 
 use super::Fleet;
 use crate::error::Result;
-use crate::model::{Event, Exit, Life, Phase, Task, TaskId, WorkerEvent};
 use crate::system::lock::{self, Lock};
 use crate::system::processes;
+use fleet_model::{Event, Phase, Task, TaskId, WorkerEvent, WorkerExit, WorkerStatus};
 
 impl Fleet {
     /// `None` if the task was a half-made spawn, and is now undone.
     pub(super) fn recover(&self, task: Task) -> Result<Option<Task>> {
         let Some(mut task) = self.recover_worker(task)? else { return Ok(None) };
         task = self.notice_abandoned(task)?;
-        if let Some(errand) = task.errand_under_way()
-            && let Some(aide) = self.ledger.try_task(errand.aide)?
+        if let Some(helper_job) = task.running_helper()
+            && let Some(helper) = self.ledger.try_task(helper_job.helper)?
         {
-            self.recover(aide)?;
+            self.recover(helper)?;
             task = self.ledger.task(task.id)?;
         }
-        let mended = self.recover_aide(&task).and_then(|()| self.put_back_if_left(&task));
+        let mended = self.recover_helper(&task).and_then(|()| self.put_back_if_left(&task));
         let mended = mended.and_then(|()| self.recover_merge_if_dead(&task));
         match mended {
             Ok(mended) => Ok(Some(mended.unwrap_or(task))),
@@ -30,14 +30,15 @@ impl Fleet {
     }
 
     fn recover_worker(&self, task: Task) -> Result<Option<Task>> {
-        let is_launching = task.live_worker().is_some_and(|worker| worker.life == Life::Launching);
+        let is_launching =
+            task.live_worker().is_some_and(|worker| worker.life == WorkerStatus::Launching);
         let is_half_done = is_launching
-            || task.handover.is_some()
+            || task.accounts.handover.is_some()
             || matches!(task.phase, Phase::Spawning | Phase::Retiring(_));
         if !is_half_done {
             return self.notice_vanished(task).map(Some);
         }
-        let Some(lock) = Lock::try_acquire(&self.dir(&task).operation_lock())? else {
+        let Some(lock) = Lock::try_acquire(&self.task_dir(&task).operation_lock())? else {
             return Ok(Some(task));
         };
         // One task that cannot be mended must not hide the others.
@@ -50,8 +51,8 @@ impl Fleet {
     /// Since the caller holds the task's lock, whoever began an operation is dead.
     pub(super) fn recover_operation(&self, id: TaskId, lock: &Lock) -> Result<()> {
         let Some(task) = self.ledger.try_task(id)? else { return Ok(()) };
-        let mut task = self.call_off_launch(&task, Exit::Vanished)?;
-        if task.handover.is_some() {
+        let mut task = self.call_off_launch(&task, WorkerExit::Vanished)?;
+        if task.accounts.handover.is_some() {
             task = self.ledger.record(id, Event::HandoverUndone)?;
         }
         match &task.phase {
@@ -67,40 +68,42 @@ impl Fleet {
     }
 
     /// A host that starts after this finds itself ended, and leaves.
-    pub(super) fn call_off_launch(&self, task: &Task, exit: Exit) -> Result<Task> {
+    pub(super) fn call_off_launch(&self, task: &Task, exit: WorkerExit) -> Result<Task> {
         let mut pane = None;
         let task = self.ledger.update(task.id, |task| {
-            let launching = task.live_worker().filter(|worker| worker.life == Life::Launching);
+            let launching =
+                task.live_worker().filter(|worker| worker.life == WorkerStatus::Launching);
             pane = launching.and_then(|worker| worker.pane.clone());
             Ok(Vec::from_iter(
                 launching.map(|worker| Event::Worker(worker.id, WorkerEvent::WorkerEnded(exit))),
             ))
         })?;
         if let Some(pane) = pane {
-            task.spec.runner.runner().close(&pane)?;
+            fleet_runners::connect(task.spec.runner).close(&pane)?;
         }
         Ok(task)
     }
 
     pub(super) fn notice_vanished(&self, task: Task) -> Result<Task> {
-        let Some(worker) = task.live_worker().filter(|worker| worker.life == Life::Alive) else {
+        let Some(worker) = task.live_worker().filter(|worker| worker.life == WorkerStatus::Alive)
+        else {
             return Ok(task);
         };
-        let dir = self.dir(&task).worker(worker.id);
+        let dir = self.task_dir(&task).worker(worker.id);
         if lock::is_held(&dir.life_lock())? {
             return Ok(task);
         }
         processes::end_owned_by(&dir.0);
         if let Some(pane) = &worker.pane {
             // It is left only under `remain-on-exit`, and retiring tries again.
-            let _ = task.spec.runner.runner().close(pane);
+            let _ = fleet_runners::connect(task.spec.runner).close(pane);
         }
         self.ledger.update(task.id, |now| {
             let unrecorded = now.live_worker().is_some_and(|current| current.id == worker.id);
-            Ok(Vec::from_iter(
-                unrecorded
-                    .then_some(Event::Worker(worker.id, WorkerEvent::WorkerEnded(Exit::Vanished))),
-            ))
+            Ok(Vec::from_iter(unrecorded.then_some(Event::Worker(
+                worker.id,
+                WorkerEvent::WorkerEnded(WorkerExit::Vanished),
+            ))))
         })
     }
 }

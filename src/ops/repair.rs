@@ -7,12 +7,12 @@ use super::{Fleet, View};
 use crate::briefs::{self, Complaint};
 use crate::error::Result;
 use crate::git::{Checkout, Repo};
-use crate::model::{Action, Branch, CheckResult, Event, PullStatus, Repair, Stage, State, Task};
+use fleet_model::{Action, Branch, CheckResult, Event, MergeStage, PrStatus, Repair, State, Task};
 
 impl Fleet {
     /// Takes the step that the task is due, and returns which that was.
     pub fn repair(&self, task: &Task) -> Result<(View, Option<Repair>)> {
-        let (task, lock) = self.take(task.id)?;
+        let (task, lock) = self.lock_task(task.id)?;
         if let Some(reason) = why_unreachable(&task) {
             return Ok((self.refuse(task, reason)?, None));
         }
@@ -31,7 +31,10 @@ impl Fleet {
             match self.end_worker(view.task.clone(), false, &lock)? {
                 (task, Some(reason)) => return Ok((self.refuse(task, reason)?, None)),
                 // The repair was chosen for the pull request as it was then.
-                (task, None) => view.task = Task { pull: view.task.pull, ..task },
+                (mut task, None) => {
+                    task.remote.pr = view.task.remote.pr;
+                    view.task = task;
+                }
             }
         }
         let complaint = match repair {
@@ -39,11 +42,11 @@ impl Fleet {
             Repair::Findings | Repair::Conflict => self.complaint(&view)?,
             Repair::Rebuild => self.clear_for_rebuild(&view.task)?,
         };
-        let message = view.task.next_message;
+        let message = view.task.messages.next;
         self.write_message(
             &view.task,
             message,
-            &briefs::repair(repair, view.task.asked_from, complaint),
+            &briefs::repair(repair, view.task.messages.asked_from, complaint),
         )?;
         let task = self.ledger.record(view.task.id, Event::SentBack { repair, message })?;
         Ok((self.view(self.ensure_worker(task, false, &lock)?.0)?, Some(repair)))
@@ -75,30 +78,30 @@ impl Fleet {
                 view.task.review_at(view.head.as_ref()).and_then(|review| review.end.as_ref());
             let by_reviewer = review.filter(|_| view.task.has_passed_at(view.head.as_ref()));
             let findings =
-                by_reviewer.map(|end| self.aides_reply(end.event)).transpose()?.flatten();
+                by_reviewer.map(|end| self.helper_reply(end.event)).transpose()?.flatten();
             let failures =
                 view.evidence().map(|evidence| failures(&evidence.checks)).unwrap_or_default();
             return Ok(Complaint { why, findings, failures, ..Complaint::default() });
         }
-        if let (Some(pull), Some(shipment)) = (view.pull_setback(), &view.task.shipment) {
+        if let (Some(pull), Some(pr_push)) = (view.pr_to_repair(), &view.task.remote.pr_push) {
             let complaint = Complaint { why: pull.describe(), ..Complaint::default() };
             return Ok(match pull.status {
-                PullStatus::Conflicted => Complaint {
-                    conflicts: self.bring_in(view, &shipment.into)?,
-                    into: Some(shipment.into.clone()),
+                PrStatus::Conflicted => Complaint {
+                    conflicts: self.merge_target_in(view, &pr_push.into)?,
+                    into: Some(pr_push.into.clone()),
                     ..complaint
                 },
                 _ => Complaint { ci: self.ci_logs(&view.task), ..complaint },
             });
         }
-        let Some(landing) = view.setback() else { return Ok(Complaint::default()) };
+        let Some(landing) = view.failed_merge() else { return Ok(Complaint::default()) };
         Ok(Complaint {
             why: landing.describe(),
             failures: match &landing.stage {
-                Stage::MergeFailed { checks, .. } => failures(checks),
+                MergeStage::MergeFailed { checks, .. } => failures(checks),
                 _ => Vec::new(),
             },
-            conflicts: self.bring_in(view, &landing.into)?,
+            conflicts: self.merge_target_in(view, &landing.into)?,
             into: Some(landing.into.clone()),
             ..Complaint::default()
         })
@@ -106,7 +109,7 @@ impl Fleet {
 
     /// Merges the target into the task's branch, which a worker may lack the permission to do.
     /// Returns the files in conflict. Safe to repeat.
-    pub(super) fn bring_in(&self, view: &View, target: &Branch) -> Result<Vec<String>> {
+    pub(super) fn merge_target_in(&self, view: &View, target: &Branch) -> Result<Vec<String>> {
         let checkout = Checkout(&view.task.spec.worktree);
         let conflicts = match checkout.has_open_merge()? {
             true => checkout.conflicts(&[])?,
@@ -131,9 +134,11 @@ impl Fleet {
     /// Saves the worktree under refs, and puts it on the target's tip. Safe to repeat.
     fn clear_for_rebuild(&self, task: &Task) -> Result<Complaint> {
         let (spec, repo) = (&task.spec, Repo::from(&task.spec.repo));
-        let into = match &task.shipment {
-            Some(shipment) => shipment.into.clone(),
-            None => self.target_of(task, task.landing.as_ref().map(|landing| &landing.into))?,
+        let into = match &task.remote.pr_push {
+            Some(pr_push) => pr_push.into.clone(),
+            None => {
+                self.target_of(task, task.merging.landing.as_ref().map(|landing| &landing.into))?
+            }
         };
         let (checkout, prefix, tip) =
             (Checkout(&spec.worktree), rescue_prefix(task), self.fresh_tip(task, &into)?);

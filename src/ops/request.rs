@@ -4,19 +4,23 @@ use std::time::Duration;
 
 use super::Fleet;
 use crate::error::Result;
-use crate::model::{Event, Request, Task, WorkerEvent};
 use crate::system::stopwatch::Stopwatch;
+use fleet_model::{Event, HostRequest, Task, WorkerEvent};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 const RECHECK: Duration = Duration::from_millis(250);
 
 impl Fleet {
     /// Returns the task afterwards, and the host's reason if it refused.
-    pub(super) fn request(&self, task: Task, request: Request) -> Result<(Task, Option<String>)> {
+    pub(super) fn ask_host(
+        &self,
+        task: Task,
+        request: HostRequest,
+    ) -> Result<(Task, Option<String>)> {
         let Some(worker) = task.live_worker().map(|worker| worker.id) else {
             return Ok((task, None));
         };
-        let bell = self.ledger.listen()?;
+        let wake_pipe = self.ledger.listen()?;
         let task =
             self.ledger.record(task.id, Event::Worker(worker, WorkerEvent::Requested(request)))?;
         let Some(&(id, _)) = task.live_worker().and_then(|worker| worker.requests.last()) else {
@@ -24,7 +28,7 @@ impl Fleet {
         };
         let mut asked = Stopwatch::start();
         loop {
-            bell.wait(Some(RECHECK));
+            wake_pipe.wait(Some(RECHECK));
             let task = self.notice_vanished(self.ledger.task(task.id)?)?;
             let Some(current) = task.live_worker() else { return Ok((task, None)) };
             if current.requests.iter().all(|(pending, _)| *pending != id) {

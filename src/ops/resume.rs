@@ -2,10 +2,10 @@
 
 use super::{Fleet, View};
 use crate::error::Result;
-use crate::model::{Event, Exit, State, Task};
 use crate::system::lock::Lock;
 use crate::system::processes;
 use crate::{agents, briefs};
+use fleet_model::{Event, State, Task, WorkerExit};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -19,7 +19,7 @@ pub enum Resumed {
 impl Fleet {
     /// Does nothing to a task that has a worker, so two at once start one.
     pub fn resume(&self, task: &Task, afresh: bool) -> Result<(View, Option<Resumed>)> {
-        let (task, lock) = self.take(task.id)?;
+        let (task, lock) = self.lock_task(task.id)?;
         if let Some(reason) = why_unreachable(&task) {
             return Ok((self.refuse(task, reason)?, None));
         }
@@ -30,7 +30,7 @@ impl Fleet {
                 Some(Resumed::Conversation),
             ));
         }
-        if task.live_worker().is_none() && task.turn.is_none() {
+        if task.live_worker().is_none() && task.session.turn.is_none() {
             self.warn_of_new_setup(&task);
         }
         let (task, resumed) = self.ensure_worker(task, afresh, &lock)?;
@@ -46,25 +46,28 @@ impl Fleet {
         if task.live_worker().is_some() {
             return Ok((task, None));
         }
-        processes::end_owned_by(&self.dir(&task).workers());
+        processes::end_owned_by(&self.task_dir(&task).workers());
         task = self.look_for_receipt(task)?;
-        let conversation = task.conversation.clone().filter(|it| !afresh && it.record.exists());
+        let conversation =
+            task.session.conversation.clone().filter(|it| !afresh && it.record.exists());
         if task.needs_restart_note(conversation.is_some()) {
             task = self.queue_restart_note(&task, conversation.is_none())?;
         }
         let resumed = if conversation.is_some() { Resumed::Conversation } else { Resumed::Afresh };
-        match self.open_pane(&task, lock).and_then(|sender| self.start(&task, sender, conversation))
+        match self
+            .open_pane(&task, lock)
+            .and_then(|sender| self.start_host(&task, sender, conversation))
         {
             Ok(task) => Ok((task, Some(resumed))),
             Err(error) => {
-                self.call_off_launch(&task, Exit::Failed(error.to_string())).and(Err(error))
+                self.call_off_launch(&task, WorkerExit::Failed(error.to_string())).and(Err(error))
             }
         }
     }
 
     /// The last host may have died between typing a line and recording its receipt.
     pub(super) fn look_for_receipt(&self, task: Task) -> Result<Task> {
-        match (task.offered, &task.conversation) {
+        match (task.messages.offered, &task.session.conversation) {
             (Some(message), Some(conversation))
                 if agents::has_receipt(
                     &task.spec.agent.kind,
@@ -79,7 +82,7 @@ impl Fleet {
     }
 
     pub(super) fn queue_restart_note(&self, task: &Task, afresh: bool) -> Result<Task> {
-        let message = task.next_message;
+        let message = task.messages.next;
         self.write_message(task, message, &briefs::restart(task, afresh))?;
         self.ledger.record(task.id, Event::RestartQueued(message))
     }

@@ -6,23 +6,23 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use fleet_runners::{Label, Mood, Pane, PaneSpec, RunnerKind};
+use fleet_runners::{Label, Pane, PaneSpec, PaneStatus, RunnerKind};
 
 use super::launch::portable_environment;
 use super::{Fleet, own_path};
-use crate::agents::successor::{self, Uptake};
+use crate::agents::successor::{self, FirstReplyWatch};
 use crate::agents::{self, Screen};
 use crate::error::{Code, Context, Error, Result};
 use crate::home::{self, WorkerDir};
-use crate::host::launch::{self, Launch, Sender};
+use crate::host::launch::{self, Launch, LaunchSender};
 use crate::ledger::Lifetime;
-use crate::model::Choices;
-use crate::system::bell::{self, Bell};
+use crate::system::wake_pipe::{self, WakePipe};
 use crate::system::{callers_environment, files};
-use crate::text::last_lines;
+use fleet_model::Choices;
+use fleet_model::text::last_lines;
 
 /// In the successor's environment: the bell that its `fleet prime` rings.
-const BELL_VARIABLE: &str = "FLEET_ROLLOVER";
+const WAKE_PIPE_VARIABLE: &str = "FLEET_ROLLOVER";
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 /// Linux allows one argument 128 KiB.
 const LONGEST_PROMPT: usize = 100_000;
@@ -49,7 +49,7 @@ impl Fleet {
         let wanted = asked.agent.as_deref().or(agents::environment::calling_agent(&callers));
         let (agent, kind) = (agents::name_of(wanted, &config, &callers)?, config.runner.resolve());
         agents::ensure_installed(&successor::argv(&agent, asked, &config, "")[0])?;
-        kind.runner().version()?;
+        fleet_runners::connect(kind).version()?;
         let carried =
             carry.map(|text| self.keep_note(text, Lifetime::UntilNextCarry)).transpose()?;
 
@@ -60,8 +60,8 @@ impl Fleet {
             &primer[..primer.floor_char_boundary(LONGEST_PROMPT)]
         );
         let mut env = agents::environment::for_successor(portable_environment()?);
-        env.insert(BELL_VARIABLE.into(), dir.bell().into());
-        let uptake = Uptake::watch(&agent, &env, &token);
+        env.insert(WAKE_PIPE_VARIABLE.into(), dir.wake_pipe().into());
+        let first_reply = FirstReplyWatch::watch(&agent, &env, &token);
         let launch = Launch {
             argv: successor::argv(&agent, asked, &config, &prompt),
             env,
@@ -78,15 +78,17 @@ impl Fleet {
                 account: String::new(),
                 account_matters: false,
                 state: agent.clone(),
-                mood: Mood::Idle,
+                status: PaneStatus::Idle,
             },
         };
         files::make_dir(&dir.0)?;
         let start = || {
-            let (bell, mut sender) = (Bell::hang(dir.bell())?, Sender::open(&dir)?);
-            let successor = Successor { pane: kind.runner().open(&pane)?, agent, runner: kind };
+            let (wake_pipe, mut sender) =
+                (WakePipe::create(dir.wake_pipe())?, LaunchSender::open(&dir)?);
+            let successor =
+                Successor { pane: fleet_runners::connect(kind).open(&pane)?, agent, runner: kind };
             sender.send(&launch, patience)?;
-            successor.await_uptake(&bell, uptake, patience).map(|()| successor)
+            successor.await_first_reply(&wake_pipe, first_reply, patience).map(|()| successor)
         };
         let successor = start();
         files::remove_tree(&dir.0)?;
@@ -99,25 +101,28 @@ impl Fleet {
             (Some(note), _) => self.ledger.drop_carried_before(&repo.git_dir, note.id)?,
         }
         if let (Ok(_), Ok(session)) = (&successor, std::env::var("CLAUDE_CODE_SESSION_ID")) {
-            files::write_durably(&self.ledger.dir.relieved(&repo), &session)?;
+            files::write_durably(&self.ledger.dir.rolled_over_session(&repo), &session)?;
         }
         successor
     }
 }
 
 impl Successor {
-    fn await_uptake(
+    fn await_first_reply(
         &self,
-        bell: &Bell,
-        mut uptake: Option<Uptake>,
+        wake_pipe: &WakePipe,
+        mut first_reply: Option<FirstReplyWatch>,
         patience: Duration,
     ) -> Result<()> {
         let Self { agent, runner, pane } = self;
         let (started, mut last_seen) = (Instant::now(), String::new());
         loop {
-            let screen =
-                runner.runner().capture(pane).map(|it| last_lines(&Screen::from(it).text(), 12));
-            if bell.wait(Some(LOOK_EVERY)) || uptake.as_mut().is_some_and(Uptake::has_happened) {
+            let screen = fleet_runners::connect(*runner)
+                .capture(pane)
+                .map(|it| last_lines(&Screen::from(it).text(), 12));
+            if wake_pipe.wait(Some(LOOK_EVERY))
+                || first_reply.as_mut().is_some_and(FirstReplyWatch::has_happened)
+            {
                 return Ok(());
             }
             match screen {
@@ -155,5 +160,5 @@ pub fn become_successor(dir: &WorkerDir, folder: &Path) -> Error {
 
 /// Tells the rollover that started this agent, if one still waits, that it has read the primer.
 pub fn acknowledge() {
-    let _ = std::env::var_os(BELL_VARIABLE).map(|path| bell::ring(path.as_ref()));
+    let _ = std::env::var_os(WAKE_PIPE_VARIABLE).map(|path| wake_pipe::ring(path.as_ref()));
 }

@@ -5,12 +5,12 @@ use jiff::Timestamp;
 use super::Fleet;
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
-use crate::model::routing::{self, Candidate, Objection, Wish};
-use crate::model::{Agent, Choices, Life, ProfileName, Spec, Task, TaskId};
 use crate::system::lock::{self, Lock};
+use crate::system::time::clock;
 use crate::system::{Environment, callers_environment};
-use crate::text::clock;
 use crate::{agents, profiles};
+use fleet_model::routing::{self, Candidate, Objection, RouteRequest};
+use fleet_model::{Agent, Choices, ProfileName, Spec, Task, TaskId, WorkerStatus};
 
 /// The profiles that a worker could get. Finding them may be slow; choosing among them is not.
 pub struct Router {
@@ -30,11 +30,11 @@ pub struct Route {
     pub agent: Agent,
     pub is_in_use: bool,
     pub warning: Option<String>,
-    pub considered: Vec<Standing>,
+    pub considered: Vec<ProfileStatus>,
 }
 
 /// A profile as routing sees it now.
-pub struct Standing {
+pub struct ProfileStatus {
     pub candidate: Candidate,
     pub skipped: Option<String>,
 }
@@ -72,7 +72,7 @@ impl Router {
     }
 
     /// For work that has to leave its account.
-    pub fn onward(config: Config, task: &Task) -> Result<Self> {
+    pub fn for_handover(config: Config, task: &Task) -> Result<Self> {
         let from = &task.spec.agent;
         let asked = Choices {
             agent: Some(from.name().into()),
@@ -91,13 +91,13 @@ impl Router {
         let usual = config.reviewer.clone().unwrap_or_else(|| builder.agent.name().into());
         let agent = asked.agent.clone().or(is_open.then_some(usual));
         let mut router = Self::new(config, &Choices { agent, ..asked.clone() })?;
-        let builders = builder.asked.for_agent(router.wish().agent);
+        let builders = builder.asked.for_agent(router.request().agent);
         router.asked.permission_mode = router.asked.permission_mode.or(builders.permission_mode);
         Ok(Self { or_another, builders: Some(builder.agent.profile.name.clone()), ..router })
     }
 
-    fn wish(&self) -> Wish<'_> {
-        Wish {
+    fn request(&self) -> RouteRequest<'_> {
+        RouteRequest {
             agent: self.asked.agent.as_deref().unwrap_or_default(),
             or_another: self.or_another,
             model: self.asked.model.as_deref(),
@@ -108,8 +108,8 @@ impl Router {
         }
     }
 
-    fn nothing_left(&self, reset: Option<Timestamp>, considered: &[Standing]) -> Error {
-        let agent = self.wish().agent;
+    fn nothing_left(&self, reset: Option<Timestamp>, considered: &[ProfileStatus]) -> Error {
+        let agent = self.request().agent;
         let reasons = considered.iter().filter_map(|it| {
             Some(format!("{}: {}", it.candidate.profile.name, it.skipped.as_ref()?))
         });
@@ -180,28 +180,31 @@ impl Fleet {
     }
 
     pub(super) fn route(&self, router: &Router, checks: &[String]) -> Result<Route> {
-        let wish = router.wish();
+        let request = router.request();
         let mut candidates: Vec<_> =
-            router.candidates.iter().filter(|it| it.suits(&wish)).cloned().collect();
+            router.candidates.iter().filter(|it| it.suits(&request)).cloned().collect();
         let counts_workers = candidates.len() > 1 || router.prefers_free;
         self.measure(&mut candidates, counts_workers, router.moving)?;
         let is_named = router.asked.profile.is_some();
-        let standing = |it: &Candidate| Standing {
-            skipped: it.objection(&wish).filter(|_| !is_named).map(|why| describe(&why, &wish)),
+        let status = |it: &Candidate| ProfileStatus {
+            skipped: it
+                .objection(&request)
+                .filter(|_| !is_named)
+                .map(|why| describe(&why, &request)),
             candidate: it.clone(),
         };
         // The caller's own sign-in is hardly worth a mention where there are profiles.
         let is_notable = |it: &&Candidate| {
             it.is_listed || !it.profile.name.is_default() || candidates.len() == 1
         };
-        let considered: Vec<_> = candidates.iter().filter(is_notable).map(standing).collect();
+        let considered: Vec<_> = candidates.iter().filter(is_notable).map(status).collect();
         let chosen = match candidates.first().filter(|_| is_named) {
             Some(named) => named,
-            None => routing::choose(&candidates, &wish)
+            None => routing::choose(&candidates, &request)
                 .map_err(|reset| router.nothing_left(reset, &considered))?,
         };
-        let risk = match (is_named, chosen.risk(&wish)) {
-            (true, None) if router.config.workers.is_some() => chosen.objection(&wish),
+        let risk = match (is_named, chosen.risk(&request)) {
+            (true, None) if router.config.workers.is_some() => chosen.objection(&request),
             (false, Some(Objection::MainAgents)) => None,
             (_, risk) => risk,
         };
@@ -218,7 +221,7 @@ impl Fleet {
                 format!(
                     "using the profile {}, though {}",
                     chosen.profile.name,
-                    describe(&why, &wish)
+                    describe(&why, &request)
                 )
             }),
             considered,
@@ -226,10 +229,10 @@ impl Fleet {
     }
 
     /// What the next `count` workers would get if none ended meanwhile. A limit is no error here.
-    pub(super) fn foresee(&self, router: &Router, count: usize) -> Result<Vec<Agent>> {
-        let (wish, env) = (router.wish(), callers_environment());
+    pub(super) fn preview_routes(&self, router: &Router, count: usize) -> Result<Vec<Agent>> {
+        let (request, env) = (router.request(), callers_environment());
         let mut candidates: Vec<_> =
-            router.candidates.iter().filter(|it| it.suits(&wish)).cloned().collect();
+            router.candidates.iter().filter(|it| it.suits(&request)).cloned().collect();
         self.measure(&mut candidates, true, None)?;
         if let Err(error) = self.route(router, &[]) {
             if error.code != Code::NoQuota {
@@ -240,7 +243,7 @@ impl Fleet {
         let mut agents: Vec<Agent> = Vec::new();
         for _ in 0..count {
             let profile =
-                routing::choose(&candidates, &wish).unwrap_or(&candidates[0]).profile.clone();
+                routing::choose(&candidates, &request).unwrap_or(&candidates[0]).profile.clone();
             candidates
                 .iter_mut()
                 .filter(|it| it.profile.account == profile.account)
@@ -254,7 +257,7 @@ impl Fleet {
     }
 
     /// Every profile, and the user's rules in words.
-    pub fn profiles(&self) -> Result<(Vec<Standing>, Vec<String>)> {
+    pub fn list_profiles(&self) -> Result<(Vec<ProfileStatus>, Vec<String>)> {
         let (config, env) = (self.users_config()?, callers_environment());
         let mut candidates = profiles::named(&config, &env, true).or_else(|error| {
             self.say(format!("warning: {error}"));
@@ -274,7 +277,7 @@ impl Fleet {
         );
         self.measure(&mut candidates, true, None)?;
         let (max_usage, now) = (config.max_usage(), Timestamp::now());
-        let wish = Wish {
+        let request = RouteRequest {
             builders: None,
             agent: "",
             or_another: true,
@@ -285,15 +288,18 @@ impl Fleet {
         };
         let has_rival = |it: &Candidate| {
             candidates.iter().any(|other| {
-                other.profile.agent == it.profile.agent && other.objection(&wish).is_none()
+                other.profile.agent == it.profile.agent && other.objection(&request).is_none()
             })
         };
-        let standing = |it: &Candidate| {
+        let status = |it: &Candidate| {
             let objection =
-                it.objection(&wish).filter(|why| *why != Objection::MainAgents || has_rival(it));
-            Standing { skipped: objection.map(|why| describe(&why, &wish)), candidate: it.clone() }
+                it.objection(&request).filter(|why| *why != Objection::MainAgents || has_rival(it));
+            ProfileStatus {
+                skipped: objection.map(|why| describe(&why, &request)),
+                candidate: it.clone(),
+            }
         };
-        Ok((candidates.iter().map(standing).collect(), config.routing().into()))
+        Ok((candidates.iter().map(status).collect(), config.routing().into()))
     }
 
     fn measure(
@@ -305,8 +311,9 @@ impl Fleet {
         let tasks = if counts_workers { self.ledger.tasks(None, false)? } else { Vec::new() };
         let mut workers = Vec::new();
         for task in tasks.iter().filter(|task| Some(task.id) != except) {
-            let next =
-                candidates.iter().find(|it| task.handover.as_ref() == Some(&it.profile.name));
+            let next = candidates
+                .iter()
+                .find(|it| task.accounts.handover.as_ref() == Some(&it.profile.name));
             if next.is_some() || self.occupies_account(task)? {
                 let profile = next.map_or(&task.spec.agent.profile, |it| &it.profile);
                 workers.push((profile.account.clone(), !task.is_at_rest()));
@@ -324,9 +331,9 @@ impl Fleet {
 
     /// Mending another repository's task would take locks, so this only looks.
     fn occupies_account(&self, task: &Task) -> Result<bool> {
-        let dir = self.dir(task);
+        let dir = self.task_dir(task);
         match task.live_worker() {
-            Some(worker) if worker.life == Life::Alive => {
+            Some(worker) if worker.life == WorkerStatus::Alive => {
                 lock::is_held(&dir.worker(worker.id).life_lock())
             }
             _ => Ok(!task.is_at_rest() && lock::is_held(&dir.operation_lock())?),
@@ -334,13 +341,13 @@ impl Fleet {
     }
 }
 
-fn describe(objection: &Objection, wish: &Wish) -> String {
+fn describe(objection: &Objection, request: &RouteRequest) -> String {
     match objection {
         Objection::NotListed => "`workers` does not list it".into(),
         Objection::Faulty(fault) => fault.clone(),
         Objection::Limited(until) => format!("it is limited until {}", clock(*until)),
         Objection::PastMaxUsage(used) => {
-            format!("it is at {used:.0}%, and max_usage is {:.0}%", wish.max_usage)
+            format!("it is at {used:.0}%, and max_usage is {:.0}%", request.max_usage)
         }
         Objection::MainAgents => "it is the main agent's own".into(),
     }

@@ -12,10 +12,10 @@ use super::retire::Disposable;
 use crate::error::{Context, Result};
 use crate::git::{Checkout, IgnoreSource, Inspection, Repo, UserCheckout};
 use crate::home;
-use crate::model::{CommitId, MessageId, Task};
 use crate::system::files;
 use crate::system::lock::Lock;
-use crate::text::some_paths;
+use fleet_model::text::some_paths;
+use fleet_model::{CommitId, MessageId, Task};
 
 /// A folder that holds one of these was made by a tool, for dependencies or a cache.
 const TOOL_MARKS: [&str; 2] = ["pyvenv.cfg", "CACHEDIR.TAG"];
@@ -37,7 +37,7 @@ impl Fleet {
         let aside = home::set_aside(&spec.worktree, task.id);
         for path in messages.chain(&hidden).map(|path| path.components().as_path()) {
             // Each has a folder of its own, so that `put_back` can tell it from the folders above it.
-            let slot = aside.join(crate::text::digest(path.as_os_str().as_encoded_bytes()));
+            let slot = aside.join(fleet_model::text::digest(path.as_os_str().as_encoded_bytes()));
             files::make_dir(&slot)?;
             std::os::unix::fs::symlink(path, slot.join("place")).at("write", &slot)?;
             files::optional(fs::rename(spec.worktree.join(path), slot.join("file")))
@@ -83,7 +83,7 @@ impl Fleet {
         let is_left =
             task.spec.has_branch() && home::set_aside(&task.spec.worktree, task.id).exists();
         match is_left
-            .then(|| Lock::try_acquire(&self.dir(task).verify_lock()))
+            .then(|| Lock::try_acquire(&self.task_dir(task).verify_lock()))
             .transpose()?
             .flatten()
         {
@@ -100,7 +100,7 @@ impl Fleet {
 
     /// The ignored files that a fresh checkout would not ignore, apart from dependencies and caches.
     fn hidden_by_worker(&self, task: &Task, found: &Inspection) -> Result<Vec<PathBuf>> {
-        let (worktree, baseline) = (&task.spec.worktree, Baseline::read(&self.dir(task)));
+        let (worktree, baseline) = (&task.spec.worktree, Baseline::read(&self.task_dir(task)));
         let Some(known_lines) = &baseline.exclude_lines else { return Ok(Vec::new()) };
         let is_from_tool = |path: &Path| {
             let mut folders = path

@@ -2,16 +2,16 @@
 
 use super::{Fleet, View};
 use crate::error::Result;
-use crate::model::{Event, Request, Task};
 use crate::system::lock::Lock;
 use crate::system::processes;
+use fleet_model::{Event, HostRequest, Task};
 
 impl Fleet {
     pub fn settle(&self, task: &Task, force: bool) -> Result<View> {
-        let (task, lock) = self.take(task.id)?;
+        let (task, lock) = self.lock_task(task.id)?;
         match self.end_worker(task, force, &lock)? {
             (task, Some(reason)) => self.refuse(task, reason),
-            (task, None) => self.see_off_aide(&task).and_then(|()| self.view(task)),
+            (task, None) => self.remove_finished_helper(&task).and_then(|()| self.view(task)),
         }
     }
 
@@ -25,20 +25,20 @@ impl Fleet {
         if let Some(reason) = task.why_not_idle().filter(|_| !force) {
             return Ok((task, Some(reason)));
         }
-        let task = match task.errand_under_way() {
-            Some(errand) => self
+        let task = match task.running_helper() {
+            Some(helper_job) => self
                 .ledger
-                .record(task.id, Event::errand_called_off(errand.aide, "it was settled"))?,
+                .record(task.id, Event::helper_cancelled(helper_job.helper, "it was settled"))?,
             None => task,
         };
-        let (task, refusal) = self.request(task, Request::Settle { force })?;
-        if let (Some(worker), None) = (&task.worker, &refusal) {
-            let dir = self.dir(&task);
+        let (task, refusal) = self.ask_host(task, HostRequest::Settle { force })?;
+        if let (Some(worker), None) = (&task.session.worker, &refusal) {
+            let dir = self.task_dir(&task);
             // The host closes its pane, and leaves, just after it records the end.
             drop(Lock::acquire(&dir.worker(worker.id).life_lock())?);
             processes::end_owned_by(&dir.workers());
             if let Some(pane) = &worker.pane {
-                task.spec.runner.runner().close(pane)?;
+                fleet_runners::connect(task.spec.runner).close(pane)?;
             }
         }
         Ok((task, refusal))

@@ -5,15 +5,16 @@ use super::checks::OnFailure;
 use super::{Fleet, View};
 use crate::error::Result;
 use crate::git::{Checkout, Inspection, Range, Repo};
-use crate::model::{CheckResult, CommitId, Event, Evidence, MessageId, Push, Spec, State, Task};
-use crate::text::{some_of, some_paths};
+use fleet_model::text::{some_of, some_paths};
+use fleet_model::{CheckResult, CommitId, Event, Evidence, MessageId, Push, Spec, State, Task};
 
 impl Fleet {
     pub fn verify(&self, task: &Task) -> Result<View> {
         // A task in a run is retired after its merge.
-        let retires =
-            self.config()?.retires_by_itself() && task.course.is_none() && task.goal.is_none();
-        let view = self.examine(task, OnFailure::Report)?;
+        let retires = self.config()?.retires_by_itself()
+            && task.run.settings.is_none()
+            && task.goal.is_none();
+        let view = self.gather_evidence(task, OnFailure::Report)?;
         let passed = view.refusal.is_none() && view.why_unproven().is_none();
         if !passed || !retires || view.push_error().is_some() {
             return Ok(view);
@@ -25,9 +26,9 @@ impl Fleet {
         Ok(retired)
     }
 
-    pub(super) fn examine(&self, task: &Task, on_failure: OnFailure) -> Result<View> {
+    pub(super) fn gather_evidence(&self, task: &Task, on_failure: OnFailure) -> Result<View> {
         let waiting = format!("{}: waiting for another verify", task.name());
-        let _only_verifier = self.lock_or_say(&self.dir(task).verify_lock(), waiting)?;
+        let _only_verifier = self.lock_with_notice(&self.task_dir(task).verify_lock(), waiting)?;
         let task = self.ledger.task(task.id)?;
         let checkout = Checkout(&task.spec.worktree);
         match task.state() {
@@ -120,13 +121,13 @@ impl Fleet {
             let results = self.run_checks(task, worktree, &checks, head, on_failure)?;
             // A report that a passing check has written is no reason to reject the next claim.
             let (mut baseline, has_passed) =
-                (Baseline::read(&self.dir(task)), results.iter().all(CheckResult::passed));
-            let written = Checkout(worktree).dirt().unwrap_or_default().untracked;
+                (Baseline::read(&self.task_dir(task)), results.iter().all(CheckResult::passed));
+            let written = Checkout(worktree).uncommitted_files().unwrap_or_default().untracked;
             if !written.is_empty() && self.ledger.task(task.id)?.next_turn() == task.next_turn() {
                 let excused: Vec<_> =
                     written.keys().filter(|path| has_passed || baseline.has(path)).collect();
                 baseline.add(worktree, excused);
-                baseline.write(&self.dir(task))?;
+                baseline.write(&self.task_dir(task))?;
             }
             Ok(results)
         };
@@ -159,7 +160,7 @@ impl Fleet {
             && evidence.checks.iter().any(|check| !check.rewrote.is_empty());
         Ok(if after.head != before.head {
             Some("HEAD moved".into())
-        } else if now.next_turn() != task.next_turn() || now.next_message != task.next_message {
+        } else if now.next_turn() != task.next_turn() || now.messages.next != task.messages.next {
             Some("the worker was given more to do".into())
         } else if now.spec.terms() != task.spec.terms() {
             Some("its terms changed".into())
@@ -180,7 +181,7 @@ impl Fleet {
                 remote,
                 &spec.branch,
                 &head,
-                task.pushed.as_ref(),
+                task.remote.pushed.as_ref(),
                 spec.acceptance.check_timeout,
             )
         });

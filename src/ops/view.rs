@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use super::Fleet;
 use crate::error::Result;
 use crate::git::Repo;
-use crate::model::{CommitId, Evidence, Landing, RepoPaths, Task, Verdict};
 use crate::system::lock::Lock;
-use crate::text::one_line;
+use fleet_model::text::one_line;
+use fleet_model::{CommitId, Evidence, Landing, RepoPaths, Task, Verdict};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct View {
@@ -33,10 +33,10 @@ impl View {
     }
 
     /// The merge of this HEAD that did not succeed.
-    pub fn setback(&self) -> Option<&Landing> {
+    pub fn failed_merge(&self) -> Option<&Landing> {
         self.task
             .landing_at(self.head.as_ref())
-            .filter(|landing| landing.is_setback() || self.task.is_merge_undone())
+            .filter(|landing| landing.has_failed() || self.task.is_merge_undone())
     }
 
     /// Why it is neither checked nor approved.
@@ -55,8 +55,8 @@ impl View {
         }
     }
 
-    pub fn pull_setback(&self) -> Option<&crate::model::Pull> {
-        self.task.pull_at(self.head.as_ref()).filter(|pull| pull.is_setback())
+    pub fn pr_to_repair(&self) -> Option<&fleet_model::PrSnapshot> {
+        self.task.pr_at(self.head.as_ref()).filter(|pull| pull.needs_repair())
     }
 
     pub fn push_error(&self) -> Option<&str> {

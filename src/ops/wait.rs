@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use super::{Fleet, View};
 use crate::error::Result;
-use crate::model::waiting::{self, Until};
-use crate::model::{Cursor, State, Task, TaskId};
+use fleet_model::waiting::{self, Until};
+use fleet_model::{Cursor, State, Task, TaskId};
 
 /// A killed host rings no bell.
 pub const RECHECK: Duration = Duration::from_secs(1);
 
-pub struct Wait<'a> {
+pub struct WaitOptions<'a> {
     pub names: &'a [String],
     pub until: Until,
     pub after: Cursor,
@@ -18,17 +18,17 @@ pub struct Wait<'a> {
     pub timeout: Option<Duration>,
 }
 
-pub struct Rests {
+pub struct WaitResult {
     pub views: Vec<View>,
     pub cursor: Cursor,
     pub timed_out: bool,
 }
 
 impl Fleet {
-    pub fn wait(&self, wait: &Wait) -> Result<Rests> {
+    pub fn wait(&self, wait: &WaitOptions) -> Result<WaitResult> {
         let started = Instant::now();
-        let (bell, _attending) = (self.ledger.listen()?, self.attend()?);
-        let tasks = self.tasks(wait.names, false)?;
+        let (wake_pipe, _attending) = (self.ledger.listen()?, self.mark_waiting()?);
+        let tasks = self.find_tasks(wait.names, false)?;
         let named: Vec<_> =
             tasks.iter().filter(|_| !wait.names.is_empty()).map(|task| task.id).collect();
         loop {
@@ -37,7 +37,7 @@ impl Fleet {
             tasks.retain(|task| {
                 let is_no_news =
                     (task.is_merged() || task.is_left_to_advisor()) && task.is_at_rest();
-                super::is_users(task) && !(named.is_empty() && is_no_news)
+                super::is_users_task(task) && !(named.is_empty() && is_no_news)
             });
             let planned = tasks.iter().find(|task| task.state() == State::Planned);
             let is_driven = planned.map_or(Ok(false), |task| self.is_driven(&task.spec.repo))?;
@@ -48,20 +48,20 @@ impl Fleet {
             let is_over = waiting::is_over(&tasks, wait.until, wait.after, is_driven);
             if is_over || left == Some(Duration::ZERO) {
                 tasks.retain(|task| waiting::is_news(task, wait.after));
-                tasks.iter().try_for_each(|task| self.see_off_aide(task))?;
-                let caller = wait.verify.then(|| self.caller());
+                tasks.iter().try_for_each(|task| self.remove_finished_helper(task))?;
+                let caller = wait.verify.then(|| self.identify_caller());
                 let verifies =
                     |view: &View| caller.is_some_and(|caller| caller.may_change(&view.task));
                 let views = self.views(self.confirm_merges(tasks)?)?.into_iter();
                 let views = views
                     .map(|view| if verifies(&view) { self.verify_claim(view) } else { Ok(view) });
-                return Ok(Rests {
+                return Ok(WaitResult {
                     views: views.collect::<Result<_>>()?,
                     cursor,
                     timed_out: !is_over,
                 });
             }
-            bell.wait(Some(left.map_or(RECHECK, |left| left.min(RECHECK))));
+            wake_pipe.wait(Some(left.map_or(RECHECK, |left| left.min(RECHECK))));
         }
     }
 

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use super::Fleet;
 use crate::error::Result;
 use crate::git::{Checkout, Repo, SharedSettings, UserCheckout};
-use crate::model::{CommitId, RepoPaths};
 use crate::relocation::Relocation;
 use crate::system::files;
+use fleet_model::{CommitId, RepoPaths};
 
 /// What a new worktree takes from the user's checkout. It holds no connection, so a thread can use it.
 pub(super) struct WorktreeSource {

@@ -10,11 +10,11 @@ use serde::Deserialize;
 use super::{has_main_agents_folder, unmeasured};
 use crate::agents::environment;
 use crate::error::{Code, Error, Result};
-use crate::model::routing::Candidate;
-use crate::model::{
+use crate::system::{Environment, shell};
+use fleet_model::routing::Candidate;
+use fleet_model::{
     Account, AccountId, Limit, Profile, ProfileName, ProfileSource, UNKNOWN_RESET, Usage, Window,
 };
-use crate::system::{Environment, shell};
 
 /// It may ask the vendors for each account's use.
 const TIMEOUT: Duration = Duration::from_secs(20);

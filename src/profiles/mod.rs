@@ -6,9 +6,9 @@ mod variables;
 use crate::agents::{self, environment};
 use crate::config::{self, Config, ProfileConfig};
 use crate::error::Result;
-use crate::model::routing::Candidate;
-use crate::model::{Account, AccountId, Profile, ProfileName, ProfileSource};
 use crate::system::Environment;
+use fleet_model::routing::Candidate;
+use fleet_model::{Account, AccountId, Profile, ProfileName, ProfileSource};
 pub use variables::sign_in;
 
 /// The profiles that have a name. Asking clausona takes a while, so it is asked only if `with_clausona`.

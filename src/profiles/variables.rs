@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use crate::config::{Config, ProfileConfig, Setting};
 use crate::error::{Code, Error, Result};
-use crate::model::{Profile, ProfileSource};
 use crate::system::{Environment, shell};
+use fleet_model::{Profile, ProfileSource};
 
 /// Long enough to unlock a keychain.
 const SECRET_TIMEOUT: Duration = Duration::from_secs(60);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use toml::Value;
 
 use super::{Proposal, text_in, toml_in};
-use crate::text::shell_words;
+use fleet_model::text::shell_words;
 
 /// The usual names of the extra or the group that has what the tests need, the narrowest first.
 const TEST_SETS: [&str; 4] = ["test", "tests", "testing", "dev"];

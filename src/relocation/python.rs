@@ -17,7 +17,7 @@ use super::paths::{Relocation, Usage};
 use super::{search_path, set_search_path, small_text};
 use crate::error::Result;
 use crate::system::{Environment, files, shell};
-use crate::text::{digest, shell_words};
+use fleet_model::text::{digest, shell_words};
 
 const PROJECT_FILES: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"];
 /// Build tools write these into the source tree at install time, and git ignores them.

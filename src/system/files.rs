@@ -73,7 +73,7 @@ pub fn fingerprint(path: &Path) -> Option<String> {
         reader.consume(length);
     }
     let kind = if metadata.permissions().mode() & 0o100 == 0 { "file" } else { "program" };
-    Some(format!("{kind} {}", crate::text::digest(hash.finalize())))
+    Some(format!("{kind} {}", fleet_model::text::digest(hash.finalize())))
 }
 
 /// Copies a file with its permissions, or a link as a link, in place of whatever is at `to`.

@@ -36,8 +36,13 @@ impl Deferred {
     }
 
     /// Has each of the signals ring a bell as well.
-    pub fn ring(&self, bell: &super::bell::Bell) -> crate::error::Result<()> {
-        [SIGINT, SIGTERM, SIGHUP].into_iter().try_for_each(|signal| bell.ring_on(signal))
+    pub fn wake_on_signals(
+        &self,
+        wake_pipe: &super::wake_pipe::WakePipe,
+    ) -> crate::error::Result<()> {
+        [SIGINT, SIGTERM, SIGHUP]
+            .into_iter()
+            .try_for_each(|signal| wake_pipe.wake_on_signal(signal))
     }
 
     pub fn arrived(&self) -> bool {

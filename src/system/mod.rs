@@ -1,6 +1,5 @@
 //! Files, locks, pipes and processes. Knows nothing of tasks.
 
-pub mod bell;
 pub mod files;
 pub mod interrupt;
 pub mod lock;
@@ -9,6 +8,8 @@ pub mod program;
 pub mod shell;
 pub mod stopwatch;
 pub mod tail;
+pub mod time;
+pub mod wake_pipe;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;

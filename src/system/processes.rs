@@ -46,7 +46,7 @@ pub fn bind_to_parent(command: &mut Command, signal: rustix::process::Signal) {
 }
 
 /// Starts a process that belongs to nobody: it has no terminal, and outlives whoever started it.
-pub fn set_free(mut command: Command) -> std::io::Result<()> {
+pub fn detach(mut command: Command) -> std::io::Result<()> {
     command
         .env(OWNER_VARIABLE, NOBODY)
         .stdin(Stdio::null())

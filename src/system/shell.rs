@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use super::stopwatch::Stopwatch;
 use super::{Environment, await_ready, processes};
 use crate::error::{Context, Result};
-use crate::text::Excerpt;
+use fleet_model::text::Excerpt;
 
 const ANSWER_LIMIT: usize = 4 << 20;
 

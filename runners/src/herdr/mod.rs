@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::{Capture, Error, Focus, Key, Label, Mood, Pane, PaneSpec, Result, Runner};
+use crate::{Capture, Error, Focus, Key, Label, Pane, PaneSpec, PaneStatus, Result, Runner};
 use socket::{call, text_at};
 
 const SOURCE: &str = "fleet";
@@ -89,10 +89,10 @@ impl Runner for Herdr {
                 json!({ "workspace_id": found.info["workspace_id"], "label": title(label) }),
             )?;
         }
-        let state = match label.mood {
-            Mood::Working => "working",
-            Mood::NeedsAttention => "blocked",
-            Mood::Idle => "idle",
+        let state = match label.status {
+            PaneStatus::Working => "working",
+            PaneStatus::NeedsAttention => "blocked",
+            PaneStatus::Idle => "idle",
         };
         found.call(
             "pane.report_agent",

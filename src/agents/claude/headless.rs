@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::launch::common_argv;
 use super::quota;
 use crate::agents::headless::{Attempt, Report, is_transient_status};
-use crate::model::{ClaudeMode, Ending};
 use crate::system::tail::Tail;
+use fleet_model::{ClaudeMode, TurnEnding};
 
 pub fn argv(attempt: &Attempt, mode: ClaudeMode, allow: &[String]) -> Vec<String> {
     let mode = if attempt.read_only { ClaudeMode::DontAsk } else { mode };
@@ -38,8 +38,8 @@ pub fn read(mut output: Tail) -> Report {
                 true if record["api_error"] == "usage_limit_reached" => {
                     quota::limit(text.into(), &limits)
                 }
-                true => Ending::Error(text.into()),
-                false => Ending::Replied(record["result"].as_str().unwrap_or_default().into()),
+                true => TurnEnding::Error(text.into()),
+                false => TurnEnding::Replied(record["result"].as_str().unwrap_or_default().into()),
             });
         }
         _ => {}

@@ -6,9 +6,9 @@ use serde_json::{Map, Value, json};
 
 use super::{HOME, PROGRAM};
 use crate::agents::Invocation;
-use crate::model::{Agent, ClaudeMode, ProfileSource};
 use crate::system::files;
-use crate::text::shell_words;
+use fleet_model::text::shell_words;
+use fleet_model::{Agent, ClaudeMode, ProfileSource};
 
 /// A suggestion in the prompt would be one Enter away from being sent.
 pub const VARIABLES: [(&str, &str); 1] = [("CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION", "false")];

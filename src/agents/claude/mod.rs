@@ -17,13 +17,13 @@ use std::time::{Duration, Instant};
 use super::environment::AgentHome;
 use super::startup::Startup;
 use super::{
-    Activity, BUSY_PACE, DIALOG_PACE, IDLE_PACE, Look, Observation, Observer, Prompt, Screen,
+    Activity, BUSY_PACE, DIALOG_PACE, IDLE_PACE, Observation, Observer, Prompt, Screen, ScreenCache,
 };
 use crate::home::WorkerDir;
-use crate::model::limits::RECORD_LINE;
-use crate::model::{Conversation, Dialog, DialogKind, Ending, Meter, Spec, Usage};
 use crate::system::Environment;
 use crate::system::tail::Tail;
+use fleet_model::limits::RECORD_LINE;
+use fleet_model::{Conversation, Dialog, DialogKind, Meter, Spec, TurnEnding, Usage};
 use hooks::{Hook, Stop, ToolRequest};
 pub use launch::{VARIABLES, allow_rules, argv, own_mode};
 use status::{Phase, StatusFile};
@@ -142,7 +142,8 @@ impl Claude {
         mut observation: Observation,
     ) -> Observation {
         self.has_background = false;
-        if let Observation::Ended { ending: Ending::Replied(_), background } = &mut observation {
+        if let Observation::Ended { ending: TurnEnding::Replied(_), background } = &mut observation
+        {
             let stop = self.stop_for(prompt_id).or(self.stops.front());
             *background = stop.and_then(|(stop, _)| stop.background());
             self.has_background = background.is_some();
@@ -176,19 +177,19 @@ impl Claude {
         let background = stop.and_then(|(stop, _)| stop.background());
         let ending = stop.map(|(stop, failed)| {
             let text = stop.last_assistant_message.clone().unwrap_or_default();
-            if *failed { Ending::Error(text) } else { Ending::Replied(text) }
+            if *failed { TurnEnding::Error(text) } else { TurnEnding::Replied(text) }
         });
         self.turns.close(ending.is_some());
         self.has_background = background.is_some();
-        Observation::Ended { ending: ending.unwrap_or(Ending::Interrupted), background }
+        Observation::Ended { ending: ending.unwrap_or(TurnEnding::Interrupted), background }
     }
 
     fn quiet_for(&self) -> Duration {
         self.status.unchanged_for().min(self.last_news.elapsed())
     }
 
-    fn start_up(&mut self, look: &mut Look, seen: &mut Vec<Observation>) {
-        let Some(screen) = look.every(self.startup.look_every()) else { return };
+    fn start_up(&mut self, screen_cache: &mut ScreenCache, seen: &mut Vec<Observation>) {
+        let Some(screen) = screen_cache.every(self.startup.look_every()) else { return };
         match self.trust.next_key(screen) {
             Some(key) if self.trust.is_time_for(key, self.startup.steady_for(screen)) => {
                 seen.push(Observation::Press(key));
@@ -198,7 +199,7 @@ impl Claude {
         }
     }
 
-    fn follow_dialog(&mut self, look: &mut Look) {
+    fn follow_dialog(&mut self, screen_cache: &mut ScreenCache) {
         let Some(status) = self.status.current.as_ref().filter(|it| it.status == Phase::Waiting)
         else {
             // The hook can come just before the status that it belongs to.
@@ -221,14 +222,14 @@ impl Claude {
         if let Some(asked) = asked {
             self.dialog = Some(Dialog { kind, text: asked.describe() });
         } else if self.dialog.is_none() && self.status.unchanged_for() > HOOK_LAG {
-            let text = look.now().map(Screen::dialog_text).unwrap_or_default();
+            let text = screen_cache.now().map(Screen::dialog_text).unwrap_or_default();
             self.dialog = Some(Dialog { kind, text });
         }
     }
 }
 
 impl Observer for Claude {
-    fn observe(&mut self, look: &mut Look) -> Vec<Observation> {
+    fn observe(&mut self, screen_cache: &mut ScreenCache) -> Vec<Observation> {
         // Read in the reverse of the order written, so each source covers the one before it.
         if let Some(session) = &self.session {
             self.status.refresh(session);
@@ -253,8 +254,8 @@ impl Observer for Claude {
             }
         }
         match self.session {
-            None => self.start_up(look, &mut seen),
-            Some(_) => self.follow_dialog(look),
+            None => self.start_up(screen_cache, &mut seen),
+            Some(_) => self.follow_dialog(screen_cache),
         }
         seen.push(Observation::Dialog(self.dialog.clone()));
         seen

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::model::{Ending, Tokens, Usage, Window};
+use fleet_model::{Tokens, TurnEnding, Usage, Window};
 
 pub fn tokens(usage: &Value) -> Tokens {
     let count = |key| usage[key].as_u64().unwrap_or(0);
@@ -31,10 +31,10 @@ pub fn usage(windows: &Value) -> Usage {
     }
 }
 
-pub fn limit(message: String, details: &Value) -> Ending {
+pub fn limit(message: String, details: &Value) -> TurnEnding {
     let kind = details["rateLimitType"].as_str().unwrap_or_default();
     let model = kind.strip_prefix("seven_day_").filter(|model| ["opus", "sonnet"].contains(model));
-    Ending::Limited { message, resets_at: reset(details), model: model.map(String::from) }
+    TurnEnding::Limited { message, resets_at: reset(details), model: model.map(String::from) }
 }
 
 fn reset(of: &Value) -> Option<Timestamp> {

@@ -6,7 +6,7 @@ use std::io::Write;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::examples::spec;
+use fleet_model::testing::spec;
 
 struct Rig {
     claude: Claude,
@@ -45,7 +45,7 @@ impl Rig {
     }
 
     fn observe(&mut self) -> Vec<Observation> {
-        self.claude.observe(&mut Look::new(|| None))
+        self.claude.observe(&mut ScreenCache::new(|| None))
     }
 }
 
@@ -64,7 +64,7 @@ fn the_stop_hooks_copy_bridges_a_lagging_transcript_which_then_adds_no_turn() {
     });
     assert_eq!(
         seen.unwrap()[0],
-        Observation::Ended { ending: Ending::Replied("copy".into()), background: None }
+        Observation::Ended { ending: TurnEnding::Replied("copy".into()), background: None }
     );
 
     rig.append(

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::quota;
 use crate::agents::Observation;
-use crate::model::{Ending, Tokens};
+use fleet_model::{Tokens, TurnEnding};
 
 /// Only the fields that fleet reads. A record of another shape is passed over.
 #[derive(Debug, Default, Deserialize)]
@@ -94,7 +94,7 @@ impl Turns {
             ("system", "turn_duration") => {
                 let reply =
                     self.open.as_ref().map(|turn| turn.blocks.join("\n")).unwrap_or_default();
-                Vec::from_iter(self.end(Ending::Replied(reply)))
+                Vec::from_iter(self.end(TurnEnding::Replied(reply)))
             }
             _ => Vec::new(),
         }
@@ -104,7 +104,7 @@ impl Turns {
         let text = text_of(&record.message.content);
         let started = match record.origin["kind"].as_str() {
             None if text.starts_with("[Request interrupted by user") => {
-                return self.end(Ending::Interrupted);
+                return self.end(TurnEnding::Interrupted);
             }
             // Tool results, slash commands and their output have no origin.
             None => return None,
@@ -130,12 +130,12 @@ impl Turns {
             let ending = if limited {
                 quota::limit(message, &record.quota_limits)
             } else {
-                Ending::Error(message)
+                TurnEnding::Error(message)
             };
             return Vec::from_iter(self.end(ending));
         }
         if record.is_aborted_mid_stream {
-            return Vec::from_iter(self.end(Ending::Interrupted));
+            return Vec::from_iter(self.end(TurnEnding::Interrupted));
         }
         if model == "<synthetic>" || self.ahead_of_transcript {
             return Vec::new();
@@ -151,7 +151,7 @@ impl Turns {
         Vec::from_iter(started)
     }
 
-    fn end(&mut self, ending: Ending) -> Option<Observation> {
+    fn end(&mut self, ending: TurnEnding) -> Option<Observation> {
         self.ahead_of_transcript = false;
         self.open.take().map(|_| Observation::Ended { ending, background: None })
     }
@@ -187,12 +187,12 @@ mod tests {
         Prompted { text: text.into(), mid_turn: false }
     }
 
-    fn ended(ending: Ending) -> Observation {
+    fn ended(ending: TurnEnding) -> Observation {
         Observation::Ended { ending, background: None }
     }
 
     fn replied(text: &str) -> Observation {
-        ended(Ending::Replied(text.into()))
+        ended(TurnEnding::Replied(text.into()))
     }
 
     #[test]
@@ -206,11 +206,11 @@ mod tests {
     #[test]
     fn an_interrupted_reply_is_not_one() {
         let expected =
-            [prompted("[[slow]] go"), ended(Ending::Interrupted), prompted("[[wait]] go")];
+            [prompted("[[slow]] go"), ended(TurnEnding::Interrupted), prompted("[[wait]] go")];
         assert_eq!(replay("interrupted"), expected);
         assert_eq!(
             replay("permission-denied"),
-            [prompted("[[perm]] go"), ended(Ending::Interrupted)]
+            [prompted("[[perm]] go"), ended(TurnEnding::Interrupted)]
         );
     }
 
@@ -230,7 +230,7 @@ mod tests {
 
     #[test]
     fn a_usage_limit_has_its_reset_time() {
-        let limit = Ending::Limited {
+        let limit = TurnEnding::Limited {
             message: "You've hit your limit · resets 7pm (UTC)".into(),
             resets_at: Some(jiff::Timestamp::from_second(1_798_225_200).unwrap()),
             model: None,

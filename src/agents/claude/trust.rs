@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use fleet_runners::Key;
 
 use crate::agents::Screen;
-use crate::model::Spec;
+use fleet_model::Spec;
 
 /// Claude Code ignores keys just after it draws the dialog, and a key must be seen to have had
 /// its effect before the next, since Down wraps around.
@@ -74,7 +74,7 @@ fn stands_for(shown: &str, path: &str) -> bool {
 mod tests {
     use super::*;
     use crate::agents::fixture;
-    use crate::model::examples::spec;
+    use fleet_model::testing::spec;
 
     fn key_for(root: &str, screen: &str) -> Option<Key> {
         let mut spec = spec("t");

@@ -10,10 +10,10 @@ use super::{HOME, PROGRAM, sessions};
 use crate::agents::Observation;
 use crate::agents::headless::{Attempt, Report, is_transient_status};
 use crate::error::Result;
-use crate::model::CodexSandbox;
-use crate::model::limits::RECORD_LINE;
 use crate::system::Environment;
 use crate::system::tail::Tail;
+use fleet_model::CodexSandbox;
+use fleet_model::limits::RECORD_LINE;
 
 pub fn argv(attempt: &Attempt, sandbox: CodexSandbox) -> Result<Vec<String>> {
     let Attempt { agent, folder, env, .. } = attempt;

@@ -9,9 +9,9 @@ use toml::{Table, Value};
 use super::{HOME, PROGRAM};
 use crate::agents::Invocation;
 use crate::error::{Code, Context, Error, Result};
-use crate::model::{Agent, CodexApproval, CodexSandbox};
 use crate::system::{Environment, files};
-use crate::text::{last_lines, shell_words};
+use fleet_model::text::{last_lines, shell_words};
+use fleet_model::{Agent, CodexApproval, CodexSandbox};
 
 const OF_THE_TERMINAL: [&str; 2] = [
     // The update dialog's default runs `npm install -g`.

@@ -14,12 +14,12 @@ use jiff::Timestamp;
 use super::environment::AgentHome;
 use super::startup::Startup;
 use super::{
-    Activity, BUSY_PACE, DIALOG_PACE, IDLE_PACE, Look, Observation, Observer, Prompt, Screen,
+    Activity, BUSY_PACE, DIALOG_PACE, IDLE_PACE, Observation, Observer, Prompt, Screen, ScreenCache,
 };
-use crate::model::limits::RECORD_LINE;
-use crate::model::{Conversation, Dialog, DialogKind, Meter};
 use crate::system::Environment;
 use crate::system::tail::Tail;
+use fleet_model::limits::RECORD_LINE;
+use fleet_model::{Conversation, Dialog, DialogKind, Meter};
 pub use launch::{argv, own_setting, sandbox_remedy};
 use rollout::{Record, Turns};
 use sessions::thread_in_title;
@@ -174,13 +174,16 @@ fn is_plain_footer(footer: &str) -> bool {
 }
 
 impl Observer for Codex {
-    fn observe(&mut self, look: &mut Look) -> Vec<Observation> {
+    fn observe(&mut self, screen_cache: &mut ScreenCache) -> Vec<Observation> {
         let mut seen = Vec::new();
         self.read_rollout(&mut seen);
         // An idle Codex writes nothing to its terminal, so a night of idling costs no looks.
-        if self.activity() != Activity::Idle || self.dialog.is_some() || look.may_have_changed() {
+        if self.activity() != Activity::Idle
+            || self.dialog.is_some()
+            || screen_cache.may_have_changed()
+        {
             let now = Timestamp::now();
-            if let Some(screen) = look.every(self.look_every()) {
+            if let Some(screen) = screen_cache.every(self.look_every()) {
                 self.read_screen(screen, now);
             }
             self.follow_other_thread(&mut seen);

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::agents::Observation;
-use crate::model::{Ending, Meter, Tokens, Usage, Window};
-use crate::text::counted;
+use fleet_model::text::counted;
+use fleet_model::{Meter, Tokens, TurnEnding, Usage, Window};
 
 #[derive(Debug, Deserialize)]
 pub struct Record {
@@ -58,7 +58,7 @@ impl Turns {
             ("event_msg", "item_completed") => return self.read_item(&payload["item"]),
             ("event_msg", "token_count") => self.count(&payload["info"], &payload["rate_limits"]),
             ("event_msg", "task_complete") => return self.end(self.ending(&payload)),
-            ("event_msg", "turn_aborted") => return self.end(Ending::Interrupted),
+            ("event_msg", "turn_aborted") => return self.end(TurnEnding::Interrupted),
             ("response_item", "function_call" | "custom_tool_call") => {
                 self.calls.insert(text("call_id"), text("name"));
                 return self.ensure_open();
@@ -136,21 +136,21 @@ impl Turns {
         (running > 0).then(|| counted(running, "background terminal"))
     }
 
-    fn ending(&self, complete: &Value) -> Ending {
+    fn ending(&self, complete: &Value) -> TurnEnding {
         let error = &complete["error"];
         let message = error["message"].as_str().unwrap_or("the request failed").to_owned();
         if error.is_null() {
-            Ending::Replied(
+            TurnEnding::Replied(
                 complete["last_agent_message"].as_str().unwrap_or(&self.document).into(),
             )
         } else if error["codex_error_info"] == "usage_limit_exceeded" {
-            Ending::Limited { message, resets_at: self.resets_at, model: None }
+            TurnEnding::Limited { message, resets_at: self.resets_at, model: None }
         } else {
-            Ending::Error(message)
+            TurnEnding::Error(message)
         }
     }
 
-    fn end(&mut self, ending: Ending) -> Vec<Observation> {
+    fn end(&mut self, ending: TurnEnding) -> Vec<Observation> {
         self.busy = false;
         self.calls.clear();
         self.document.clear();
@@ -160,7 +160,7 @@ impl Turns {
         if !std::mem::take(&mut self.open) {
             return Vec::new();
         }
-        let background = self.background().filter(|_| matches!(ending, Ending::Replied(_)));
+        let background = self.background().filter(|_| matches!(ending, TurnEnding::Replied(_)));
         self.awaits_background = background.is_some();
         vec![Observation::Ended { ending, background }]
     }
@@ -184,7 +184,7 @@ mod tests {
     use super::*;
     use crate::agents::fixture;
 
-    fn endings(name: &str) -> Vec<Ending> {
+    fn endings(name: &str) -> Vec<TurnEnding> {
         let mut turns = Turns::default();
         let text = fixture(&format!("codex/{name}.jsonl"));
         let seen: Vec<_> =
@@ -202,17 +202,22 @@ mod tests {
     #[test]
     fn each_turn_has_its_ending_and_a_compaction_is_no_turn() {
         let endings = endings("rollout-approve-interrupt-deny-empty-limit-compact");
-        let done = Ending::Replied("All finished.\nFLEET_WORKER_DONE: added hello.txt".into());
+        let done = TurnEnding::Replied("All finished.\nFLEET_WORKER_DONE: added hello.txt".into());
         assert_eq!(
             endings[..4],
-            [done, Ending::Interrupted, Ending::Interrupted, Ending::Replied(String::new())]
+            [
+                done,
+                TurnEnding::Interrupted,
+                TurnEnding::Interrupted,
+                TurnEnding::Replied(String::new())
+            ]
         );
-        assert!(matches!(endings[4..], [Ending::Limited { .. }]));
+        assert!(matches!(endings[4..], [TurnEnding::Limited { .. }]));
     }
 
     #[test]
     fn a_usage_limit_resets_with_the_window_that_is_spent() {
-        let [Ending::Limited { resets_at, .. }] = endings("rollout-usage-limit")[..] else {
+        let [TurnEnding::Limited { resets_at, .. }] = endings("rollout-usage-limit")[..] else {
             panic!()
         };
         assert_eq!(resets_at.unwrap().as_second(), 1_798_219_754);

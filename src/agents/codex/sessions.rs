@@ -6,8 +6,8 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 
 use crate::agents::Screen;
-use crate::model::Conversation;
 use crate::system::files;
+use fleet_model::Conversation;
 
 const ID_LENGTH: usize = 36;
 

@@ -11,10 +11,10 @@ use tui_input::Input;
 use unicode_width::UnicodeWidthStr;
 
 use super::flat;
-use crate::board::deeds::Deed;
+use crate::board::actions::BoardAction;
 use crate::board::state::{Board, Mode, Page, Toast, folder_name};
-use crate::text::{cut, printable};
-use crate::words;
+use crate::display;
+use fleet_model::text::{cut, printable};
 
 const MARGIN: Margin = Margin::new(1, 0);
 const TALLEST_FOOTER: usize = 3;
@@ -45,8 +45,8 @@ pub fn header(board: &Board, area: Rect, buffer: &mut Buffer) {
     let [of_left, of_tally] = area.inner(MARGIN).layout(&columns);
     left.render(of_left, buffer);
     let tasks: Vec<_> = board.views.iter().map(|view| &view.task).collect();
-    let tally = cut(&words::tally(&tasks), of_tally.width.into());
-    let has_calls = tasks.iter().any(|task| task.call().is_some());
+    let tally = cut(&display::tally(&tasks), of_tally.width.into());
+    let has_calls = tasks.iter().any(|task| task.alert().is_some());
     let (calls, rest) =
         tally.split_at(if has_calls { tally.find(" · ").unwrap_or(tally.len()) } else { 0 });
     Line::from(vec![calls.yellow().bold(), rest.into()]).right_aligned().render(of_tally, buffer);
@@ -76,10 +76,10 @@ pub fn footer(board: &Board, area: Rect, buffer: &mut Buffer) -> Option<Position
 fn message(board: &Board) -> Option<Paragraph<'static>> {
     let text = match (&board.mode, &board.toast) {
         (Mode::Filtering | Mode::Composing(_), _) => return None,
-        (Mode::Confirming(id, deed), _) => {
+        (Mode::Confirming(id, action), _) => {
             let name = flat(&board.name(board.find(*id)?));
-            let question = match deed {
-                Deed::Retire => {
+            let question = match action {
+                BoardAction::Retire => {
                     format!("Retire {name}? Its pane and worktree go; its branch stays.")
                 }
                 _ => format!("Merge {name}, if the checks pass on the result?"),
@@ -103,7 +103,7 @@ fn keys(board: &Board, width: usize) -> Line<'static> {
             .into_iter()
             .chain(keys)
             .chain(LAST_KEYS)
-            .flat_map(|(key, deed)| [key.cyan().bold(), format!(" {deed}  ").into()])
+            .flat_map(|(key, action)| [key.cyan().bold(), format!(" {action}  ").into()])
             .collect()
     };
     let most =

@@ -10,8 +10,8 @@ use ratatui::widgets::{Clear, Paragraph, Widget};
 use crate::board::keys::HELP;
 
 pub fn draw(area: Rect, buffer: &mut Buffer) {
-    let line = |(keys, deed): &(&str, &'static str)| {
-        Line::from(vec![format!("{keys:<11}").cyan().bold(), (*deed).into()])
+    let line = |(keys, action): &(&str, &'static str)| {
+        Line::from(vec![format!("{keys:<11}").cyan().bold(), (*action).into()])
     };
     let text: Text = HELP.iter().map(line).collect();
     let area = area.centered(Length(text.width() as u16 + 4), Length(text.height() as u16 + 2));

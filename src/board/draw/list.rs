@@ -9,10 +9,10 @@ use ratatui::widgets::{Paragraph, Widget};
 
 use super::{coloured, flat, frame};
 use crate::board::state::{Board, Listed, Page};
+use crate::display::{self, Tone};
 use crate::ops::View;
 use crate::ops::diff::Size;
-use crate::text::cut;
-use crate::words::{self, Tone};
+use fleet_model::text::cut;
 
 const HEADINGS: [&str; 6] = ["TASK", "STATE", "VERDICT", "PROFILE", "AGE", "DIFF"];
 const GAP: usize = 2;
@@ -109,7 +109,7 @@ impl Shape {
 
     fn height(&self, view: &View) -> usize {
         let is_cramped = self.room_for_summary() < ROOM_FOR_A_QUESTION
-            && (view.task.call().is_some() || (self.is_plan && after(view).len() > 1));
+            && (view.task.alert().is_some() || (self.is_plan && after(view).len() > 1));
         if self.is_beside || is_cramped { 2 } else { 1 }
     }
 
@@ -132,7 +132,7 @@ impl Shape {
                 .into_iter()
                 .for_each(|name| name.style = Style::new().bold().cyan());
         }
-        let mark = if view.task.call().is_some() { "● ".yellow() } else { "  ".into() };
+        let mark = if view.task.alert().is_some() { "● ".yellow() } else { "  ".into() };
         let mut first = self.columns(vec![bar.clone(), mark], cells);
         let (summary, style) = summary(board, view);
         if self.height(view) == 1 {
@@ -195,28 +195,30 @@ fn cells(board: &Board, listed: &Listed) -> [Line<'static>; 6] {
     [
         vec![listed.branches.clone().dim(), flat(&board.name(view)).into()].into(),
         Span::styled(task.state().to_string(), coloured(Tone::of_state(task.state()))).into(),
-        Span::styled(words::verdict(view), coloured(Tone::of_verdict(view))).into(),
+        Span::styled(display::verdict(view), coloured(Tone::of_verdict(view))).into(),
         flat(if profile.is_default() { task.spec.agent.name() } else { &profile.0 }).into(),
-        if is_recent { "<1m".into() } else { words::age(task.since).into() },
+        if is_recent { "<1m".into() } else { display::age(task.since).into() },
         size.into(),
     ]
 }
 
-fn after(view: &View) -> &[crate::model::TaskName] {
-    view.task.course.as_ref().map_or(&[], |course| &course.after)
+fn after(view: &View) -> &[fleet_model::TaskName] {
+    view.task.run.settings.as_ref().map_or(&[], |settings| &settings.after)
 }
 
 /// In the graph a task hangs below only one of those it waits for, so the summary names them all.
 fn summary(board: &Board, view: &View) -> (String, Style) {
     let after = after(view);
     match board.under_way.iter().find(|job| job.task == view.task.id) {
-        Some(job) => (job.deed.while_under_way().into(), Style::new().cyan().italic()),
-        None if view.task.call().is_some() => (flat(&words::news(view)), Style::new().yellow()),
+        Some(job) => (job.action.while_under_way().into(), Style::new().cyan().italic()),
+        None if view.task.alert().is_some() => {
+            (flat(&display::table_summary(view)), Style::new().yellow())
+        }
         None if board.page == Page::Plan && after.len() > 1 => {
             let names: Vec<_> = after.iter().map(|name| name.as_str()).collect();
             (format!("after {}", names.join(", ")), Style::new().dim())
         }
-        None => (flat(&words::news(view)), Style::new().dim()),
+        None => (flat(&display::table_summary(view)), Style::new().dim()),
     }
 }
 

@@ -13,8 +13,8 @@ use ratatui::style::{Color, Style};
 use ratatui::widgets::{Block, BorderType, Padding};
 
 use super::state::{Board, Mode, Page};
-use crate::text::{one_line, printable};
-use crate::words::Tone;
+use crate::display::Tone;
+use fleet_model::text::{one_line, printable};
 
 /// Where both have this much room, the detail is beside the list.
 const NARROWEST_LIST: u16 = 56;

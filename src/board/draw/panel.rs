@@ -10,8 +10,8 @@ use strum::VariantArray;
 
 use super::{flat, frame};
 use crate::board::state::{Board, Tab};
-use crate::text::cut;
-use crate::words;
+use crate::display;
+use fleet_model::text::cut;
 
 const TALLEST_QUESTION: usize = 3;
 
@@ -32,8 +32,9 @@ pub fn draw(board: &mut Board, area: Rect, buffer: &mut Buffer) {
     let is_in_pane = view.task.live_worker().is_some()
         && view.task.silence().is_none()
         && view.task.goal.is_none();
-    let repeats_question = view.task.call().is_some() && !(board.tab == Tab::Pane && is_in_pane);
-    let question = Paragraph::new(flat(&words::news(view)).yellow()).wrap(Wrap { trim: true });
+    let repeats_question = view.task.alert().is_some() && !(board.tab == Tab::Pane && is_in_pane);
+    let question =
+        Paragraph::new(flat(&display::table_summary(view)).yellow()).wrap(Wrap { trim: true });
     let question_height = question.line_count(inner.width).min(TALLEST_QUESTION);
     let question_height = if repeats_question && question_height > 1 { question_height } else { 0 };
     let [of_question, of_text] =

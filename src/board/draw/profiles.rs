@@ -9,8 +9,8 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{coloured, flat, frame};
 use crate::board::state::Board;
-use crate::ops::routing::Standing;
-use crate::words::{self, PROFILE_HEADINGS, Tone};
+use crate::display::{self, PROFILE_HEADINGS, Tone};
+use crate::ops::routing::ProfileStatus;
 
 const GAUGES: [usize; 2] = [2, 3];
 
@@ -18,8 +18,8 @@ pub fn draw(board: &mut Board, area: Rect, buffer: &mut Buffer) {
     let text = match &board.profiles {
         None => "Reading…".dim().into(),
         Some(Err(fault)) => flat(fault).red().into(),
-        Some(Ok((standings, rules))) => {
-            let mut text = table(standings, area.width);
+        Some(Ok((statuses, rules))) => {
+            let mut text = table(statuses, area.width);
             text.extend(
                 rules
                     .first()
@@ -39,16 +39,17 @@ pub fn draw(board: &mut Board, area: Rect, buffer: &mut Buffer) {
 }
 
 /// The last column, the note, goes below its row.
-fn table(standings: &[Standing], width: u16) -> Text<'static> {
+fn table(statuses: &[ProfileStatus], width: u16) -> Text<'static> {
     let mut rows: Vec<_> =
-        standings.iter().map(|it| words::profile(it).map(|cell| flat(&cell))).collect();
+        statuses.iter().map(|it| display::profile(it).map(|cell| flat(&cell))).collect();
     let widest = |column: usize| {
         rows.iter().map(|row| row[column].width()).fold(PROFILE_HEADINGS[column].len(), usize::max)
     };
     let room = usize::from(width)
         .saturating_sub(4 + (1..6).map(|column| widest(column) + 2).sum::<usize>());
-    rows.iter_mut()
-        .for_each(|row| row[0] = crate::text::cut(&row[0], room.max(PROFILE_HEADINGS[0].len())));
+    rows.iter_mut().for_each(|row| {
+        row[0] = fleet_model::text::cut(&row[0], room.max(PROFILE_HEADINGS[0].len()))
+    });
     let [headings @ .., _] = PROFILE_HEADINGS;
     let padded = |column: usize, cell: &str| {
         let widest =
@@ -59,8 +60,8 @@ fn table(standings: &[Standing], width: u16) -> Text<'static> {
     let mut text = Text::from(
         (0..).zip(headings).map(|(column, it)| padded(column, it)).collect::<Line>().dim(),
     );
-    for (standing, [cells @ .., note]) in standings.iter().zip(&rows) {
-        let tone = if standing.skipped.is_some() { Tone::Wanting } else { Tone::Good };
+    for (status, [cells @ .., note]) in statuses.iter().zip(&rows) {
+        let tone = if status.skipped.is_some() { Tone::Wanting } else { Tone::Good };
         let styled = |(column, cell): (usize, &String)| {
             padded(column, cell).style(coloured(GAUGES.contains(&column).then_some(tone)))
         };

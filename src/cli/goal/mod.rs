@@ -3,14 +3,14 @@ mod status;
 
 use super::exit::Exit;
 use super::message;
-use super::render::progress::Progress;
+use super::render::progress::RunDisplay;
 use super::render::{Out, line};
 use crate::error::{Code, Error, Result};
-use crate::model::goal::Outcome;
-use crate::model::{Cursor, Task, limits};
 use crate::ops::Fleet;
 use crate::ops::goal::goal_of;
-use crate::ops::run::DriverSeat;
+use crate::ops::run::RunLock;
+use fleet_model::goal::GoalOutcome;
+use fleet_model::{Cursor, Task, limits};
 
 /// Have an advisor direct implementers, for work that has no plan yet
 #[derive(clap::Subcommand)]
@@ -62,11 +62,11 @@ impl Args {
         let (fleet, advisor, news) = match self {
             Self::Start(args) => return args.run(out),
             Self::Resume => {
-                let fleet = out.fleet()?;
-                return direct(&fleet, &fleet.take_goals_seat()?, out);
+                let fleet = out.context()?;
+                return direct(&fleet, &fleet.lock_goal()?, out);
             }
-            Self::Status => return status::print(&out.fleet()?, out),
-            Self::Audit => return status::audit(&out.fleet()?, out),
+            Self::Status => return status::print(&out.context()?, out),
+            Self::Audit => return status::audit(&out.context()?, out),
             Self::Say { text, file, to, again } => act(
                 out,
                 "Recorded; it is delivered between turns, and `fleet goal audit` shows to whom.",
@@ -109,10 +109,10 @@ impl Args {
 fn act(
     out: Out,
     news: &str,
-    deed: impl FnOnce(&Fleet) -> Result<Task>,
+    action: impl FnOnce(&Fleet) -> Result<Task>,
 ) -> Result<(Fleet, Task, &str)> {
-    let fleet = out.fleet()?;
-    deed(&fleet).map(|advisor| (fleet, advisor, news))
+    let fleet = out.context()?;
+    action(&fleet).map(|advisor| (fleet, advisor, news))
 }
 
 fn milestone(text: String) -> Result<String> {
@@ -129,8 +129,8 @@ fn milestone(text: String) -> Result<String> {
     }
 }
 
-fn direct(fleet: &Fleet, seat: &DriverSeat, out: Out) -> Result<Exit> {
-    let advisor = fleet.direct(&mut Progress::of_goal(), seat)?;
+fn direct(fleet: &Fleet, seat: &RunLock, out: Out) -> Result<Exit> {
+    let advisor = fleet.drive_goal(&mut RunDisplay::of_goal(), seat)?;
     let ending = goal_of(&advisor).ending.as_ref();
     if out.json {
         out.document(&status::json(fleet, &advisor)?);
@@ -140,13 +140,13 @@ fn direct(fleet: &Fleet, seat: &DriverSeat, out: Out) -> Result<Exit> {
                 "{}: {}\n  next: {}",
                 ending.reason,
                 ending.detail,
-                super::next::way_on(&advisor)
+                super::next::next_step(&advisor)
             ))
         });
     }
     Ok(match ending.map(|ending| ending.reason) {
-        Some(Outcome::Done) => Exit::Success,
-        Some(Outcome::IntegrationFailed) => Exit::Refused,
+        Some(GoalOutcome::Done) => Exit::Success,
+        Some(GoalOutcome::IntegrationFailed) => Exit::Refused,
         _ => Exit::Attention,
     })
 }

@@ -10,9 +10,9 @@ use crate::cli::render::table::{self, Cell};
 use crate::cli::render::{Out, line, note};
 use crate::cli::{message, run};
 use crate::error::Result;
-use crate::model::Branch;
 use crate::ops::View;
-use crate::ops::goal::{Blueprint, Wish, goal_of};
+use crate::ops::goal::{GoalOptions, GoalPlan, goal_of};
+use fleet_model::Branch;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -62,7 +62,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let wish = Wish {
+        let request = GoalOptions {
             text: message::read("goal", self.text, self.file.as_deref())?,
             advisor: self.advisor,
             implementers: self.implementers.iter().map(|agent| agent.trim().into()).collect(),
@@ -76,17 +76,17 @@ impl Args {
             branch: self.branch.map(Branch),
             ignores_disk: self.force,
         };
-        let fleet = if self.dry_run { out.onlooker()? } else { out.fleet()? };
+        let fleet = if self.dry_run { out.read_only_context()? } else { out.context()? };
         // Before the seat is taken: with that held, a goal whose driver has died would look alive.
-        let blueprint = fleet.design_goal(wish)?;
-        warn(&blueprint);
+        let goal_plan = fleet.plan_goal(request)?;
+        warn(&goal_plan);
         if self.dry_run {
-            rehearse(&blueprint, out);
+            print_dry_run(&goal_plan, out);
             return Ok(Exit::Success);
         }
         let (seat, branch) =
-            (fleet.take_goals_seat()?, goal_of(&blueprint.seats[0].1).terms.branch.clone());
-        fleet.begin_goal(blueprint, &seat)?;
+            (fleet.lock_goal()?, goal_of(&goal_plan.seats[0].1).terms.branch.clone());
+        fleet.begin_goal(goal_plan, &seat)?;
         note(&format!(
             "The work goes to {branch}. From any shell: fleet board, or fleet goal status"
         ));
@@ -102,7 +102,7 @@ fn minutes(text: &str) -> std::result::Result<Duration, String> {
     time.filter(|time| !time.is_zero()).ok_or("give a number of minutes above 0".into())
 }
 
-fn warn(Blueprint { seats, .. }: &Blueprint) {
+fn warn(GoalPlan { seats, .. }: &GoalPlan) {
     let mut kinds: Vec<_> = seats
         .iter()
         .map(|(_, task, _)| &task.spec.agent.kind)
@@ -118,11 +118,11 @@ fn warn(Blueprint { seats, .. }: &Blueprint) {
     }
 }
 
-fn rehearse(Blueprint { seats, .. }: &Blueprint, out: Out) {
+fn print_dry_run(GoalPlan { seats, .. }: &GoalPlan, out: Out) {
     let (goal, checks) = (goal_of(&seats[0].1), seats[0].1.spec.check_commands());
     let terms = &goal.terms;
     if out.json {
-        let row = |(seat, task, _): &(_, crate::model::Task, _)| {
+        let row = |(seat, task, _): &(_, fleet_model::Task, _)| {
             Row::of(&View { task: task.clone(), head: None, refusal: None })
                 .planned()
                 .with("id", seat)
@@ -133,7 +133,7 @@ fn rehearse(Blueprint { seats, .. }: &Blueprint, out: Out) {
             "max_rounds": terms.rounds, "deadline": terms.deadline, "relay": terms.relay, "checkpoint": goal.checkpoint, "seats": seats,
         }));
     }
-    let cells = |(seat, task, _): &(crate::model::goal::Seat, crate::model::Task, _)| {
+    let cells = |(seat, task, _): &(fleet_model::goal::Seat, fleet_model::Task, _)| {
         let agent = &task.spec.agent;
         [
             seat.to_string(),

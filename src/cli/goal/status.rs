@@ -7,14 +7,14 @@ use crate::cli::render::row::Row;
 use crate::cli::render::{Out, line, note, table};
 use crate::cli::status::{HEADINGS, cells};
 use crate::error::Result;
-use crate::model::Task;
-use crate::model::goal::{Goal, Seat, listed};
 use crate::ops::Fleet;
 use crate::ops::goal::goal_of;
-use crate::text::clock;
+use crate::system::time::clock;
+use fleet_model::Task;
+use fleet_model::goal::{Goal, Seat, listed};
 
 pub fn print(fleet: &Fleet, out: Out) -> Result<Exit> {
-    let advisor = fleet.advisor()?;
+    let advisor = fleet.current_advisor()?;
     let goal = goal_of(&advisor);
     if out.json {
         out.document(&json(fleet, &advisor)?);
@@ -31,7 +31,7 @@ pub fn print(fleet: &Fleet, out: Out) -> Result<Exit> {
             .for_each(|ending| line(&format!("outcome     {}: {}", ending.reason, ending.detail)));
         line("");
         let views =
-            fleet.views(fleet.seats(&advisor)?.into_iter().map(|(_, task)| task).collect())?;
+            fleet.views(fleet.seat_tasks(&advisor)?.into_iter().map(|(_, task)| task).collect())?;
         table::print(
             &HEADINGS[1..],
             views.iter().map(|view| cells(view).split_off(1)).collect(),
@@ -50,10 +50,10 @@ pub fn json(fleet: &Fleet, advisor: &Task) -> Result<Value> {
     };
     Ok(json!({
         "goal": goal.terms.title, "branch": goal.terms.branch, "state": state(goal),
-        "alive": goal.is_live() && fleet.is_directed(advisor)?, "abandoned": goal.is_abandoned,
+        "alive": goal.is_live() && fleet.goal_has_driver(advisor)?, "abandoned": goal.is_abandoned,
         "outcome": goal.ending, "pause": goal.pauses.first(), "pauses": goal.pauses, "checkpoint": goal.checkpoint,
         "rounds": goal.rounds, "max_rounds": goal.terms.rounds, "deadline": goal.terms.deadline, "relay": goal.terms.relay,
-        "seats": fleet.seats(advisor)?.into_iter().map(row).collect::<Result<Vec<_>>>()?,
+        "seats": fleet.seat_tasks(advisor)?.into_iter().map(row).collect::<Result<Vec<_>>>()?,
     }))
 }
 
@@ -78,7 +78,11 @@ pub fn terms(goal: &Goal) -> Vec<String> {
 
 pub fn what_needs_you(goal: &Goal) -> Vec<String> {
     let pauses = goal.pauses.iter().map(|pause| {
-        format!("Paused, {}\n  next: {}", pause.describe(), crate::words::way_past(pause))
+        format!(
+            "Paused, {}\n  next: {}",
+            pause.describe(),
+            crate::display::next_step_after_pause(pause)
+        )
     });
     pauses
         .chain(goal.is_abandoned.then(|| "Its driver has died.\n  next: fleet goal resume".into()))
@@ -86,7 +90,7 @@ pub fn what_needs_you(goal: &Goal) -> Vec<String> {
 }
 
 pub fn audit(fleet: &Fleet, out: Out) -> Result<Exit> {
-    let messages = fleet.audit(&fleet.advisor()?)?;
+    let messages = fleet.audit(&fleet.current_advisor()?)?;
     if out.json {
         out.document(&json!({ "messages": messages }));
     } else if messages.is_empty() {

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::error::{Error, Result};
 use crate::ops::{Fleet, View};
-use crate::text::printable;
+use fleet_model::text::printable;
 use row::Row;
 
 #[derive(Debug, Clone, Copy)]
@@ -21,12 +21,12 @@ pub struct Out {
 }
 
 impl Out {
-    pub fn fleet(self) -> Result<Fleet> {
+    pub fn context(self) -> Result<Fleet> {
         Fleet::open(note)
     }
 
     /// For a dry run, which writes nothing.
-    pub fn onlooker(self) -> Result<Fleet> {
+    pub fn read_only_context(self) -> Result<Fleet> {
         Fleet::for_dry_run(note)
     }
 

@@ -6,23 +6,23 @@ use std::sync::{Mutex, PoisonError};
 
 use super::note;
 use super::table::{self, Cell};
-use crate::model::goal::Advisor;
-use crate::model::{Action, TaskId};
+use crate::display;
 use crate::ops::next::Next;
-use crate::ops::run::Audience;
-use crate::words;
+use crate::ops::run::RunObserver;
+use fleet_model::goal::AdvisorState;
+use fleet_model::{Action, TaskId};
 
 /// Warnings from a run's threads, which wait here until they can be printed above its live table.
 static WARNINGS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
-pub struct Progress {
+pub struct RunDisplay {
     pub is_live: bool,
     told: HashMap<TaskId, String>,
     drawn: String,
     way_back: &'static str,
 }
 
-impl Progress {
+impl RunDisplay {
     pub fn new() -> Self {
         let is_live = io::stderr().is_terminal()
             && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
@@ -87,7 +87,7 @@ impl Progress {
                 task.name().as_str().into(),
                 Cell::state(task.state()),
                 Cell::verdict(&next.view),
-                words::age(task.since).into(),
+                display::age(task.since).into(),
                 doing(next).into(),
             ]
         };
@@ -107,13 +107,13 @@ impl Progress {
 }
 
 /// For a run that ends in an error, or never draws its table.
-impl Drop for Progress {
+impl Drop for RunDisplay {
     fn drop(&mut self) {
         self.print_warnings();
     }
 }
 
-impl Audience for Progress {
+impl RunObserver for RunDisplay {
     fn show(&mut self, all: &[Next]) {
         if self.is_live {
             return self.draw(all);
@@ -142,7 +142,11 @@ impl Audience for Progress {
 fn doing(Next { view, action, .. }: &Next) -> String {
     match action {
         _ if let Some(pause) = view.task.goal.as_ref().and_then(|goal| goal.pauses.first()) => {
-            format!("paused, {}\n  next: {}", pause.describe(), words::way_past(pause))
+            format!(
+                "paused, {}\n  next: {}",
+                pause.describe(),
+                display::next_step_after_pause(pause)
+            )
         }
         Action::Ask(_) if view.task.is_left_to_advisor() => {
             format!("{}: {}", view.task.state(), view.task.summary())
@@ -151,23 +155,26 @@ fn doing(Next { view, action, .. }: &Next) -> String {
             format!(
                 "round {}",
                 goal.rounds
-                    + u32::from(matches!(goal.advisor, Advisor::Asked | Advisor::Replied(_)))
+                    + u32::from(matches!(
+                        goal.advisor,
+                        AdvisorState::Asked | AdvisorState::Replied(_)
+                    ))
             )
         }
         Action::Draft | Action::Start => "starting".into(),
         Action::Verify => "running its checks".into(),
         Action::Merge if !view.task.is_merged() => "merging".into(),
         Action::Review => "starting a reviewer".into(),
-        Action::Repair(repair) => match words::reason(view) {
+        Action::Repair(repair) => match display::reason(view) {
             Some(why) => format!("sending it back: {why}"),
             None => format!("sending it back: {repair}"),
         },
         Action::Resume | Action::Unpark => "resuming".into(),
         Action::Ship => "shipping".into(),
         Action::MergePull if !view.task.is_merged() => "merging its pull request".into(),
-        Action::AwaitCi if let Some(pull) = &view.task.pull => pull.describe(),
+        Action::AwaitCi if let Some(pull) = &view.task.remote.pr => pull.describe(),
         Action::Queue(why) | Action::Stranded(why) => why.clone(),
         Action::Ask(why) => format!("needs you: {why}"),
-        _ => words::summary(&view.task),
+        _ => display::summary(&view.task),
     }
 }

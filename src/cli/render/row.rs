@@ -7,14 +7,14 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::model::{
-    Branch, CheckOutcome, CheckResult, CommitId, Flake, Landing, ProfileName, Stage, State, Task,
-    TaskName, TurnId, Verdict,
-};
+use crate::display;
 use crate::ops::View;
 use crate::ops::checks::end_of_output;
 use crate::ops::read::Reply;
-use crate::words;
+use fleet_model::{
+    Branch, CheckOutcome, CheckResult, CommitId, Flake, Landing, MergeStage, ProfileName, State,
+    Task, TaskName, TurnId, Verdict,
+};
 
 #[derive(Serialize)]
 pub struct Row {
@@ -42,14 +42,14 @@ pub struct Row {
     since: Timestamp,
     resets_at: Option<Timestamp>,
     flakes: Vec<Flake>,
-    ticket: Option<crate::model::Number>,
+    ticket: Option<fleet_model::Number>,
     pull_request: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     dir: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     merge: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pause: Option<crate::model::goal::Pause>,
+    pause: Option<fleet_model::goal::Pause>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
     #[serde(flatten)]
@@ -69,8 +69,8 @@ impl Row {
             summary: task.summary(),
             alive: task.live_worker().is_some(),
             silent: task.silence().is_some(),
-            turn: task.turn.as_ref().map(|turn| turn.id).unwrap_or_default(),
-            queued: task.queue.len(),
+            turn: task.session.turn.as_ref().map(|turn| turn.id).unwrap_or_default(),
+            queued: task.messages.queue.len(),
             agent: spec.agent.name().into(),
             profile: spec.agent.profile.name.clone(),
             model: spec.agent.model.clone(),
@@ -84,15 +84,15 @@ impl Row {
             head: view.head.clone(),
             since: task.since,
             resets_at: task.resets_at(),
-            reason: words::reason(view),
-            flakes: task.flakes.clone(),
+            reason: display::reason(view),
+            flakes: task.verification.flakes.clone(),
 pause: task.goal.as_ref().and_then(|goal| goal.pauses.first().cloned()),
             ticket: task.ticket().map(|ticket| ticket.number),
-            pull_request: task.pull.as_ref().map(|pull| {
+            pull_request: task.remote.pr.as_ref().map(|pull| {
                 json!({ "number": pull.number, "url": pull.url, "head": pull.shipped, "state": <&str>::from(&pull.status), "ci": <&str>::from(&pull.ci) })
             }),
             dir: spec.dir.clone(),
-merge: task.landing.as_ref().map(|landing| merge(task, landing)),
+merge: task.merging.landing.as_ref().map(|landing| merge(task, landing)),
 extra: Map::new(),
         }
     }
@@ -132,16 +132,16 @@ extra: Map::new(),
         Self { merge: Some(self.merge.unwrap_or_default()), ..self }
     }
 
-    pub fn with_course(self, task: &Task) -> Self {
-        let Some(course) = &task.course else { return self };
-        self.with("after", &course.after).with("into", &course.into)
+    pub fn with_run_settings(self, task: &Task) -> Self {
+        let Some(settings) = &task.run.settings else { return self };
+        self.with("after", &settings.after).with("into", &settings.into)
     }
 }
 
 fn merge(task: &Task, landing: &Landing) -> Value {
     let (files, with, results): (&[_], &[_], &[_]) = match &landing.stage {
-        Stage::Conflicted { files, with } => (files, with, &[]),
-        Stage::MergeFailed { checks, with } => (&[], with, checks),
+        MergeStage::Conflicted { files, with } => (files, with, &[]),
+        MergeStage::MergeFailed { checks, with } => (&[], with, checks),
         _ => Default::default(),
     };
     let stage = if task.is_merge_undone() { "merge_undone" } else { <&str>::from(&landing.stage) };

@@ -3,10 +3,10 @@
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
-use crate::model::State;
+use crate::display::{self, Tone};
 use crate::ops::View;
-use crate::text::{cut, one_line, printable};
-use crate::words::{self, Tone};
+use fleet_model::State;
+use fleet_model::text::{cut, one_line, printable};
 
 const GAP: usize = 2;
 const NARROWEST_LAST_COLUMN: usize = 20;
@@ -33,7 +33,7 @@ impl Cell {
     }
 
     pub fn verdict(view: &View) -> Self {
-        Self::toned(words::verdict(view), Tone::of_verdict(view))
+        Self::toned(display::verdict(view), Tone::of_verdict(view))
     }
 
     fn toned(text: String, tone: Option<Tone>) -> Self {

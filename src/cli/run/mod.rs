@@ -5,16 +5,16 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use self::outcome::{conclude, rehearse};
+use self::outcome::{conclude, print_dry_run};
 use super::exit::Exit;
-use super::render::progress::Progress;
+use super::render::progress::RunDisplay;
 use super::render::{Out, note};
 use crate::config::plan;
 use crate::error::{Code, Error, Result};
-use crate::model::{AgentKind, Branch, Choices, Land, Number, schedule};
 use crate::ops::Fleet;
 use crate::ops::run::Overrides;
-use crate::ops::tickets::{self, Wanted};
+use crate::ops::tickets::{self, TicketQuery};
+use fleet_model::{AgentKind, Branch, Choices, LandBy, Number, schedule};
 
 /// Take a plan, or the tasks already spawned, through checks and review to a merged branch
 #[derive(clap::Args)]
@@ -35,8 +35,8 @@ pub struct Args {
     #[arg(long, requires = "issues")]
     agent: Option<String>,
     /// How work lands: a local `merge`, or a `pr` [default: the plan's, else merge]
-    #[arg(long, value_name = "HOW", value_parser = PossibleValuesParser::new(["merge", "pr"]).try_map(|how| how.parse::<Land>()), hide_possible_values = true)]
-    land: Option<Land>,
+    #[arg(long, value_name = "HOW", value_parser = PossibleValuesParser::new(["merge", "pr"]).try_map(|how| how.parse::<LandBy>()), hide_possible_values = true)]
+    land: Option<LandBy>,
     /// Merge each pull request once its CI is green
     #[arg(long)]
     merge: bool,
@@ -73,14 +73,14 @@ impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         crate::ops::refuse_workers("drive a run")?;
         let mut plan = self.plan.as_deref().map(plan::read).transpose()?;
-        let mut progress = Progress::new();
+        let mut progress = RunDisplay::new();
         let fleet = match (self.dry_run, progress.is_live) {
-            (true, _) => out.onlooker()?,
-            (_, true) => Fleet::open(Progress::keep_warning)?,
-            _ => out.fleet()?,
+            (true, _) => out.read_only_context()?,
+            (_, true) => Fleet::open(RunDisplay::keep_warning)?,
+            _ => out.context()?,
         };
-        fleet.fix_project()?;
-        let seat = (!self.dry_run).then(|| fleet.take_drivers_seat()).transpose()?;
+        fleet.freeze_project_settings()?;
+        let seat = (!self.dry_run).then(|| fleet.lock_run()).transpose()?;
         let Self { squash, no_review, reviewer, checks, .. } = self;
         let overrides = Overrides {
             into: self.into.map(Branch),
@@ -92,9 +92,9 @@ impl Args {
         };
         let mut left_out = Vec::new();
         if let Some(numbers) = self.issues {
-            seat.iter().try_for_each(|_| fleet.catch_up())?;
+            seat.iter().try_for_each(|_| fleet.update_all_tickets())?;
             let choices = Choices { agent: self.agent, ..Choices::default() };
-            let found = fleet.plan_of_tickets(&Wanted {
+            let found = fleet.plan_of_tickets(&TicketQuery {
                 numbers,
                 label: self.label,
                 all_comments: self.all_comments,
@@ -102,11 +102,11 @@ impl Args {
             })?;
             (plan, left_out) = (Some(found.0), found.1);
         }
-        let roster = match plan {
-            Some(plan) => fleet.roster_of_plan(plan, &overrides)?,
-            None => fleet.roster_of_spawned(&overrides)?,
+        let run_tasks = match plan {
+            Some(plan) => fleet.tasks_of_plan(plan, &overrides)?,
+            None => fleet.tasks_of_spawned(&overrides)?,
         };
-        if self.approval.is_some_and(|approved| approved != roster.digest) {
+        if self.approval.is_some_and(|approved| approved != run_tasks.digest) {
             return Err(Error::new(
                 Code::PlanChanged,
                 "the plan has changed since it was approved",
@@ -116,7 +116,7 @@ impl Args {
         if let Some(name) = self
             .retry
             .iter()
-            .find(|name| !roster.members.iter().any(|it| it.task.name().as_str() == *name))
+            .find(|name| !run_tasks.members.iter().any(|it| it.task.name().as_str() == *name))
         {
             return Err(Error::new(
                 Code::UnknownTask,
@@ -124,21 +124,25 @@ impl Args {
             )
             .hint("`fleet status` lists them"));
         }
-        roster.may_ask.iter().for_each(warn_of_prompts);
-        if let Some(member) = roster.members.iter().find(|it| !it.task.spec.has_branch()) {
+        run_tasks.may_ask.iter().for_each(warn_of_prompts);
+        if let Some(member) = run_tasks.members.iter().find(|it| !it.task.spec.has_branch()) {
             fleet
                 .project_warnings(&member.task.spec)?
                 .iter()
                 .for_each(|warning| note(&format!("warning: {warning}")));
         }
         let Some(seat) = seat else {
-            rehearse(&roster, &left_out, out);
+            print_dry_run(&run_tasks, &left_out, out);
             return Ok(Exit::Success);
         };
-        let ids = fleet.enrol(roster)?;
-        self.retry.iter().try_for_each(|name| fleet.retry(&fleet.task(name)?))?;
-        let ending =
-            fleet.drive(&ids, fleet.policy(self.jobs.get(), self.merge)?, &mut progress, &seat)?;
+        let ids = fleet.register(run_tasks)?;
+        self.retry.iter().try_for_each(|name| fleet.retry(&fleet.find_task(name)?))?;
+        let ending = fleet.drive(
+            &ids,
+            fleet.run_policy(self.jobs.get(), self.merge)?,
+            &mut progress,
+            &seat,
+        )?;
         progress.clear();
         Ok(conclude(&ending, &left_out, out))
     }

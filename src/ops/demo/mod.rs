@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use crate::error::{Code, Context, Error, Result};
 use crate::system::interrupt::Deferred;
-use crate::text::shell_words;
-use stage::Stage;
+use fleet_model::text::shell_words;
+use stage::Sandbox;
 
 const READING_TIME: Duration = Duration::from_millis(2500);
 const LAST_LOOK: u32 = 4;
@@ -31,7 +31,7 @@ macro_rules! spawn {
     };
 }
 
-const STORY: &[Scene] = &[
+const SCENES: &[Scene] = &[
     scene(
         "Three workers, each in its own worktree and pane. They are scripted stand-ins:\n\
          # no model, no account. The repository, home and tmux server are scratch ones.",
@@ -70,28 +70,28 @@ const STORY: &[Scene] = &[
 /// the panes meanwhile, and the story is told afterwards.
 pub fn run(watched: bool, tell: &dyn Fn(&str)) -> Result<Value> {
     let interrupt = Deferred::begin();
-    let stage = Stage::build(watched)?;
+    let stage = Sandbox::build(watched)?;
     let viewer =
         watched.then(|| stage.server.attach().spawn()).transpose().cannot("attach to tmux")?;
-    let mut audience = Audience { stage: &stage, viewer, untold: String::new(), tell };
-    let played = STORY
+    let mut observer = Narrator { stage: &stage, viewer, untold: String::new(), tell };
+    let played = SCENES
         .iter()
         .take_while(|_| !interrupt.arrived())
-        .try_for_each(|scene| play(scene, &mut audience));
-    audience.leave()?;
+        .try_for_each(|scene| play(scene, &mut observer));
+    observer.leave()?;
     played?;
     table(&stage, &["report", "--json"])
 }
 
-fn play(scene: &Scene, audience: &mut Audience) -> Result<()> {
-    let stage = audience.stage;
+fn play(scene: &Scene, observer: &mut Narrator) -> Result<()> {
+    let stage = observer.stage;
     let command = format!("fleet {}", shell_words(scene.command));
     if !scene.caption.is_empty() {
-        audience.hear(&format!("# {}\n", scene.caption))?;
+        observer.hear(&format!("# {}\n", scene.caption))?;
     }
-    audience.hear(&format!("$ {command}\n"))?;
+    observer.hear(&format!("$ {command}\n"))?;
     let (exit, said) = stage.fleet(scene.command)?;
-    audience.hear(&format!("{said}\n"))?;
+    observer.hear(&format!("{said}\n"))?;
     if exit != scene.exit {
         return Err(Error::new(
             Code::LaunchFailed,
@@ -99,28 +99,28 @@ fn play(scene: &Scene, audience: &mut Audience) -> Result<()> {
         ));
     }
     if let ["spawn", name, ..] = scene.command
-        && audience.viewer.is_some()
+        && observer.viewer.is_some()
         && let Some(pane) = table(stage, &["status", name, "--json"])?["tasks"][0]["pane"].as_str()
     {
         // In a terminal too small for another pane, it keeps its own window.
         let _ = stage.server.show_beside(pane);
     }
-    audience.pause();
+    observer.pause();
     Ok(())
 }
 
-fn table(stage: &Stage, command: &[&str]) -> Result<Value> {
+fn table(stage: &Sandbox, command: &[&str]) -> Result<Value> {
     serde_json::from_str(&stage.fleet(command)?.1).cannot("read the demo's table")
 }
 
-struct Audience<'a> {
-    stage: &'a Stage,
+struct Narrator<'a> {
+    stage: &'a Sandbox,
     viewer: Option<Child>,
     untold: String,
     tell: &'a dyn Fn(&str),
 }
 
-impl Audience<'_> {
+impl Narrator<'_> {
     fn hear(&mut self, text: &str) -> Result<()> {
         match self.viewer {
             Some(_) => self.untold += text,

@@ -14,14 +14,14 @@ use crate::system::processes;
 
 const AGENT: &str = include_str!("agent.sh");
 
-pub struct Stage {
+pub struct Sandbox {
     /// Dropped before the folder that holds its socket.
     pub server: PrivateServer,
     pause: &'static str,
     folder: TempDir,
 }
 
-impl Stage {
+impl Sandbox {
     /// `watched` slows the agents to a pace that a person can follow.
     pub fn build(watched: bool) -> Result<Self> {
         // A socket's path is limited to about 100 bytes, which TMPDIR may use up.
@@ -73,12 +73,12 @@ impl Stage {
 
     /// Adds to the text in the first pane.
     pub fn show(&self, text: &str) -> Result<()> {
-        let story = self.folder.path().join("story");
+        let builder = self.folder.path().join("story");
         File::options()
             .append(true)
-            .open(&story)
+            .open(&builder)
             .and_then(|mut file| file.write_all(text.as_bytes()))
-            .at("write", &story)
+            .at("write", &builder)
     }
 
     fn run(&self, program: PathBuf, args: &[&str]) -> Result<(i32, String)> {
@@ -99,7 +99,7 @@ impl Stage {
     }
 }
 
-impl Drop for Stage {
+impl Drop for Sandbox {
     /// If the story was cut short, hosts would otherwise write to the folder while it is removed.
     fn drop(&mut self) {
         let _ = self.fleet(&["settle", "--force", "--all"]);

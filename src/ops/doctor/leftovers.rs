@@ -10,11 +10,11 @@ use super::{Finding, Health};
 use crate::error::{Error, Result};
 use crate::home;
 use crate::ledger::Listing;
-use crate::model::{Event, Phase, State, Task, TaskId};
 use crate::ops::Fleet;
 use crate::system::lock::{self, Lock};
 use crate::system::{files, processes};
-use crate::text::counted;
+use fleet_model::text::counted;
+use fleet_model::{Event, Phase, State, Task, TaskId};
 
 /// Something that `--fix` may clear away.
 fn mendable(
@@ -43,8 +43,10 @@ impl Fleet {
         let wrong: Vec<_> =
             self.ledger.wrong_rows()?.iter().map(|task| task.name().to_string()).collect();
         if !wrong.is_empty() {
-            let detail =
-                format!("the rows of {} differ from their events", crate::text::some_of(&wrong));
+            let detail = format!(
+                "the rows of {} differ from their events",
+                fleet_model::text::some_of(&wrong)
+            );
             findings.push(mendable("ledger", detail, fix, || self.ledger.rebuild_rows()));
         }
         let Listing { tasks, unreadable } = self.ledger.listing(None, true)?;
@@ -79,8 +81,8 @@ impl Fleet {
 
     /// No command can name such a task, since it has no repository to be run in.
     fn write_off(&self, task: &Task) -> Result<()> {
-        let (task, _lock) = self.take(task.id)?;
-        self.strike_off(&task, true).map(drop)
+        let (task, _lock) = self.lock_task(task.id)?;
+        self.mark_retired(&task, true).map(drop)
     }
 
     fn remains_of_workers(
@@ -92,7 +94,7 @@ impl Fleet {
         let dir = self.ledger.dir.task(id);
         let Some(_lock) = Lock::try_acquire(&dir.operation_lock())? else { return Ok(Vec::new()) };
         let Some(task) = self.ledger.try_task(id)? else { return Ok(Vec::new()) };
-        let ended = task.worker.as_ref().filter(|_| task.live_worker().is_none());
+        let ended = task.session.worker.as_ref().filter(|_| task.live_worker().is_none());
         let unowned =
             [(dir.workers(), ended.is_some()), (dir.checks(), !lock::is_held(&dir.verify_lock())?)];
         let mut findings = Vec::new();
@@ -106,7 +108,7 @@ impl Fleet {
                 }));
             }
         }
-        let runner = task.spec.runner.runner();
+        let runner = fleet_runners::connect(task.spec.runner);
         if let Some(pane) = ended
             .and_then(|worker| worker.pane.as_ref())
             .filter(|pane| runner.capture(pane).is_ok())
@@ -124,7 +126,7 @@ impl Fleet {
         tasks: &[Task],
         fix: bool,
     ) -> Result<Vec<Finding>> {
-        let known: HashSet<_> = tasks.iter().map(|task| self.dir(task).0).collect();
+        let known: HashSet<_> = tasks.iter().map(|task| self.task_dir(task).0).collect();
         let mut findings = Vec::new();
         for dir in task_dirs.iter().filter(|dir| !known.contains(*dir) && dir.exists()) {
             let id = dir.file_name().and_then(|name| name.to_str()?.parse().ok());
@@ -145,7 +147,7 @@ impl Fleet {
         let mut count = 0;
         for task in tasks.iter().filter(is_old) {
             let Some(retirement) = task.retirement() else { continue };
-            let mut own = files::children(&self.dir(task).0);
+            let mut own = files::children(&self.task_dir(task).0);
             own.retain(|path| !(retirement.abandoned && *path == self.archive_of(task)));
             own.retain(|path| path.extension().is_none_or(|extension| extension != "lock"));
             count += usize::from(!own.is_empty());
@@ -194,9 +196,13 @@ fn unknown_worktrees(found: &[PathBuf], tasks: &[Task]) -> Vec<Finding> {
     let known: HashSet<_> = current
         .flat_map(|it| {
             let (worktree, merging) = (&it.spec.worktree, it.is_merging().then_some(it.id));
-            [worktree.clone(), home::departing(worktree, it.id), home::set_aside(worktree, it.id)]
-                .into_iter()
-                .chain(merging.map(|id| home::merge_scratch(worktree, id)))
+            [
+                worktree.clone(),
+                home::retiring_path(worktree, it.id),
+                home::set_aside(worktree, it.id),
+            ]
+            .into_iter()
+            .chain(merging.map(|id| home::merge_scratch(worktree, id)))
         })
         .collect();
     let is_unknown = |dir: &&PathBuf| {

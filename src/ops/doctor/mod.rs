@@ -75,7 +75,7 @@ pub fn examine(fix: bool, progress: fn(&str)) -> Result<Vec<Finding>> {
     let mut findings = tools::examine(config.as_ref().unwrap_or(&Config::default()));
     findings.push(verdict);
     for (channel, subject) in [(Channel::OnEvent, "on_event"), (Channel::Desktop, "notify")] {
-        if let Ok(failure) = std::fs::read_to_string(home.state.herald(channel).failure()) {
+        if let Ok(failure) = std::fs::read_to_string(home.state.notifier(channel).failure()) {
             findings.push(Finding::warning(
                 subject,
                 format!("the last time, {failure}"),

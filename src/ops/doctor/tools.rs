@@ -5,7 +5,7 @@ use crate::agents::{self, SignIn};
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::git;
-use crate::text::version_in;
+use fleet_model::text::version_in;
 
 /// The first with `merge-tree --write-tree`.
 const OLDEST_GIT: [u32; 2] = [2, 38];
@@ -18,7 +18,7 @@ pub fn examine(config: &Config) -> Vec<Finding> {
     };
     let mut findings = vec![
         finding("git", git_version()),
-        finding(&kind.to_string(), kind.runner().version().map_err(Error::from)),
+        finding(&kind.to_string(), fleet_runners::connect(kind).version().map_err(Error::from)),
     ];
     findings
         .extend(agents::installed(&crate::system::callers_environment()).into_iter().map(agent));

@@ -10,15 +10,15 @@ use super::{Execution, WORKER};
 use crate::agents::headless::Attempt;
 use crate::briefs;
 use crate::error::{Context, Result};
-use crate::model::{Ending, Event, MessageId, Meter, WorkerEvent};
 use crate::system::interrupt::Deferred;
 use crate::system::shell::Program;
 use crate::system::tail::last_text;
 use crate::system::{files, processes};
-use crate::text::last_lines;
+use fleet_model::text::last_lines;
+use fleet_model::{Event, MessageId, Meter, TurnEnding, WorkerEvent};
 
 pub struct Ended {
-    pub ending: Ending,
+    pub ending: TurnEnding,
     pub is_transient: bool,
     pub timed_out: bool,
 }
@@ -34,11 +34,11 @@ impl Execution<'_> {
             folder: &spec.folder(),
             more_dirs: &self.run.more_dirs,
             read_only: self.run.read_only,
-            prompt: &briefs::headless(&self.run.text, artifact, self.task.turn.is_some()),
+            prompt: &briefs::headless(&self.run.text, artifact, self.task.session.turn.is_some()),
         };
         let argv = attempt.argv()?;
         let [input, output, errors] =
-            ["in", "out", "err"].map(|stream| fleet.dir(&self.task).attempt_log(turn, stream));
+            ["in", "out", "err"].map(|stream| fleet.task_dir(&self.task).attempt_log(turn, stream));
         files::write_durably(&input, attempt.prompt)?;
         files::replace(&self.dir.replies(), "")?;
         let mut command = Command::new(&argv[0]);
@@ -68,13 +68,15 @@ impl Execution<'_> {
         let said = last_lines(&last_text(&errors, 4000), 8);
         let report = attempt.read(&output, &said, code == Some(0));
         let ending = match (code, report.ending) {
-            (None, _) => Ending::Interrupted,
+            (None, _) => TurnEnding::Interrupted,
             (Some(_), Some(ending)) => ending.within_limit(),
-            (Some(code), None) => {
-                Ending::Error(format!("{} exited with code {code}, and no reply: {said}", argv[0]))
-            }
+            (Some(code), None) => TurnEnding::Error(format!(
+                "{} exited with code {code}, and no reply: {said}",
+                argv[0]
+            )),
         };
-        let earlier = self.task.spending.iter().filter(|it| it.profile == spec.agent.profile.name);
+        let earlier =
+            self.task.accounts.spending.iter().filter(|it| it.profile == spec.agent.profile.name);
         let meter = Meter {
             tokens: earlier.map(|it| it.tokens).chain([report.meter.tokens]).sum(),
             ..report.meter

@@ -16,22 +16,23 @@ use super::wait::RECHECK;
 use super::{Fleet, View};
 use crate::error::{Code, Context, Error, Result};
 use crate::home::WorkerDir;
-use crate::model::{
-    Acceptance, AccountId, Agent, Branch, Choices, CommitId, Conclusion, Ending, Event, Exit,
-    Headless, OnLimit, RepoPaths, RunOutcome, Spec, Task, WorkerEvent, WorkerId,
-};
-use crate::system::bell::Bell;
 use crate::system::lock::Lock;
-use crate::text::{clock, one_line};
+use crate::system::time::clock;
+use crate::system::wake_pipe::WakePipe;
 use artifact::Artifact;
 use attempt::Ended;
+use fleet_model::text::one_line;
+use fleet_model::{
+    Acceptance, AccountId, Agent, Branch, Choices, CommitId, Event, Headless, HeadlessOutcome,
+    HeadlessResult, OnLimit, RepoPaths, Spec, Task, TurnEnding, WorkerEvent, WorkerExit, WorkerId,
+};
 
 /// An ended run stays in the table for this long, or until it is retired.
 const SHOWN_FOR: Duration = Duration::from_hours(24);
 const WORKER: WorkerId = WorkerId(1);
 
 #[derive(Clone, Default)]
-pub struct Run {
+pub struct HeadlessOptions {
     pub name: Option<String>,
     pub text: String,
     pub choices: Choices,
@@ -51,15 +52,15 @@ pub struct Run {
 
 struct Execution<'a> {
     fleet: &'a Fleet,
-    run: Run,
+    run: HeadlessOptions,
     task: Task,
     dir: WorkerDir,
-    bell: Bell,
+    wake_pipe: WakePipe,
     artifact: Option<Artifact>,
 }
 
 impl Fleet {
-    pub fn exec(&self, mut run: Run) -> Result<View> {
+    pub fn exec(&self, mut run: HeadlessOptions) -> Result<View> {
         run.name.as_deref().map(parse_name).transpose()?;
         for dir in &mut run.more_dirs {
             *dir = dir.read_dir().and_then(|_| dir.canonicalize()).at("open the folder", dir)?;
@@ -74,27 +75,28 @@ impl Fleet {
             Router { prefers_free: true, ..Router::new(self.users_config()?, &run.choices)? };
         self.clear_old_runs()?;
 
-        let bell = self.ledger.listen()?;
+        let wake_pipe = self.ledger.listen()?;
         let pause = |longest: Duration| {
-            bell.wait(Some(longest));
+            wake_pipe.wait(Some(longest));
             Ok(())
         };
         let (agent, routing) = self.await_profile(&router, &mut run, &pause)?;
         let spec = self.spec_of_run(&run, &router, agent, artifact.as_ref())?;
         let (task, operation) = self.ledger.create(spec, |_| Ok(None))?;
-        let dir = self.dir(&task).worker(WORKER);
+        let dir = self.task_dir(&task).worker(WORKER);
         self.prepare_worker_dir(&task, &dir)?;
-        let (_alive, bell) = (Lock::acquire(&dir.life_lock())?, Bell::hang(dir.bell())?);
+        let (_alive, wake_pipe) =
+            (Lock::acquire(&dir.life_lock())?, WakePipe::create(dir.wake_pipe())?);
         let started =
             vec![Event::Launching(WORKER), Event::Worker(WORKER, WorkerEvent::WorkerStarted)];
         let task = self.ledger.update(task.id, |_| Ok(started))?;
         drop((operation, routing));
 
-        let mut execution = Execution { fleet: self, run, task, dir, bell, artifact };
-        let conclusion = execution.conclude().unwrap_or_else(Conclusion::from);
+        let mut execution = Execution { fleet: self, run, task, dir, wake_pipe, artifact };
+        let conclusion = execution.conclude().unwrap_or_else(HeadlessResult::from);
         let end = vec![
             Event::Concluded(conclusion),
-            Event::Worker(WORKER, WorkerEvent::WorkerEnded(Exit::Settled)),
+            Event::Worker(WORKER, WorkerEvent::WorkerEnded(WorkerExit::Settled)),
         ];
         self.view(self.ledger.update(execution.task.id, |_| Ok(end))?)
     }
@@ -103,7 +105,7 @@ impl Fleet {
     fn await_profile(
         &self,
         router: &Router,
-        run: &mut Run,
+        run: &mut HeadlessOptions,
         pause: &dyn Fn(Duration) -> Result<()>,
     ) -> Result<(Agent, Lock)> {
         let (started, mut said) = (Instant::now(), None);
@@ -143,7 +145,7 @@ impl Fleet {
 
     fn spec_of_run(
         &self,
-        run: &Run,
+        run: &HeadlessOptions,
         router: &Router,
         agent: Agent,
         artifact: Option<&Artifact>,
@@ -170,9 +172,9 @@ impl Fleet {
             agent,
             on_limit: OnLimit::Wait,
             runner: RunnerKind::Tmux,
-            aide: None,
+            helper: None,
             dir: None,
-            spawned_by: self.caller().task(),
+            spawned_by: self.identify_caller().task(),
             headless: Some(Headless {
                 folder: self.cwd.clone(),
                 artifact: artifact.map(|it| it.path.clone()),
@@ -181,19 +183,20 @@ impl Fleet {
     }
 
     fn clear_old_runs(&self) -> Result<()> {
-        let is_old =
-            |task: &Task| task.conclusion.is_some() && task.since + SHOWN_FOR < Timestamp::now();
+        let is_old = |task: &Task| {
+            task.session.headless_result.is_some() && task.since + SHOWN_FOR < Timestamp::now()
+        };
         let mut old = self.ledger.tasks(None, false)?.into_iter().filter(is_old);
         old.try_for_each(|task| self.retire(&task, false).map(drop))
     }
 }
 
-impl From<Error> for Conclusion {
+impl From<Error> for HeadlessResult {
     fn from(error: Error) -> Self {
         let outcome = match error.code {
-            Code::NoQuota => RunOutcome::Limited,
-            Code::TimedOut => RunOutcome::TimedOut,
-            _ => RunOutcome::Failed,
+            Code::NoQuota => HeadlessOutcome::Limited,
+            Code::TimedOut => HeadlessOutcome::TimedOut,
+            _ => HeadlessOutcome::Failed,
         };
         Self { outcome, summary: error.message, resets_at: error.resets_at }
     }
@@ -201,21 +204,21 @@ impl From<Error> for Conclusion {
 
 impl Execution<'_> {
     /// In order of precedence: a fresh artifact, a limit, a fault that may pass, and failure.
-    fn conclude(&mut self) -> Result<Conclusion> {
+    fn conclude(&mut self) -> Result<HeadlessResult> {
         let conclusion =
-            |outcome, summary: String| Ok(Conclusion { outcome, summary, resets_at: None });
+            |outcome, summary: String| Ok(HeadlessResult { outcome, summary, resets_at: None });
         let (mut retries, mut spent_accounts) = (0, Vec::new());
         loop {
             let Ended { ending, is_transient, timed_out } = self.attempt()?;
             if let Some(artifact) = self.artifact.as_ref().filter(|it| it.is_fresh()) {
                 return conclusion(
-                    RunOutcome::Succeeded,
+                    HeadlessOutcome::Succeeded,
                     format!("wrote {}", artifact.path.display()),
                 );
             }
             let failure = match (ending, &self.artifact) {
-                _ if timed_out => return conclusion(RunOutcome::TimedOut, "timed out".into()),
-                (Ending::Limited { message, resets_at, .. }, _) => {
+                _ if timed_out => return conclusion(HeadlessOutcome::TimedOut, "timed out".into()),
+                (TurnEnding::Limited { message, resets_at, .. }, _) => {
                     self.say(&message);
                     spent_accounts.push(self.task.spec.agent.profile.account.clone());
                     match self.outlast_limit(&spent_accounts) {
@@ -225,8 +228,8 @@ impl Execution<'_> {
                             ..
                         }) => {
                             let resets_at = resets_at.into_iter().chain(elsewhere).min();
-                            return Ok(Conclusion {
-                                outcome: RunOutcome::Limited,
+                            return Ok(HeadlessResult {
+                                outcome: HeadlessOutcome::Limited,
                                 summary: message,
                                 resets_at,
                             });
@@ -235,18 +238,18 @@ impl Execution<'_> {
                     }
                     continue;
                 }
-                (Ending::Replied(_), Some(artifact)) => artifact.what_is_wrong(),
-                (Ending::Replied(reply), None) if reply.trim().is_empty() => {
+                (TurnEnding::Replied(_), Some(artifact)) => artifact.what_is_wrong(),
+                (TurnEnding::Replied(reply), None) if reply.trim().is_empty() => {
                     "the reply was empty".into()
                 }
-                (Ending::Replied(reply), None) => {
-                    return conclusion(RunOutcome::Succeeded, one_line(&reply, 200));
+                (TurnEnding::Replied(reply), None) => {
+                    return conclusion(HeadlessOutcome::Succeeded, one_line(&reply, 200));
                 }
-                (Ending::Error(message), _) => message,
-                (Ending::Interrupted, _) => "it was ended from outside".into(),
+                (TurnEnding::Error(message), _) => message,
+                (TurnEnding::Interrupted, _) => "it was ended from outside".into(),
             };
             if !is_transient || retries == self.run.retries {
-                return conclusion(RunOutcome::Failed, failure);
+                return conclusion(HeadlessOutcome::Failed, failure);
             }
             let delay = self.run.retry_delay.saturating_mul(2_u32.saturating_pow(retries));
             self.say(&format!("{failure}; trying again in {}s", delay.as_secs_f64()));
@@ -272,8 +275,10 @@ impl Execution<'_> {
         } else if !self.run.reroutes {
             return Err(Error::new(Code::NoQuota, "it may not be rerouted"));
         }
-        let mut router =
-            Router { prefers_free: true, ..Router::onward(fleet.users_config()?, &self.task)? };
+        let mut router = Router {
+            prefers_free: true,
+            ..Router::for_handover(fleet.users_config()?, &self.task)?
+        };
         router.candidates.retain(|it| !spent.contains(&it.profile.account));
         let mut run = self.run.clone();
         let (agent, _routing) =
@@ -299,7 +304,8 @@ impl Execution<'_> {
     /// Whether `fleet settle` has asked for that, by the end of the wait.
     fn is_asked_to_end(&self, wait: Duration) -> bool {
         let has_request = |task: Task| task.live_worker().is_some_and(|it| !it.requests.is_empty());
-        self.bell.wait(Some(wait)) && self.fleet.ledger.task(self.task.id).is_ok_and(has_request)
+        self.wake_pipe.wait(Some(wait))
+            && self.fleet.ledger.task(self.task.id).is_ok_and(has_request)
     }
 
     fn say(&self, news: &str) {

@@ -4,15 +4,15 @@ use serde::Serialize;
 
 use super::goal_of;
 use crate::error::Result;
-use crate::model::goal::{GoalEvent, Party, Seat};
-use crate::model::{Cursor, Event, Task};
 use crate::ops::Fleet;
+use fleet_model::goal::{GoalEvent, Seat, Sender};
+use fleet_model::{Cursor, Event, Task};
 
 #[derive(Serialize)]
 pub struct Audited {
     pub id: Cursor,
     pub at: String,
-    pub from: Party,
+    pub from: Sender,
     pub told: Vec<Seat>,
     /// It is for them, and has not been handed over.
     pub pending: Vec<Seat>,
@@ -30,7 +30,7 @@ impl Fleet {
                 Event::Goal(GoalEvent::Said(message)) => {
                     let mut withheld_from = goal_of(advisor).seats();
                     withheld_from.retain(|seat| {
-                        message.from == Party::Operator && !message.to.contains(seat)
+                        message.from == Sender::Operator && !message.to.contains(seat)
                     });
                     log.push(Audited {
                         id,

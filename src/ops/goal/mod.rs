@@ -6,18 +6,18 @@ mod operator;
 mod report;
 mod start;
 
-pub use start::{Blueprint, Wish};
+pub use start::{GoalOptions, GoalPlan};
 
 use super::Fleet;
-use super::run::{Audience, DriverSeat};
+use super::run::{RunLock, RunObserver};
 use crate::error::{Code, Error, Result};
-use crate::model::goal::{Goal, GoalEvent, Seat};
-use crate::model::{Event, Phase, Task};
 use crate::system::lock;
+use fleet_model::goal::{Goal, GoalEvent, Seat};
+use fleet_model::{Event, Phase, Task};
 
 impl Fleet {
     /// The advisor of the repository's latest goal.
-    pub fn advisor(&self) -> Result<Task> {
+    pub fn current_advisor(&self) -> Result<Task> {
         self.find_advisor()?.ok_or_else(|| {
             Error::new(Code::NoGoal, "this repository has no goal")
                 .hint("start one with `fleet goal start TEXT`")
@@ -35,14 +35,16 @@ impl Fleet {
     }
 
     /// The advisor first.
-    pub fn seats(&self, advisor: &Task) -> Result<Vec<(Seat, Task)>> {
+    pub fn seat_tasks(&self, advisor: &Task) -> Result<Vec<(Seat, Task)>> {
         let seats = goal_of(advisor).seats().into_iter();
-        seats.map(|seat| self.task(seat.task_name().as_str()).map(|task| (seat, task))).collect()
+        seats
+            .map(|seat| self.find_task(seat.task_name().as_str()).map(|task| (seat, task)))
+            .collect()
     }
 
-    pub fn take_goals_seat(&self) -> Result<DriverSeat> {
+    pub fn lock_goal(&self) -> Result<RunLock> {
         super::refuse_workers("drive a goal")?;
-        self.take_seat(self.ledger.dir.goal_lock(&self.repo_paths()?)).map_err(|error| {
+        self.lock_driver(self.ledger.dir.goal_lock(&self.repo_paths()?)).map_err(|error| {
             if error.code == Code::Busy {
                 error.hint("see `fleet goal status`; `fleet goal abort` ends it")
             } else {
@@ -52,24 +54,24 @@ impl Fleet {
     }
 
     /// Returns the advisor once the goal has ended.
-    pub fn direct(&self, audience: &mut dyn Audience, seat: &DriverSeat) -> Result<Task> {
-        let advisor = self.advisor()?;
+    pub fn drive_goal(&self, observer: &mut dyn RunObserver, seat: &RunLock) -> Result<Task> {
+        let advisor = self.current_advisor()?;
         if advisor.live_goal().is_some() {
             self.ledger.update(advisor.id, |now| {
                 Ok(Vec::from_iter(
                     goal_of(now).is_abandoned.then_some(Event::Goal(GoalEvent::Resumed)),
                 ))
             })?;
-            let ids: Vec<_> = self.seats(&advisor)?.iter().map(|(_, task)| task.id).collect();
-            self.drive(&ids, self.policy(usize::MAX, false)?, audience, seat)?;
+            let ids: Vec<_> = self.seat_tasks(&advisor)?.iter().map(|(_, task)| task.id).collect();
+            self.drive(&ids, self.run_policy(usize::MAX, false)?, observer, seat)?;
         }
-        self.wind_up(&advisor)
+        self.end_workers(&advisor)
     }
 
     /// Ends the workers. Their worktrees stay, with whatever is not merged.
-    fn wind_up(&self, advisor: &Task) -> Result<Task> {
+    fn end_workers(&self, advisor: &Task) -> Result<Task> {
         for (_, task) in
-            self.seats(advisor)?.into_iter().filter(|(_, task)| task.retirement().is_none())
+            self.seat_tasks(advisor)?.into_iter().filter(|(_, task)| task.retirement().is_none())
         {
             let view = if task.phase == Phase::Planned {
                 self.retire(&task, true)?
@@ -86,14 +88,14 @@ impl Fleet {
         self.ledger.task(advisor.id)
     }
 
-    pub fn is_directed(&self, advisor: &Task) -> Result<bool> {
+    pub fn goal_has_driver(&self, advisor: &Task) -> Result<bool> {
         lock::is_held(&self.ledger.dir.goal_lock(&advisor.spec.repo))
     }
 
     pub(super) fn notice_abandoned(&self, task: Task) -> Result<Task> {
         let is_due = |task: &Task| {
             Ok(task.live_goal().is_some_and(|goal| !goal.is_abandoned)
-                && !self.is_directed(task)?)
+                && !self.goal_has_driver(task)?)
         };
         match is_due(&task)? {
             true => self.ledger.update(task.id, |now| {

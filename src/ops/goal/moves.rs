@@ -6,34 +6,41 @@ use super::goal_of;
 use crate::briefs;
 use crate::error::{Code, Error, Result};
 use crate::git::{Advance, Checkout, Repo};
-use crate::ledger::Enrolee;
-use crate::model::goal::moves::Move;
-use crate::model::goal::replies::Circumstances;
-use crate::model::goal::{Advisor, Ending, GoalEvent, Message, Outcome, Pause, Reason, Seat};
-use crate::model::{
-    CheckResult, CommitId, Cursor, Event, Evidence, Order, Phase, Stage, Task, WorkerEvent,
-};
+use crate::ledger::TaskEntry;
 use crate::ops::checks::OnFailure;
 use crate::ops::retire::rescue_prefix;
 use crate::ops::{Fleet, diff};
 use crate::system::lock::Lock;
-use crate::text::counted;
+use fleet_model::GoalMove;
+use fleet_model::goal::replies::ReplyContext;
+use fleet_model::goal::{
+    AdvisorState, GoalEnding, GoalEvent, GoalMessage, GoalOutcome, Pause, PauseReason, Seat,
+};
+use fleet_model::text::counted;
+use fleet_model::{
+    CheckResult, CommitId, Cursor, Event, Evidence, MergeStage, Phase, Task, TaskRequest,
+    WorkerEvent,
+};
 
 impl Fleet {
     /// Returns a refusal, if there is one.
-    pub(in crate::ops) fn make_move(&self, advisor: &Task, next: &Move) -> Result<Option<String>> {
+    pub(in crate::ops) fn make_move(
+        &self,
+        advisor: &Task,
+        next: &GoalMove,
+    ) -> Result<Option<String>> {
         let end =
-            |ending: Ending| self.update_goal(advisor, |_| Ok(vec![GoalEvent::Ended(ending)]));
+            |ending: GoalEnding| self.update_goal(advisor, |_| Ok(vec![GoalEvent::Ended(ending)]));
         let (goal, repo) = (goal_of(advisor), Repo::from(&advisor.spec.repo));
         let tip = match (next, repo.resolve(&goal.terms.branch.reference())?) {
-            (Move::End(ending), _) => return end(ending.clone()).map(|_| None),
+            (GoalMove::End(ending), _) => return end(ending.clone()).map(|_| None),
             (_, Some(tip)) if repo.is_ancestor(&goal.tip, &tip)? => tip,
             _ => {
                 let broken = format!(
                     "the branch {} no longer has {}, the work so far",
                     goal.terms.branch, goal.tip
                 );
-                return end(Outcome::InvariantViolated.because(broken)).map(|_| None);
+                return end(GoalOutcome::InvariantViolated.because(broken)).map(|_| None);
             }
         };
         let evidence = || {
@@ -41,51 +48,51 @@ impl Fleet {
             Ok::<_, Error>(vec![format!("{} is at {}, {size}", goal.terms.branch, tip.short())])
         };
         match next {
-            &Move::Hear { reply, is_outstanding } => {
+            &GoalMove::Hear { reply, is_outstanding } => {
                 let Event::Worker(_, WorkerEvent::TurnEnded { ending, .. }) =
                     self.ledger.event(reply)?
                 else {
                     return Err(missing(reply));
                 };
-                let around = Circumstances {
+                let around = ReplyContext {
                     is_outstanding,
                     evidence: evidence()?,
                     now: Timestamp::now(),
-                    words: &briefs::goal::retort,
+                    words: &briefs::goal::retry_reason,
                 };
                 self.update_goal(advisor, |goal| {
-                    Ok(if goal.advisor == Advisor::Replied(reply) {
-                        goal.hear(&ending, around)
+                    Ok(if goal.advisor == AdvisorState::Replied(reply) {
+                        goal.events_for_reply(&ending, around)
                     } else {
                         Vec::new()
                     })
                 })?;
             }
-            Move::Report { seat, rest, trouble } => {
+            GoalMove::Report { seat, rest, trouble } => {
                 let mut events =
-                    self.report(seat, goal.reported[seat], *rest, trouble.as_deref())?;
+                    self.implementer_report(seat, goal.reported[seat], *rest, trouble.as_deref())?;
                 events.push(GoalEvent::Reported { seat: seat.clone(), rest: *rest, tip });
                 self.update_goal(advisor, |_| Ok(events))?;
             }
-            Move::Deliver { seat, messages, is_new_job } => {
+            GoalMove::Deliver { seat, messages, is_new_job } => {
                 return self.deliver(advisor, seat, messages, *is_new_job, &tip);
             }
-            Move::Pause(why) => {
+            GoalMove::Pause(why) => {
                 let pause = Pause::new(
-                    Reason::TurnIncomplete,
+                    PauseReason::TurnIncomplete,
                     &format!("the advisor has stopped: {why}"),
                     evidence()?,
                     Timestamp::now(),
                 );
                 self.update_goal(advisor, |_| Ok(vec![GoalEvent::Paused(pause)]))?;
             }
-            Move::Conclude => self.conclude(advisor, tip)?,
-            Move::End(_) => {}
+            GoalMove::Conclude => self.conclude(advisor, tip)?,
+            GoalMove::End(_) => {}
         }
         Ok(None)
     }
 
-    pub(super) fn message(&self, id: Cursor) -> Result<Message> {
+    pub(super) fn goal_message(&self, id: Cursor) -> Result<GoalMessage> {
         match self.ledger.event(id)? {
             Event::Goal(GoalEvent::Said(message)) => Ok(message),
             _ => Err(missing(id)),
@@ -100,20 +107,20 @@ impl Fleet {
         is_new_job: bool,
         tip: &CommitId,
     ) -> Result<Option<String>> {
-        let (task, lock) = self.take(self.task(seat.task_name().as_str())?.id)?;
-        let messages = ids.iter().map(|id| self.message(*id)).collect::<Result<Vec<_>>>()?;
+        let (task, lock) = self.lock_task(self.find_task(seat.task_name().as_str())?.id)?;
+        let messages = ids.iter().map(|id| self.goal_message(*id)).collect::<Result<Vec<_>>>()?;
         let record = |events| {
             let delivered =
                 Event::Goal(GoalEvent::Delivered { seat: seat.clone(), messages: ids.into() });
-            self.ledger.enrol(vec![
-                (Enrolee::Known(task.id), events),
-                (Enrolee::Known(advisor.id), vec![delivered]),
+            self.ledger.register(vec![
+                (TaskEntry::Known(task.id), events),
+                (TaskEntry::Known(advisor.id), vec![delivered]),
             ])
         };
         if task.phase == Phase::Planned {
-            let order = Order {
+            let order = TaskRequest {
                 text: briefs::goal::mail(seat, &messages, true, false),
-                ..self.order_of(&task)?
+                ..self.request_of(&task)?
             };
             return record(vec![Event::Planned {
                 spec: Box::new(task.spec.clone()),
@@ -129,7 +136,9 @@ impl Fleet {
 
             briefs::goal::mail(seat, &messages, false, false) + "\n"
         } else {
-            let is_rebased = is_new_job && task.is_at_rest() && self.bring_up(&task, tip, &lock)?;
+            let is_rebased = is_new_job
+                && task.is_at_rest()
+                && self.fast_forward_implementer(&task, tip, &lock)?;
             events.extend(
                 is_new_job
                     .then_some(Event::Retried)
@@ -138,14 +147,14 @@ impl Fleet {
             );
             briefs::goal::instruction(seat, &messages, is_rebased)
         };
-        self.write_message(&task, task.next_message, &text)?;
-        events.push(Event::MessageQueued(task.next_message));
+        self.write_message(&task, task.messages.next, &text)?;
+        events.push(Event::MessageQueued(task.messages.next));
         record(events)?;
         self.ensure_worker(self.ledger.task(task.id)?, false, &lock).map(|_| None)
     }
 
     /// Only an implementer with nothing of its own left over moves on to the branch's tip.
-    fn bring_up(&self, task: &Task, tip: &CommitId, lock: &Lock) -> Result<bool> {
+    fn fast_forward_implementer(&self, task: &Task, tip: &CommitId, lock: &Lock) -> Result<bool> {
         let found = self.inspect_work(task)?;
         let Some(head) =
             found.head.as_ref().filter(|_| found.why_not_clean(&task.spec.branch).is_none())
@@ -155,7 +164,7 @@ impl Fleet {
         let advance =
             Advance { branch: task.spec.branch.clone(), from: head.clone(), to: tip.clone() };
         Ok(Repo::from(&task.spec.repo).is_ancestor(head, tip)?
-            && (head == tip || matches!(self.advance(advance, lock)?, Some(Stage::Merged(_)))))
+            && (head == tip || matches!(self.advance(advance, lock)?, Some(MergeStage::Merged(_)))))
     }
 
     /// Whatever it has changed after all is saved, and reaches no branch.
@@ -179,11 +188,12 @@ impl Fleet {
     }
 
     fn conclude(&self, advisor: &Task, tip: CommitId) -> Result<()> {
-        let _only_verifier = Lock::acquire(&self.dir(advisor).verify_lock())?;
+        let _only_verifier = Lock::acquire(&self.task_dir(advisor).verify_lock())?;
         let (spec, branch) = (&advisor.spec, &goal_of(advisor).terms.branch);
         self.reset_advisor(advisor, &tip)?;
         // What the work depends on may have changed since the folder was set up.
-        let to_set_up = Task { is_set_up: false, ..advisor.clone() };
+        let mut to_set_up = advisor.clone();
+        to_set_up.session.is_set_up = false;
         let checks = self.check_worktree(
             &to_set_up,
             &tip,
@@ -193,7 +203,7 @@ impl Fleet {
         let (rejection, place) =
             (CheckResult::failures(&checks), format!("{branch} at {}", tip.short()));
         let mut ending = match (&rejection, checks.len()) {
-            (Some(why), _) => Outcome::IntegrationFailed.because(format!("on {place}, {why}")),
+            (Some(why), _) => GoalOutcome::IntegrationFailed.because(format!("on {place}, {why}")),
             (None, _)
                 if diff::size_between(
                     &Repo::from(&spec.repo),
@@ -203,19 +213,19 @@ impl Fleet {
                 .files
                     == 0 =>
             {
-                Outcome::Done
+                GoalOutcome::Done
                     .because(format!("nothing was changed, so {branch} has no work to land"))
             }
             (None, 0) => {
-                Outcome::Done.because(format!("the work is on {place}, with no checks to run"))
+                GoalOutcome::Done.because(format!("the work is on {place}, with no checks to run"))
             }
-            (None, count) => Outcome::Done.because(format!(
+            (None, count) => GoalOutcome::Done.because(format!(
                 "the work is on {place}, and has passed {}",
                 counted(count, "check")
             )),
         };
-        for view in
-            self.views(self.seats(advisor)?.into_iter().skip(1).map(|(_, task)| task).collect())?
+        for view in self
+            .views(self.seat_tasks(advisor)?.into_iter().skip(1).map(|(_, task)| task).collect())?
         {
             if let Some(head) = &view.head
                 && !Repo::from(&spec.repo).is_ancestor(head, &tip)?
@@ -229,8 +239,8 @@ impl Fleet {
         // The operator may have spoken while the checks ran.
         self.update_goal(advisor, |goal| {
             let is_over = is_same
-                && goal.advisor == Advisor::Finished
-                && !goal.mail.iter().any(|letter| letter.wakes);
+                && goal.advisor == AdvisorState::Finished
+                && !goal.mail.iter().any(|pending| pending.wakes);
             Ok(Vec::from_iter(is_over.then_some(GoalEvent::Ended(ending))))
         })
         .map(drop)

@@ -5,22 +5,22 @@ use jiff::Timestamp;
 use super::goal_of;
 use crate::briefs;
 use crate::error::{Code, Error, Result};
-use crate::model::goal::{Goal, GoalEvent, Message, Outcome, Party, Pause, Seat, listed};
-use crate::model::{Cursor, Task};
 use crate::ops::Fleet;
+use fleet_model::goal::{Goal, GoalEvent, GoalMessage, GoalOutcome, Pause, Seat, Sender, listed};
+use fleet_model::{Cursor, Task};
 
 impl Fleet {
     /// With no seat named, everyone is told.
     pub fn tell_seats(&self, names: &[String], text: &str) -> Result<Task> {
-        self.operate(|goal| self.word(goal, names, text))
+        self.operate(|goal| self.message_events(goal, names, text))
     }
 
     /// The text of one of the operator's own messages.
     pub fn operators_message(&self, id: Cursor) -> Result<String> {
         let found = self
-            .audit(&self.advisor()?)?
+            .audit(&self.current_advisor()?)?
             .into_iter()
-            .find(|it| it.id == id && it.from == Party::Operator);
+            .find(|it| it.id == id && it.from == Sender::Operator);
         found.map(|it| it.text).ok_or_else(|| {
             Error::new(Code::BadInput, format!("you sent the goal no message {id}"))
                 .hint("`fleet goal audit` lists them")
@@ -41,7 +41,9 @@ impl Fleet {
                     .then(|| GoalEvent::to_advisor(briefs::goal::continued(pause.reason), false)),
             );
             events.extend(
-                text.map(|text| self.word(goal, names, text)).transpose()?.unwrap_or_default(),
+                text.map(|text| self.message_events(goal, names, text))
+                    .transpose()?
+                    .unwrap_or_default(),
             );
             Ok(events)
         })
@@ -57,23 +59,23 @@ impl Fleet {
     }
 
     pub fn abort_goal(&self) -> Result<Task> {
-        self.wind_up(&self.operate(|_| {
-            Ok(vec![GoalEvent::Ended(Outcome::Aborted.because("the operator ended it"))])
+        self.end_workers(&self.operate(|_| {
+            Ok(vec![GoalEvent::Ended(GoalOutcome::Aborted.because("the operator ended it"))])
         })?)
     }
 
     /// A withheld message is passed on by giving the advisor all of its text.
-    fn word(&self, goal: &Goal, names: &[String], text: &str) -> Result<Vec<GoalEvent>> {
+    fn message_events(&self, goal: &Goal, names: &[String], text: &str) -> Result<Vec<GoalEvent>> {
         let mut to = goal.seats();
-        if let Some(name) = names.iter().find(|name| !to.iter().any(|seat| seat.answers_to(name))) {
+        if let Some(name) = names.iter().find(|name| !to.iter().any(|seat| seat.is_named(name))) {
             return Err(Error::new(Code::UnknownSeat, format!("the goal has no seat {name:?}"))
                 .hint(format!("its seats are {}", listed(&to))));
         }
-        to.retain(|seat| names.is_empty() || names.iter().any(|name| seat.answers_to(name)));
+        to.retain(|seat| names.is_empty() || names.iter().any(|name| seat.is_named(name)));
         let mut events = Vec::new();
         for secret in goal.secrets.iter().filter(|_| to.contains(&Seat::advisor())) {
             events.extend(
-                text.contains(self.message(secret.message)?.text.trim())
+                text.contains(self.goal_message(secret.message)?.text.trim())
                     .then_some(GoalEvent::PassedOn(secret.message)),
             );
         }
@@ -88,8 +90,8 @@ impl Fleet {
         );
         events.insert(
             0,
-            GoalEvent::Said(Message {
-                from: Party::Operator,
+            GoalEvent::Said(GoalMessage {
+                from: Sender::Operator,
                 to,
                 text: text.into(),
                 can_wait: false,
@@ -101,7 +103,7 @@ impl Fleet {
     fn operate(&self, decide: impl FnOnce(&Goal) -> Result<Vec<GoalEvent>>) -> Result<Task> {
         crate::ops::refuse_workers("act for the operator")?;
         let mut was_live = false;
-        let advisor = self.update_goal(&self.advisor()?, |goal| {
+        let advisor = self.update_goal(&self.current_advisor()?, |goal| {
             was_live = true;
             decide(goal)
         })?;

@@ -3,27 +3,28 @@
 use crate::briefs::goal::{Observed, observed};
 use crate::error::Result;
 use crate::git::Repo;
-use crate::model::goal::{GoalEvent, Message, Party, Seat};
-use crate::model::{CheckResult, Cursor, Ending, Event, Repair, WorkerEvent};
 use crate::ops::{Fleet, diff};
-use crate::text::counted;
+use fleet_model::goal::{GoalEvent, GoalMessage, Seat, Sender};
+use fleet_model::text::counted;
+use fleet_model::{CheckResult, Cursor, Event, Repair, TurnEnding, WorkerEvent};
 
 impl Fleet {
-    pub(super) fn report(
+    pub(super) fn implementer_report(
         &self,
         seat: &Seat,
         last_rest: Cursor,
         rest: Cursor,
         trouble: Option<&str>,
     ) -> Result<Vec<GoalEvent>> {
-        let view = self.view(self.task(seat.task_name().as_str())?)?;
+        let view = self.view(self.find_task(seat.task_name().as_str())?)?;
         let (task, repo) = (&view.task, Repo::from(&view.task.spec.repo));
         let (mut replies, mut repairs) = (Vec::new(), 0);
         for event in self.ledger.between(task.id, last_rest, rest)? {
             match event {
-                Event::Worker(_, WorkerEvent::TurnEnded { ending: Ending::Replied(reply), .. }) => {
-                    replies.push(reply)
-                }
+                Event::Worker(
+                    _,
+                    WorkerEvent::TurnEnded { ending: TurnEnding::Replied(reply), .. },
+                ) => replies.push(reply),
                 Event::SentBack { repair, .. } if repair != Repair::Reminder => repairs += 1,
                 _ => {}
             }
@@ -39,7 +40,7 @@ impl Fleet {
             Some((before, after)) => diff::size_between(&repo, &before, after),
             None => diff::size(&view),
         };
-        let fate = match (task.is_merged(), trouble) {
+        let outcome = match (task.is_merged(), trouble) {
             (true, _) if has_commits => format!("It is {}.", task.summary()),
             (true, _) => "It made no commit, so there was nothing to merge.".into(),
             (false, Some(why)) => {
@@ -73,11 +74,11 @@ impl Fleet {
                 .and_then(|it| it.end.as_ref())
                 .map(|end| format!("{}: {}", end.judgement, end.summary)),
             repairs: (repairs > 0).then(|| counted(repairs, "time")),
-            fate,
+            outcome,
         };
         let said = |text| {
-            GoalEvent::Said(Message {
-                from: Party::Seat(seat.clone()),
+            GoalEvent::Said(GoalMessage {
+                from: Sender::Seat(seat.clone()),
                 to: vec![Seat::advisor()],
                 text,
                 can_wait: false,

@@ -8,21 +8,23 @@ use super::goal_of;
 use crate::config::plan::Item;
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
-use crate::ledger::Enrolee;
-use crate::model::goal::{GoalEvent, Seat, Terms};
-use crate::model::{Branch, Choices, Course, Cursor, Event, Order, Source, Task, TaskId};
+use crate::ledger::TaskEntry;
 use crate::ops::Fleet;
 use crate::ops::routing::Router;
-use crate::ops::run::DriverSeat;
+use crate::ops::run::RunLock;
 use crate::system::files;
-use crate::text::one_line;
+use fleet_model::goal::{GoalEvent, GoalTerms, Seat};
+use fleet_model::text::one_line;
+use fleet_model::{
+    Branch, Choices, Cursor, Event, RunSettings, Task, TaskId, TaskRequest, TaskSource,
+};
 
 const MOST_IMPLEMENTERS: usize = 16;
 /// For builds, logs and the agents' records.
 const SPARE_DISK: u64 = 512 << 20;
 const WORDS_IN_BRANCH: usize = 5;
 
-pub struct Wish {
+pub struct GoalOptions {
     pub text: String,
     pub advisor: Option<String>,
     /// With none, one of the default agent.
@@ -39,7 +41,7 @@ pub struct Wish {
 }
 
 /// Each seat's task as it will be, the advisor's first, and the events that make it so.
-pub struct Blueprint {
+pub struct GoalPlan {
     pub seats: Vec<(Seat, Task, Vec<Event>)>,
     /// What is left of the last goal.
     predecessors: Vec<Task>,
@@ -47,109 +49,109 @@ pub struct Blueprint {
 
 impl Fleet {
     /// Changes nothing.
-    pub fn design_goal(&self, wish: Wish) -> Result<Blueprint> {
-        if wish.implementers.len() > MOST_IMPLEMENTERS {
+    pub fn plan_goal(&self, request: GoalOptions) -> Result<GoalPlan> {
+        if request.implementers.len() > MOST_IMPLEMENTERS {
             let problem = format!(
                 "{} implementers were named, and a goal has at most {MOST_IMPLEMENTERS}",
-                wish.implementers.len()
+                request.implementers.len()
             );
             return Err(Error::new(Code::TooMany, problem)
                 .hint("for many tasks that are known beforehand, write a plan"));
         }
-        self.fix_project()?;
+        self.freeze_project_settings()?;
         let (predecessors, config) = (self.predecessors()?, self.config()?);
-        let agents = if wish.implementers.is_empty() {
+        let agents = if request.implementers.is_empty() {
             vec![None]
         } else {
-            wish.implementers.into_iter().map(Some).collect()
+            request.implementers.into_iter().map(Some).collect()
         };
         let implementers: Vec<_> = (1..=agents.len()).map(Seat::implementer).collect();
-        let branch = match wish.branch {
-            Some(branch) => self.ensure_new(&branch).map(|()| branch)?,
-            None => self.branch_for(&wish.text)?,
+        let branch = match request.branch {
+            Some(branch) => self.ensure_new_branch(&branch).map(|()| branch)?,
+            None => self.branch_for(&request.text)?,
         };
-        let reviewer = Choices { agent: wish.reviewer, ..Choices::default() };
-        let course = Course {
+        let reviewer = Choices { agent: request.reviewer, ..Choices::default() };
+        let settings = RunSettings {
             review: reviewer.agent.is_some(),
             reviewer,
-            ..Course::new(Source::Goal, branch.clone())
+            ..RunSettings::new(TaskSource::Goal, branch.clone())
         };
         let seats: Vec<_> = [Seat::advisor()].into_iter().chain(implementers.clone()).collect();
         let item = |(seat, agent): (&Seat, Option<String>)| {
             let (name, text) = (
                 seat.task_name(),
-                if seat.is_advisor() { wish.text.clone() } else { String::new() },
+                if seat.is_advisor() { request.text.clone() } else { String::new() },
             );
             let choices = Choices { agent, ..Choices::default() };
-            let order = Order {
+            let order = TaskRequest {
                 name: name.to_string(),
                 text,
                 choices,
-                base: wish.base.clone(),
-                checks: wish.checks.clone(),
+                base: request.base.clone(),
+                checks: request.checks.clone(),
                 no_commit: true,
-                ..Order::default()
+                ..TaskRequest::default()
             };
-            Item { name, order, course: course.clone(), origin: format!("the {seat}") }
+            Item { name, order, settings: settings.clone(), origin: format!("the {seat}") }
         };
         let items: Vec<_> =
-            seats.iter().zip([wish.advisor].into_iter().chain(agents)).map(item).collect();
-        let specs = self.forecast(&items, &config)?;
-        if course.review {
-            self.foresee(
-                &Router::for_review(self.users_config()?, &specs[1], &course.reviewer)?,
+            seats.iter().zip([request.advisor].into_iter().chain(agents)).map(item).collect();
+        let specs = self.preview_specs(&items, &config)?;
+        if settings.review {
+            self.preview_routes(
+                &Router::for_review(self.users_config()?, &specs[1], &settings.reviewer)?,
                 1,
             )?;
         }
-        if !wish.ignores_disk {
+        if !request.ignores_disk {
             // A merge and a review each take a checkout too.
             self.ensure_room(
                 (seats.len() as u64 + 2) * self.repo()?.bytes_in(&specs[0].base)? + SPARE_DISK,
             )?;
         }
-        let deadline = wish.time.and_then(|time| Timestamp::now().checked_add(time).ok());
-        let (title, base) = (one_line(&wish.text, 200), specs[0].base.clone());
-        let terms = Terms {
+        let deadline = request.time.and_then(|time| Timestamp::now().checked_add(time).ok());
+        let (title, base) = (one_line(&request.text, 200), specs[0].base.clone());
+        let terms = GoalTerms {
             title,
             branch: branch.clone(),
             base,
             implementers,
-            rounds: wish.rounds,
+            rounds: request.rounds,
             deadline,
-            relay: wish.relay,
+            relay: request.relay,
         };
         let begun: Vec<_> = [GoalEvent::Begun(terms)]
             .into_iter()
-            .chain(wish.checkpoint.map(GoalEvent::Armed))
+            .chain(request.checkpoint.map(GoalEvent::Armed))
             .map(Event::Goal)
             .collect();
-        let mut blueprint = Blueprint { seats: Vec::new(), predecessors };
-        for ((seat, Item { name, order, course, .. }), spec) in
+        let mut goal_plan = GoalPlan { seats: Vec::new(), predecessors };
+        for ((seat, Item { name, order, settings, .. }), spec) in
             seats.into_iter().zip(items).zip(specs)
         {
-            if !blueprint.predecessors.iter().any(|task| *task.name() == name) {
+            if !goal_plan.predecessors.iter().any(|task| *task.name() == name) {
                 self.ledger.ensure_free(&spec.repo.git_dir, &name)?;
             }
             let planned = Event::Planned {
                 spec: Box::new(spec.clone()),
-                order: Box::new(Order { base: Some(branch.reference()), ..order }),
+                order: Box::new(TaskRequest { base: Some(branch.reference()), ..order }),
             };
             let events = if seat.is_advisor() {
                 [&begun[..], &[planned]].concat()
             } else {
-                vec![Event::Enrolled(Box::new(course)), planned]
+                vec![Event::Enrolled(Box::new(settings)), planned]
             };
             let mut task = Task::planned(TaskId::default(), spec, Timestamp::now());
             events.iter().for_each(|event| task.apply(event, Cursor::default(), Timestamp::now()));
-            blueprint.seats.push((seat, task, events));
+            goal_plan.seats.push((seat, task, events));
         }
-        Ok(blueprint)
+        Ok(goal_plan)
     }
 
     pub fn begin_goal(
         &self,
-        Blueprint { seats, predecessors }: Blueprint,
-        _held: &DriverSeat,
+        GoalPlan { seats, predecessors }: GoalPlan,
+        _held: &RunLock,
     ) -> Result<()> {
         for task in &predecessors {
             self.retire(task, !task.spec.has_branch())?;
@@ -162,14 +164,14 @@ impl Fleet {
                 ));
             }
         }
-        let Terms { branch, base, .. } = &goal_of(&seats[0].1).terms;
+        let GoalTerms { branch, base, .. } = &goal_of(&seats[0].1).terms;
         let repo = Repo::from(&seats[0].1.spec.repo);
         repo.keep(&branch.reference(), base)?;
         let entries = seats
             .iter()
-            .map(|(_, task, events)| (Enrolee::New(Box::new(task.spec.clone())), events.clone()));
+            .map(|(_, task, events)| (TaskEntry::New(Box::new(task.spec.clone())), events.clone()));
         self.ledger
-            .enrol(entries.collect())
+            .register(entries.collect())
             .inspect_err(|_| drop(repo.delete_branch_at(branch, base)))
             .map(drop)
     }
@@ -183,9 +185,13 @@ impl Fleet {
             );
             return Err(error.hint("see `fleet goal status`; `fleet goal resume` continues one with no driver, and `fleet goal abort` ends it"));
         }
-        let mut tasks = self.tasks(&[], false)?;
+        let mut tasks = self.find_tasks(&[], false)?;
         tasks.retain(Task::is_of_goal);
-        for view in self.assess(tasks.clone())?.iter().filter(|view| view.task.spec.has_branch()) {
+        for view in self
+            .with_retire_refusals(tasks.clone())?
+            .iter()
+            .filter(|view| view.task.spec.has_branch())
+        {
             if let (Some(why), name) = (&view.refusal, view.task.name()) {
                 let error = Error::new(
                     Code::Busy,

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Result};
 use crate::git::{Advance, Advanced, Repo, UserCheckout};
-use crate::model::Stage;
 use crate::ops::{Fleet, own_path};
 use crate::system::lock::Lock;
-use crate::text::one_line;
+use fleet_model::MergeStage;
+use fleet_model::text::one_line;
 
 /// How often the checkout is looked for again because the user switched branch.
 const TRIES: usize = 3;
@@ -28,7 +28,11 @@ struct Job {
 
 impl Fleet {
     /// `None` if the branch is no longer where the merge was made from. The process holds `lock` until it is done.
-    pub(in crate::ops) fn advance(&self, advance: Advance, lock: &Lock) -> Result<Option<Stage>> {
+    pub(in crate::ops) fn advance(
+        &self,
+        advance: Advance,
+        lock: &Lock,
+    ) -> Result<Option<MergeStage>> {
         let (repo, main) = (self.repo()?, self.main_checkout()?.clone());
         let repo_lock = self.ledger.dir.repo_lock(&self.repo_paths()?);
         let job = Job { advance, git_dir: repo.git_dir.clone(), main, repo_lock };
@@ -49,7 +53,7 @@ impl Fleet {
             }
         }
         if has_moved {
-            return Ok(Some(Stage::Merged(to.clone())));
+            return Ok(Some(MergeStage::Merged(to.clone())));
         }
         let said = String::from_utf8_lossy(&ended.stdout);
         let why = if said.is_empty() {
@@ -57,7 +61,7 @@ impl Fleet {
         } else {
             one_line(&said, 800)
         };
-        Ok((self.tip_of(branch)? == *from).then_some(Stage::MergeObstructed(why)))
+        Ok((self.tip_of(branch)? == *from).then_some(MergeStage::MergeObstructed(why)))
     }
 }
 

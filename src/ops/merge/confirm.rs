@@ -5,8 +5,8 @@ use std::collections::HashMap;
 
 use crate::error::Result;
 use crate::git::{Presence, Repo};
-use crate::model::{Branch, CommitId, Event, Merge, Stage, Task, TaskId};
 use crate::ops::Fleet;
+use fleet_model::{Branch, CommitId, Event, Merge, MergeStage, Task, TaskId};
 
 /// For each merge's commit, the target's tip when this command last looked for it.
 #[derive(Default)]
@@ -18,9 +18,12 @@ impl Fleet {
         let mut by_target: HashMap<_, Vec<&mut Task>> = HashMap::new();
         for task in &mut tasks {
             // A pull request is merged on the remote, and a goal watches its own branch.
-            let is_local = task.pull.is_none() && !task.is_implementer();
-            if let Some(landing) =
-                task.landing.as_ref().filter(|it| is_local && matches!(it.stage, Stage::Merged(_)))
+            let is_local = task.remote.pr.is_none() && !task.is_implementer();
+            if let Some(landing) = task
+                .merging
+                .landing
+                .as_ref()
+                .filter(|it| is_local && matches!(it.stage, MergeStage::Merged(_)))
             {
                 by_target
                     .entry((task.spec.repo.git_dir.clone(), landing.into.clone()))
@@ -43,7 +46,7 @@ impl Fleet {
 
     /// Also for merges from before the task's latest follow-up.
     pub(super) fn confirm_merges_into(&self, mut task: Task, into: &Branch) -> Result<Task> {
-        if task.pull.is_none() && !task.merges.is_empty() {
+        if task.remote.pr.is_none() && !task.merging.merges.is_empty() {
             self.confirm(&Repo::from(&task.spec.repo), into, &mut [&mut task])?;
         }
         Ok(task)
@@ -68,11 +71,13 @@ impl Fleet {
             let new_head =
                 tips.get(&task.spec.branch).filter(|head| task.landing_at(Some(head)).is_none());
             if let Some(head) = new_head
-                && task.landing.as_ref().is_some_and(|it| it.into == *into)
+                && task.merging.landing.as_ref().is_some_and(|it| it.into == *into)
                 && !repo.is_ancestor(head, &tip)?
             {
                 let events = |now: &Task| {
-                    Ok(Vec::from_iter((now.landing == task.landing).then_some(Event::BranchMoved)))
+                    Ok(Vec::from_iter(
+                        (now.merging.landing == task.merging.landing).then_some(Event::BranchMoved),
+                    ))
                 };
                 **task = self.ledger.update(task.id, events)?;
             }
@@ -97,7 +102,9 @@ impl Fleet {
                     && !merge.is_redone
                     && seen.get(&(task.id, merge.commit.clone())) != Some(tip)
             };
-            due.extend(task.merges.iter().filter(is_due).map(|merge| (index, merge.clone())));
+            due.extend(
+                task.merging.merges.iter().filter(is_due).map(|merge| (index, merge.clone())),
+            );
         }
         if due.is_empty() {
             return Ok(());

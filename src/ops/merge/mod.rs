@@ -11,10 +11,10 @@ use super::{Fleet, View};
 use crate::error::Result;
 use crate::git::{Advance, Repo};
 use crate::home;
-use crate::model::{Branch, CommitId, Event, Landing, Stage, Task};
 use crate::system::lock::Lock;
 use crate::system::{files, processes};
 pub(super) use confirm::Seen;
+use fleet_model::{Branch, CommitId, Event, Landing, MergeStage, Task};
 use trial::Trial;
 
 /// How often a merge is made anew because the target moved during its checks.
@@ -58,7 +58,7 @@ impl Fleet {
                 )?,
                 None => self.merge(&task, request)?,
             };
-            self.post_or_warn(&view.task);
+            self.update_ticket_or_warn(&view.task);
             report(&view);
             views.push(view);
         }
@@ -68,14 +68,17 @@ impl Fleet {
     pub(super) fn merge(&self, task: &Task, request: &MergeRequest) -> Result<View> {
         super::refuse_workers("ship or merge work")?;
         let waiting = |what| format!("{}: waiting for {what}", task.name());
-        let _queue = self
-            .lock_or_say(&self.ledger.dir.merge_lock(&task.spec.repo), waiting("another merge"))?;
-        let lock = self.lock_or_say(&self.dir(task).verify_lock(), waiting("its verify"))?;
+        let _queue = self.lock_with_notice(
+            &self.ledger.dir.merge_lock(&task.spec.repo),
+            waiting("another merge"),
+        )?;
+        let lock =
+            self.lock_with_notice(&self.task_dir(task).verify_lock(), waiting("its verify"))?;
         let into = self.target_of(task, request.into.as_ref())?;
         let view = self.view(self.confirm_merges_into(self.recover_merge(task, &lock)?, &into)?)?;
         let task = &view.task;
         if task.is_merged_at(view.head.as_ref())
-            && task.landing.as_ref().is_some_and(|it| it.into == into)
+            && task.merging.landing.as_ref().is_some_and(|it| it.into == into)
         {
             self.say(format!("{}: it is merged already, so there is nothing to do", task.name()));
             return Ok(view);
@@ -83,9 +86,9 @@ impl Fleet {
         let (Some(head), None) = (&view.head, why_not_merge(&view, &into)) else {
             return Ok(View { refusal: why_not_merge(&view, &into), ..view });
         };
-        let course = task.course.as_ref();
+        let settings = task.run.settings.as_ref();
         // A run's terms are fixed on purpose, so that its user may switch branch.
-        if course.is_none() {
+        if settings.is_none() {
             self.warn_of_new_checks(task);
         }
         // A run's target counts as named only for a task that was asked to start from somewhere else.
@@ -95,14 +98,14 @@ impl Fleet {
             task,
             head,
             into: &into,
-            squash: request.squash || course.is_some_and(|course| course.squash),
+            squash: request.squash || settings.is_some_and(|settings| settings.squash),
             accepts_others: request.into.is_some()
-                || (has_other_base && course.is_some_and(|it| it.is_target_named)),
+                || (has_other_base && settings.is_some_and(|it| it.is_target_named)),
             lock: &lock,
         };
         let attempted = attempt.run();
         let task = self.recover_merge(task, &lock)?;
-        match (attempted?, &task.landing) {
+        match (attempted?, &task.merging.landing) {
             (Some(refusal), _) => self.refuse(task, refusal),
             (None, None) => {
                 self.refuse(task, "its worker or its terms changed, so the merge was called off")
@@ -115,19 +118,19 @@ impl Fleet {
         if !task.is_merging() {
             return Ok(None);
         }
-        let lock = Lock::try_acquire(&self.dir(task).verify_lock())?;
+        let lock = Lock::try_acquire(&self.task_dir(task).verify_lock())?;
         lock.map(|lock| self.recover_merge(task, &lock)).transpose()
     }
 
     /// Since the caller holds the task's verify lock, a merge that is under way is dead.
     fn recover_merge(&self, task: &Task, _held: &Lock) -> Result<Task> {
         let task = self.ledger.task(task.id)?;
-        let Some(landing) = task.landing.as_ref().filter(|it| it.is_under_way()) else {
+        let Some(landing) = task.merging.landing.as_ref().filter(|it| it.is_under_way()) else {
             return Ok(task);
         };
-        processes::end_owned_by(&self.dir(&task).checks());
+        processes::end_owned_by(&self.task_dir(&task).checks());
         self.discard_scratch(&task)?;
-        let Stage::MergeTested(commit) = &landing.stage else {
+        let MergeStage::MergeTested(commit) = &landing.stage else {
             return self.ledger.record(task.id, Event::MergeCalledOff);
         };
         let (repo, into) = (Repo::from(&task.spec.repo), &landing.into);
@@ -140,14 +143,14 @@ impl Fleet {
                 advance.recover(&checkout, has_moved, &self.replaced_files(&task)?)?;
             }
         }
-        let merged = Landing { stage: Stage::Merged(commit.clone()), ..landing.clone() };
+        let merged = Landing { stage: MergeStage::Merged(commit.clone()), ..landing.clone() };
         self.ledger
             .record(task.id, if has_moved { Event::Landing(merged) } else { Event::MergeCalledOff })
     }
 
     fn discard_scratch(&self, task: &Task) -> Result<()> {
         let dir = home::merge_scratch(&task.spec.worktree, task.id);
-        files::remove_tree(&home::relocation_store(&self.dir(task).scratch(), &dir))?;
+        files::remove_tree(&home::relocation_store(&self.task_dir(task).scratch(), &dir))?;
         self.discard_checkout(&task.spec.repo, &dir)
     }
 }
@@ -162,24 +165,24 @@ impl Attempt<'_> {
                 Ok(plan) => plan,
                 Err(refusal) => return Ok(Some(refusal)),
             };
-            if !self.record(Stage::MergeBegun)? {
+            if !self.record(MergeStage::MergeBegun)? {
                 return Ok(None);
             }
             let stage =
                 Trial { fleet, task, head, into, tip: &tip, squash: self.squash, plan }.run();
             fleet.discard_scratch(task)?;
             let stage = match stage? {
-                Stage::MergeTested(commit)
-                    if self.record(Stage::MergeTested(commit.clone()))? =>
+                MergeStage::MergeTested(commit)
+                    if self.record(MergeStage::MergeTested(commit.clone()))? =>
                 {
                     fleet.advance(
                         Advance { branch: into.clone(), from: tip, to: commit },
                         self.lock,
                     )?
                 }
-                Stage::MergeTested(_) => return Ok(None),
+                MergeStage::MergeTested(_) => return Ok(None),
                 // The checks have run on a tip that the target has since left.
-                Stage::Merged(_) if fleet.tip_of(into)? != tip => None,
+                MergeStage::Merged(_) if fleet.tip_of(into)? != tip => None,
                 stage => Some(stage),
             };
             match stage {
@@ -188,15 +191,16 @@ impl Attempt<'_> {
                     .say(format!("{}: {into} has moved, so the merge is made again", task.name())),
             }
         }
-        self.record(Stage::MergeObstructed(format!("it moved during each of {TRIES} tries")))
+        self.record(MergeStage::MergeObstructed(format!("it moved during each of {TRIES} tries")))
             .map(|_| None)
     }
 
     /// Returns whether the merge is still under way. New work or new terms call it off.
-    fn record(&self, stage: Stage) -> Result<bool> {
+    fn record(&self, stage: MergeStage) -> Result<bool> {
         let landing = Landing { head: self.head.clone(), into: self.into.clone(), stage };
         let is_unchanged = |now: &Task| {
-            now.spec.terms() == self.task.spec.terms() && now.next_message == self.task.next_message
+            now.spec.terms() == self.task.spec.terms()
+                && now.messages.next == self.task.messages.next
         };
         let events =
             |now: &Task| Ok(Vec::from_iter(is_unchanged(now).then_some(Event::Landing(landing))));
@@ -219,7 +223,7 @@ pub(super) fn why_unfinished(view: &View) -> Option<String> {
     let task = &view.task;
     if task.live_goal().is_some() {
         Some("its goal has not ended".into())
-    } else if let (Some(message), None) = (task.queue.first(), task.retirement()) {
+    } else if let (Some(message), None) = (task.messages.queue.first(), task.retirement()) {
         task.why_not_idle().or(Some(format!("{} has not been delivered", message.file_name())))
     } else {
         task.why_not_idle().or_else(|| view.why_unproven())

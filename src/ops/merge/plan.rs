@@ -6,9 +6,9 @@ use super::Attempt;
 use super::stand_in::Sides;
 use crate::error::Result;
 use crate::git::{Presence, Range, Repo};
-use crate::model::{Branch, Check, CommitId, Merge, Task, TaskName, add_new};
 use crate::ops::Fleet;
-use crate::text::{counted, some_of};
+use fleet_model::text::{counted, some_of};
+use fleet_model::{Branch, Check, CommitId, Merge, Task, TaskName, add_new};
 
 pub(super) struct MergePlan {
     /// The task's own first.
@@ -120,7 +120,8 @@ impl Fleet {
                 continue;
             }
             let Ok(other) = self.ledger.task(id) else { continue };
-            let Some(merge) = other.merges.iter().find(|merge| merge.commit == *commit).cloned()
+            let Some(merge) =
+                other.merging.merges.iter().find(|merge| merge.commit == *commit).cloned()
             else {
                 continue;
             };
@@ -143,8 +144,8 @@ impl Fleet {
             let current = related.iter().filter(|it| !it.merge.is_redone && it.merge.into == *into);
             current.filter(|it| it.presence.is_whole() == is_whole).map(|it| it.task.id).collect()
         };
-        let standing = &owners(true) - &owners(false);
-        related.retain(|it| !it.merge.is_redone || !standing.contains(&it.task.id));
+        let status = &owners(true) - &owners(false);
+        related.retain(|it| !it.merge.is_redone || !status.contains(&it.task.id));
         Ok(related)
     }
 

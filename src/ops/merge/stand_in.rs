@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use super::plan::Related;
 use crate::error::Result;
 use crate::git::{Presence, Range, Repo};
-use crate::model::{Branch, CommitId, Task, add_new};
+use fleet_model::{Branch, CommitId, Task, add_new};
 
 /// What is to be merged, and into what.
 pub(super) struct Sides<'a> {

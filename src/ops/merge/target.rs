@@ -1,13 +1,13 @@
 //! Which branch a task's work goes to.
 
 use crate::error::{Code, Error, Result};
-use crate::model::{Branch, CommitId, Task, TaskId};
 use crate::ops::Fleet;
+use fleet_model::{Branch, CommitId, Task, TaskId};
 
 impl Fleet {
     /// The named branch, else its run's, else the one that it came from, else the caller's.
     pub(in crate::ops) fn target_of(&self, task: &Task, named: Option<&Branch>) -> Result<Branch> {
-        let known = named.or(task.course.as_ref().map(|course| &course.into)).cloned();
+        let known = named.or(task.run.settings.as_ref().map(|settings| &settings.into)).cloned();
         let into = match known.map_or_else(|| self.live_origin(task), |into| Ok(Some(into)))? {
             Some(into) => into,
             None => self.callers_branch()?,
@@ -21,7 +21,7 @@ impl Fleet {
         let Some(parent) = self.parent_of(task)? else {
             return Ok(task.origin().and_then(Branch::of));
         };
-        match parent.merges.last() {
+        match parent.merging.merges.last() {
             Some(merge) if !merge.is_undone => self.onward_from(merge.into.clone(), &parent),
             None if parent.retirement().is_none() => Ok(Some(parent.spec.branch)),
             _ => self.target_of(&parent, None).map(Some),

@@ -5,10 +5,10 @@ use crate::config::Generated;
 use crate::error::Result;
 use crate::git::{Checkout, Repo};
 use crate::home;
-use crate::model::{Branch, Check, CheckResult, CommitId, Stage, Task};
 use crate::ops::Fleet;
 use crate::ops::checks::{OnFailure, Shell};
-use crate::text::{one_line, plain};
+use fleet_model::text::{one_line, plain};
+use fleet_model::{Branch, Check, CheckResult, CommitId, MergeStage, Task};
 
 pub struct Trial<'a> {
     pub fleet: &'a Fleet,
@@ -22,16 +22,21 @@ pub struct Trial<'a> {
 
 impl Trial<'_> {
     /// `Merged` means that the target has the work already, and passes the checks as it is.
-    pub fn run(&self) -> Result<Stage> {
+    pub fn run(&self) -> Result<MergeStage> {
         let Self { fleet, task, head, tip, .. } = *self;
         let is_there = self.plan.is_there;
         if is_there && (*head == task.job_start().base || self.plan.checks.is_empty()) {
-            return Ok(Stage::Merged(tip.clone()));
+            return Ok(MergeStage::Merged(tip.clone()));
         }
         let dir = home::merge_scratch(&task.spec.worktree, task.id);
         fleet.discard_scratch(task)?;
         let start = if is_there { tip } else { &self.plan.stand_in };
-        fleet.add_scratch(&fleet.worktree_source()?, &dir, start, &fleet.dir(task).checks())?;
+        fleet.add_scratch(
+            &fleet.worktree_source()?,
+            &dir,
+            start,
+            &fleet.task_dir(task).checks(),
+        )?;
         let (scratch, shell) = (Checkout(&dir), fleet.shell_for(task, &dir)?);
         let conflicts = if is_there { Vec::new() } else { self.merge_in(&scratch)? };
         if !conflicts.is_empty()
@@ -60,13 +65,16 @@ impl Trial<'_> {
             fleet.mend_shared_settings(&task.spec.repo)?;
         }
         if !self.plan.checks.is_empty() {
-            shell.restore(&commit, &scratch.dirt()?.changed.into_keys().collect::<Vec<_>>())?;
+            shell.restore(
+                &commit,
+                &scratch.uncommitted_files()?.changed.into_keys().collect::<Vec<_>>(),
+            )?;
         }
         let checks =
             fleet.run_checks(task, &dir, &self.plan.checks, &commit, OnFailure::RunAgain)?;
         Ok(match checks.iter().all(CheckResult::passed) {
-            true if commit == *tip => Stage::Merged(commit),
-            true => Stage::MergeTested(commit),
+            true if commit == *tip => MergeStage::Merged(commit),
+            true => MergeStage::MergeTested(commit),
             false => self.failed(checks),
         })
     }
@@ -81,12 +89,12 @@ impl Trial<'_> {
     }
 
     /// Has the project's commands write the files in conflict. Returns why the merge cannot go on.
-    fn regenerate(&self, shell: &Shell, conflicts: Vec<String>) -> Result<Option<Stage>> {
+    fn regenerate(&self, shell: &Shell, conflicts: Vec<String>) -> Result<Option<MergeStage>> {
         let (scratch, generated) = (Checkout(shell.dir), self.fleet.config()?.generated);
         let conflicted = |files: Vec<String>| {
             let with =
                 Repo::from(&self.task.spec.repo).tasks_merged_since(self.head, self.tip, &files)?;
-            Ok(Some(Stage::Conflicted { with, files }))
+            Ok(Some(MergeStage::Conflicted { with, files }))
         };
         let (mut generators, mut by_hand) = (Vec::new(), conflicts.clone());
         for generator in generated.iter().filter(|it| !it.files.is_empty()) {
@@ -116,8 +124,8 @@ impl Trial<'_> {
         Ok(None)
     }
 
-    fn failed(&self, checks: Vec<CheckResult>) -> Stage {
-        Stage::MergeFailed {
+    fn failed(&self, checks: Vec<CheckResult>) -> MergeStage {
+        MergeStage::MergeFailed {
             checks,
             with: self.plan.beside.iter().map(ToString::to_string).collect(),
         }

@@ -4,17 +4,17 @@ use std::path::{Path, PathBuf};
 
 use crate::error::Result;
 use crate::git::{Checkout, Inspection, Repo};
-use crate::model::{Phase, Task};
 use crate::ops::{Fleet, View};
 use crate::system::lock;
-use crate::text::some_of;
+use fleet_model::text::some_of;
+use fleet_model::{Phase, Task};
 
 /// The ignored files to look after, or the reason to keep the worktree.
 pub type Clearance = std::result::Result<Vec<PathBuf>, String>;
 
 impl Fleet {
     /// Each task with the reason that `retire` would refuse it, if it would.
-    pub fn assess(&self, tasks: Vec<Task>) -> Result<Vec<View>> {
+    pub fn with_retire_refusals(&self, tasks: Vec<Task>) -> Result<Vec<View>> {
         let mut views = self.views(tasks)?;
         for view in views.iter_mut().filter(|view| view.task.retirement().is_none()) {
             view.refusal = self.clearance(view)?.err();
@@ -36,9 +36,11 @@ impl Fleet {
             } else {
                 Err("it has not ended".into())
             });
-        } else if let Some(message) = task.queue.iter().find(|_| task.turn.is_some()) {
+        } else if let Some(message) =
+            task.messages.queue.iter().find(|_| task.session.turn.is_some())
+        {
             return Ok(Err(format!("{} has not been delivered", message.file_name())));
-        } else if lock::is_held(&self.dir(task).verify_lock())? {
+        } else if lock::is_held(&self.task_dir(task).verify_lock())? {
             return Ok(Err("it is being verified or merged".into()));
         }
         let mut ignored = Vec::new();

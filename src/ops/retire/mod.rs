@@ -16,9 +16,9 @@ use crate::error::{Code, Context, Result};
 use crate::git::{Checkout, Repo};
 use crate::home;
 use crate::ledger::Unreadable;
-use crate::model::{Event, MessageId, Phase, Retirement, Task};
 use crate::system::{files, processes};
 pub(super) use disposable::Disposable;
+use fleet_model::{Event, MessageId, Phase, Retirement, Task};
 
 impl Fleet {
     /// Trouble with one task's files or pane is its refusal, so that the others are still retired.
@@ -37,27 +37,27 @@ impl Fleet {
 
     /// A headless run has only its row to lose.
     fn retire_run(&self, task: &Task, abandon: bool) -> Result<View> {
-        let (task, lock) = self.take(task.id)?;
+        let (task, lock) = self.lock_task(task.id)?;
         if !abandon && !task.is_at_rest() {
             return self.refuse(task, "it has not ended");
         }
         match self.end_worker(task, abandon, &lock)? {
             (task, Some(reason)) => self.refuse(task, reason),
-            (task, None) => self.view(self.strike_off(&task, false)?),
+            (task, None) => self.view(self.mark_retired(&task, false)?),
         }
     }
 
     /// Retires a task that has nothing in any repository.
-    pub(super) fn strike_off(&self, task: &Task, abandoned: bool) -> Result<Task> {
+    pub(super) fn mark_retired(&self, task: &Task, abandoned: bool) -> Result<Task> {
         let nothing =
             Retirement { head: None, keep: Vec::new(), rescue_refs: Vec::new(), abandoned };
-        files::remove_tree(&self.dir(task).workers())?;
-        files::remove_tree(&self.dir(task).scratch())?;
+        files::remove_tree(&self.task_dir(task).workers())?;
+        files::remove_tree(&self.task_dir(task).scratch())?;
         self.ledger.update(task.id, |_| Ok(vec![Event::Retiring(nothing), Event::Retired]))
     }
 
     fn try_retire(&self, task: &Task, abandon: bool, disposable: &Disposable) -> Result<View> {
-        let (task, lock) = self.take(task.id)?;
+        let (task, lock) = self.lock_task(task.id)?;
         let view = self.view(task)?;
         if view.task.retirement().is_some() {
             return Ok(view);
@@ -70,11 +70,11 @@ impl Fleet {
             (task, Some(reason)) => return self.refuse(task, reason),
             (task, None) => task,
         };
-        self.see_off_aide(&task)?;
+        self.remove_finished_helper(&task)?;
         if task.phase == Phase::Planned {
-            return self.view(self.strike_off(&task, true)?);
+            return self.view(self.mark_retired(&task, true)?);
         }
-        processes::end_owned_by(&self.dir(&task).0);
+        processes::end_owned_by(&self.task_dir(&task).0);
         self.put_back(&task)?;
 
         // Nothing of ours can write to the worktree any more, so this is the look that counts.
@@ -100,13 +100,13 @@ impl Fleet {
             &spec.branch,
             &prefix,
         )?);
-        self.view(self.remove(&view.task, plan)?)
+        self.view(self.remove_worktree(&view.task, plan)?)
     }
 
-    fn remove(&self, task: &Task, plan: Retirement) -> Result<Task> {
+    fn remove_worktree(&self, task: &Task, plan: Retirement) -> Result<Task> {
         let worktree = &task.spec.worktree;
         self.ledger.record(task.id, Event::Retiring(plan.clone()))?;
-        files::optional(fs::rename(worktree, home::departing(worktree, task.id)))
+        files::optional(fs::rename(worktree, home::retiring_path(worktree, task.id)))
             .at("remove", worktree)?;
         self.finish_retiring(task, &plan)
     }
@@ -115,7 +115,7 @@ impl Fleet {
     pub(super) fn finish_retiring(&self, task: &Task, plan: &Retirement) -> Result<Task> {
         let (spec, repo) = (&task.spec, Repo::from(&task.spec.repo));
         let (departing, archive) =
-            (home::departing(&spec.worktree, task.id), self.archive_of(task));
+            (home::retiring_path(&spec.worktree, task.id), self.archive_of(task));
         for path in &plan.keep {
             let path = path.components().as_path();
             if departing.join(path).symlink_metadata().is_ok() {
@@ -128,8 +128,8 @@ impl Fleet {
         }
         files::remove_tree(&departing)?;
         self.discard_checkout(&spec.repo, &spec.worktree)?;
-        files::remove_tree(&self.dir(task).workers())?;
-        files::remove_tree(&self.dir(task).scratch())?;
+        files::remove_tree(&self.task_dir(task).workers())?;
+        files::remove_tree(&self.task_dir(task).scratch())?;
         self.ledger.record(task.id, Event::Retired)
     }
 
@@ -153,7 +153,7 @@ impl Fleet {
     }
 
     pub fn archive_of(&self, task: &Task) -> PathBuf {
-        self.dir(task).archive()
+        self.task_dir(task).archive()
     }
 }
 
@@ -169,6 +169,7 @@ fn rescue(task: &Task, prefix: &str, disposable: &Disposable, plan: &mut Retirem
     let branch_tip = repo.resolve(&spec.branch.reference())?;
     // If the branch has been deleted, only a reflog or the ledger still knows its commits.
     let recorded = task
+        .verification
         .evidence
         .as_ref()
         .map(|evidence| repo.resolve(&evidence.head.0))

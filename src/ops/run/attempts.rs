@@ -6,8 +6,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::error::{Code, Result};
-use crate::model::{Action, CommitId, MessageId, TaskId, TurnId};
 use crate::ops::View;
+use fleet_model::{Action, CommitId, MessageId, TaskId, TurnId};
 
 const TRIES: u32 = 3;
 /// Each wait for GitHub is twice the last, so these last for 17 minutes.
@@ -33,8 +33,8 @@ struct Situation(Action, Option<CommitId>, MessageId, TurnId, Option<TaskId>);
 
 impl Situation {
     fn of(View { task, head, .. }: &View, action: &Action) -> Self {
-        let aide = task.errand.as_ref().map(|errand| errand.aide);
-        Self(action.clone(), head.clone(), task.next_message, task.next_turn(), aide)
+        let helper = task.helpers.latest.as_ref().map(|helper_job| helper_job.helper);
+        Self(action.clone(), head.clone(), task.messages.next, task.next_turn(), helper)
     }
 }
 

@@ -3,8 +3,8 @@
 //! The driver keeps nothing that matters in memory, so a run that was killed simply continues.
 
 mod attempts;
-mod lookout;
-mod roster;
+mod poller;
+mod run_tasks;
 mod seat;
 
 use std::collections::HashMap;
@@ -12,18 +12,18 @@ use std::sync::mpsc;
 
 use super::checks::OnFailure;
 use super::merge::MergeRequest;
-use super::next::{Next, Policy};
+use super::next::{Next, RunPolicy};
 use super::wait::RECHECK;
 use super::{Fleet, View};
 use crate::error::Result;
-use crate::model::{Action, Choices, Task, TaskId};
 use crate::system::interrupt::Deferred;
 use attempts::Attempts;
-use lookout::Lookout;
-pub use roster::{Overrides, Roster};
-pub use seat::DriverSeat;
+use fleet_model::{Action, Choices, Task, TaskId};
+use poller::PrPoller;
+pub use run_tasks::{Overrides, RunTasks};
+pub use seat::RunLock;
 
-pub trait Audience {
+pub trait RunObserver {
     fn show(&mut self, tasks: &[Next]);
     /// Ctrl-C is about to end the program.
     fn interrupted(&mut self);
@@ -33,18 +33,18 @@ impl Fleet {
     pub fn drive(
         &self,
         ids: &[TaskId],
-        policy: Policy,
-        audience: &mut dyn Audience,
-        _held: &DriverSeat,
+        policy: RunPolicy,
+        observer: &mut dyn RunObserver,
+        _held: &RunLock,
     ) -> Result<Vec<Next>> {
         let members =
             || self.up_to_date(ids.iter().map(|id| self.ledger.task(*id)).collect::<Result<_>>()?);
-        self.fix_project()?;
-        self.look_at_pulls(members()?, true)?;
-        let mut lookout = Lookout::every(self.users_config()?.ship.poll);
-        let bell = self.ledger.listen()?;
+        self.freeze_project_settings()?;
+        self.refresh_prs(members()?, true)?;
+        let mut poller = PrPoller::every(self.users_config()?.ship.poll);
+        let wake_pipe = self.ledger.listen()?;
         let interrupt = Deferred::begin();
-        interrupt.ring(&bell)?;
+        interrupt.wake_on_signals(&wake_pipe)?;
         let (finished, results) = mpsc::channel();
         let mut under_way: HashMap<TaskId, Action> = HashMap::new();
         let mut attempts = Attempts::default();
@@ -52,7 +52,7 @@ impl Fleet {
         let last = std::thread::scope(|threads| {
             loop {
                 if interrupt.arrived() {
-                    audience.interrupted();
+                    observer.interrupted();
                     drop(interrupt);
                     unreachable!("the signal has ended the program");
                 }
@@ -62,12 +62,12 @@ impl Fleet {
                     attempts.end(id, result);
                 }
                 let tasks = members()?;
-                lookout.keep(&tasks, self);
-                let mut all = self.survey(tasks, policy, |view, action| {
-                    match under_way.get(&view.task.id) {
-                        Some(action) => (action.clone(), true),
-                        None => (attempts.overrule(view, action), false),
-                    }
+                poller.poll_if_due(&tasks, self);
+                let mut all = self.decide_actions(tasks, policy, |view, action| match under_way
+                    .get(&view.task.id)
+                {
+                    Some(action) => (action.clone(), true),
+                    None => (attempts.overrule(view, action), false),
                 })?;
                 for next in all.iter_mut().filter(|it| it.action.is_for_fleet() && !it.is_under_way)
                 {
@@ -80,35 +80,35 @@ impl Fleet {
                     threads.spawn(move || {
                         let result = open().and_then(|fleet| fleet.carry_out(&task, &action));
                         let _ = finished.send((task.id, result));
-                        crate::system::bell::ring_all(&state.waiters());
+                        crate::system::wake_pipe::wake_all(&state.waiters());
                     });
                 }
-                audience.show(&all);
+                observer.show(&all);
                 if !all.iter().any(|next| {
                     next.is_under_way || matches!(next.action, Action::Wait | Action::AwaitCi)
                 }) {
                     return Ok(all);
                 }
-                bell.wait(Some(RECHECK));
+                wake_pipe.wait(Some(RECHECK));
             }
         });
         last.and_then(|all: Vec<Next>| {
-            all.iter().try_for_each(|it| self.see_off_aide(&it.view.task)).map(|()| all)
+            all.iter().try_for_each(|it| self.remove_finished_helper(&it.view.task)).map(|()| all)
         })
     }
 
     /// Returns the reason if the action was refused.
     fn carry_out(&self, task: &Task, action: &Action) -> Result<Option<String>> {
         let view: View = match action {
-            Action::Draft => return self.draft(task).map(|_| None),
+            Action::Draft => return self.start_planner(task).map(|_| None),
             Action::Start => return self.start_planned(task).map(|_| None),
-            Action::Verify => self.examine(task, OnFailure::RunAgain)?,
+            Action::Verify => self.gather_evidence(task, OnFailure::RunAgain)?,
             Action::Review => self.review(task, &Choices::default(), None)?,
             Action::Merge => self.merge(task, &MergeRequest::default())?,
             Action::Repair(_) | Action::GiveUp(_) => self.repair(task)?.0,
             Action::Ship => self.ship(task, None)?,
-            Action::MergePull => self.merge_pull(task, false)?,
-            Action::Post => return self.post(task).map(|_| None),
+            Action::MergePull => self.merge_pr(task, false)?,
+            Action::Post => return self.update_ticket(task).map(|_| None),
             Action::Direct(next) => return self.make_move(task, next),
             Action::Unpark => self.unpark(task)?,
             Action::Resume => self.resume(task, false)?.0,

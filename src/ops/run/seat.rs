@@ -3,21 +3,22 @@
 use jiff::Timestamp;
 
 use crate::error::{Code, Context, Error, Result};
-use crate::model::RepoPaths;
 use crate::ops::Fleet;
 use crate::system::lock::{self, Lock};
-use crate::text::{clock, one_line, shell_words};
+use crate::system::time::clock;
+use fleet_model::RepoPaths;
+use fleet_model::text::{one_line, shell_words};
 
-pub struct DriverSeat {
+pub struct RunLock {
     _lock: Lock,
 }
 
 impl Fleet {
-    pub fn take_drivers_seat(&self) -> Result<DriverSeat> {
-        self.take_seat(self.ledger.dir.driver_lock(&self.repo_paths()?))
+    pub fn lock_run(&self) -> Result<RunLock> {
+        self.lock_driver(self.ledger.dir.driver_lock(&self.repo_paths()?))
     }
 
-    pub(in crate::ops) fn take_seat(&self, path: std::path::PathBuf) -> Result<DriverSeat> {
+    pub(in crate::ops) fn lock_driver(&self, path: std::path::PathBuf) -> Result<RunLock> {
         loop {
             if let Some(lock) = Lock::try_acquire(&path)? {
                 let words: Vec<_> = std::env::args_os()
@@ -31,7 +32,7 @@ impl Fleet {
                     clock(Timestamp::now())
                 );
                 std::fs::write(&path, who).at("write", &path)?;
-                return Ok(DriverSeat { _lock: lock });
+                return Ok(RunLock { _lock: lock });
             }
             // Otherwise somebody was only looking.
             if lock::is_held(&path)? {

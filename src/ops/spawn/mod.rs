@@ -13,41 +13,41 @@ use crate::briefs;
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::home::TaskDir;
-use crate::model::{Event, Exit, MessageId, Order, Phase, Spec, Task, envelope};
 use crate::system::lock::Lock;
 use crate::system::{files, processes};
-pub use plan::Plan;
-pub(super) use plan::{acceptance, ensure_usable, folder_of, parse_name, remote};
+use fleet_model::{Event, MessageId, Phase, Spec, Task, TaskRequest, WorkerExit, envelope};
+pub use plan::SpawnPlan;
+pub(super) use plan::{acceptance, choose_remote, ensure_usable, folder_of, parse_name};
 
 impl Fleet {
-    pub fn spawn(&self, plan: &mut Plan) -> Result<Task> {
+    pub fn spawn(&self, plan: &mut SpawnPlan) -> Result<Task> {
         self.spawn_as(plan, None)
     }
 
     /// Starts a task that was planned, from its target as that is now.
     pub(super) fn start_planned(&self, task: &Task) -> Result<Task> {
-        let (task, lock) = self.take(task.id)?;
-        if !self.claim(&task)? {
+        let (task, lock) = self.lock_task(task.id)?;
+        if !self.claim_ticket(&task)? {
             return Ok(task);
-        } else if let Some(course) = task.course.as_ref().filter(|_| task.lands_by_pull()) {
-            self.fresh_tip(&task, &course.into)?;
+        } else if let Some(settings) = task.run.settings.as_ref().filter(|_| task.lands_by_pr()) {
+            self.fresh_tip(&task, &settings.into)?;
         }
         self.spawn_as(&mut self.resolve_planned(&task)?, Some((task, lock)))
     }
 
-    pub(super) fn order_of(&self, task: &Task) -> Result<Order> {
-        match task.order.map(|cursor| self.ledger.event(cursor)).transpose()? {
+    pub(super) fn request_of(&self, task: &Task) -> Result<TaskRequest> {
+        match task.run.request.map(|cursor| self.ledger.event(cursor)).transpose()? {
             Some(Event::Planned { order, .. }) => Ok(*order),
             _ => Err(Error::new(Code::Ledger, format!("the order for {} is missing", task.name()))),
         }
     }
 
-    fn spawn_as(&self, plan: &mut Plan, planned: Option<(Task, Lock)>) -> Result<Task> {
-        let draft = planned.as_ref().and_then(|(task, _)| task.draft);
-        let draft = draft.map(|cursor| self.aides_reply(cursor)).transpose()?.flatten();
+    fn spawn_as(&self, plan: &mut SpawnPlan, planned: Option<(Task, Lock)>) -> Result<Task> {
+        let draft = planned.as_ref().and_then(|(task, _)| task.helpers.draft);
+        let draft = draft.map(|cursor| self.helper_reply(cursor)).transpose()?.flatten();
         let source = self.worktree_source()?;
         let repo_lock = self.lock_repo(&plan.spec.repo)?;
-        self.place(plan)?;
+        self.choose_location(plan)?;
         let routing = self.lock_routing()?;
         plan.route = self.route(&plan.router, &plan.spec.check_commands())?;
         plan.spec.agent = plan.route.agent.clone();
@@ -62,11 +62,11 @@ impl Fleet {
             Some(goal) => briefs::goal::advise(&plan.text, goal, &task.spec),
             None => briefs::brief(&plan.text, draft.as_deref().map(envelope::without), &task),
         };
-        self.erect(&task, &brief, &source, repo_lock, &lock)
+        self.provision(&task, &brief, &source, repo_lock, &lock)
     }
 
     /// Gives a new row its worktree, brief and worker.
-    pub(super) fn erect(
+    pub(super) fn provision(
         &self,
         task: &Task,
         brief: &str,
@@ -74,7 +74,7 @@ impl Fleet {
         repo_lock: Lock,
         lock: &Lock,
     ) -> Result<Task> {
-        let dir = self.dir(task);
+        let dir = self.task_dir(task);
         let remembered = self.with_shared_settings(&task.spec.repo, |settings| settings.remember());
         // Git's part takes longest, so the pane opens meanwhile.
         let (checked_out, opened) = std::thread::scope(|scope| {
@@ -84,16 +84,17 @@ impl Fleet {
                 drop(repo_lock);
                 fill_worktree(&task.spec, source, &dir)
             });
-            let opened = files::write_durably(&self.dir(task).message(MessageId::BRIEF), brief)
-                .and_then(|()| self.open_pane(task, lock));
+            let opened =
+                files::write_durably(&self.task_dir(task).message(MessageId::BRIEF), brief)
+                    .and_then(|()| self.open_pane(task, lock));
             (checkout.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), opened)
         });
         let started = checked_out.and(opened).and_then(|sender| {
             files::replace(&task.spec.folder().join(MessageId::BRIEF.file_name()), brief)?;
-            self.start(task, sender, None)
+            self.start_host(task, sender, None)
         });
         started.or_else(|error| {
-            let task = self.call_off_launch(task, Exit::Failed(error.to_string()))?;
+            let task = self.call_off_launch(task, WorkerExit::Failed(error.to_string()))?;
             if task.phase != Phase::Spawning {
                 return Ok(task);
             }
@@ -110,7 +111,7 @@ impl Fleet {
     pub(super) fn undo_spawn(&self, task: &Task, _held: &Lock) -> Result<()> {
         let (spec, repo) = (&task.spec, Repo::from(&task.spec.repo));
         // A killed spawn's git may still be checking out.
-        processes::end_owned_by(&self.dir(task).0);
+        processes::end_owned_by(&self.task_dir(task).0);
         files::remove_tree(&spec.worktree)?;
         if spec.headless.is_none() && repo.git_dir.exists() {
             self.discard_checkout(&spec.repo, &spec.worktree)?;
@@ -119,8 +120,8 @@ impl Fleet {
             }
         }
         match self.ledger.record(task.id, Event::SpawnUndone)?.phase {
-            Phase::Planned => files::remove_tree(&self.dir(task).workers()),
-            _ => files::remove_tree(&self.dir(task).0),
+            Phase::Planned => files::remove_tree(&self.task_dir(task).workers()),
+            _ => files::remove_tree(&self.task_dir(task).0),
         }
     }
 }

@@ -6,12 +6,12 @@ use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::home;
-use crate::model::{Acceptance, Agent, Branch, Order, Spec, Task, TaskId, TaskName};
 use crate::ops::routing::{Route, Router};
 use crate::ops::{Fleet, View};
 use crate::system::files;
+use fleet_model::{Acceptance, Agent, Branch, Spec, Task, TaskId, TaskName, TaskRequest};
 
-pub struct Plan {
+pub struct SpawnPlan {
     pub spec: Spec,
     pub route: Route,
     pub(in crate::ops) router: Router,
@@ -22,7 +22,7 @@ pub struct Plan {
     pub(super) from_callers_head: bool,
 }
 
-impl Plan {
+impl SpawnPlan {
     /// The task as it would begin.
     pub fn view(&self) -> View {
         let task = Task::new(TaskId::default(), self.spec.clone(), jiff::Timestamp::now());
@@ -31,7 +31,7 @@ impl Plan {
 }
 
 impl Fleet {
-    pub fn plan_spawn(&self, mut order: Order) -> Result<Plan> {
+    pub fn plan_spawn(&self, mut order: TaskRequest) -> Result<SpawnPlan> {
         let (name, git_dir) = (parse_name(&order.name)?, &self.repo()?.git_dir);
         if let Some(namesake) = self.ledger.find(git_dir, name.as_str())? {
             self.recover(namesake)?;
@@ -39,13 +39,13 @@ impl Fleet {
         self.ledger.ensure_free(git_dir, &name)?;
         order.dir = order.dir.map(|dir| self.as_callers_folder(&dir)).transpose()?;
         let mut plan = self.resolve(order)?;
-        plan.spec.spawned_by = self.caller().task();
+        plan.spec.spawned_by = self.identify_caller().task();
         Ok(plan)
     }
 
     /// A planned task keeps the terms that the ledger has for it, whatever the configuration says now.
-    pub(in crate::ops) fn resolve_planned(&self, task: &Task) -> Result<Plan> {
-        let mut plan = self.resolve(self.order_of(task)?)?;
+    pub(in crate::ops) fn resolve_planned(&self, task: &Task) -> Result<SpawnPlan> {
+        let mut plan = self.resolve(self.request_of(task)?)?;
         (plan.spec.acceptance, plan.spec.setup) =
             (task.spec.acceptance.clone(), task.spec.setup.clone());
         Ok(plan)
@@ -53,22 +53,22 @@ impl Fleet {
 
     /// The path from the repository's root. A folder that is not below the caller's is looked for from the root.
     fn as_callers_folder(&self, dir: &Path) -> Result<PathBuf> {
-        let Some(here) = self.here()? else { return Ok(dir.into()) };
+        let Some(here) = self.current_checkout()? else { return Ok(dir.into()) };
         let named = self.cwd.join(files::expand_home(dir)).canonicalize().ok();
         Ok(named
             .and_then(|path| path.strip_prefix(&here.top).ok().map(PathBuf::from))
             .unwrap_or(dir.into()))
     }
 
-    fn resolve(&self, order: Order) -> Result<Plan> {
+    fn resolve(&self, order: TaskRequest) -> Result<SpawnPlan> {
         let config = self.config()?;
         let checks = [&config.checks[..], &acceptance(&order, &config)?.checks].concat();
         let from_callers_head = order.base.is_none() && config.base.is_none();
         let runner = order.runner.unwrap_or_else(|| config.runner.resolve());
-        let runner_works = std::thread::spawn(move || runner.runner().version());
+        let runner_works = std::thread::spawn(move || fleet_runners::connect(runner).version());
         let router = Router::new(config, &order.choices)?;
         let route = self.route(&router, &checks)?;
-        let spec = self.specify(&order, &router, route.agent.clone())?;
+        let spec = self.spec_for(&order, &router, route.agent.clone())?;
         runner_works.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         if let Some(dir) =
             spec.dir.as_ref().filter(|dir| !Repo::from(&spec.repo).has_folder(&spec.base, dir))
@@ -79,7 +79,7 @@ impl Fleet {
                 .hint("name a folder that is committed, as in --dir packages/api"));
         }
         let branch_is_fixed = order.branch.is_some();
-        Ok(Plan {
+        Ok(SpawnPlan {
             spec,
             route,
             router,
@@ -91,9 +91,9 @@ impl Fleet {
     }
 
     /// All but its place.
-    pub(in crate::ops) fn specify(
+    pub(in crate::ops) fn spec_for(
         &self,
-        order: &Order,
+        order: &TaskRequest,
         router: &Router,
         agent: Agent,
     ) -> Result<Spec> {
@@ -109,7 +109,7 @@ impl Fleet {
             base_ref: base.reference,
             acceptance: acceptance(order, config)?,
             push_to: (order.push || config.push)
-                .then(|| remote(repo, config, "checked work is to be pushed"))
+                .then(|| choose_remote(repo, config, "checked work is to be pushed"))
                 .transpose()?,
             setup: config.setup.clone(),
             port: None,
@@ -119,24 +119,24 @@ impl Fleet {
             on_limit: config.on_limit,
             runner: order.runner.unwrap_or_else(|| config.runner.resolve()),
             headless: None,
-            aide: None,
+            helper: None,
             dir: folder_of(order)?,
             spawned_by: None,
         })
     }
 
     /// Completes the plan as `spawn` would, and returns the worker's command line.
-    pub fn rehearse(&self, plan: &mut Plan) -> Result<Vec<String>> {
-        self.place(plan)?;
+    pub fn preview_command(&self, plan: &mut SpawnPlan) -> Result<Vec<String>> {
+        self.choose_location(plan)?;
         Ok(self.describe_launch(&plan.view().task, None)?.argv)
     }
 
     /// Picks a branch and a folder that no earlier task of this name has left behind.
-    pub(super) fn place(&self, plan: &mut Plan) -> Result<()> {
+    pub(super) fn choose_location(&self, plan: &mut SpawnPlan) -> Result<()> {
         let (repo, spec) = (self.repo()?, &mut plan.spec);
         let exists = |branch: &Branch| Ok::<_, Error>(repo.resolve(&branch.reference())?.is_some());
         if plan.branch_is_fixed {
-            self.ensure_new(&spec.branch)?;
+            self.ensure_new_branch(&spec.branch)?;
         }
         let folder = self.worktrees_of(&spec.repo);
         for nth in 1.. {
@@ -145,7 +145,8 @@ impl Fleet {
             if !plan.branch_is_fixed {
                 spec.branch = Branch(format!("fleet/{stem}"));
             }
-            let is_taken = spec.worktree.symlink_metadata().is_ok() || self.is_promised(spec)?;
+            let is_taken =
+                spec.worktree.symlink_metadata().is_ok() || self.is_worktree_reserved(spec)?;
             if !is_taken && (plan.branch_is_fixed || !exists(&spec.branch)?) {
                 break;
             }
@@ -153,7 +154,7 @@ impl Fleet {
         Ok(())
     }
 
-    pub(in crate::ops) fn ensure_new(&self, branch: &Branch) -> Result<()> {
+    pub(in crate::ops) fn ensure_new_branch(&self, branch: &Branch) -> Result<()> {
         if !self.repo()?.is_valid_branch(branch)? {
             Err(Error::new(Code::BadInput, format!("{:?} is not a valid branch name", branch.0))
                 .hint("see `git help check-ref-format`"))
@@ -166,12 +167,12 @@ impl Fleet {
         }
     }
 
-    pub(in crate::ops) fn worktrees_of(&self, repo: &crate::model::RepoPaths) -> PathBuf {
+    pub(in crate::ops) fn worktrees_of(&self, repo: &fleet_model::RepoPaths) -> PathBuf {
         files::real_path(&self.home.worktrees).join(home::repo_slug(repo))
     }
 
     /// A task owns its folder even while that is missing.
-    fn is_promised(&self, spec: &Spec) -> Result<bool> {
+    fn is_worktree_reserved(&self, spec: &Spec) -> Result<bool> {
         Ok(self
             .ledger
             .tasks(Some(&spec.repo.git_dir), false)?
@@ -188,7 +189,7 @@ pub fn parse_name(name: &str) -> Result<TaskName> {
 }
 
 /// `None` for the root.
-pub fn folder_of(order: &Order) -> Result<Option<PathBuf>> {
+pub fn folder_of(order: &TaskRequest) -> Result<Option<PathBuf>> {
     let Some(dir) = &order.dir else { return Ok(None) };
     let parts = dir.components().filter(|part| *part != Component::CurDir);
     if !parts.clone().all(|part| matches!(part, Component::Normal(_))) {
@@ -201,7 +202,7 @@ pub fn folder_of(order: &Order) -> Result<Option<PathBuf>> {
     Ok(Some(parts.collect::<PathBuf>()).filter(|dir| !dir.as_os_str().is_empty()))
 }
 
-pub fn acceptance(order: &Order, config: &Config) -> Result<Acceptance> {
+pub fn acceptance(order: &TaskRequest, config: &Config) -> Result<Acceptance> {
     let acceptance = Acceptance {
         needs_commit: !order.no_commit,
         scope: order.scope.clone(),
@@ -232,7 +233,7 @@ pub fn ensure_usable(acceptance: &Acceptance) -> Result<()> {
     Ok(())
 }
 
-pub fn remote(repo: &Repo, config: &Config, need: &str) -> Result<String> {
+pub fn choose_remote(repo: &Repo, config: &Config, need: &str) -> Result<String> {
     let remotes = repo.remotes()?;
     let problem = match config
         .remote

@@ -1,16 +1,16 @@
 //! What the user should know about a task that is starting, though it stops nothing.
 
-use super::Plan;
+use super::SpawnPlan;
 use crate::config::CONFIG_FILE;
 use crate::error::Result;
-use crate::model::Spec;
 use crate::ops::Fleet;
 use crate::project;
-use crate::text::counted;
+use fleet_model::Spec;
+use fleet_model::text::counted;
 
 impl Fleet {
     /// These take a `git status`, so they are best asked for once the worker is under way.
-    pub fn warnings(&self, plan: &Plan) -> Result<Vec<String>> {
+    pub fn spawn_warnings(&self, plan: &SpawnPlan) -> Result<Vec<String>> {
         let (spec, mut warnings) = (&plan.spec, Vec::from_iter(plan.route.warning.clone()));
         let here = self.callers_checkout()?;
         if plan.from_callers_head && here.has_uncommitted_changes() {

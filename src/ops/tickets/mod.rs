@@ -13,14 +13,14 @@ use crate::briefs::tracker;
 use crate::config::plan::{Item, Plan};
 use crate::error::{Code, Error, Result};
 use crate::github::{GitHub, Issue};
-use crate::model::{
-    Branch, Choices, Course, NEEDS_INFO, Number, Order, Source, Task, Ticket, graph, limits,
-    ticket_text,
+use fleet_model::{
+    Branch, Choices, NEEDS_INFO, Number, RunSettings, Task, TaskRequest, TaskSource, Ticket, graph,
+    limits, ticket_text,
 };
 
 pub const READY: &str = "ready-for-agent";
 
-pub struct Wanted {
+pub struct TicketQuery {
     /// With none, all that have the label.
     pub numbers: Vec<Number>,
     pub label: String,
@@ -40,9 +40,9 @@ pub struct LeftOut {
 
 impl Fleet {
     /// Only reads. Whatever is wrong with any ticket is found here, before one is claimed.
-    pub fn plan_of_tickets(&self, wanted: &Wanted) -> Result<(Plan, Vec<LeftOut>)> {
-        let (hub, _) = self.hub()?;
-        let github = GitHub::reader(&hub);
+    pub fn plan_of_tickets(&self, wanted: &TicketQuery) -> Result<(Plan, Vec<LeftOut>)> {
+        let (github_repo, _) = self.github_repo()?;
+        let github = GitHub::reader(&github_repo);
         let (login, mut relations) = (github.login()?, Relations::new(&github));
         let roots = match wanted.numbers.is_empty() {
             true => github.labelled(&wanted.label)?,
@@ -77,7 +77,7 @@ impl Fleet {
         let in_run: Vec<_> = open.keys().copied().collect();
         let is_reconciled = |number: &Number| {
             !in_run.contains(number)
-                && matches!(self.task_of(*number), Ok(Some(task)) if task.is_reconciled())
+                && matches!(self.task_of_ticket(*number), Ok(Some(task)) if task.is_reconciled())
         };
         open.values_mut()
             .for_each(|(_, blockers)| blockers.retain(|blocker| !is_reconciled(blocker)));
@@ -97,8 +97,8 @@ impl Fleet {
             let ticket = ticket_of(issue, &github, &login, wanted);
             let text = thread(&github, issue, &ticket, false)?;
             let mut item = item_of(ticket, text, &wanted.choices);
-            item.course.after = blockers.iter().map(|blocker| blocker.task_name()).collect();
-            (item.course.chain, item.course.solo) =
+            item.settings.after = blockers.iter().map(|blocker| blocker.task_name()).collect();
+            (item.settings.chain, item.settings.solo) =
                 (chain, ticket_text::builds_alone(issue.body()));
             Ok(item)
         };
@@ -107,14 +107,21 @@ impl Fleet {
     }
 
     /// The ticket's latest task.
-    pub(super) fn task_of(&self, number: Number) -> Result<Option<Task>> {
+    pub(super) fn task_of_ticket(&self, number: Number) -> Result<Option<Task>> {
         let task = self.ledger.find(&self.repo()?.git_dir, number.task_name().as_str())?;
         Ok(task.filter(|task| task.ticket().is_some()))
     }
 
-    fn why_left_out(&self, issue: &Issue, login: &str, wanted: &Wanted) -> Result<Option<LeftOut>> {
+    fn why_left_out(
+        &self,
+        issue: &Issue,
+        login: &str,
+        wanted: &TicketQuery,
+    ) -> Result<Option<LeftOut>> {
         let (ticket, is_ready) = (issue.number, issue.has_label(&wanted.label));
-        let merged = self.task_of(ticket)?.filter(|task| task.is_merged() && !task.owes_post());
+        let merged = self
+            .task_of_ticket(ticket)?
+            .filter(|task| task.is_merged() && !task.needs_ticket_update());
         let (reason, is_owed) = match (issue.why_not_free(login), merged) {
             (Some(why), _) => (why, issue.is_open() && wanted.numbers.contains(&ticket)),
             (_, Some(task)) if task.is_reconciled() && !is_ready => {
@@ -141,7 +148,7 @@ fn chains(open: &BTreeMap<Number, (Issue, Vec<Number>)>) -> Result<Vec<u32>> {
         blockers.iter().filter_map(|it| numbers.binary_search(it).ok()).collect()
     };
     let places =
-        graph::places(&open.values().map(places_of).collect::<Vec<_>>()).map_err(|cycle| {
+        graph::positions(&open.values().map(places_of).collect::<Vec<_>>()).map_err(|cycle| {
             let names: Vec<_> = cycle
                 .iter()
                 .chain(&cycle[..1])
@@ -156,9 +163,14 @@ fn chains(open: &BTreeMap<Number, (Issue, Vec<Number>)>) -> Result<Vec<u32>> {
     Ok(places.iter().map(|place| place.chain).collect())
 }
 
-pub(super) fn ticket_of(issue: &Issue, github: &GitHub, login: &str, wanted: &Wanted) -> Ticket {
+pub(super) fn ticket_of(
+    issue: &Issue,
+    github: &GitHub,
+    login: &str,
+    wanted: &TicketQuery,
+) -> Ticket {
     Ticket {
-        hub: github.hub.clone(),
+        github_repo: github.github_repo.clone(),
         number: issue.number,
         title: issue.title.clone(),
         label: wanted.label.clone(),
@@ -170,9 +182,18 @@ pub(super) fn ticket_of(issue: &Issue, github: &GitHub, login: &str, wanted: &Wa
 /// Nothing but the brief comes from the ticket: no check, agent or option.
 pub(super) fn item_of(ticket: Ticket, text: String, choices: &Choices) -> Item {
     let (name, origin) = (ticket.number.task_name(), format!("#{}", ticket.number));
-    let order =
-        Order { name: name.to_string(), text, choices: choices.clone(), ..Order::default() };
-    Item { name, order, course: Course::new(Source::Ticket(ticket), Branch::default()), origin }
+    let order = TaskRequest {
+        name: name.to_string(),
+        text,
+        choices: choices.clone(),
+        ..TaskRequest::default()
+    };
+    Item {
+        name,
+        order,
+        settings: RunSettings::new(TaskSource::Ticket(ticket), Branch::default()),
+        origin,
+    }
 }
 
 fn thread(github: &GitHub, issue: &Issue, ticket: &Ticket, is_update: bool) -> Result<String> {

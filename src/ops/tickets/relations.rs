@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::{Code, Error, Result};
 use crate::github::{GitHub, Issue};
-use crate::model::{Number, ticket_text};
+use fleet_model::{Number, ticket_text};
 
 pub struct Relations<'a> {
     github: &'a GitHub<'a>,
@@ -135,7 +135,7 @@ impl<'a> Relations<'a> {
     }
 
     fn is_here(&self, repo: &str) -> bool {
-        repo.eq_ignore_ascii_case(&self.github.hub.slug)
+        repo.eq_ignore_ascii_case(&self.github.github_repo.slug)
     }
 }
 

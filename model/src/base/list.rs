@@ -1,0 +1,10 @@
+//! Treats a list as a set that keeps its order.
+
+/// Appends each of `more` that the list lacks.
+pub fn add_new<T: PartialEq>(list: &mut Vec<T>, more: impl IntoIterator<Item = T>) {
+    for item in more {
+        if !list.contains(&item) {
+            list.push(item);
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! Identifiers, limits and text, which every other part uses.
+
+pub mod envelope;
+pub mod graph;
+mod ids;
+mod key;
+pub mod limits;
+mod list;
+mod name;
+mod pane;
+pub mod text;
+
+pub use ids::*;
+pub use key::*;
+pub use list::*;
+pub use name::*;
+pub use pane::*;

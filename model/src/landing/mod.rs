@@ -1,0 +1,9 @@
+//! How work reaches its target branch: by a merge, or by a pull request.
+
+mod merge_record;
+mod merge_stage;
+mod pull_request;
+
+pub use merge_record::*;
+pub use merge_stage::*;
+pub use pull_request::*;

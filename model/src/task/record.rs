@@ -1,0 +1,203 @@
+//! A task as its events leave it. Its JSON form is part of the state format.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Failure, Phase, RepairBudget, Retirement, RunSettings, Spec};
+use crate::accounts::{ProfileName, Tokens};
+use crate::base::{CommitId, Cursor, MessageId, TaskId, TaskName, WorkerId};
+use crate::goal::Goal;
+use crate::landing::{JobStart, Landing, Merge, PrPush, PrSnapshot};
+use crate::review::{Evidence, Flake, HelperJob, Push};
+use crate::tickets::TicketSync;
+use crate::worker::{Conversation, HeadlessResult, Turn, Worker};
+
+/// Raised whenever the same events would fold into another `Task`, so that stored rows are rebuilt.
+pub const FOLD_VERSION: u32 = 2;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CarriedConversation {
+    Unproven,
+    Refused,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TokenUse {
+    pub worker: WorkerId,
+    pub profile: ProfileName,
+    pub tokens: Tokens,
+}
+
+/// One piece of work, with everything that its events say about it.
+///
+/// A host of format 1 may still be reading this as JSON. So the groups are flattened, no stored name
+/// changes or disappears, and a new fact gets a new field with a default, never a new variant in an old field.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    /// The [`FOLD_VERSION`] of the fleet that folded the events. Format 1 wrote none.
+    #[serde(default)]
+    pub fold_version: u32,
+    pub id: TaskId,
+    pub spec: Spec,
+    pub phase: Phase,
+    #[serde(flatten)]
+    pub session: Session,
+    #[serde(flatten)]
+    pub messages: Messages,
+    #[serde(flatten)]
+    pub accounts: AccountUse,
+    #[serde(flatten)]
+    pub verification: Verification,
+    #[serde(flatten)]
+    pub helpers: Helpers,
+    #[serde(flatten)]
+    pub run: RunProgress,
+    #[serde(flatten)]
+    pub merging: Merging,
+    #[serde(flatten)]
+    pub remote: RemoteState,
+    #[serde(rename = "post")]
+    pub ticket_sync: TicketSync,
+    /// Set only in the task of a goal's advisor.
+    pub goal: Option<Box<Goal>>,
+    /// When the task's state last changed.
+    pub since: Timestamp,
+    /// The event that last brought the task to rest, or found its worker silent.
+    pub rested_at: Cursor,
+}
+
+/// A task's worker, and the conversation that the worker is having.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Session {
+    /// Whether the set-up commands have run in the worktree.
+    pub is_set_up: bool,
+    /// The latest worker, which may have ended.
+    pub worker: Option<Worker>,
+    pub conversation: Option<Conversation>,
+    /// The latest turn, which may have ended.
+    pub turn: Option<Turn>,
+    /// Set once a headless run has ended.
+    #[serde(rename = "conclusion")]
+    pub headless_result: Option<HeadlessResult>,
+}
+
+/// The brief and the follow-ups of a task, on their way to its worker.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Messages {
+    /// The id that the next message will get.
+    #[serde(rename = "next_message")]
+    pub next: MessageId,
+    /// The messages that the agent is not known to have received, in the order of delivery.
+    pub queue: Vec<MessageId>,
+    /// The queued message whose line may have reached the agent.
+    pub offered: Option<MessageId>,
+    /// fleet's latest note that tells a restarted worker where things stand.
+    pub restart_note: Option<MessageId>,
+    /// The messages that `fleet send` queued, as against those that fleet wrote itself.
+    pub followups: Vec<MessageId>,
+    /// The first message of the present job. Only a goal's implementer has more than one job.
+    pub asked_from: MessageId,
+}
+
+/// The profiles that a task has run on, and its move from one to another.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct AccountUse {
+    /// The profile that the task is moving to, until its next worker is launched.
+    pub handover: Option<ProfileName>,
+    /// Set from when the conversation is copied to another profile until the agent has replied in it.
+    pub carry: Option<CarriedConversation>,
+    pub spending: Vec<TokenUse>,
+}
+
+/// The worker's claim to be done, and what fleet found when it checked that claim.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Verification {
+    /// The event in which the worker last said DONE.
+    pub claimed_at: Option<Cursor>,
+    /// The event that recorded `evidence`.
+    pub verified_at: Option<Cursor>,
+    pub evidence: Option<Evidence>,
+    pub flakes: Vec<Flake>,
+}
+
+/// A task's reviewers and planners.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Helpers {
+    /// The latest review or planning job since the task's last turn began.
+    #[serde(rename = "errand")]
+    pub latest: Option<HelperJob>,
+    /// The latest review that approved or rejected the work.
+    pub review: Option<HelperJob>,
+    /// The event that holds the plan which a planner wrote.
+    pub draft: Option<Cursor>,
+    /// Set in a helper's own task, once its job is over.
+    pub is_dismissed: bool,
+}
+
+/// A task's part in `fleet run`, and the repairs that it has had.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunProgress {
+    /// The event that holds the task's [`TaskRequest`](TaskRequest), if it came from a plan.
+    #[serde(rename = "order")]
+    pub request: Option<Cursor>,
+    /// `None` for a task that no run has taken on.
+    #[serde(rename = "course")]
+    pub settings: Option<RunSettings>,
+    pub budget: RepairBudget,
+    /// How often the task has been sent back in its whole life.
+    pub repairs: u32,
+    /// Why fleet has given up on the task, if it has.
+    pub failure: Option<Failure>,
+    /// The `LESSON:` lines of its workers' and reviewers' replies.
+    pub lessons: Vec<String>,
+}
+
+/// A task's merges into its target.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Merging {
+    /// The latest attempt to merge, until the task is given more work.
+    pub landing: Option<Landing>,
+    /// Every merge that has succeeded. Unlike `landing`, these outlast a follow-up.
+    #[serde(default)]
+    pub merges: Vec<Merge>,
+    /// Where the present job began. A rebuild moves the spec's base, but not this.
+    #[serde(default)]
+    pub start: Option<JobStart>,
+}
+
+/// What fleet has pushed for a task, and the task's pull request.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RemoteState {
+    /// The latest attempt to push, which may have failed.
+    pub last_push: Option<Push>,
+    /// The commit that fleet last put on the remote.
+    pub pushed: Option<CommitId>,
+    /// The latest push for a pull request. It is recorded before it is made.
+    #[serde(rename = "shipment")]
+    pub pr_push: Option<PrPush>,
+    /// The pull request as fleet last saw it.
+    #[serde(rename = "pull")]
+    pub pr: Option<PrSnapshot>,
+    /// The event that recorded that the pull request has the pushed commit.
+    pub shipped_at: Option<Cursor>,
+}
+
+impl Task {
+    pub fn name(&self) -> &TaskName {
+        &self.spec.name
+    }
+
+    /// The tokens that all of the task's workers have used.
+    pub fn tokens(&self) -> Tokens {
+        self.accounts.spending.iter().map(|it| it.tokens).sum()
+    }
+
+    /// `None` until the task is fully retired.
+    pub fn retirement(&self) -> Option<&Retirement> {
+        match &self.phase {
+            Phase::Retired(retirement) => Some(retirement),
+            _ => None,
+        }
+    }
+}
