@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 
-use crate::ops::View;
-use crate::ops::checks::end_of_output;
-use crate::ops::routing::ProfileStatus;
+use crate::ops::accounts::ProfileStatus;
+use crate::ops::context::View;
+use crate::ops::review::end_of_output;
 use crate::system::time::clock;
 use fleet_model::text::counted;
 use fleet_model::{Agent, CheckResult, Flake, HelperJob, MergeStage, State, Task, Verdict, Window};

@@ -16,6 +16,9 @@ pub struct Error {
     /// With `NoQuota`, the earliest reset.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resets_at: Option<jiff::Timestamp>,
+    /// The lower-level error that this one was made from. Only the log shows it.
+    #[serde(skip)]
+    pub source: Option<Box<dyn std::error::Error + Send + Sync>>,
 }
 
 /// Scripts match on these names.
@@ -76,12 +79,23 @@ impl Error {
             Code::DiskFull => Some("free some space, then run the command again".into()),
             _ => None,
         };
-        Self { code, message: message.into(), hint, resets_at: None }
+        Self { code, message: message.into(), hint, resets_at: None, source: None }
+    }
+
+    pub fn caused_by(mut self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        self.source = Some(Box::new(source));
+        self
     }
 
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
         self
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.source.as_deref().map(|source| source as _)
     }
 }
 
@@ -91,7 +105,7 @@ impl Display for Error {
     }
 }
 
-pub trait Context<T> {
+pub trait IoContext<T> {
     /// Completes the sentence "cannot …".
     fn cannot(self, action: impl Display) -> Result<T>;
 
@@ -103,7 +117,7 @@ pub trait Context<T> {
     }
 }
 
-impl<T, E: Into<io::Error>> Context<T> for std::result::Result<T, E> {
+impl<T, E: Into<io::Error>> IoContext<T> for std::result::Result<T, E> {
     fn cannot(self, action: impl Display) -> Result<T> {
         self.map_err(|error| {
             let error = error.into();
@@ -112,7 +126,7 @@ impl<T, E: Into<io::Error>> Context<T> for std::result::Result<T, E> {
                 io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Code::DiskFull,
                 _ => Code::Io,
             };
-            Error::new(code, format!("cannot {action}: {error}"))
+            Error::new(code, format!("cannot {action}: {error}")).caused_by(error)
         })
     }
 }
@@ -121,7 +135,7 @@ impl From<fleet_runners::Error> for Error {
     fn from(error: fleet_runners::Error) -> Self {
         use fleet_runners::Error::*;
         let message = error.to_string();
-        match error {
+        let converted = match &error {
             Missing(runner) => Self::new(Code::MissingProgram, message)
                 .hint(format!("install {runner} with your package manager")),
             TooOld { runner, .. } => Self::new(Code::MissingProgram, message)
@@ -131,6 +145,7 @@ impl From<fleet_runners::Error> for Error {
             Gone => Self::new(Code::NoWorker, message).hint("see `fleet status`"),
             Denied { .. } => Self::new(Code::Denied, message),
             Failed { .. } => Self::new(Code::Runner, message),
-        }
+        };
+        converted.caused_by(error)
     }
 }

@@ -1,11 +1,10 @@
 //! Where fleet keeps its configuration, its state and its worktrees.
 
-use std::env;
 use std::path::{Path, PathBuf};
 
-use etcetera::BaseStrategy;
+use fleet_process::Environment;
 
-use crate::error::{Code, Context, Error, Result};
+use crate::error::{Code, Error, Result};
 use fleet_model::{MessageId, RepoPaths, TaskId, TurnId, WorkerId};
 
 pub const HOME_VARIABLE: &str = "FLEET_HOME";
@@ -17,15 +16,25 @@ pub struct Home {
 }
 
 impl Home {
-    pub fn from_env() -> Result<Self> {
-        let (config, state, data) = match override_dir()? {
+    /// `FLEET_HOME`, or else the XDG folders. `folder` is where a relative `FLEET_HOME` starts.
+    pub fn locate(env: &Environment, folder: &Path) -> Result<Self> {
+        let (config, state, data) = match override_dir(env, folder) {
             Some(home) => (home.clone(), home.join("state"), home),
             None => {
-                let xdg = etcetera::base_strategy::Xdg::new().map_err(|error| {
-                    Error::new(Code::Io, error.to_string()).hint("set HOME or FLEET_HOME")
+                let home = env.home_dir().ok_or_else(|| {
+                    Error::new(Code::Io, "cannot find the home folder")
+                        .hint("set HOME or FLEET_HOME")
                 })?;
-                let state = xdg.state_dir().unwrap_or_else(|| xdg.data_dir());
-                (xdg.config_dir().join("fleet"), state.join("fleet"), xdg.data_dir().join("fleet"))
+                let xdg = |variable: &str, default: &str| {
+                    let named =
+                        env.var(variable).map(PathBuf::from).filter(|dir| dir.is_absolute());
+                    named.unwrap_or_else(|| home.join(default)).join("fleet")
+                };
+                (
+                    xdg("XDG_CONFIG_HOME", ".config"),
+                    xdg("XDG_STATE_HOME", ".local/state"),
+                    xdg("XDG_DATA_HOME", ".local/share"),
+                )
             }
         };
         Ok(Self {
@@ -36,10 +45,10 @@ impl Home {
     }
 }
 
-/// Absolute, so that it means the same in a worker's folder.
-pub fn override_dir() -> Result<Option<PathBuf>> {
-    let value = env::var_os(HOME_VARIABLE).filter(|value| !value.is_empty());
-    value.map(|dir| std::path::absolute(dir).cannot("resolve FLEET_HOME")).transpose()
+/// `FLEET_HOME` as an absolute path, so that it means the same in a worker's folder.
+pub fn override_dir(env: &Environment, folder: &Path) -> Option<PathBuf> {
+    let named = env.var(HOME_VARIABLE).filter(|value| !value.is_empty())?;
+    Some(folder.join(named).components().collect())
 }
 
 /// A short name for a repository that no other on the machine shares. It follows from the git

@@ -6,6 +6,7 @@ mod board;
 mod briefs;
 pub mod cli;
 mod config;
+mod demo;
 mod display;
 mod error;
 mod git;

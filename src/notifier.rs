@@ -2,19 +2,20 @@
 //! a herald, a process of its own, so that a slow command holds nobody up. It leaves once its queue
 //! is empty.
 
+use fleet_process::Process;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 use crate::config::{Notifications, Notify};
-use crate::error::{Context, Result};
+use crate::error::{IoContext, Result};
 use crate::home::StateDir;
 use crate::ledger::{Announcer, Channel, Entry, Ledger};
 use crate::system::lock::{self, Lock};
 use crate::system::shell::{Program, shell};
-use crate::system::{Environment, files, processes, program};
+use crate::system::{files, processes, program};
 use fleet_model::text::{Excerpt, one_line, printable};
+use fleet_process::Environment;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 const OUTPUT_KEPT: usize = 1000;
@@ -38,17 +39,16 @@ impl Announcer for NotifierLauncher {
     fn start_notifier(&self, channel: Channel) {
         let is_at_work = lock::is_held(&self.state.notifier(channel).lock()).unwrap_or(false);
         if let (false, Ok(fleet)) = (is_at_work, program::own_path()) {
-            let mut notifier = Command::new(fleet);
-            notifier
+            let notifier = Process::new(fleet, &self.env)
                 .args(["herald", &channel.to_string()])
-                .args([&self.state.0, &self.config_file]);
-            notifier.current_dir("/").env_clear().envs(&self.env);
+                .args([&self.state.0, &self.config_file])
+                .current_dir("/");
             let _ = processes::detach(notifier);
         }
     }
 }
 
-pub fn run(channel: Channel, state: StateDir, config_file: &Path) -> Result<()> {
+pub fn run(channel: Channel, state: StateDir, config_file: &Path, env: &Environment) -> Result<()> {
     let (dir, ledger) = (state.notifier(channel), Ledger::open(state)?);
     // An event that is queued just before the lock is released summons nobody.
     while ledger.next_announcement(channel)?.is_some() {
@@ -58,9 +58,9 @@ pub fn run(channel: Channel, state: StateDir, config_file: &Path) -> Result<()> 
                 Channel::OnEvent => match Notifications::read(config_file) {
                     // The events stay queued until the file says whether there is such a command.
                     Notifications { on_event: None, has_mistake: true, .. } => return Ok(()),
-                    settings => settings.on_event.map(|line| shell(&line)),
+                    settings => settings.on_event.map(|line| shell(&line, env)),
                 },
-                Channel::Desktop => Some(notification(&entry)),
+                Channel::Desktop => Some(notification(&entry, env)),
             };
             match command
                 .and_then(|it| tell(it, &entry).unwrap_or_else(|error| Some(error.message)))
@@ -75,13 +75,13 @@ pub fn run(channel: Channel, state: StateDir, config_file: &Path) -> Result<()> 
 }
 
 /// Returns how the command failed, if it did.
-fn tell(mut command: Command, entry: &Entry) -> Result<Option<String>> {
-    let program = command.get_program().to_string_lossy().into_owned();
+fn tell(command: Process, entry: &Entry) -> Result<Option<String>> {
+    let program = command.program().to_string_lossy().into_owned();
     let input = tempfile::tempfile().and_then(|mut file| {
         writeln!(file, "{}", serde_json::json!(entry))?;
         file.rewind().map(|()| file)
     });
-    command.stdin(input.cannot("write a temporary file")?);
+    let command = command.stdin(input.cannot("write a temporary file")?);
     let mut output = Excerpt::new(OUTPUT_KEPT);
     let ended = Program { command, errors: None, owner: None, timeout: TIME_LIMIT }
         .run(&mut output, &|| false);
@@ -92,16 +92,14 @@ fn tell(mut command: Command, entry: &Entry) -> Result<Option<String>> {
     })
 }
 
-fn notification(Entry { task, state, summary, .. }: &Entry) -> Command {
+fn notification(Entry { task, state, summary, .. }: &Entry, env: &Environment) -> Process {
     let (title, body) = (
         format!("fleet: {task} needs you"),
         printable(&one_line(&format!("{state}: {summary}"), 200)),
     );
     if cfg!(target_os = "macos") {
         let script = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run";
-        let mut osascript = Command::new("osascript");
-        osascript.args(["-e", script, &title, &body]);
-        osascript
+        Process::new("osascript", env).args(["-e", script, &title, &body])
     } else {
         // The body is markup, in which notify-send also expands backslashes.
         let body = body
@@ -109,8 +107,6 @@ fn notification(Entry { task, state, summary, .. }: &Entry) -> Command {
             .replace('<', "&lt;")
             .replace('>', "&gt;")
             .replace('\\', r"\\");
-        let mut notify_send = Command::new("notify-send");
-        notify_send.args(["--app-name=fleet", "--", &title, &body]);
-        notify_send
+        Process::new("notify-send", env).args(["--app-name=fleet", "--", &title, &body])
     }
 }

@@ -1,6 +1,11 @@
 //! Upgrades from the real release of format 1 while its workers are at work. `scripts/check-upgrade`
 //! builds that release, and runs this.
 
+#![allow(
+    clippy::disallowed_methods,
+    reason = "this code plays the user, who starts programs and has an environment"
+)]
+
 #[path = "e2e/support/mod.rs"]
 pub mod support;
 

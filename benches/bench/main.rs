@@ -1,6 +1,11 @@
 //! Measures fleet beside workmux and bare git and tmux. Run it through `scripts/bench`;
 //! docs/performance.md has the method. It reads /proc, so it needs Linux.
 
+#![allow(
+    clippy::disallowed_methods,
+    reason = "this code plays the user, who starts programs and has an environment"
+)]
+
 #[path = "../../tests/e2e/support/mod.rs"]
 pub mod support;
 

@@ -1,9 +1,8 @@
 //! The variables that describe a pane, and so cannot be carried from one to another.
 
-use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 
-type Environment = BTreeMap<OsString, OsString>;
+use fleet_process::Environment;
 
 const OF_THE_PANE: &[&str] = &[
     "COLORTERM",
@@ -26,10 +25,15 @@ const OF_THE_PANE: &[&str] = &[
 /// herdr resumes that by itself, without the account or the flags.
 const WITHHELD: &str = "HERDR_PANE_ID";
 
-/// The caller's environment, for a program in the pane that this process is in.
-pub fn for_this_pane(mut callers: Environment) -> Environment {
+/// The caller's environment, for a program in the pane whose own environment is `panes`.
+pub fn for_pane(mut callers: Environment, panes: &Environment) -> Environment {
     let is_of_the_pane = |name: &OsStr| OF_THE_PANE.iter().any(|listed| name == *listed);
     callers.retain(|name, _| !is_of_the_pane(name) && name != WITHHELD);
-    callers.extend(std::env::vars_os().filter(|(name, _)| is_of_the_pane(name)));
+    callers.extend(
+        panes
+            .iter()
+            .filter(|(name, _)| is_of_the_pane(name))
+            .map(|(name, value)| (name.clone(), value.clone())),
+    );
     callers
 }

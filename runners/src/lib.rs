@@ -6,6 +6,8 @@ pub mod tmux;
 
 use std::path::PathBuf;
 
+use fleet_process::Environment;
+
 pub use fleet_model::{Key, Pane, RunnerKind};
 pub use tmux::is_in_popup;
 
@@ -26,15 +28,16 @@ pub trait Runner {
     fn close(&self, pane: &Pane) -> Result<()>;
 }
 
-/// The runner that the calling process sits in, else tmux.
-pub fn detect() -> RunnerKind {
-    if herdr::is_inside() { RunnerKind::Herdr } else { RunnerKind::Tmux }
+/// The runner that a caller with this environment is in, else tmux.
+pub fn detect(env: &Environment) -> RunnerKind {
+    if herdr::is_inside(env) { RunnerKind::Herdr } else { RunnerKind::Tmux }
 }
 
-pub fn connect(kind: RunnerKind) -> Box<dyn Runner> {
+/// A client of the server that a caller with this environment would reach.
+pub fn connect(kind: RunnerKind, env: &Environment) -> Box<dyn Runner> {
     match kind {
-        RunnerKind::Tmux => Box::new(tmux::Tmux::from_env()),
-        RunnerKind::Herdr => Box::new(herdr::Herdr::from_env()),
+        RunnerKind::Tmux => Box::new(tmux::Tmux::from_env(env)),
+        RunnerKind::Herdr => Box::new(herdr::Herdr::from_env(env)),
     }
 }
 

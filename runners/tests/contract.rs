@@ -1,5 +1,10 @@
 //! What every runner must do.
 
+#![allow(
+    clippy::disallowed_methods,
+    reason = "this code plays the user, who starts programs and has an environment"
+)]
+
 #[path = "support/herdr.rs"]
 pub mod herdr_server;
 
@@ -30,8 +35,12 @@ impl Rig {
         let dir = tempfile::tempdir_in("/tmp").unwrap();
         match kind {
             RunnerKind::Tmux => {
-                let server =
-                    PrivateServer::start(dir.path().join("socket"), &["cat", "-"]).unwrap();
+                let server = PrivateServer::start(
+                    dir.path().join("socket"),
+                    &["cat", "-"],
+                    &fleet_process::Environment::of_this_process(),
+                )
+                .unwrap();
                 Self { runner: Box::new(server.runner()), server: Server::Tmux(Some(server)), dir }
             }
             RunnerKind::Herdr => {
@@ -52,7 +61,14 @@ impl Rig {
             Server::Tmux(server) => {
                 *server = None;
                 eventually(|| std::os::unix::net::UnixStream::connect(&old.socket).is_err());
-                *server = Some(PrivateServer::start(old.socket.clone(), &["cat", "-"]).unwrap());
+                *server = Some(
+                    PrivateServer::start(
+                        old.socket.clone(),
+                        &["cat", "-"],
+                        &fleet_process::Environment::of_this_process(),
+                    )
+                    .unwrap(),
+                );
                 self.tmux(&["new-window", "-d", "cat"]);
             }
         }

@@ -3,89 +3,64 @@
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
-use super::{claude, codex};
-use crate::system::Environment;
+use super::adapter::{BUILT_IN, built_in};
 use fleet_model::{Agent, AgentKind, Profile};
+use fleet_process::Environment;
 
-/// An agent sets these for its tools. Inherited, they make a worker act as part of its caller:
-/// with `CLAUDE_CODE_CHILD_SESSION`, for one, it writes no transcript.
-const PARENT_MARKERS: &[&str] = &[
-    "AI_AGENT",
-    "CLAUDECODE",
-    "CLAUDE_CODE_CHILD_NOTES_DIR",
-    "CLAUDE_CODE_CHILD_SESSION",
-    "CLAUDE_CODE_ENTRYPOINT",
-    "CLAUDE_CODE_EXECPATH",
-    "CLAUDE_CODE_MESSAGING_SOCKET",
-    "CLAUDE_CODE_MESSAGING_TOKEN",
-    "CLAUDE_CODE_PERSONS_COREDUMP_FILTER",
-    "CLAUDE_CODE_SESSION_ATTENDED",
-    "CLAUDE_CODE_SESSION_ID",
-    "CLAUDE_CODE_SSE_PORT",
-    "CLAUDE_CODE_STARTER_READS_FOLDER_SETTINGS",
-    "CLAUDE_EFFORT",
-    "CLAUDE_ENV_FILE",
-    "CLAUDE_PID",
-    "CLAUDE_PROJECT_DIR",
-    "CODEX_CI",
-    "CODEX_SANDBOX",
-    "CODEX_SANDBOX_NETWORK_DISABLED",
-    "CODEX_SESSION_ID",
-    "CODEX_THREAD_ID",
-    "CODEX_TOOL_CALL_ID",
-    "CODEX_VERSION",
-    "OSC7577_TOKEN",
-    "PROGRAM_RESUME_TOKEN",
-];
+/// Besides each agent's own `session_variables`, these tie a program to the agent or terminal that started it.
+const SESSION_VARIABLES: [&str; 3] = ["AI_AGENT", "OSC7577_TOKEN", "PROGRAM_RESUME_TOKEN"];
 
-/// The agent whose tool started this process.
+/// The name of the agent whose tool is calling fleet. `None` for a person or a script.
 pub fn calling_agent(env: &Environment) -> Option<&'static str> {
-    [("CLAUDECODE", claude::PROGRAM), ("CODEX_THREAD_ID", codex::PROGRAM)]
-        .into_iter()
-        .find_map(|(marker, agent)| env.contains_key(OsStr::new(marker)).then_some(agent))
+    let mut all = BUILT_IN.iter().map(|adapter| adapter.facts());
+    all.find(|facts| env.var(facts.caller_marker).is_some()).map(|facts| facts.name)
 }
 
 /// Each built-in agent, and the folder of the caller's account with it.
-pub fn homes(env: &Environment) -> [(&'static str, PathBuf); 2] {
-    [(claude::PROGRAM, claude::HOME.locate(env)), (codex::PROGRAM, codex::HOME.locate(env))]
+pub fn homes(env: &Environment) -> Vec<(&'static str, PathBuf)> {
+    let all = BUILT_IN.iter().map(|adapter| adapter.facts());
+    all.map(|facts| (facts.name, facts.home.locate(env))).collect()
 }
 
-pub fn for_worker(agent: &Agent, mut env: Environment) -> Environment {
-    let mut unset = PARENT_MARKERS.to_vec();
-    if let AgentKind::Claude { .. } = agent.kind {
-        env.extend(claude::VARIABLES.map(|(name, value)| (name.into(), value.into())));
+/// Whether some agent chooses its account, its endpoint or its model by this variable.
+pub fn is_account_variable(name: &OsStr) -> bool {
+    let mut prefixes = BUILT_IN.iter().flat_map(|adapter| adapter.facts().account_variables);
+    prefixes.any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+}
+
+pub fn for_worker(agent: &Agent, env: Environment) -> Environment {
+    let mut env = without_session(env);
+    let AgentKind::BuiltIn(stored) = &agent.kind else { return env };
+    let Some(facts) = built_in(&stored.agent).map(|adapter| adapter.facts()) else { return env };
+    env.extend(facts.worker_variables.iter().map(|(name, value)| (name.into(), value.into())));
+    // Without styles, the placeholder in the agent's prompt would look like a person's draft.
+    env.remove(OsStr::new("NO_COLOR"));
+    match &agent.profile.config_dir {
+        Some(dir) => env.insert(facts.home.variable.into(), dir.into()),
+        None => env.remove(OsStr::new(facts.home.variable)),
+    };
+    env
+}
+
+/// The environment of a fresh main agent, which stays on the caller's account.
+pub fn for_successor(mut env: Environment) -> Environment {
+    if calling_agent(&env).and_then(built_in).is_some_and(|caller| caller.facts().sets_no_color) {
+        env.remove(OsStr::new("NO_COLOR"));
     }
-    // Codex sets this for its tools, and without styles a placeholder looks like a draft.
-    if agent.kind.is_built_in() {
-        unset.push("NO_COLOR");
-    }
-    let home = home_of(agent.name()).filter(|_| agent.kind.is_built_in());
-    unset.extend(home.map(|home| home.variable));
-    for name in unset {
+    without_session(env)
+}
+
+fn without_session(mut env: Environment) -> Environment {
+    let of_agents = BUILT_IN.iter().flat_map(|adapter| adapter.facts().session_variables);
+    for name in of_agents.chain(&SESSION_VARIABLES) {
         env.remove(OsStr::new(name));
     }
-    if let (Some(home), Some(dir)) = (home, &agent.profile.config_dir) {
-        env.insert(home.variable.into(), dir.into());
-    }
     env
 }
 
-/// A fresh main agent stays on the caller's account.
-pub fn for_successor(mut env: Environment) -> Environment {
-    let is_from_codex = calling_agent(&env) == Some(codex::PROGRAM);
-    env.retain(|name, _| !PARENT_MARKERS.iter().any(|marker| name == marker));
-    if is_from_codex {
-        env.remove(std::ffi::OsStr::new("NO_COLOR"));
-    }
-    env
-}
-
+/// `None` for an agent that is not built in.
 pub fn home_of(agent: &str) -> Option<AgentHome> {
-    match agent {
-        claude::PROGRAM => Some(claude::HOME),
-        codex::PROGRAM => Some(codex::HOME),
-        _ => None,
-    }
+    built_in(agent).map(|adapter| adapter.facts().home)
 }
 
 /// Where an agent keeps its settings, its sign-in and its records.

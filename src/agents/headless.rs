@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{claude, codex, command};
+use super::adapter::adapter_for;
+use super::command;
 use crate::error::Result;
 use crate::home::WorkerDir;
-use crate::system::Environment;
 use crate::system::tail::Tail;
 use fleet_model::{Agent, AgentKind, Meter, TurnEnding, limits};
+use fleet_process::Environment;
 
 pub struct Attempt<'a> {
     pub agent: &'a Agent,
@@ -31,26 +32,26 @@ pub struct Report {
 impl Attempt<'_> {
     pub fn argv(&self) -> Result<Vec<String>> {
         match &self.agent.kind {
-            AgentKind::Claude { mode, allow } => Ok(claude::headless::argv(self, *mode, allow)),
-            AgentKind::Codex { sandbox, .. } => codex::headless::argv(self, *sandbox),
+            AgentKind::BuiltIn(stored) => adapter_for(&stored.agent)?.headless_argv(self),
             AgentKind::Command { argv } => Ok(command::argv(self.agent, argv, self.prompt)),
         }
     }
 
     /// `output` holds what the agent printed, and `errors` is the end of its standard error.
-    pub fn read(&self, output: &Path, errors: &str, exited_well: bool) -> Report {
+    pub fn read(&self, output: &Path, errors: &str, code: Option<i32>) -> Result<Report> {
         let records = Tail::from_start(output.into(), limits::RECORD_LINE);
-        let mut report = match self.agent.kind {
-            AgentKind::Claude { .. } => claude::headless::read(records),
-            AgentKind::Codex { .. } => codex::headless::read(records, self.env),
+        let mut report = match &self.agent.kind {
+            AgentKind::BuiltIn(stored) => {
+                adapter_for(&stored.agent)?.headless_report(self, records)
+            }
             AgentKind::Command { .. } => {
-                let printed = Some(output).filter(|_| exited_well);
+                let printed = (code == Some(0)).then_some(output);
                 let ending = command::headless_reply(self.dir, printed).map(TurnEnding::Replied);
                 Report { ending, ..Report::default() }
             }
         };
         report.is_transient |= errors.lines().any(is_tool_host_failure);
-        report
+        Ok(report)
     }
 }
 

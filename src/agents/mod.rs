@@ -1,5 +1,6 @@
 //! What is particular to each agent: its launch, its screen, and its record of turns.
 
+mod adapter;
 mod claude;
 mod codex;
 mod command;
@@ -12,27 +13,33 @@ mod select;
 mod startup;
 pub mod successor;
 
+use fleet_model::Agent;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use fleet_runners::Key;
 
-use crate::error::{Context, Result};
+use crate::error::{IoContext, Result};
 use crate::home::WorkerDir;
+use crate::system::files;
 use crate::system::tail::Tail;
-use crate::system::{Environment, files};
-pub use codex::sandbox_remedy;
+use adapter::adapter_for;
+pub use adapter::built_in_names;
 use fleet_model::{AgentKind, Conversation, Dialog, Meter, Profile, Spec, TurnEnding, limits};
-pub use installed::{Installation, SignIn, installed};
+use fleet_process::Environment;
+pub use installed::{Installation, installed};
 pub use screen::{Prompt, Screen};
 pub use screen_cache::ScreenCache;
-pub use select::{BUILT_IN, ensure_installed, ensure_launchable, name_of, on_profile};
+pub use select::{ensure_installed, ensure_launchable, name_of, on_profile};
 
 /// How often an agent's files are read: while something is going on, at a dialog, and while idle.
 /// Each is a `stat`; inotify would run out at 128 workers.
 const BUSY_PACE: Duration = Duration::from_millis(25);
 const DIALOG_PACE: Duration = Duration::from_millis(250);
 const IDLE_PACE: Duration = Duration::from_secs(2);
+
+/// How long an agent may take to answer a question about itself, such as its version.
+const ANSWER_WITHIN: Duration = Duration::from_secs(120);
 
 /// Everything that an agent's command line is made from.
 pub struct Invocation<'a> {
@@ -56,8 +63,7 @@ impl Invocation<'_> {
 
     pub fn argv(&self) -> Result<Vec<String>> {
         match &self.spec.agent.kind {
-            AgentKind::Claude { mode, allow } => Ok(claude::argv(self, *mode, allow)),
-            AgentKind::Codex { approval, sandbox } => codex::argv(self, *approval, *sandbox),
+            AgentKind::BuiltIn(stored) => adapter_for(&stored.agent)?.argv(self),
             AgentKind::Command { argv } => {
                 Ok(command::argv(&self.spec.agent, argv, self.first_line.unwrap_or_default()))
             }
@@ -69,7 +75,7 @@ impl Invocation<'_> {
 pub fn takes_first_line(kind: &AgentKind) -> bool {
     match kind {
         AgentKind::Command { argv } => command::takes_first_line(argv),
-        _ => true,
+        AgentKind::BuiltIn(_) => true,
     }
 }
 
@@ -122,8 +128,7 @@ pub fn observer(
     resume: Option<&Conversation>,
 ) -> Result<Box<dyn Observer>> {
     Ok(match &spec.agent.kind {
-        AgentKind::Claude { .. } => Box::new(claude::Claude::new(spec, dir, env, resume)),
-        AgentKind::Codex { .. } => Box::new(codex::Codex::new(env, resume)),
+        AgentKind::BuiltIn(stored) => adapter_for(&stored.agent)?.observer(spec, dir, env, resume),
         AgentKind::Command { .. } => Box::new(command::CommandAgent::new(dir)?),
     })
 }
@@ -131,16 +136,43 @@ pub fn observer(
 /// Whether a conversation's record shows a prompt with this line in it.
 pub fn has_receipt(kind: &AgentKind, conversation: &Conversation, line: &str) -> bool {
     let mut found = false;
-    let visit = |seen: Observation| {
+    let mut visit = |seen: Observation| {
         found |= matches!(seen, Observation::Prompted { text, .. } if text.contains(line))
     };
     let record = Tail::from_start(conversation.record.clone(), limits::RECORD_LINE);
-    match kind {
-        AgentKind::Claude { .. } => claude::replay(record, visit),
-        AgentKind::Codex { .. } => codex::replay(record, visit),
-        AgentKind::Command { .. } => {}
+    if let AgentKind::BuiltIn(stored) = kind
+        && let Some(adapter) = adapter::built_in(&stored.agent)
+    {
+        adapter.replay(record, &mut visit);
     }
     found
+}
+
+/// The permission mode as the user would name it. `None` for a command agent, which has none.
+pub fn permission_mode(agent: &Agent) -> Option<String> {
+    permissions(agent).map(|permissions| permissions.mode)
+}
+
+/// A warning for an agent that can stop at a permission prompt, which holds up an unattended run.
+pub fn prompt_warning(agent: &Agent) -> Option<String> {
+    let adapter::Permissions { mode, to_avoid_prompts } = permissions(agent)?;
+    Some(format!(
+        "{} ({mode}) can stop at a permission prompt, and its task then waits for you. \
+     To avoid that, under [permissions] in config.toml, {}.",
+        agent.name(),
+        to_avoid_prompts?
+    ))
+}
+
+fn permissions(agent: &Agent) -> Option<adapter::Permissions> {
+    let AgentKind::BuiltIn(stored) = &agent.kind else { return None };
+    adapter::built_in(&stored.agent)?.permissions(agent).ok()
+}
+
+/// What to do if the caller is an agent whose sandbox has denied fleet something.
+pub fn sandbox_remedy(env: &Environment) -> Option<String> {
+    let callers = adapter::BUILT_IN.iter().filter(|it| env.var(it.facts().caller_marker).is_some());
+    callers.filter_map(|adapter| adapter.sandbox_remedy(env)).next()
 }
 
 /// Copies a conversation's record to where another profile of the same agent will find it.

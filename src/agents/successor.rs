@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::environment::home_of;
+use super::adapter::{AgentAdapter, built_in};
 use crate::config::Config;
+use crate::system::files;
 use crate::system::tail::Tail;
-use crate::system::{Environment, files};
 use fleet_model::{Choices, limits};
+use fleet_process::Environment;
 
 pub fn argv(agent: &str, asked: &Choices, config: &Config, prompt: &str) -> Vec<String> {
     let more = asked.extra_args.iter().cloned();
@@ -29,6 +30,7 @@ pub fn argv(agent: &str, asked: &Choices, config: &Config, prompt: &str) -> Vec<
 
 /// Watches for a new conversation in which the model has answered a certain prompt.
 pub struct FirstReplyWatch {
+    adapter: &'static dyn AgentAdapter,
     home: PathBuf,
     depth: usize,
     token: String,
@@ -39,10 +41,11 @@ pub struct FirstReplyWatch {
 impl FirstReplyWatch {
     /// Call this before the agent starts. `None` for an agent that keeps no record.
     pub fn watch(agent: &str, env: &Environment, token: &str) -> Option<Self> {
-        let home = home_of(agent)?;
+        let adapter = built_in(agent)?;
+        let home = adapter.facts().home;
         let (folder, depth) = (home.locate(env).join(home.records), home.record_depth - 1);
         let records = below(&folder, depth).into_iter().map(|old| (old, None)).collect();
-        Some(Self { home: folder, depth, token: token.into(), records })
+        Some(Self { adapter, home: folder, depth, token: token.into(), records })
     }
 
     pub fn has_happened(&mut self) -> bool {
@@ -53,7 +56,7 @@ impl FirstReplyWatch {
                 self.records.entry(path.clone()).or_insert_with(fresh)
             {
                 tail.read(|line: Value| {
-                    is_answered |= *is_prompted && is_from_model(&line);
+                    is_answered |= *is_prompted && self.adapter.is_from_model(&line);
                     *is_prompted |= line.to_string().contains(&self.token);
                 });
             }
@@ -66,16 +69,4 @@ fn below(folder: &Path, depth: usize) -> Vec<PathBuf> {
     (0..depth).fold(vec![folder.into()], |level, _| {
         level.iter().flat_map(|it| files::children(it)).collect()
     })
-}
-
-fn is_from_model(line: &Value) -> bool {
-    let item = &line["payload"];
-    match line["type"].as_str() {
-        Some("assistant") => line["isApiErrorMessage"] != true,
-        Some("response_item") => {
-            item["role"] == "assistant"
-                || item["type"].as_str().is_some_and(|it| it.ends_with("_call"))
-        }
-        _ => false,
-    }
 }

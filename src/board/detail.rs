@@ -6,28 +6,29 @@ use ratatui::text::{Line, Text};
 
 use super::state::Tab;
 use crate::display;
-use crate::error::{Context, Result};
-use crate::ops::{Fleet, View, checks, diff, read};
+use crate::error::{IoContext, Result};
+use crate::ops::context::{Context, View};
+use crate::ops::{lookup, review, worker, worktree};
 use fleet_model::CheckResult;
 use fleet_model::text::printable;
 
 const MOST_LINES: usize = 2000;
 const MOST_BYTES: usize = 200_000;
 
-pub fn read(fleet: &Fleet, view: &View, tab: Tab) -> Text<'static> {
+pub fn read(cx: &Context, view: &View, tab: Tab) -> Text<'static> {
     let text = match tab {
-        Tab::Pane => pane(fleet, view),
-        Tab::Reply => reply(fleet, view),
-        Tab::Diff => patch(view),
+        Tab::Pane => pane(cx, view),
+        Tab::Reply => reply(cx, view),
+        Tab::Diff => patch(cx, view),
         Tab::Checks => Ok(evidence(view)),
-        Tab::Findings => findings(fleet, view),
+        Tab::Findings => findings(cx, view),
     };
     text.unwrap_or_else(|error| remark(&error.message))
 }
 
 /// The agents leave most of a tall pane empty, so runs of blank lines close up.
-fn pane(fleet: &Fleet, view: &View) -> Result<Text<'static>> {
-    let capture = read::capture(&fleet.visible_task(&view.task)?)?;
+fn pane(cx: &Context, view: &View) -> Result<Text<'static>> {
+    let capture = worker::capture(cx.env(), &lookup::visible_task(&cx.ledger, &view.task)?)?;
     let mut text =
         capture.styled.into_text().map_err(std::io::Error::other).cannot("read the pane")?;
     for span in text.lines.iter_mut().flat_map(|line| &mut line.spans) {
@@ -46,15 +47,16 @@ fn pane(fleet: &Fleet, view: &View) -> Result<Text<'static>> {
     Ok(text)
 }
 
-fn reply(fleet: &Fleet, view: &View) -> Result<Text<'static>> {
-    Ok(match fleet.latest_reply(&view.task)?.text {
+fn reply(cx: &Context, view: &View) -> Result<Text<'static>> {
+    Ok(match worker::latest_reply(&cx.ledger, &view.task)?.text {
         Ok(reply) => lines(&reply, "read", |_| Style::new()),
         Err(why) => remark(&format!("No reply: {why}.")),
     })
 }
 
-fn patch(view: &View) -> Result<Text<'static>> {
-    let diff::Diff { patch, untracked } = diff::diff(view, &["--stat=70", "--patch"])?;
+fn patch(cx: &Context, view: &View) -> Result<Text<'static>> {
+    let worktree::Diff { patch, untracked } =
+        worktree::diff(cx.env(), view, &["--stat=70", "--patch"])?;
     let untracked = untracked.iter().map(|path| format!("untracked: {}\n", path.display()));
     let text: String = untracked.chain([String::from_utf8_lossy(&patch).into_owned()]).collect();
     let mut in_hunk = false;
@@ -102,13 +104,13 @@ fn check(check: &CheckResult) -> Text<'static> {
     let heading =
         format!("\n{mark} {} after {:.1} s", check.describe(), check.millis as f64 / 1000.0);
     let mut text = lines(&heading, "verify", |_| style);
-    let output = anstream::adapter::strip_str(&checks::end_of_output(check)).to_string();
+    let output = anstream::adapter::strip_str(&review::end_of_output(check)).to_string();
     text.extend(lines(&output, "verify", |_| Style::new()));
     text
 }
 
-fn findings(fleet: &Fleet, view: &View) -> Result<Text<'static>> {
-    Ok(match fleet.findings(&view.task)? {
+fn findings(cx: &Context, view: &View) -> Result<Text<'static>> {
+    Ok(match lookup::latest_review(&cx.ledger, &view.task)? {
         Some((review, findings)) => {
             lines(&display::review(review, findings.as_deref()), "read", |_| Style::new())
         }

@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 use super::state::{Board, Page, Tab, Update};
 use super::{News, detail, survey};
 use crate::error::Result;
-use crate::ops::{Fleet, View, diff};
+use crate::ops::context::{Context, View};
+use crate::ops::{accounts, landing, worktree};
 use crate::system::wake_pipe::WakePipe;
 
 /// Events wake the table at once. This is for what records none: a commit, or a host's death.
@@ -34,15 +35,15 @@ pub struct Feeds {
 }
 
 impl Feeds {
-    pub fn start(fleet: &Fleet, global: bool, messenger: &Sender<News>) -> Result<Self> {
+    pub fn start(cx: &Context, global: bool, messenger: &Sender<News>) -> Result<Self> {
         let teller = || {
             let messenger = messenger.clone();
             move |update| drop(messenger.send(News::Update(update)))
         };
         let (global, table_bell) =
-            (Arc::new(AtomicBool::new(global)), Arc::new(fleet.ledger.listen()?));
+            (Arc::new(AtomicBool::new(global)), Arc::new(cx.ledger.listen()?));
         let (own, wanted, wake_pipe, tell) =
-            (Fleet::open(|_| {})?, global.clone(), table_bell.clone(), teller());
+            (Context::open(cx.caller.clone())?, global.clone(), table_bell.clone(), teller());
         thread::spawn(move || {
             loop {
                 let global = wanted.load(Ordering::SeqCst);
@@ -54,25 +55,25 @@ impl Feeds {
                 wake_pipe.wait(Some(TABLE_EVERY));
             }
         });
-        let (own, tell) = (Fleet::open(|_| {})?, teller());
+        let (own, tell) = (Context::open(cx.caller.clone())?, teller());
         let profiles = Feed::start(move |in_sight: &bool| {
             in_sight.then(|| {
-                tell(Update::Profiles(own.list_profiles().map_err(|error| error.message)))
+                tell(Update::Profiles(accounts::list_profiles(&own).map_err(|error| error.message)))
             })?;
             Some(ELSEWHERE_EVERY)
         });
-        let own = Fleet::open(|_| {})?;
+        let own = Context::open(cx.caller.clone())?;
         // What it finds is recorded, and so wakes the table.
         let pulls = Feed::start(move |tasks: &Vec<_>| {
-            let _ = own.refresh_prs(tasks.clone(), false);
+            let _ = landing::refresh_prs(&own, tasks.clone(), false);
             tasks.first().map(|_| ELSEWHERE_EVERY)
         });
         Ok(Self {
             pulls,
             global,
             table_bell,
-            detail: details(Fleet::open(|_| {})?, teller()),
-            sizes: sizes(teller()),
+            detail: details(Context::open(cx.caller.clone())?, teller()),
+            sizes: sizes(cx.env().clone(), teller()),
             profiles,
         })
     }
@@ -101,11 +102,11 @@ impl Feeds {
     }
 }
 
-fn details(fleet: Fleet, tell: impl Fn(Update) + Send + 'static) -> Feed<Option<(View, Tab)>> {
+fn details(cx: Context, tell: impl Fn(Update) + Send + 'static) -> Feed<Option<(View, Tab)>> {
     let (mut last, mut pause) = (None, BUSY_PANE_EVERY);
     Feed::start(move |request: &Option<(View, Tab)>| {
         let (view, tab) = request.as_ref()?;
-        let read = (view.task.id, *tab, detail::read(&fleet, view, *tab));
+        let read = (view.task.id, *tab, detail::read(&cx, view, *tab));
         pause = (pause * 3 / 2).min(STILL_PANE_EVERY);
         if last.as_ref() != Some(&read) {
             (last, pause) = (Some(read.clone()), BUSY_PANE_EVERY);
@@ -120,7 +121,10 @@ fn details(fleet: Fleet, tell: impl Fn(Update) + Send + 'static) -> Feed<Option<
 }
 
 /// A task at rest is measured once for each commit and turn.
-fn sizes(tell: impl Fn(Update) + Send + 'static) -> Feed<Vec<View>> {
+fn sizes(
+    env: fleet_process::Environment,
+    tell: impl Fn(Update) + Send + 'static,
+) -> Feed<Vec<View>> {
     let mut measured = HashMap::new();
     Feed::start(move |views: &Vec<View>| {
         for view @ View { task, head, .. } in views {
@@ -130,7 +134,7 @@ fn sizes(tell: impl Fn(Update) + Send + 'static) -> Feed<Vec<View>> {
             };
             if !measured.get(&task.id).is_some_and(is_fresh) {
                 measured.insert(task.id, (version, Instant::now()));
-                tell(Update::Size(task.id, diff::size(view).ok()));
+                tell(Update::Size(task.id, worktree::size(&env, view).ok()));
             }
         }
         views.iter().any(|view| !view.task.is_at_rest()).then_some(SIZES_EVERY)

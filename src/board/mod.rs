@@ -9,7 +9,7 @@ mod keys;
 mod state;
 mod terminal;
 
-use std::process::Command;
+use fleet_process::Process;
 use std::sync::mpsc;
 
 use crossterm::event::Event;
@@ -20,8 +20,9 @@ use self::keys::Effect;
 use self::state::{Board, Toast, Update};
 use self::terminal::Terminal;
 use crate::config::Notify;
-use crate::error::{Context, Result};
-use crate::ops::{Fleet, View};
+use crate::error::{IoContext, Result};
+use crate::ops::context::{Context, View, views_of};
+use crate::ops::{inspect, lookup};
 use fleet_model::Task;
 
 enum News {
@@ -33,20 +34,23 @@ enum News {
 }
 
 /// The tasks in the board's order. Outside a repository, they are those of all.
-pub fn survey(fleet: &Fleet, global: bool) -> Result<Vec<View>> {
-    let everywhere = global || fleet.repo().is_err();
-    let mut tasks =
-        if everywhere { fleet.tasks_everywhere(false)? } else { fleet.find_tasks(&[], false)? };
+pub fn survey(cx: &Context, global: bool) -> Result<Vec<View>> {
+    let everywhere = global || cx.repo().is_err();
+    let mut tasks = if everywhere {
+        lookup::tasks_everywhere(&cx, false)?
+    } else {
+        lookup::find_tasks(&cx, &[], false)?
+    };
     tasks.sort_by_cached_key(|task| (task.urgency(), task.id));
-    fleet.views(tasks)
+    views_of(&cx, tasks)
 }
 
-pub fn run(fleet: &Fleet, global: bool, coloured: bool) -> Result<()> {
-    let rings = fleet.users_config()?.notify != Notify::Off;
-    let here = fleet.repo_paths().ok();
-    let mut board = Board::new(here, global, survey(fleet, global)?);
+pub fn run(cx: &Context, global: bool, coloured: bool) -> Result<()> {
+    let rings = cx.users_config()?.notify != Notify::Off;
+    let here = cx.repo_paths().ok();
+    let mut board = Board::new(here, global, survey(cx, global)?);
     let (messenger, news) = mpsc::channel();
-    let mut feeds = Feeds::start(fleet, board.global, &messenger)?;
+    let mut feeds = Feeds::start(cx, board.global, &messenger)?;
     let mut terminal = Terminal::enter(coloured).cannot("take over the terminal")?;
     let next_input = terminal::listen(&messenger).cannot("handle signals")?;
     loop {
@@ -67,9 +71,11 @@ pub fn run(fleet: &Fleet, global: bool, coloured: bool) -> Result<()> {
                             None => {}
                             Some(Effect::Quit) => return Ok(()),
                             Some(Effect::Redraw) => terminal.forget(),
-                            Some(Effect::Do(job)) => actions::start(job, messenger.clone()),
-                            Some(Effect::Jump(task)) => match jump(fleet, &task, &mut terminal) {
-                                Ok(()) if terminal::is_popup() => return Ok(()),
+                            Some(Effect::Do(job)) => {
+                                actions::start(job, cx.env().clone(), messenger.clone())
+                            }
+                            Some(Effect::Jump(task)) => match jump(cx, &task, &mut terminal) {
+                                Ok(()) if terminal::is_popup(cx.env()) => return Ok(()),
                                 Ok(()) => {}
                                 Err(error) => board.toast = Some(Toast::failure(error.message)),
                             },
@@ -84,9 +90,9 @@ pub fn run(fleet: &Fleet, global: bool, coloured: bool) -> Result<()> {
 }
 
 /// Where the pane cannot be shown in place, a client has the terminal until the person detaches.
-fn jump(fleet: &Fleet, task: &Task, terminal: &mut Terminal) -> Result<()> {
-    if let Focus::NeedsClient(argv) = fleet.focus(task)? {
-        terminal.lend(Command::new(&argv[0]).args(&argv[1..])).cannot("attach")?;
+fn jump(cx: &Context, task: &Task, terminal: &mut Terminal) -> Result<()> {
+    if let Focus::NeedsClient(argv) = inspect::focus(&cx, task)? {
+        terminal.lend(Process::from_argv(&argv, cx.env())).cannot("attach")?;
     }
     Ok(())
 }

@@ -7,9 +7,9 @@ use tui_input::Input;
 
 use super::actions::{BoardAction, Job};
 use crate::display;
-use crate::ops::View;
-use crate::ops::diff::Size;
-use crate::ops::routing::ProfileStatus;
+use crate::ops::accounts::ProfileStatus;
+use crate::ops::context::View;
+use crate::ops::worktree::Size;
 use fleet_model::{RepoPaths, TaskId, graph};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, strum::Display, strum::VariantArray)]

@@ -1,7 +1,8 @@
 //! Takes the terminal over, and gives it back however the board ends.
 
+use fleet_process::Environment;
+use fleet_process::Process;
 use std::io::{self, Stdout, Write};
-use std::process::Command;
 use std::sync::mpsc::{self, Sender};
 use std::thread;
 
@@ -74,9 +75,9 @@ impl Terminal {
         io::stdout().write_all(b"\x07").and_then(|()| io::stdout().flush())
     }
 
-    pub fn lend(&mut self, command: &mut Command) -> io::Result<()> {
+    pub fn lend(&mut self, program: Process) -> io::Result<()> {
         give_back();
-        let ended = command.status();
+        let ended = program.run_interactively();
         self.forget();
         take_over().and(ended).map(drop)
     }
@@ -122,13 +123,16 @@ fn read_all() -> io::Result<Vec<event::Event>> {
     Ok(events)
 }
 
-pub fn is_popup() -> bool {
+pub fn is_popup(env: &Environment) -> bool {
     rustix::termios::ttyname(io::stdin(), [])
-        .is_ok_and(|name| fleet_runners::is_in_popup(&name.to_string_lossy()))
+        .is_ok_and(|name| fleet_runners::is_in_popup(&name.to_string_lossy(), env))
 }
 
 #[cfg(test)]
+#[expect(clippy::disallowed_methods, reason = "the test starts itself")]
 mod tests {
+    use std::process::Command;
+
     use super::*;
 
     const IN_A_PANE: &str = "FLEET_TEST_PANIC";

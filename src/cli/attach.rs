@@ -1,6 +1,5 @@
+use fleet_process::Process;
 use std::io::{self, IsTerminal};
-use std::os::unix::process::CommandExt;
-use std::process::Command;
 
 use fleet_runners::Focus;
 
@@ -8,8 +7,9 @@ use super::render::line;
 use super::render::row::Row;
 use super::{Exit, Out, Result, next};
 use crate::display;
-use crate::error::Context;
-use crate::ops::View;
+use crate::error::IoContext;
+use crate::ops::context::{View, view_of, views_of};
+use crate::ops::{inspect, lookup};
 use fleet_model::text::shell_words;
 
 /// Show a worker's pane
@@ -21,26 +21,32 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.context()?;
+        let cx = out.context()?;
         let task = match &self.name {
-            Some(name) => fleet.find_task(name)?,
-            None => match fleet.next_to_visit(fleet.tasks_needing_attention()?)? {
-                Some(task) => task,
-                None => {
-                    return Ok(without_pane(&fleet.views(fleet.tasks_needing_attention()?)?, out));
+            Some(name) => lookup::find_task(&cx, name)?,
+            None => {
+                match inspect::next_to_visit(&cx.ledger, inspect::tasks_needing_attention(&cx)?)? {
+                    Some(task) => task,
+                    None => {
+                        return Ok(without_pane(
+                            &views_of(&cx, inspect::tasks_needing_attention(&cx)?)?,
+                            out,
+                        ));
+                    }
                 }
-            },
+            }
         };
-        let client = match fleet.focus(&task)? {
+        let client = match inspect::focus(&cx, &task)? {
             Focus::Shown => None,
             Focus::NeedsClient(argv) => Some(argv),
         };
         if out.json {
-            out.rows([Row::of(&fleet.view(task)?).with("command", client)]);
+            out.rows([Row::of(&view_of(&cx, task)?).with("command", client)]);
         } else if let Some(argv) = client {
             if io::stdin().is_terminal() && io::stdout().is_terminal() {
-                drop(fleet);
-                return Err(Command::new(&argv[0]).args(&argv[1..]).exec()).cannot("attach");
+                let client = Process::from_argv(&argv, cx.env());
+                drop(cx);
+                return Err(client.exec()).cannot("attach");
             }
             line(&format!("In a terminal, run: {}", shell_words(&argv)));
         }

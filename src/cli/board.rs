@@ -4,7 +4,7 @@ use super::render::row::Row;
 use super::{Exit, Out, Result};
 use crate::board;
 use crate::error::{Code, Error};
-use crate::ops::Fleet;
+use crate::ops::context::Context;
 
 /// Watch and steer every task on a live dashboard; ? shows its keys
 #[derive(clap::Args)]
@@ -17,11 +17,11 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         // Any other line would tear the screen.
-        let fleet = Fleet::open(|_| {})?;
+        let cx = Context::open(super::caller::silent()?)?;
         if out.json {
-            out.rows(board::survey(&fleet, self.global)?.iter().map(Row::of));
+            out.rows(board::survey(&cx, self.global)?.iter().map(Row::of));
         } else if io::stdin().is_terminal() && io::stdout().is_terminal() {
-            board::run(&fleet, self.global, super::render::wants_colour())?;
+            board::run(&cx, self.global, super::render::wants_colour())?;
         } else {
             return Err(Error::new(Code::Usage, "the board needs a terminal")
                 .hint("`fleet status` prints the table"));

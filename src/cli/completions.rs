@@ -6,8 +6,9 @@ use serde_json::json;
 
 use super::render::raw;
 use super::{Exit, Out, Result, manual};
-use crate::error::Context;
-use crate::ops::Fleet;
+use crate::error::IoContext;
+use crate::ops::context::Context;
+use crate::ops::lookup;
 
 const VARIABLE: &str = "FLEET_COMPLETE";
 const SHELLS: Shells = Shells::builtins();
@@ -56,8 +57,9 @@ fn with_task_names(command: Command) -> Command {
 }
 
 fn task_names() -> Vec<CompletionCandidate> {
-    let tasks = Fleet::for_dry_run(|_| {})
-        .and_then(|fleet| fleet.find_tasks(&[], false))
+    let tasks = super::caller::silent()
+        .and_then(Context::for_dry_run)
+        .and_then(|cx| lookup::find_tasks(&cx, &[], false))
         .unwrap_or_default();
     tasks
         .iter()

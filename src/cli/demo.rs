@@ -1,8 +1,8 @@
+use crate::demo;
 use std::io::{self, IsTerminal};
 
 use super::render::raw;
 use super::{Exit, Out, Result};
-use crate::ops::demo;
 use fleet_model::text::printable;
 
 /// Run a small fleet of scripted agents on a scratch repository; needs no account
@@ -15,13 +15,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
+        let caller = super::caller::this_process()?;
         if out.json {
-            let mut table = demo::run(false, &|_| {})?;
+            let mut table = demo::run(&caller, false, &|_| {})?;
             table["agents"] = "scripted".into();
             out.document(&table);
         } else {
             let watched = !self.no_watch && io::stdin().is_terminal() && io::stdout().is_terminal();
-            demo::run(watched, &|text| raw(printable(text).as_bytes()))?;
+            demo::run(&caller, watched, &|text| raw(printable(text).as_bytes()))?;
             raw(b"That was all, and it has been cleaned up. Next: fleet spawn --help\n");
         }
         Ok(Exit::Success)

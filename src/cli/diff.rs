@@ -5,7 +5,9 @@ use anstyle::{AnsiColor, Style};
 use super::render::row::Row;
 use super::render::{note, raw, wants_colour};
 use super::{Exit, Out, Result};
-use crate::ops::diff::diff;
+use crate::ops::context::view_of;
+use crate::ops::lookup;
+use crate::ops::worktree::diff;
 use fleet_model::text::{printable, some_of};
 
 /// Show a task's changes, committed or not
@@ -19,9 +21,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.context()?;
-        let view = fleet.view(fleet.find_task(&self.name)?)?;
-        let diff = diff(&view, &[if self.stat { "--stat" } else { "--patch" }])?;
+        let cx = out.context()?;
+        let view = view_of(&cx, lookup::find_task(&cx, &self.name)?)?;
+        let diff = diff(cx.env(), &view, &[if self.stat { "--stat" } else { "--patch" }])?;
         let text = String::from_utf8_lossy(&diff.patch);
         let untracked: Vec<_> = diff.untracked.iter().map(|path| path.to_string_lossy()).collect();
         if out.json {

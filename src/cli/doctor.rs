@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::render::{line, note};
+use super::render::line;
 use super::{Exit, Out, Result};
 use crate::ops::doctor::{self, Finding, Health};
 
@@ -14,7 +14,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let findings = doctor::examine(self.fix, note)?;
+        let findings = doctor::examine(super::caller::this_process()?, self.fix)?;
         if out.json {
             out.document(&json!({ "findings": findings }));
         } else {

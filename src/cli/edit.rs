@@ -1,8 +1,9 @@
 use super::render::line;
 use super::render::row::Row;
 use super::{Exit, Out, Result};
-use crate::ops::View;
-use crate::ops::edit::Edit;
+use crate::ops::context::View;
+use crate::ops::lookup;
+use crate::ops::review::{self, Edit};
 
 /// Replace a task's own checks or scope, or take its set-up and checks from the configuration again
 #[derive(clap::Args)]
@@ -29,15 +30,18 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.context()?;
+        let cx = out.context()?;
         let edit = Edit {
             checks: (self.no_checks || !self.checks.is_empty()).then_some(self.checks),
             scope: (!self.scope.is_empty()).then_some(self.scope),
             reload: self.reload,
         };
-        let mut tasks = fleet.tasks_to_change(&self.names)?;
+        let mut tasks = lookup::tasks_to_change(&cx, &self.names)?;
         tasks.retain(|task| !self.all || (!task.is_merged() && task.spec.headless.is_none()));
-        let views = tasks.iter().map(|task| fleet.edit(task, &edit)).collect::<Result<Vec<_>>>()?;
+        let views = tasks
+            .iter()
+            .map(|task| review::edit_terms(&cx, task, &edit))
+            .collect::<Result<Vec<_>>>()?;
         if out.json {
             let row = |view: &View| {
                 let spec = &view.task.spec;

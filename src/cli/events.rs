@@ -1,6 +1,7 @@
 use super::render::line;
 use super::{Exit, Out, Result};
 use crate::ledger::Entry;
+use crate::ops::inspect;
 use fleet_model::Cursor;
 
 /// Print what has happened, one event a line
@@ -26,7 +27,14 @@ impl Args {
             let Entry { cursor, at, task, event, state, summary, .. } = entry;
             line(&format!("{cursor:>5}  {at:.19}Z  {task}  {event}  [{state}] {summary}"));
         };
-        out.context()?.events(self.after.unwrap_or_default(), self.global, self.follow, print)?;
+        let cx = out.context()?;
+        inspect::follow_events(
+            &cx,
+            self.after.unwrap_or_default(),
+            self.global,
+            self.follow,
+            print,
+        )?;
         Ok(Exit::Success)
     }
 }

@@ -7,7 +7,8 @@ use super::render::{line, note};
 use super::{Exit, Out, Result};
 use crate::config::duration;
 use crate::display;
-use crate::ops::exec::HeadlessOptions;
+use crate::ops::headless::{self, HeadlessOptions};
+use crate::ops::worker;
 use fleet_model::HeadlessOutcome;
 
 /// Run an agent once in this folder, with no pane, moving to another account at a limit
@@ -70,9 +71,9 @@ impl Args {
             queues: self.queue,
             ..self.attempts.into()
         };
-        let fleet = out.context()?;
-        let view = fleet.exec(run)?;
-        let (task, reply) = (&view.task, fleet.latest_reply(&view.task)?);
+        let cx = out.context()?;
+        let view = headless::exec(&cx, run)?;
+        let (task, reply) = (&view.task, worker::latest_reply(&cx.ledger, &view.task)?);
         let outcome = task.session.headless_result.as_ref().map(|it| it.outcome);
         if out.json {
             let artifact = task.spec.headless.as_ref().and_then(|run| run.artifact.as_ref());

@@ -1,5 +1,5 @@
 use crate::error::Code;
-use crate::ops::View;
+use crate::ops::context::View;
 use fleet_model::Verdict;
 
 pub const HELP: &str = "Exit codes: 0 success, 1 error, 2 wrong usage, 3 refused or a check failed, \

@@ -6,8 +6,7 @@ use super::render::line;
 use super::render::row::Row;
 use super::{Exit, Out, Result};
 use crate::display;
-use crate::ops::exec::HeadlessOptions;
-use crate::ops::fanout::{FanoutAnswer, FanoutOutcome};
+use crate::ops::headless::{self, FanoutAnswer, FanoutOutcome, HeadlessOptions};
 use fleet_model::ProfileName;
 
 /// Put one read-only prompt to several accounts at once, and keep each answer in a file
@@ -28,7 +27,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let run = HeadlessOptions { text: self.brief.read()?, ..self.attempts.into() };
-        let legs = out.context()?.fanout(&run, &self.profiles, &self.out)?;
+        let cx = out.context()?;
+        let legs = headless::fanout(&cx, &run, &self.profiles, &self.out)?;
         if out.json {
             out.rows(legs.iter().map(|leg| {
                 Row::of(&leg.view).with("outcome", leg.outcome).with("file", &leg.file)

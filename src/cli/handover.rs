@@ -1,5 +1,6 @@
 use super::render::row::Row;
 use super::{Exit, Out, Result, resume};
+use crate::ops::{lookup, worker};
 use fleet_model::ProfileName;
 
 /// End a task's worker, and go on in the same worktree on another account
@@ -16,9 +17,13 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.context()?;
-        let (view, resumed) =
-            fleet.handover(&fleet.task_to_change(&self.name)?, self.agent, self.profile)?;
+        let cx = out.context()?;
+        let (view, resumed) = worker::handover(
+            &cx,
+            &lookup::task_to_change(&cx, &self.name)?,
+            self.agent,
+            self.profile,
+        )?;
         if out.json {
             out.rows([Row::of(&view).with("resumed", resumed)]);
         } else {

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::render::{line, note, row};
 use super::{Exit, Out, Result};
 use crate::display;
-use crate::ops::init::{ProposedFile, SettingsTrial};
+use crate::ops::init::{self, ProposedFile, SettingsTrial};
 use crate::project::Proposal;
 
 /// Propose .fleet.toml and .worktreeinclude for this project, and try them in a scratch worktree
@@ -18,8 +18,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.context()?;
-        let (proposal, files) = fleet.propose()?;
+        let cx = out.context()?;
+        let (proposal, files) = init::propose(&cx)?;
         let can_ask =
             !self.yes && !out.json && io::stdin().is_terminal() && io::stderr().is_terminal();
         if !out.json {
@@ -34,7 +34,7 @@ impl Args {
             }
         };
         let wanted: Vec<_> = files.iter().filter(is_wanted).collect();
-        let trial = fleet.try_settings(&wanted)?;
+        let trial = init::try_settings(&cx, &wanted)?;
         if !out.json {
             report(&trial);
         }

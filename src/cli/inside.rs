@@ -1,5 +1,6 @@
 //! The commands that run inside a pane, or that fleet starts for itself.
 
+use fleet_process::Environment;
 use std::io;
 use std::path::PathBuf;
 
@@ -8,7 +9,8 @@ use serde_json::json;
 use super::{Exit, Out, Result};
 use crate::home::{StateDir, WorkerDir};
 use crate::ledger::Channel;
-use crate::ops::{FleetPolicy, inbox, rollover};
+use crate::ops::worker::{self, FleetPolicy};
+use crate::ops::{main_agent, merge};
 use crate::{host, notifier};
 use fleet_model::{TaskId, WorkerId};
 
@@ -18,7 +20,7 @@ pub struct Reply {}
 
 impl Reply {
     pub fn run(self, out: Out) -> Result<Exit> {
-        inbox::reply(io::stdin().lock())?;
+        worker::reply(&Environment::of_this_process(), io::stdin().lock())?;
         if out.json {
             out.document(&json!({ "replied": true }));
         }
@@ -37,8 +39,14 @@ impl Host {
     pub fn run(self) -> Result<Exit> {
         let state = StateDir(self.state);
         let dir = state.task(self.task).worker(self.worker);
-        host::run(state, self.task, self.worker, FleetPolicy::for_caller)
-            .inspect_err(|error| host::log(&dir, error))?;
+        host::run(
+            state,
+            self.task,
+            self.worker,
+            &Environment::of_this_process(),
+            FleetPolicy::for_caller,
+        )
+        .inspect_err(|error| host::log(&dir, error))?;
         Ok(Exit::Success)
     }
 }
@@ -52,7 +60,7 @@ impl Hook {
     /// Claude Code acts on what a hook prints and on its exit code, so this gives neither.
     pub fn run(self) -> Exit {
         let dir = WorkerDir(self.worker);
-        if let Err(error) = inbox::hook(&dir, io::stdin().lock()) {
+        if let Err(error) = worker::hook(&dir, io::stdin().lock()) {
             host::log(&dir, &error);
         }
         Exit::Success
@@ -66,7 +74,9 @@ pub struct Advance {
 
 impl Advance {
     pub fn run(self) -> Exit {
-        let Err(why) = crate::ops::merge::advance::run(&self.job) else { return Exit::Success };
+        let Err(why) = merge::run_advance(&self.job, &Environment::of_this_process()) else {
+            return Exit::Success;
+        };
         super::render::line(&why);
         Exit::Error
     }
@@ -81,7 +91,13 @@ pub struct Notifier {
 
 impl Notifier {
     pub fn run(self) -> Result<Exit> {
-        notifier::run(self.channel, StateDir(self.state), &self.config_file).map(|()| Exit::Success)
+        notifier::run(
+            self.channel,
+            StateDir(self.state),
+            &self.config_file,
+            &Environment::of_this_process(),
+        )
+        .map(|()| Exit::Success)
     }
 }
 
@@ -93,6 +109,10 @@ pub struct Successor {
 
 impl Successor {
     pub fn run(self) -> Result<Exit> {
-        Err(rollover::become_successor(&WorkerDir(self.rollover), &self.folder))
+        Err(main_agent::become_successor(
+            &WorkerDir(self.rollover),
+            &self.folder,
+            &Environment::of_this_process(),
+        ))
     }
 }

@@ -1,6 +1,7 @@
 use fleet_runners::Key;
 
 use super::{Exit, Out, Result};
+use crate::ops::{lookup, worker};
 use fleet_model::text::counted;
 
 /// Press keys in a worker's pane; refused at a permission prompt
@@ -14,8 +15,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.context()?;
-        let views = [fleet.keys(&fleet.task_to_change(&self.name)?, &self.keys)?];
+        let cx = out.context()?;
+        let views =
+            [worker::press_keys(&cx, &lookup::task_to_change(&cx, &self.name)?, &self.keys)?];
         out.outcomes(&views, |_| format!("pressed {}", counted(self.keys.len(), "key")));
         Ok(Exit::worst(&views, Exit::by_refusal))
     }

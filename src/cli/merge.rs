@@ -2,8 +2,10 @@ use super::render::line;
 use super::render::row::Row;
 use super::{Exit, Out, Result};
 use crate::display;
-use crate::ops::View;
-use crate::ops::merge::MergeRequest;
+use crate::ops::context::View;
+use crate::ops::lookup;
+use crate::ops::merge::{self, MergeRequest};
+use crate::ops::tickets;
 use fleet_model::Branch;
 
 /// Merge checked tasks one at a time; the target moves only if the checks pass on the result
@@ -21,13 +23,15 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let (fleet, request) =
+        let (cx, request) =
             (out.context()?, MergeRequest { into: self.into.map(Branch), squash: self.squash });
-        let views = fleet.merge_all(fleet.find_tasks(&self.names, true)?, &request, |view| {
-            if !out.json {
-                line(&format!("{}: {}", view.task.name(), display::merge_result(view)));
-            }
-        })?;
+        let views =
+            merge::merge_all(&cx, lookup::find_tasks(&cx, &self.names, true)?, &request, |view| {
+                tickets::update_ticket_or_warn(&cx, &view.task);
+                if !out.json {
+                    line(&format!("{}: {}", view.task.name(), display::merge_result(view)));
+                }
+            })?;
         if out.json {
             let named =
                 |view: &&View| self.names.iter().position(|name| name == view.task.name().as_str());

@@ -8,7 +8,11 @@ use fleet_model::limits;
 
 pub fn read(noun: &str, inline: Option<String>, file: Option<&Path>) -> Result<String> {
     let text = match file {
-        Some(path) => files::read_text(path, limits::MESSAGE).map_err(|error| Error {
+        Some(path) => files::read_text(
+            &fleet_process::Environment::of_this_process().expand_home(path),
+            limits::MESSAGE,
+        )
+        .map_err(|error| Error {
             code: Code::BadInput,
             hint: error
                 .hint

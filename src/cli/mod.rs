@@ -2,6 +2,7 @@
 
 mod attach;
 mod board;
+mod caller;
 mod choices;
 mod completions;
 mod demo;
@@ -190,7 +191,9 @@ pub fn main() -> ExitCode {
         Err(error) => error.exit(),
     };
     let exit = result.unwrap_or_else(|mut error| {
-        error.hint = crate::ops::remedy(&error);
+        if let Ok(caller) = caller::this_process() {
+            error.hint = caller.remedy(&error);
+        }
         out.error(&error);
         Exit::by_code(error.code)
     });

@@ -1,7 +1,8 @@
 use super::render::row::Row;
 use super::render::{line, note};
 use super::{Exit, Out, Result};
-use crate::ops::next::Next;
+use crate::ops::run::{self, Next};
+use crate::ops::{landing, lookup, tickets};
 use fleet_model::text::shell_words;
 use fleet_model::{Action, RunSettings, State, Task, TaskSource};
 
@@ -14,10 +15,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.context()?;
-        let named = fleet.find_tasks(&self.names, false)?;
-        let mut all =
-            fleet.next_actions(fleet.refresh_prs(fleet.find_tasks(&[], false)?, false)?)?;
+        let cx = out.context()?;
+        let named = lookup::find_tasks(&cx, &self.names, false)?;
+        let mut all = run::next_actions(
+            &cx,
+            landing::refresh_prs(&cx, lookup::find_tasks(&cx, &[], false)?, false)?,
+        )?;
         all.retain(|next| named.iter().any(|task| task.id == next.view.task.id));
         if out.json {
             out.rows(all.iter().map(row));
@@ -172,9 +175,8 @@ fn run_command(task: &Task) -> String {
             shell_words(&["fleet", "run", &file.to_string_lossy()])
         }
         Some(RunSettings { source: TaskSource::Ticket(ticket), land, .. }) => {
-            let label = ["--label", &ticket.label]
-                .into_iter()
-                .filter(|_| ticket.label != crate::ops::tickets::READY);
+            let label =
+                ["--label", &ticket.label].into_iter().filter(|_| ticket.label != tickets::READY);
             let land = ["--land", "pr"].into_iter().filter(|_| *land == fleet_model::LandBy::Pr);
             shell_words(
                 &["fleet", "run", "--issues"]

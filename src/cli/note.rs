@@ -3,6 +3,7 @@ use serde_json::json;
 use super::render::{line, note};
 use super::{Exit, Out, Result};
 use crate::ledger::Note;
+use crate::ops::main_agent;
 use fleet_model::NoteId;
 
 /// Keep the owner's decisions, for every main agent to come
@@ -28,11 +29,13 @@ pub enum Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.context()?;
+        let cx = out.context()?;
         let (verb, notes) = match self {
-            Self::Add { text, task } => ("kept ", vec![fleet.add_note(&text, task.as_deref())?]),
-            Self::List => ("", fleet.notes()?),
-            Self::Drop { id } => ("dropped ", vec![fleet.drop_note(id)?]),
+            Self::Add { text, task } => {
+                ("kept ", vec![main_agent::add_note(&cx, &text, task.as_deref())?])
+            }
+            Self::List => ("", main_agent::list_notes(&cx)?),
+            Self::Drop { id } => ("dropped ", vec![main_agent::drop_note(&cx, id)?]),
         };
         if out.json {
             out.document(&json!({ "notes": notes }));

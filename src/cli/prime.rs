@@ -4,8 +4,9 @@ use super::render::{line, table};
 use super::{Exit, Out, Result, next, note, status};
 use crate::briefs::{self, Primer};
 use crate::display;
-use crate::ops::next::Next;
-use crate::ops::{Fleet, rollover};
+use crate::ops::context::{self, Context};
+use crate::ops::run::{self, Next};
+use crate::ops::{lookup, main_agent};
 use fleet_model::Action;
 use fleet_model::text::one_line;
 
@@ -19,26 +20,26 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.context()?;
+        let cx = out.context()?;
         if out.json {
-            let rows: Vec<_> = by_urgency(&fleet)?.iter().map(next::row).collect();
-            out.document(&json!({ "tasks": rows, "notes": fleet.notes()? }));
+            let rows: Vec<_> = by_urgency(&cx)?.iter().map(next::row).collect();
+            out.document(&json!({ "tasks": rows, "notes": main_agent::list_notes(&cx, )? }));
         } else {
-            line(briefs::prime(primer(&fleet)?, false).trim_end());
+            line(briefs::prime(primer(&cx)?, false).trim_end());
         }
-        rollover::acknowledge();
+        main_agent::acknowledge(cx.env());
         Ok(Exit::Success)
     }
 }
 
-fn by_urgency(fleet: &Fleet) -> Result<Vec<Next>> {
-    let mut all = fleet.next_actions(fleet.find_tasks(&[], false)?)?;
+fn by_urgency(cx: &Context) -> Result<Vec<Next>> {
+    let mut all = run::next_actions(&cx, lookup::find_tasks(&cx, &[], false)?)?;
     all.sort_by_key(|next| next.view.task.urgency());
     Ok(all)
 }
 
-pub fn primer(fleet: &Fleet) -> Result<Primer> {
-    let (repo, all) = (fleet.repo_paths()?, by_urgency(fleet)?);
+pub fn primer(cx: &Context) -> Result<Primer> {
+    let (repo, all) = (cx.repo_paths()?, by_urgency(cx)?);
     let shown = &all[..all.len().min(TASKS_SHOWN)];
     let rows = shown.iter().map(|next| status::cells(&next.view).split_off(1)).collect();
     let table = table::layout(&status::HEADINGS[1..], rows, Some(WIDTH), false);
@@ -55,10 +56,10 @@ pub fn primer(fleet: &Fleet) -> Result<Primer> {
         tally: display::tally(&all.iter().map(|next| &next.view.task).collect::<Vec<_>>()),
         table: if all.is_empty() { String::new() } else { table.trim_end().into() },
         left_out: all.len() - shown.len(),
-        notes: fleet.notes()?.iter().map(note::describe).collect(),
+        notes: main_agent::list_notes(&cx)?.iter().map(note::describe).collect(),
         actions: actions
             .chain(waiting.then(|| "for those that are running: fleet wait --verify".into()))
             .collect(),
-        is_driven: fleet.is_driven(&repo)?,
+        is_driven: context::is_driven(&cx.ledger, &repo)?,
     })
 }

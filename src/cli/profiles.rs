@@ -5,7 +5,7 @@ use super::render::line;
 use super::render::table::{self, Cell};
 use super::{Exit, Out, Result};
 use crate::display;
-use crate::ops::routing::ProfileStatus;
+use crate::ops::accounts::{self, ProfileStatus};
 use fleet_model::Profile;
 use fleet_model::routing::Candidate;
 use fleet_model::text::counted;
@@ -16,7 +16,8 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let (statuses, rules) = out.context()?.list_profiles()?;
+        let cx = out.context()?;
+        let (statuses, rules) = accounts::list_profiles(&cx)?;
         if out.json {
             let profiles: Vec<_> = statuses.iter().map(json).collect();
             out.document(&json!({ "profiles": profiles, "routing": rules }));

@@ -2,7 +2,8 @@ use super::render::row::Row;
 use super::render::{line, note};
 use super::{Exit, Out, Result};
 use crate::display;
-use crate::ops::read;
+use crate::ops::context::view_of;
+use crate::ops::{lookup, worker};
 use fleet_model::TurnId;
 
 /// Print a worker's reply to the last thing that it was told, and its reviewer's findings
@@ -19,14 +20,18 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.context()?;
-        let task = fleet.find_task(&self.name)?;
-        let screen = self.screen.then(|| read::screen(&fleet.visible_task(&task)?)).transpose()?;
-        let reply = self
-            .turn
-            .map_or_else(|| fleet.latest_reply(&task), |turn| fleet.reply_in(&task, turn))?;
+        let cx = out.context()?;
+        let task = lookup::find_task(&cx, &self.name)?;
+        let screen = self
+            .screen
+            .then(|| worker::screen(cx.env(), &lookup::visible_task(&cx.ledger, &task)?))
+            .transpose()?;
+        let reply = self.turn.map_or_else(
+            || worker::latest_reply(&cx.ledger, &task),
+            |turn| worker::reply_in(&cx.ledger, &task, turn),
+        )?;
         if out.json {
-            let row = Row::of(&fleet.view(task)?).with_reply(&reply);
+            let row = Row::of(&view_of(&cx, task)?).with_reply(&reply);
             out.rows([screen.into_iter().fold(row, |row, screen| row.with("screen", screen))]);
         } else {
             match screen.map_or(reply.text, Ok) {

@@ -3,6 +3,7 @@ use super::render::Out;
 use super::render::row::Row;
 use super::run::ticket_number;
 use crate::error::Result;
+use crate::ops::tickets;
 use fleet_model::{Branch, Number};
 
 /// Record that a ticket was finished by hand; this verifies nothing
@@ -21,11 +22,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let views = [out.context()?.reconcile(
-            self.number,
-            self.commit.as_deref(),
-            self.into.map(Branch),
-        )?];
+        let cx = out.context()?;
+        let views =
+            [tickets::reconcile(&cx, self.number, self.commit.as_deref(), self.into.map(Branch))?];
         if out.json {
             out.rows(views.iter().map(|view| Row::of(view).with_landing()));
         } else {

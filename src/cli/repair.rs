@@ -1,5 +1,6 @@
 use super::render::row::Row;
 use super::{Exit, Out, Result};
+use crate::ops::{landing, lookup};
 use fleet_model::{Repair, State};
 
 /// Send a task back with its findings, its conflict or a reminder, as far as its budget goes
@@ -13,12 +14,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.context()?;
-        let task = fleet.task_to_change(&self.name)?;
+        let cx = out.context()?;
+        let task = lookup::task_to_change(&cx, &self.name)?;
         if self.retry {
-            fleet.renew_budget(&task)?;
+            landing::renew_budget(&cx.ledger, &task)?;
         }
-        let (view, repair) = fleet.repair(&task)?;
+        let (view, repair) = landing::send_back(&cx, &task)?;
         if out.json {
             out.rows([Row::of(&view).with("repair", repair)]);
         } else {

@@ -5,7 +5,9 @@ use serde_json::json;
 use super::render::table::{self, Cell};
 use super::render::{line, note};
 use super::{Exit, Out, Result, retire};
-use crate::ops::View;
+use crate::ops::context::View;
+use crate::ops::lookup;
+use crate::ops::retire::with_retire_refusals;
 use fleet_model::{ProfileName, Tokens};
 
 /// Print a line for each task: who did it, how far it is proven, and whether it is kept
@@ -18,14 +20,15 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.context()?;
-        let views = fleet.with_retire_refusals(
-            fleet.with_helper_tokens(fleet.find_tasks(&self.names, true)?)?,
+        let cx = out.context()?;
+        let views = with_retire_refusals(
+            &cx,
+            lookup::with_helper_tokens(&cx, lookup::find_tasks(&cx, &self.names, true)?)?,
         )?;
         if out.json {
             let row = |view: &View| {
                 let own = by_profile(std::slice::from_ref(view));
-                retire::row(&fleet, view)
+                retire::row(&cx, view)
                     .with("tokens", view.task.tokens())
                     .with("tokens_by_profile", own)
             };

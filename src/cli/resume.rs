@@ -1,7 +1,8 @@
 use super::render::row::Row;
 use super::render::{line, note};
 use super::{Exit, Out, Result};
-use crate::ops::Resumed;
+use crate::ops::lookup;
+use crate::ops::worker::{self, Resumed};
 
 /// Restart lost or settled workers, with their own conversations
 #[derive(clap::Args)]
@@ -16,23 +17,22 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.context()?;
-        if fleet
-            .current_advisor()
+        let cx = out.context()?;
+        if lookup::current_advisor(&cx)
             .is_ok_and(|advisor| advisor.live_goal().is_some_and(|goal| goal.is_abandoned))
         {
             super::render::note(
                 "The goal's driver has died, and only `fleet goal resume` continues it.",
             );
         }
-        let mut tasks = fleet.tasks_to_change(&self.names)?;
+        let mut tasks = lookup::tasks_to_change(&cx, &self.names)?;
         tasks.retain(|task| !self.names.is_empty() || task.is_interrupted());
         if tasks.is_empty() {
             note("No task is lost. To resume a settled one, name it.");
         }
         let (mut rows, mut exit) = (Vec::new(), Exit::Success);
         for task in &tasks {
-            let (view, resumed) = fleet.resume(task, self.afresh)?;
+            let (view, resumed) = worker::resume(&cx, task, self.afresh)?;
             if !out.json {
                 let outcome = view
                     .refusal

@@ -1,7 +1,8 @@
 use super::render::row::Row;
 use super::render::{line, note};
 use super::{Exit, Out, Result};
-use crate::ops::{Fleet, View};
+use crate::ops::context::{Context, View};
+use crate::ops::{landing, lookup, retire, tickets, worktree};
 use fleet_model::MessageId;
 use fleet_model::text::some_paths;
 
@@ -20,9 +21,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(mut self, out: Out) -> Result<Exit> {
-        let fleet = out.context()?;
+        let cx = out.context()?;
         let only_lists = self.names.is_empty() && !self.all;
-        let dropped = if self.abandon { fleet.drop_unreadable(&self.names)? } else { Vec::new() };
+        let dropped =
+            if self.abandon { retire::drop_unreadable(&cx, &self.names)? } else { Vec::new() };
         for task in &dropped {
             note(&format!(
                 "{}: dropped from the table; its worktree and branch stay, and `fleet doctor` shows where",
@@ -32,27 +34,27 @@ impl Args {
         }
         let tasks = match self.names.is_empty() {
             true if !dropped.is_empty() => Vec::new(),
-            true if only_lists => fleet.find_tasks(&[], false)?,
-            _ => fleet.tasks_to_change(&self.names)?,
+            true if only_lists => lookup::find_tasks(&cx, &[], false)?,
+            _ => lookup::tasks_to_change(&cx, &self.names)?,
         };
-        let tasks = fleet.refresh_prs(tasks, true)?;
+        let tasks = landing::refresh_prs(&cx, tasks, true)?;
         if tasks.is_empty() && dropped.is_empty() && !out.json {
             note("No tasks.");
         }
         if only_lists {
-            return list(&fleet.with_retire_refusals(tasks)?, out);
+            return list(&retire::with_retire_refusals(&cx, tasks)?, out);
         }
         let mut views = Vec::new();
         for task in &tasks {
-            let view = fleet.retire(task, self.abandon)?;
-            fleet.update_ticket_or_warn(&view.task);
+            let view = retire::retire(&cx, task, self.abandon)?;
+            tickets::update_ticket_or_warn(&cx, &view.task);
             if !out.json {
-                line(&describe(&fleet, &view));
+                line(&describe(&cx, &view));
             }
             views.push(view);
         }
         if out.json {
-            out.rows(views.iter().map(|view| row(&fleet, view)));
+            out.rows(views.iter().map(|view| row(&cx, view)));
         }
         Ok(Exit::worst(&views, Exit::by_refusal))
     }
@@ -73,13 +75,13 @@ fn list(views: &[View], out: Out) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-pub fn row(fleet: &Fleet, view: &View) -> Row {
-    let archive = Some(fleet.archive_of(&view.task)).filter(|dir| dir.exists());
+pub fn row(cx: &Context, view: &View) -> Row {
+    let archive = Some(worktree::archive_of(&cx.ledger, &view.task)).filter(|dir| dir.exists());
     let rescue_refs = view.task.retirement().map(|it| it.rescue_refs.clone()).unwrap_or_default();
     Row::of(view).with("archive", archive).with("rescue_refs", rescue_refs)
 }
 
-fn describe(fleet: &Fleet, view: &View) -> String {
+fn describe(cx: &Context, view: &View) -> String {
     let (task, name) = (&view.task, view.task.name());
     let Some(retirement) = task.retirement() else {
         return format!("{name}: kept: {}", view.refusal.as_deref().unwrap_or_default());
@@ -87,7 +89,7 @@ fn describe(fleet: &Fleet, view: &View) -> String {
     if !task.spec.has_branch() {
         return format!("{name}: retired");
     }
-    let outcome = if fleet.has_its_branch(task) { "stays" } else { "had been deleted" };
+    let outcome = if retire::has_its_branch(cx.env(), task) { "stays" } else { "had been deleted" };
     let mut text = format!("{name}: retired; the branch {} {outcome}", task.spec.branch);
     text.extend(
         retirement.rescue_refs.iter().map(|reference| format!("\n  rescued   {reference}")),
@@ -98,7 +100,7 @@ fn describe(fleet: &Fleet, view: &View) -> String {
         text += &format!(
             "\n  archived  {} in {}",
             some_paths(&names),
-            fleet.archive_of(task).display()
+            worktree::archive_of(&cx.ledger, task).display()
         );
     }
     text

@@ -2,7 +2,8 @@ use std::time::Duration;
 
 use super::choices::AgentArgs;
 use super::{Exit, Out, Result};
-use crate::ops::View;
+use crate::ops::context::View;
+use crate::ops::{lookup, review};
 
 /// Have a fresh agent judge a checked task, in a checkout and a pane of its own
 #[derive(clap::Args)]
@@ -21,9 +22,13 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.context()?;
-        let views =
-            [fleet.review(&fleet.task_to_change(&self.name)?, &self.agent.into(), self.timeout)?];
+        let cx = out.context()?;
+        let views = [review::start_review(
+            &cx,
+            &lookup::task_to_change(&cx, &self.name)?,
+            &self.agent.into(),
+            self.timeout,
+        )?];
         out.outcomes(&views, |View { task, .. }| {
             format!("{}; for the verdict: fleet wait {}", task.summary(), task.name())
         });

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::render::line;
 use super::{Exit, Out, Result, prime};
 use crate::briefs;
-use crate::ops::rollover::{PANE_NAME, Successor};
+use crate::ops::main_agent::{self, PANE_NAME, Successor};
 use fleet_model::Choices;
 use fleet_model::text::printable;
 
@@ -32,11 +32,11 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let Self { carry, agent, model, timeout, extra_args } = self;
-        let (fleet, asked) =
+        let (cx, asked) =
             (out.context()?, Choices { agent, model, extra_args, ..Choices::default() });
-        let primer = || Ok(printable(&briefs::prime(prime::primer(&fleet)?, true)));
+        let primer = || Ok(printable(&briefs::prime(prime::primer(&cx)?, true)));
         let Successor { agent, runner, pane } =
-            fleet.rollover(&asked, carry.as_deref(), timeout, primer)?;
+            main_agent::rollover(&cx, &asked, carry.as_deref(), timeout, primer)?;
         if out.json {
             out.document(&json!({ "agent": agent, "runner": runner, "pane": pane.id }));
         } else {

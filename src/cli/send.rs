@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use super::render::row::Row;
 use super::{Exit, Out, Result, message, resume};
+use crate::ops::{lookup, worker};
 
 /// Queue a follow-up, which the worker gets between turns; resumes a worker that has ended
 #[derive(clap::Args)]
@@ -18,8 +19,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let text = message::read("follow-up", self.text, self.file.as_deref())?;
-        let fleet = out.context()?;
-        let (view, resumed) = fleet.send(&fleet.task_to_change(&self.name)?, &text)?;
+        let cx = out.context()?;
+        let (view, resumed) = worker::send(&cx, &lookup::task_to_change(&cx, &self.name)?, &text)?;
         if out.json {
             out.rows([Row::of(&view).with("resumed", resumed)]);
         } else {

@@ -1,4 +1,5 @@
 use super::{Exit, Out, Result};
+use crate::ops::{lookup, worker};
 
 /// End idle workers and close their panes; the worktrees stay
 #[derive(clap::Args)]
@@ -15,10 +16,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.context()?;
-        let tasks = fleet.tasks_to_change(&self.names)?;
-        let views =
-            tasks.iter().map(|task| fleet.settle(task, self.force)).collect::<Result<Vec<_>>>()?;
+        let cx = out.context()?;
+        let tasks = lookup::tasks_to_change(&cx, &self.names)?;
+        let views = tasks
+            .iter()
+            .map(|task| worker::settle(&cx, task, self.force))
+            .collect::<Result<Vec<_>>>()?;
         out.outcomes(&views, |_| "settled".into());
         Ok(Exit::worst(&views, Exit::by_refusal))
     }

@@ -2,8 +2,9 @@ use super::exit::Exit;
 use super::render::row::Row;
 use super::render::{Out, line};
 use crate::error::Result;
-use crate::ops::View;
-use crate::ops::ship::{ShipOptions, Shipped};
+use crate::ops::context::View;
+use crate::ops::landing::{self, ShipOptions, Shipped};
+use crate::ops::{lookup, tickets};
 use fleet_model::Branch;
 
 /// Push a checked task and open its pull request; send a CI failure back to its worker
@@ -27,15 +28,16 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.context()?;
+        let cx = out.context()?;
         let asked = ShipOptions {
             into: self.into.map(Branch),
             waits: self.wait,
             merges: self.merge,
             squash: self.squash,
         };
-        let (view, shipped) = fleet.ship_and_follow(&fleet.find_task(&self.name)?, &asked)?;
-        fleet.update_ticket_or_warn(&view.task);
+        let (view, shipped) =
+            landing::ship_and_follow(&cx, &lookup::find_task(&cx, &self.name)?, &asked)?;
+        tickets::update_ticket_or_warn(&cx, &view.task);
         let (exit, text) = match &shipped {
             Shipped::SentBack(why) => (
                 Exit::Refused,

@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::render::line;
 use super::{Exit, Out, Result};
-use crate::ops::skill;
+use crate::ops::main_agent;
 
 /// Teach a main agent to drive fleet
 #[derive(clap::Subcommand)]
@@ -10,7 +10,7 @@ pub enum Args {
     /// Install the skill for Claude Code and Codex
     Install {
         /// Only for this one
-        #[arg(long, value_parser = ["claude", "codex"])]
+        #[arg(long, value_parser = clap::builder::PossibleValuesParser::new(crate::agents::built_in_names()))]
         agent: Option<String>,
     },
 }
@@ -18,7 +18,8 @@ pub enum Args {
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let Self::Install { agent } = self;
-        let files = skill::install(agent.as_deref())?;
+        let files =
+            main_agent::install(&fleet_process::Environment::of_this_process(), agent.as_deref())?;
         if out.json {
             out.document(&json!({ "installed": files }));
         } else {

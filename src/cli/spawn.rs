@@ -5,7 +5,8 @@ use super::render::row::Row;
 use super::render::{line, note};
 use super::{Exit, Out, Result, profiles};
 use crate::config::RunnerChoice;
-use crate::ops::spawn::SpawnPlan;
+use crate::ops::context::view_of;
+use crate::ops::spawn::{self, SpawnPlan};
 use fleet_model::text::shell_words;
 use fleet_model::{Spec, State, TaskRequest};
 
@@ -51,32 +52,35 @@ impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let Self { name, base, branch, checks, scope, no_commit, push, runner, dir, .. } = self;
         let (text, choices) = (self.brief.read()?, self.agent.into());
-        let runner = runner.map(RunnerChoice::resolve);
-        let fleet = if self.dry_run { out.read_only_context()? } else { out.context()? };
-        let mut plan = fleet.plan_spawn(TaskRequest {
-            name,
-            text,
-            choices,
-            base,
-            branch,
-            checks,
-            scope,
-            no_commit,
-            push,
-            runner,
-            dir,
-        })?;
+
+        let cx = if self.dry_run { out.read_only_context()? } else { out.context()? };
+        let runner = runner.map(|choice| choice.resolve(cx.env()));
+        let mut plan = spawn::plan_spawn(
+            &cx,
+            TaskRequest {
+                name,
+                text,
+                choices,
+                base,
+                branch,
+                checks,
+                scope,
+                no_commit,
+                push,
+                runner,
+                dir,
+            },
+        )?;
         // The worker may be running by now, so a warning that cannot be had is no error.
         let warn = |plan: &SpawnPlan| {
-            fleet
-                .spawn_warnings(plan)
+            spawn::spawn_warnings(&cx, plan)
                 .iter()
                 .flatten()
                 .for_each(|warning| note(&format!("warning: {warning}")))
         };
 
         if self.dry_run {
-            let argv = fleet.preview_command(&mut plan)?;
+            let argv = spawn::preview_command(&cx, &mut plan)?;
             warn(&plan);
             if out.json {
                 let row = Row::of(&plan.view())
@@ -103,7 +107,7 @@ impl Args {
             }
             return Ok(Exit::Success);
         }
-        let view = fleet.view(fleet.spawn(&mut plan)?)?;
+        let view = view_of(&cx, spawn::spawn(&cx, &mut plan)?)?;
         warn(&plan);
         let (task, name) = (&view.task, view.task.name());
         if out.json {
@@ -121,9 +125,7 @@ fn describe(spec: &Spec, verb: &str) -> String {
     let Spec { name, agent, branch, runner, .. } = spec;
     let profile = Some(&agent.profile.name).filter(|name| !name.is_default());
     let profile = profile.map(|name| format!(" on the profile {name}")).unwrap_or_default();
-    let mode = agent
-        .kind
-        .permission_mode()
+    let mode = crate::agents::permission_mode(agent)
         .map(|mode| format!(", permission mode {mode}"))
         .unwrap_or_default();
     format!(

@@ -5,8 +5,9 @@ use super::render::table::{self, Cell};
 use super::render::{line, note};
 use super::{Exit, Out, Result};
 use crate::display;
-use crate::ops::View;
-use crate::ops::overlaps::{Overlap, overlaps};
+use crate::ops::context::{View, views_of};
+use crate::ops::inspect::{Overlap, overlaps};
+use crate::ops::{landing, lookup};
 use fleet_model::State;
 use fleet_model::text::some_of;
 
@@ -41,33 +42,37 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = if self.line { out.read_only_context()? } else { out.context()? };
+        let cx = if self.line { out.read_only_context()? } else { out.context()? };
         let tasks = if self.global {
-            let mut tasks = fleet.tasks_everywhere(self.retired)?;
+            let mut tasks = lookup::tasks_everywhere(&cx, self.retired)?;
             tasks.retain(|task| {
                 self.names.is_empty() || self.names.iter().any(|name| name == task.name().as_str())
             });
             tasks
-        } else if self.line && fleet.repo().is_err() {
+        } else if self.line && cx.repo().is_err() {
             Vec::new()
         } else {
-            fleet.find_tasks(&self.names, self.retired)?
+            lookup::find_tasks(&cx, &self.names, self.retired)?
         };
         if self.line {
             let tally = display::tally(&tasks.iter().collect::<Vec<_>>());
             if out.json {
-                let rows: Vec<_> = fleet.views(tasks)?.iter().map(Row::of).collect();
+                let rows: Vec<_> = views_of(&cx, tasks)?.iter().map(Row::of).collect();
                 out.document(&json!({ "tasks": rows, "line": tally }));
             } else {
                 line(&tally);
             }
             return Ok(Exit::Success);
         }
-        let views = fleet.views(fleet.refresh_prs(tasks, false)?)?;
+        let views = views_of(&cx, landing::refresh_prs(&cx, tasks, false)?)?;
         let overlaps = match (self.overlaps, self.names.is_empty()) {
             (false, _) => None,
-            (true, true) => Some(overlaps(&views, &views)?),
-            (true, false) => Some(overlaps(&views, &fleet.views(fleet.find_tasks(&[], false)?)?)?),
+            (true, true) => Some(overlaps(cx.env(), &views, &views)?),
+            (true, false) => Some(overlaps(
+                cx.env(),
+                &views,
+                &views_of(&cx, lookup::find_tasks(&cx, &[], false)?)?,
+            )?),
         };
         if out.json {
             let row = |(index, view)| {
@@ -76,7 +81,7 @@ impl Args {
                     .fold(Row::of(view), |row, all: &Vec<_>| row.with("overlaps", &all[index]))
             };
             let rows: Vec<_> = views.iter().enumerate().map(row).collect();
-            out.document(&Table { tasks: rows, unreadable: fleet.unreadable() });
+            out.document(&Table { tasks: rows, unreadable: cx.unreadable() });
         } else if views.is_empty() {
             note("No tasks. Start one with `fleet spawn NAME --prompt TEXT`.");
         } else {

@@ -2,6 +2,7 @@ use super::render::line;
 use super::render::row::Row;
 use super::{Exit, Out, Result};
 use crate::display;
+use crate::ops::{lookup, review};
 
 /// Check a task's work: its commits, a clean tree, its scope, then its checks
 #[derive(clap::Args)]
@@ -12,10 +13,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.context()?;
+        let cx = out.context()?;
         let mut views = Vec::new();
-        for task in fleet.tasks_to_change(&self.names)? {
-            let view = fleet.verify(&task)?;
+        for task in lookup::tasks_to_change(&cx, &self.names)? {
+            let view = review::verify(&cx, &task)?;
             if !out.json {
                 line(&format!("{}: {}", task.name(), display::verification(&view)));
             }

@@ -6,9 +6,9 @@ use super::render::line;
 use super::render::row::Row;
 use super::{Exit, Out, Result};
 use crate::display;
-use crate::ops::View;
-use crate::ops::read::Reply;
-use crate::ops::wait::WaitOptions;
+use crate::ops::context::View;
+use crate::ops::inspect::{self, WaitOptions};
+use crate::ops::worker::{self, Reply};
 use fleet_model::waiting::Until;
 use fleet_model::{Cursor, State};
 
@@ -34,18 +34,21 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let fleet = out.context()?;
-        let rests = fleet.wait(&WaitOptions {
-            names: &self.names,
-            until: if self.all { Until::All } else { Until::Any },
-            after: self.after.unwrap_or_default(),
-            verify: self.verify,
-            timeout: self.timeout,
-        })?;
+        let cx = out.context()?;
+        let rests = inspect::wait_for_tasks(
+            &cx,
+            &WaitOptions {
+                names: &self.names,
+                until: if self.all { Until::All } else { Until::Any },
+                after: self.after.unwrap_or_default(),
+                verify: self.verify,
+                timeout: self.timeout,
+            },
+        )?;
         let replies = rests
             .views
             .iter()
-            .map(|view| fleet.latest_reply(&view.task))
+            .map(|view| worker::latest_reply(&cx.ledger, &view.task))
             .collect::<Result<Vec<_>>>()?;
         let rested = rests.views.iter().zip(&replies);
         if out.json {

@@ -1,11 +1,12 @@
 //! clausona's `fleet.json`, whose settings apply where ours are silent.
 
+use fleet_process::Environment;
 use serde::Deserialize;
 
-use super::{Config, Consent, Rules};
+use super::{ClaudeMode, CodexApproval, CodexSandbox, Config, Consent, Rules};
 use crate::error::{Code, Error, Result};
 use crate::system::files;
-use fleet_model::{ClaudeMode, CodexApproval, CodexSandbox, ProfileName};
+use fleet_model::ProfileName;
 
 /// The file is clausona's, so a key that we do not know is no error.
 #[derive(Default, Deserialize)]
@@ -26,14 +27,14 @@ struct Permissions {
     codex_sandbox: Option<CodexSandbox>,
 }
 
-pub fn is_installed() -> bool {
-    which::which("clausona").is_ok()
+pub fn is_installed(env: &Environment) -> bool {
+    env.find_program("clausona").is_some()
 }
 
-pub(super) fn fill_gaps(config: &mut Config) -> Result<()> {
-    let folder = std::env::home_dir().unwrap_or_default().join(".clausona");
+pub(super) fn fill_gaps(config: &mut Config, env: &Environment) -> Result<()> {
+    let folder = env.home_dir().unwrap_or_default().join(".clausona");
     let mut paths = ["fleet.json", "superset-fleet.json"].map(|name| folder.join(name)).into_iter();
-    let Some(path) = paths.find(|path| path.exists()).filter(|_| is_installed()) else {
+    let Some(path) = paths.find(|path| path.exists()).filter(|_| is_installed(env)) else {
         return Ok(());
     };
     let theirs: Settings =

@@ -3,11 +3,13 @@
 pub mod clausona;
 mod notifications;
 mod parse;
+mod permissions;
 pub mod plan;
 mod profile;
 mod project;
 mod ship;
 
+use fleet_process::Environment;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
@@ -16,9 +18,10 @@ use fleet_runners::RunnerKind;
 use serde::Deserialize;
 
 use crate::error::{Code, Error, Result};
-use fleet_model::{ClaudeMode, CodexApproval, CodexSandbox, OnLimit, ProfileName};
+use fleet_model::{OnLimit, ProfileName};
 pub use notifications::Notifications;
 pub use parse::duration;
+pub use permissions::{ClaudeMode, CodexApproval, CodexSandbox, Permissions};
 pub use profile::{ProfileConfig, Setting};
 pub use project::{CONFIG_FILE, INCLUDE_FILE, Project};
 pub use ship::Ship;
@@ -143,15 +146,6 @@ pub struct Generated {
     pub command: String,
 }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Permissions {
-    pub claude: Option<ClaudeMode>,
-    pub allow: Vec<String>,
-    pub codex: Option<CodexApproval>,
-    pub codex_sandbox: Option<CodexSandbox>,
-}
-
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CommandAgent {
@@ -174,9 +168,9 @@ pub enum RunnerChoice {
 }
 
 impl RunnerChoice {
-    pub fn resolve(self) -> RunnerKind {
+    pub fn resolve(self, env: &Environment) -> RunnerKind {
         match self {
-            Self::Auto => fleet_runners::detect(),
+            Self::Auto => fleet_runners::detect(env),
             Self::Named(kind) => kind,
         }
     }
@@ -206,13 +200,14 @@ impl TryFrom<String> for RunnerChoice {
 
 impl Config {
     /// The user's own settings. [`Project::apply`] adds a repository's.
-    pub fn load(user_file: &Path) -> Result<Self> {
+    pub fn load(user_file: &Path, env: &Environment, built_in_agents: &[&str]) -> Result<Self> {
         let mut config: Self = parse::file(user_file)?;
-        config.check_profiles().map_err(|problem| {
+        config.check_profiles(built_in_agents).map_err(|problem| {
             Error::new(Code::BadConfig, format!("{}: {problem}", user_file.display()))
                 .hint("correct that profile, then run the command again")
         })?;
-        clausona::fill_gaps(&mut config)?;
+        config.expand_home(env);
+        clausona::fill_gaps(&mut config, env)?;
         Ok(config)
     }
 
@@ -232,11 +227,24 @@ impl Config {
         }
     }
 
-    fn check_profiles(&self) -> std::result::Result<(), String> {
+    /// No shell sees these paths and commands, so `~/` is expanded here.
+    fn expand_home(&mut self, env: &Environment) {
+        for dir in self.profiles.values_mut().filter_map(|profile| profile.config_dir.as_mut()) {
+            *dir = env.expand_home(dir).components().collect();
+        }
+        let wrappers = self.profiles.values_mut().flat_map(|profile| &mut profile.wrapper);
+        let commands = self.agents.values_mut().flat_map(|agent| &mut agent.command);
+        for word in wrappers.chain(commands).filter(|word| word.starts_with("~/")) {
+            *word = env.expand_home(Path::new(word)).to_string_lossy().into_owned();
+        }
+    }
+
+    fn check_profiles(&self, built_in_agents: &[&str]) -> std::result::Result<(), String> {
         for (name, ProfileConfig { agent, env, .. }) in &self.profiles {
-            if !self.agents.contains_key(agent) && !matches!(agent.as_str(), "claude" | "codex") {
+            if !self.agents.contains_key(agent) && !built_in_agents.contains(&agent.as_str()) {
                 return Err(format!(
-                    "the profile {name} has the agent {agent:?}, which is not claude, codex or one under [agents]"
+                    "the profile {name} has the agent {agent:?}, which is not {} or one under [agents]",
+                    built_in_agents.join(", ")
                 ));
             } else if let Some(bad) =
                 env.keys().find(|it| it.is_empty() || it.contains(['=', '\0']))

@@ -92,21 +92,10 @@ pub fn duration_with_unit_field<'de, D: Deserializer<'de>>(
     duration_field(value).map(|time| has_unit.then_some(time)).map_err(D::Error::custom)
 }
 
-/// A command's words. No shell sees them, so `~/` is expanded here.
-pub fn words_field<'de, D: Deserializer<'de>>(
-    field: D,
-) -> std::result::Result<Vec<String>, D::Error> {
-    let expand = |word: String| match word.starts_with("~/") {
-        true => files::expand_home(Path::new(&word)).to_string_lossy().into_owned(),
-        false => word,
-    };
-    Ok(Vec::deserialize(field)?.into_iter().map(expand).collect())
-}
-
 pub fn argv_field<'de, D: Deserializer<'de>>(
     field: D,
 ) -> std::result::Result<Vec<String>, D::Error> {
-    let argv = words_field(field)?;
+    let argv = Vec::deserialize(field)?;
     if argv.is_empty() { Err(D::Error::custom("the command is empty")) } else { Ok(argv) }
 }
 

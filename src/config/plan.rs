@@ -1,5 +1,6 @@
 //! A plan's file. Every mistake in it is reported with its line.
 
+use fleet_process::Environment;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
@@ -87,7 +88,8 @@ impl Item {
     }
 }
 
-pub fn read(path: &Path) -> Result<Plan> {
+pub fn read(path: &Path, env: &Environment) -> Result<Plan> {
+    let path = &env.expand_home(path);
     let document = Document::read(path, limits::MESSAGE, Code::BadPlan)?;
     let mut file: File = document.parse()?;
     let mut entries: Vec<_> = std::mem::take(&mut file.tasks).into_iter().collect();
@@ -126,7 +128,7 @@ pub fn read(path: &Path) -> Result<Plan> {
                 .fault(name.span().start, problem)
                 .hint("a task with `after` starts from their merged work"));
         }
-        let text = brief_of(&name, &entry, path, &document)?;
+        let text = brief_of(&name, &entry, path, &document, env)?;
         let source = TaskSource::Plan { file: real_path.clone(), brief: digest(&text) };
         let settings = RunSettings {
             land: file.land,
@@ -143,7 +145,7 @@ pub fn read(path: &Path) -> Result<Plan> {
             document.fault(name.span().start, format!("the task {}", names[index])).message;
         Ok(Item {
             name: names[index].clone(),
-            order: file.order(name.into_inner(), text, entry),
+            order: file.order(name.into_inner(), text, entry, env),
             settings,
             origin,
         })
@@ -174,6 +176,7 @@ fn brief_of(
     entry: &Entry,
     plan: &Path,
     document: &Document,
+    env: &Environment,
 ) -> Result<String> {
     let fault = |problem: &str| {
         document.fault(name.span().start, format!("the task {} {problem}", name.get_ref()))
@@ -181,7 +184,7 @@ fn brief_of(
     let text = match (&entry.brief, &entry.prompt) {
         (Some(brief), None) => {
             let path =
-                plan.parent().unwrap_or(plan).join(".").join(files::expand_home(brief.get_ref()));
+                plan.parent().unwrap_or(plan).join(".").join(env.expand_home(brief.get_ref()));
             files::read_text(&path, limits::MESSAGE).map_err(|error| Error {
                 hint: error
                     .hint
@@ -208,7 +211,7 @@ impl File {
         Choices { agent: agent.clone(), profile: profile.clone(), ..Choices::default() }
     }
 
-    fn order(&self, name: String, text: String, entry: Entry) -> TaskRequest {
+    fn order(&self, name: String, text: String, entry: Entry, env: &Environment) -> TaskRequest {
         // The plan's profile, model and mode are those of the plan's agent.
         let is_usual = entry.agent.is_none() || self.agent.is_none() || entry.agent == self.agent;
         let or_usual = |own: Option<String>, usual: &Option<String>| {
@@ -225,7 +228,7 @@ impl File {
         };
         let Entry { base, branch, scope, no_commit, push, .. } = entry;
         let checks = self.checks.iter().cloned().chain(entry.checks).collect();
-        let runner = entry.runner.map(RunnerChoice::resolve);
+        let runner = entry.runner.map(|choice| choice.resolve(env));
         let dir = entry.dir.or(self.dir.clone());
         TaskRequest {
             name,

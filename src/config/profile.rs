@@ -15,7 +15,7 @@ pub struct ProfileConfig {
     pub config_dir: Option<PathBuf>,
     #[serde(default)]
     pub env: BTreeMap<String, Setting>,
-    #[serde(default, deserialize_with = "super::parse::words_field")]
+    #[serde(default)]
     pub wrapper: Vec<String>,
     pub model: Option<String>,
     pub account: Option<String>,
@@ -62,9 +62,9 @@ impl<'de> Deserialize<'de> for Setting {
 
 /// A relative path would mean another folder in each worktree.
 fn folder_field<'de, D: Deserializer<'de>>(field: D) -> Result<Option<PathBuf>, D::Error> {
-    let path = crate::system::files::expand_home(&PathBuf::deserialize(field)?);
-    match path.is_absolute() {
-        true => Ok(Some(path.components().collect())),
+    let path = PathBuf::deserialize(field)?;
+    match path.is_absolute() || path.starts_with("~") {
+        true => Ok(Some(path)),
         false => Err(D::Error::custom("config_dir must start with / or ~/")),
     }
 }

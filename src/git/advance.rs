@@ -8,15 +8,16 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Output, Stdio};
+use std::process::{Output, Stdio};
 use std::thread::JoinHandle;
 
+use fleet_process::Running;
 use serde::{Deserialize, Serialize};
 
 use super::inspect::unfinished_operation;
 use super::pristine::obstacle_to;
 use super::{Change, Git, LOCK_PATIENCE, Repo, UserCheckout, patiently, to_changes};
-use crate::error::{Code, Context, Error, Result};
+use crate::error::{Code, Error, IoContext, Result};
 use crate::system::files;
 use fleet_model::text::some_paths;
 use fleet_model::{Branch, CommitId};
@@ -245,8 +246,7 @@ impl Drop for IndexLock {
 /// An update of the branch that git has checked and locked, with HEAD if that is on the branch.
 /// Git gives it up when its input closes, so also if fleet dies.
 struct RefUpdate {
-    git: Git,
-    child: Child,
+    child: Running,
     errors: Option<JoinHandle<Vec<u8>>>,
 }
 
@@ -254,7 +254,7 @@ impl RefUpdate {
     fn prepare(git: Git, Advance { branch, from, to }: &Advance) -> Result<Self> {
         let waits = ["core.filesRefLockTimeout", "reftable.lockTimeout"]
             .map(|name| format!("{name}={}", LOCK_PATIENCE.as_millis()));
-        let mut git = git.args([
+        let git = git.args([
             "-c",
             &waits[0],
             "-c",
@@ -265,7 +265,7 @@ impl RefUpdate {
             "--stdin",
         ]);
         let spawned =
-            git.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+            git.process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let mut child = spawned.cannot("run git")?;
         let errors = child.stderr.take().map(|mut stderr| {
             std::thread::spawn(move || {
@@ -274,7 +274,7 @@ impl RefUpdate {
                 said
             })
         });
-        let mut update = Self { git, child, errors };
+        let mut update = Self { child, errors };
         let commands = format!("start\nupdate {} {to} {from}\nprepare\n", branch.reference());
         update.send(&commands, "prepare: ok").map_err(untouched).map(|()| update)
     }
@@ -284,7 +284,8 @@ impl RefUpdate {
     }
 
     fn send(&mut self, commands: &str, expected: &str) -> Result<()> {
-        if let (Some(input), Some(output)) = (&mut self.child.stdin, &mut self.child.stdout)
+        let std::process::Child { stdin, stdout, .. } = &mut *self.child;
+        if let (Some(input), Some(output)) = (stdin, stdout)
             && input.write_all(commands.as_bytes()).is_ok()
             && BufReader::new(output)
                 .lines()
@@ -295,7 +296,7 @@ impl RefUpdate {
         }
         let status = self.child.wait().cannot("run git")?;
         let stderr = self.errors.take().and_then(|errors| errors.join().ok()).unwrap_or_default();
-        Err(self.git.failure(&Output { status, stdout: Vec::new(), stderr }))
+        Err(super::command::failure("update-ref", &Output { status, stdout: Vec::new(), stderr }))
     }
 }
 

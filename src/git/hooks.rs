@@ -17,7 +17,7 @@ impl UserCheckout {
 impl Checkout<'_> {
     pub(super) fn has_hook(&self, name: &str) -> Result<bool> {
         let hooks = self.git(&["rev-parse", "--git-path", "hooks"]).text()?;
-        Ok(self.0.join(hooks).join(name).exists())
+        Ok(self.path.join(hooks).join(name).exists())
     }
 
     /// Git takes a relative `core.hooksPath` from each worktree, and managers such as husky fill that
@@ -40,15 +40,15 @@ impl Checkout<'_> {
         let missing: Vec<_> = untracked
             .into_iter()
             .filter(|path| {
-                !files::is_present(&self.0.join(path))
+                !files::is_present(&self.path.join(path))
                     && !files::is_real_dir(&source.top.join(path))
             })
             .collect();
         for path in &missing {
-            files::copy(&source.top.join(path), &self.0.join(path))?;
+            files::copy(&source.top.join(path), &self.path.join(path))?;
         }
         // A copy that git does not ignore could be committed.
-        let ignore_file = self.0.join(&folder).join(".gitignore");
+        let ignore_file = self.path.join(&folder).join(".gitignore");
         if !missing.is_empty()
             && !files::is_present(&ignore_file)
             && self.ignored_among(&missing)?.len() < missing.len()
@@ -120,7 +120,9 @@ impl SharedSettings<'_> {
         if !names(&file, self.worktrees) {
             return Ok(());
         }
-        let config = |file: &Path| Git::at(&self.repo.git_dir, &["config", "--file"]).args([file]);
+        let config = |file: &Path| {
+            Git::at(&self.repo.env, &self.repo.git_dir, &["config", "--file"]).args([file])
+        };
         for record in config(&file).args(["-z", "--list"]).records()? {
             let record = to_text(&record);
             let Some((key, value)) =

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use super::{Checkout, UserCheckout};
-use crate::error::{Context, Result};
+use crate::error::{IoContext, Result};
 use crate::system::files;
 
 impl Checkout<'_> {
@@ -20,10 +20,10 @@ impl Checkout<'_> {
         let mut paths = self.ignored_among(&untracked.args([list.path()]).paths()?)?;
         // A folder in this list is another repository.
         paths.retain(|path| {
-            !files::is_real_dir(&source.top.join(path)) && !files::is_present(&self.0.join(path))
+            !files::is_real_dir(&source.top.join(path)) && !files::is_present(&self.path.join(path))
         });
         for path in &paths {
-            files::copy(&source.top.join(path), &self.0.join(path))?;
+            files::copy(&source.top.join(path), &self.path.join(path))?;
         }
         Ok(paths)
     }

@@ -1,12 +1,13 @@
 //! Finds everything in a worktree that is not in its HEAD commit, including what
 //! `git status` hides and `git worktree remove` destroys without a word.
 
+use fleet_process::Environment;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{Checkout, Git, to_path, to_text};
-use crate::error::{Context, Result};
+use crate::error::{IoContext, Result};
 use crate::system::files;
 use fleet_model::text::some_paths;
 use fleet_model::{Branch, CommitId};
@@ -146,7 +147,7 @@ impl Checkout<'_> {
         let fingerprints = |paths: Vec<PathBuf>| {
             paths
                 .into_iter()
-                .map(|path| (path.clone(), files::fingerprint(&self.0.join(path))))
+                .map(|path| (path.clone(), files::fingerprint(&self.path.join(path))))
                 .collect()
         };
         Ok(UncommittedFiles {
@@ -169,7 +170,7 @@ impl Checkout<'_> {
             let [tag, mode, object, _] = entry.split(' ').collect::<Vec<_>>()[..] else { continue };
             if mode == super::SUBMODULE_MODE {
                 // Files in the folder of a submodule that is not checked out show in no status.
-                let dir = self.0.join(&path);
+                let dir = self.path.join(&path);
                 if dir.join(".git").exists() {
                     found.submodules.push(path);
                 } else if fs::read_dir(dir).is_ok_and(|mut entries| entries.next().is_some()) {
@@ -197,7 +198,7 @@ impl Checkout<'_> {
 
     /// A missing skip-worktree file is no edit: that is how a sparse checkout looks.
     fn differs(&self, path: &Path, object: &str, expected_on_disk: bool) -> Result<bool> {
-        let file = self.0.join(path);
+        let file = self.path.join(path);
         let hash = match fs::symlink_metadata(&file) {
             Err(_) => return Ok(expected_on_disk),
             Ok(metadata) if metadata.is_dir() => return Ok(true),
@@ -218,7 +219,7 @@ impl Checkout<'_> {
         let mut unvisited = vec![modules.clone()];
         while let Some(dir) = unvisited.pop() {
             if dir.join("HEAD").is_file() {
-                if has_own_commits(&dir)? {
+                if has_own_commits(&dir, self.env)? {
                     found.push(dir.strip_prefix(&modules).unwrap_or(&dir).into());
                 }
                 unvisited.push(dir.join("modules"));
@@ -230,7 +231,7 @@ impl Checkout<'_> {
     }
 }
 
-fn has_own_commits(git_dir: &Path) -> Result<bool> {
+fn has_own_commits(git_dir: &Path, env: &Environment) -> Result<bool> {
     // Its own checkout may be gone. Tags come with a clone, whether or not a branch has them.
     let own = [
         "--git-dir=.",
@@ -242,5 +243,5 @@ fn has_own_commits(git_dir: &Path) -> Result<bool> {
         "--remotes",
         "--tags",
     ];
-    Ok(!Git::at(git_dir, &own).text()?.is_empty())
+    Ok(!Git::at(env, git_dir, &own).text()?.is_empty())
 }

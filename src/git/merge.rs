@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 
 use super::{Checkout, Repo, patiently, to_text};
-use crate::error::{Context, Result};
+use crate::error::{IoContext, Result};
 use crate::system::files;
 use fleet_model::{Branch, CommitId, TaskName};
 
@@ -114,7 +114,7 @@ impl Checkout<'_> {
 
     /// Puts the target's side of a file on disk, dated so long ago that `make` rebuilds it.
     pub fn stale_copy_of_ours(&self, path: &str) -> Result<()> {
-        let file = self.0.join(path);
+        let file = self.path.join(path);
         if self
             .git(&PLAIN)
             .args(["--literal-pathspecs", "checkout", "--ours", "--", path])
@@ -127,7 +127,7 @@ impl Checkout<'_> {
     }
 
     pub fn is_stale(&self, path: &str) -> bool {
-        fs::metadata(self.0.join(path))
+        fs::metadata(self.path.join(path))
             .and_then(|it| it.modified())
             .is_ok_and(|at| at == std::time::UNIX_EPOCH)
     }

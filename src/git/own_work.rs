@@ -91,7 +91,7 @@ impl Repo {
         let reflog =
             ["log", "--walk-reflogs", "--no-show-signature", "--ignore-missing", "--format=%H %gs"];
         let logged = match self.admin_dir(&spec.worktree) {
-            Some(admin) => Git::at(&admin, &["--git-dir=."]).args(reflog).args(["HEAD"]),
+            Some(admin) => Git::at(&self.env, &admin, &["--git-dir=."]).args(reflog).args(["HEAD"]),
             None => self.git(&reflog),
         };
         let logged = logged.args([&spec.branch.reference(), "--"]).text()?;

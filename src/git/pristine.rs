@@ -11,7 +11,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use tempfile::TempDir;
 
 use super::{Checkout, Git, Repo, SUBMODULE_MODE, UserCheckout, to_path, to_text};
-use crate::error::{Code, Context, Error, Result};
+use crate::error::{Code, Error, IoContext, Result};
 use crate::system::files;
 use fleet_model::CommitId;
 
@@ -148,7 +148,9 @@ impl Repo {
 
     /// Git at work on the worktree's files, with none of the worktree's own settings.
     fn in_worktree(&self, worktree: &Path, args: &[&str]) -> Git {
-        Git::at(worktree, args).env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", worktree)
+        Git::at(&self.env, worktree, args)
+            .env("GIT_DIR", &self.git_dir)
+            .env("GIT_WORK_TREE", worktree)
     }
 
     fn entries(&self, commit: &CommitId) -> Result<Vec<Entry>> {
@@ -185,8 +187,8 @@ impl Repo {
             entry.mode == SUBMODULE_MODE && worktree.join(&entry.path).join(".git").exists()
         });
         let submodule = |Entry { object, path, .. }| {
-            let git_dir = Checkout(&worktree.join(&path)).admin_dir()?;
-            Ok((path, Repo { git_dir }, CommitId(object)))
+            let git_dir = Checkout::new(&worktree.join(&path), &self.env).admin_dir()?;
+            Ok((path, Repo::at(git_dir, &self.env), CommitId(object)))
         };
         entries.into_iter().map(submodule).collect()
     }

@@ -5,10 +5,10 @@ use std::process::Output;
 use std::time::Duration;
 
 use super::{Checkout, Git, Repo, to_text};
-use crate::error::{Code, Context, Error, Result};
+use crate::error::{Code, Error, IoContext, Result};
 use crate::system::processes;
-use crate::system::stopwatch::Stopwatch;
 use fleet_model::{Branch, CommitId};
+use fleet_process::Stopwatch;
 
 /// How long git may report no progress before its remote is given up. A large transfer reports
 /// progress all the time, so it may take any time.
@@ -18,13 +18,15 @@ const LOOK_EVERY: Duration = Duration::from_millis(5);
 impl Git {
     /// Runs a command that reaches a remote, and returns what it printed. Git stays in the caller's
     /// process group, since ssh may have to ask for a passphrase.
-    pub(super) fn over_network(mut self, stall_limit: Duration) -> Result<String> {
+    pub(super) fn over_network(self, stall_limit: Duration) -> Result<String> {
         let owner = std::path::PathBuf::from(format!("/git/{}", uuid::Uuid::new_v4()));
-        let mut run = || -> std::io::Result<Option<Output>> {
+        let verb = self.verb();
+        let run = || -> std::io::Result<Option<Output>> {
             // Files, since a shared ssh connection would keep a pipe open after git has ended.
             let mut streams = [tempfile::tempfile()?, tempfile::tempfile()?];
-            self.command.stdout(streams[0].try_clone()?).stderr(streams[1].try_clone()?);
-            let mut child = self.command.env(processes::OWNER_VARIABLE, &owner).spawn()?;
+            let process =
+                self.process.stdout(streams[0].try_clone()?).stderr(streams[1].try_clone()?);
+            let mut child = process.env(processes::OWNER_VARIABLE, &owner).spawn()?;
             let (mut quiet, mut printed) = (Stopwatch::start(), 0);
             let status = loop {
                 if let Some(status) = child.try_wait()? {
@@ -51,7 +53,7 @@ impl Git {
             Some(output) => {
                 // A hook that refuses a push may say why on standard output.
                 let stderr = [&output.stdout[..], &output.stderr].concat();
-                Err(self.failure(&Output { stderr, ..output }))
+                Err(super::command::failure(&verb, &Output { stderr, ..output }))
             }
             None => {
                 let problem = format!(
@@ -151,14 +153,16 @@ mod tests {
     fn a_silent_remote_is_given_up_and_its_transport_is_ended() {
         let dir = tempfile::tempdir().unwrap();
         let ssh = format!("echo $$ > {}/pid; exec sleep 600 #", dir.path().display());
-        let git = Git::at(dir.path(), &["ls-remote", "stand-in:repo"]).env("GIT_SSH_COMMAND", ssh);
+        let env = fleet_process::Environment::of_this_process();
+        let git =
+            Git::at(&env, dir.path(), &["ls-remote", "stand-in:repo"]).env("GIT_SSH_COMMAND", ssh);
         let error =
             git.env("GIT_SSH_VARIANT", "simple").over_network(Duration::from_secs(2)).unwrap_err();
         assert_eq!(error.code, Code::Unreachable);
         let pid = std::fs::read_to_string(dir.path().join("pid")).unwrap();
-        let ps = std::process::Command::new("ps")
+        let ps = fleet_process::Process::new("ps", &env)
             .args(["-o", "args=", "-p", pid.trim()])
-            .output()
+            .output(STALL_LIMIT)
             .unwrap();
         assert!(!to_text(&ps.stdout).contains("sleep 600"));
     }

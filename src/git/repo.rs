@@ -1,5 +1,6 @@
 //! Finds the repository, and answers questions about its refs and remotes.
 
+use fleet_process::Environment;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
@@ -12,6 +13,7 @@ use fleet_model::{Branch, CommitId, RepoPaths};
 pub struct Repo {
     /// The common directory. Commands run there, since any worktree may be removed under them.
     pub git_dir: PathBuf,
+    pub(super) env: Environment,
 }
 
 #[derive(Debug)]
@@ -20,15 +22,24 @@ pub struct Base {
     pub reference: Option<String>,
 }
 
-impl From<&RepoPaths> for Repo {
-    fn from(paths: &RepoPaths) -> Self {
-        Self { git_dir: paths.git_dir.clone() }
-    }
-}
-
 impl Repo {
-    pub fn around(dir: &Path) -> Result<Self> {
-        let found = locate(dir, "--git-common-dir");
+    /// A task's repository. Git runs with the environment `env`.
+    pub fn new(paths: &RepoPaths, env: &Environment) -> Self {
+        Self::at(paths.git_dir.clone(), env)
+    }
+
+    pub fn at(git_dir: PathBuf, env: &Environment) -> Self {
+        Self { git_dir, env: env.clone() }
+    }
+
+    /// The environment that git runs with.
+    pub fn env(&self) -> &Environment {
+        &self.env
+    }
+
+    /// The repository that holds the folder `dir`.
+    pub fn around(dir: &Path, env: &Environment) -> Result<Self> {
+        let found = locate(dir, "--git-common-dir", env);
         let printed = found.map_err(|error| match error.code {
             Code::Git => {
                 let said = error.message.split_once(": ").map_or("", |(_, said)| said);
@@ -41,12 +52,12 @@ impl Repo {
             let error = Error::new(Code::BadInput, "the repository's path is not UTF-8");
             return Err(error.hint("rename its folder"));
         }
-        Ok(Self { git_dir: printed })
+        Ok(Self::at(printed, env))
     }
 
     pub(super) fn git(&self, args: &[&str]) -> Git {
         // Naming the directory keeps this working under `safe.bareRepository=explicit`.
-        Git::at(&self.git_dir, &["--git-dir=."]).args(args)
+        Git::at(&self.env, &self.git_dir, &["--git-dir=."]).args(args)
     }
 
     pub fn resolve(&self, reference: &str) -> Result<Option<CommitId>> {

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use super::{Checkout, Git, Inspection, Repo};
-use crate::error::{Context, Result};
+use crate::error::{IoContext, Result};
 use fleet_model::{Branch, CommitId};
 
 impl Repo {
@@ -18,7 +18,7 @@ impl Repo {
         prefix: &str,
     ) -> Result<Vec<String>> {
         let Some(admin) = self.admin_dir(worktree) else { return Ok(Vec::new()) };
-        let own = |args: &[&str]| Git::at(&admin, &["--git-dir=."]).args(args).text();
+        let own = |args: &[&str]| Git::at(&self.env, &admin, &["--git-dir=."]).args(args).text();
         let reflog =
             |name: &str| own(&["rev-list", "--walk-reflogs", "--ignore-missing", name, "--"]);
         let private = ["--glob=refs/worktree", "--glob=refs/bisect", "--glob=refs/rewritten"];
@@ -93,7 +93,7 @@ impl Repo {
         update(&["--no-skip-worktree"], found.hidden.iter().collect())?;
         // A folder here is another repository, which the caller moves to the archive whole.
         let is_folder =
-            |path: &Path| checkout.0.join(path).symlink_metadata().is_ok_and(|it| it.is_dir());
+            |path: &Path| checkout.path.join(path).symlink_metadata().is_ok_and(|it| it.is_dir());
         let replaced =
             found.changed.iter().filter(|path| is_folder(path) && !found.submodules.contains(path));
         update(&["--force-remove"], replaced.collect())?;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::{Git, Repo, to_path};
-use crate::error::{Context, Result};
+use crate::error::{IoContext, Result};
 use fleet_model::{CommitId, Merge};
 
 /// How many of a target's newest commits are searched for a revert that does not name its commit.

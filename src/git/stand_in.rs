@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::Repo;
-use crate::error::{Context, Result};
+use crate::error::{IoContext, Result};
 use fleet_model::CommitId;
 
 const MESSAGE: &str = "A stand-in for a merge";

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::{Checkout, Range};
-use crate::error::{Context, Result};
+use crate::error::{IoContext, Result};
 use fleet_model::Branch;
 
 impl Checkout<'_> {

@@ -1,10 +1,11 @@
 //! Finds submodule commits that nobody else could fetch.
 
+use fleet_process::Environment;
 use std::path::{Path, PathBuf};
 
 use super::remote::STALL_LIMIT;
 use super::{Change, Checkout, Git, Range, Repo, UserCheckout};
-use crate::error::{Context, Result};
+use crate::error::{IoContext, Result};
 use fleet_model::CommitId;
 
 impl Repo {
@@ -23,11 +24,11 @@ impl Repo {
             self.changes(&fork, range.head)?.into_iter().filter(|it| it.is_submodule())
         {
             let commit = CommitId(new_object);
-            let is_published = is_under(&worktree.join(&path), &commit, "refs/remotes/")
-                || is_under(&user.top.join(&path), &commit, "refs/")
+            let is_published = is_under(&worktree.join(&path), &commit, "refs/remotes/", &self.env)
+                || is_under(&user.top.join(&path), &commit, "refs/", &self.env)
                 || self
                     .submodule_url(range.head, &path, user)?
-                    .map_or(Ok(false), |url| can_fetch(&url, &commit))?;
+                    .map_or(Ok(false), |url| can_fetch(&url, &commit, &self.env))?;
             unpublished.extend((!is_published).then_some((path, commit)));
         }
         Ok(unpublished)
@@ -69,18 +70,24 @@ impl Repo {
 }
 
 /// Whether the clone in this folder has the commit under one of these refs.
-fn is_under(folder: &Path, commit: &CommitId, refs: &str) -> bool {
-    let containing =
-        Checkout(folder).git(&["for-each-ref", "--count=1", "--contains", &commit.0, refs]);
+fn is_under(folder: &Path, commit: &CommitId, refs: &str, env: &Environment) -> bool {
+    let containing = Checkout::new(folder, env).git(&[
+        "for-each-ref",
+        "--count=1",
+        "--contains",
+        &commit.0,
+        refs,
+    ]);
     folder.join(".git").exists() && containing.text().is_ok_and(|found| !found.is_empty())
 }
 
-fn can_fetch(url: &str, commit: &CommitId) -> Result<bool> {
+fn can_fetch(url: &str, commit: &CommitId, env: &Environment) -> Result<bool> {
     let empty = tempfile::tempdir().cannot("create a temporary folder")?;
     let format =
         if commit.0.len() == 40 { "--object-format=sha1" } else { "--object-format=sha256" };
-    Git::at(empty.path(), &["init", "--quiet", "--bare", format]).run()?;
+    Git::at(env, empty.path(), &["init", "--quiet", "--bare", format]).run()?;
     let fetch = Git::at(
+        env,
         empty.path(),
         &["--git-dir=.", "fetch", "--progress", "--depth=1", "--", url, &commit.0],
     );

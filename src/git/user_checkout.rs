@@ -1,6 +1,7 @@
 //! A checkout that fleet did not make. Git allows its directory to be anywhere, so each command
 //! names that directory and never searches for it.
 
+use fleet_process::Environment;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -17,20 +18,23 @@ pub struct UserCheckout {
     /// Its own git directory, with its HEAD and index.
     pub git_dir: PathBuf,
     pub is_bare: bool,
+    /// The environment that git runs with. It may hold secrets, so it is never serialized.
+    #[serde(skip)]
+    pub env: Environment,
 }
 
 /// Asks `git rev-parse` for one path, as the caller in `dir` would be told it.
 ///
 /// `GIT_DIR` is also set inside git's hooks, where it need not mean `dir`. So it counts only where
 /// `GIT_WORK_TREE` covers `dir`, or where git finds no repository without it.
-pub(super) fn locate(dir: &Path, question: &str) -> Result<PathBuf> {
-    let ask = || Git::at(dir, &["rev-parse", "--path-format=absolute", question]);
-    let work_tree = std::env::var_os("GIT_WORK_TREE");
-    let printed = match std::env::var_os("GIT_DIR") {
+pub(super) fn locate(dir: &Path, question: &str, env: &Environment) -> Result<PathBuf> {
+    let ask = || Git::at(env, dir, &["rev-parse", "--path-format=absolute", question]);
+    let work_tree = env.var("GIT_WORK_TREE");
+    let printed = match env.var("GIT_DIR") {
         None => ask().bytes(),
         Some(git_dir) => {
             let by_variables = || {
-                let git = ask().env("GIT_DIR", &git_dir);
+                let git = ask().env("GIT_DIR", git_dir);
                 work_tree.iter().fold(git, |git, top| git.env("GIT_WORK_TREE", top)).bytes()
             };
             let top = work_tree.as_ref().and_then(|top| dir.join(top).canonicalize().ok());
@@ -46,14 +50,15 @@ pub(super) fn locate(dir: &Path, question: &str) -> Result<PathBuf> {
 impl UserCheckout {
     /// The checkout that holds `dir`. `None` in a bare repository, or inside a git directory.
     pub fn around(dir: &Path, repo: &Repo) -> Result<Option<Self>> {
-        let Ok(top) = locate(dir, "--show-toplevel") else { return Ok(None) };
+        let Ok(top) = locate(dir, "--show-toplevel", &repo.env) else { return Ok(None) };
         let is_usual = top.join(".git") == repo.git_dir;
-        let git_dir = if is_usual { repo.git_dir.clone() } else { locate(dir, "--git-dir")? };
-        Ok(Some(Self { top, git_dir, is_bare: false }))
+        let git_dir =
+            if is_usual { repo.git_dir.clone() } else { locate(dir, "--git-dir", &repo.env)? };
+        Ok(Some(Self { top, git_dir, is_bare: false, env: repo.env.clone() }))
     }
 
     pub(super) fn git(&self, args: &[&str]) -> Git {
-        let git = Git::at(&self.top, &[]).env("GIT_DIR", &self.git_dir);
+        let git = Git::at(&self.env, &self.top, &[]).env("GIT_DIR", &self.git_dir);
         if self.is_bare { git } else { git.env("GIT_WORK_TREE", &self.top) }.args(args)
     }
 
@@ -124,11 +129,16 @@ impl Repo {
         let remembered = remembered
             .filter(|top| *top != git_dir && Some(top) != parent.as_ref() && top.exists());
         if let Some(top) = configured.or(remembered) {
-            return Ok(UserCheckout { top, git_dir, is_bare: false });
+            return Ok(UserCheckout { top, git_dir, is_bare: false, env: self.env.clone() });
         }
         let is_bare = !git_dir.ends_with(".git")
             || setting(&["--bool", "core.bare"])?.as_deref() == Some("true");
-        Ok(UserCheckout { top: parent.unwrap_or(git_dir.clone()), git_dir, is_bare })
+        Ok(UserCheckout {
+            top: parent.unwrap_or(git_dir.clone()),
+            git_dir,
+            is_bare,
+            env: self.env.clone(),
+        })
     }
 
     pub fn paths(&self, main: &UserCheckout) -> RepoPaths {
@@ -142,7 +152,7 @@ impl Repo {
             // The pointer is relative under `worktree.useRelativePaths`.
             let top = git_dir.join(pointer.trim_end_matches('\n')).parent()?.to_owned();
             let top = top.parent()?.canonicalize().ok()?.join(top.file_name()?);
-            Some(UserCheckout { top, git_dir, is_bare: false })
+            Some(UserCheckout { top, git_dir, is_bare: false, env: self.env.clone() })
         };
         crate::system::files::children(&self.git_dir.join("worktrees"))
             .into_iter()

@@ -1,12 +1,13 @@
 //! Makes, lists and removes worktrees. Callers hold the repository's lock to add or remove one.
 
+use fleet_process::Environment;
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::{Git, Repo, UserCheckout, to_path, to_text};
-use crate::error::{Context, Result};
+use crate::error::{IoContext, Result};
 use crate::system::files;
 use crate::system::processes::OWNER_VARIABLE;
 use fleet_model::{Branch, CommitId};
@@ -15,7 +16,10 @@ use fleet_model::{Branch, CommitId};
 const MESSAGE_FILES: &str = ".fleet-*.md";
 
 /// A task's worktree.
-pub struct Checkout<'a>(pub &'a Path);
+pub struct Checkout<'a> {
+    pub path: &'a Path,
+    pub(super) env: &'a Environment,
+}
 
 impl Repo {
     /// The commit that each worktree is on, from one run of git however many there are.
@@ -127,9 +131,14 @@ impl UserCheckout {
     }
 }
 
-impl Checkout<'_> {
+impl<'a> Checkout<'a> {
+    /// Git runs with the environment `env`.
+    pub fn new(path: &'a Path, env: &'a Environment) -> Self {
+        Self { path, env }
+    }
+
     pub(super) fn git(&self, args: &[&str]) -> Git {
-        Git::in_checkout(self.0, args)
+        Git::in_checkout(self.env, self.path, args)
     }
 
     /// The second half of `git worktree add`. `source` lends the hooks that git does not track.

@@ -1,7 +1,8 @@
 //! One request through `gh api`, which has the sign-in. Pages, rate limits and errors are read here.
 
+use fleet_process::Environment;
+use fleet_process::Process;
 use std::io::{self, Seek};
-use std::process::{Command, Stdio};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::error::{Code, Context, Error, Result};
+use crate::error::{Code, Error, IoContext, Result};
 use crate::system::lock::Lock;
 use crate::system::shell::Program;
 use crate::system::time::clock;
@@ -43,6 +44,7 @@ pub(super) enum Method {
 
 pub struct GitHub<'a> {
     pub github_repo: &'a GithubRepo,
+    env: &'a Environment,
     /// A `gh` that outlives a killed fleet keeps it, so its write is over before another looks for it.
     lock: Option<&'a Lock>,
     timeout: Duration,
@@ -58,20 +60,20 @@ pub(super) struct Answer {
 }
 
 impl<'a> GitHub<'a> {
-    pub fn reader(github_repo: &'a GithubRepo) -> Self {
-        Self { github_repo, lock: None, timeout: TIMEOUT, patience: USUAL_WAIT }
+    pub fn reader(github_repo: &'a GithubRepo, env: &'a Environment) -> Self {
+        Self { github_repo, env, lock: None, timeout: TIMEOUT, patience: USUAL_WAIT }
     }
 
-    pub fn writer(github_repo: &'a GithubRepo, lock: &'a Lock) -> Self {
-        Self { lock: Some(lock), ..Self::reader(github_repo) }
+    pub fn writer(github_repo: &'a GithubRepo, lock: &'a Lock, env: &'a Environment) -> Self {
+        Self { lock: Some(lock), ..Self::reader(github_repo, env) }
     }
 
     /// For a table, which is better stale than late.
-    pub fn hasty(github_repo: &'a GithubRepo) -> Self {
+    pub fn hasty(github_repo: &'a GithubRepo, env: &'a Environment) -> Self {
         Self {
             timeout: Duration::from_secs(10),
             patience: Duration::ZERO,
-            ..Self::reader(github_repo)
+            ..Self::reader(github_repo, env)
         }
     }
 
@@ -144,8 +146,7 @@ impl<'a> GitHub<'a> {
         body: Option<&Value>,
         flags: &[&str],
     ) -> Result<Answer> {
-        let mut command = gh()?;
-        command.args([
+        let mut command = gh(self.env)?.args([
             "api",
             "--include",
             "--hostname",
@@ -153,14 +154,14 @@ impl<'a> GitHub<'a> {
             "--header",
             API_VERSION,
         ]);
-        command.args(["--method", &method.to_string(), path]).args(flags);
+        command = command.args(["--method", &method.to_string(), path]).args(flags);
         let input = tempfile::NamedTempFile::new().cannot("write a temporary file")?;
         if let Some(body) = body {
             serde_json::to_writer(&input, body).cannot("write a temporary file")?;
-            command.arg("--input").arg(input.path());
+            command = command.arg("--input").arg(input.path());
         }
         if let Some(lock) = self.lock {
-            command.stdin(lock.share()?);
+            command = command.stdin(lock.share()?);
         }
         let (mut output, mut errors) =
             (Excerpt::new(LARGEST_ANSWER), tempfile::tempfile().cannot("write a temporary file")?);
@@ -200,18 +201,17 @@ impl<'a> GitHub<'a> {
     }
 }
 
-pub(super) fn gh() -> Result<Command> {
-    let program = which::which("gh").map_err(|_| {
+pub(super) fn gh(env: &Environment) -> Result<Process> {
+    let program = env.find_program("gh").ok_or_else(|| {
         Error::new(Code::MissingProgram, "gh is not installed, or not on PATH")
             .hint("install GitHub's command line, then run `gh auth login`")
     })?;
-    let mut gh = Command::new(program);
-    for name in ["CLICOLOR_FORCE", "GH_FORCE_TTY", "GH_DEBUG", "DEBUG"] {
-        gh.env_remove(name);
-    }
-    gh.envs([("NO_COLOR", "1"), ("GH_PROMPT_DISABLED", "1"), ("GH_NO_UPDATE_NOTIFIER", "1")])
-        .stdin(Stdio::null());
-    Ok(gh)
+    Ok(Process::new(program, env)
+        .log_arguments()
+        .without_env(&["CLICOLOR_FORCE", "GH_FORCE_TTY", "GH_DEBUG", "DEBUG"])
+        .env("NO_COLOR", "1")
+        .env("GH_PROMPT_DISABLED", "1")
+        .env("GH_NO_UPDATE_NOTIFIER", "1"))
 }
 
 /// For one part of a path, or one value of a query.

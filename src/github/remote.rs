@@ -1,6 +1,7 @@
 //! Which GitHub repository a remote's address names.
 
-use std::process::Command;
+use fleet_process::Environment;
+use fleet_process::Process;
 use std::time::Duration;
 
 use super::client::gh;
@@ -12,15 +13,14 @@ const GITHUB: &str = "github.com";
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// `urls` are the remote's address as it is written, and as git rewrites it.
-pub fn github_repo_at(remote: &str, urls: &[String]) -> Result<GithubRepo> {
+pub fn github_repo_at(remote: &str, urls: &[String], env: &Environment) -> Result<GithubRepo> {
     let mut place = "a path".to_owned();
     for Address { host, slug, is_ssh } in urls.iter().filter_map(|url| parse(url)) {
-        let host =
-            if is_ssh && host != GITHUB { behind_alias(host) } else { host.into() }.to_lowercase();
+        let host = if is_ssh && host != GITHUB { behind_alias(host, env) } else { host.into() }
+            .to_lowercase();
         let host = if host.ends_with(".github.com") { GITHUB.into() } else { host };
         // Any other host is GitHub only if gh is signed in to it.
-        let mut status = gh()?;
-        status.args(["auth", "status", "--hostname", &host]);
+        let status = gh(env)?.args(["auth", "status", "--hostname", &host]);
         if host == GITHUB || answer_of(status, TIMEOUT).is_ok() {
             return Ok(GithubRepo { remote: remote.into(), host, slug: slug.into() });
         }
@@ -56,9 +56,8 @@ fn parse(url: &str) -> Option<Address<'_>> {
 }
 
 /// People with several accounts give each a host of its own in ssh's configuration.
-fn behind_alias(alias: &str) -> String {
-    let mut ssh = Command::new("ssh");
-    ssh.args(["-G", alias]);
+fn behind_alias(alias: &str, env: &Environment) -> String {
+    let ssh = Process::new("ssh", env).log_arguments().args(["-G", alias]);
     let settings = answer_of(ssh, TIMEOUT).unwrap_or_default();
     settings.lines().find_map(|line| line.strip_prefix("hostname ")).unwrap_or(alias).into()
 }

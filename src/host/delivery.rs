@@ -8,7 +8,7 @@ use super::Host;
 use super::submitter::{PromptSubmitter, Step};
 use crate::agents::Activity;
 use crate::briefs;
-use crate::error::{Context, Result};
+use crate::error::{IoContext, Result};
 use fleet_model::{MessageId, WorkerEvent};
 
 /// How often the agent's record is read while a receipt is due.

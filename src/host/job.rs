@@ -1,8 +1,8 @@
 //! Job control: the agent runs as the terminal's foreground job, as it would under a shell.
 
+use fleet_process::Process;
 use std::io;
-use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::Stdio;
 
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
@@ -12,6 +12,8 @@ use fleet_model::Spec;
 
 pub struct Job {
     leader: Pid,
+    /// Dropping this reaps an agent that has ended, which would hide its end from `reap`.
+    _child: fleet_process::Running,
 }
 
 impl Job {
@@ -20,22 +22,24 @@ impl Job {
         #[cfg(target_os = "linux")]
         process::set_child_subreaper(Some(process::getpid()))?;
 
-        let mut command = Command::new(&argv[0]);
-        command.args(&argv[1..]).current_dir(spec.folder()).env_clear().envs(env).process_group(0);
+        let command = Process::from_argv(argv, env)
+            .current_dir(spec.folder())
+            .stdin(Stdio::inherit())
+            .own_group();
         // The built-in agents stop their tools on SIGTERM. Any other program might ignore it.
         let if_host_dies = if spec.agent.kind.is_built_in() { Signal::TERM } else { Signal::KILL };
-        processes::bind_to_parent(&mut command, if_host_dies);
+        let command = processes::bind_to_parent(command, if_host_dies);
         // SAFETY: the closure makes only system calls, which are safe between fork and exec.
-        unsafe {
-            command.pre_exec(move || {
+        let command = unsafe {
+            command.before_exec(move || {
                 libc::signal(libc::SIGTTOU, libc::SIG_IGN);
                 libc::tcsetpgrp(libc::STDIN_FILENO, libc::getpid());
                 libc::signal(libc::SIGTTOU, libc::SIG_DFL);
                 Ok(())
-            });
-        }
+            })
+        };
         let child = command.spawn()?;
-        Ok(Self { leader: Pid::from_child(&child) })
+        Ok(Self { leader: Pid::from_child(&child), _child: child })
     }
 
     /// How the agent ended, if it has.

@@ -10,40 +10,22 @@ use std::time::Duration;
 use rustix::event::PollFlags;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Context, Result};
+use crate::error::{IoContext, Result};
 use crate::home::WorkerDir;
-use crate::system::{Environment, await_ready, wake_pipe};
+use crate::system::{await_ready, wake_pipe};
 use fleet_model::{Conversation, MessageId};
+use fleet_process::Environment;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Launch {
     pub argv: Vec<String>,
-    #[serde(with = "pairs")]
     pub env: Environment,
     /// The caller's own, from which the next worker's is made after a usage limit.
-    #[serde(with = "pairs")]
     pub callers: Environment,
     pub config_file: PathBuf,
     /// The message whose line is in `argv`.
     pub first: Option<MessageId>,
     pub resume: Option<Conversation>,
-}
-
-/// A variable's name need not be text, so it cannot be a key in JSON.
-mod pairs {
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    use super::Environment;
-
-    pub fn serialize<S: Serializer>(env: &Environment, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(env)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(
-        deserializer: D,
-    ) -> Result<Environment, D::Error> {
-        Vec::deserialize(deserializer).map(Environment::from_iter)
-    }
 }
 
 /// Keep this until the host has started: the pipe is emptied when its last user closes it.

@@ -20,18 +20,19 @@ use jiff::Timestamp;
 
 use crate::agents::{self, Observation, Observer, ScreenCache};
 use crate::config::{Notifications, Notify};
-use crate::error::{Code, Context, Error, Result};
+use crate::error::{Code, Error, IoContext, Result};
 use crate::home::{StateDir, WorkerDir};
 use crate::ledger::Ledger;
 use crate::notifier::NotifierLauncher;
 use crate::system::lock::Lock;
+use crate::system::processes;
 use crate::system::wake_pipe::WakePipe;
-use crate::system::{Environment, processes};
 use delivery::Delivery;
 use fleet_model::text::last_lines;
 use fleet_model::{
     Alert, Cursor, Event, Meter, State, Task, TaskId, TurnEnding, WorkerEvent, WorkerExit, WorkerId,
 };
+use fleet_process::Environment;
 use job::Job;
 use launch::Launch;
 pub use policy::{Advice, HostPolicy};
@@ -58,7 +59,8 @@ pub fn run(
     state: StateDir,
     task: TaskId,
     worker: WorkerId,
-    hire: fn(Environment) -> Box<dyn HostPolicy>,
+    pane_env: &Environment,
+    policy_for: fn(&Task, Environment) -> Box<dyn HostPolicy>,
 ) -> Result<()> {
     let dir = state.task(task).worker(worker);
     let alive = Lock::acquire(&dir.life_lock())?;
@@ -73,9 +75,10 @@ pub fn run(
         .filter(|current| current.id == worker)
         .and_then(|current| current.pane.clone());
     let pane = pane.ok_or_else(|| Error::new(Code::NoWorker, "this launch has been called off"))?;
-    let runner = fleet_runners::connect(task.spec.runner);
-    launch.env = fleet_runners::environment::for_this_pane(launch.env);
-    let callers = fleet_runners::environment::for_this_pane(std::mem::take(&mut launch.callers));
+    let runner = fleet_runners::connect(task.spec.runner, pane_env);
+    launch.env = fleet_runners::environment::for_pane(launch.env, pane_env);
+    let callers =
+        fleet_runners::environment::for_pane(std::mem::take(&mut launch.callers), pane_env);
     let config_file = launch.config_file.clone();
     ledger.announcer = Some(Box::new(NotifierLauncher {
         state,
@@ -83,11 +86,12 @@ pub fn run(
         env: callers.clone(),
     }));
     // Runners show a pane's folder and branch, and open splits there. A missing one is reported later.
+    #[expect(clippy::disallowed_methods, reason = "the runner reads it from this process")]
     let _ = std::env::set_current_dir(task.spec.folder());
     let mut host = Host {
         observer: agents::observer(&task.spec, &dir, &launch.env, launch.resume.as_ref())?,
         screen_cache: ScreenCache::new(|| runner.capture(&pane).ok()),
-        policy: hire(callers),
+        policy: policy_for(&task, callers),
         ask_policy_at: None,
         metered: (Meter::default(), Instant::now()),
         label: None,

@@ -5,10 +5,11 @@ use std::io::{self, Write};
 use super::Host;
 use super::signals::Signals;
 use crate::error::Result;
+use crate::system::files;
 use crate::system::shell::Script;
-use crate::system::{Environment, files};
 use fleet_model::text::{Excerpt, last_characters, last_lines, printable};
 use fleet_model::{HostRequest, WorkerEvent, WorkerExit, limits};
+use fleet_process::Environment;
 
 /// Leaves room in a summary for the command and the log's path.
 const OUTPUT_IN_SUMMARY: usize = 600;

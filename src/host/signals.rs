@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 
-use crate::error::{Context, Result};
+use crate::error::{IoContext, Result};
 use crate::system::wake_pipe::WakePipe;
 
 #[derive(Default)]

@@ -28,6 +28,9 @@ pub use history::Entry;
 pub use notes::{Lifetime, Note};
 pub use schema::FORMAT;
 
+/// How long a command that waits on the ledger sleeps at most. A killed host wakes nobody.
+pub const RECHECK: std::time::Duration = std::time::Duration::from_secs(1);
+
 /// Is given the first ports of the blocks that are taken.
 type PickPort = fn(&[u16]) -> Result<Option<u16>>;
 
@@ -113,6 +116,11 @@ impl Ledger {
         let insert = "INSERT INTO tasks (git_dir, name, folded) VALUES (?, ?, '')";
         let values = params![spec.repo.git_dir.to_string_lossy(), spec.name.as_str()];
         Ok(TaskId(self.connection.prepare_cached(insert)?.insert(values)?))
+    }
+
+    /// The folder of a task's messages, logs and locks.
+    pub fn task_dir(&self, task: &Task) -> crate::home::TaskDir {
+        self.dir.task(task.id)
     }
 
     /// The first port of each block that a task has.

@@ -1,7 +1,7 @@
 //! Reads `clausona list --json`.
 
+use fleet_process::Process;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -10,11 +10,12 @@ use serde::Deserialize;
 use super::{has_main_agents_folder, unmeasured};
 use crate::agents::environment;
 use crate::error::{Code, Error, Result};
-use crate::system::{Environment, shell};
+use crate::system::shell;
 use fleet_model::routing::Candidate;
 use fleet_model::{
     Account, AccountId, Limit, Profile, ProfileName, ProfileSource, UNKNOWN_RESET, Usage, Window,
 };
+use fleet_process::Environment;
 
 /// It may ask the vendors for each account's use.
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -51,8 +52,7 @@ struct Reading {
 }
 
 pub fn list(env: &Environment) -> Result<Vec<Candidate>> {
-    let mut command = Command::new("clausona");
-    command.args(["list", "--json"]).stdin(Stdio::null());
+    let command = Process::new("clausona", env).log_arguments().args(["list", "--json"]);
     let entries: Vec<Entry> = shell::answer_of(command, TIMEOUT)
         .and_then(|printed| serde_json::from_str(&printed).map_err(|error| error.to_string()))
         .map_err(|why| {

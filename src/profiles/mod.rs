@@ -6,16 +6,16 @@ mod variables;
 use crate::agents::{self, environment};
 use crate::config::{self, Config, ProfileConfig};
 use crate::error::Result;
-use crate::system::Environment;
 use fleet_model::routing::Candidate;
 use fleet_model::{Account, AccountId, Profile, ProfileName, ProfileSource};
+use fleet_process::Environment;
 pub use variables::sign_in;
 
 /// The profiles that have a name. Asking clausona takes a while, so it is asked only if `with_clausona`.
 pub fn named(config: &Config, env: &Environment, with_clausona: bool) -> Result<Vec<Candidate>> {
     let mut found: Vec<_> =
         config.profiles.iter().map(|(name, it)| configured(name, it, config, env)).collect();
-    if with_clausona && config::clausona::is_installed() {
+    if with_clausona && config::clausona::is_installed(env) {
         let theirs = clausona::list(env)?.into_iter();
         found.extend(theirs.filter(|it| !config.profiles.contains_key(&it.profile.name)));
     }
@@ -68,7 +68,8 @@ fn configured(
         wrapper: it.wrapper.clone(),
         model: it.model.clone(),
     };
-    let not_installed = || agents::ensure_launchable(&profile, config).err().map(|it| it.message);
+    let not_installed =
+        || agents::ensure_launchable(&profile, config, env).err().map(|it| it.message);
     Candidate {
         fault: variables::missing_source(it, env).or_else(not_installed),
         is_main_agents: has_main_agents_folder(&profile, env) && variables::are_callers(it, env),

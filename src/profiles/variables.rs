@@ -1,35 +1,17 @@
 //! Puts an environment on a profile's account. The values exist only in memory.
 
+use crate::agents::environment::is_account_variable;
 use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
 use crate::config::{Config, ProfileConfig, Setting};
 use crate::error::{Code, Error, Result};
-use crate::system::{Environment, shell};
+use crate::system::shell;
 use fleet_model::{Profile, ProfileSource};
+use fleet_process::Environment;
 
 /// Long enough to unlock a keychain.
 const SECRET_TIMEOUT: Duration = Duration::from_secs(60);
-
-/// Starts of the names by which the agents choose an account, an endpoint or its model.
-const OF_AN_ACCOUNT: &[&str] = &[
-    "ANTHROPIC_",
-    "AWS_BEARER_TOKEN_BEDROCK",
-    "CLAUDE_CODE_API_KEY_",
-    "CLAUDE_CODE_OAUTH_",
-    "CLAUDE_CODE_USE_BEDROCK",
-    "CLAUDE_CODE_USE_FOUNDRY",
-    "CLAUDE_CODE_USE_VERTEX",
-    "CLAUDE_CONFIG_DIR",
-    "CODEX_ACCESS_TOKEN",
-    "CODEX_API_KEY",
-    "CODEX_HOME",
-    "OPENAI_",
-];
-
-fn is_of_an_account(name: &OsStr) -> bool {
-    OF_AN_ACCOUNT.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
-}
 
 /// The caller's environment with the profile's account in place of the caller's.
 pub fn sign_in(profile: &Profile, config: &Config, callers: &Environment) -> Result<Environment> {
@@ -37,7 +19,7 @@ pub fn sign_in(profile: &Profile, config: &Config, callers: &Environment) -> Res
     if profile.source == ProfileSource::Caller {
         return Ok(env);
     }
-    env.retain(|name, _| !is_of_an_account(name));
+    env.retain(|name, _| !is_account_variable(name));
     // No worker needs another profile's secret, under either of its names.
     for (name, setting) in config.profiles.values().flat_map(|profile| &profile.env) {
         if let Setting::Variable(source) = setting {
@@ -84,11 +66,15 @@ fn value_of(
             Some(value) if !value.is_empty() => Ok(Some(value.clone())),
             _ => Err(format!("the variable {source} is not set")),
         },
-        Setting::Command(line) => match shell::answer_of(shell::shell(line), SECRET_TIMEOUT) {
-            Ok(printed) if printed.trim().is_empty() => Err("its command printed nothing".into()),
-            Ok(printed) => Ok(Some(printed.trim().into())),
-            Err(why) => Err(format!("its command failed: {why}")),
-        },
+        Setting::Command(line) => {
+            match shell::answer_of(shell::shell(line, callers), SECRET_TIMEOUT) {
+                Ok(printed) if printed.trim().is_empty() => {
+                    Err("its command printed nothing".into())
+                }
+                Ok(printed) => Ok(Some(printed.trim().into())),
+                Err(why) => Err(format!("its command failed: {why}")),
+            }
+        }
     }
 }
 
@@ -99,7 +85,7 @@ pub(super) fn missing_source(profile: &ProfileConfig, callers: &Environment) -> 
 
 /// Whether the profile signs in as the caller does, as far as can be told without running anything.
 pub(super) fn are_callers(profile: &ProfileConfig, callers: &Environment) -> bool {
-    let mut credentials = profile.env.iter().filter(|(name, _)| is_of_an_account(name.as_ref()));
+    let mut credentials = profile.env.iter().filter(|(name, _)| is_account_variable(name.as_ref()));
     credentials.all(|(name, setting)| {
         !matches!(setting, Setting::Command(_))
             && value_of(setting, callers)

@@ -3,6 +3,7 @@
 mod node;
 mod python;
 
+use fleet_process::Environment;
 use std::path::{Path, PathBuf};
 
 use crate::system::files;
@@ -106,10 +107,10 @@ impl Proposal {
 }
 
 /// The manifest in this folder whose dependencies a new worktree would lack, if there is one.
-pub fn file_that_needs_setup(folder: &Path) -> Option<&'static str> {
+pub fn file_that_needs_setup(folder: &Path, env: &Environment) -> Option<&'static str> {
     node::has_dependencies(folder)
         .then_some("package.json")
-        .or_else(|| python::file_that_needs_setup(folder))
+        .or_else(|| python::file_that_needs_setup(folder, env))
 }
 
 /// Says which manifests cannot be parsed, since the proposal leaves out what they would have told.

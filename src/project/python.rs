@@ -1,5 +1,6 @@
 //! Python projects, under uv, poetry or plain pip.
 
+use fleet_process::Environment;
 use std::path::{Path, PathBuf};
 
 use toml::Value;
@@ -23,9 +24,9 @@ const FILES_THAT_MAY_NAME_PYTEST: [&str; 4] =
     ["pyproject.toml", "setup.cfg", "setup.py", "requirements.txt"];
 
 /// `None` under an active environment, since a worktree can use that.
-pub fn file_that_needs_setup(folder: &Path) -> Option<&'static str> {
+pub fn file_that_needs_setup(folder: &Path, env: &Environment) -> Option<&'static str> {
     let has_environment =
-        ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().any(|name| std::env::var_os(name).is_some());
+        ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().any(|name| env.var(name).is_some());
     let manifests = ["uv.lock", "poetry.lock", "pyproject.toml", "requirements.txt", "setup.py"];
     manifests.into_iter().find(|file| !has_environment && folder.join(file).exists())
 }

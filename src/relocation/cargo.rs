@@ -4,7 +4,8 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use crate::system::{Environment, files};
+use crate::system::files;
+use fleet_process::Environment;
 
 /// Each variable, and the key under `[build]` in Cargo's configuration that means the same.
 const BUILD_FOLDERS: [(&str, &str); 3] = [

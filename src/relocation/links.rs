@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use super::paths::{Destination, Relocation, Usage};
 use super::{search_path, set_search_path};
-use crate::error::{Context, Result};
-use crate::system::{Environment, files};
+use crate::error::{IoContext, Result};
+use crate::system::files;
 use fleet_model::text::{digest, shell_words};
+use fleet_process::Environment;
 
 /// Only the system's package manager writes there, and they are large.
 const SYSTEM_FOLDERS: [&str; 4] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];

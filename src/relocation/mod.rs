@@ -12,8 +12,8 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Context, Result};
-use crate::system::Environment;
+use crate::error::{IoContext, Result};
+use fleet_process::Environment;
 pub use paths::Relocation;
 use paths::{Destination, Usage};
 

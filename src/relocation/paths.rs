@@ -1,5 +1,6 @@
 //! Decides, for one path in a checkout, whether the worktree's own should stand for it.
 
+use fleet_process::Environment;
 use std::cmp::Reverse;
 use std::path::{Component, Path, PathBuf};
 
@@ -40,12 +41,17 @@ pub(super) enum Destination {
 }
 
 impl Relocation {
-    pub fn new(mut checkouts: Vec<UserCheckout>, to: &Path, mut exempt: Vec<PathBuf>) -> Self {
+    pub fn new(
+        mut checkouts: Vec<UserCheckout>,
+        to: &Path,
+        mut exempt: Vec<PathBuf>,
+        callers: &Environment,
+    ) -> Self {
         checkouts.retain(|checkout| !checkout.is_bare && checkout.top != to);
         checkouts.sort_by_key(|checkout| Reverse(checkout.top.as_os_str().len()));
         exempt.push(to.into());
         // The shell's own name for the current folder may go through a link.
-        let shells = std::env::var_os("PWD").map(PathBuf::from).unwrap_or_default();
+        let shells = callers.var("PWD").map(PathBuf::from).unwrap_or_default();
         let is_top = |dir: &&Path| {
             dir.canonicalize().is_ok_and(|real| checkouts.iter().any(|it| it.top == real))
         };

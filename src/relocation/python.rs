@@ -5,9 +5,9 @@
 //! that: a module that the task has deleted would still be found in the checkout. What a worker
 //! installs goes into the overlay, so the user's environment never comes to point at a worktree.
 
+use fleet_process::Process;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
@@ -16,8 +16,9 @@ use super::links::{link_if_missing, links_in, redirected, write_program};
 use super::paths::{Relocation, Usage};
 use super::{search_path, set_search_path, small_text};
 use crate::error::Result;
-use crate::system::{Environment, files, shell};
+use crate::system::{files, shell};
 use fleet_model::text::{digest, shell_words};
+use fleet_process::Environment;
 
 const PROJECT_FILES: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"];
 /// Build tools write these into the source tree at install time, and git ignores them.
@@ -110,14 +111,9 @@ fn interpreters(env: &Environment) -> Vec<(PathBuf, PathBuf)> {
 
 /// `None` if it does not run, in which case it runs no check either.
 fn describe(program: &Path, env: &Environment, worktree: &Path) -> Option<Installation> {
-    let mut command = Command::new(program);
     // A shim chooses its interpreter by the current folder.
-    command
-        .args(["-E", "-B", "-c", DESCRIBE])
-        .current_dir(worktree)
-        .env_clear()
-        .envs(env)
-        .stdin(Stdio::null());
+    let command =
+        Process::new(program, env).args(["-E", "-B", "-c", DESCRIBE]).current_dir(worktree);
     serde_json::from_str(shell::answer_of(command, ANSWER_WITHIN).ok()?.lines().last()?).ok()
 }
 

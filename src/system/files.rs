@@ -2,9 +2,14 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::time::Duration;
 
-use crate::error::{Code, Context, Error, Result};
+use fleet_process::{Environment, Process};
+
+use crate::error::{Code, Error, IoContext, Result};
+
+/// Long enough to copy a large folder of dependencies to another disk.
+const TOOL_LIMIT: Duration = Duration::from_hours(1);
 
 /// A missing file is `None`.
 pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -36,14 +41,6 @@ pub fn real_path(path: &Path) -> PathBuf {
         (Some(parent), Some(name)) => real_path(parent).join(name),
         _ => path.into(),
     })
-}
-
-/// Replaces a leading `~` with the user's home folder, as a shell would.
-pub fn expand_home(path: &Path) -> PathBuf {
-    match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => path.into(),
-    }
 }
 
 /// Whether anything is there, a broken link included.
@@ -114,7 +111,7 @@ pub fn write_durably(path: &Path, text: &str) -> Result<()> {
 pub fn read_text(path: &Path, limit: usize) -> Result<String> {
     let source: Box<dyn Read> = match path.to_str() {
         Some("-") => Box::new(io::stdin()),
-        _ => Box::new(File::open(expand_home(path)).at("read", path)?),
+        _ => Box::new(File::open(path).at("read", path)?),
     };
     let mut bytes = Vec::new();
     source.take(limit as u64 + 1).read_to_end(&mut bytes).at("read", path)?;
@@ -135,7 +132,7 @@ pub fn remove_tree(path: &Path) -> Result<()> {
     if fs::remove_file(path).is_ok() || optional(fs::remove_dir_all(path)).is_ok() {
         return Ok(());
     }
-    Command::new("chmod").args(["-R", "u+rwx"]).arg(path).output().at("remove", path)?;
+    system_tool("chmod").args(["-R", "u+rwx"]).arg(path).output(TOOL_LIMIT).at("remove", path)?;
     optional(fs::remove_dir_all(path)).map(drop).at("remove", path)
 }
 
@@ -148,9 +145,16 @@ pub fn move_path(from: &Path, to: &Path) -> Result<()> {
     }
     // The source stays whole, for its owner to delete with the rest of its folder.
     let folder = to.parent().unwrap_or(to);
-    let copied = Command::new("cp").arg("-RPpf").args([from, folder]).output().at("copy", from)?;
+    let copied =
+        system_tool("cp").arg("-RPpf").args([from, folder]).output(TOOL_LIMIT).at("copy", from)?;
     if copied.status.success() {
         return Ok(());
     }
     Err(io::Error::other(String::from_utf8_lossy(&copied.stderr).trim())).at("copy", from)
+}
+
+/// A POSIX tool, which has to be the system's own whoever the caller is. NixOS keeps these in the last folder.
+fn system_tool(name: &str) -> Process {
+    let env = Environment::from_iter([("PATH", "/usr/bin:/bin:/run/current-system/sw/bin")]);
+    Process::new(name, &env).log_arguments()
 }

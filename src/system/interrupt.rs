@@ -23,35 +23,49 @@ static SIGNALS: LazyLock<Signals> = LazyLock::new(|| {
 
 static DEFERRALS: Mutex<usize> = Mutex::new(0);
 
-/// A signal that arrives meanwhile ends the process when the last of these is dropped. No thread
-/// goes on past its own, since what it was doing has been cut short.
-pub struct Deferred(());
+/// How a caller can cut an operation short.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Cancellation {
+    /// By Ctrl-C, SIGTERM or SIGHUP, which end the process once the operation has cleaned up.
+    BySignal,
+    Never,
+}
+
+/// Puts a cancellation off while it lives. A signal that arrives meanwhile ends the process when the
+/// last of these is dropped. No thread goes on past its own, since its work has been cut short.
+pub struct Deferred(Cancellation);
+
+impl Cancellation {
+    pub fn defer(self) -> Deferred {
+        if self == Self::BySignal {
+            let mut count = DEFERRALS.lock().unwrap_or_else(PoisonError::into_inner);
+            *count += 1;
+            SIGNALS.fatal.store(false, Ordering::SeqCst);
+        }
+        Deferred(self)
+    }
+}
 
 impl Deferred {
-    pub fn begin() -> Self {
-        let mut count = DEFERRALS.lock().unwrap_or_else(PoisonError::into_inner);
-        *count += 1;
-        SIGNALS.fatal.store(false, Ordering::SeqCst);
-        Self(())
+    /// Has a cancellation wake whoever waits on this pipe.
+    pub fn wake_on_cancel(&self, pipe: &super::wake_pipe::WakePipe) -> crate::error::Result<()> {
+        if self.0 == Cancellation::Never {
+            return Ok(());
+        }
+        [SIGINT, SIGTERM, SIGHUP].into_iter().try_for_each(|signal| pipe.wake_on_signal(signal))
     }
 
-    /// Has each of the signals ring a bell as well.
-    pub fn wake_on_signals(
-        &self,
-        wake_pipe: &super::wake_pipe::WakePipe,
-    ) -> crate::error::Result<()> {
-        [SIGINT, SIGTERM, SIGHUP]
-            .into_iter()
-            .try_for_each(|signal| wake_pipe.wake_on_signal(signal))
-    }
-
+    /// Whether the caller has asked to cancel.
     pub fn arrived(&self) -> bool {
-        SIGNALS.received.load(Ordering::SeqCst) != 0
+        self.0 == Cancellation::BySignal && SIGNALS.received.load(Ordering::SeqCst) != 0
     }
 }
 
 impl Drop for Deferred {
     fn drop(&mut self) {
+        if self.0 == Cancellation::Never {
+            return;
+        }
         let mut count = DEFERRALS.lock().unwrap_or_else(PoisonError::into_inner);
         *count -= 1;
         SIGNALS.fatal.store(*count == 0, Ordering::SeqCst);

@@ -4,7 +4,7 @@ use std::fs::{File, TryLockError};
 use std::path::Path;
 
 use super::files;
-use crate::error::{Context, Result};
+use crate::error::{IoContext, Result};
 
 pub struct Lock {
     held: File,

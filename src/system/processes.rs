@@ -6,9 +6,8 @@
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use sysinfo::{
@@ -34,33 +33,33 @@ pub fn end_with_descendants(owner: &Path) {
 }
 
 /// Has the kernel signal the command when the thread that starts it ends, where it can do that.
-pub fn bind_to_parent(command: &mut Command, signal: rustix::process::Signal) {
+pub fn bind_to_parent(
+    process: fleet_process::Process,
+    signal: rustix::process::Signal,
+) -> fleet_process::Process {
     #[cfg(target_os = "linux")]
-    // SAFETY: the closure makes one system call, which is safe between fork and exec.
-    unsafe {
-        command
-            .pre_exec(move || Ok(rustix::process::set_parent_process_death_signal(Some(signal))?));
-    }
+    let prepare = move || Ok(rustix::process::set_parent_process_death_signal(Some(signal))?);
     #[cfg(not(target_os = "linux"))]
-    let _ = (command, signal);
+    let prepare = move || {
+        let _ = signal;
+        Ok(())
+    };
+    // SAFETY: the closure makes at most one system call, which is safe between fork and exec.
+    unsafe { process.before_exec(prepare) }
 }
 
 /// Starts a process that belongs to nobody: it has no terminal, and outlives whoever started it.
-pub fn detach(mut command: Command) -> std::io::Result<()> {
-    command
-        .env(OWNER_VARIABLE, NOBODY)
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
+pub fn detach(process: fleet_process::Process) -> std::io::Result<()> {
+    let process = process.env(OWNER_VARIABLE, NOBODY).stdout(Stdio::null()).stderr(Stdio::null());
     // SAFETY: the closure makes only system calls, which are safe between fork and exec.
-    unsafe {
-        command.pre_exec(|| match libc::fork() {
+    let process = unsafe {
+        process.before_exec(|| match libc::fork() {
             -1 => Err(std::io::Error::last_os_error()),
             0 => Ok(rustix::process::setsid().map(drop)?),
             _ => libc::_exit(0),
-        });
-    }
-    command.status().map(drop)
+        })
+    };
+    process.spawn()?.wait().map(drop)
 }
 
 /// The owner of each process that has one.

@@ -8,6 +8,7 @@ use crate::error::{Code, Error, Result};
 
 /// The path that fleet was called by, and then its real path. A package manager keeps the first,
 /// a link, and deletes the second when it installs another version.
+#[expect(clippy::disallowed_methods, reason = "this is about the process itself")]
 static PATHS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
     let real = std::env::current_exe().and_then(|path| path.canonicalize()).ok();
     let called = std::env::args_os().next().and_then(|name| which::which(name).ok());

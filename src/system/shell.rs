@@ -1,18 +1,20 @@
 //! Runs a user's command line, or any program, under a time limit.
 
+use fleet_process::Process;
 use std::io::{self, Read, Write};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
 use rustix::event::PollFlags;
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::stopwatch::Stopwatch;
-use super::{Environment, await_ready, processes};
-use crate::error::{Context, Result};
+use super::{await_ready, processes};
+use crate::error::{IoContext, Result};
 use fleet_model::text::Excerpt;
+use fleet_process::Environment;
+use fleet_process::Stopwatch;
 
 const ANSWER_LIMIT: usize = 4 << 20;
 
@@ -30,22 +32,19 @@ pub struct Script<'a> {
 impl Script<'_> {
     /// The exit code as a shell reports it, or `None` if it timed out or was cancelled.
     pub fn run(&self, output: &mut dyn Write, cancelled: &dyn Fn() -> bool) -> Result<Option<i32>> {
-        let mut command = shell(self.line);
-        command.current_dir(self.dir).env_clear().envs(self.env);
+        let command = shell(self.line, self.env).current_dir(self.dir);
         let program =
             Program { command, errors: None, owner: Some(self.owner), timeout: self.timeout };
         program.run(output, cancelled).cannot(format_args!("run `{}`", self.line))
     }
 }
 
-pub fn shell(line: &str) -> Command {
-    let mut command = Command::new("/bin/sh");
-    command.args(["-c", "--", line]).stdin(Stdio::null());
-    command
+pub fn shell(line: &str, env: &Environment) -> Process {
+    Process::new("/bin/sh", env).args(["-c", "--", line])
 }
 
 /// What a command prints on standard output, or why it gave no answer.
-pub fn answer_of(command: Command, timeout: Duration) -> std::result::Result<String, String> {
+pub fn answer_of(command: Process, timeout: Duration) -> std::result::Result<String, String> {
     let mut output = Excerpt::new(ANSWER_LIMIT);
     let program = Program { command, errors: Some(Stdio::null()), owner: None, timeout };
     match program.run(&mut output, &|| false).map_err(|error| error.to_string())? {
@@ -56,7 +55,7 @@ pub fn answer_of(command: Command, timeout: Duration) -> std::result::Result<Str
 }
 
 pub struct Program<'a> {
-    pub command: Command,
+    pub command: Process,
     /// `None` mixes standard error into the output.
     pub errors: Option<Stdio>,
     pub owner: Option<&'a Path>,
@@ -71,14 +70,14 @@ impl Program<'_> {
     ) -> io::Result<Option<i32>> {
         let Self { mut command, errors, owner, timeout } = self;
         let (mut reader, writer) = io::pipe()?;
+        if let Some(owner) = owner {
+            command = command.env(processes::OWNER_VARIABLE, owner);
+        }
         let mut child = command
-            .envs(owner.map(|owner| (processes::OWNER_VARIABLE, owner)))
             .stdout(writer.try_clone()?)
             .stderr(errors.unwrap_or(writer.into()))
-            .process_group(0)
+            .own_group()
             .spawn()?;
-        // It holds the pipe's other end.
-        drop(command);
         let mut started = Stopwatch::start();
         let mut buffer = vec![0; 1 << 16];
         let mut copy = |wait| -> io::Result<Option<usize>> {

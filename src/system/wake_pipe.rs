@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use rustix::event::PollFlags;
 
-use crate::error::{Context, Result};
+use crate::error::{IoContext, Result};
 
 const UNFINISHED: &str = "new";
 

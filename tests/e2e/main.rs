@@ -1,6 +1,11 @@
 //! Drives the built binary with real git, real tmux, and the real Claude Code and Codex against a
 //! scripted model. Run it through `scripts/test`, which installs the agents.
 
+#![allow(
+    clippy::disallowed_methods,
+    reason = "this code plays the user, who starts programs and has an environment"
+)]
+
 // Public, since the benchmark shares it and each uses only a part.
 pub mod support;
 

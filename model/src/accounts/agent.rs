@@ -1,10 +1,13 @@
 //! The agent that a task runs, and what the user asked of it.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{Profile, ProfileName};
 
-/// What the user asked for.
+/// What the user asked for about a task's agent. `None` leaves the choice to fleet.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Choices {
     pub agent: Option<String>,
@@ -12,12 +15,15 @@ pub struct Choices {
     pub model: Option<String>,
     pub effort: Option<String>,
     pub permission_mode: Option<String>,
+    /// Whether the agent may start its MCP servers.
     pub mcp: bool,
+    /// The arguments after `--`, which go to the agent as they are.
     pub extra_args: Vec<String>,
 }
 
 impl Choices {
-    /// One agent's model, mode and arguments mean nothing to another.
+    /// The choices that still apply if the task runs on `agent`. One agent's model, mode and
+    /// arguments mean nothing to another.
     pub fn for_agent(&self, agent: &str) -> Self {
         match &self.agent {
             Some(asked) if asked != agent => Self { mcp: self.mcp, ..Self::default() },
@@ -26,6 +32,7 @@ impl Choices {
     }
 }
 
+/// The agent as it is launched: the user's [`Choices`], resolved for one profile.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Agent {
     pub kind: AgentKind,
@@ -34,6 +41,9 @@ pub struct Agent {
     pub effort: Option<String>,
     pub mcp: bool,
     pub extra_args: Vec<String>,
+    /// Whether it may only read, whatever its settings say. That holds for a goal's advisor.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_read_only: bool,
 }
 
 impl Agent {
@@ -42,83 +52,57 @@ impl Agent {
     }
 }
 
+/// Whether an agent is one that fleet has an adapter for, or any program that the user has configured.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AgentKind {
-    Claude { mode: ClaudeMode, allow: Vec<String> },
-    Codex { approval: CodexApproval, sandbox: CodexSandbox },
-    Command { argv: Vec<String> },
+    Command {
+        argv: Vec<String>,
+    },
+    #[serde(untagged)]
+    BuiltIn(BuiltInSettings),
 }
 
 impl AgentKind {
-    pub fn permission_mode(&self) -> Option<String> {
-        match self {
-            Self::Claude { mode, .. } => Some(mode.to_string()),
-            Self::Codex { approval, sandbox } => Some(format!("{approval}, {sandbox}")),
-            Self::Command { .. } => None,
-        }
-    }
-
-    pub fn can_stop_to_ask(&self) -> bool {
-        match self {
-            Self::Claude { mode, .. } => {
-                !matches!(mode, ClaudeMode::BypassPermissions | ClaudeMode::DontAsk)
-            }
-            Self::Codex { approval, .. } => *approval != CodexApproval::Never,
-            Self::Command { .. } => false,
-        }
-    }
-
-    /// It can still read, and is refused the rest without a prompt.
-    pub fn forbid_edits(&mut self) {
-        match self {
-            Self::Claude { mode, allow } => (*mode, *allow) = (ClaudeMode::DontAsk, Vec::new()),
-            Self::Codex { approval, sandbox } => {
-                (*approval, *sandbox) = (CodexApproval::Never, CodexSandbox::ReadOnly)
-            }
-            Self::Command { .. } => {}
-        }
-    }
-
     /// Whether the agent keeps a record of its turns, and can stop at a permission prompt.
     pub fn is_built_in(&self) -> bool {
-        !matches!(self, Self::Command { .. })
+        matches!(self, Self::BuiltIn(_))
     }
 }
 
-macro_rules! setting {
-    ($name:ident, $case:literal, $($variant:ident),+) => {
-        /// Spelled as the agent spells it.
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-        #[derive(strum::Display, strum::EnumString, strum::VariantNames)]
-        #[serde(rename_all = $case)]
-        #[strum(serialize_all = $case)]
-        pub enum $name {
-            $($variant),+
-        }
-    };
+/// A built-in agent's settings, which only its own adapter can read. They are stored as
+/// `{"claude": {…}}`, with the agent's name as the only key.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "BTreeMap<String, Value>", into = "BTreeMap<String, Value>")]
+pub struct BuiltInSettings {
+    pub agent: String,
+    pub settings: Value,
 }
 
-setting!(
-    ClaudeMode,
-    "camelCase",
-    AcceptEdits,
-    Auto,
-    BypassPermissions,
-    Default,
-    DontAsk,
-    Manual,
-    Plan
-);
+impl TryFrom<BTreeMap<String, Value>> for BuiltInSettings {
+    type Error = &'static str;
 
-setting!(CodexApproval, "kebab-case", OnRequest, Never);
+    fn try_from(mut stored: BTreeMap<String, Value>) -> Result<Self, Self::Error> {
+        match stored.pop_first() {
+            Some((agent, settings)) if stored.is_empty() => Ok(Self { agent, settings }),
+            _ => Err("the settings do not name exactly one agent"),
+        }
+    }
+}
 
-setting!(CodexSandbox, "kebab-case", ReadOnly, WorkspaceWrite, DangerFullAccess);
+impl From<BuiltInSettings> for BTreeMap<String, Value> {
+    fn from(BuiltInSettings { agent, settings }: BuiltInSettings) -> Self {
+        Self::from([(agent, settings)])
+    }
+}
 
+/// What a task does when its account reaches a usage limit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum OnLimit {
+    /// Move to another profile, or else wait for the reset.
     Handover,
     Wait,
+    /// Come to rest as `limited`.
     Stop,
 }

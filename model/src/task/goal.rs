@@ -66,7 +66,7 @@ impl Task {
             && !self.has_hit_limit()
             && !self.needs_fresh_start();
         let Some(goal) = &mut self.goal else { return };
-        self.spec.agent.kind.forbid_edits();
+        self.spec.agent.is_read_only = true;
         match event {
             Event::Goal(event) => goal.apply(event, cursor),
             Event::Retired => goal.apply(

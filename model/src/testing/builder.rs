@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::accounts::{Agent, AgentKind, Choices, ClaudeMode, OnLimit, Profile, ProfileSource};
+use crate::accounts::{
+    Agent, AgentKind, BuiltInSettings, Choices, OnLimit, Profile, ProfileSource,
+};
 use crate::base::{Branch, CommitId, Cursor, MessageId, RunnerKind, TaskId, TurnId, WorkerId};
 use crate::review::Acceptance;
 use crate::task::{Event, RepoPaths, Spec, Task};
@@ -31,12 +33,16 @@ pub fn spec(name: &str) -> Spec {
         silent_after: None,
         asked: Choices::default(),
         agent: Agent {
-            kind: AgentKind::Claude { mode: ClaudeMode::AcceptEdits, allow: Vec::new() },
+            kind: AgentKind::BuiltIn(BuiltInSettings {
+                agent: "claude".into(),
+                settings: serde_json::json!({ "mode": "acceptEdits", "allow": [] }),
+            }),
             profile: profile("default"),
             model: None,
             effort: None,
             mcp: false,
             extra_args: Vec::new(),
+            is_read_only: false,
         },
         on_limit: OnLimit::Handover,
         runner: RunnerKind::Tmux,

@@ -3,9 +3,9 @@
 
 mod socket;
 
-use std::env;
 use std::path::PathBuf;
 
+use fleet_process::Environment;
 use serde_json::{Value, json};
 
 use crate::{Capture, Error, Focus, Key, Label, Pane, PaneSpec, PaneStatus, Result, Runner};
@@ -15,20 +15,22 @@ const SOURCE: &str = "fleet";
 
 pub struct Herdr {
     socket: PathBuf,
+    /// Whether the caller is in one of herdr's panes.
+    is_inside: bool,
 }
 
-pub fn is_inside() -> bool {
-    env::var_os("HERDR_ENV").is_some_and(|value| value == "1")
+pub fn is_inside(env: &Environment) -> bool {
+    env.var("HERDR_ENV").is_some_and(|value| value == "1")
 }
 
 impl Herdr {
     pub fn at(socket: PathBuf) -> Self {
-        Self { socket }
+        Self { socket, is_inside: false }
     }
 
     /// Finds the socket as herdr's own client does.
-    pub fn from_env() -> Self {
-        let variable = |name| env::var_os(name).map(PathBuf::from);
+    pub fn from_env(env: &Environment) -> Self {
+        let variable = |name| env.var(name).map(PathBuf::from);
         let socket = variable("HERDR_SOCKET_PATH").unwrap_or_else(|| {
             let config = variable("XDG_CONFIG_HOME")
                 .unwrap_or_else(|| variable("HOME").unwrap_or_default().join(".config"));
@@ -37,7 +39,7 @@ impl Herdr {
             let session = session.map(|name| PathBuf::from("sessions").join(name));
             config.join("herdr").join(session.unwrap_or_default()).join("herdr.sock")
         });
-        Self::at(std::path::absolute(&socket).unwrap_or(socket))
+        Self { socket: std::path::absolute(&socket).unwrap_or(socket), is_inside: is_inside(env) }
     }
 
     /// Replaces the shell that a workspace starts with.
@@ -143,7 +145,7 @@ impl Runner for Herdr {
             json!({ "workspace_id": found.info["workspace_id"] }),
         )?;
         found.call("pane.focus", json!({}))?;
-        if is_inside() && self.socket == pane.socket {
+        if self.is_inside && self.socket == pane.socket {
             return Ok(Focus::Shown);
         }
         Ok(Focus::NeedsClient(vec![

@@ -1,9 +1,10 @@
 //! Runs the tmux program, and keeps text from being read as tmux syntax.
 
-use std::env;
 use std::io;
 use std::path::Path;
-use std::process::Command;
+use std::time::Duration;
+
+use fleet_process::{Environment, Process};
 
 use crate::{Error, Result, RunnerKind};
 
@@ -12,29 +13,33 @@ use crate::{Error, Result, RunnerKind};
 const PASSED_ON: &[&str] =
     &["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TERMINFO", "TMUX_TMPDIR", "TZ", "USER"];
 
-pub fn command(socket: Option<&Path>) -> Command {
-    let mut tmux = Command::new("tmux");
-    tmux.env_clear().envs(env::vars_os().filter(|(name, _)| {
+/// A server answers at once, unless it is stopped or hung.
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+
+/// A client of the server at `socket`, or of the user's default server.
+pub fn command(socket: Option<&Path>, env: &Environment) -> Process {
+    let mut env = env.clone();
+    env.retain(|name, _| {
         let name = name.to_string_lossy();
         PASSED_ON.contains(&&*name) || name.starts_with("LC_") || name.starts_with("XDG_")
-    }));
+    });
     // Without -u, output under LANG=C has `_` for every tab and non-ASCII character.
-    tmux.current_dir("/").arg("-u");
-    if let Some(socket) = socket {
-        tmux.arg("-S").arg(socket);
+    let tmux = Process::new("tmux", &env).log_arguments().current_dir("/").arg("-u");
+    match socket {
+        Some(socket) => tmux.arg("-S").arg(socket),
+        None => tmux,
     }
-    tmux
 }
 
 /// Runs a sequence of commands in one client, and returns what they print.
-pub fn run(mut tmux: Command, commands: &[&[&str]]) -> Result<String> {
+pub fn run(mut tmux: Process, commands: &[&[&str]]) -> Result<String> {
     for (index, words) in commands.iter().enumerate() {
         if index > 0 {
-            tmux.arg(";");
+            tmux = tmux.arg(";");
         }
-        tmux.args(words.iter().map(|word| protect_semicolon(word)));
+        tmux = tmux.args(words.iter().map(|word| protect_semicolon(word)));
     }
-    let output = tmux.output().map_err(|error| match error.kind() {
+    let output = tmux.output(TIME_LIMIT).map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => Error::Missing(RunnerKind::Tmux),
         _ => failed(error.to_string()),
     })?;

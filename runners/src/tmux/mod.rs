@@ -3,8 +3,9 @@
 mod client;
 mod private;
 
-use std::env;
 use std::path::PathBuf;
+
+use fleet_process::Environment;
 
 use crate::{Capture, Error, Focus, Key, Label, Pane, PaneSpec, Result, Runner, RunnerKind};
 use client::{failed, literal, quoted};
@@ -22,18 +23,22 @@ pub struct Tmux {
     /// `None` for the user's default server.
     socket: Option<PathBuf>,
     caller_pane: Option<String>,
+    env: Environment,
 }
 
 impl Tmux {
-    pub fn from_env() -> Self {
-        let inside = env::var("TMUX").ok();
-        let socket = inside.as_deref().and_then(|value| value.rsplitn(3, ',').nth(2));
-        let caller_pane = env::var("TMUX_PANE").ok().filter(|id| !id.is_empty());
-        Self { socket: socket.map(PathBuf::from), caller_pane: socket.and(caller_pane) }
+    pub fn from_env(env: &Environment) -> Self {
+        let socket = env.text("TMUX").and_then(|value| value.rsplitn(3, ',').nth(2));
+        let caller_pane = env.text("TMUX_PANE").filter(|id| !id.is_empty());
+        Self {
+            socket: socket.map(PathBuf::from),
+            caller_pane: socket.and(caller_pane).map(String::from),
+            env: env.clone(),
+        }
     }
 
     fn run(&self, commands: &[&[&str]]) -> Result<String> {
-        client::run(client::command(self.socket.as_deref()), commands)
+        client::run(client::command(self.socket.as_deref(), &self.env), commands)
     }
 
     fn caller_session(&self) -> Result<Option<String>> {
@@ -68,8 +73,8 @@ impl Tmux {
 }
 
 /// A popup is inside tmux but is no pane. It covers whatever is focused from it.
-pub fn is_in_popup(terminal: &str) -> bool {
-    let tmux = Tmux::from_env();
+pub fn is_in_popup(terminal: &str, env: &Environment) -> bool {
+    let tmux = Tmux::from_env(env);
     let panes = || tmux.run(&[&["list-panes", "-a", "-F", "#{pane_tty}"]]);
     tmux.socket.is_some() && panes().is_ok_and(|panes| !panes.lines().any(|pane| pane == terminal))
 }
@@ -112,7 +117,7 @@ impl Runner for Tmux {
 
     fn label(&self, pane: &Pane, label: &Label) -> Result<()> {
         let rename = format!("rename-window -t {} -- {}", pane.id, quoted(&window_name(label)));
-        if_ours(pane, &rename).map(drop)
+        self.if_ours(pane, &rename).map(drop)
     }
 
     fn paste(&self, pane: &Pane, text: &str) -> Result<()> {
@@ -122,18 +127,18 @@ impl Runner for Tmux {
         let buffer = format!("fleet-{incarnation}");
         let paste =
             format!("set-buffer -b {buffer} -- {text} ; paste-buffer -p -d -b {buffer} -t {id}");
-        type_into(pane, &paste)
+        self.type_into(pane, &paste)
     }
 
     fn press(&self, pane: &Pane, key: Key) -> Result<()> {
         let literally = if matches!(key, Key::Char(_)) { "-l" } else { "" };
         let key = quoted(&key.to_string());
-        type_into(pane, &format!("send-keys -t {} {literally} -- {key}", pane.id))
+        self.type_into(pane, &format!("send-keys -t {} {literally} -- {key}", pane.id))
     }
 
     fn capture(&self, pane: &Pane) -> Result<Capture> {
         let id = &pane.id;
-        let printed = if_ours(
+        let printed = self.if_ours(
             pane,
             &format!("display-message -p -t {id} '#{{pane_title}}' ; capture-pane -p -e -t {id}"),
         )?;
@@ -143,7 +148,7 @@ impl Runner for Tmux {
 
     fn focus(&self, pane: &Pane) -> Result<Focus> {
         let id = &pane.id;
-        if_ours(pane, &format!("select-window -t {id} ; select-pane -t {id}"))?;
+        self.if_ours(pane, &format!("select-window -t {id} ; select-pane -t {id}"))?;
         let inside = self.socket.as_ref() == Some(&pane.socket);
         // This fails when nobody is attached.
         if inside && self.run(&[&["switch-client", "-t", id]]).is_ok() {
@@ -155,7 +160,7 @@ impl Runner for Tmux {
     }
 
     fn close(&self, pane: &Pane) -> Result<()> {
-        match if_ours(pane, &format!("kill-pane -t {}", pane.id)) {
+        match self.if_ours(pane, &format!("kill-pane -t {}", pane.id)) {
             Ok(_) | Err(Error::Gone) => Ok(()),
             Err(error) => Err(error),
         }
@@ -172,23 +177,25 @@ fn is_ours(pane: &Pane) -> String {
     format!("#{{==:{INCARNATION},{}}}", pane.incarnation)
 }
 
-fn if_ours(pane: &Pane, commands: &str) -> Result<String> {
-    run_if(pane, &is_ours(pane), commands)
-}
+impl Tmux {
+    fn if_ours(&self, pane: &Pane, commands: &str) -> Result<String> {
+        self.run_if(pane, &is_ours(pane), commands)
+    }
 
-/// Pasting into a dead pane crashes tmux 3.3a, and copy mode swallows keys.
-fn type_into(pane: &Pane, commands: &str) -> Result<()> {
-    let is_live = format!("#{{?pane_dead,0,{}}}", is_ours(pane));
-    run_if(pane, &is_live, &format!("copy-mode -q -t {} ; {commands}", pane.id)).map(drop)
-}
+    /// Pasting into a dead pane crashes tmux 3.3a, and copy mode swallows keys.
+    fn type_into(&self, pane: &Pane, commands: &str) -> Result<()> {
+        let is_live = format!("#{{?pane_dead,0,{}}}", is_ours(pane));
+        self.run_if(pane, &is_live, &format!("copy-mode -q -t {} ; {commands}", pane.id)).map(drop)
+    }
 
-/// The server tests and acts in one step, so the pane cannot be swapped in between.
-fn run_if(pane: &Pane, condition: &str, commands: &str) -> Result<String> {
-    let then = format!("display-message -p {STILL_OURS} ; {commands}");
-    let guarded = ["if-shell", "-F", "-t", &pane.id, condition, &then];
-    let printed = client::run(client::command(Some(&pane.socket)), &[&guarded])?;
-    match printed.split_once('\n') {
-        Some((STILL_OURS, rest)) => Ok(rest.into()),
-        _ => Err(Error::Gone),
+    /// The server tests and acts in one step, so the pane cannot be swapped in between.
+    fn run_if(&self, pane: &Pane, condition: &str, commands: &str) -> Result<String> {
+        let then = format!("display-message -p {STILL_OURS} ; {commands}");
+        let guarded = ["if-shell", "-F", "-t", &pane.id, condition, &then];
+        let printed = client::run(client::command(Some(&pane.socket), &self.env), &[&guarded])?;
+        match printed.split_once('\n') {
+            Some((STILL_OURS, rest)) => Ok(rest.into()),
+            _ => Err(Error::Gone),
+        }
     }
 }

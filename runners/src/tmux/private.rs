@@ -1,7 +1,8 @@
 //! A throwaway server that reads none of the user's configuration.
 
 use std::path::PathBuf;
-use std::process::Command;
+
+use fleet_process::{Environment, Process};
 
 use super::{Tmux, client};
 use crate::Result;
@@ -10,20 +11,20 @@ use crate::Result;
 pub struct PrivateServer {
     socket: PathBuf,
     first_pane: String,
+    env: Environment,
 }
 
 impl PrivateServer {
     /// Starts a server whose first pane runs `argv`.
-    pub fn start(socket: PathBuf, argv: &[&str]) -> Result<Self> {
-        let mut tmux = client::command(Some(&socket));
-        tmux.args(["-f", "/dev/null"]);
+    pub fn start(socket: PathBuf, argv: &[&str], env: &Environment) -> Result<Self> {
+        let tmux = client::command(Some(&socket), env).args(["-f", "/dev/null"]);
         let create = ["new-session", "-d", "-P", "-F", "#{pane_id}", "-x", "160", "-y", "48", "--"];
         let first_pane = client::run(tmux, &[&[&create, argv].concat()])?.trim().into();
-        Ok(Self { socket, first_pane })
+        Ok(Self { socket, first_pane, env: env.clone() })
     }
 
     pub fn run(&self, words: &[&str]) -> Result<String> {
-        client::run(client::command(Some(&self.socket)), &[words])
+        client::run(client::command(Some(&self.socket), &self.env), &[words])
     }
 
     /// The variables that make a process count as being in the first pane.
@@ -32,7 +33,11 @@ impl PrivateServer {
     }
 
     pub fn runner(&self) -> Tmux {
-        Tmux { socket: Some(self.socket.clone()), caller_pane: Some(self.first_pane.clone()) }
+        Tmux {
+            socket: Some(self.socket.clone()),
+            caller_pane: Some(self.first_pane.clone()),
+            env: self.env.clone(),
+        }
     }
 
     /// Moves a pane into the first window, in a column beside the first pane.
@@ -42,10 +47,10 @@ impl PrivateServer {
         self.run(&["select-layout", "-t", &self.first_pane, "main-vertical"]).map(drop)
     }
 
-    pub fn attach(&self) -> Command {
-        let mut tmux = client::command(Some(&self.socket));
-        tmux.arg("attach-session");
-        tmux
+    pub fn attach(&self) -> Process {
+        client::command(Some(&self.socket), &self.env)
+            .arg("attach-session")
+            .stdin(std::process::Stdio::inherit())
     }
 }
 

@@ -39,7 +39,12 @@ impl StandIn {
     pub fn start(home: &Path, socket: &Path, restored: &[(String, String)]) -> Self {
         let terminals = home.join(format!("terminals-{}", fastrand::u32(..)));
         let mut state = State {
-            terminals: PrivateServer::start(terminals, &["cat", "-"]).unwrap(),
+            terminals: PrivateServer::start(
+                terminals,
+                &["cat", "-"],
+                &fleet_process::Environment::of_this_process(),
+            )
+            .unwrap(),
             home: home.into(),
             socket: socket.into(),
             panes: Vec::new(),

@@ -1,15 +1,17 @@
 //! `claude --print`
 
+use super::settings::Settings;
+use crate::config::ClaudeMode;
 use serde_json::{Value, json};
 
 use super::launch::common_argv;
 use super::quota;
 use crate::agents::headless::{Attempt, Report, is_transient_status};
 use crate::system::tail::Tail;
-use fleet_model::{ClaudeMode, TurnEnding};
+use fleet_model::TurnEnding;
 
-pub fn argv(attempt: &Attempt, mode: ClaudeMode, allow: &[String]) -> Vec<String> {
-    let mode = if attempt.read_only { ClaudeMode::DontAsk } else { mode };
+pub fn argv(attempt: &Attempt, Settings { mode, allow }: &Settings) -> Vec<String> {
+    let mode = if attempt.read_only { ClaudeMode::DontAsk } else { *mode };
     let mut argv = common_argv(attempt.agent, mode, &json!({ "permissions": { "allow": allow } }));
     argv.extend(["--print", "--output-format=stream-json", "--verbose"].map(String::from));
     if attempt.read_only {

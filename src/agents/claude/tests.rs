@@ -5,11 +5,15 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
+use super::observer::{ClaudeObserver, TRANSCRIPT_LAG};
 use super::*;
+use crate::agents::{Activity, BUSY_PACE, ScreenCache};
 use fleet_model::testing::spec;
+use fleet_model::{DialogKind, TurnEnding};
+use std::time::Instant;
 
 struct Rig {
-    claude: Claude,
+    claude: ClaudeObserver,
     home: tempfile::TempDir,
 }
 
@@ -17,9 +21,9 @@ impl Rig {
     fn in_a_turn() -> Self {
         let home = tempfile::tempdir().unwrap();
         fs::create_dir(home.path().join("sessions")).unwrap();
-        let env = Environment::from([(HOME.variable.into(), home.path().into())]);
+        let env = Environment::from_iter([(FACTS.home.variable, home.path())]);
         let mut rig = Self {
-            claude: Claude::new(&spec("t"), &WorkerDir(home.path().into()), &env, None),
+            claude: ClaudeObserver::new(&spec("t"), &WorkerDir(home.path().into()), &env, None),
             home,
         };
         let transcript = rig.home.path().join("transcript");

@@ -1,24 +1,24 @@
 //! `codex exec`. Its output has only the words of an error, so the rollout is read instead.
 
+use crate::config::CodexSandbox;
 use std::path::Path;
 
 use serde_json::Value;
 
 use super::launch::common_flags;
 use super::rollout::{Record, Turns};
-use super::{HOME, PROGRAM, sessions};
+use super::{FACTS, sessions};
 use crate::agents::Observation;
 use crate::agents::headless::{Attempt, Report, is_transient_status};
 use crate::error::Result;
-use crate::system::Environment;
 use crate::system::tail::Tail;
-use fleet_model::CodexSandbox;
 use fleet_model::limits::RECORD_LINE;
+use fleet_process::Environment;
 
 pub fn argv(attempt: &Attempt, sandbox: CodexSandbox) -> Result<Vec<String>> {
     let Attempt { agent, folder, env, .. } = attempt;
     let sandbox = if attempt.read_only { CodexSandbox::ReadOnly } else { sandbox };
-    let mut argv = agent.profile.launcher(PROGRAM);
+    let mut argv = agent.profile.launcher(FACTS.name);
     // Without the last, it waits for a missing network for ever.
     let flags =
         ["exec", "--json", "--skip-git-repo-check", "--disable=unbounded_connection_retries"];
@@ -38,7 +38,7 @@ pub fn read(mut output: Tail, env: &Environment) -> Report {
             thread = record["thread_id"].as_str().map(String::from);
         }
     });
-    let Some(found) = thread.and_then(|id| sessions::find(&HOME.locate(env), &id)) else {
+    let Some(found) = thread.and_then(|id| sessions::find(&FACTS.home.locate(env), &id)) else {
         return report;
     };
     Tail::from_start(found.record, RECORD_LINE).read(|record: Record| {

@@ -1,17 +1,19 @@
 //! Codex's command line. Everything is set for this launch; its settings are never edited.
 
+use super::settings::Settings;
+use crate::config::CodexSandbox;
+use fleet_process::Process;
 use std::path::Path;
-use std::process::{Command, Stdio};
 
 use serde::Deserialize;
 use toml::{Table, Value};
 
-use super::{HOME, PROGRAM};
+use super::FACTS;
 use crate::agents::Invocation;
-use crate::error::{Code, Context, Error, Result};
-use crate::system::{Environment, files};
-use fleet_model::text::{last_lines, shell_words};
-use fleet_model::{Agent, CodexApproval, CodexSandbox};
+use crate::error::{Code, Error, IoContext, Result};
+use fleet_model::Agent;
+use fleet_model::text::last_lines;
+use fleet_process::Environment;
 
 const OF_THE_TERMINAL: [&str; 2] = [
     // The update dialog's default runs `npm install -g`.
@@ -22,12 +24,11 @@ const OF_THE_TERMINAL: [&str; 2] = [
 
 pub fn argv(
     invocation: &Invocation,
-    approval: CodexApproval,
-    sandbox: CodexSandbox,
+    Settings { approval, sandbox }: Settings,
 ) -> Result<Vec<String>> {
     let Invocation { spec, env, .. } = invocation;
     let agent = &spec.agent;
-    let mut argv = agent.profile.launcher(PROGRAM);
+    let mut argv = agent.profile.launcher(FACTS.name);
     argv.extend(invocation.resume.into_iter().flat_map(|it| ["resume".into(), it.id.clone()]));
     // Under the daemon a turn outlives its pane, and tools get the daemon's environment.
     argv.extend(["--no-daemon".into(), format!("--ask-for-approval={approval}")]);
@@ -103,16 +104,12 @@ fn mcp_servers(
     struct Server {
         name: String,
     }
-    let launcher = agent.profile.launcher(PROGRAM);
-    let output = Command::new(&launcher[0])
-        .args(&launcher[1..])
+    let launcher = agent.profile.launcher(FACTS.name);
+    let output = Process::from_argv(&launcher, env)
         .args(BRING_MCP_SERVERS.map(|feature| format!("--disable={feature}")))
         .args(["-c", trust, "mcp", "list", "--json"])
         .current_dir(folders.iter().find(|folder| folder.exists()).unwrap_or(&folders[0]))
-        .env_clear()
-        .envs(env)
-        .stdin(Stdio::null())
-        .output()
+        .output(crate::agents::ANSWER_WITHIN)
         .cannot("run codex")?;
     let servers: Vec<Server> = serde_json::from_slice(&output.stdout).map_err(|_| {
         let said = last_lines(&String::from_utf8_lossy(&output.stderr), 8);
@@ -120,25 +117,4 @@ fn mcp_servers(
             .hint("run `codex mcp list` to see the fault")
     })?;
     Ok(servers.into_iter().map(|server| server.name).collect())
-}
-
-/// A top-level setting from the account's own configuration.
-pub fn own_setting(home: &Path, key: &str) -> Option<String> {
-    let text = files::read_text(&home.join("config.toml"), 1 << 24).ok()?;
-    text.parse::<Table>().ok()?.get(key)?.as_str().map(String::from)
-}
-
-/// What to do when Codex is the caller, and its sandbox is in fleet's way.
-pub fn sandbox_remedy(env: &Environment) -> Option<String> {
-    env.get(std::ffi::OsStr::new("CODEX_THREAD_ID"))?;
-    let rules = HOME.locate(env).join("rules");
-    let quoted = |path: &Path| shell_words(&[path.to_string_lossy()]);
-    Some(format!(
-        "Codex's sandbox keeps fleet from its state and from tmux. Run this command again outside \
-         the sandbox (sandbox_permissions: \"require_escalated\"). To allow fleet for good, the \
-         user can run this in a terminal and restart Codex:\n  mkdir -p {} && echo \
-         'prefix_rule(pattern=[\"fleet\"], decision=\"allow\")' > {}",
-        quoted(&rules),
-        quoted(&rules.join("fleet.rules")),
-    ))
 }

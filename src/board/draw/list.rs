@@ -10,8 +10,8 @@ use ratatui::widgets::{Paragraph, Widget};
 use super::{coloured, flat, frame};
 use crate::board::state::{Board, Listed, Page};
 use crate::display::{self, Tone};
-use crate::ops::View;
-use crate::ops::diff::Size;
+use crate::ops::context::View;
+use crate::ops::worktree::Size;
 use fleet_model::text::cut;
 
 const HEADINGS: [&str; 6] = ["TASK", "STATE", "VERDICT", "PROFILE", "AGE", "DIFF"];

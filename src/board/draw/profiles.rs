@@ -10,7 +10,7 @@ use unicode_width::UnicodeWidthStr;
 use super::{coloured, flat, frame};
 use crate::board::state::Board;
 use crate::display::{self, PROFILE_HEADINGS, Tone};
-use crate::ops::routing::ProfileStatus;
+use crate::ops::accounts::ProfileStatus;
 
 const GAUGES: [usize; 2] = [2, 3];
 

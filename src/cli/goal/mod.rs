@@ -6,9 +6,9 @@ use super::message;
 use super::render::progress::RunDisplay;
 use super::render::{Out, line};
 use crate::error::{Code, Error, Result};
-use crate::ops::Fleet;
-use crate::ops::goal::goal_of;
-use crate::ops::run::RunLock;
+use crate::ops::context::{self, Context, RunLock};
+use crate::ops::lookup::goal_of;
+use crate::ops::{goal, run};
 use fleet_model::goal::GoalOutcome;
 use fleet_model::{Cursor, Task, limits};
 
@@ -59,40 +59,42 @@ pub enum Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let (fleet, advisor, news) = match self {
+        let (cx, advisor, news) = match self {
             Self::Start(args) => return args.run(out),
             Self::Resume => {
-                let fleet = out.context()?;
-                return direct(&fleet, &fleet.lock_goal()?, out);
+                let cx = out.context()?;
+                return direct(&cx, &context::lock_goal(&cx)?, out);
             }
             Self::Status => return status::print(&out.context()?, out),
             Self::Audit => return status::audit(&out.context()?, out),
             Self::Say { text, file, to, again } => act(
                 out,
                 "Recorded; it is delivered between turns, and `fleet goal audit` shows to whom.",
-                |fleet| {
-                    fleet.tell_seats(
+                |cx| {
+                    goal::tell_seats(
+                        &cx,
                         &to,
                         &again.map_or_else(
                             || message::read("message", text, file.as_deref()),
-                            |id| fleet.operators_message(id),
+                            |id| goal::operators_message(&cx, id),
                         )?,
                     )
                 },
             )?,
-            Self::Continue { text, to } => act(out, "Continued.", |fleet| {
-                fleet.continue_goal(
+            Self::Continue { text, to } => act(out, "Continued.", |cx| {
+                goal::continue_goal(
+                    &cx,
                     &to,
                     text.map(|it| message::read("message", Some(it), None)).transpose()?.as_deref(),
                 )
             })?,
             Self::Checkpoint { text } => {
-                act(out, "Armed.", |fleet| fleet.arm_checkpoint(&milestone(text)?))?
+                act(out, "Armed.", |cx| goal::arm_checkpoint(&cx, &milestone(text)?))?
             }
-            Self::Abort => act(out, "Aborted.", Fleet::abort_goal)?,
+            Self::Abort => act(out, "Aborted.", goal::abort_goal)?,
         };
         if out.json {
-            out.document(&status::json(&fleet, &advisor)?);
+            out.document(&status::json(&cx, &advisor)?);
         } else {
             line(
                 &[news.into()]
@@ -109,10 +111,10 @@ impl Args {
 fn act(
     out: Out,
     news: &str,
-    action: impl FnOnce(&Fleet) -> Result<Task>,
-) -> Result<(Fleet, Task, &str)> {
-    let fleet = out.context()?;
-    action(&fleet).map(|advisor| (fleet, advisor, news))
+    action: impl FnOnce(&Context) -> Result<Task>,
+) -> Result<(Context, Task, &str)> {
+    let cx = out.context()?;
+    action(&cx).map(|advisor| (cx, advisor, news))
 }
 
 fn milestone(text: String) -> Result<String> {
@@ -129,11 +131,11 @@ fn milestone(text: String) -> Result<String> {
     }
 }
 
-fn direct(fleet: &Fleet, seat: &RunLock, out: Out) -> Result<Exit> {
-    let advisor = fleet.drive_goal(&mut RunDisplay::of_goal(), seat)?;
+fn direct(cx: &Context, seat: &RunLock, out: Out) -> Result<Exit> {
+    let advisor = run::drive_goal(&cx, &mut RunDisplay::of_goal(), seat)?;
     let ending = goal_of(&advisor).ending.as_ref();
     if out.json {
-        out.document(&status::json(fleet, &advisor)?);
+        out.document(&status::json(cx, &advisor)?);
     } else {
         ending.iter().for_each(|ending| {
             line(&format!(

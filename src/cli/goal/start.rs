@@ -5,13 +5,14 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::cli::exit::Exit;
+use crate::cli::message;
 use crate::cli::render::row::Row;
 use crate::cli::render::table::{self, Cell};
 use crate::cli::render::{Out, line, note};
-use crate::cli::{message, run};
 use crate::error::Result;
-use crate::ops::View;
-use crate::ops::goal::{GoalOptions, GoalPlan, goal_of};
+use crate::ops::context::{self, View};
+use crate::ops::goal::{self, GoalOptions, GoalPlan};
+use crate::ops::lookup::goal_of;
 use fleet_model::Branch;
 
 #[derive(clap::Args)]
@@ -76,21 +77,21 @@ impl Args {
             branch: self.branch.map(Branch),
             ignores_disk: self.force,
         };
-        let fleet = if self.dry_run { out.read_only_context()? } else { out.context()? };
+        let cx = if self.dry_run { out.read_only_context()? } else { out.context()? };
         // Before the seat is taken: with that held, a goal whose driver has died would look alive.
-        let goal_plan = fleet.plan_goal(request)?;
+        let goal_plan = goal::plan_goal(&cx, request)?;
         warn(&goal_plan);
         if self.dry_run {
             print_dry_run(&goal_plan, out);
             return Ok(Exit::Success);
         }
         let (seat, branch) =
-            (fleet.lock_goal()?, goal_of(&goal_plan.seats[0].1).terms.branch.clone());
-        fleet.begin_goal(goal_plan, &seat)?;
+            (context::lock_goal(&cx)?, goal_of(&goal_plan.seats[0].1).terms.branch.clone());
+        goal::begin_goal(&cx, goal_plan, &seat)?;
         note(&format!(
             "The work goes to {branch}. From any shell: fleet board, or fleet goal status"
         ));
-        super::direct(&fleet, &seat, out)
+        super::direct(&cx, &seat, out)
     }
 }
 
@@ -103,14 +104,12 @@ fn minutes(text: &str) -> std::result::Result<Duration, String> {
 }
 
 fn warn(GoalPlan { seats, .. }: &GoalPlan) {
-    let mut kinds: Vec<_> = seats
-        .iter()
-        .map(|(_, task, _)| &task.spec.agent.kind)
-        .filter(|kind| kind.can_stop_to_ask())
-        .collect();
-    kinds.sort_by_key(|kind| kind.permission_mode());
-    kinds.dedup_by_key(|kind| kind.permission_mode());
-    kinds.into_iter().for_each(run::warn_of_prompts);
+    let mut warnings = Vec::new();
+    fleet_model::add_new(
+        &mut warnings,
+        seats.iter().filter_map(|(_, task, _)| crate::agents::prompt_warning(&task.spec.agent)),
+    );
+    warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
     if seats[1..].iter().all(|(_, task, _)| task.spec.checks().is_empty() && !task.wants_review()) {
         note(
             "warning: with neither --check nor --reviewer, nothing but the advisor tests the work",
@@ -139,7 +138,7 @@ fn print_dry_run(GoalPlan { seats, .. }: &GoalPlan, out: Out) {
             seat.to_string(),
             agent.name().into(),
             agent.profile.name.to_string(),
-            agent.kind.permission_mode().unwrap_or("-".into()),
+            crate::agents::permission_mode(agent).unwrap_or("-".into()),
         ]
         .map(Cell::from)
         .into()

@@ -7,17 +7,18 @@ use crate::cli::render::row::Row;
 use crate::cli::render::{Out, line, note, table};
 use crate::cli::status::{HEADINGS, cells};
 use crate::error::Result;
-use crate::ops::Fleet;
-use crate::ops::goal::goal_of;
+use crate::ops::context::{self, Context, view_of, views_of};
+use crate::ops::goal;
+use crate::ops::lookup::{self, goal_of};
 use crate::system::time::clock;
 use fleet_model::Task;
 use fleet_model::goal::{Goal, Seat, listed};
 
-pub fn print(fleet: &Fleet, out: Out) -> Result<Exit> {
-    let advisor = fleet.current_advisor()?;
+pub fn print(cx: &Context, out: Out) -> Result<Exit> {
+    let advisor = lookup::current_advisor(&cx)?;
     let goal = goal_of(&advisor);
     if out.json {
-        out.document(&json(fleet, &advisor)?);
+        out.document(&json(cx, &advisor)?);
     } else {
         line(&format!(
             "goal        {}\nstate       {}\nbranch      {}",
@@ -30,8 +31,10 @@ pub fn print(fleet: &Fleet, out: Out) -> Result<Exit> {
             .iter()
             .for_each(|ending| line(&format!("outcome     {}: {}", ending.reason, ending.detail)));
         line("");
-        let views =
-            fleet.views(fleet.seat_tasks(&advisor)?.into_iter().map(|(_, task)| task).collect())?;
+        let views = views_of(
+            &cx,
+            goal::seat_tasks(&cx, &advisor)?.into_iter().map(|(_, task)| task).collect(),
+        )?;
         table::print(
             &HEADINGS[1..],
             views.iter().map(|view| cells(view).split_off(1)).collect(),
@@ -42,18 +45,18 @@ pub fn print(fleet: &Fleet, out: Out) -> Result<Exit> {
     Ok(if goal.is_abandoned { Exit::Attention } else { Exit::Success })
 }
 
-pub fn json(fleet: &Fleet, advisor: &Task) -> Result<Value> {
+pub fn json(cx: &Context, advisor: &Task) -> Result<Value> {
     let goal = goal_of(advisor);
     let row = |(seat, task): (Seat, Task)| {
         let (role, unread) = (task.role(), goal.mail_for(&seat).count());
-        Ok(Row::of(&fleet.view(task)?).with("id", seat).with("role", role).with("unread", unread))
+        Ok(Row::of(&view_of(&cx, task)?).with("id", seat).with("role", role).with("unread", unread))
     };
     Ok(json!({
         "goal": goal.terms.title, "branch": goal.terms.branch, "state": state(goal),
-        "alive": goal.is_live() && fleet.goal_has_driver(advisor)?, "abandoned": goal.is_abandoned,
+        "alive": goal.is_live() && context::goal_has_driver(&cx.ledger, advisor)?, "abandoned": goal.is_abandoned,
         "outcome": goal.ending, "pause": goal.pauses.first(), "pauses": goal.pauses, "checkpoint": goal.checkpoint,
         "rounds": goal.rounds, "max_rounds": goal.terms.rounds, "deadline": goal.terms.deadline, "relay": goal.terms.relay,
-        "seats": fleet.seat_tasks(advisor)?.into_iter().map(row).collect::<Result<Vec<_>>>()?,
+        "seats": goal::seat_tasks(&cx, advisor)?.into_iter().map(row).collect::<Result<Vec<_>>>()?,
     }))
 }
 
@@ -89,8 +92,8 @@ pub fn what_needs_you(goal: &Goal) -> Vec<String> {
         .collect()
 }
 
-pub fn audit(fleet: &Fleet, out: Out) -> Result<Exit> {
-    let messages = fleet.audit(&fleet.current_advisor()?)?;
+pub fn audit(cx: &Context, out: Out) -> Result<Exit> {
+    let messages = goal::audit(&cx.ledger, &lookup::current_advisor(&cx)?)?;
     if out.json {
         out.document(&json!({ "messages": messages }));
     } else if messages.is_empty() {

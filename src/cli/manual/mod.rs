@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::render::line;
 use super::{Cli, Exit, Out, Result, exit};
-use crate::error::Context;
+use crate::error::IoContext;
 use contents::GROUPS;
 
 const FIRST_STEPS: &[&str] = &[

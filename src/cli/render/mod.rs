@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::error::{Error, Result};
-use crate::ops::{Fleet, View};
+use crate::ops::context::{Context, View};
 use fleet_model::text::printable;
 use row::Row;
 
@@ -21,13 +21,13 @@ pub struct Out {
 }
 
 impl Out {
-    pub fn context(self) -> Result<Fleet> {
-        Fleet::open(note)
+    pub fn context(self) -> Result<Context> {
+        Context::open(super::caller::this_process()?)
     }
 
     /// For a dry run, which writes nothing.
-    pub fn read_only_context(self) -> Result<Fleet> {
-        Fleet::for_dry_run(note)
+    pub fn read_only_context(self) -> Result<Context> {
+        Context::for_dry_run(super::caller::this_process()?)
     }
 
     pub fn document(self, document: &impl Serialize) {

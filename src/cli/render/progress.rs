@@ -1,32 +1,38 @@
 //! A run's progress: a table that redraws itself on a terminal, and plain lines elsewhere.
 
+use crate::ops::context::Progress;
+use fleet_process::Environment;
 use std::collections::HashMap;
 use std::io::{self, IsTerminal, Write};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::note;
 use super::table::{self, Cell};
 use crate::display;
-use crate::ops::next::Next;
-use crate::ops::run::RunObserver;
+use crate::ops::run::{Next, RunObserver};
 use fleet_model::goal::AdvisorState;
 use fleet_model::{Action, TaskId};
-
-/// Warnings from a run's threads, which wait here until they can be printed above its live table.
-static WARNINGS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 pub struct RunDisplay {
     pub is_live: bool,
     told: HashMap<TaskId, String>,
     drawn: String,
     way_back: &'static str,
+    /// Warnings from the run's threads, which wait here until they can be printed above the live table.
+    warnings: Arc<Mutex<Vec<String>>>,
 }
 
 impl RunDisplay {
-    pub fn new() -> Self {
-        let is_live = io::stderr().is_terminal()
-            && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
-        Self { is_live, told: HashMap::new(), drawn: String::new(), way_back: "the same command" }
+    pub fn new(env: &Environment) -> Self {
+        let is_live =
+            io::stderr().is_terminal() && env.var("TERM").is_some_and(|term| term != "dumb");
+        Self {
+            is_live,
+            told: HashMap::new(),
+            drawn: String::new(),
+            way_back: "the same command",
+            warnings: Arc::default(),
+        }
     }
 
     /// As lines, which stay, since a goal's history matters.
@@ -36,14 +42,18 @@ impl RunDisplay {
             told: HashMap::new(),
             drawn: String::new(),
             way_back: "`fleet goal resume`",
+            warnings: Arc::default(),
         }
     }
 
-    /// Takes the place of `note` under a live table, which shows all other progress itself.
-    pub fn keep_warning(news: &str) {
-        if news.starts_with("warning:") {
-            WARNINGS.lock().unwrap_or_else(PoisonError::into_inner).push(news.into());
-        }
+    /// Where progress goes under a live table. The table shows everything but the warnings itself.
+    pub fn warning_sink(&self) -> Arc<dyn Fn(Progress) + Send + Sync> {
+        let warnings = self.warnings.clone();
+        Arc::new(move |progress| {
+            if matches!(progress, Progress::Warning(_)) {
+                warnings.lock().unwrap_or_else(PoisonError::into_inner).push(progress.to_string());
+            }
+        })
     }
 
     pub fn clear(&mut self) {
@@ -53,7 +63,7 @@ impl RunDisplay {
 
     fn print_warnings(&mut self) {
         let warnings =
-            std::mem::take(&mut *WARNINGS.lock().unwrap_or_else(PoisonError::into_inner));
+            std::mem::take(&mut *self.warnings.lock().unwrap_or_else(PoisonError::into_inner));
         if !warnings.is_empty() {
             self.redraw(String::new());
             warnings.iter().for_each(|warning| note(warning));

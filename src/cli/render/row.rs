@@ -8,9 +8,9 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::display;
-use crate::ops::View;
-use crate::ops::checks::end_of_output;
-use crate::ops::read::Reply;
+use crate::ops::context::View;
+use crate::ops::review::end_of_output;
+use crate::ops::worker::Reply;
 use fleet_model::{
     Branch, CheckOutcome, CheckResult, CommitId, Flake, Landing, MergeStage, ProfileName, State,
     Task, TaskName, TurnId, Verdict,
@@ -74,7 +74,7 @@ impl Row {
             agent: spec.agent.name().into(),
             profile: spec.agent.profile.name.clone(),
             model: spec.agent.model.clone(),
-            permission_mode: spec.agent.kind.permission_mode(),
+            permission_mode: crate::agents::permission_mode(&spec.agent),
             runner: in_pane.map(|spec| spec.runner),
             pane: task.live_worker().and_then(|worker| Some(worker.pane.as_ref()?.id.clone())),
             worktree: Some(spec.headless.as_ref().map_or(&spec.worktree, |run| &run.folder).clone()).filter(|path: &PathBuf| path.is_absolute()),

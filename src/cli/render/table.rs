@@ -4,7 +4,7 @@ use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
 use crate::display::{self, Tone};
-use crate::ops::View;
+use crate::ops::context::View;
 use fleet_model::State;
 use fleet_model::text::{cut, one_line, printable};
 

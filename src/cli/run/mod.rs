@@ -1,5 +1,6 @@
 mod outcome;
 
+use crate::ops::context::Caller;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -11,10 +12,11 @@ use super::render::progress::RunDisplay;
 use super::render::{Out, note};
 use crate::config::plan;
 use crate::error::{Code, Error, Result};
-use crate::ops::Fleet;
-use crate::ops::run::Overrides;
+use crate::ops::context::{self, Context};
+use crate::ops::run::{self, Overrides};
 use crate::ops::tickets::{self, TicketQuery};
-use fleet_model::{AgentKind, Branch, Choices, LandBy, Number, schedule};
+use crate::ops::{landing, lookup, spawn};
+use fleet_model::{Branch, Choices, LandBy, Number, schedule};
 
 /// Take a plan, or the tasks already spawned, through checks and review to a merged branch
 #[derive(clap::Args)]
@@ -71,16 +73,18 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        crate::ops::refuse_workers("drive a run")?;
-        let mut plan = self.plan.as_deref().map(plan::read).transpose()?;
-        let mut progress = RunDisplay::new();
-        let fleet = match (self.dry_run, progress.is_live) {
+        let caller = super::caller::this_process()?;
+        context::refuse_workers(&caller, "drive a run")?;
+        let mut plan =
+            self.plan.as_deref().map(|path| plan::read(path, &caller.env)).transpose()?;
+        let mut progress = RunDisplay::new(&caller.env);
+        let cx = match (self.dry_run, progress.is_live) {
             (true, _) => out.read_only_context()?,
-            (_, true) => Fleet::open(RunDisplay::keep_warning)?,
+            (_, true) => Context::open(Caller { progress: progress.warning_sink(), ..caller })?,
             _ => out.context()?,
         };
-        fleet.freeze_project_settings()?;
-        let seat = (!self.dry_run).then(|| fleet.lock_run()).transpose()?;
+        cx.freeze_project_settings()?;
+        let seat = (!self.dry_run).then(|| context::lock_run(&cx)).transpose()?;
         let Self { squash, no_review, reviewer, checks, .. } = self;
         let overrides = Overrides {
             into: self.into.map(Branch),
@@ -92,19 +96,22 @@ impl Args {
         };
         let mut left_out = Vec::new();
         if let Some(numbers) = self.issues {
-            seat.iter().try_for_each(|_| fleet.update_all_tickets())?;
+            seat.iter().try_for_each(|_| tickets::update_all_tickets(&cx))?;
             let choices = Choices { agent: self.agent, ..Choices::default() };
-            let found = fleet.plan_of_tickets(&TicketQuery {
-                numbers,
-                label: self.label,
-                all_comments: self.all_comments,
-                choices,
-            })?;
+            let found = tickets::plan_of_tickets(
+                &cx,
+                &TicketQuery {
+                    numbers,
+                    label: self.label,
+                    all_comments: self.all_comments,
+                    choices,
+                },
+            )?;
             (plan, left_out) = (Some(found.0), found.1);
         }
         let run_tasks = match plan {
-            Some(plan) => fleet.tasks_of_plan(plan, &overrides)?,
-            None => fleet.tasks_of_spawned(&overrides)?,
+            Some(plan) => run::tasks_of_plan(&cx, plan, &overrides)?,
+            None => run::tasks_of_spawned(&cx, &overrides)?,
         };
         if self.approval.is_some_and(|approved| approved != run_tasks.digest) {
             return Err(Error::new(
@@ -124,10 +131,9 @@ impl Args {
             )
             .hint("`fleet status` lists them"));
         }
-        run_tasks.may_ask.iter().for_each(warn_of_prompts);
+        run_tasks.prompt_warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
         if let Some(member) = run_tasks.members.iter().find(|it| !it.task.spec.has_branch()) {
-            fleet
-                .project_warnings(&member.task.spec)?
+            spawn::project_warnings(&cx, &member.task.spec)?
                 .iter()
                 .for_each(|warning| note(&format!("warning: {warning}")));
         }
@@ -135,11 +141,14 @@ impl Args {
             print_dry_run(&run_tasks, &left_out, out);
             return Ok(Exit::Success);
         };
-        let ids = fleet.register(run_tasks)?;
-        self.retry.iter().try_for_each(|name| fleet.retry(&fleet.find_task(name)?))?;
-        let ending = fleet.drive(
+        let ids = run::register(&cx, run_tasks)?;
+        self.retry
+            .iter()
+            .try_for_each(|name| landing::retry(&cx, &lookup::find_task(&cx, name)?))?;
+        let ending = run::drive(
+            &cx,
             &ids,
-            fleet.run_policy(self.jobs.get(), self.merge)?,
+            run::run_policy(&cx, self.jobs.get(), self.merge)?,
             &mut progress,
             &seat,
         )?;
@@ -150,18 +159,4 @@ impl Args {
 
 pub fn ticket_number(text: &str) -> std::result::Result<Number, String> {
     text.trim_start_matches('#').parse().map_err(|_| "a ticket is a number, such as 12".into())
-}
-
-pub fn warn_of_prompts(kind: &AgentKind) {
-    let (agent, remedy) = match kind {
-        AgentKind::Claude { .. } => {
-            ("claude", r#"add `allow` rules, or claude = "dontAsk" to refuse whatever has none"#)
-        }
-        _ => ("codex", r#"set codex = "never", which keeps the sandbox"#),
-    };
-    let mode = kind.permission_mode().unwrap_or_default();
-    note(&format!(
-        "warning: {agent} ({mode}) can stop at a permission prompt, and its task then waits for you. \
-         To avoid that, under [permissions] in config.toml, {remedy}."
-    ));
 }

@@ -4,17 +4,19 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use fleet_model::text::counted;
+use fleet_model::{Event, Phase, State, Task, TaskId};
 use jiff::Timestamp;
 
 use super::{Finding, Health};
 use crate::error::{Error, Result};
 use crate::home;
-use crate::ledger::Listing;
-use crate::ops::Fleet;
+use crate::ledger::{Ledger, Listing};
+use crate::ops::context::Context;
+use crate::ops::recovery::{self, lock_task};
+use crate::ops::worktree;
 use crate::system::lock::{self, Lock};
 use crate::system::{files, processes};
-use fleet_model::text::counted;
-use fleet_model::{Event, Phase, State, Task, TaskId};
 
 /// Something that `--fix` may clear away.
 fn mendable(
@@ -30,139 +32,141 @@ fn mendable(
     }
 }
 
-impl Fleet {
-    pub(super) fn leftovers(&self, retention: Option<Duration>, fix: bool) -> Result<Vec<Finding>> {
-        // Listed before the tasks, so that a task spawned meanwhile is not taken for a leftover.
-        let worktrees: Vec<_> = files::children(&self.home.worktrees)
-            .iter()
-            .flat_map(|repo| files::children(repo))
-            .collect();
-        let (task_dirs, owners) = (files::children(&self.ledger.dir.tasks()), processes::owners());
-        self.recover_all(self.ledger.tasks(None, false)?)?;
-        let mut findings = Vec::new();
-        let wrong: Vec<_> =
-            self.ledger.wrong_rows()?.iter().map(|task| task.name().to_string()).collect();
-        if !wrong.is_empty() {
-            let detail = format!(
-                "the rows of {} differ from their events",
-                fleet_model::text::some_of(&wrong)
-            );
-            findings.push(mendable("ledger", detail, fix, || self.ledger.rebuild_rows()));
-        }
-        let Listing { tasks, unreadable } = self.ledger.listing(None, true)?;
-        for task in unreadable {
-            let (name, place, error) = (task.name.clone(), task.git_dir.clone(), Error::from(task));
-            findings.push(Finding::warning(
-                &name,
-                error.message,
-                format!("in {}: {}", place.display(), error.hint.unwrap_or_default()),
-            ));
-        }
-        for task in tasks.iter().filter(|task| task.retirement().is_none()) {
-            if task.live_worker().is_none()
-                && !task.spec.repo.git_dir.exists()
-                && !task.spec.worktree.exists()
-            {
-                let detail = "its repository and its worktree are both gone".into();
-                findings.push(mendable(task.name().as_str(), detail, fix, || self.write_off(task)));
-                continue;
-            }
-            findings.extend(stranded(task));
-            findings.extend(self.remains_of_workers(task.id, &owners, fix)?);
-        }
-        findings.extend(unknown_worktrees(&worktrees, &tasks));
-        findings.extend(self.undone_spawns(&task_dirs, &tasks, fix)?);
-        findings.extend(retention.and_then(|retention| self.expired(&tasks, retention, fix)));
-        if findings.is_empty() {
-            findings.push(Finding::ok("leftovers", "none"));
-        }
-        Ok(findings)
+pub(super) fn find_leftovers(
+    cx: &Context,
+    retention: Option<Duration>,
+    fix: bool,
+) -> Result<Vec<Finding>> {
+    // Listed before the tasks, so that a task spawned meanwhile is not taken for a leftover.
+    let worktrees: Vec<_> =
+        files::children(&cx.home.worktrees).iter().flat_map(|repo| files::children(repo)).collect();
+    let (task_dirs, owners) = (files::children(&cx.ledger.dir.tasks()), processes::owners());
+    recovery::recover_all(cx, cx.ledger.tasks(None, false)?)?;
+    let mut findings = Vec::new();
+    let wrong: Vec<_> =
+        cx.ledger.wrong_rows()?.iter().map(|task| task.name().to_string()).collect();
+    if !wrong.is_empty() {
+        let detail =
+            format!("the rows of {} differ from their events", fleet_model::text::some_of(&wrong));
+        findings.push(mendable("ledger", detail, fix, || cx.ledger.rebuild_rows()));
     }
-
-    /// No command can name such a task, since it has no repository to be run in.
-    fn write_off(&self, task: &Task) -> Result<()> {
-        let (task, _lock) = self.lock_task(task.id)?;
-        self.mark_retired(&task, true).map(drop)
+    let Listing { tasks, unreadable } = cx.ledger.listing(None, true)?;
+    for task in unreadable {
+        let (name, place, error) = (task.name.clone(), task.git_dir.clone(), Error::from(task));
+        findings.push(Finding::warning(
+            &name,
+            error.message,
+            format!("in {}: {}", place.display(), error.hint.unwrap_or_default()),
+        ));
     }
-
-    fn remains_of_workers(
-        &self,
-        id: TaskId,
-        owners: &[PathBuf],
-        fix: bool,
-    ) -> Result<Vec<Finding>> {
-        let dir = self.ledger.dir.task(id);
-        let Some(_lock) = Lock::try_acquire(&dir.operation_lock())? else { return Ok(Vec::new()) };
-        let Some(task) = self.ledger.try_task(id)? else { return Ok(Vec::new()) };
-        let ended = task.session.worker.as_ref().filter(|_| task.live_worker().is_none());
-        let unowned =
-            [(dir.workers(), ended.is_some()), (dir.checks(), !lock::is_held(&dir.verify_lock())?)];
-        let mut findings = Vec::new();
-        for (owner, _) in unowned.iter().filter(|(_, is_unowned)| *is_unowned) {
-            if let count @ 1.. = owners.iter().filter(|it| it.starts_with(owner)).count() {
-                let detail =
-                    format!("{} outlived its worker or its check", counted(count, "program"));
-                findings.push(mendable(task.name().as_str(), detail, fix, || {
-                    processes::end_owned_by(owner);
-                    Ok(())
-                }));
-            }
-        }
-        let runner = fleet_runners::connect(task.spec.runner);
-        if let Some(pane) = ended
-            .and_then(|worker| worker.pane.as_ref())
-            .filter(|pane| runner.capture(pane).is_ok())
+    for task in tasks.iter().filter(|task| task.retirement().is_none()) {
+        if task.live_worker().is_none()
+            && !task.spec.repo.git_dir.exists()
+            && !task.spec.worktree.exists()
         {
-            let detail = format!("the pane {} is still open, with no worker", pane.id);
-            findings.push(mendable(task.name().as_str(), detail, fix, || Ok(runner.close(pane)?)));
+            let detail = "its repository and its worktree are both gone".into();
+            findings.push(mendable(task.name().as_str(), detail, fix, || write_off(cx, task)));
+            continue;
         }
-        Ok(findings)
+        findings.extend(stranded(task));
+        findings.extend(remains_of_workers(cx, task.id, &owners, fix)?);
     }
-
-    /// A folder counts only if the ledger saw its spawn undone: under a new ledger, it may be an archive.
-    fn undone_spawns(
-        &self,
-        task_dirs: &[PathBuf],
-        tasks: &[Task],
-        fix: bool,
-    ) -> Result<Vec<Finding>> {
-        let known: HashSet<_> = tasks.iter().map(|task| self.task_dir(task).0).collect();
-        let mut findings = Vec::new();
-        for dir in task_dirs.iter().filter(|dir| !known.contains(*dir) && dir.exists()) {
-            let id = dir.file_name().and_then(|name| name.to_str()?.parse().ok());
-            let last = id.map(|id| self.ledger.latest(id, Some)).and_then(Result::ok).flatten();
-            if last == Some(Event::SpawnUndone) {
-                let detail = format!("{} is left from a spawn that was undone", dir.display());
-                findings.push(mendable("leftovers", detail, fix, || files::remove_tree(dir)));
-            }
-        }
-        Ok(findings)
+    findings.extend(unknown_worktrees(&worktrees, &tasks));
+    findings.extend(undone_spawns(&cx.ledger, &task_dirs, &tasks, fix)?);
+    findings
+        .extend(retention.and_then(|retention| expired_files(&cx.ledger, &tasks, retention, fix)));
+    if findings.is_empty() {
+        findings.push(Finding::ok("leftovers", "none"));
     }
+    Ok(findings)
+}
 
-    /// An abandoned task's archive may hold the only copy of some work, so it never expires.
-    fn expired(&self, tasks: &[Task], retention: Duration, fix: bool) -> Option<Finding> {
-        let is_old =
-            |task: &&Task| Timestamp::now().duration_since(task.since).unsigned_abs() >= retention;
-        let mut paths = Vec::new();
-        let mut count = 0;
-        for task in tasks.iter().filter(is_old) {
-            let Some(retirement) = task.retirement() else { continue };
-            let mut own = files::children(&self.task_dir(task).0);
-            own.retain(|path| !(retirement.abandoned && *path == self.archive_of(task)));
-            own.retain(|path| path.extension().is_none_or(|extension| extension != "lock"));
-            count += usize::from(!own.is_empty());
-            paths.extend(own);
+/// No command can name such a task, since it has no repository to be run in.
+fn write_off(cx: &Context, task: &Task) -> Result<()> {
+    let (task, _lock) = lock_task(cx, task.id)?;
+    recovery::mark_retired(&cx.ledger, &task, true).map(drop)
+}
+
+fn remains_of_workers(
+    cx: &Context,
+    id: TaskId,
+    owners: &[PathBuf],
+    fix: bool,
+) -> Result<Vec<Finding>> {
+    let dir = cx.ledger.dir.task(id);
+    let Some(_lock) = Lock::try_acquire(&dir.operation_lock())? else { return Ok(Vec::new()) };
+    let Some(task) = cx.ledger.try_task(id)? else { return Ok(Vec::new()) };
+    let ended = task.session.worker.as_ref().filter(|_| task.live_worker().is_none());
+    let unowned =
+        [(dir.workers(), ended.is_some()), (dir.checks(), !lock::is_held(&dir.verify_lock())?)];
+    let mut findings = Vec::new();
+    for (owner, _) in unowned.iter().filter(|(_, is_unowned)| *is_unowned) {
+        if let count @ 1.. = owners.iter().filter(|it| it.starts_with(owner)).count() {
+            let detail = format!("{} outlived its worker or its check", counted(count, "program"));
+            findings.push(mendable(task.name().as_str(), detail, fix, || {
+                processes::end_owned_by(owner);
+                Ok(())
+            }));
         }
-        let detail = format!(
-            "the logs and archives of {} are past their retention",
-            counted(count, "retired task")
-        );
-        (count > 0).then(|| {
-            mendable("leftovers", detail, fix, || {
-                paths.iter().try_for_each(|path| files::remove_tree(path))
-            })
+    }
+    let runner = fleet_runners::connect(task.spec.runner, cx.env());
+    if let Some(pane) =
+        ended.and_then(|worker| worker.pane.as_ref()).filter(|pane| runner.capture(pane).is_ok())
+    {
+        let detail = format!("the pane {} is still open, with no worker", pane.id);
+        findings.push(mendable(task.name().as_str(), detail, fix, || Ok(runner.close(pane)?)));
+    }
+    Ok(findings)
+}
+
+/// A folder counts only if the ledger saw its spawn undone: under a new ledger, it may be an archive.
+fn undone_spawns(
+    ledger: &Ledger,
+    task_dirs: &[PathBuf],
+    tasks: &[Task],
+    fix: bool,
+) -> Result<Vec<Finding>> {
+    let known: HashSet<_> = tasks.iter().map(|task| ledger.task_dir(task).0).collect();
+    let mut findings = Vec::new();
+    for dir in task_dirs.iter().filter(|dir| !known.contains(*dir) && dir.exists()) {
+        let id = dir.file_name().and_then(|name| name.to_str()?.parse().ok());
+        let last = id.map(|id| ledger.latest(id, Some)).and_then(Result::ok).flatten();
+        if last == Some(Event::SpawnUndone) {
+            let detail = format!("{} is left from a spawn that was undone", dir.display());
+            findings.push(mendable("leftovers", detail, fix, || files::remove_tree(dir)));
+        }
+    }
+    Ok(findings)
+}
+
+/// An abandoned task's archive may hold the only copy of some work, so it never expires.
+fn expired_files(
+    ledger: &Ledger,
+    tasks: &[Task],
+    retention: Duration,
+    fix: bool,
+) -> Option<Finding> {
+    let is_old =
+        |task: &&Task| Timestamp::now().duration_since(task.since).unsigned_abs() >= retention;
+    let mut paths = Vec::new();
+    let mut count = 0;
+    for task in tasks.iter().filter(is_old) {
+        let Some(retirement) = task.retirement() else { continue };
+        let mut own = files::children(&ledger.task_dir(task).0);
+        own.retain(|path| !(retirement.abandoned && *path == worktree::archive_of(ledger, task)));
+        own.retain(|path| path.extension().is_none_or(|extension| extension != "lock"));
+        count += usize::from(!own.is_empty());
+        paths.extend(own);
+    }
+    let detail = format!(
+        "the logs and archives of {} are past their retention",
+        counted(count, "retired task")
+    );
+    (count > 0).then(|| {
+        mendable("leftovers", detail, fix, || {
+            paths.iter().try_for_each(|path| files::remove_tree(path))
         })
-    }
+    })
 }
 
 fn stranded(task: &Task) -> Option<Finding> {

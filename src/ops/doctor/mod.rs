@@ -3,13 +3,14 @@
 mod leftovers;
 mod tools;
 
+use crate::ops::context::Caller;
 use serde::Serialize;
 
-use super::Fleet;
+use self::leftovers::find_leftovers;
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::home::Home;
 use crate::ledger::Channel;
+use crate::ops::context::{Context, refuse_workers};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -39,25 +40,25 @@ impl Finding {
         Self { status: Health::Warning, remedy: Some(remedy.into()), ..Self::ok(subject, detail) }
     }
 
-    fn problem(subject: &str, error: Error) -> Self {
+    fn problem(caller: &Caller, subject: &str, error: Error) -> Self {
         Self {
             status: Health::Problem,
-            remedy: super::remedy(&error),
+            remedy: caller.remedy(&error),
             ..Self::ok(subject, error.message)
         }
     }
 }
 
 /// Goes on past whatever is broken, the ledger included.
-pub fn examine(fix: bool, progress: fn(&str)) -> Result<Vec<Finding>> {
+pub fn examine(caller: Caller, fix: bool) -> Result<Vec<Finding>> {
     if fix {
-        super::refuse_workers("clear up after other tasks")?;
+        refuse_workers(&caller, "clear up after other tasks")?;
     }
-    let home = Home::from_env()?;
-    let fleet = Fleet::open(progress);
-    let config = match fleet.as_ref().ok().filter(|fleet| fleet.repo().is_ok()) {
-        Some(fleet) => fleet.config(),
-        None => Config::load(&home.config_file),
+    let home = caller.home()?;
+    let cx = Context::open(caller.clone());
+    let config = match cx.as_ref().ok().filter(|cx| cx.repo().is_ok()) {
+        Some(cx) => cx.config(),
+        None => Config::load(&home.config_file, &caller.env, &crate::agents::built_in_names()),
     };
     let (config, verdict) = match config {
         Ok(config) if home.config_file.exists() => {
@@ -70,9 +71,9 @@ pub fn examine(fix: bool, progress: fn(&str)) -> Result<Vec<Finding>> {
                 format!("the defaults; there is no {}", home.config_file.display()),
             ),
         ),
-        Err(error) => (None, Finding::problem("configuration", error)),
+        Err(error) => (None, Finding::problem(&caller, "configuration", error)),
     };
-    let mut findings = tools::examine(config.as_ref().unwrap_or(&Config::default()));
+    let mut findings = tools::examine(&caller, config.as_ref().unwrap_or(&Config::default()));
     findings.push(verdict);
     for (channel, subject) in [(Channel::OnEvent, "on_event"), (Channel::Desktop, "notify")] {
         if let Ok(failure) = std::fs::read_to_string(home.state.notifier(channel).failure()) {
@@ -93,12 +94,10 @@ pub fn examine(fix: bool, progress: fn(&str)) -> Result<Vec<Finding>> {
             r#"give it one in config.toml, as in retention = "30d""#,
         ));
     }
-    match fleet
-        .and_then(|fleet| fleet.ledger.check().and_then(|()| fleet.leftovers(retention, fix)))
-    {
+    match cx.and_then(|cx| cx.ledger.check().and_then(|()| find_leftovers(&cx, retention, fix))) {
         Ok(leftovers) => findings
             .extend([Finding::ok("ledger", ledger.to_string_lossy())].into_iter().chain(leftovers)),
-        Err(error) => findings.push(Finding::problem("ledger", error)),
+        Err(error) => findings.push(Finding::problem(&caller, "ledger", error)),
     }
     Ok(findings)
 }

@@ -1,29 +1,34 @@
 //! The programs that fleet runs.
 
+use crate::ops::context::Caller;
+use fleet_model::text::version_in;
+use fleet_process::Environment;
+
 use super::Finding;
-use crate::agents::{self, SignIn};
+use crate::agents::{self};
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::git;
-use fleet_model::text::version_in;
 
 /// The first with `merge-tree --write-tree`.
 const OLDEST_GIT: [u32; 2] = [2, 38];
 
-pub fn examine(config: &Config) -> Vec<Finding> {
-    let kind = config.runner.resolve();
+pub fn examine(caller: &Caller, config: &Config) -> Vec<Finding> {
+    let kind = config.runner.resolve(&caller.env);
     let finding = |subject: &str, result: Result<String>| match result {
         Ok(detail) => Finding::ok(subject, detail),
-        Err(error) => Finding::problem(subject, error),
+        Err(error) => Finding::problem(caller, subject, error),
     };
     let mut findings = vec![
-        finding("git", git_version()),
-        finding(&kind.to_string(), fleet_runners::connect(kind).version().map_err(Error::from)),
+        finding("git", git_version(&caller.env)),
+        finding(
+            &kind.to_string(),
+            fleet_runners::connect(kind, &caller.env).version().map_err(Error::from),
+        ),
     ];
-    findings
-        .extend(agents::installed(&crate::system::callers_environment()).into_iter().map(agent));
+    findings.extend(agents::installed(&caller.env).into_iter().map(agent));
     findings.extend(config.agents.iter().map(|(name, defined)| {
-        match agents::ensure_installed(&defined.command[0]) {
+        match agents::ensure_installed(&defined.command[0], &caller.env) {
             Ok(()) => Finding::ok(name, format!("runs {}", defined.command[0])),
             Err(error) => Finding::warning(
                 name,
@@ -35,8 +40,8 @@ pub fn examine(config: &Config) -> Vec<Finding> {
     findings
 }
 
-fn git_version() -> Result<String> {
-    let version = git::version()?;
+fn git_version(env: &Environment) -> Result<String> {
+    let version = git::version(env)?;
     if version_in(&version) >= OLDEST_GIT.to_vec() {
         return Ok(version);
     }
@@ -45,23 +50,21 @@ fn git_version() -> Result<String> {
         .hint(format!("install git {major}.{minor} or later")))
 }
 
-fn agent(found: agents::Installation) -> Finding {
-    let agents::Installation { program, tested_with, package, .. } = found;
-    let install = format!("npm install -g {package}");
-    let Some(version) = found.version else {
-        return Finding::warning(program, "not installed, or it does not start", install);
+fn agent(agents::Installation { facts, version, sign_in }: agents::Installation) -> Finding {
+    let (name, tested_with) = (facts.name, facts.tested_with);
+    let Some(version) = version else {
+        return Finding::warning(
+            name,
+            "not installed, or it does not start",
+            facts.install_command,
+        );
     };
-    match found.sign_in {
-        SignIn::Missing { remedy } => {
-            Finding::warning(program, format!("{version}, not signed in"), remedy)
-        }
-        SignIn::Present(_) if version_in(&version) < version_in(tested_with) => Finding::warning(
-            program,
-            format!("{version} is older than {tested_with}, which fleet is tested with"),
-            install,
-        ),
-        SignIn::Present(how) => {
-            Finding::ok(program, format!("{version}, {how}; tested with {tested_with}"))
-        }
+    let Some(sign_in) = sign_in else {
+        return Finding::warning(name, format!("{version}, not signed in"), facts.sign_in_command);
+    };
+    if version_in(&version) < version_in(tested_with) {
+        let detail = format!("{version} is older than {tested_with}, which fleet is tested with");
+        return Finding::warning(name, detail, facts.install_command);
     }
+    Finding::ok(name, format!("{version}, {sign_in}; tested with {tested_with}"))
 }

@@ -2,13 +2,17 @@
 
 use std::collections::HashSet;
 
-use super::Attempt;
-use super::stand_in::Sides;
-use crate::error::Result;
-use crate::git::{Presence, Range, Repo};
-use crate::ops::Fleet;
 use fleet_model::text::{counted, some_of};
 use fleet_model::{Branch, Check, CommitId, Merge, Task, TaskName, add_new};
+use fleet_process::Environment;
+
+use super::queue::Attempt;
+use super::stand_in::Sides;
+use super::target::parent_of;
+use crate::error::Result;
+use crate::git::{Presence, Range, Repo};
+use crate::ops::context::Context;
+use crate::ops::recovery;
 
 pub(super) struct MergePlan {
     /// The task's own first.
@@ -35,13 +39,13 @@ pub(super) struct Related {
 
 impl Attempt<'_> {
     /// The inner error is why the merge is refused.
-    pub(super) fn plan(&self, tip: &CommitId) -> Result<std::result::Result<MergePlan, String>> {
-        let Self { fleet, task, head, into, .. } = *self;
-        let repo = Repo::from(&task.spec.repo);
-        let landed = fleet.landed_commits(&repo)?;
-        let sides = Sides { task, head, into, tip, landed: &landed };
-        let related = fleet.related_merges(&sides)?;
-        let others = others_commits(task, head, into, tip, &related, self.squash)?;
+    pub fn plan(&self, tip: &CommitId) -> Result<std::result::Result<MergePlan, String>> {
+        let Self { cx, task, head, into, .. } = *self;
+        let repo = Repo::new(&task.spec.repo, cx.env());
+        let landed = recovery::landed_commits(&cx.ledger, &repo)?;
+        let sides = Sides { env: cx.env(), task, head, into, tip, landed: &landed };
+        let related = related_merges(cx, &sides)?;
+        let others = others_commits(cx.env(), task, head, into, tip, &related, self.squash)?;
         if !others.unmerged.is_empty() {
             let listed = some_of(&repo.headlines(&others.unmerged)?);
             let brings = format!(
@@ -54,9 +58,9 @@ impl Attempt<'_> {
                     task.name()
                 )));
             }
-            fleet.say(format!("warning: {}: it brings {brings}", task.name()));
+            cx.caller.warn(format!("{}: it brings {brings}", task.name()));
         }
-        if let Some(refusal) = fleet.why_submodules_would_break(task, head, tip)? {
+        if let Some(refusal) = why_submodules_would_break(cx, task, head, tip)? {
             return Ok(Err(refusal));
         }
         let stand_in = sides.stand_in(&related, others.merged)?;
@@ -73,7 +77,7 @@ impl Attempt<'_> {
         {
             if !it.is_in_branch && repo.is_ancestor(&it.merge.head, head).unwrap_or(false) {
                 let (name, other) = (task.name(), it.task.name());
-                fleet.say(format!("warning: {name}: it is built on {other}, whose work {into} no longer has; it is merged without that work"));
+                cx.caller.warn(format!("{name}: it is built on {other}, whose work {into} no longer has; it is merged without that work"));
             }
         }
         let (mut checks, mut beside) = (task.spec.checks(), Vec::new());
@@ -88,102 +92,100 @@ impl Attempt<'_> {
             add_new(&mut beside, [task.name().clone()]);
         }
         // Work of the tasks that it is built on comes along, so it is held to their checks too.
-        let mut ancestor = if others.unmerged.is_empty() { None } else { fleet.parent_of(task)? };
+        let mut ancestor =
+            if others.unmerged.is_empty() { None } else { parent_of(&cx.ledger, task)? };
         while let Some(parent) = ancestor.filter(|parent| !parent.is_merged()) {
             add_new(&mut checks, parent.spec.checks());
-            ancestor = fleet.parent_of(&parent)?;
+            ancestor = parent_of(&cx.ledger, &parent)?;
         }
         Ok(Ok(MergePlan { checks, beside, stand_in, is_there }))
     }
 }
 
-impl Fleet {
-    /// The merges that a task has never been tested with, and those of commits that its branch has.
-    fn related_merges(&self, sides: &Sides) -> Result<Vec<Related>> {
-        let Sides { task, head, into, tip, landed } = *sides;
-        let (repo, start) = (Repo::from(&task.spec.repo), task.job_start());
-        let all = self.ledger.merges(&repo.git_dir)?;
-        if all.is_empty() {
-            return Ok(Vec::new());
+/// The merges that a task has never been tested with, and those of commits that its branch has.
+fn related_merges(cx: &Context, sides: &Sides) -> Result<Vec<Related>> {
+    let Sides { task, head, into, tip, landed, .. } = *sides;
+    let (repo, start) = (Repo::new(&task.spec.repo, cx.env()), task.job_start());
+    let all = cx.ledger.merges(&repo.git_dir)?;
+    if all.is_empty() {
+        return Ok(Vec::new());
+    }
+    let set =
+        |excluded, head| repo.commits_in(Range { excluded, head }).map(HashSet::<_>::from_iter);
+    let (only_in_target, only_in_branch) = (set(&start.base, tip)?, set(tip, head)?);
+    let mut related: Vec<Related> = Vec::new();
+    for (at, id, landing) in all {
+        let Some(commit) = landing.commit() else { continue };
+        let (is_carried, is_in_branch) =
+            (only_in_branch.contains(commit), only_in_branch.contains(&landing.head));
+        // The ledger's order still holds after the user has rewritten the target, or the worker has merged it in.
+        let is_newer = at > start.at && start.at != Default::default();
+        if !(is_newer || is_carried || is_in_branch || only_in_target.contains(commit)) {
+            continue;
         }
-        let set =
-            |excluded, head| repo.commits_in(Range { excluded, head }).map(HashSet::<_>::from_iter);
-        let (only_in_target, only_in_branch) = (set(&start.base, tip)?, set(tip, head)?);
-        let mut related: Vec<Related> = Vec::new();
-        for (at, id, landing) in all {
-            let Some(commit) = landing.commit() else { continue };
-            let (is_carried, is_in_branch) =
-                (only_in_branch.contains(commit), only_in_branch.contains(&landing.head));
-            // The ledger's order still holds after the user has rewritten the target, or the worker has merged it in.
-            let is_newer = at > start.at && start.at != Default::default();
-            if !(is_newer || is_carried || is_in_branch || only_in_target.contains(commit)) {
-                continue;
-            }
-            let Ok(other) = self.ledger.task(id) else { continue };
-            let Some(merge) =
-                other.merging.merges.iter().find(|merge| merge.commit == *commit).cloned()
-            else {
-                continue;
-            };
-            if merge.into == *into || is_carried || is_in_branch || only_in_target.contains(commit)
-            {
-                related.push(Related {
-                    task: other,
-                    merge,
-                    presence: Presence::Absent,
-                    is_carried,
-                    is_in_branch,
-                });
-            }
-        }
-        let found =
-            repo.presence(&related.iter().map(|it| &it.merge).collect::<Vec<_>>(), tip, landed)?;
-        related.iter_mut().zip(found).for_each(|(it, presence)| it.presence = presence);
-        // One that was undone no longer matters while all of that task's later merges stand.
-        let owners = |is_whole: bool| -> HashSet<_> {
-            let current = related.iter().filter(|it| !it.merge.is_redone && it.merge.into == *into);
-            current.filter(|it| it.presence.is_whole() == is_whole).map(|it| it.task.id).collect()
+        let Ok(other) = cx.ledger.task(id) else { continue };
+        let Some(merge) =
+            other.merging.merges.iter().find(|merge| merge.commit == *commit).cloned()
+        else {
+            continue;
         };
-        let status = &owners(true) - &owners(false);
-        related.retain(|it| !it.merge.is_redone || !status.contains(&it.task.id));
-        Ok(related)
+        if merge.into == *into || is_carried || is_in_branch || only_in_target.contains(commit) {
+            related.push(Related {
+                task: other,
+                merge,
+                presence: Presence::Absent,
+                is_carried,
+                is_in_branch,
+            });
+        }
     }
+    let found =
+        repo.presence(&related.iter().map(|it| &it.merge).collect::<Vec<_>>(), tip, landed)?;
+    related.iter_mut().zip(found).for_each(|(it, presence)| it.presence = presence);
+    // One that was undone no longer matters while all of that task's later merges stand.
+    let owners = |is_whole: bool| -> HashSet<_> {
+        let current = related.iter().filter(|it| !it.merge.is_redone && it.merge.into == *into);
+        current.filter(|it| it.presence.is_whole() == is_whole).map(|it| it.task.id).collect()
+    };
+    let status = &owners(true) - &owners(false);
+    related.retain(|it| !it.merge.is_redone || !status.contains(&it.task.id));
+    Ok(related)
+}
 
-    /// A commit to merge into the task's branch in place of the target's tip. See [`Sides::stand_in`].
-    pub(in crate::ops) fn stand_in_for_target(
-        &self,
-        task: &Task,
-        head: &CommitId,
-        into: &Branch,
-        tip: &CommitId,
-    ) -> Result<CommitId> {
-        let landed = self.landed_commits(&Repo::from(&task.spec.repo))?;
-        let sides = Sides { task, head, into, tip, landed: &landed };
-        let related = self.related_merges(&sides)?;
-        let others = others_commits(task, head, into, tip, &related, true)?;
-        sides.stand_in(&related, others.merged)
-    }
+/// A commit to merge into the task's branch in place of the target's tip. See [`Sides::stand_in`].
+pub fn stand_in_for_target(
+    cx: &Context,
+    task: &Task,
+    head: &CommitId,
+    into: &Branch,
+    tip: &CommitId,
+) -> Result<CommitId> {
+    let landed = recovery::landed_commits(&cx.ledger, &Repo::new(&task.spec.repo, cx.env()))?;
+    let sides = Sides { env: cx.env(), task, head, into, tip, landed: &landed };
+    let related = related_merges(cx, &sides)?;
+    let others = others_commits(cx.env(), task, head, into, tip, &related, true)?;
+    sides.stand_in(&related, others.merged)
+}
 
-    pub(in crate::ops) fn why_submodules_would_break(
-        &self,
-        task: &Task,
-        head: &CommitId,
-        tip: &CommitId,
-    ) -> Result<Option<String>> {
-        let range = Range { excluded: tip, head };
-        let unpublished = Repo::from(&task.spec.repo).unpublished_submodules(
-            range,
-            &task.spec.worktree,
-            self.users_checkout()?,
-        )?;
-        Ok(unpublished.first().map(|(path, commit)| {
+pub fn why_submodules_would_break(
+    cx: &Context,
+    task: &Task,
+    head: &CommitId,
+    tip: &CommitId,
+) -> Result<Option<String>> {
+    let range = Range { excluded: tip, head };
+    let unpublished = Repo::new(&task.spec.repo, cx.env()).unpublished_submodules(
+        range,
+        &task.spec.worktree,
+        cx.users_checkout()?,
+    )?;
+    Ok(unpublished.first().map(|(path, commit)| {
             let folder = task.spec.worktree.join(path);
             format!(
                 "it points the submodule {} at {}, which cannot be fetched from its remote, so `git submodule update` would fail; push that commit from {} first",
                 path.display(), commit.short(), folder.display()
             )
         }))
-    }
 }
 
 /// The commits on a task's branch that the target lacks and the task did not make.
@@ -196,6 +198,7 @@ struct Others {
 }
 
 fn others_commits(
+    env: &Environment,
     task: &Task,
     head: &CommitId,
     into: &Branch,
@@ -203,7 +206,7 @@ fn others_commits(
     related: &[Related],
     squash: bool,
 ) -> Result<Others> {
-    let (repo, start) = (Repo::from(&task.spec.repo), task.job_start());
+    let (repo, start) = (Repo::new(&task.spec.repo, env), task.job_start());
     let range = Range { excluded: tip, head };
     // An advisor's branch is made of its implementers' commits.
     let mut commits = match &task.goal {

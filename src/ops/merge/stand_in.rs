@@ -1,15 +1,18 @@
 //! Git chooses a merge base by history, and a squash, a rebase or a revert makes history mislead it.
 //! So fleet merges with a stand-in for the target's tip, whose history tells what its files really have.
 
+use fleet_process::Environment;
 use std::collections::HashSet;
+
+use fleet_model::{Branch, CommitId, Task, add_new};
 
 use super::plan::Related;
 use crate::error::Result;
 use crate::git::{Presence, Range, Repo};
-use fleet_model::{Branch, CommitId, Task, add_new};
 
 /// What is to be merged, and into what.
 pub(super) struct Sides<'a> {
+    pub env: &'a Environment,
     pub task: &'a Task,
     pub head: &'a CommitId,
     pub into: &'a Branch,
@@ -27,7 +30,7 @@ impl Sides<'_> {
         merged_others: Option<CommitId>,
     ) -> Result<CommitId> {
         let Self { task, head, tip, .. } = *self;
-        let repo = Repo::from(&task.spec.repo);
+        let repo = Repo::new(&task.spec.repo, self.env);
         let undone = self.undone_merges(related)?;
         let reverted = undone
             .iter()
@@ -64,7 +67,7 @@ impl Sides<'_> {
 
     /// The places in `related` of the task's own merges that have to land again.
     fn undone_merges(&self, related: &[Related]) -> Result<Vec<usize>> {
-        let repo = Repo::from(&self.task.spec.repo);
+        let repo = Repo::new(&self.task.spec.repo, self.env);
         let mut undone = Vec::new();
         for (index, Related { task, merge, presence, .. }) in related.iter().enumerate() {
             let is_reverted = *presence == Presence::Reverted;
@@ -90,7 +93,7 @@ impl Sides<'_> {
     /// and what it has changed since must not conflict with its own earlier version.
     fn allow_for_what_was_kept(&self, mut stand_in: CommitId) -> Result<CommitId> {
         let Self { task, head, tip, .. } = *self;
-        let (repo, base) = (Repo::from(&task.spec.repo), task.job_start().base);
+        let (repo, base) = (Repo::new(&task.spec.repo, self.env), task.job_start().base);
         let behind = repo.paths_behind(tip, head, &[&stand_in, &base])?;
         // This finds the kept lines of files that others have changed too.
         for commit in repo.commits_in(Range { excluded: &stand_in, head })? {

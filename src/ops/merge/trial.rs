@@ -1,17 +1,19 @@
 //! Makes one merge in a scratch worktree, and tests it. No branch moves.
 
+use fleet_model::text::{one_line, plain};
+use fleet_model::{Branch, Check, CheckResult, CommitId, MergeStage, Task};
+
 use super::plan::MergePlan;
 use crate::config::Generated;
 use crate::error::Result;
 use crate::git::{Checkout, Repo};
 use crate::home;
-use crate::ops::Fleet;
-use crate::ops::checks::{OnFailure, Shell};
-use fleet_model::text::{one_line, plain};
-use fleet_model::{Branch, Check, CheckResult, CommitId, MergeStage, Task};
+use crate::ops::context::Context;
+use crate::ops::review::{self, OnFailure, Shell};
+use crate::ops::{recovery, worktree};
 
-pub struct Trial<'a> {
-    pub fleet: &'a Fleet,
+pub(super) struct Trial<'a> {
+    pub cx: &'a Context,
     pub task: &'a Task,
     pub head: &'a CommitId,
     pub into: &'a Branch,
@@ -23,21 +25,22 @@ pub struct Trial<'a> {
 impl Trial<'_> {
     /// `Merged` means that the target has the work already, and passes the checks as it is.
     pub fn run(&self) -> Result<MergeStage> {
-        let Self { fleet, task, head, tip, .. } = *self;
+        let Self { cx, task, head, tip, .. } = *self;
         let is_there = self.plan.is_there;
         if is_there && (*head == task.job_start().base || self.plan.checks.is_empty()) {
             return Ok(MergeStage::Merged(tip.clone()));
         }
         let dir = home::merge_scratch(&task.spec.worktree, task.id);
-        fleet.discard_scratch(task)?;
+        recovery::discard_scratch(cx, task)?;
         let start = if is_there { tip } else { &self.plan.stand_in };
-        fleet.add_scratch(
-            &fleet.worktree_source()?,
+        worktree::add_scratch(
+            cx,
+            &worktree::worktree_source(cx)?,
             &dir,
             start,
-            &fleet.task_dir(task).checks(),
+            &cx.ledger.task_dir(task).checks(),
         )?;
-        let (scratch, shell) = (Checkout(&dir), fleet.shell_for(task, &dir)?);
+        let (scratch, shell) = (Checkout::new(&dir, cx.env()), review::shell_for(cx, task, &dir)?);
         let conflicts = if is_there { Vec::new() } else { self.merge_in(&scratch)? };
         if !conflicts.is_empty()
             && let Some(setback) = self.regenerate(&shell, conflicts.clone())?
@@ -49,7 +52,7 @@ impl Trial<'_> {
             false => scratch.commit_merge(&self.message(), Some(task.name()))?,
         };
         if commit == *tip {
-            fleet.say(format!(
+            cx.caller.say(format!(
                 "{}: {} has its work already, so the checks run on that",
                 task.name(),
                 self.into
@@ -62,7 +65,7 @@ impl Trial<'_> {
             {
                 return Ok(self.failed(vec![failure]));
             }
-            fleet.mend_shared_settings(&task.spec.repo)?;
+            worktree::mend_shared_settings(cx, &task.spec.repo)?;
         }
         if !self.plan.checks.is_empty() {
             shell.restore(
@@ -71,7 +74,7 @@ impl Trial<'_> {
             )?;
         }
         let checks =
-            fleet.run_checks(task, &dir, &self.plan.checks, &commit, OnFailure::RunAgain)?;
+            review::run_checks(cx, task, &dir, &self.plan.checks, &commit, OnFailure::RunAgain)?;
         Ok(match checks.iter().all(CheckResult::passed) {
             true if commit == *tip => MergeStage::Merged(commit),
             true => MergeStage::MergeTested(commit),
@@ -90,10 +93,11 @@ impl Trial<'_> {
 
     /// Has the project's commands write the files in conflict. Returns why the merge cannot go on.
     fn regenerate(&self, shell: &Shell, conflicts: Vec<String>) -> Result<Option<MergeStage>> {
-        let (scratch, generated) = (Checkout(shell.dir), self.fleet.config()?.generated);
+        let (scratch, generated) =
+            (Checkout::new(shell.dir, self.cx.env()), self.cx.config()?.generated);
         let conflicted = |files: Vec<String>| {
-            let with =
-                Repo::from(&self.task.spec.repo).tasks_merged_since(self.head, self.tip, &files)?;
+            let with = Repo::new(&self.task.spec.repo, self.cx.env())
+                .tasks_merged_since(self.head, self.tip, &files)?;
             Ok(Some(MergeStage::Conflicted { with, files }))
         };
         let (mut generators, mut by_hand) = (Vec::new(), conflicts.clone());

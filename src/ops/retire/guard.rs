@@ -2,62 +2,56 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::Result;
-use crate::git::{Checkout, Inspection, Repo};
-use crate::ops::{Fleet, View};
-use crate::system::lock;
 use fleet_model::text::some_of;
 use fleet_model::{Phase, Task};
+use fleet_process::Environment;
+
+use crate::error::Result;
+use crate::git::{Checkout, Inspection, Repo};
+use crate::ops::context::{Context, View, views_of};
+use crate::ops::{lookup, worktree};
+use crate::system::lock;
 
 /// The ignored files to look after, or the reason to keep the worktree.
 pub type Clearance = std::result::Result<Vec<PathBuf>, String>;
 
-impl Fleet {
-    /// Each task with the reason that `retire` would refuse it, if it would.
-    pub fn with_retire_refusals(&self, tasks: Vec<Task>) -> Result<Vec<View>> {
-        let mut views = self.views(tasks)?;
-        for view in views.iter_mut().filter(|view| view.task.retirement().is_none()) {
-            view.refusal = self.clearance(view)?.err();
-        }
-        Ok(views)
+/// Each task with the reason that `retire` would refuse it, if it would.
+pub fn with_retire_refusals(cx: &Context, tasks: Vec<Task>) -> Result<Vec<View>> {
+    let mut views = views_of(cx, tasks)?;
+    for view in views.iter_mut().filter(|view| view.task.retirement().is_none()) {
+        view.refusal = retire_clearance(cx, view)?.err();
     }
-
-    pub(super) fn clearance(&self, view: &View) -> Result<Clearance> {
-        let task = &view.task;
-        if self.is_in_live_goal(task)? {
-            return Ok(Err("its goal has not ended; see `fleet goal status`".into()));
-        } else if let Some(reason) = task.why_not_idle() {
-            return Ok(Err(reason));
-        } else if task.phase == Phase::Planned {
-            return Ok(Err("it has not started; --abandon takes it out of the table".into()));
-        } else if task.spec.headless.is_some() {
-            return Ok(if task.is_at_rest() {
-                Ok(Vec::new())
-            } else {
-                Err("it has not ended".into())
-            });
-        } else if let Some(message) =
-            task.messages.queue.iter().find(|_| task.session.turn.is_some())
-        {
-            return Ok(Err(format!("{} has not been delivered", message.file_name())));
-        } else if lock::is_held(&self.task_dir(task).verify_lock())? {
-            return Ok(Err("it is being verified or merged".into()));
-        }
-        let mut ignored = Vec::new();
-        if task.spec.worktree.exists()
-            && let Some(reason) = self
-                .inspect_work(task)
-                .and_then(|found| unsaved_work(view, found, &mut ignored))
-                .unwrap_or_else(|error| Some(error.message))
-        {
-            return Ok(Err(reason));
-        }
-        Ok(unproven(view)?.map_or(Ok(ignored), Err))
-    }
+    Ok(views)
 }
 
-fn unproven(view: &View) -> Result<Option<String>> {
-    let (spec, repo) = (&view.task.spec, Repo::from(&view.task.spec.repo));
+pub(super) fn retire_clearance(cx: &Context, view: &View) -> Result<Clearance> {
+    let task = &view.task;
+    if lookup::is_in_live_goal(&cx.ledger, task)? {
+        return Ok(Err("its goal has not ended; see `fleet goal status`".into()));
+    } else if let Some(reason) = task.why_not_idle() {
+        return Ok(Err(reason));
+    } else if task.phase == Phase::Planned {
+        return Ok(Err("it has not started; --abandon takes it out of the table".into()));
+    } else if task.spec.headless.is_some() {
+        return Ok(if task.is_at_rest() { Ok(Vec::new()) } else { Err("it has not ended".into()) });
+    } else if let Some(message) = task.messages.queue.iter().find(|_| task.session.turn.is_some()) {
+        return Ok(Err(format!("{} has not been delivered", message.file_name())));
+    } else if lock::is_held(&cx.ledger.task_dir(task).verify_lock())? {
+        return Ok(Err("it is being verified or merged".into()));
+    }
+    let mut ignored = Vec::new();
+    if task.spec.worktree.exists()
+        && let Some(reason) = worktree::inspect_work(cx, task)
+            .and_then(|found| unsaved_work(cx.env(), view, found, &mut ignored))
+            .unwrap_or_else(|error| Some(error.message))
+    {
+        return Ok(Err(reason));
+    }
+    Ok(unproven(cx.env(), view)?.map_or(Ok(ignored), Err))
+}
+
+fn unproven(env: &Environment, view: &View) -> Result<Option<String>> {
+    let (spec, repo) = (&view.task.spec, Repo::new(&view.task.spec.repo, env));
     let is_merged = view.task.is_merged_at(view.head.as_ref());
     Ok(match (view.why_unproven(), &view.head, &spec.push_to) {
         _ if is_merged => None,
@@ -75,12 +69,13 @@ fn unproven(view: &View) -> Result<Option<String>> {
 }
 
 fn unsaved_work(
+    env: &Environment,
     view: &View,
     found: Inspection,
     ignored: &mut Vec<PathBuf>,
 ) -> Result<Option<String>> {
     let spec = &view.task.spec;
-    let checkout = Checkout(&spec.worktree);
+    let checkout = Checkout::new(&spec.worktree, env);
     if let Some(reason) = found.why_not_clean(&spec.branch) {
         return Ok(Some(reason));
     } else if found.head != view.head {
@@ -97,11 +92,12 @@ fn unsaved_work(
         )));
     }
     ignored.extend(found.ignored);
-    unsaved_in_submodules(&spec.worktree, found.submodules, ignored)
+    unsaved_in_submodules(env, &spec.worktree, found.submodules, ignored)
 }
 
 /// The outer status shows a submodule's plain changes, but not what it hides or ignores.
 fn unsaved_in_submodules(
+    env: &Environment,
     worktree: &Path,
     mut unvisited: Vec<PathBuf>,
     ignored: &mut Vec<PathBuf>,
@@ -113,7 +109,7 @@ fn unsaved_in_submodules(
             ignored.push(path.join(""));
             continue;
         }
-        let found = Checkout(&dir).inspect()?;
+        let found = Checkout::new(&dir, env).inspect()?;
         if let Some(reason) = found.why_unfinished().or_else(|| found.why_dirty()) {
             return Ok(Some(format!("in the submodule {}, {reason}", path.display())));
         }

@@ -1,23 +1,27 @@
 //! Keeps the driver from trying the same thing for ever.
 
+use crate::ops::context::Caller;
 use std::collections::HashMap;
 use std::time::Duration;
 
+use fleet_model::{Action, CommitId, MessageId, TaskId, TurnId};
 use jiff::Timestamp;
 
 use crate::error::{Code, Result};
-use crate::ops::View;
-use fleet_model::{Action, CommitId, MessageId, TaskId, TurnId};
+use crate::ops::context::View;
 
 const TRIES: u32 = 3;
+
 /// Each wait for GitHub is twice the last, so these last for 17 minutes.
 const OUTAGES: u32 = 10;
+
 const AFTER_TROUBLE: Duration = Duration::from_secs(1);
+
 /// Another account may gain room, or be added, at any time.
 const LONGEST_FOR_QUOTA: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-pub struct Attempts(HashMap<TaskId, Attempt>);
+pub(super) struct Attempts(HashMap<TaskId, Attempt>);
 
 struct Attempt {
     at: Situation,
@@ -50,7 +54,7 @@ impl Attempts {
         );
     }
 
-    pub fn end(&mut self, id: TaskId, result: Result<Option<String>>) {
+    pub fn end(&mut self, caller: &Caller, id: TaskId, result: Result<Option<String>>) {
         let (Some(attempt), now) = (self.0.get_mut(&id), Timestamp::now()) else { return };
         match result {
             Ok(None) => {}
@@ -70,7 +74,7 @@ impl Attempts {
             }
             Err(error) => {
                 let hint =
-                    crate::ops::remedy(&error).map(|hint| format!("; {hint}")).unwrap_or_default();
+                    caller.remedy(&error).map(|hint| format!("; {hint}")).unwrap_or_default();
                 (attempt.trouble, attempt.not_before) =
                     (error.message + &hint, now + AFTER_TROUBLE);
             }

@@ -7,6 +7,7 @@ use crate::error::{Code, Error, Result};
 
 /// Below the range that Linux and macOS hand out to outgoing connections.
 const PORTS: Range<u16> = 20_000..32_000;
+
 const BLOCK: u16 = 10;
 
 /// The first port of a block that is neither taken nor in use.

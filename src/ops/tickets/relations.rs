@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::error::{Code, Error, Result};
-use crate::github::{GitHub, Issue};
 use fleet_model::{Number, ticket_text};
 
-pub struct Relations<'a> {
+use crate::error::{Code, Error, Result};
+use crate::github::{GitHub, Issue};
+
+pub(super) struct Relations<'a> {
     github: &'a GitHub<'a>,
     known: BTreeMap<Number, Issue>,
 }

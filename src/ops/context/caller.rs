@@ -1,0 +1,98 @@
+//! Everything that an operation knows of whoever asked for it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use fleet_process::Environment;
+
+use crate::error::{Code, Error, Result};
+use crate::home::{self, Home};
+use crate::system::interrupt::Cancellation;
+use crate::system::lock::Lock;
+use crate::system::processes;
+use crate::{agents, git};
+
+/// Whoever an operation is carried out for. Operations use this in place of the process's own folder
+/// and environment, so a host can act for the command that launched it.
+#[derive(Clone)]
+pub struct Caller {
+    /// The absolute path that relative paths start from. It also says which repository is meant.
+    pub folder: PathBuf,
+    pub env: Environment,
+    /// The caller's command line, which a second driver is shown when it finds this one at work.
+    pub command: String,
+    pub progress: Arc<dyn Fn(Progress) + Send + Sync>,
+    pub cancellation: Cancellation,
+}
+
+/// What an operation tells its caller while it works.
+pub enum Progress {
+    Note(String),
+    /// Something that the person should know, though it does not stop the operation.
+    Warning(String),
+}
+
+impl Caller {
+    /// A caller that nobody watches: its progress is dropped, and it cannot be cancelled.
+    pub fn unattended(folder: PathBuf, env: Environment) -> Self {
+        let (progress, cancellation) = (Arc::new(drop), Cancellation::Never);
+        Self { folder, env, command: String::new(), progress, cancellation }
+    }
+
+    pub fn say(&self, text: impl Into<String>) {
+        (self.progress)(Progress::Note(text.into()));
+    }
+
+    pub fn warn(&self, text: impl Into<String>) {
+        let text = text.into();
+        tracing::warn!("{text}");
+        (self.progress)(Progress::Warning(text));
+    }
+
+    /// Takes a lock, and says `waiting` first if someone else holds it.
+    pub fn lock_with_notice(&self, path: &Path, waiting: impl Into<String>) -> Result<Lock> {
+        if let Some(lock) = Lock::try_acquire(path)? {
+            return Ok(lock);
+        }
+        self.say(waiting);
+        Lock::acquire(path)
+    }
+
+    /// Where this caller's configuration, state and worktrees are.
+    pub fn home(&self) -> Result<Home> {
+        Home::locate(&self.env, &self.folder)
+    }
+
+    /// The caller's environment, without what holds only for the caller's own folder or process.
+    pub fn portable_environment(&self) -> Environment {
+        let mut env = self.env.clone();
+        env.retain(|name, _| {
+            name != processes::OWNER_VARIABLE
+                && !git::LOCAL_VARIABLES.iter().any(|local| name == local)
+        });
+        if let Some(dir) = home::override_dir(&self.env, &self.folder) {
+            env.insert(home::HOME_VARIABLE.into(), dir.into());
+        }
+        env
+    }
+
+    /// What to try after an error: the error's own hint, unless the caller's sandbox is in the way.
+    pub fn remedy(&self, error: &Error) -> Option<String> {
+        if error.code == Code::Denied
+            && let Some(remedy) = agents::sandbox_remedy(&self.env)
+        {
+            return Some(remedy);
+        }
+        error.hint.clone()
+    }
+}
+
+/// As a terminal shows it.
+impl std::fmt::Display for Progress {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Note(text) => f.write_str(text),
+            Self::Warning(text) => write!(f, "warning: {text}"),
+        }
+    }
+}

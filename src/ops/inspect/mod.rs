@@ -1,0 +1,11 @@
+//! Waits for tasks and looks at them.
+
+mod attach;
+mod events;
+mod overlaps;
+mod wait;
+
+pub use attach::{focus, next_to_visit, tasks_needing_attention};
+pub use events::follow_events;
+pub use overlaps::{Overlap, overlaps};
+pub use wait::{WaitOptions, wait_for_tasks};

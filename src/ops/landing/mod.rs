@@ -1,0 +1,11 @@
+//! Ships work as a pull request, and sends work back that cannot land.
+
+mod pull_requests;
+mod remote;
+mod repair;
+mod ship;
+
+pub use pull_requests::refresh_prs;
+pub use remote::{find_github_repo, fresh_tip, github_remote, lock_github, tracked_tip};
+pub use repair::{merge_target_in, renew_budget, retry, send_back};
+pub use ship::{ShipOptions, Shipped, merge_pr, ship, ship_and_follow};

@@ -1,0 +1,51 @@
+//! Finishes or calls off a merge whose command was killed.
+
+use fleet_model::{Event, Landing, MergeStage, Task};
+
+use crate::error::Result;
+use crate::git::{Advance, Repo};
+use crate::home;
+use crate::ops::context::Context;
+use crate::ops::worktree;
+use crate::system::lock::Lock;
+use crate::system::{files, processes};
+
+pub(super) fn recover_merge_if_dead(cx: &Context, task: &Task) -> Result<Option<Task>> {
+    if !task.is_merging() {
+        return Ok(None);
+    }
+    let lock = Lock::try_acquire(&cx.ledger.task_dir(task).verify_lock())?;
+    lock.map(|lock| recover_merge(cx, task, &lock)).transpose()
+}
+
+/// Since the caller holds the task's verify lock, a merge that is under way is dead.
+pub fn recover_merge(cx: &Context, task: &Task, _held: &Lock) -> Result<Task> {
+    let task = cx.ledger.task(task.id)?;
+    let Some(landing) = task.merging.landing.as_ref().filter(|it| it.is_under_way()) else {
+        return Ok(task);
+    };
+    processes::end_owned_by(&cx.ledger.task_dir(&task).checks());
+    discard_scratch(cx, &task)?;
+    let MergeStage::MergeTested(commit) = &landing.stage else {
+        return cx.ledger.record(task.id, Event::MergeCalledOff);
+    };
+    let (repo, into) = (Repo::new(&task.spec.repo, cx.env()), &landing.into);
+    // The user may have rewritten the target since, so its reflog counts too.
+    let has_moved = repo.has_been_at(into, commit)?;
+    if let Some(from) = repo.resolve(&format!("{commit}^"))? {
+        let advance = Advance { branch: into.clone(), from, to: commit.clone() };
+        let main = repo.main_checkout(Some(task.spec.repo.root.clone()))?;
+        for checkout in repo.linked_checkouts().into_iter().chain([main]) {
+            advance.recover(&checkout, has_moved, &worktree::replaced_files(&cx.ledger, &task)?)?;
+        }
+    }
+    let merged = Landing { stage: MergeStage::Merged(commit.clone()), ..landing.clone() };
+    cx.ledger
+        .record(task.id, if has_moved { Event::Landing(merged) } else { Event::MergeCalledOff })
+}
+
+pub fn discard_scratch(cx: &Context, task: &Task) -> Result<()> {
+    let dir = home::merge_scratch(&task.spec.worktree, task.id);
+    files::remove_tree(&home::relocation_store(&cx.ledger.task_dir(task).scratch(), &dir))?;
+    worktree::discard_checkout(cx, &task.spec.repo, &dir)
+}

@@ -1,0 +1,18 @@
+//! Finishes or undoes what a killed process left half done. Every command does this for the tasks
+//! that it reads, which is why fleet needs no daemon.
+
+mod confirm_merges;
+mod helper;
+mod merge;
+mod retire;
+mod spawn;
+mod task;
+
+pub use confirm_merges::{confirm_merges, confirm_merges_into, landed_commits};
+pub use helper::recover_helper;
+pub use helper::{enforce_deadline, remove_helper};
+pub use merge::{discard_scratch, recover_merge};
+pub use retire::{finish_retiring, mark_retired};
+pub use spawn::undo_spawn;
+pub use task::is_users_task;
+pub use task::{call_off_launch, lock_task, notice_vanished, recover, recover_all};

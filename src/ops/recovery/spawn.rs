@@ -1,0 +1,28 @@
+//! Undoes a spawn that failed or was killed.
+
+use fleet_model::{Event, Phase, Task};
+
+use crate::error::Result;
+use crate::git::Repo;
+use crate::ops::context::Context;
+use crate::ops::worktree;
+use crate::system::lock::Lock;
+use crate::system::{files, processes};
+
+/// No worker has run, so nothing here is anyone's work. Safe to repeat.
+pub fn undo_spawn(cx: &Context, task: &Task, _held: &Lock) -> Result<()> {
+    let (spec, repo) = (&task.spec, Repo::new(&task.spec.repo, cx.env()));
+    // A killed spawn's git may still be checking out.
+    processes::end_owned_by(&cx.ledger.task_dir(task).0);
+    files::remove_tree(&spec.worktree)?;
+    if spec.headless.is_none() && repo.git_dir.exists() {
+        worktree::discard_checkout(cx, &spec.repo, &spec.worktree)?;
+        if spec.has_branch() {
+            repo.delete_branch_at(&spec.branch, &spec.base)?;
+        }
+    }
+    match cx.ledger.record(task.id, Event::SpawnUndone)?.phase {
+        Phase::Planned => files::remove_tree(&cx.ledger.task_dir(task).workers()),
+        _ => files::remove_tree(&cx.ledger.task_dir(task).0),
+    }
+}

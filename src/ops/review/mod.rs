@@ -1,0 +1,13 @@
+//! Judges a task's work: by its checks, and by a reviewer.
+
+mod checks;
+mod edit;
+mod helper;
+mod reviewer;
+mod verify;
+
+pub use checks::{OnFailure, Shell, end_of, end_of_output, run_checks, shell_for};
+pub use edit::{Edit, edit_terms, warn_of_new_checks};
+pub use helper::start_planner;
+pub use reviewer::start_review;
+pub use verify::{check_worktree, gather_evidence, push_branch, verify};

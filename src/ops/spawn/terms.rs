@@ -1,0 +1,77 @@
+//! Turns what was asked for into a task's name, folder, checks and remote, and refuses what is unusable.
+
+use std::path::{Component, PathBuf};
+
+use fleet_model::{Acceptance, TaskName, TaskRequest};
+
+use crate::config::Config;
+use crate::error::{Code, Error, Result};
+use crate::git::Repo;
+
+pub fn parse_name(name: &str) -> Result<TaskName> {
+    name.parse().map_err(|why| {
+        Error::new(Code::InvalidName, format!("{name:?} cannot name a task: {why}"))
+            .hint("use 1 to 64 letters, digits, '.', '_' or '-'")
+    })
+}
+
+/// `None` for the root.
+pub(super) fn folder_of(order: &TaskRequest) -> Result<Option<PathBuf>> {
+    let Some(dir) = &order.dir else { return Ok(None) };
+    let parts = dir.components().filter(|part| *part != Component::CurDir);
+    if !parts.clone().all(|part| matches!(part, Component::Normal(_))) {
+        return Err(Error::new(
+            Code::BadInput,
+            format!("the folder {} is not inside the repository", dir.display()),
+        )
+        .hint("write it from the repository's root, as in packages/api"));
+    }
+    Ok(Some(parts.collect::<PathBuf>()).filter(|dir| !dir.as_os_str().is_empty()))
+}
+
+pub fn acceptance(order: &TaskRequest, config: &Config) -> Result<Acceptance> {
+    let acceptance = Acceptance {
+        needs_commit: !order.no_commit,
+        scope: order.scope.clone(),
+        checks: order.checks.clone(),
+        configured_checks: Some(config.checks.clone()),
+        check_timeout: config.check_timeout,
+    };
+    ensure_usable(&acceptance).map(|()| acceptance)
+}
+
+/// Refuses an empty check, and a scope that no file could match.
+pub fn ensure_usable(acceptance: &Acceptance) -> Result<()> {
+    if acceptance.configured().iter().chain(&acceptance.checks).any(|check| check.trim().is_empty())
+    {
+        return Err(Error::new(Code::BadInput, "a check is empty, so it could never fail")
+            .hint("give it a command, or leave it out"));
+    }
+    let leaves_repo = |glob: &&String| {
+        glob.is_empty() || glob.starts_with('/') || glob.split('/').any(|part| part == "..")
+    };
+    if let Some(glob) = acceptance.scope.iter().find(leaves_repo) {
+        return Err(Error::new(
+            Code::BadInput,
+            format!("the scope {glob:?} is not inside the repository"),
+        )
+        .hint("write it from the repository's root, as in 'src/**'"));
+    }
+    Ok(())
+}
+
+pub fn choose_remote(repo: &Repo, config: &Config, need: &str) -> Result<String> {
+    let remotes = repo.remotes()?;
+    let problem = match config
+        .remote
+        .clone()
+        .map_or_else(|| repo.default_remote(), |named| Ok(Some(named)))?
+    {
+        Some(remote) if remotes.contains(&remote) => return Ok(remote),
+        Some(remote) => format!("this repository has no remote named {remote:?}"),
+        None if remotes.is_empty() => "this repository has no remote".into(),
+        None => format!("it is unclear which remote is meant: {}", remotes.join(", ")),
+    };
+    Err(Error::new(Code::BadInput, format!("{need}, but {problem}"))
+        .hint("add one with `git remote add`, or name one with `remote` in config.toml"))
+}

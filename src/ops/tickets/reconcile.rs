@@ -1,0 +1,116 @@
+//! Records that a person has finished a ticket. It is their word, and no evidence.
+
+use fleet_model::text::some_of;
+use fleet_model::{Branch, Choices, CommitId, Event, Landing, MergeStage, Number, Phase, Task};
+
+use super::plan::{READY, TicketQuery, item_of, ticket_of};
+use super::update::update_ticket;
+use crate::error::{Code, Error, Result};
+use crate::github::GitHub;
+use crate::ledger::TaskEntry;
+use crate::ops::context::{Context, View, refuse, refuse_workers, view_of};
+use crate::ops::recovery::{self, lock_task};
+use crate::ops::{landing, lookup, merge, spawn};
+
+pub fn reconcile(
+    cx: &Context,
+    number: Number,
+    commit: Option<&str>,
+    into: Option<Branch>,
+) -> Result<View> {
+    refuse_workers(&cx.caller, "reconcile a ticket")?;
+    let known = lookup::task_of_ticket(cx, number)?
+        .map(|task| recovery::recover(cx, task))
+        .transpose()?
+        .flatten();
+    let usual = known
+        .as_ref()
+        .and_then(|task| task.run.settings.as_ref())
+        .map(|settings| settings.into.clone());
+    let into = into.or(usual).map_or_else(|| merge::callers_branch(cx), Ok)?;
+    let task = match known {
+        Some(task) if task.is_reconciled() && commit.is_none() => task,
+        Some(task) if task.is_merged() && !task.is_reconciled() => {
+            return refuse(cx, task, "it is merged already");
+        }
+        Some(task) if let Some(reason) = task.why_not_idle() => {
+            return refuse(cx, task, reason);
+        }
+        known => {
+            let commit = finishing_commit(cx, number, commit, &into)?;
+            let task = known.map_or_else(|| task_for(cx, number, &into), Ok)?;
+            let (task, _lock) = lock_task(cx, task.id)?;
+            let head = view_of(cx, task.clone())?.head.unwrap_or(commit.clone());
+            let events =
+                Landing { head, into, stage: MergeStage::Reconciled(commit) }.into_events();
+            let task = cx.ledger.update(task.id, |_| Ok(events))?;
+            if task.phase == Phase::Planned {
+                recovery::mark_retired(&cx.ledger, &task, false)?
+            } else {
+                task
+            }
+        }
+    };
+    view_of(cx, update_ticket(cx, &task)?)
+}
+
+/// The one that was named, else the only one that names the ticket. It has to be in the target.
+fn finishing_commit(
+    cx: &Context,
+    number: Number,
+    named: Option<&str>,
+    into: &Branch,
+) -> Result<CommitId> {
+    let repo = cx.repo()?;
+    let tracked =
+        landing::github_remote(cx).and_then(|remote| landing::tracked_tip(cx, &remote, into));
+    let tips: Vec<_> = match (merge::tip_of(cx, into), tracked) {
+        (Err(error), Err(_)) => return Err(error),
+        (local, tracked) => local.into_iter().chain(tracked).collect(),
+    };
+    let mut found = Vec::new();
+    for tip in &tips {
+        match named
+            .map(|name| cx.callers_checkout()?.base(name))
+            .transpose()
+            .map_err(|error| Error { message: error.message.replace("the base ", ""), ..error })?
+        {
+            Some(named) => {
+                found.extend(repo.is_ancestor(&named.commit, tip)?.then_some(named.commit))
+            }
+            None => found.extend(repo.commits_naming(number, tip)?),
+        }
+    }
+    found.sort_by(|one, other| one.0.cmp(&other.0));
+    found.dedup();
+    let problem = match (&found[..], named) {
+        ([commit], _) => return Ok(commit.clone()),
+        (_, Some(named)) => format!("{named} is not in {into}"),
+        ([], None) => format!("no commit in {into} names #{number}"),
+        _ => format!(
+            "several commits in {into} name #{number}: {}",
+            some_of(&found.iter().map(CommitId::short).collect::<Vec<_>>())
+        ),
+    };
+    Err(Error::new(Code::BadInput, problem)
+        .hint("give the commit that finished it with --commit, and its branch with --into"))
+}
+
+/// A ticket that fleet never worked needs a task, to hold the record.
+fn task_for(cx: &Context, number: Number, into: &Branch) -> Result<Task> {
+    let (github_repo, _) = landing::find_github_repo(cx)?;
+    let github = GitHub::reader(&github_repo, cx.env());
+    let wanted = TicketQuery {
+        numbers: Vec::new(),
+        label: READY.into(),
+        all_comments: false,
+        choices: Choices::default(),
+    };
+    let ticket = ticket_of(&github.issue(number)?, &github, &github.login()?, &wanted);
+    let mut item = item_of(ticket, String::new(), &wanted.choices);
+    item.settings.into = into.clone();
+    let spec = spawn::preview_specs(cx, std::slice::from_ref(&item), &cx.config()?)?.remove(0);
+    let planned = Event::Planned { spec: Box::new(spec.clone()), order: Box::new(item.order) };
+    let events = vec![planned, Event::Enrolled(Box::new(item.settings))];
+    cx.ledger.task(cx.ledger.register(vec![(TaskEntry::New(Box::new(spec)), events)])?[0])
+}

@@ -1,0 +1,62 @@
+//! The environment that a task's worker and its checks run in.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use fleet_model::{ProfileSource, Task};
+use fleet_process::Environment;
+
+use crate::error::{Code, Error, Result};
+use crate::home::{self, WorkerDir};
+use crate::ops::context::Context;
+use crate::ops::worktree;
+use crate::system::processes;
+use crate::{agents, profiles};
+
+pub fn worker_environment(cx: &Context, task: &Task, dir: &WorkerDir) -> Result<Environment> {
+    let agent = &task.spec.agent;
+    let mut env = task_environment(cx, task)?;
+    if agent.profile.source != ProfileSource::Caller {
+        env = profiles::sign_in(&agent.profile, &cx.users_config()?, &env)?;
+    }
+    // A dry run and a headless run have no worktree.
+    if task.spec.worktree.exists() {
+        env = relocate(cx, env, &task.spec.worktree, &cx.ledger.task_dir(task).scratch())?;
+    }
+    let mut env = agents::environment::for_worker(agent, env);
+    let inherited = env.get(OsStr::new("PATH")).cloned().unwrap_or_default();
+    let path =
+        std::env::join_paths([dir.bin()].into_iter().chain(std::env::split_paths(&inherited)))
+            .map_err(|_| {
+                Error::new(Code::BadInput, "fleet's state folder has a ':' in its path")
+                    .hint("set FLEET_HOME to another")
+            })?;
+    env.extend([("PATH".into(), path), (processes::OWNER_VARIABLE.into(), dir.0.clone().into())]);
+    Ok(env)
+}
+
+/// Points an environment at this worktree. What that takes is kept under `scratch`.
+pub fn relocate(
+    cx: &Context,
+    env: Environment,
+    worktree: &Path,
+    scratch: &Path,
+) -> Result<Environment> {
+    worktree::relocation_to(cx, worktree)?
+        .environment(env, &home::relocation_store(scratch, worktree))
+}
+
+/// The caller's environment with the task's own variables.
+pub fn task_environment(cx: &Context, task: &Task) -> Result<Environment> {
+    let spec = &task.spec;
+    let name = spec.helper.as_ref().map_or(&spec.name, |helper| &helper.serves_name);
+    let mut env = cx.caller.portable_environment();
+    env.extend([
+        ("PWD".into(), spec.folder().into()),
+        ("FLEET_TASK".into(), name.as_str().into()),
+        ("FLEET_ROLE".into(), task.role().to_string().into()),
+        ("FLEET_SCRATCH".into(), cx.ledger.task_dir(task).scratch().into()),
+    ]);
+    env.extend(spec.port.map(|port| ("FLEET_PORT".into(), port.to_string().into())));
+    Ok(env)
+}

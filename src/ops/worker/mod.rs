@@ -1,0 +1,24 @@
+//! Starts a task's worker, talks to it, moves it to another account, and ends it.
+
+mod environment;
+mod handover;
+mod host_policy;
+mod inbox;
+mod keys;
+mod launch;
+mod read;
+mod request;
+mod resume;
+mod send;
+mod settle;
+
+pub use environment::{relocate, task_environment, worker_environment};
+pub use handover::handover;
+pub use host_policy::FleetPolicy;
+pub use inbox::{hook, reply};
+pub use keys::press_keys;
+pub use launch::{describe_launch, open_pane, prepare_worker_dir, start_host};
+pub use read::{Reply, capture, latest_reply, pane_of, reply_in, screen};
+pub use resume::{Resumed, ensure_worker, resume, why_unreachable};
+pub use send::{send, write_message};
+pub use settle::{end_worker, remove_finished_helper, settle};

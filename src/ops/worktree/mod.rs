@@ -1,0 +1,18 @@
+//! Makes and discards worktrees, and tells a worker's changes from everything else in one.
+
+mod baseline;
+mod create;
+mod diff;
+mod disposable;
+mod paths;
+mod set_aside;
+
+pub use baseline::{Baseline, after_setup, before_setup, inspect_work};
+pub use create::{
+    WorktreeSource, add_scratch, discard_checkout, mend_shared_settings, relocation_to,
+    with_shared_settings, worktree_source, worktree_source_with,
+};
+pub use diff::{Diff, Size, diff, size, size_between};
+pub use disposable::Disposable;
+pub use paths::{archive_of, replaced_files, rescue_prefix, worktrees_of};
+pub use set_aside::{put_back, put_back_if_left, show_only_commit};
