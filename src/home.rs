@@ -147,6 +147,21 @@ impl StateDir {
         self.0.join("routing.lock")
     }
 
+    /// The logs that all repositories share.
+    pub fn logs(&self) -> PathBuf {
+        self.0.join("logs")
+    }
+
+    /// The log of `fleet run` and of goals.
+    pub fn drivers_log(&self) -> PathBuf {
+        self.logs().join("drivers.log")
+    }
+
+    /// The log of every other command.
+    pub fn commands_log(&self) -> PathBuf {
+        self.logs().join("commands.log")
+    }
+
     pub fn tasks(&self) -> PathBuf {
         self.0.join("tasks")
     }
@@ -199,6 +214,11 @@ impl TaskDir {
     /// What was in the worktree that is not the worker's doing.
     pub fn baseline(&self) -> PathBuf {
         self.0.join("baseline.json")
+    }
+
+    /// The log of all of the task's hosts. Unlike a worker's folder, it stays when the task is retired.
+    pub fn host_log(&self) -> PathBuf {
+        self.0.join("host.log")
     }
 
     pub fn setup_log(&self) -> PathBuf {
@@ -269,6 +289,7 @@ impl WorkerDir {
         self.0.join("bin")
     }
 
+    /// Why the host gave up, for the command that is waiting for it to start.
     pub fn last_error(&self) -> PathBuf {
         self.0.join("host.log")
     }

@@ -14,6 +14,7 @@ mod github;
 mod home;
 mod host;
 mod ledger;
+mod log;
 mod notifier;
 mod ops;
 mod profiles;

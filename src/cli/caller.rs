@@ -1,5 +1,10 @@
 //! Describes this process as the caller of an operation. Nothing below `cli` looks at the process itself.
 
+use crate::home::StateDir;
+use crate::log;
+use crate::ops::context::Context;
+use crate::system::files;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use fleet_model::text::{one_line, shell_words};
@@ -27,4 +32,13 @@ pub fn this_process() -> Result<Caller> {
 /// The same caller with its progress dropped, for a command whose output no other line may break into.
 pub fn silent() -> Result<Caller> {
     Ok(Caller { progress: Arc::new(drop), ..this_process()? })
+}
+
+/// Opens the caller's context, and from then on keeps this process's log in the file that `log_file` names.
+pub fn open_context(caller: Caller, log_file: fn(&StateDir) -> PathBuf) -> Result<Context> {
+    let cx = Context::open(caller)?;
+    // Without the folder there is no log, which is no reason to stop.
+    let _ = files::make_dir(&cx.home.state.logs());
+    log::keep_in(log_file(&cx.home.state), cx.env());
+    Ok(cx)
 }

@@ -46,7 +46,7 @@ impl Host {
             &Environment::of_this_process(),
             FleetPolicy::for_caller,
         )
-        .inspect_err(|error| host::log(&dir, error))?;
+        .inspect_err(|error| host::leave_error(&dir, error))?;
         Ok(Exit::Success)
     }
 }
@@ -61,7 +61,7 @@ impl Hook {
     pub fn run(self) -> Exit {
         let dir = WorkerDir(self.worker);
         if let Err(error) = worker::hook(&dir, io::stdin().lock()) {
-            host::log(&dir, &error);
+            host::leave_error(&dir, &error);
         }
         Exit::Success
     }

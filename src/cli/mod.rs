@@ -45,6 +45,8 @@ mod status;
 mod verify;
 mod wait;
 
+use crate::log;
+use fleet_process::Environment;
 use std::process::ExitCode;
 
 use clap::{FromArgMatches, Parser, Subcommand};
@@ -183,7 +185,9 @@ pub fn main() -> ExitCode {
     let (out, result) = match parsed {
         Ok(Cli { json, command }) => {
             let out = Out { json };
-            (out, command.unwrap_or(Command::Status(status::Args::default())).run(out))
+            let command = command.unwrap_or(Command::Status(status::Args::default()));
+            start_log(&command);
+            (out, command.run(out))
         }
         Err(error) if error.use_stderr() && asks_for_json() => {
             (Out { json: true }, Err(usage_error(&error)))
@@ -194,10 +198,21 @@ pub fn main() -> ExitCode {
         if let Ok(caller) = caller::this_process() {
             error.hint = caller.remedy(&error);
         }
+        tracing::error!("the command failed: {}", log::describe(&error));
         out.error(&error);
         Exit::by_code(error.code)
     });
     ExitCode::from(exit as u8)
+}
+
+fn start_log(command: &Command) {
+    log::start();
+    // A host's terminal belongs to its agent.
+    if !matches!(command, Command::Host(_))
+        && let Err(problem) = log::show_on_stderr(&Environment::of_this_process())
+    {
+        render::note(&format!("warning: {problem}"));
+    }
 }
 
 fn asks_for_json() -> bool {

@@ -40,6 +40,7 @@ pub(super) fn fill_gaps(config: &mut Config, env: &Environment) -> Result<()> {
     let theirs: Settings =
         serde_json::from_str(&files::read_text(&path, 1 << 20)?).map_err(|error| {
             Error::new(Code::BadConfig, format!("{}: {error}", path.display()))
+                .caused_by(error)
                 .hint("correct that line, then run the command again")
         })?;
     config.workers = config.workers.take().or(theirs.workers);

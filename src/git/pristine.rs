@@ -210,6 +210,7 @@ fn matcher(patterns: &str) -> Result<Gitignore> {
     let added = patterns.lines().try_for_each(|line| builder.add_line(None, line).map(drop));
     added.and_then(|()| builder.build()).map_err(|error| {
         Error::new(Code::Git, format!("a sparse-checkout pattern cannot be read: {error}"))
+            .caused_by(error)
             .hint("see `git sparse-checkout list`")
     })
 }

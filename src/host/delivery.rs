@@ -73,12 +73,17 @@ impl Host<'_> {
         let Some(screen) = self.screen_cache.current() else { return Ok(()) };
         match submitter.step(&self.observer.prompt(screen), now) {
             Step::Paste => {
+                tracing::info!("typing the line for {}", message.file_name());
                 self.offer(message)?;
                 self.runner.paste(self.pane, &briefs::line(message))?;
             }
-            Step::Submit => self.runner.press(self.pane, Key::Enter)?,
-            Step::Hold(reason) if self.held() != Some(&reason) => {
-                self.note(WorkerEvent::DeliveryHeld(reason))
+            Step::Submit => {
+                tracing::info!("submitting the line for {}", message.file_name());
+                self.runner.press(self.pane, Key::Enter)?;
+            }
+            Step::Hold(reason) if self.held() != Some(&reason.describe()) => {
+                tracing::warn!("{} is not delivered: {}", message.file_name(), reason.cause());
+                self.note(WorkerEvent::DeliveryHeld(reason.describe()))
             }
             Step::Hold(_) | Step::Wait => {}
         }
@@ -88,6 +93,7 @@ impl Host<'_> {
     /// A command agent gives no receipt, so the Enter counts as one. Each step that fails is
     /// tried again, and until that Enter the message is still queued.
     fn type_unconfirmed(&mut self, message: MessageId) -> Result<()> {
+        tracing::info!("typing the line for {}", message.file_name());
         self.restore_file(message)?;
         self.runner.paste(self.pane, &briefs::line(message))?;
         self.owes_enter = true;

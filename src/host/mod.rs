@@ -12,6 +12,7 @@ mod silence;
 mod submitter;
 mod translate;
 
+use crate::log;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -62,14 +63,23 @@ pub fn run(
     pane_env: &Environment,
     policy_for: fn(&Task, Environment) -> Box<dyn HostPolicy>,
 ) -> Result<()> {
-    let dir = state.task(task).worker(worker);
+    let (dir, log_file) = (state.task(task).worker(worker), state.task(task).host_log());
+    log::keep_in(log_file.clone(), pane_env);
     let alive = Lock::acquire(&dir.life_lock())?;
     let wake_pipe = WakePipe::create(dir.wake_pipe())?;
     let signals = Signals::handle(&wake_pipe)?;
     let mut ledger = Ledger::open(state.clone())?;
     let mut launch = launch::receive(&dir)?;
 
+    log::keep_in(log_file, &launch.callers);
+    log::hide_secrets_of(&launch.env);
     let task = ledger.task(task)?;
+    let agent = &task.spec.agent;
+    tracing::info!(
+        "worker {worker} starts: {} on the profile {}",
+        agent.name(),
+        agent.profile.name
+    );
     let pane = task
         .live_worker()
         .filter(|current| current.id == worker)
@@ -95,6 +105,7 @@ pub fn run(
         ask_policy_at: None,
         metered: (Meter::default(), Instant::now()),
         label: None,
+        activity: None,
         call: None,
         config_file,
         delivery: None,
@@ -109,9 +120,11 @@ pub fn run(
         worker,
         dir,
     };
-    let exit = host
-        .work(launch, &wake_pipe, &signals)
-        .unwrap_or_else(|error| WorkerExit::Failed(error.message));
+    let exit = host.work(launch, &wake_pipe, &signals).unwrap_or_else(|error| {
+        tracing::warn!("the agent cannot be started: {}", log::describe(&error));
+        WorkerExit::Failed(error.message)
+    });
+    log_exit(worker, &exit);
     let recorded = host.finish(exit);
     drop(alive);
     let recorded = recorded.and_then(|()| host.policy.follow_up(&host.task));
@@ -131,6 +144,8 @@ struct Host<'a> {
     runner: &'a dyn Runner,
     pane: &'a Pane,
     label: Option<Label>,
+    /// What the log last said of the agent.
+    activity: Option<agents::Activity>,
     /// The one that the terminal's bell was last rung for.
     call: Option<Alert>,
     config_file: PathBuf,
@@ -206,7 +221,7 @@ impl Host<'_> {
                 .flatten()
                 .min(),
                 Err(error) => {
-                    log(&self.dir, &error);
+                    tracing::warn!("trying again after an error: {}", log::describe(&error));
                     std::thread::sleep(RETRY_LEDGER);
                     Some(Duration::ZERO)
                 }
@@ -256,6 +271,10 @@ impl Host<'_> {
     fn observe(&mut self) {
         let seen = self.observer.observe(&mut self.screen_cache);
         self.take_in(seen);
+        let activity = self.observer.activity();
+        if self.activity.replace(activity) != Some(activity) {
+            tracing::info!("the agent is now {activity:?}");
+        }
         // A turn that is running is metered now and then, and not at each request.
         if self.task.open_turn().is_none() || self.metered.1.elapsed() > METER_IN_TURN_EVERY {
             self.read_meter();
@@ -308,7 +327,17 @@ impl Host<'_> {
     }
 }
 
-/// The terminal is the agent's, so trouble goes to a file. Only the latest is kept.
-pub fn log(dir: &WorkerDir, error: &Error) {
+/// The details of an exit may quote the agent's screen, so they are left out.
+fn log_exit(worker: WorkerId, exit: &WorkerExit) {
+    match exit {
+        WorkerExit::Settled => tracing::info!("worker {worker} ends, as fleet asked"),
+        WorkerExit::Quit { how, .. } => tracing::warn!("worker {worker} ends: the agent {how}"),
+        WorkerExit::Failed(_) => tracing::warn!("worker {worker} ends without having started"),
+        WorkerExit::Vanished => tracing::warn!("worker {worker} ends: its pane was closed"),
+    }
+}
+
+/// Leaves an error where the command that launched the worker looks for it.
+pub fn leave_error(dir: &WorkerDir, error: &Error) {
     let _ = std::fs::write(dir.last_error(), format!("{error}\n"));
 }

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::{Host, log};
+use super::Host;
 use crate::error::Result;
+use crate::log;
 use fleet_model::{Task, TaskId, WorkerExit};
 
 const FRESH_START_TRIES: u32 = 3;
@@ -62,7 +63,7 @@ impl Host<'_> {
 
     fn ask_policy(&mut self, agent_has_quit: bool) -> Advice {
         self.policy.advise(self.task.id, agent_has_quit).unwrap_or_else(|error| {
-            log(&self.dir, &error);
+            tracing::warn!("cannot decide how the worker goes on: {}", log::describe(&error));
             Advice::AskAgainIn(AFTER_TROUBLE)
         })
     }

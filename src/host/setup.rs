@@ -53,6 +53,7 @@ impl Host<'_> {
                 None if cancelled() => "was interrupted".into(),
                 None => "timed out".into(),
             };
+            tracing::warn!("a set-up command {how}; its output is in {}", log.display());
             failure = Some(format!("set-up `{line}` {how}"));
             break;
         }

@@ -17,7 +17,43 @@ pub enum Step {
     Wait,
     Paste,
     Submit,
-    Hold(String),
+    Hold(HoldReason),
+}
+
+/// Why a message cannot be delivered until a person acts.
+#[derive(Debug, PartialEq, Eq)]
+pub enum HoldReason {
+    /// Someone has typed this into the prompt.
+    Draft(String),
+    /// Says what the pane shows in place of the prompt.
+    NoPrompt(String),
+    NoReceipt,
+}
+
+impl HoldReason {
+    /// For the task's summary. It may quote the screen.
+    pub fn describe(&self) -> String {
+        match self {
+Self::Draft(draft) => format!("the prompt holds a draft: {}", one_line(draft, 100)),
+Self::NoPrompt(shown) => shown.clone(),
+Self::NoReceipt => "it was typed, but the agent's record does not show it; if the pane does not either, `fleet settle` and then `fleet resume` send it again".into(),
+}
+    }
+
+    /// For the log, which never quotes the screen.
+    pub fn cause(&self) -> &'static str {
+        match self {
+            Self::Draft(_) => {
+                "someone has left a draft in the agent's prompt, and fleet does not type over it"
+            }
+            Self::NoPrompt(_) => {
+                "the pane does not show the agent's prompt: it is in another mode or view, or too small"
+            }
+            Self::NoReceipt => {
+                "its line was typed and submitted, but the agent's record does not show it"
+            }
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -80,18 +116,17 @@ impl PromptSubmitter {
                 (SubmitStage::Submitted { enters: enters + 1 }, Step::Submit)
             }
             (SubmitStage::Submitted { .. }, _) if waited > RECEIPT_TIMEOUT => {
-                let reason = "it was typed, but the agent's record does not show it; if the pane does not either, `fleet settle` and then `fleet resume` send it again";
-                return Step::Hold(reason.into());
+                return Step::Hold(HoldReason::NoReceipt);
             }
             (SubmitStage::Unsent | SubmitStage::Pasted, Prompt::Draft(draft))
                 if waited > PATIENCE =>
             {
-                return Step::Hold(format!("the prompt holds a draft: {}", one_line(draft, 100)));
+                return Step::Hold(HoldReason::Draft(draft.clone()));
             }
             (SubmitStage::Unsent | SubmitStage::Pasted, Prompt::Unavailable(why))
                 if waited > PATIENCE =>
             {
-                return Step::Hold(why.clone());
+                return Step::Hold(HoldReason::NoPrompt(why.clone()));
             }
             _ => return Step::Wait,
         };
@@ -132,7 +167,7 @@ mod tests {
 
     #[test]
     fn a_draft_holds_the_message_until_it_is_gone() {
-        let held = Step::Hold("the prompt holds a draft: mine".into());
+        let held = Step::Hold(HoldReason::Draft("mine".into()));
         let script = [(0, draft("mine")), (5, draft("mine")), (900, Prompt::Empty)];
         assert_eq!(steps(&script), [Step::Wait, held, Step::Paste]);
     }

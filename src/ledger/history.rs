@@ -57,6 +57,14 @@ impl Ledger {
         self.select_entries(page, params![after.0, git_dir.map(Path::to_string_lossy)])
     }
 
+    /// The newest `count` of a task's events, oldest first.
+    pub fn last_entries(&self, task: TaskId, count: usize) -> Result<Vec<Entry>> {
+        let newest = "WHERE task = ? ORDER BY cursor DESC LIMIT ?";
+        let mut entries = self.select_entries(newest, params![task.0, count as i64])?;
+        entries.reverse();
+        Ok(entries)
+    }
+
     pub(super) fn select_entries(&self, clause: &str, params: impl Params) -> Result<Vec<Entry>> {
         let mut statement = self.connection.prepare_cached(&format!(
             "SELECT cursor, at, root, name, kind, state, summary, calls FROM events {clause}"

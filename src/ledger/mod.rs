@@ -263,6 +263,7 @@ impl Ledger {
             let calls = task.spec.helper.is_none()
                 && task.alert().is_some_and(|call| Some(call) != earlier_call);
             self.learn(&task.spec.agent, event, at)?;
+            tracing::debug!(task = %task.name(), "recording {}; the task is {}", event.name(), task.state());
             history::append(&self.connection, &task, event, cursor, at, calls)?;
         }
         if events.contains(&Event::SpawnUndone) && task.phase == Phase::Spawning {
@@ -303,12 +304,14 @@ impl Ledger {
 }
 
 fn encode(value: &impl Serialize) -> Result<String> {
-    serde_json::to_string(value)
-        .map_err(|error| Error::new(Code::Ledger, format!("cannot store a record: {error}")))
+    serde_json::to_string(value).map_err(|error| {
+        Error::new(Code::Ledger, format!("cannot store a record: {error}")).caused_by(error)
+    })
 }
 
 fn decode<T: DeserializeOwned>(json: &str) -> Result<T> {
     serde_json::from_str(json).map_err(|error| {
         Error::new(Code::Ledger, format!("a record in the ledger is damaged: {error}"))
+            .caused_by(error)
     })
 }

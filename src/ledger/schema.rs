@@ -119,8 +119,9 @@ impl From<rusqlite::Error> for Error {
             Some(ErrorCode::DiskFull) => Code::DiskFull,
             _ => Code::Ledger,
         };
-        let described = Self::new(code, format!("cannot use the ledger: {error}"));
-        match error.sqlite_error_code() {
+        let sqlite_code = error.sqlite_error_code();
+        let described = Self::new(code, format!("cannot use the ledger: {error}")).caused_by(error);
+        match sqlite_code {
             // This is what SQLite says when it has no room for its own bookkeeping.
             Some(ErrorCode::SystemIoFailure) => {
                 described.hint("if the disk is full, free some space and run the command again")

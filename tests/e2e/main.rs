@@ -28,6 +28,7 @@ mod histories;
 mod init;
 mod launch;
 mod limits;
+mod log;
 mod main_agent;
 mod manual;
 mod merge;

@@ -62,7 +62,7 @@ impl Args {
         let (cx, advisor, news) = match self {
             Self::Start(args) => return args.run(out),
             Self::Resume => {
-                let cx = out.context()?;
+                let cx = drivers_context()?;
                 return direct(&cx, &context::lock_goal(&cx)?, out);
             }
             Self::Status => return status::print(&out.context()?, out),
@@ -151,4 +151,8 @@ fn direct(cx: &Context, seat: &RunLock, out: Out) -> Result<Exit> {
         Some(GoalOutcome::IntegrationFailed) => Exit::Refused,
         _ => Exit::Attention,
     })
+}
+
+fn drivers_context() -> Result<Context> {
+    super::caller::open_context(super::caller::this_process()?, crate::home::StateDir::drivers_log)
 }

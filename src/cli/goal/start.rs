@@ -77,7 +77,7 @@ impl Args {
             branch: self.branch.map(Branch),
             ignores_disk: self.force,
         };
-        let cx = if self.dry_run { out.read_only_context()? } else { out.context()? };
+        let cx = if self.dry_run { out.read_only_context()? } else { super::drivers_context()? };
         // Before the seat is taken: with that held, a goal whose driver has died would look alive.
         let goal_plan = goal::plan_goal(&cx, request)?;
         warn(&goal_plan);

@@ -94,7 +94,7 @@ pub const GROUPS: &[Group] = &[
         commands: &[
             ("init", &["", "--yes"]),
             ("demo", &[""]),
-            ("doctor", &["--fix"]),
+            ("doctor", &["--fix", "--report api"]),
             ("skill", &["install"]),
             ("completions", &["bash"]),
             ("manual", &["--man ~/.local/share/man/man1"]),

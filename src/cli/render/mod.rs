@@ -4,6 +4,7 @@ pub mod progress;
 pub mod row;
 pub mod table;
 
+use crate::home::StateDir;
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
@@ -22,7 +23,7 @@ pub struct Out {
 
 impl Out {
     pub fn context(self) -> Result<Context> {
-        Context::open(super::caller::this_process()?)
+        super::caller::open_context(super::caller::this_process()?, StateDir::commands_log)
     }
 
     /// For a dry run, which writes nothing.

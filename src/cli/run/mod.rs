@@ -1,6 +1,6 @@
 mod outcome;
 
-use crate::ops::context::Caller;
+use crate::home::StateDir;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -12,7 +12,7 @@ use super::render::progress::RunDisplay;
 use super::render::{Out, note};
 use crate::config::plan;
 use crate::error::{Code, Error, Result};
-use crate::ops::context::{self, Context};
+use crate::ops::context::{self};
 use crate::ops::run::{self, Overrides};
 use crate::ops::tickets::{self, TicketQuery};
 use crate::ops::{landing, lookup, spawn};
@@ -73,15 +73,18 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let caller = super::caller::this_process()?;
+        let mut caller = super::caller::this_process()?;
         context::refuse_workers(&caller, "drive a run")?;
         let mut plan =
             self.plan.as_deref().map(|path| plan::read(path, &caller.env)).transpose()?;
         let mut progress = RunDisplay::new(&caller.env);
-        let cx = match (self.dry_run, progress.is_live) {
-            (true, _) => out.read_only_context()?,
-            (_, true) => Context::open(Caller { progress: progress.warning_sink(), ..caller })?,
-            _ => out.context()?,
+        if progress.is_live {
+            caller.progress = progress.warning_sink();
+        }
+        let cx = if self.dry_run {
+            out.read_only_context()?
+        } else {
+            super::caller::open_context(caller, StateDir::drivers_log)?
         };
         cx.freeze_project_settings()?;
         let seat = (!self.dry_run).then(|| context::lock_run(&cx)).transpose()?;

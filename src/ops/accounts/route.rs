@@ -50,6 +50,11 @@ pub fn choose_route(cx: &Context, router: &Router, checks: &[String]) -> Result<
         None => routing::choose(&candidates, &request)
             .map_err(|reset| router.nothing_left(reset, &considered))?,
     };
+    tracing::debug!(
+        "chose the profile {} from {} considered",
+        chosen.profile.name,
+        considered.len()
+    );
     let risk = match (is_named, chosen.risk(&request)) {
         (true, None) if router.config.workers.is_some() => chosen.objection(&request),
         (false, Some(Objection::MainAgents)) => None,

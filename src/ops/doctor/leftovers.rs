@@ -75,6 +75,7 @@ pub(super) fn find_leftovers(
     findings.extend(undone_spawns(&cx.ledger, &task_dirs, &tasks, fix)?);
     findings
         .extend(retention.and_then(|retention| expired_files(&cx.ledger, &tasks, retention, fix)));
+    findings.extend(retention.and_then(|retention| expired_logs(cx, retention, fix)));
     if findings.is_empty() {
         findings.push(Finding::ok("leftovers", "none"));
     }
@@ -169,6 +170,17 @@ fn expired_files(
     })
 }
 
+/// The logs of commands and drivers that nothing has written to within the retention.
+fn expired_logs(cx: &Context, retention: Duration, fix: bool) -> Option<Finding> {
+    let age = |path: &PathBuf| path.metadata().ok()?.modified().ok()?.elapsed().ok();
+    let mut logs = files::children(&cx.home.state.logs());
+    logs.retain(|path| age(path).is_some_and(|age| age >= retention));
+    let remove = || logs.iter().try_for_each(|path| files::remove_tree(path));
+    (!logs.is_empty()).then(|| {
+        mendable("leftovers", "the logs of commands are past their retention".into(), fix, remove)
+    })
+}
+
 fn stranded(task: &Task) -> Option<Finding> {
     let (spec, name) = (&task.spec, task.name().as_str());
     let root = spec.repo.root.display();
@@ -191,7 +203,8 @@ fn stranded(task: &Task) -> Option<Finding> {
             true => format!("in {root}: fleet goal resume"),
             false => format!("in {root}: fleet resume {name}"),
         };
-        (task.state() == State::Lost).then(|| Finding::warning(name, task.summary(), remedy))
+        (task.state() == State::Lost)
+            .then(|| Finding::warning(name, task.summary(), remedy).shared_as("it is lost"))
     }
 }
 

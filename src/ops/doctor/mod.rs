@@ -1,9 +1,11 @@
 //! Checks what fleet depends on, and finds what crashes and old tasks have left.
 
 mod leftovers;
+mod report;
 mod tools;
 
 use crate::ops::context::Caller;
+pub use report::write_report;
 use serde::Serialize;
 
 use self::leftovers::find_leftovers;
@@ -29,15 +31,37 @@ pub struct Finding {
     pub status: Health,
     pub detail: String,
     pub remedy: Option<String>,
+    /// What a bug report says in place of `detail`, if that quotes a worker or a command's output.
+    #[serde(skip)]
+    shareable_detail: Option<&'static str>,
 }
 
 impl Finding {
     fn ok(subject: &str, detail: impl Into<String>) -> Self {
-        Self { subject: subject.into(), status: Health::Ok, detail: detail.into(), remedy: None }
+        Self {
+            subject: subject.into(),
+            status: Health::Ok,
+            detail: detail.into(),
+            remedy: None,
+            shareable_detail: None,
+        }
     }
 
     fn warning(subject: &str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self { status: Health::Warning, remedy: Some(remedy.into()), ..Self::ok(subject, detail) }
+    }
+
+    fn shared_as(self, detail: &'static str) -> Self {
+        Self { shareable_detail: Some(detail), ..self }
+    }
+
+    fn shareable_line(&self) -> String {
+        format!(
+            "{} {}: {}",
+            self.status,
+            self.subject,
+            self.shareable_detail.unwrap_or(&self.detail)
+        )
     }
 
     fn problem(caller: &Caller, subject: &str, error: Error) -> Self {
@@ -77,11 +101,14 @@ pub fn examine(caller: Caller, fix: bool) -> Result<Vec<Finding>> {
     findings.push(verdict);
     for (channel, subject) in [(Channel::OnEvent, "on_event"), (Channel::Desktop, "notify")] {
         if let Ok(failure) = std::fs::read_to_string(home.state.notifier(channel).failure()) {
-            findings.push(Finding::warning(
-                subject,
-                format!("the last time, {failure}"),
-                format!("correct `{subject}` in config.toml, or install what it runs"),
-            ));
+            findings.push(
+                Finding::warning(
+                    subject,
+                    format!("the last time, {failure}"),
+                    format!("correct `{subject}` in config.toml, or install what it runs"),
+                )
+                .shared_as("its command failed the last time"),
+            );
         }
     }
     let ledger = home.state.ledger();

@@ -150,6 +150,7 @@ impl Attempt<'_> {
 
     /// Returns whether the merge is still under way. New work or new terms call it off.
     fn record(&self, stage: MergeStage) -> Result<bool> {
+        tracing::info!(task = %self.task.name(), "merging {} into {}: {}", self.head.short(), self.into, <&str>::from(&stage));
         let landing = Landing { head: self.head.clone(), into: self.into.clone(), stage };
         let is_unchanged = |now: &Task| {
             now.spec.terms() == self.task.spec.terms()

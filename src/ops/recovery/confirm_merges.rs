@@ -110,6 +110,7 @@ fn look_for_work(
     for ((index, merge), presence) in due.into_iter().zip(found) {
         let commit = merge.commit;
         seen.insert((tasks[index].id, commit.clone()), tip.clone());
+        tracing::debug!(task = %tasks[index].name(), "the work of {} is {presence:?} in {into}", commit.short());
         let event = match (presence, merge.is_undone) {
             (Presence::Intact, false) => continue,
             (Presence::Intact, true) => Event::MergeFound { commit, tip: merge.found_in },

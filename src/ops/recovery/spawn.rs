@@ -12,6 +12,7 @@ use crate::system::{files, processes};
 /// No worker has run, so nothing here is anyone's work. Safe to repeat.
 pub fn undo_spawn(cx: &Context, task: &Task, _held: &Lock) -> Result<()> {
     let (spec, repo) = (&task.spec, Repo::new(&task.spec.repo, cx.env()));
+    tracing::info!(task = %task.name(), "undoing its spawn");
     // A killed spawn's git may still be checking out.
     processes::end_owned_by(&cx.ledger.task_dir(task).0);
     files::remove_tree(&spec.worktree)?;

@@ -117,6 +117,7 @@ pub fn notice_vanished(cx: &Context, task: Task) -> Result<Task> {
     if lock::is_held(&dir.life_lock())? {
         return Ok(task);
     }
+    tracing::warn!(task = %task.name(), "the host of worker {} has died", worker.id);
     processes::end_owned_by(&dir.0);
     if let Some(pane) = &worker.pane {
         // It is left only under `remain-on-exit`, and retiring tries again.

@@ -81,6 +81,7 @@ impl Shell<'_> {
         let (millis, output) = (started.elapsed().as_millis() as u64, output.finish());
         let log = self.logs.join(format!("{}.log", files::children(&self.logs).len() + 1));
         files::write_durably(&log, &output)?;
+        tracing::info!(task = %self.label, "a command ended with {code:?} in {millis} ms; its output is in {}", log.display());
         let has_sign = || SIGNS_OF_NO_SETUP.iter().any(|sign| end_of(&output).contains(sign));
         Ok(CheckResult {
             command: check.command.clone(),

@@ -66,12 +66,14 @@ pub fn drive(
             for next in all.iter_mut().filter(|it| it.action.is_for_fleet() && !it.is_under_way) {
                 let (task, action, finished) =
                     (next.view.task.clone(), next.action.clone(), finished.clone());
+                tracing::info!(task = %task.name(), "it is {}, so next comes {}", task.state(), <&str>::from(&action));
                 attempts.begin(&next.view, &action);
                 under_way.insert(task.id, action.clone());
                 next.is_under_way = true;
                 let open = cx.opener();
                 threads.spawn(move || {
                     let result = open().and_then(|cx| carry_out(&cx, &task, &action));
+                    log_result(&task, &action, &result);
                     let _ = finished.send((task.id, result));
                     crate::system::wake_pipe::wake_all(&state.waiters());
                 });
@@ -117,4 +119,14 @@ fn carry_out(cx: &Context, task: &Task, action: &Action) -> Result<Option<String
         | Action::Nothing => return Ok(None),
     };
     Ok(view.refusal)
+}
+
+/// A refusal may quote the worker, so the log has only the fact of it.
+fn log_result(task: &Task, action: &Action, result: &Result<Option<String>>) {
+    let (task, action) = (task.name(), <&str>::from(action));
+    match result {
+        Ok(None) => tracing::info!(%task, "{action} is finished"),
+        Ok(Some(_)) => tracing::warn!(%task, "{action} was refused"),
+        Err(error) => tracing::warn!(%task, "{action} failed: {}", crate::log::describe(error)),
+    }
 }

@@ -18,6 +18,7 @@ pub fn worker_environment(cx: &Context, task: &Task, dir: &WorkerDir) -> Result<
     let mut env = task_environment(cx, task)?;
     if agent.profile.source != ProfileSource::Caller {
         env = profiles::sign_in(&agent.profile, &cx.users_config()?, &env)?;
+        crate::log::hide_secrets_of(&env);
     }
     // A dry run and a headless run have no worktree.
     if task.spec.worktree.exists() {

@@ -1,5 +1,6 @@
 //! Moves a task to another profile. The old worker has ended before the new one starts.
 
+use crate::log;
 use fleet_model::{Agent, Choices, Event, ProfileName, Task};
 
 use super::resume::{Resumed, ensure_worker, look_for_receipt, why_unreachable};
@@ -47,9 +48,12 @@ pub fn handover(
         }
         router
     };
-    let (task, successor) = begin_handover(cx, &task, router)?;
+    let (task, successor) = begin_handover(cx, &task, router).inspect_err(
+        |error| tracing::warn!(task = %task.name(), "cannot hand over: {}", log::describe(error)),
+    )?;
     match end_worker(cx, task, true, &lock)? {
         (task, Some(reason)) => {
+            tracing::warn!(task = %task.name(), "the hand-over is called off, since {reason}");
             Ok((refuse(cx, cx.ledger.record(task.id, Event::HandoverUndone)?, reason)?, None))
         }
         (task, None) => {
@@ -71,6 +75,7 @@ pub(super) fn begin_handover(
         let route = accounts::choose_route(cx, &router, &task.spec.check_commands())?;
         let profile = &route.agent.profile;
         if proven.contains(&profile.name) {
+            tracing::info!(task = %task.name(), "handing over from {} to {}", task.spec.agent.profile.name, profile.name);
             route.warning.iter().for_each(|warning| cx.caller.warn(format!("{warning}")));
             return Ok((
                 cx.ledger.record(task.id, Event::HandingOver(profile.name.clone()))?,
@@ -83,6 +88,7 @@ pub(super) fn begin_handover(
             Ok(_) => proven.push(profile.name.clone()),
             Err(error) if router.asked.profile.is_some() => return Err(error),
             Err(error) => {
+                tracing::warn!(task = %task.name(), "passing over a profile: {}", log::describe(&error));
                 let failed = router.candidates.iter_mut().filter(|it| it.profile == *profile);
                 failed.for_each(|it| it.fault = Some(error.message.clone()));
             }
@@ -98,7 +104,7 @@ pub(super) fn finish_handover(
     may_carry: bool,
     lock: &Lock,
 ) -> Result<(Task, Option<Resumed>)> {
-    let id = task.id;
+    let (id, name) = (task.id, task.name().clone());
     let start = || {
         let task = look_for_receipt(&cx.ledger, task)?;
         let old = task
@@ -114,5 +120,7 @@ pub(super) fn finish_handover(
             cx.ledger.record(id, Event::Reassigned { agent: Box::new(successor), conversation })?;
         ensure_worker(cx, task, false, lock)
     };
-    start().or_else(|error| cx.ledger.record(id, Event::HandoverUndone).and(Err(error)))
+    start().or_else(|error| {
+tracing::warn!(task = %name, "the hand-over failed after the old worker had ended: {}", log::describe(&error));
+cx.ledger.record(id, Event::HandoverUndone).and(Err(error)) })
 }

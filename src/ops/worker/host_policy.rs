@@ -1,5 +1,6 @@
 //! What a host does with no command running: around set-up, at a usage limit, and for an aide that is done.
 
+use crate::log;
 use crate::ops::context::Caller;
 use crate::ops::recovery::{recover_helper, remove_helper};
 use crate::ops::worktree::{after_setup, before_setup};
@@ -82,6 +83,9 @@ impl host::HostPolicy for FleetPolicy {
             return Ok(Advice::EndWorker);
         }
         let (successor, may_carry) = if agent_has_quit || task.needs_fresh_start() {
+            tracing::warn!(
+                "the agent refused the conversation that was carried over, so it starts afresh"
+            );
             cx.ledger.record(task.id, Event::HandingOver(task.spec.agent.profile.name.clone()))?;
             (task.spec.agent.clone(), false)
         } else {
@@ -119,15 +123,23 @@ fn outlast_limit(cx: &Context, task: &Task) -> Result<std::result::Result<Agent,
     let Some(mut until) =
         cx.ledger.account(&agent.profile.account)?.limited_until(agent.model.as_deref(), now)
     else {
+        tracing::info!("the usage limit has reset, so the worker is told to go on");
         return queue_restart_note(&cx.ledger, task, false).map(|_| Err(WHILE_LOCKED));
     };
+    tracing::info!("the profile {} is at its usage limit until {until:.0}", agent.profile.name);
     if task.spec.on_limit == OnLimit::Handover {
         // Whatever keeps it from another profile, its own will reset.
         let router =
             cx.users_config().and_then(|config| Router::for_handover(config, task, cx.env()));
         match router.and_then(|router| begin_handover(cx, task, router)) {
             Ok((_, successor)) => return Ok(Ok(successor)),
-            Err(error) => until = until.min(error.resets_at.unwrap_or(until)),
+            Err(error) => {
+                tracing::warn!(
+                    "cannot hand over, so the task waits for a reset: {}",
+                    log::describe(&error)
+                );
+                until = until.min(error.resets_at.unwrap_or(until));
+            }
         }
     }
     Ok(Err(until.duration_since(now).unsigned_abs()))

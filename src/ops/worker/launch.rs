@@ -67,8 +67,12 @@ pub fn start_host(
             return Ok(task);
         };
         if pane_is_gone || started.elapsed() > HOST_TIMEOUT {
-            let why = std::fs::read_to_string(dir.last_error())
-                .unwrap_or_else(|_| "it left no word".into());
+            let why = std::fs::read_to_string(dir.last_error()).unwrap_or_else(|_| {
+                format!(
+                    "the host exited without writing an error; see `fleet doctor --report {}`",
+                    task.name()
+                )
+            });
             return Err(Error::new(
                 Code::LaunchFailed,
                 format!("fleet did not start in the new pane: {}", why.trim()),

@@ -60,8 +60,11 @@ pub fn ensure_worker(
     match open_pane(cx, &task, lock).and_then(|sender| start_host(cx, &task, sender, conversation))
     {
         Ok(task) => Ok((task, Some(resumed))),
-        Err(error) => recovery::call_off_launch(cx, &task, WorkerExit::Failed(error.to_string()))
-            .and(Err(error)),
+        Err(error) => {
+            tracing::warn!(task = %task.name(), "cannot start a worker: {}", crate::log::describe(&error));
+            recovery::call_off_launch(cx, &task, WorkerExit::Failed(error.to_string()))
+                .and(Err(error))
+        }
     }
 }
 

@@ -17,6 +17,7 @@ impl Disposable {
             patterns.iter().try_for_each(|pattern| builder.add_line(None, pattern).map(drop));
         added.and_then(|()| builder.build()).map(Self).map_err(|error| {
             Error::new(Code::BadConfig, format!("a `disposable` pattern is wrong: {error}"))
+                .caused_by(error)
                 .hint("write it as a line of .gitignore")
         })
     }

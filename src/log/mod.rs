@@ -1,0 +1,142 @@
+//! The debug log. Code writes to it with `tracing`'s macros, and this module decides where the lines go.
+//!
+//! - `warn!` is for something that went wrong, and `info!` for a decision. Both are kept in a file.
+//! - `debug!` is for detail, such as each subprocess. It appears only under `FLEET_LOG=debug`.
+//!
+//! People attach these files to bug reports. So never log a message's text, a reply, a summary, a
+//! screen or an agent's command line. [`Secrets`] is only a second line of defence.
+
+mod file;
+mod secrets;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+
+use fleet_model::text::{one_line, printable};
+use fleet_process::Environment;
+use tracing::level_filters::LevelFilter;
+use tracing::{Level, Metadata};
+use tracing_subscriber::filter::dynamic_filter_fn;
+use tracing_subscriber::fmt::MakeWriter;
+use tracing_subscriber::prelude::*;
+
+use crate::error::Error;
+pub use file::last_lines;
+pub use secrets::Secrets;
+
+const VARIABLE: &str = "FLEET_LOG";
+const LONGEST_LINE: usize = 2000;
+
+/// Where this process's log goes. A process has one log, whichever callers it serves.
+static OUTPUTS: RwLock<Outputs> =
+    RwLock::new(Outputs { stderr_level: LevelFilter::OFF, file: None, secrets: Secrets::NONE });
+
+struct Outputs {
+    stderr_level: LevelFilter,
+    file: Option<(PathBuf, LevelFilter)>,
+    secrets: Secrets,
+}
+
+/// Starts the log. Nothing is written until one of the functions below says where to.
+pub fn start() {
+    let is_wanted = dynamic_filter_fn(|line, _| outputs().wants(line.level()));
+    let format = tracing_subscriber::fmt::layer().with_target(false).with_writer(Lines);
+    tracing_subscriber::registry().with(format.with_filter(is_wanted)).init();
+}
+
+/// Writes to standard error at the level that `FLEET_LOG` names. The error says what is wrong with its value.
+pub fn show_on_stderr(env: &Environment) -> Result<(), String> {
+    let level = level_in(env)?;
+    let mut outputs = OUTPUTS.write().unwrap_or_else(PoisonError::into_inner);
+    outputs.stderr_level = level;
+    outputs.secrets.add(env);
+    Ok(())
+}
+
+/// Appends decisions and failures to the file at `path`, and detail too if `FLEET_LOG` asks for it.
+pub fn keep_in(path: PathBuf, env: &Environment) {
+    let level = level_in(env).unwrap_or(LevelFilter::OFF).max(LevelFilter::INFO);
+    let mut outputs = OUTPUTS.write().unwrap_or_else(PoisonError::into_inner);
+    outputs.file = Some((path, level));
+    outputs.secrets.add(env);
+}
+
+/// Keeps the secrets of another environment out of the log too, such as that of a profile.
+pub fn hide_secrets_of(env: &Environment) {
+    OUTPUTS.write().unwrap_or_else(PoisonError::into_inner).secrets.add(env);
+}
+
+/// An error as the log shows it: its code, its first line and its sources. Later lines may hold a screen.
+pub fn describe(error: &Error) -> String {
+    let mut text =
+        format!("{:?}: {}", error.code, error.message.lines().next().unwrap_or_default());
+    let mut source = std::error::Error::source(error);
+    while let Some(cause) = source {
+        text += &format!("; caused by {cause:?}");
+        source = cause.source();
+    }
+    text
+}
+
+fn level_in(env: &Environment) -> Result<LevelFilter, String> {
+    let Some(name) = env.text(VARIABLE).filter(|name| !name.is_empty()) else {
+        return Ok(LevelFilter::OFF);
+    };
+    name.parse()
+        .map_err(|_| format!("{VARIABLE} is {name:?}, which is not off, warn, info or debug"))
+}
+
+fn outputs() -> RwLockReadGuard<'static, Outputs> {
+    OUTPUTS.read().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Outputs {
+    fn wants(&self, level: &Level) -> bool {
+        *level <= self.stderr_level || self.file_for(level).is_some()
+    }
+
+    fn file_for(&self, level: &Level) -> Option<&PathBuf> {
+        let (path, kept) = self.file.as_ref()?;
+        (level <= kept).then_some(path)
+    }
+}
+
+/// Gives `tracing` a [`Line`] for each event.
+struct Lines;
+
+/// Takes one formatted event, in one call of `write`.
+struct Line(Level);
+
+impl MakeWriter<'_> for Lines {
+    type Writer = Line;
+
+    fn make_writer(&self) -> Line {
+        Line(Level::INFO)
+    }
+
+    fn make_writer_for(&self, event: &Metadata) -> Line {
+        Line(*event.level())
+    }
+}
+
+impl Write for Line {
+    /// A log that cannot be written, as on a full disk, must not stop the work, so this never fails.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let outputs = outputs();
+        let text = outputs.secrets.redact(&String::from_utf8_lossy(bytes));
+        let line =
+            format!("{} [{}]\n", printable(&one_line(&text, LONGEST_LINE)), std::process::id());
+        if self.0 <= outputs.stderr_level {
+            let _ = io::stderr().write_all(line.as_bytes());
+        }
+        if let Some(path) = outputs.file_for(&self.0) {
+            let _ = file::append(path, &line);
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,190 @@
+//! Writes the file that goes with a bug report.
+//!
+//! The report is made from chosen facts, never from whole records, because a task's record holds its
+//! brief and its worker's words.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use fleet_model::{Task, WorkerExit, WorkerStatus};
+use fleet_process::Environment;
+use jiff::Timestamp;
+
+use super::Finding;
+use crate::agents;
+use crate::config::Setting;
+use crate::error::{IoContext, Result};
+use crate::log::{self, Secrets};
+use crate::ops::context::{Caller, Context};
+use crate::ops::{accounts, lookup};
+
+/// How many events, and how many lines of each log, are shown for a task that was named.
+const LINES_IF_NAMED: usize = 300;
+const LINES_OTHERWISE: usize = 40;
+
+/// Writes a report into the caller's folder, and returns its path. It covers the named task, or else
+/// each of the repository's tasks that is not retired.
+pub fn write_report(caller: &Caller, findings: &[Finding], name: Option<&str>) -> Result<PathBuf> {
+    let mut report = Report { text: String::new(), secrets: Secrets::NONE };
+    report.secrets.add(&caller.env);
+    let system = format!("{} {}", std::env::consts::OS, std::env::consts::ARCH);
+    let version = env!("CARGO_PKG_VERSION");
+    report.section("fleet", [format!("version {version} on {system}, at {:.0}", Timestamp::now())]);
+    report.section("Doctor", findings.iter().map(Finding::shareable_line));
+    match Context::for_dry_run(caller.clone()) {
+        Ok(cx) => report.add_state(&cx, name)?,
+        // The findings say what is wrong, and a report is needed most when something is.
+        Err(error) => report.section("Tasks", [log::describe(&error)]),
+    }
+    let state = caller.home()?.state;
+    for path in [state.drivers_log(), state.commands_log()] {
+        report.add_shared_log(&path, name);
+    }
+    report.save(caller, name)
+}
+
+struct Report {
+    text: String,
+    secrets: Secrets,
+}
+
+impl Report {
+    fn section(&mut self, title: &str, lines: impl IntoIterator<Item = String>) {
+        let lines: Vec<_> = lines.into_iter().collect();
+        let body = if lines.is_empty() { "nothing".into() } else { lines.join("\n") };
+        self.text += &format!("## {title}\n{body}\n\n");
+    }
+
+    fn add_state(&mut self, cx: &Context, name: Option<&str>) -> Result<()> {
+        self.add_profiles(cx);
+        let (tasks, count) = match name {
+            Some(name) => (vec![lookup::find_task(cx, name)?], LINES_IF_NAMED),
+            None if cx.scope().is_ok() => (lookup::find_tasks(cx, &[], false)?, LINES_OTHERWISE),
+            None => (Vec::new(), 0),
+        };
+        for task in &tasks {
+            let name = task.name();
+            self.section(&format!("Task {name}"), describe_task(task));
+            let events = cx.ledger.last_entries(task.id, count)?.into_iter();
+            let events = events.map(|it| format!("{} {} [{}]", it.at, it.event, it.state));
+            self.section(&format!("Events of {name}, with the state that each left"), events);
+            let host_log = log::last_lines(&cx.ledger.task_dir(task).host_log(), count, |_| true);
+            self.section(&format!("Log of the hosts of {name}"), host_log);
+        }
+        Ok(())
+    }
+
+    fn add_profiles(&mut self, cx: &Context) {
+        // A configuration that cannot be read is among the findings.
+        let Ok(config) = cx.users_config() else { return };
+        for profile in config.profiles.values() {
+            let written_out = profile.env.iter().filter_map(|(name, setting)| match setting {
+                Setting::Text(value) => Some((name, value)),
+                _ => None,
+            });
+            self.secrets.add(&Environment::from_iter(written_out));
+        }
+        let lines = match accounts::list_profiles(cx) {
+            Ok((statuses, _)) => statuses.iter().map(describe_profile).collect(),
+            Err(error) => vec![log::describe(&error)],
+        };
+        self.section("Profiles", lines);
+    }
+
+    /// All repositories share this log, so a task's own lines may lie far back in it.
+    fn add_shared_log(&mut self, path: &Path, name: Option<&str>) {
+        let file = path.file_name().unwrap_or_default().display();
+        if let Some(name) = name {
+            let field = format!("task={name}");
+            let is_about_task = |line: &str| line.split([' ', '{', '}']).any(|word| word == field);
+            let lines = log::last_lines(path, LINES_IF_NAMED, is_about_task);
+            self.section(&format!("Lines about {name} in {file}"), lines);
+        }
+        self.section(&format!("End of {file}"), log::last_lines(path, LINES_OTHERWISE, |_| true));
+    }
+
+    fn save(self, caller: &Caller, name: Option<&str>) -> Result<PathBuf> {
+        let mut text = self.secrets.redact(&self.text);
+        if let Some(home) = caller.env.home_dir().filter(|home| home.parent().is_some()) {
+            text = text.replace(&format!("{}/", home.display()), "~/");
+        }
+        let subject = name.map(|name| format!("{name}-")).unwrap_or_default();
+        let time = Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f");
+        let path = caller.folder.join(format!("fleet-report-{subject}{time}.txt"));
+        let file = File::options().write(true).create_new(true).mode(0o600).open(&path);
+        file.and_then(|mut file| {
+            file.write_all(text.trim_end().as_bytes()).and(file.write_all(b"\n"))
+        })
+        .at("write", &path)?;
+        Ok(path)
+    }
+}
+
+fn describe_profile(
+    accounts::ProfileStatus { candidate, skipped }: &accounts::ProfileStatus,
+) -> String {
+    let profile = &candidate.profile;
+    let status = skipped.as_ref().map_or("usable".into(), |why| format!("skipped, since {why}"));
+    format!("{} ({}, from {}): {status}", profile.name, profile.agent, profile.source)
+}
+
+fn describe_task(task: &Task) -> Vec<String> {
+    let (spec, agent) = (&task.spec, &task.spec.agent);
+    let mode = agents::permission_mode(agent).unwrap_or("none".into());
+    let mut lines = vec![
+        format!("state: {}, since {:.0}", task.state(), task.since),
+        format!(
+            "agent: {} on the profile {}, permission mode {mode}",
+            agent.name(),
+            agent.profile.name
+        ),
+        format!("runner: {}", spec.runner),
+        format!("on a usage limit: {:?}", spec.on_limit),
+        format!("checks: {}, set-up commands: {}", spec.checks().len(), spec.setup.len()),
+        format!("worker: {}", describe_worker(task)),
+    ];
+    lines.extend(task.accounts.handover.iter().map(|to| format!("handing over to: {to}")));
+    lines.extend(task.resets_at().map(|at| format!("its limit resets at: {at:.0}")));
+    if let Some(next) = task.messages.queue.first() {
+        let (count, file) = (task.messages.queue.len(), next.file_name());
+        lines.push(format!(
+            "undelivered messages: {count}; {file} waits because {}",
+            why_undelivered(task)
+        ));
+    }
+    lines
+}
+
+fn describe_worker(task: &Task) -> String {
+    let Some(worker) = &task.session.worker else { return "none yet".into() };
+    let status = match &worker.life {
+        WorkerStatus::Launching => "is being launched",
+        WorkerStatus::Alive => "is alive",
+        WorkerStatus::Ended(WorkerExit::Settled) => "was ended by fleet",
+        WorkerStatus::Ended(WorkerExit::Quit { how, .. }) => how,
+        WorkerStatus::Ended(WorkerExit::Failed(_)) => "could not start; the logs below say why",
+        WorkerStatus::Ended(WorkerExit::Vanished) => "lost its pane or its host",
+    };
+    format!("number {} {status}", worker.id)
+}
+
+fn why_undelivered(task: &Task) -> String {
+    let Some(worker) = task.live_worker() else { return "the task has no live worker".into() };
+    if let Some(dialog) = task.dialog() {
+        return format!(
+            "the agent shows a dialog of the kind {:?}, which a person has to answer",
+            dialog.kind
+        );
+    }
+    if task.open_turn().is_some() {
+        "the agent is in the middle of a turn".into()
+    } else if task.awaits_quota() {
+        "the account is at its usage limit".into()
+    } else if worker.held.is_some() {
+        "its host is holding it back; the host's log below says why".into()
+    } else {
+        "the agent is starting, or its host is about to type the message".into()
+    }
+}
