@@ -24,6 +24,9 @@ mod workflow;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 
+#[cfg(test)]
+mod tests;
+
 pub use accounts::*;
 pub use base::*;
 pub use landing::*;

@@ -230,6 +230,8 @@ impl GoalOutcome {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", prefix = "goal_")]
+#[cfg_attr(test, derive(strum::EnumDiscriminants))]
+#[cfg_attr(test, strum_discriminants(name(GoalEventKind), derive(strum::VariantArray)))]
 pub enum GoalEvent {
     Begun(GoalTerms),
     Said(GoalMessage),

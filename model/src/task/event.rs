@@ -14,6 +14,8 @@ use crate::worker::{Conversation, HeadlessResult, WorkerEvent};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
+#[cfg_attr(test, derive(strum::EnumDiscriminants))]
+#[cfg_attr(test, strum_discriminants(name(EventKind), derive(strum::VariantArray)))]
 pub enum Event {
     /// The spec is a forecast, with no branch or worktree.
     Planned {

@@ -1,5 +1,6 @@
 //! A task: its events, the record that they fold into, and the state that follows from that record.
 
+mod account_usage;
 mod dependencies;
 mod event;
 mod fold;

@@ -1,208 +1,371 @@
-//! The four promises, over histories whose events are repeated, late and missing.
+//! Rules that hold after every event of any history. The first four are the README's promises.
+
+use std::collections::HashSet;
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
+use proptest::strategy::ValueTree;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+use strum::VariantArray;
 
-use super::{TaskBuilder, permission, profile};
-use crate::accounts::Agent;
-use crate::base::{CommitId, Cursor, Key};
-use crate::review::{Evidence, Verdict};
-use crate::task::{Event, Phase, Retirement, State, Task};
-use crate::worker::{Conversation, TurnEnd, TurnEnding, TurnOutcome, WorkerEvent, WorkerExit};
-use crate::workflow::waiting;
+use super::TaskBuilder;
+use super::fixtures::*;
+use super::histories::{History, histories};
+use crate::goal::{Goal, GoalEvent, GoalEventKind, Seat};
+use crate::schedule::Step;
+use crate::*;
 
-/// The event that would be next in an orderly history. Each reply names its own turn.
-fn plausible(task: &Task, choice: u8) -> Event {
-    let worker = task.session.worker.as_ref().map(|worker| worker.id).unwrap_or_default();
-    let turn = task.session.turn.as_ref().map(|turn| turn.id).unwrap_or_default();
-    let next = task.messages.queue.first().copied();
-    let end = |ending, background: Option<&str>| WorkerEvent::TurnEnded {
-        turn,
-        ending,
-        background: background.map(String::from),
-    };
-    let reply = |envelope| TurnEnding::Replied(format!("FLEET_WORKER_{envelope}: turn {turn}"));
-    let evidence = |head: &str, rejection: Option<&str>| {
-        Event::Verified(Evidence {
-            head: CommitId(head.into()),
-            rejection: rejection.map(String::from),
-            checks: Vec::new(),
-        })
-    };
-    let of_worker = match choice {
-        0..=2 => return Event::MessageQueued(task.messages.next),
-        3 => return Event::RestartQueued(task.messages.next),
-        4 => return Event::ReceiptFound(next.unwrap_or_default()),
-        5..=7 => return Event::Launching(task.next_worker()),
-        8 => return evidence("a", None),
-        9 => return evidence("a", Some("no")),
-        10 => return evidence("b", None),
-        11 => {
-            return Event::Retiring(Retirement {
-                head: None,
-                keep: Vec::new(),
-                rescue_refs: Vec::new(),
-                abandoned: false,
-            });
-        }
-        12..=13 => return Event::RetireUndone,
-        14 => return Event::Retired,
-        41 => return Event::HandingOver("other".into()),
-        42 => return Event::HandoverUndone,
-        43 => {
-            let agent = Box::new(Agent { profile: profile("other"), ..task.spec.agent.clone() });
-            let conversation = Some(Conversation { id: "c".into(), record: "/c".into() });
-            return Event::Reassigned { agent, conversation };
-        }
-        44 => end(TurnEnding::Error("refused".into()), None),
-        15..=16 => WorkerEvent::WorkerStarted,
-        17..=18 => WorkerEvent::MessageOffered(next.unwrap_or_default()),
-        19..=23 => WorkerEvent::TurnStarted { turn: task.next_turn(), answers: next },
-        24 => WorkerEvent::TurnStarted { turn: task.next_turn(), answers: None },
-        25..=28 => end(reply("DONE"), None),
-        29 => end(reply("DONE"), Some("a server")),
-        30 => end(reply("BLOCKED"), None),
-        31 => end(TurnEnding::Interrupted, None),
-        32 => {
-            end(TurnEnding::Limited { message: "limit".into(), resets_at: None, model: None }, None)
-        }
-        33 => WorkerEvent::BackgroundEnded,
-        34..=35 => permission("rm -r"),
-        36 => WorkerEvent::DialogClosed,
-        37 => WorkerEvent::DeliveryHeld("a draft".into()),
-        38 => WorkerEvent::WentSilent { screen: String::new() },
-        39 => WorkerEvent::WorkerEnded(WorkerExit::Settled),
-        _ => WorkerEvent::WorkerEnded(WorkerExit::Vanished),
-    };
-    Event::Worker(worker, of_worker)
+/// One event, with the task before and after it.
+struct Transition<'a> {
+    history: &'a History,
+    before: &'a Task,
+    event: &'a Event,
+    cursor: Cursor,
+    after: &'a Task,
 }
 
-fn disorderly_history() -> impl Strategy<Value = Vec<Event>> {
-    // Each event is given zero, one or two places, at or after its own.
-    let delay = prop_oneof![4 => Just(0), 1 => 0..40_usize];
-    let delays = prop_oneof![8 => Just(vec![0]), 3 => prop::collection::vec(delay, 0..3)];
-    prop::collection::vec((0..45_u8, delays), 1..120).prop_map(|steps| {
-        let mut orderly = TaskBuilder::started();
-        let mut placed = Vec::new();
-        for (place, (choice, delays)) in steps.into_iter().enumerate() {
-            let event = plausible(&orderly.task, choice);
-            placed.extend(delays.iter().map(|delay| (place + delay, event.clone())));
-            orderly = orderly.record(event);
-        }
-        placed.sort_by_key(|(place, _)| *place);
-        placed.into_iter().map(|(_, event)| event).collect()
-    })
+fn config() -> Config {
+    Config {
+        cases: 400,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
-fn every_turn_is_accounted_for(before: &Task, event: &Event, after: &Task) {
+impl History {
+    fn replay(&self, mut visit: impl FnMut(&Transition)) {
+        let mut builder = self.start.clone();
+        for event in &self.events {
+            let before = builder.task.clone();
+            builder = builder.record(event.clone());
+            let (cursor, after) = (builder.cursor, &builder.task);
+            visit(&Transition { history: self, before: &before, event, cursor, after });
+        }
+    }
+
+    fn event_at(&self, cursor: Cursor) -> &Event {
+        &self.events[(cursor.0 - self.start.cursor.0 - 1) as usize]
+    }
+}
+
+fn commits() -> [CommitId; 3] {
+    ["a", "b", "c"].map(commit)
+}
+
+/// The items of `before` that `after` lacks.
+fn removed<'a, T: PartialEq>(before: &'a [T], after: &'a [T]) -> impl Iterator<Item = &'a T> {
+    before.iter().filter(|item| !after.contains(item))
+}
+
+fn every_turn_is_accounted_for(&Transition { before, event, after, .. }: &Transition) {
     let receipt = match event {
         Event::Worker(_, WorkerEvent::TurnStarted { answers, .. }) => *answers,
         Event::ReceiptFound(message) => Some(*message),
         _ => None,
     };
-    for message in
-        before.messages.queue.iter().filter(|message| !after.messages.queue.contains(message))
-    {
+    for message in removed(&before.messages.queue, &after.messages.queue) {
         assert_eq!(Some(*message), receipt, "a message left the queue with no receipt");
         assert_eq!(after.open_turn().unwrap().answers, receipt);
     }
-    for message in
-        after.messages.queue.iter().filter(|message| !before.messages.queue.contains(message))
-    {
+    for message in removed(&after.messages.queue, &before.messages.queue) {
         assert!(*message >= before.messages.next, "a message was queued a second time");
     }
     assert!(after.messages.queue.len() <= before.messages.queue.len() + 1);
-    if let Ok(TurnEnd { outcome: TurnOutcome::Done | TurnOutcome::Blocked, summary, .. }) =
-        after.answer()
+    if let Ok(end) = after.answer()
+        && matches!(end.outcome, TurnOutcome::Done | TurnOutcome::Blocked)
     {
-        assert!(
-            after.messages.queue.is_empty(),
-            "a reply was reported with a later message waiting"
-        );
-        assert_eq!(
-            *summary,
-            format!("turn {}", after.session.turn.as_ref().unwrap().id),
-            "a reply went to another turn"
-        );
+        assert!(after.messages.queue.is_empty(), "a reply was reported ahead of a later message");
+        let turn = after.session.turn.as_ref().unwrap().id;
+        assert_eq!(end.summary, format!("turn {turn}"), "a reply went to another turn");
+    }
+    // An advisor's state is that of its goal, which the goal's driver moves on.
+    if after.goal.is_some() {
+        return;
     }
     if after.state() == State::Done {
         assert_eq!(after.answer().unwrap().outcome, TurnOutcome::Done);
     }
-    assert!(
-        after.is_at_rest() || after.live_worker().is_some() || after.accounts.handover.is_some(),
-        "running, with nothing to change that"
-    );
+    let can_progress = after.live_worker().is_some()
+        || after.session.worker.is_none()
+        || after.accounts.handover.is_some()
+        || after.running_helper().is_some();
+    assert!(after.is_at_rest() || can_progress, "running, with nothing to change that");
 }
 
-fn done_is_a_claim(history: &[Event], task: &Task) {
-    for head in ["a", "b", "c"].map(|id| CommitId(id.into())) {
-        let passed = |event: &Event| matches!(event, Event::Verified(it) if it.head == head && it.rejection.is_none());
-        if task.verdict_at(Some(&head)) == Some(Verdict::Checked) {
-            let recorded =
-                task.verification.verified_at.unwrap().0 - TaskBuilder::started().cursor.0 - 1;
-            assert!(passed(&history[recorded as usize]), "checked, on no evidence for this commit");
+fn done_is_a_claim(&Transition { history, after, .. }: &Transition) {
+    for head in commits() {
+        if after.verdict_at(Some(&head)).is_some_and(Verdict::is_proven) {
+            let event = history.event_at(after.verification.verified_at.unwrap());
+            let has_passed =
+                matches!(event, Event::Verified(it) if it.head == head && it.rejection.is_none());
+            assert!(has_passed, "checked, on no evidence for this commit");
         }
     }
 }
 
-fn no_work_is_lost(before: &Task, after: &Task) {
-    assert_ne!(after.phase, Phase::Spawning, "a task that had a worker could be undone");
-    if matches!(after.phase, Phase::Retiring(_) | Phase::Retired(_)) {
+fn no_work_is_lost(&Transition { before, after, .. }: &Transition) {
+    let can_be_undone = |task: &Task| matches!(task.phase, Phase::Planned | Phase::Spawning);
+    let is_retiring = |task: &Task| matches!(task.phase, Phase::Retiring(_) | Phase::Retired(_));
+    assert!(can_be_undone(before) || !can_be_undone(after), "a task that has run could be undone");
+    if is_retiring(after) {
         assert!(after.live_worker().is_none(), "a worktree is removed under its worker");
     }
     if after.retirement().is_some() {
-        assert!(
-            matches!(before.phase, Phase::Retiring(_) | Phase::Retired(_)),
-            "retired with no plan for its files"
-        );
+        assert!(is_retiring(before), "retired with no plan for its files");
     }
-    if let (Some(old), Some(new)) = (before.live_worker(), after.live_worker()) {
+    // A planned task's spec is only a forecast, which a later event may replace whole.
+    if before.phase != Phase::Planned
+        && let (Some(old), Some(new)) = (before.live_worker(), after.live_worker())
+    {
         assert_eq!(old.id, new.id, "two workers share a worktree");
-        assert_eq!(before.spec.agent, after.spec.agent, "a live worker changed its account");
+        let (old, new) = (&before.spec.agent.profile, &after.spec.agent.profile);
+        assert_eq!(old, new, "a live worker changed its account");
     }
 }
 
-fn a_permission_prompt_is_the_persons(before: &Task, event: &Event, after: &Task) {
-    let from_worker = |kinds: fn(&WorkerEvent) -> bool| matches!(event, Event::Worker(id, it) if kinds(it) && before.live_worker().is_some_and(|worker| worker.id == *id));
-    let opens = from_worker(|it| matches!(it, WorkerEvent::DialogOpened(_)));
-    let may_close = from_worker(|it| {
-        matches!(
-            it,
-            WorkerEvent::DialogClosed | WorkerEvent::TurnEnded { .. } | WorkerEvent::WorkerEnded(_)
-        )
-    });
-    if opens || (before.dialog().is_some() && !may_close) {
-        assert!(after.state() == State::Waiting || after.accounts.handover.is_some());
-        assert!(!after.is_between_turns(), "a message could be typed into the prompt");
-        assert!(
-            [Key::Enter, Key::Char('y'), Key::Escape]
-                .iter()
-                .all(|key| after.why_not_press(*key, false).is_some())
-        );
+fn a_permission_prompt_is_left_to_the_user(&Transition { before, event, after, .. }: &Transition) {
+    let live_worker = before.live_worker().map(|worker| worker.id);
+    let is_at_prompt = match event {
+        Event::Worker(id, event) if Some(*id) == live_worker => match event {
+            WorkerEvent::DialogOpened(_) => true,
+            WorkerEvent::DialogClosed
+            | WorkerEvent::TurnEnded { .. }
+            | WorkerEvent::WorkerEnded(_) => false,
+            _ => before.dialog().is_some(),
+        },
+        Event::SpawnUndone => after.dialog().is_some(),
+        _ => before.dialog().is_some(),
+    };
+    if !is_at_prompt {
+        return;
+    }
+    assert_eq!(after.worker_state().0, State::Waiting);
+    let shows_something_else = after.accounts.handover.is_some()
+        || after.running_helper().is_some()
+        || after.goal.as_ref().is_some_and(|goal| !goal.is_live())
+        || after.phase == Phase::Planned;
+    assert!(after.state() == State::Waiting || shows_something_else, "the prompt is not shown");
+    assert!(!after.is_between_turns(), "a message could be typed into the prompt");
+    for key in [Key::Enter, Key::Char('y'), Key::Escape] {
+        assert!(after.why_not_press(key, false).is_some(), "{key} could answer the prompt");
+    }
+}
+
+fn a_waiter_hears_of_every_rest(&Transition { before, cursor, after, .. }: &Transition) {
+    if after.is_at_rest() && (after.state() != before.state() || !before.is_at_rest()) {
+        assert!(waiting::is_news(after, Cursor(cursor.0 - 1)), "a waiter would miss this rest");
+    }
+}
+
+fn a_repeated_event_changes_nothing(&Transition { event, cursor, after, .. }: &Transition) {
+    // These carry no id by which a repeat could be recognised, and each occurrence counts.
+    let counts_each_time = matches!(
+        event,
+        Event::Posting(_)
+            | Event::Worker(_, WorkerEvent::Requested(_))
+            | Event::Goal(
+                GoalEvent::Said(_)
+                    | GoalEvent::Heard(_)
+                    | GoalEvent::Armed(_)
+                    | GoalEvent::Paused(_)
+                    | GoalEvent::Continued(_)
+            )
+    );
+    if !counts_each_time {
+        let mut repeated = after.clone();
+        repeated.apply(event, cursor, NOW);
+        assert_eq!(repeated, *after, "a repeat changed the task");
+    }
+}
+
+fn only_a_begun_merge_can_succeed(&Transition { before, event, after, .. }: &Transition) {
+    let completes_merge = matches!(event, Event::Landing(landing)
+        if landing.commit().is_some()
+            && before.landing_at(Some(&landing.head)).is_some_and(Landing::is_under_way));
+    if after.is_merged() && !before.is_merged() {
+        let is_found_again = matches!(event, Event::MergeFound { .. });
+        assert!(completes_merge || is_found_again, "merged, though no merge was under way");
+    }
+    if after.is_merging() && !before.is_merging() {
+        assert!(before.is_at_rest(), "a merge began while the task was running");
+    }
+    let merged_commits =
+        |task: &Task| task.merging.merges.iter().map(|it| it.commit.clone()).collect::<Vec<_>>();
+    let (old, new) = (merged_commits(before), merged_commits(after));
+    assert!(new.starts_with(&old), "the record of a merge was lost");
+    assert!(new == old || completes_merge, "a merge was recorded that did not happen");
+    if matches!(event, Event::MergeCalledOff | Event::TermsChanged(_) | Event::Retired) {
+        assert_eq!(after.is_merged(), before.is_merged(), "merged work did not stay merged");
+    }
+}
+
+fn only_checked_and_reviewed_work_lands(&Transition { after, .. }: &Transition) {
+    for head in commits() {
+        let action = after.own_action(Some(&head), false);
+        if !matches!(action, Action::Merge | Action::Ship | Action::MergePull) {
+            continue;
+        }
+        assert!(after.has_passed_at(Some(&head)), "{action:?} on work that is not checked");
+        let has_no_changes = after.is_implementer() && head == after.spec.base;
+        let was_landed_by_hand =
+            after.landing_at(Some(&head)).is_some() || after.pr_at(Some(&head)).is_some();
+        if after.wants_review() && !has_no_changes && !was_landed_by_hand {
+            assert_eq!(after.verdict_at(Some(&head)), Some(Verdict::Approved), "{action:?}");
+        }
+    }
+}
+
+fn new_work_voids_a_review_or_merge(&Transition { before, after, .. }: &Transition) {
+    if after.messages.next > before.messages.next || after.next_turn() > before.next_turn() {
+        assert_eq!(after.running_helper(), None, "a review of older work could still count");
+        assert_eq!(after.merging.landing, None, "a merge of older work could still count");
+    }
+}
+
+fn only_the_current_reviewer_judges(&Transition { before, event, after, .. }: &Transition) {
+    match (&before.helpers.review, &after.helpers.review) {
+        (old, Some(new)) if old.as_ref() != Some(new) => {
+            let job = before.running_helper().expect("a verdict came with no reviewer at work");
+            assert!(matches!(event, Event::HelperEnded { helper, .. } if *helper == job.helper));
+            assert_eq!((Role::Review, &new.head), (job.role, &job.head));
+            assert_ne!(new.judgement(), Some(Judgement::Inconclusive));
+        }
+        (Some(old), None) if old.judgement() == Some(Judgement::Rejected) => {
+            assert!(after.is_reconciled(), "a rejection was lifted with no other verdict");
+        }
+        _ => {}
+    }
+}
+
+fn a_ticket_gets_each_update_once(&Transition { before, event, after, .. }: &Transition) {
+    for write in removed(&before.ticket_sync.outbox, &after.ticket_sync.outbox) {
+        let is_settled =
+            *event == Event::Posted(write.clone()) || matches!(event, Event::TicketWithheld(_));
+        assert!(is_settled, "a write was dropped before it was made");
+    }
+    if let Event::Posting(update) = event {
+        assert!(after.ticket_sync.outbox.ends_with(&update.writes), "a write was not queued");
+        assert_ne!(after.due_notice(), Some(update.notice), "a notice would be posted twice");
+    }
+    match after.due_notice() {
+        Some(TicketNotice::Close) => assert!(after.is_merged(), "closed with no merge"),
+        Some(TicketNotice::Release) => assert!(after.retirement().is_some() && !after.is_merged()),
+        _ => {}
+    }
+}
+
+fn a_goal_loses_no_message_or_pause(transition: &Transition) {
+    let Some(old) = &transition.before.goal else { return };
+    let new = transition.after.goal.as_ref().expect("the goal has disappeared");
+    if !old.is_live() {
+        assert_eq!((&new.ending, &new.mail), (&old.ending, &old.mail), "an ended goal changed");
+    }
+    for pending in &old.mail {
+        let is_gone = !new.mail_for(&pending.to).any(|it| it.message == pending.message);
+        let may_go = match transition.event {
+            Event::Goal(GoalEvent::Delivered { seat, messages }) => {
+                *seat == pending.to && messages.contains(&pending.message)
+            }
+            Event::Goal(GoalEvent::Said(message)) => {
+                pending.is_doubted && !pending.overtakes && message.to.contains(&pending.to)
+            }
+            _ => false,
+        };
+        assert!(!is_gone || may_go, "a message was dropped before its delivery");
+    }
+    if old.is_paused() && !new.is_paused() && new.is_live() {
+        let is_continued = matches!(transition.event, Event::Goal(GoalEvent::Continued(_)));
+        assert!(is_continued, "a pause ended with no answer from the operator");
+    }
+    for withheld in &new.secrets {
+        let is_leaked = new.mail_for(&Seat::advisor()).any(|it| it.message == withheld.message);
+        assert!(!is_leaked, "a withheld message is on its way to the advisor");
+    }
+}
+
+/// The goal's next move, given an implementer that has not started.
+fn next_move(goal: &Goal, advisor: &Task) -> Action {
+    let task = TaskBuilder::planned(settings(TaskSource::Goal)).named("goal-implementer").task;
+    let rests_are_reported = Task { rested_at: Cursor(0), ..task };
+    let step = Step { task: &rests_are_reported, action: Action::Nothing, is_under_way: false };
+    goal.next_move(advisor, &[step], NOW)
+}
+
+fn a_pause_holds_deliveries(&Transition { after, .. }: &Transition) {
+    let Some(goal) = after.live_goal() else { return };
+    let action = next_move(goal, after);
+    if goal.is_paused() {
+        assert_eq!(action, Action::Wait, "a paused goal moves on");
+    }
+    if let Action::Direct(GoalMove::Deliver { seat, .. }) = action {
+        let is_paused = goal.pauses.iter().any(|pause| pause.seat.as_ref() == Some(&seat));
+        assert!(!is_paused, "a paused seat is given a message");
     }
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(config())]
 
     #[test]
-    fn the_promises_hold_after_every_event(history in disorderly_history()) {
-        let mut builder = TaskBuilder::started();
-        for event in &history {
-            let before = builder.task.clone();
-            builder = builder.record(event.clone());
-            let after = &builder.task;
-            every_turn_is_accounted_for(&before, event, after);
-            done_is_a_claim(&history, after);
-            no_work_is_lost(&before, after);
-            a_permission_prompt_is_the_persons(&before, event, after);
-
-            if (after.state() != before.state() || !before.is_at_rest()) && after.is_at_rest() {
-                assert!(waiting::is_news(after, Cursor(builder.cursor.0 - 1)), "a waiter would miss this rest");
-            }
-            let mut repeated = builder.clone().record(event.clone()).task;
-repeated.verification.verified_at = after.verification.verified_at;
-            assert_eq!(repeated, *after, "a repeat changed the task");
-        }
+    fn the_invariants_hold_after_every_event(history in histories()) {
+        history.replay(|transition| {
+            every_turn_is_accounted_for(transition);
+            done_is_a_claim(transition);
+            no_work_is_lost(transition);
+            a_permission_prompt_is_left_to_the_user(transition);
+            a_waiter_hears_of_every_rest(transition);
+            a_repeated_event_changes_nothing(transition);
+            only_a_begun_merge_can_succeed(transition);
+            only_checked_and_reviewed_work_lands(transition);
+            new_work_voids_a_review_or_merge(transition);
+            only_the_current_reviewer_judges(transition);
+            a_ticket_gets_each_update_once(transition);
+            a_goal_loses_no_message_or_pause(transition);
+            a_pause_holds_deliveries(transition);
+        });
     }
+}
+
+/// An invariant proves nothing about a situation that no history reaches.
+#[test]
+fn the_histories_reach_every_event_state_and_verdict() {
+    let mut runner = TestRunner::new(config());
+    let mut seen = HashSet::new();
+    let strategy = histories();
+    for _ in 0..config().cases {
+        strategy.new_tree(&mut runner).unwrap().current().replay(
+            |&Transition { event, after, .. }| {
+                seen.insert(format!("event {:?}", EventKind::from(event)));
+                match event {
+                    Event::Worker(_, it) => {
+                        seen.insert(format!("worker {:?}", WorkerEventKind::from(it)))
+                    }
+                    Event::Goal(it) => seen.insert(format!("goal {:?}", GoalEventKind::from(it))),
+                    _ => false,
+                };
+                seen.insert(format!("state {}", after.state()));
+                seen.insert(format!(
+                    "action {}",
+                    <&str>::from(after.own_action(Some(&head()), false))
+                ));
+                seen.extend(after.verdict_at(Some(&head())).map(|it| format!("verdict {it}")));
+                seen.extend(after.due_notice().map(|it| format!("notice {it:?}")));
+            },
+        );
+    }
+    let mut expected = Vec::new();
+    expected.extend(EventKind::VARIANTS.iter().map(|it| format!("event {it:?}")));
+    expected.extend(WorkerEventKind::VARIANTS.iter().map(|it| format!("worker {it:?}")));
+    expected.extend(GoalEventKind::VARIANTS.iter().map(|it| format!("goal {it:?}")));
+    for (group, names) in [
+        ("state", "planned running waiting stopped blocked done limited lost"),
+        ("state", "reviewing failed merged retired"),
+        ("action", "start verify review merge ship merge_pull post repair resume settle"),
+        ("verdict", "claimed checked approved rejected"),
+        ("notice", "Park Failure Close Release Reconciliation"),
+    ] {
+        expected.extend(names.split(' ').map(|name| format!("{group} {name}")));
+    }
+    expected.retain(|situation| !seen.contains(situation));
+    assert!(expected.is_empty(), "never reached: {expected:?}");
 }

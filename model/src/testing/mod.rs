@@ -2,6 +2,10 @@
 
 mod builder;
 #[cfg(test)]
+pub(crate) mod fixtures;
+#[cfg(test)]
+pub(crate) mod histories;
+#[cfg(test)]
 mod invariants;
 
 pub use builder::*;

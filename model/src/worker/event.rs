@@ -9,6 +9,8 @@ use crate::base::{Cursor, MessageId, Pane, TurnId};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
+#[cfg_attr(test, derive(strum::EnumDiscriminants))]
+#[cfg_attr(test, strum_discriminants(name(WorkerEventKind), derive(strum::VariantArray)))]
 pub enum WorkerEvent {
     PaneOpened(Pane),
     WorkerStarted,

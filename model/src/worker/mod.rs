@@ -4,7 +4,6 @@ mod event;
 mod headless;
 mod launch;
 mod turn;
-mod usage;
 
 pub use event::*;
 pub use headless::*;

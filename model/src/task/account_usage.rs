@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 
-use super::{TurnEnding, WorkerEvent};
+use super::Event;
 use crate::accounts::{Account, Meter, Usage};
-use crate::task::Event;
+use crate::worker::{TurnEnding, WorkerEvent};
 
 impl Account {
     /// Learns from an event of a worker that runs `model` on this account.
