@@ -1,7 +1,10 @@
-//! fleet's data and rules. Events fold into tasks, and a task's state and next action follow from that.
+//! fleet's data and rules. Nothing here reads a file, runs a program or looks at the clock.
 //!
-//! Nothing here reads a file, runs a program or looks at the clock. Each module below uses only the
-//! modules that come before it.
+//! The ledger stores [`Event`]s. [`Task::apply`] folds them into a [`Task`], from which
+//! [`Task::state`] and [`Task::own_action`] are computed. Read those three functions first.
+//!
+//! Each module below uses only the modules that come before it. The blank lines keep rustfmt from
+//! sorting them.
 
 mod base;
 

@@ -1,19 +1,23 @@
-//! What is known of an account's quota. Its JSON form is part of the state format.
+//! What fleet knows of an account's quota. The JSON form of these types is part of the stored
+//! format.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-/// How long a limit is believed when the vendor names no reset.
+/// How long a usage limit is assumed to last when the vendor gives no reset time.
 pub const UNKNOWN_RESET: Duration = Duration::from_mins(15);
 
+/// The use of a quota that the vendor resets periodically.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Window {
     pub used_percent: f64,
+    /// `None` means that the vendor gave no reset time.
     pub resets_at: Option<Timestamp>,
 }
 
+/// An account's quota windows. A window is `None` if fleet has no reading of it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     pub five_hour: Option<Window>,
@@ -22,35 +26,49 @@ pub struct Usage {
     pub of_model: Option<(String, Window)>,
 }
 
+impl Usage {
+    /// The readings that are still valid at `now`, without the windows that have reset by then.
+    pub fn at(&self, now: Timestamp) -> Self {
+        let is_current = |window: &Window| window.resets_at.is_none_or(|reset| reset > now);
+        Self {
+            five_hour: self.five_hour.filter(is_current),
+            weekly: self.weekly.filter(is_current),
+            of_model: self.of_model.clone().filter(|(_, window)| is_current(window)),
+        }
+    }
+
+    /// The use of the fullest window that work on `model` counts against. `None` means that there
+    /// is no reading of any such window.
+    pub fn used_percent(&self, model: Option<&str>) -> Option<f64> {
+        let of_model = self.of_model.as_ref().filter(|(label, _)| matches_label(model, label));
+        let windows = [self.five_hour, self.weekly, of_model.map(|(_, window)| *window)];
+        windows.into_iter().flatten().map(|window| window.used_percent).reduce(f64::max)
+    }
+
+    /// Fills in the windows that this reading lacks from an older reading.
+    pub(crate) fn or(self, older: Self) -> Self {
+        Self {
+            five_hour: self.five_hour.or(older.five_hour),
+            weekly: self.weekly.or(older.weekly),
+            of_model: self.of_model.or(older.of_model),
+        }
+    }
+}
+
+/// Whether `label` is the display name of `model`, as `Opus` is of `claude-opus-5`.
+fn matches_label(model: Option<&str>, label: &str) -> bool {
+    let normalize = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    model.is_some_and(|model| normalize(model).contains(&normalize(label)))
+}
+
+/// Counts of a model's tokens.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tokens {
-    /// Without those read from the cache.
+    /// Input tokens that were not read from the cache.
     pub input: u64,
+    /// Input tokens that were read from the cache.
     pub cached: u64,
     pub output: u64,
-}
-
-/// What one worker has spent so far, and what it last learned of its account.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Meter {
-    pub tokens: Tokens,
-    pub usage: Usage,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Limit {
-    pub until: Timestamp,
-    /// The model that it holds for, if not for all.
-    pub model: Option<String>,
-    /// How often in a row the account has refused work after its limit should have ended.
-    pub strikes: u32,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Account {
-    pub usage: Usage,
-    pub measured_at: Option<Timestamp>,
-    pub limit: Option<Limit>,
 }
 
 impl std::ops::Add for Tokens {
@@ -71,68 +89,64 @@ impl std::iter::Sum for Tokens {
     }
 }
 
-impl Usage {
-    /// Without the windows that have reset since they were read.
-    pub fn at(&self, now: Timestamp) -> Self {
-        let holds = |window: &Window| window.resets_at.is_none_or(|reset| reset > now);
-        Self {
-            five_hour: self.five_hour.filter(holds),
-            weekly: self.weekly.filter(holds),
-            of_model: self.of_model.clone().filter(|(_, window)| holds(window)),
-        }
-    }
-
-    /// The fullest window that work on this model counts against.
-    pub fn used_percent(&self, model: Option<&str>) -> Option<f64> {
-        let of_model = self.of_model.as_ref().filter(|(label, _)| is_named(model, label));
-        let windows = [self.five_hour, self.weekly, of_model.map(|(_, window)| *window)];
-        windows.into_iter().flatten().map(|window| window.used_percent).reduce(f64::max)
-    }
-
-    pub(crate) fn or(self, older: Self) -> Self {
-        Self {
-            five_hour: self.five_hour.or(older.five_hour),
-            weekly: self.weekly.or(older.weekly),
-            of_model: self.of_model.or(older.of_model),
-        }
-    }
+/// The tokens that one worker has used so far, and its latest reading of the account's quota.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Meter {
+    pub tokens: Tokens,
+    pub usage: Usage,
 }
 
-/// A label is a display name, as `Opus` is for `claude-opus-5`.
-fn is_named(model: Option<&str>, label: &str) -> bool {
-    let pending_messages =
-        |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
-    model.is_some_and(|model| pending_messages(model).contains(&pending_messages(label)))
+/// A usage limit that an account has hit.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Limit {
+    pub until: Timestamp,
+    /// The display name of the limited model. `None` means that every model is limited.
+    pub model: Option<String>,
+    /// How many times in a row the account has refused work after its limit should have ended.
+    pub strikes: u32,
 }
 
 impl Limit {
-    /// An agent's default model may be any, so it is taken to be the limited one.
-    pub(crate) fn holds_for(&self, model: Option<&str>) -> bool {
-        self.model.as_ref().is_none_or(|label| model.is_none() || is_named(model, label))
+    /// Whether the limit stops work on `model`. `None` stands for the agent's default model, which
+    /// fleet does not know and so assumes to be limited.
+    pub(crate) fn applies_to(&self, model: Option<&str>) -> bool {
+        self.model.as_ref().is_none_or(|label| model.is_none() || matches_label(model, label))
     }
 }
 
+/// The quota and the usage limit of one vendor account, as fleet last saw them.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Account {
+    pub usage: Usage,
+    /// When `usage` was read. `None` means never.
+    pub measured_at: Option<Timestamp>,
+    /// The latest usage limit, which may have ended.
+    pub limit: Option<Limit>,
+}
+
 impl Account {
+    /// When the limit on `model` ends. `None` means that the model is not limited at `now`.
     pub fn limited_until(&self, model: Option<&str>, now: Timestamp) -> Option<Timestamp> {
-        let limit = self.limit.as_ref().filter(|limit| limit.holds_for(model))?;
+        let limit = self.limit.as_ref().filter(|limit| limit.applies_to(model))?;
         (limit.until > now).then_some(limit.until)
     }
 
-    /// The pause grows, so that a reset which is always in the past cannot make a hot loop.
-    pub(crate) fn refused(
+    /// Records that the account refused work at a usage limit. The shortest wait doubles with each
+    /// strike, so that a reset time which is always in the past cannot cause a tight retry loop.
+    pub(crate) fn record_refusal(
         &mut self,
         resets_at: Option<Timestamp>,
-        model: &Option<String>,
+        model: Option<&str>,
         at: Timestamp,
     ) {
         let strikes =
             self.limit.as_ref().map_or(0, |last| last.strikes + u32::from(last.until <= at));
         let pause = Duration::from_secs(2_u64.saturating_pow(strikes + 1)).min(UNKNOWN_RESET);
         let until = resets_at.unwrap_or(at + UNKNOWN_RESET).max(at + pause);
-        self.limit = Some(Limit { until, model: model.clone(), strikes });
+        self.limit = Some(Limit { until, model: model.map(String::from), strikes });
     }
 
-    /// With another source's reading of the same account. The newer figures win.
+    /// Combines two readings of the same account, keeping the newer usage and the later limit.
     pub fn merged(self, other: Self) -> Self {
         let (newer, older) =
             if other.measured_at > self.measured_at { (other, self) } else { (self, other) };

@@ -1,131 +1,169 @@
-//! Which profile gets the next worker.
+//! Chooses the profile that the next worker runs on.
 
 use jiff::Timestamp;
 
 use super::{Account, Profile, ProfileName};
 
-/// A profile, with all that is known of it.
+/// A profile, with the facts that routing weighs.
 #[derive(Debug, Clone)]
 pub struct Candidate {
     pub profile: Profile,
     pub account: Account,
-    /// Whether it may be used unasked.
+    /// Whether fleet may choose the profile when the user has not named it.
     pub is_listed: bool,
+    /// Whether the main agent, which is the user's own session, runs on the same account.
     pub is_main_agents: bool,
+    /// Why the profile cannot be used. `None` means that no problem is known.
     pub fault: Option<String>,
-    /// Workers on its account, in every repository.
+    /// The number of live workers on the account, in all repositories.
     pub live: usize,
-    /// Those of them that are not at rest.
+    /// The number of those workers whose task is not at rest.
     pub busy: usize,
 }
 
+/// What a new worker needs from its profile.
 #[derive(Debug, Clone)]
 pub struct RouteRequest<'a> {
     pub agent: &'a str,
-    /// Whether the other built-in agent will do.
+    /// Whether a profile of a different built-in agent is acceptable too.
     pub or_another: bool,
+    /// The model that the user asked for. `None` means the profile's own.
     pub model: Option<&'a str>,
-    /// Any profile that is not in use comes before any that is.
+    /// Whether to prefer an account with no busy worker, even if another has more quota left.
     pub prefers_free: bool,
-    /// For a reviewer: the builder's profile. A third one comes before it and the main agent's.
+    /// When routing a reviewer, the profile that built the work. A profile that is neither the
+    /// builder's nor the main agent's is then preferred.
     pub builders: Option<&'a ProfileName>,
+    /// The percentage of quota at which a profile becomes a last resort.
     pub max_usage: f64,
     pub now: Timestamp,
 }
 
-/// Why a profile is passed over. The last two only put it behind the others.
+/// A reason not to choose a profile.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Objection {
+    /// The profile may be used only when the user names it.
     NotListed,
+    /// The profile cannot be used, for this reason.
     Faulty(String),
+    /// The account is at a usage limit until this time.
     Limited(Timestamp),
+    /// The account has used this percentage of its quota, which is `max_usage` or more.
     PastMaxUsage(f64),
+    /// The main agent needs the same account's quota.
     MainAgents,
 }
 
 impl Objection {
+    /// Whether the profile cannot be chosen at all. Otherwise it only ranks behind other profiles.
     pub fn rules_out(&self) -> bool {
         !matches!(self, Self::PastMaxUsage(_) | Self::MainAgents)
     }
 }
 
 impl Candidate {
+    /// The most serious reason not to choose this profile automatically, if there is any.
     pub fn objection(&self, request: &RouteRequest) -> Option<Objection> {
-        let unlisted = (!self.is_listed).then_some(Objection::NotListed);
-        unlisted.or_else(|| self.risk(request))
+        if !self.is_listed {
+            return Some(Objection::NotListed);
+        }
+        self.risk(request)
     }
 
-    /// What someone who names the profile should be warned of.
+    /// The objection to warn of when the user names this profile. Naming a profile overrides
+    /// [`Objection::NotListed`].
     pub fn risk(&self, request: &RouteRequest) -> Option<Objection> {
-        let past_max = self.used_percent(request).filter(|used| *used >= request.max_usage);
-        (self.fault.clone().map(Objection::Faulty))
-            .or(self
-                .account
-                .limited_until(self.model(request), request.now)
-                .map(Objection::Limited))
-            .or(past_max.map(Objection::PastMaxUsage))
-            .or(self.is_main_agents.then_some(Objection::MainAgents))
+        if let Some(fault) = &self.fault {
+            return Some(Objection::Faulty(fault.clone()));
+        }
+        if let Some(until) = self.account.limited_until(self.model(request), request.now) {
+            return Some(Objection::Limited(until));
+        }
+        if let Some(used) = self.used_percent(request)
+            && used >= request.max_usage
+        {
+            return Some(Objection::PastMaxUsage(used));
+        }
+        self.is_main_agents.then_some(Objection::MainAgents)
     }
 
+    /// How much of the account's quota for the requested model is used. `None` means unknown.
     pub fn used_percent(&self, request: &RouteRequest) -> Option<f64> {
         self.account.usage.at(request.now).used_percent(self.model(request))
     }
 
-    /// When its limit ends, or else when its fuller window resets.
+    /// When the account's limit ends or, with no limit, when the fuller of its five-hour and weekly
+    /// windows resets. `None` means unknown.
     pub fn resets_at(&self, now: Timestamp) -> Option<Timestamp> {
+        if let Some(until) = self.account.limited_until(self.profile.model.as_deref(), now) {
+            return Some(until);
+        }
         let usage = self.account.usage.at(now);
         let windows = [usage.five_hour, usage.weekly].into_iter().flatten();
-        let fuller = windows.max_by(|a, b| a.used_percent.total_cmp(&b.used_percent));
-        (self.account.limited_until(self.profile.model.as_deref(), now))
-            .or(fuller.and_then(|it| it.resets_at))
+        windows.max_by(|a, b| a.used_percent.total_cmp(&b.used_percent))?.resets_at
     }
 
+    /// Whether the profile belongs to an agent that the request accepts.
     pub fn suits(&self, request: &RouteRequest) -> bool {
         self.profile.agent == request.agent || (request.or_another && self.profile.is_built_in)
     }
 
+    /// The model that a worker would run here. A requested model applies only to the requested agent.
     fn model<'a>(&'a self, request: &RouteRequest<'a>) -> Option<&'a str> {
-        request
-            .model
-            .filter(|_| self.profile.agent == request.agent)
-            .or(self.profile.model.as_deref())
+        if self.profile.agent == request.agent && request.model.is_some() {
+            return request.model;
+        }
+        self.profile.model.as_deref()
     }
 
-    /// The headroom that a new worker would have if the account's workers shared it evenly.
-    fn share(&self, request: &RouteRequest) -> f64 {
+    fn drawbacks(&self, request: &RouteRequest) -> Drawbacks {
+        Drawbacks {
+            is_past_max_usage: matches!(self.objection(request), Some(Objection::PastMaxUsage(_))),
+            reviews_on_builders_profile: request.builders == Some(&self.profile.name),
+            reviews_on_main_agents_account: request.builders.is_some() && self.is_main_agents,
+            is_another_agent: self.profile.agent != request.agent,
+            is_main_agents: self.is_main_agents,
+            is_busy: request.prefers_free && self.busy > 0,
+        }
+    }
+
+    /// The percentage of quota that a new worker would get if the account's workers shared the
+    /// remainder evenly.
+    fn headroom(&self, request: &RouteRequest) -> f64 {
         (100.0 - self.used_percent(request).unwrap_or(0.0)).max(1.0) / (self.live + 1) as f64
     }
 }
 
-/// The best profile, or else the earliest reset of those that are only limited.
+/// What counts against a usable profile. Fields are compared in order, so the worst comes first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Drawbacks {
+    is_past_max_usage: bool,
+    reviews_on_builders_profile: bool,
+    reviews_on_main_agents_account: bool,
+    is_another_agent: bool,
+    is_main_agents: bool,
+    is_busy: bool,
+}
+
+/// Chooses the usable profile with the mildest drawbacks and, among equals, the most headroom.
+///
+/// If no profile is usable, the error is the earliest time at which a usage limit ends, or `None`
+/// if waiting would not help.
 pub fn choose<'a>(
     candidates: &'a [Candidate],
     request: &RouteRequest,
 ) -> Result<&'a Candidate, Option<Timestamp>> {
     let suitable = || candidates.iter().filter(|candidate| candidate.suits(request));
-    let drawbacks = |it: &Candidate| {
-        let past_max = matches!(it.objection(request), Some(Objection::PastMaxUsage(_)));
-        (
-            past_max,
-            request.builders.map(|builders| (*builders == it.profile.name, it.is_main_agents)),
-            it.profile.agent != request.agent,
-            it.is_main_agents,
-            request.prefers_free && it.busy > 0,
-        )
-    };
-    let usable = suitable().filter(|it| !it.objection(request).is_some_and(|it| it.rules_out()));
-    let best = usable.min_by(|one, other| {
-        drawbacks(one)
-            .cmp(&drawbacks(other))
-            .then(other.share(request).total_cmp(&one.share(request)))
+    let usable = suitable().filter(|it| !it.objection(request).is_some_and(|why| why.rules_out()));
+    let best = usable.min_by(|a, b| {
+        let by_headroom = b.headroom(request).total_cmp(&a.headroom(request));
+        a.drawbacks(request).cmp(&b.drawbacks(request)).then(by_headroom)
     });
-    best.ok_or_else(|| {
-        let reset = |it: &Candidate| match it.objection(request) {
-            Some(Objection::Limited(until)) => Some(until),
-            _ => None,
-        };
-        suitable().filter_map(reset).min()
-    })
+    let limit_end = |candidate: &Candidate| match candidate.objection(request) {
+        Some(Objection::Limited(until)) => Some(until),
+        _ => None,
+    };
+    best.ok_or_else(|| suitable().filter_map(limit_end).min())
 }
 
 #[cfg(test)]
@@ -182,7 +220,7 @@ mod tests {
     }
 
     #[test]
-    fn each_drawback_gives_way_to_a_profile_without_it() {
+    fn the_mildest_drawback_wins() {
         let mut codex = used("codex", 0.0);
         codex.profile.agent = "codex".into();
         let mut candidates = vec![

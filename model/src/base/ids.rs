@@ -1,4 +1,4 @@
-//! Numbers and names that identify things, each as a type of its own.
+//! Identifiers. Each has a type of its own, so that the compiler keeps them apart.
 
 use std::fmt;
 
@@ -28,59 +28,65 @@ macro_rules! number {
 }
 
 number! {
-    /// Never used twice in a ledger, unlike a name.
+    /// Identifies a task. A ledger may reuse a task's name, but never its id.
     TaskId(i64)
 }
 
 number! {
-    /// An event's place in the ledger.
+    /// An event's position in the ledger. A later event has a greater cursor.
     Cursor(i64)
 }
 
 number! {
-    /// Counts a task's launches, from 1.
+    /// Identifies a worker within its task. Workers are numbered from 1, in order of launch.
     WorkerId(u32)
 }
 
 number! {
-    /// Counts a task's turns, from 1.
+    /// Identifies a turn within its task. Turns are numbered from 1, across all the task's workers.
     TurnId(u32)
 }
 
 number! {
-    /// 0 is the brief; follow-ups count from 1.
+    /// Identifies a message within its task. The brief is 0, and follow-ups are numbered from 1.
     MessageId(u32)
 }
 
-number! { NoteId(i64) }
+number! {
+    /// Identifies a note that was saved with `fleet note`.
+    NoteId(i64)
+}
 
 number! {
-    /// Of an issue or a pull request, which GitHub counts together.
+    /// The number of a GitHub issue or pull request. GitHub numbers both in one sequence.
     Number(u32)
 }
 
 impl MessageId {
     pub const BRIEF: Self = Self(0);
 
-    /// Whether a file has the name that some message would have.
-    pub fn names_a_file(path: &std::path::Path) -> bool {
-        let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-        let number = name.strip_prefix(".fleet-followup-").and_then(|it| it.strip_suffix(".md"));
-        name == Self::BRIEF.file_name() || number.is_some_and(|it| it.parse::<Self>().is_ok())
-    }
-
+    /// The name of the file in the worker's folder that holds this message.
     pub fn file_name(self) -> String {
         match self {
             Self::BRIEF => ".fleet-brief.md".into(),
             Self(number) => format!(".fleet-followup-{number}.md"),
         }
     }
+
+    /// Whether the last part of `path` is the [`file_name`](Self::file_name) of any message.
+    pub fn names_a_file(path: &std::path::Path) -> bool {
+        let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        let number = name.strip_prefix(".fleet-followup-").and_then(|it| it.strip_suffix(".md"));
+        name == Self::BRIEF.file_name() || number.is_some_and(|it| it.parse::<Self>().is_ok())
+    }
 }
 
+/// The full hash of a git commit.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CommitId(pub String);
 
 impl CommitId {
+    /// The first eight characters of the hash, for display.
     pub fn short(&self) -> &str {
         self.0.get(..8).unwrap_or(&self.0)
     }
@@ -92,21 +98,22 @@ impl fmt::Display for CommitId {
     }
 }
 
-/// A local branch, without `refs/heads/`.
+/// The name of a local branch, without `refs/heads/`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Branch(pub String);
 
 impl Branch {
-    /// The local branch that a full ref names, if it does.
+    /// The branch that a full ref names. `None` means that the ref is not under `refs/heads/`.
     pub fn of(reference: &str) -> Option<Self> {
         reference.strip_prefix("refs/heads/").map(|name| Self(name.into()))
     }
 
+    /// The branch's full ref.
     pub fn reference(&self) -> String {
         format!("refs/heads/{}", self.0)
     }
 
-    /// Its remote-tracking reference.
+    /// The full ref that tracks the branch on `remote`.
     pub fn on(&self, remote: &str) -> String {
         format!("refs/remotes/{remote}/{}", self.0)
     }

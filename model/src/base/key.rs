@@ -5,13 +5,14 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-/// One key press. It is written as tmux writes it, and read in herdr's spelling too.
+/// One key press. It is displayed in tmux's spelling, and parsed from tmux's or herdr's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum Key {
     Enter,
     Escape,
     Tab,
+    /// Shift and Tab.
     BackTab,
     Backspace,
     Space,
@@ -19,6 +20,7 @@ pub enum Key {
     Down,
     Left,
     Right,
+    /// Control and a lowercase letter.
     Ctrl(char),
     Char(char),
 }
@@ -33,8 +35,9 @@ impl FromStr for Key {
             return Ok(if character == ' ' { Self::Space } else { Self::Char(character) });
         }
         let lower = name.to_lowercase();
-        let held = ["c-", "ctrl+", "ctrl-"].iter().find_map(|prefix| lower.strip_prefix(prefix));
-        if let Some(Ok(letter @ 'a'..='z')) = held.map(str::parse) {
+        let after_ctrl =
+            ["c-", "ctrl+", "ctrl-"].iter().find_map(|prefix| lower.strip_prefix(prefix));
+        if let Some(Ok(letter @ 'a'..='z')) = after_ctrl.map(str::parse) {
             return Ok(Self::Ctrl(letter));
         }
         Ok(match lower.as_str() {

@@ -1,28 +1,33 @@
-//! The sizes that docs/limits.md states, in bytes unless named otherwise.
+//! The size limits that docs/limits.md states, in bytes unless the name says otherwise.
 
 const MIB: usize = 1 << 20;
 
-/// A longer brief or follow-up is refused.
+/// The longest brief or follow-up. A longer message is refused.
 pub const MESSAGE: usize = 4 * MIB;
 
-/// A longer reply loses its middle.
+/// The longest stored reply. A longer reply has its middle cut out.
 pub const REPLY: usize = MIB;
 
-/// Longer output of a check loses its middle.
+/// The longest stored output of a check. Longer output has its middle cut out.
 pub const OUTPUT: usize = 4 * MIB;
 
-/// A longer line of an agent's record is passed over.
+/// The longest line of an agent's transcript that is read. A longer line is skipped.
 pub const RECORD_LINE: usize = 32 * MIB;
 
+/// The longest one-line summary of a task, a turn or a pause.
 pub const SUMMARY_CHARACTERS: usize = 1000;
 
-/// A reviewer is given a longer diff without its middle.
+/// The longest diff in a reviewer's brief. A longer diff has its middle cut out.
 pub const DIFF: usize = MIB / 4;
 
+/// The number of lessons that a task keeps. Later lessons are dropped.
 pub const LESSONS: usize = 20;
 
+/// The longest stored lesson. A longer lesson is cut short.
 pub const LESSON_CHARACTERS: usize = 400;
 
+/// The number of tasks or tickets that a plan may have.
 pub const PLAN_TASKS: usize = 5000;
 
+/// The longest note. A longer note is refused.
 pub const NOTE_CHARACTERS: usize = 4000;

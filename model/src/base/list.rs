@@ -1,6 +1,6 @@
 //! Treats a list as a set that keeps its order.
 
-/// Appends each of `more` that the list lacks.
+/// Appends each item of `more` that is not in `list` yet.
 pub fn add_new<T: PartialEq>(list: &mut Vec<T>, more: impl IntoIterator<Item = T>) {
     for item in more {
         if !list.contains(&item) {

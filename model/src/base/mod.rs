@@ -1,4 +1,4 @@
-//! Identifiers, limits and text, which every other part uses.
+//! Identifiers, size limits and text handling, which every other module uses.
 
 pub mod envelope;
 pub mod graph;

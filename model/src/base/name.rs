@@ -10,7 +10,7 @@ const MAX_CHARACTERS: usize = 64;
 /// Leaves room in a 255-byte file name for a suffix and git's `.lock`.
 const MAX_STEM_BYTES: usize = 200;
 
-/// Safe as a word in a shell, a file name and the end of a branch's name.
+/// A task's name, validated to be safe as a shell word, a file name and the end of a branch name.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TaskName(String);
 
@@ -19,17 +19,20 @@ impl TaskName {
         &self.0
     }
 
-    /// No user's task can have it, because of the `@`.
+    /// The name for a reviewer or planner of this task. It contains `@`, which a user's name may
+    /// not, so the two cannot clash.
     pub fn of_helper(&self, role: impl fmt::Display, tag: impl fmt::Display) -> Self {
         Self(format!("{self}@{role}-{tag}"))
     }
 
-    /// The name of the branch and the worktree of the nth task of this name.
+    /// The name for the branch and worktree of the `nth` task with this name, counting from 1:
+    /// `api`, `api-2` and so on. A very long name is shortened, and always numbered.
     pub fn stem(&self, nth: u32) -> String {
-        match self.0.floor_char_boundary(MAX_STEM_BYTES) {
-            whole if whole == self.0.len() && nth == 1 => self.0.clone(),
-            end => format!("{}-{nth}", &self.0[..end]),
+        if nth == 1 && self.0.len() <= MAX_STEM_BYTES {
+            return self.0.clone();
         }
+        let end = self.0.floor_char_boundary(MAX_STEM_BYTES);
+        format!("{}-{nth}", &self.0[..end])
     }
 }
 
@@ -40,21 +43,24 @@ impl FromStr for TaskName {
         // Identifier characters include the combining marks that many scripts are written with.
         let allowed = |c: char| unicode_ident::is_xid_continue(c) || c == '.' || c == '-';
         if !(1..=MAX_CHARACTERS).contains(&name.chars().count()) {
-            Err(format!("it must have 1 to {MAX_CHARACTERS} characters"))
-        } else if let Some(other) = name.chars().find(|c| !allowed(*c)) {
-            Err(format!("it contains {other:?}"))
-        } else if name.starts_with('-') {
-            Err("it starts with '-', like an option".into())
-        } else if name.starts_with('.')
+            return Err(format!("it must have 1 to {MAX_CHARACTERS} characters"));
+        }
+        if let Some(other) = name.chars().find(|c| !allowed(*c)) {
+            return Err(format!("it contains {other:?}"));
+        }
+        if name.starts_with('-') {
+            return Err("it starts with '-', like an option".into());
+        }
+        if name.starts_with('.')
             || name.ends_with('.')
             || name.ends_with(".lock")
             || name.contains("..")
         {
-            Err("git allows no branch with a leading, trailing or doubled '.', or '.lock' at its end"
-                .into())
-        } else {
-            Ok(Self(name.into()))
+            return Err("git allows no branch with a leading, trailing or doubled '.', \
+                        or '.lock' at its end"
+                .into());
         }
+        Ok(Self(name.into()))
     }
 }
 
@@ -77,7 +83,7 @@ mod tests {
     }
 
     #[test]
-    fn syntax_of_shells_tmux_and_git_is_not() {
+    fn syntax_of_shells_tmux_and_git_is_refused() {
         let long = "a".repeat(65);
         for name in ["", "a b", "a/b", "#(x)", "a;", "-a", "..", "a..b", "a.", "a.lock", &long] {
             assert!(name.parse::<TaskName>().is_err(), "{name}");

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+/// The terminal multiplexer that provides the workers' panes.
 #[derive(
     Debug,
     Clone,
@@ -23,10 +24,13 @@ pub enum RunnerKind {
     Herdr,
 }
 
+/// The address of the terminal pane that a worker runs in.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pane {
+    /// The socket of the multiplexer's server.
     pub socket: PathBuf,
+    /// The multiplexer's own id for the pane.
     pub id: String,
-    /// Tells this pane from a later one that is given the same id.
+    /// Distinguishes this pane from a later pane that is given the same id.
     pub incarnation: String,
 }

@@ -1,27 +1,18 @@
-//! Makes text from users and workers fit and safe to show.
+//! Shortens and sanitises text from users and workers, for display and storage.
 
 use std::borrow::Cow;
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-/// Replaces what a terminal would obey instead of showing. Line breaks and tabs stay.
+/// Replaces control characters and text-direction overrides with U+FFFD, so that a terminal shows
+/// the text instead of obeying it. Line breaks and tabs stay.
 pub fn printable(text: &str) -> String {
-    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.replace("\r\n", "\n")
-        .chars()
-        .map(
-            |c| {
-                if (c.is_control() && c != '\n' && c != '\t') || reorders(c) {
-                    '\u{fffd}'
-                } else {
-                    c
-                }
-            },
-        )
-        .collect()
+    let changes_direction = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_unsafe = |c: char| (c.is_control() && c != '\n' && c != '\t') || changes_direction(c);
+    text.replace("\r\n", "\n").replace(is_unsafe, "\u{fffd}")
 }
 
-/// One line of at most `limit` characters.
+/// Joins the words of `text` into one line of at most `limit` characters, and marks a cut with `…`.
 pub fn one_line(text: &str, limit: usize) -> String {
     let mut characters = text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars()));
     let mut line: String = characters.by_ref().skip(1).take(limit).collect();
@@ -32,7 +23,7 @@ pub fn one_line(text: &str, limit: usize) -> String {
     line
 }
 
-/// Fits a line into `room` columns of a terminal.
+/// Fits a line into `room` terminal columns, and marks a cut with `…`.
 pub fn cut(text: &str, room: usize) -> String {
     if text.width() <= room {
         return text.into();
@@ -42,9 +33,14 @@ pub fn cut(text: &str, room: usize) -> String {
         used += c.width().unwrap_or(0);
         used < room
     };
-    text.chars().take_while(fits).chain((room > 0).then_some('…')).collect()
+    let mut line: String = text.chars().take_while(fits).collect();
+    if room > 0 {
+        line.push('…');
+    }
+    line
 }
 
+/// The last `count` lines that are not blank.
 pub fn last_lines(text: &str, count: usize) -> String {
     let mut lines: Vec<_> =
         text.lines().rev().filter(|line| !line.trim().is_empty()).take(count).collect();
@@ -53,17 +49,18 @@ pub fn last_lines(text: &str, count: usize) -> String {
 }
 
 pub fn last_characters(text: &str, count: usize) -> &str {
-    &text[text.char_indices().rev().take(count).last().map_or(text.len(), |(start, _)| start)..]
+    let first_kept = text.char_indices().rev().take(count).last();
+    first_kept.map_or("", |(start, _)| &text[start..])
 }
 
-/// The numbers of the first version in a text such as `git version 2.47.3`.
+/// The numbers of the first version in a text such as `git version 2.47.3`. Empty if there is none.
 pub fn version_in(text: &str) -> Vec<u32> {
     let version =
         text.split(|c: char| !c.is_ascii_digit() && c != '.').find(|word| word.contains('.'));
     version.unwrap_or_default().split('.').map_while(|number| number.parse().ok()).collect()
 }
 
-/// The first few of a list that may be long.
+/// Lists the first five items and counts the rest, as in `a, b, c, d, e and 2 more`.
 pub fn some_of(items: &[impl AsRef<str>]) -> String {
     const SHOWN: usize = 5;
     let shown: Vec<_> = items.iter().take(SHOWN).map(AsRef::as_ref).collect();
@@ -73,31 +70,34 @@ pub fn some_of(items: &[impl AsRef<str>]) -> String {
     }
 }
 
+/// [`some_of`] for paths.
 pub fn some_paths(paths: &[impl AsRef<std::path::Path>]) -> String {
     some_of(&paths.iter().map(|path| path.as_ref().to_string_lossy()).collect::<Vec<_>>())
 }
 
-/// Text for a commit message: without a terminal's escape sequences, and safe to show.
+/// Removes terminal escape sequences and makes the rest [`printable`], as for a commit message.
 pub fn plain(text: &str) -> String {
     printable(&anstream::adapter::strip_str(text).to_string())
 }
 
-/// The first 64 bits of its SHA-256, in hexadecimal.
+/// The first 64 bits of the text's SHA-256, in hexadecimal.
 pub fn digest(text: impl AsRef<[u8]>) -> String {
     use sha2::Digest;
     sha2::Sha256::digest(text)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// A count with its noun, as in `1 round` or `2 rounds`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// Quotes each word for a POSIX shell, and joins them into a command line.
 pub fn shell_words(words: &[impl AsRef<str>]) -> String {
     let quoted = words.iter().map(|word| shell_escape::unix::escape(Cow::from(word.as_ref())));
     quoted.collect::<Vec<_>>().join(" ")
 }
 
-/// Keeps the start and the end of a stream in bounded memory, and marks the cut.
+/// Keeps the start and the end of a stream in bounded memory, and marks where the middle was cut.
 pub struct Excerpt {
     half: usize,
     head: Vec<u8>,
@@ -106,6 +106,7 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
+    /// An excerpt that keeps at most `limit` bytes, half from each end.
     pub fn new(limit: usize) -> Self {
         Self { half: limit / 2, head: Vec::new(), tail: Default::default(), dropped: 0 }
     }

@@ -1,103 +1,137 @@
-//! What an advisor's reply says. A reply that could mean two things means nothing.
+//! Parses an advisor's reply. An ambiguous reply is refused whole, so that fleet never guesses.
 
 use super::{Seat, listed};
-use crate::base::envelope::{Envelope, is_fence};
+use crate::base::envelope::{Envelope, starts_with_fence};
 
+/// What an advisor's reply tells fleet to do.
 #[derive(Debug, PartialEq)]
 pub enum Directive {
+    /// Give each of these seats its instruction.
     Instructions(Vec<(Seat, String)>),
+    /// Do nothing until the next report.
     Wait,
+    /// The goal is achieved.
     Done,
+    /// Pause, and put this question to the operator.
     Escalate(String),
+    /// The checkpoint is reached, as this text explains.
     Milestone(String),
 }
 
-enum Mark<'a> {
-    Word(&'a str, &'a str),
-    Seat(&'a str, &'a str),
+struct Line<'a> {
+    text: &'a str,
+    /// `None` for ordinary prose, and for every line of a code block.
+    marker: Option<Marker<'a>>,
 }
 
-/// The error is for the advisor to read.
+/// The start of a line that has a meaning for fleet. `rest` is the text after the colon.
+#[derive(Clone, Copy)]
+enum Marker<'a> {
+    /// `DONE`, `WAIT`, `ESCALATE` or `MILESTONE`.
+    Keyword { word: &'a str, rest: &'a str },
+    /// `@seat NAME`, which starts the block of instructions for that seat.
+    Seat { name: &'a str, rest: &'a str },
+}
+
+/// Parses a reply in a goal whose implementers are `seats`. The error is sent back to the advisor.
 pub fn parse(reply: &str, seats: &[Seat]) -> Result<Directive, String> {
-    let mut in_code = false;
-    let lines: Vec<_> = reply
-        .trim()
-        .lines()
-        .map(|line| {
-            in_code ^= line.trim().get(..3).is_some_and(is_fence);
-            (mark(line).filter(|_| !in_code), line)
-        })
-        .collect();
-    let text = |first: &str, rest: &[(_, &str)]| {
-        [first]
-            .into_iter()
-            .chain(rest.iter().map(|it| it.1))
-            .collect::<Vec<_>>()
-            .join("\n")
-            .trim()
-            .to_owned()
+    let lines = split_lines(reply);
+    if lines.is_empty() {
+        return Err("it was empty".into());
+    }
+    if Envelope::of(reply).is_some() {
+        return Err("it ended with a worker's envelope".into());
+    }
+    if lines.iter().any(|line| matches!(line.marker, Some(Marker::Keyword { .. }))) {
+        return parse_keyword_reply(&lines);
+    }
+    // With only one implementer, the advisor need not name the seat.
+    if let [only] = seats
+        && is_prose(&lines)
+    {
+        return Ok(Directive::Instructions(vec![(only.clone(), reply.trim().into())]));
+    }
+    parse_seat_blocks(&lines, seats).map(Directive::Instructions)
+}
+
+fn parse_keyword_reply(lines: &[Line]) -> Result<Directive, String> {
+    const MIXED: &str =
+        "DONE, WAIT, ESCALATE or MILESTONE was mixed with other things; each is a whole reply";
+    let [Line { marker: Some(Marker::Keyword { word, rest }), .. }, following @ ..] = lines else {
+        return Err(MIXED.into());
     };
-    let has_words = lines.iter().any(|(mark, _)| matches!(mark, Some(Mark::Word(..))));
-    match (&lines[..], seats) {
-        ([], _) => Err("it was empty".into()),
-        _ if Envelope::of(reply).is_some() => Err("it ended with a worker's envelope".into()),
-        ([(Some(Mark::Word("DONE", _)), _)], _) => Ok(Directive::Done),
-        ([(Some(Mark::Word("WAIT", _)), _)], _) => Ok(Directive::Wait),
-        ([(Some(Mark::Word(word @ ("ESCALATE" | "MILESTONE"), first)), _), rest @ ..], _)
-            if rest.iter().all(|(mark, _)| mark.is_none()) =>
-        {
-            match text(first, rest) {
-                text if text.is_empty() => Err(format!("{word} had no text")),
-                text if *word == "ESCALATE" => Ok(Directive::Escalate(text)),
-                text => Ok(Directive::Milestone(text)),
-            }
-        }
-        _ if has_words => Err(
-            "DONE, WAIT, ESCALATE or MILESTONE was mixed with other things; each is a whole reply"
-                .into(),
-        ),
-        (_, [only]) if lines.iter().all(|(mark, _)| mark.is_none()) => {
-            Ok(Directive::Instructions(vec![(only.clone(), reply.trim().into())]))
-        }
-        _ => {
-            let mut instructions: Vec<(Seat, String)> = Vec::new();
-            for block in lines.chunk_by(|_, (mark, _)| mark.is_none()) {
-                let [(Some(Mark::Seat(name, first)), _), rest @ ..] = block else {
-                    return Err("it did not start with `@seat <id>:`".into());
-                };
-                let seat = seats.iter().find(|seat| seat.is_named(name));
-                match (
-                    seat.ok_or_else(|| {
-                        format!("there is no seat {name:?}; the seats are {}", listed(seats))
-                    })?,
-                    text(first, rest),
-                ) {
-                    (seat, text) if text.is_empty() => {
-                        return Err(format!("the block for {seat} was empty"));
-                    }
-                    (seat, _) if instructions.iter().any(|(other, _)| other == seat) => {
-                        return Err(format!("{seat} had two blocks"));
-                    }
-                    (seat, text) => instructions.push((seat.clone(), text)),
-                }
-            }
-            Ok(Directive::Instructions(instructions))
-        }
+    let text = || match join_lines(rest, following) {
+        text if text.is_empty() => Err(format!("{word} had no text")),
+        text => Ok(text),
+    };
+    match *word {
+        "DONE" if following.is_empty() => Ok(Directive::Done),
+        "WAIT" if following.is_empty() => Ok(Directive::Wait),
+        "ESCALATE" if is_prose(following) => text().map(Directive::Escalate),
+        "MILESTONE" if is_prose(following) => text().map(Directive::Milestone),
+        _ => Err(MIXED.into()),
     }
 }
 
-fn mark(line: &str) -> Option<Mark<'_>> {
-    let is_dress = |c: char| c.is_whitespace() || "*_`#.".contains(c);
-    let (head, rest) = line.split_once(':').unwrap_or((line, ""));
-    let rest =
-        if head.trim_start().starts_with('*') { rest.trim_matches('*') } else { rest }.trim();
-    match head.trim_matches(is_dress) {
-        word @ ("DONE" | "WAIT" | "ESCALATE" | "MILESTONE") => Some(Mark::Word(word, rest)),
-        head => head
-            .strip_prefix("@seat")
-            .filter(|name| !name.starts_with(char::is_alphanumeric))
-            .map(|name| Mark::Seat(name.trim_matches(is_dress), rest)),
+fn parse_seat_blocks(lines: &[Line], seats: &[Seat]) -> Result<Vec<(Seat, String)>, String> {
+    let mut instructions: Vec<(Seat, String)> = Vec::new();
+    for block in lines.chunk_by(|_, next| next.marker.is_none()) {
+        let [Line { marker: Some(Marker::Seat { name, rest }), .. }, following @ ..] = block else {
+            return Err("it did not start with `@seat <id>:`".into());
+        };
+        let Some(seat) = seats.iter().find(|seat| seat.is_named(name)) else {
+            return Err(format!("there is no seat {name:?}; the seats are {}", listed(seats)));
+        };
+        let text = join_lines(rest, following);
+        if text.is_empty() {
+            return Err(format!("the block for {seat} was empty"));
+        }
+        if instructions.iter().any(|(other, _)| other == seat) {
+            return Err(format!("{seat} had two blocks"));
+        }
+        instructions.push((seat.clone(), text));
     }
+    Ok(instructions)
+}
+
+fn split_lines(reply: &str) -> Vec<Line<'_>> {
+    let mut lines = Vec::new();
+    let mut in_code = false;
+    for text in reply.trim().lines() {
+        if starts_with_fence(text.trim()) {
+            in_code = !in_code;
+        }
+        let marker = if in_code { None } else { parse_marker(text) };
+        lines.push(Line { text, marker });
+    }
+    lines
+}
+
+fn parse_marker(line: &str) -> Option<Marker<'_>> {
+    let is_decoration = |c: char| c.is_whitespace() || "*_`#.".contains(c);
+    let (head, rest) = line.split_once(':').unwrap_or((line, ""));
+    // Bold that opens before the marker closes after the colon, or at the end of the line.
+    let is_bold = head.trim_start().starts_with('*');
+    let rest = if is_bold { rest.trim_matches('*').trim() } else { rest.trim() };
+    let head = head.trim_matches(is_decoration);
+    if matches!(head, "DONE" | "WAIT" | "ESCALATE" | "MILESTONE") {
+        return Some(Marker::Keyword { word: head, rest });
+    }
+    let name = head.strip_prefix("@seat")?;
+    if name.starts_with(char::is_alphanumeric) {
+        return None;
+    }
+    Some(Marker::Seat { name: name.trim_matches(is_decoration), rest })
+}
+
+fn is_prose(lines: &[Line]) -> bool {
+    lines.iter().all(|line| line.marker.is_none())
+}
+
+fn join_lines(first: &str, following: &[Line]) -> String {
+    let mut lines = vec![first];
+    lines.extend(following.iter().map(|line| line.text));
+    lines.join("\n").trim().to_owned()
 }
 
 #[cfg(test)]
@@ -109,7 +143,7 @@ mod tests {
     }
 
     #[test]
-    fn each_form_is_read_in_any_dress() {
+    fn each_form_is_read_inside_markdown() {
         assert_eq!(of("\r\n**DONE.**\r\n", 2), Ok(Directive::Done));
         assert_eq!(
             of("**MILESTONE:** it parses\nall of it", 1),
@@ -131,7 +165,7 @@ mod tests {
     }
 
     #[test]
-    fn one_fault_voids_the_whole_reply() {
+    fn one_mistake_refuses_the_whole_reply() {
         for reply in [
             " ",
             "Just do it",

@@ -1,11 +1,12 @@
-//! The record of a task's merges. It says which checks later merges must pass; git says whether
-//! the work is still in the target.
+//! The record of a task's merges. The record says which checks later merges must pass, but git
+//! decides whether the work is still in the target branch.
 
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Branch, CommitId, Cursor};
 use crate::review::Check;
 
+/// One successful merge of a task into a target branch.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Merge {
     pub into: Branch,
@@ -13,25 +14,18 @@ pub struct Merge {
     pub base: CommitId,
     /// The task's commit that was merged.
     pub head: CommitId,
-    /// The target's tip afterwards.
+    /// The target's tip after the merge.
     pub commit: CommitId,
-    /// Whether fleet made `commit`. If not, the target had the work already.
+    /// Whether fleet made `commit`. If not, the target already had the work.
     pub made_commit: bool,
-    /// The task's checks at the time. Work that began without this merge has to pass them.
+    /// The task's checks. Work that began before this merge has to pass them too.
     pub checks: Vec<Check>,
-    /// A commit of the target that has the work: `commit`, until the user rewrites that.
+    /// A commit of the target that has the work. This is `commit` until the user rewrites history.
     pub found_in: CommitId,
-    /// Whether the target was last seen without the work.
+    /// Whether the target lacked the work when fleet last looked, as after a revert or reset.
     pub is_undone: bool,
-    /// Whether it was undone, and a later merge has brought its work back.
+    /// Whether this merge was undone, and a later merge has brought its work back.
     pub is_redone: bool,
-}
-
-/// The commit that a job began from, and the event that began it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct JobStart {
-    pub base: CommitId,
-    pub at: Cursor,
 }
 
 impl Merge {
@@ -39,4 +33,12 @@ impl Merge {
     pub fn is_empty(&self) -> bool {
         self.head == self.base
     }
+}
+
+/// The commit that a job began from, and the event that began the job. A job is a task's work from
+/// its spawn on, except that a goal's implementer begins another job with each rebase.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct JobStart {
+    pub base: CommitId,
+    pub at: Cursor,
 }

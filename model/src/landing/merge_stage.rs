@@ -1,4 +1,4 @@
-//! How far a task's work has come on its way into the target branch.
+//! The progress of an attempt to merge a task's work into its target branch.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,34 +6,41 @@ use crate::base::text::some_of;
 use crate::base::{Branch, CommitId};
 use crate::review::CheckResult;
 
+/// An attempt to merge one commit of a task into a target branch.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Landing {
+    /// The task's commit that is being merged.
     pub head: CommitId,
     pub into: Branch,
     pub stage: MergeStage,
 }
 
-/// Each name is also that of an event.
+/// How far a merge has come, or how it ended. Each variant's name is also an event name.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum MergeStage {
     MergeBegun,
-    /// Recorded before the target moves to this commit.
+    /// This merge commit has passed the checks. The stage is recorded before the target moves, so
+    /// that recovery after a crash can tell whether the target did move.
     MergeTested(CommitId),
+    /// The target has the work, at this commit.
     Merged(CommitId),
-    /// A person says that this commit has the work.
+    /// A person says that this commit has the work. fleet has not verified it.
     Reconciled(CommitId),
-    /// `with` names the tasks on the other side.
+    /// The merge conflicts in `files`.
     Conflicted {
         files: Vec<String>,
+        /// The merged tasks whose work is on the target's side of the conflict.
         with: Vec<String>,
     },
+    /// The merge was clean, but the checks failed on its result.
     MergeFailed {
         checks: Vec<CheckResult>,
+        /// The tasks whose work the target has gained in the meantime.
         with: Vec<String>,
     },
-    /// By something that is the person's to clear away.
+    /// The target cannot be moved, for a reason that the user has to remove.
     MergeObstructed(String),
 }
 
@@ -42,6 +49,7 @@ impl Landing {
         matches!(self.stage, MergeStage::MergeBegun | MergeStage::MergeTested(_))
     }
 
+    /// The target's commit that has the work. `None` means that the merge has not succeeded.
     pub fn commit(&self) -> Option<&CommitId> {
         match &self.stage {
             MergeStage::Merged(commit) | MergeStage::Reconciled(commit) => Some(commit),
@@ -55,7 +63,7 @@ impl Landing {
 
     pub fn describe(&self) -> String {
         let into = &self.into;
-        let since = |with: &[String]| match with {
+        let target_with = |with: &[String]| match with {
             [] => into.to_string(),
             tasks => format!("{into}, which now has {}", some_of(tasks)),
         };
@@ -66,13 +74,13 @@ impl Landing {
                 format!("finished by hand in {into} at {}, and not verified", commit.short())
             }
             MergeStage::Conflicted { files, with } => {
-                format!("it conflicts in {} with {}", some_of(files), since(with))
+                format!("it conflicts in {} with {}", some_of(files), target_with(with))
             }
             MergeStage::MergeFailed { checks, with } => {
                 format!(
                     "{} on the merge with {}",
                     CheckResult::failures(checks).unwrap_or_default(),
-                    since(with)
+                    target_with(with)
                 )
             }
             MergeStage::MergeObstructed(why) => format!("{into} cannot be moved: {why}"),

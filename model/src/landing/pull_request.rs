@@ -1,4 +1,4 @@
-//! A task's pull request, as it was last seen, and what follows from it.
+//! A task's pull request and its CI results, as fleet last saw them.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -7,16 +7,18 @@ use crate::base::text::some_of;
 use crate::base::{Branch, CommitId, Number};
 use crate::tickets::GithubRepo;
 
-/// Recorded before the push.
+/// A push of a task's commit for a pull request. It is recorded before the push is made.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PrPush {
     #[serde(rename = "hub")]
     pub github_repo: GithubRepo,
+    /// The pull request's base branch.
     pub into: Branch,
     pub head: CommitId,
     pub at: Timestamp,
 }
 
+/// The state of a pull request at one moment.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PrSnapshot {
     pub number: Number,
@@ -27,20 +29,24 @@ pub struct PrSnapshot {
     pub ci: Ci,
 }
 
+/// The state of a pull request, apart from CI.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum PrStatus {
     Open,
+    /// The pull request is open, but conflicts with its base.
     Conflicted,
-    /// Somebody else has pushed this commit.
+    /// Somebody else has pushed this commit to the pull request.
     Moved(CommitId),
-    /// Somebody has given it this other base.
+    /// Somebody has changed the pull request's base to this branch.
     Retargeted(Branch),
+    /// The pull request was closed without a merge.
     Closed,
     Merged(CommitId),
 }
 
+/// The combined result of a pull request's CI checks.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -48,32 +54,37 @@ pub enum Ci {
     Pending,
     Passed,
     Failed(Vec<CiFailure>),
-    /// It gave no result that a worker could mend, for this reason.
+    /// CI gave no result that a worker could act on, for this reason.
     Stalled(String),
 }
 
+/// One failed CI check.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CiFailure {
     pub name: String,
-    /// In GitHub Actions, which keeps its log.
+    /// The id of the GitHub Actions job, by which its log is fetched. `None` for other CI systems.
     pub job: Option<u64>,
+    /// The end of what the check reported.
     pub report: String,
 }
 
 impl PrSnapshot {
+    /// Whether the pull request is neither closed nor merged, even if it cannot be merged as it is.
     pub fn is_open(&self) -> bool {
         !matches!(self.status, PrStatus::Closed | PrStatus::Merged(_))
     }
 
+    /// Whether CI has passed and nothing else stands in the way of a merge.
     pub fn is_green(&self) -> bool {
         self.status == PrStatus::Open && self.ci == Ci::Passed
     }
 
+    /// Whether the pull request waits only for CI.
     pub fn is_pending(&self) -> bool {
         self.status == PrStatus::Open && self.ci == Ci::Pending
     }
 
-    /// Something that its worker can mend.
+    /// Whether there is a problem that the task's worker can fix: a conflict or a CI failure.
     pub fn needs_repair(&self) -> bool {
         matches!(
             (&self.status, &self.ci),
@@ -81,7 +92,7 @@ impl PrSnapshot {
         )
     }
 
-    /// Something that only a person can.
+    /// Whether there is a problem that only a person can resolve.
     pub fn needs_person(&self) -> bool {
         use PrStatus::*;
         matches!(
@@ -90,7 +101,7 @@ impl PrSnapshot {
         )
     }
 
-    /// For a table.
+    /// A few words for a table cell, such as `PR #9, CI passed`.
     pub fn short_description(&self) -> String {
         match self.status {
             PrStatus::Open => format!("PR #{}, CI {}", self.number, <&str>::from(&self.ci)),
@@ -99,7 +110,7 @@ impl PrSnapshot {
     }
 
     pub fn describe(&self) -> String {
-        let news = match (&self.status, &self.ci) {
+        let status = match (&self.status, &self.ci) {
             (PrStatus::Merged(commit), _) => format!("was merged at {}", commit.short()),
             (PrStatus::Closed, _) => "was closed without a merge".into(),
             (PrStatus::Conflicted, _) => "conflicts with its base".into(),
@@ -111,12 +122,10 @@ impl PrSnapshot {
             (_, Ci::Passed) => "has passed CI".into(),
             (_, Ci::Stalled(why)) => format!("has no result from CI: {why}"),
             (_, Ci::Failed(failures)) => {
-                format!(
-                    "has failed CI in {}",
-                    some_of(&failures.iter().map(|it| &it.name).collect::<Vec<_>>())
-                )
+                let names: Vec<_> = failures.iter().map(|failure| &failure.name).collect();
+                format!("has failed CI in {}", some_of(&names))
             }
         };
-        format!("the pull request #{} {news}", self.number)
+        format!("the pull request #{} {status}", self.number)
     }
 }

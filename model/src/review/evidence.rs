@@ -1,4 +1,4 @@
-//! What fleet saw for itself, each piece bound to one commit.
+//! The results of fleet's own checks and pushes. Each result holds for one commit only.
 
 use std::path::PathBuf;
 
@@ -6,34 +6,41 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::{CommitId, text};
 
+/// The result of verifying one commit of a task.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
     pub head: CommitId,
+    /// Why the commit was rejected. `None` means that it passed.
     pub rejection: Option<String>,
     pub checks: Vec<CheckResult>,
 }
 
+/// The result of running one check command.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CheckResult {
     pub command: String,
     pub outcome: CheckOutcome,
+    /// How long the command ran, in milliseconds.
     pub millis: u64,
+    /// The file that holds the command's output.
     pub log: PathBuf,
-    /// Where it ran, from the repository's root. `None` is the root.
+    /// The folder that the command ran in, relative to the repository's root. `None` is the root.
     #[serde(default)]
     pub dir: Option<PathBuf>,
-    /// The tracked files that it changed.
+    /// The tracked files that the command changed.
     #[serde(default)]
     pub rewrote: Vec<PathBuf>,
-    /// Whether it failed for want of a program or a module, as when set-up is missing.
+    /// Whether the command failed because a program or module is missing, which suggests missing
+    /// set-up.
     #[serde(default)]
     pub lacks_dependency: bool,
 }
 
+/// How a check command ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CheckOutcome {
-    /// As a shell reports it: 128 plus the signal for a killed command.
+    /// The exit code as a shell reports it, so a killed command has 128 plus the signal's number.
     Exited(i32),
     TimedOut,
 }
@@ -43,7 +50,7 @@ impl CheckResult {
         self.outcome == CheckOutcome::Exited(0)
     }
 
-    /// Says which of them failed, if any did.
+    /// Describes the checks that failed. `None` means that all passed.
     pub fn failures(checks: &[Self]) -> Option<String> {
         let failed: Vec<_> = checks.iter().filter(|it| !it.passed()).map(Self::describe).collect();
         (!failed.is_empty()).then(|| failed.join("; "))
@@ -65,28 +72,37 @@ impl CheckResult {
     }
 }
 
+/// An attempt to push a task's commit to its remote.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Push {
     pub head: CommitId,
+    /// Why the push failed. `None` means that it succeeded.
     pub error: Option<String>,
 }
 
+/// How well a task's work is proven at one commit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Verdict {
+    /// The worker has said DONE, but fleet has no evidence for this commit.
     Claimed,
+    /// Verification has passed.
     Checked,
+    /// Verification has passed, and a reviewer has approved.
     Approved,
+    /// Verification has failed, or a reviewer has asked for changes.
     Rejected,
 }
 
 impl Verdict {
+    /// Whether fleet has verified the commit itself, and nobody has rejected it.
     pub fn is_proven(self) -> bool {
         matches!(self, Self::Checked | Self::Approved)
     }
 }
 
+/// A check command that both failed and passed on the same commit.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Flake {
     pub command: String,

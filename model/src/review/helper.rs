@@ -1,5 +1,7 @@
-//! Reviews and plans. Each is an errand that an aide runs for a task. The aide is a hidden task of
-//! its own, with a throwaway checkout, so it is hosted, routed and recovered like any other.
+//! Helpers, which review or plan for another task, called the served task.
+//!
+//! A helper is a hidden task with a throwaway checkout, so it is hosted, routed and recovered like
+//! any other task.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -7,60 +9,76 @@ use serde::{Deserialize, Serialize};
 use crate::accounts::ProfileName;
 use crate::base::{CommitId, Cursor, TaskId, TaskName};
 
+/// The kind of work that a task's agent is given.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Role {
+    /// Does the work that the brief asks for.
     Build,
+    /// Judges another task's commit.
     Review,
+    /// Resolves a merge conflict.
     Repair,
+    /// Writes a plan for a task that has not started.
     Plan,
+    /// Directs the implementers of a goal.
     Advise,
 }
 
-/// In an aide's spec.
+/// The part of a helper's spec that says which task it serves, and how.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Helper {
     pub serves: TaskId,
     pub serves_name: TaskName,
     pub role: Role,
+    /// When the job ends as inconclusive, if the helper has not replied by then.
     pub deadline: Timestamp,
 }
 
-/// In the task that is served.
+/// A review or planning job, as recorded in the served task.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct HelperJob {
+    /// The helper's own task.
     #[serde(rename = "aide")]
     pub helper: TaskId,
     pub role: Role,
+    /// The commit that the helper was given.
     pub head: CommitId,
+    /// The name of the helper's agent.
     pub agent: String,
     pub profile: ProfileName,
-    /// The dialog that the aide is at.
+    /// The text of the dialog that the helper is waiting at, if any.
     pub asks: Option<String>,
+    /// `None` while the job is running.
     pub end: Option<HelperResult>,
 }
 
+impl HelperJob {
+    /// `None` while the job is running.
+    pub fn judgement(&self) -> Option<Judgement> {
+        self.end.as_ref().map(|end| end.judgement)
+    }
+}
+
+/// How a helper's job ended.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct HelperResult {
     pub judgement: Judgement,
     pub summary: String,
-    /// The event that holds the aide's whole reply.
+    /// The event that holds the helper's whole reply.
     pub event: Cursor,
 }
 
+/// The conclusion of a helper's job.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Judgement {
-    /// For a planner: it has written the plan.
+    /// A reviewer approves the commit, or a planner has written its plan.
     Approved,
+    /// A reviewer asks for changes.
     Rejected,
+    /// The helper gave no usable reply, or its job was cancelled.
     Inconclusive,
-}
-
-impl HelperJob {
-    pub fn judgement(&self) -> Option<Judgement> {
-        self.end.as_ref().map(|end| end.judgement)
-    }
 }

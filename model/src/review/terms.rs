@@ -1,4 +1,4 @@
-//! What a task's work is judged by. Only the user changes it after the spawn.
+//! What a task's work is judged by. After the spawn, only the user can change these terms.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -7,32 +7,47 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::add_new;
 
+/// The conditions that a task's work must meet to pass verification.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Acceptance {
+    /// Whether the task must have a commit of its own.
     pub needs_commit: bool,
+    /// Patterns for the paths that the task may change. An empty list allows every path.
     pub scope: Vec<String>,
     /// The task's own checks, from flags or a plan.
     pub checks: Vec<String>,
-    /// The checks from config.toml and .fleet.toml. `None` in a task of format 1, which has them
-    /// among its own.
+    /// The checks from config.toml and .fleet.toml. `None` means that the task was stored in format
+    /// 1, which keeps these in `checks`.
     #[serde(default)]
     pub configured_checks: Option<Vec<String>>,
+    /// How long each check or set-up command may run.
     pub check_timeout: Duration,
 }
 
-/// A command, and where in a checkout it runs.
+impl Acceptance {
+    /// The checks from the configuration, as far as they are stored apart from the task's own.
+    pub fn configured(&self) -> &[String] {
+        self.configured_checks.as_deref().unwrap_or_default()
+    }
+
+    /// Adds the configured checks that the task does not have yet.
+    pub fn add_configured(&mut self, checks: &[String]) {
+        // A task stored in format 1 keeps its configured checks in `checks`.
+        let is_missing =
+            |check: &&String| self.configured_checks.is_some() || !self.checks.contains(check);
+        let missing: Vec<_> = checks.iter().filter(is_missing).cloned().collect();
+        if !missing.is_empty() {
+            add_new(self.configured_checks.get_or_insert_default(), missing);
+        }
+    }
+}
+
+/// A check command, and the folder of a checkout that it runs in.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Check {
     pub command: String,
-    /// From the repository's root. `None` is the root.
+    /// The folder, relative to the repository's root. `None` is the root.
     pub dir: Option<PathBuf>,
-}
-
-/// The part of a spec that can be replaced.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Terms {
-    pub acceptance: Acceptance,
-    pub setup: Vec<String>,
 }
 
 impl Check {
@@ -41,18 +56,10 @@ impl Check {
     }
 }
 
-impl Acceptance {
-    pub fn configured(&self) -> &[String] {
-        self.configured_checks.as_deref().unwrap_or_default()
-    }
-
-    pub fn add_configured(&mut self, checks: &[String]) {
-        // A task of format 1 has them already, among its own.
-        let is_missing =
-            |check: &&String| self.configured_checks.is_some() || !self.checks.contains(check);
-        let missing: Vec<_> = checks.iter().filter(is_missing).cloned().collect();
-        if !missing.is_empty() {
-            add_new(self.configured_checks.get_or_insert_default(), missing);
-        }
-    }
+/// The part of a task's spec that can be replaced after the spawn.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Terms {
+    pub acceptance: Acceptance,
+    /// The commands that prepare a checkout.
+    pub setup: Vec<String>,
 }

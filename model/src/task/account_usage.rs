@@ -1,4 +1,4 @@
-//! Updates what is known of an account from its workers' events.
+//! Updates an account's quota and limit from the events of the tasks that run on it.
 
 use jiff::Timestamp;
 
@@ -7,20 +7,23 @@ use crate::accounts::{Account, Meter, Usage};
 use crate::worker::{TurnEnding, WorkerEvent};
 
 impl Account {
-    /// Learns from an event of a worker that runs `model` on this account.
+    /// Updates the account from an event of a task that runs `model` on it.
     pub fn learn(&mut self, event: &Event, model: Option<&str>, at: Timestamp) {
+        let Event::Worker(_, event) = event else { return };
         match event {
-            Event::Worker(_, WorkerEvent::Measured(Meter { usage, .. }))
-                if *usage != Usage::default() =>
-            {
+            WorkerEvent::Measured(Meter { usage, .. }) if *usage != Usage::default() => {
                 self.usage = usage.clone().or(self.usage.clone());
                 self.measured_at = Some(at);
             }
-            Event::Worker(_, WorkerEvent::TurnEnded { ending, .. }) => match ending {
-                TurnEnding::Limited { resets_at, model, .. } => self.refused(*resets_at, model, at),
-                TurnEnding::Replied(_) => drop(self.limit.take_if(|limit| limit.holds_for(model))),
-                TurnEnding::Interrupted | TurnEnding::Error(_) => {}
-            },
+            WorkerEvent::TurnEnded {
+                ending: TurnEnding::Limited { resets_at, model, .. }, ..
+            } => {
+                self.record_refusal(*resets_at, model.as_deref(), at);
+            }
+            // A reply proves that a limit on this model has ended.
+            WorkerEvent::TurnEnded { ending: TurnEnding::Replied(_), .. } => {
+                self.limit.take_if(|limit| limit.applies_to(model));
+            }
             _ => {}
         }
     }

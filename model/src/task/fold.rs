@@ -1,17 +1,22 @@
-//! How each event changes a task. One that is late or repeated changes nothing.
+//! How each event changes a task.
+//!
+//! Events come from several processes, so an event can be late. An event that no longer fits the
+//! task, such as the end of a turn that is not open, is ignored.
 
 use jiff::Timestamp;
 
 use super::{
-    AccountUse, CarriedConversation, ConflictStage, Event, FOLD_VERSION, Helpers, Merging,
-    Messages, Phase, RemoteState, RepairBudget, RunProgress, Session, Spec, State, Task,
-    Verification,
+    AccountUse, Event, FOLD_VERSION, Helpers, Merging, Messages, Phase, RemoteState, RunProgress,
+    Session, Spec, State, Task, Verification,
 };
 use crate::base::{Cursor, MessageId, TaskId};
+use crate::goal::Pause;
 use crate::review::HelperResult;
 use crate::tickets::TicketSync;
+use crate::worker::Dialog;
 
 impl Task {
+    /// A task that is being spawned, with its brief queued.
     pub fn new(id: TaskId, spec: Spec, at: Timestamp) -> Self {
         Self {
             fold_version: FOLD_VERSION,
@@ -37,188 +42,152 @@ impl Task {
         }
     }
 
+    /// A task that a run will spawn later.
     pub fn planned(id: TaskId, spec: Spec, at: Timestamp) -> Self {
         Self { phase: Phase::Planned, ..Self::new(id, spec, at) }
     }
 
+    /// Applies the event that the ledger recorded at `cursor` and at the time `at`.
     pub fn apply(&mut self, event: &Event, cursor: Cursor, at: Timestamp) {
-        let outlook = |task: &Self| {
-            let helper_asks =
-                task.helpers.latest.as_ref().and_then(|helper_job| helper_job.asks.clone());
-            let pause = task.goal.as_ref().and_then(|goal| goal.pauses.first().cloned());
-            (task.state(), (task.dialog().cloned(), helper_asks, pause), task.is_at_rest())
-        };
-        let before = outlook(self);
-        self.change(event, cursor);
-        self.keep_goal(event, cursor);
-        // One dialog can follow another with no `running` in between.
-        let (state, dialog, is_at_rest) = outlook(self);
-        let is_another_dialog =
-            matches!(state, State::Waiting | State::Blocked) && dialog != before.1;
-        if state != before.0 || is_another_dialog || is_at_rest != before.2 {
-            self.since = at;
-            if is_at_rest {
-                self.rested_at = cursor;
-            }
-            if let Some(worker) = &mut self.session.worker {
-                worker.silence = None;
-            }
+        let before = VisibleStatus::of(self);
+        if self.phase_accepts(event) {
+            self.change(event, cursor);
+        }
+        self.update_goal(event, cursor);
+        let after = VisibleStatus::of(self);
+        if !after.is_change_from(&before) {
+            return;
+        }
+        self.since = at;
+        if after.is_at_rest {
+            self.rested_at = cursor;
+        }
+        if let Some(worker) = &mut self.session.worker {
+            worker.silence = None;
+        }
+    }
+
+    /// Whether the task's phase lets the event through. Once a task is being retired, few do.
+    fn phase_accepts(&self, event: &Event) -> bool {
+        match event {
+            // A retired task's branch can still be merged, and that merge can still be undone.
+            Event::Landing(_)
+            | Event::MergeCalledOff
+            | Event::MergeUndone(_)
+            | Event::MergeFound { .. } => true,
+            // A merged task's checks still run on other tasks' merges after it is retired.
+            Event::TermsChanged(_) | Event::Flaked(_) => true,
+            // A ticket gets its updates whatever has become of its task.
+            Event::Posting(_) | Event::Posted(_) => true,
+            Event::Moved(_) | Event::RetireUndone | Event::Retired => true,
+            _ => !matches!(self.phase, Phase::Retiring(_) | Phase::Retired(_)),
         }
     }
 
     fn change(&mut self, event: &Event, cursor: Cursor) {
-        match (event, &self.phase) {
-            // A retired task's branch can still be merged.
-            (Event::Landing(landing), _) => self.land(landing),
-            (Event::MergeCalledOff, _) => {
-                if !self.is_merged() {
-                    self.merging.landing = None;
-                }
+        match event {
+            Event::Planned { spec, .. } => self.update_plan(spec, cursor),
+            Event::Enrolled(settings) => self.run.settings = Some((**settings).clone()),
+            Event::Created(spec) => self.begin_spawn(spec, cursor),
+            Event::SpawnUndone => self.undo_spawn(),
+            Event::Retiring(retirement) => self.begin_retiring(retirement),
+            Event::RetireUndone => self.undo_retiring(),
+            Event::Retired => self.complete_retiring(),
+            Event::TermsChanged(terms) => self.change_terms(terms, cursor),
+            Event::Moved(repo) => self.spec.repo = repo.clone(),
+
+            Event::MessageQueued(message) => self.queue_followup(*message),
+            Event::RestartQueued(message) => self.queue_restart_note(*message),
+            Event::ReceiptFound(message) => self.accept_late_receipt(*message),
+
+            Event::Launching(worker) => self.launch(*worker),
+            Event::Worker(worker, event) => self.apply_worker_event(*worker, event, cursor),
+            Event::SetUpAgain => self.session.is_set_up = true,
+            Event::Concluded(result) => self.session.headless_result = Some(result.clone()),
+
+            Event::HandingOver(profile) => self.accounts.handover = Some(profile.clone()),
+            Event::HandoverUndone => self.undo_handover(),
+            Event::Reassigned { agent, conversation } => {
+                self.reassign(agent, conversation.as_ref())
             }
-            (Event::MergeUndone(commit), _) => self.update_merge(commit, None),
-            (Event::MergeFound { commit, tip }, _) => self.update_merge(commit, Some(tip)),
-            // A merged task's checks bind other tasks, even after it is retired.
-            (Event::TermsChanged(terms), _) => self.change_terms(terms, cursor),
-            (Event::Moved(repo), _) => self.spec.repo = repo.clone(),
-            (Event::Flaked(flake), _) => {
-                if !self.verification.flakes.contains(flake) {
-                    self.verification.flakes.push(flake.clone());
-                }
-            }
-            // A ticket is owed its notices whatever has become of its task.
-            (Event::Posting(posting), _) => self.queue_writes(posting),
-            (Event::Posted(write), _) => self.ticket_sync.outbox.retain(|other| other != write),
-            (_, Phase::Retired(_)) => {}
-            (Event::Planned { spec, .. }, Phase::Planned) => {
-                (self.spec, self.run.request, self.rested_at) =
-                    ((**spec).clone(), Some(cursor), cursor);
-                (self.helpers.latest, self.helpers.draft) = (None, None);
-            }
-            (Event::Created(spec), Phase::Planned) => {
-                (self.spec, self.phase) = ((**spec).clone(), Phase::Spawning);
-                self.begin_job(cursor);
-            }
-            (Event::Created(_), Phase::Spawning) if self.merging.start.is_none() => {
-                self.begin_job(cursor)
-            }
-            (Event::SpawnUndone, Phase::Spawning) if self.run.request.is_some() => {
-                (self.phase, self.session.worker, self.run.budget) =
-                    (Phase::Planned, None, RepairBudget::default());
-                (self.spec.branch, self.spec.worktree, self.spec.port) = Default::default();
-            }
-            (Event::Planned { .. } | Event::Created(_) | Event::SpawnUndone, _) => {}
-            (Event::RetireUndone, Phase::Retiring(_)) => self.phase = Phase::Active,
-            (Event::Retired, Phase::Retiring(plan)) => self.phase = Phase::Retired(plan.clone()),
-            (Event::RetireUndone | Event::Retired, _) | (_, Phase::Retiring(_)) => {}
-            (Event::Retiring(plan), _) => {
-                if self.live_worker().is_none() {
-                    self.accounts.handover = None;
-                    self.helpers.latest.take_if(|helper_job| helper_job.end.is_none());
-                    self.phase = Phase::Retiring(plan.clone());
-                }
-            }
-            (&Event::MessageQueued(message), _) => {
-                self.messages.followups.extend((message >= self.messages.next).then_some(message));
-                self.enqueue(message, self.messages.queue.len());
-            }
-            (&Event::SentBack { repair, message }, _) => {
-                if message >= self.messages.next {
-                    self.spend(repair, message);
-                    self.enqueue(message, self.messages.queue.len());
-                }
-            }
-            (&Event::RestartQueued(message), _) => {
-                let has_no_turn = self.live_worker().is_none() || self.has_hit_limit();
-                if has_no_turn && message >= self.messages.next {
-                    self.give_up_open_turn();
-                    self.enqueue(message, 0);
-                    self.messages.restart_note = Some(message);
-                }
-            }
-            (&Event::ReceiptFound(message), _) => {
-                if self.live_worker().is_none() && self.messages.offered == Some(message) {
-                    self.begin_turn(self.next_turn(), Some(message));
-                }
-            }
-            (&Event::Launching(id), _) => self.launch(id),
-            (Event::Worker(id, event), _) => {
-                if self.live_worker().is_some_and(|worker| worker.id == *id) {
-                    self.follow_worker(event, cursor);
-                }
-            }
-            (Event::HandingOver(profile), _) => self.accounts.handover = Some(profile.clone()),
-            (Event::HandoverUndone, _) => {
-                (self.accounts.handover, self.accounts.carry) = (None, None)
-            }
-            (Event::Reassigned { agent, conversation }, _) => {
-                // A headless run changes profile between attempts, under one worker.
-                if self.live_worker().is_none() || self.spec.headless.is_some() {
-                    self.spec.agent = (**agent).clone();
-                    self.session.conversation.clone_from(conversation);
-                    self.accounts.carry =
-                        conversation.as_ref().map(|_| CarriedConversation::Unproven);
-                }
-            }
-            (Event::Concluded(conclusion), _) => {
-                self.session.headless_result = Some(conclusion.clone())
-            }
-            (Event::Verified(evidence), _) => {
-                self.verification.evidence = Some(evidence.clone());
-                self.verification.verified_at = Some(cursor);
-            }
-            (Event::Enrolled(settings), _) => self.run.settings = Some((**settings).clone()),
-            (Event::Delegated(helper_job), _) => self.delegate(helper_job),
-            (Event::HelperAsks { helper, asks }, _) => {
-                self.open_job_of(*helper)
-                    .into_iter()
-                    .for_each(|helper_job| helper_job.asks.clone_from(asks));
-            }
-            (Event::HelperEnded { helper, judgement, summary, reply }, _) => {
-                let end =
+
+            Event::Verified(evidence) => self.record_evidence(evidence, cursor),
+            Event::Flaked(flake) => self.record_flake(flake),
+
+            Event::Delegated(job) => self.begin_helper_job(job),
+            Event::HelperAsks { helper, asks } => self.record_helper_dialog(*helper, asks.clone()),
+            Event::HelperEnded { helper, judgement, summary, reply } => {
+                let result =
                     HelperResult { judgement: *judgement, summary: summary.clone(), event: cursor };
-                self.end_helper_job(*helper, end, reply.as_deref());
+                self.end_helper_job(*helper, result, reply.as_deref());
             }
-            (Event::HelperUndone(helper), _) => {
-                drop(self.helpers.latest.take_if(|it| it.helper == *helper))
-            }
-            (Event::Dismissed, _) => self.helpers.is_dismissed = true,
-            (Event::Clearing(base), _) => {
-                (self.spec.base, self.run.budget.conflict) =
-                    (base.clone(), ConflictStage::Clearing);
-                (self.verification.evidence, self.session.is_set_up) = (None, false);
-            }
-            (Event::GaveUp(failure), _) => self.run.failure = Some(failure.clone()),
-            (Event::Retried, _) => self.retry(),
-            (Event::TicketReady, _) => self.make_ready(),
-            (Event::TicketWithheld(why), _) => {
-                self.ticket_sync.withheld = Some(why.clone());
-                self.ticket_sync.outbox.clear();
-            }
-            (Event::Shipping(pr_push), _) => self.remote.pr_push = Some(pr_push.clone()),
-            (Event::Shipped(pull), _) => self.note_shipped(pull, cursor),
-            (Event::PullSeen(pull), _) => self.remote.pr = Some(pull.clone()),
-            (Event::MergeRequested(_) | Event::Goal(_), _) => {}
-            (Event::Rebased(base), _) => {
-                (self.spec.base, self.messages.asked_from) = (base.clone(), self.messages.next);
-                self.begin_job(cursor);
-            }
-            (Event::BranchMoved, _) => {
-                drop(self.merging.landing.take_if(|it| it.commit().is_some()))
-            }
-            (Event::SetUpAgain, _) => self.session.is_set_up = true,
-            (Event::Pushed(push), _) => {
-                if push.error.is_none() {
-                    self.remote.pushed = Some(push.head.clone());
-                }
-                self.remote.last_push = Some(push.clone());
-            }
+            Event::HelperUndone(helper) => self.forget_helper_job(*helper),
+            Event::Dismissed => self.helpers.is_dismissed = true,
+
+            Event::SentBack { repair, message } => self.send_back(*repair, *message),
+            Event::Clearing(base) => self.begin_rebuild(base),
+            Event::GaveUp(failure) => self.run.failure = Some(failure.clone()),
+            Event::Retried => self.retry(),
+
+            Event::Landing(landing) => self.record_landing(landing),
+            Event::MergeCalledOff => self.call_off_merge(),
+            Event::MergeUndone(commit) => self.mark_merge_undone(commit),
+            Event::MergeFound { commit, tip } => self.mark_merge_found(commit, tip),
+            Event::BranchMoved => self.forget_successful_landing(),
+            Event::Rebased(base) => self.rebase(base, cursor),
+
+            Event::Pushed(push) => self.record_push(push),
+            Event::Shipping(push) => self.remote.pr_push = Some(push.clone()),
+            Event::Shipped(pr) => self.record_shipped(pr, cursor),
+            Event::PullSeen(pr) => self.remote.pr = Some(pr.clone()),
+            Event::MergeRequested(_) => {}
+
+            Event::Posting(update) => self.queue_ticket_update(update),
+            Event::Posted(write) => self.ticket_sync.outbox.retain(|other| other != write),
+            Event::TicketReady => self.mark_ticket_ready(),
+            Event::TicketWithheld(why) => self.withhold_ticket(why),
+
+            // `update_goal` applies these, in every phase.
+            Event::Goal(_) => {}
         }
     }
 
-    /// More work is coming, so what was under way or concluded for the last of it is void.
-    pub(crate) fn reopen(&mut self) {
-        (self.helpers.latest, self.merging.landing, self.run.failure) = (None, None, None);
-        self.ticket_sync.is_ready = false;
+    /// Forgets the review, merge attempt and failure of the earlier work, because more is coming.
+    pub(super) fn reopen(&mut self) {
+        self.helpers.latest = None;
+        self.merging.landing = None;
+        self.run.failure = None;
         self.run.budget.unclear_reviews = 0;
+        self.ticket_sync.is_ready = false;
+    }
+}
+
+/// The parts of a task whose change `fleet wait` and notifications have to report.
+struct VisibleStatus {
+    state: State,
+    is_at_rest: bool,
+    dialog: Option<Dialog>,
+    helper_dialog: Option<String>,
+    pause: Option<Pause>,
+}
+
+impl VisibleStatus {
+    fn of(task: &Task) -> Self {
+        Self {
+            state: task.state(),
+            is_at_rest: task.is_at_rest(),
+            dialog: task.dialog().cloned(),
+            helper_dialog: task.helpers.latest.as_ref().and_then(|job| job.asks.clone()),
+            pause: task.goal.as_ref().and_then(|goal| goal.pauses.first().cloned()),
+        }
+    }
+
+    fn is_change_from(&self, before: &Self) -> bool {
+        // A dialog or pause can directly follow another, with no change of state in between.
+        let asks_something_else = matches!(self.state, State::Waiting | State::Blocked)
+            && (self.dialog != before.dialog
+                || self.helper_dialog != before.helper_dialog
+                || self.pause != before.pause);
+        self.state != before.state || self.is_at_rest != before.is_at_rest || asks_something_else
     }
 }

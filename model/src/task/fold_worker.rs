@@ -1,7 +1,7 @@
 //! How the events of a task's worker change the task.
 
 use super::{CarriedConversation, Phase, State, Task, TokenUse};
-use crate::accounts::Meter;
+use crate::accounts::Tokens;
 use crate::base::envelope::Envelope;
 use crate::base::limits::SUMMARY_CHARACTERS;
 use crate::base::text::{last_lines, one_line};
@@ -9,39 +9,14 @@ use crate::base::{Cursor, MessageId, TurnId, WorkerId};
 use crate::worker::{Turn, TurnEnd, TurnEnding, TurnOutcome, Worker, WorkerEvent, WorkerStatus};
 
 impl Task {
-    pub(super) fn enqueue(&mut self, message: MessageId, place: usize) {
-        if message < self.messages.next {
-            return;
-        }
-        self.messages.next = MessageId(message.0 + 1);
-        self.messages.queue.insert(place, message);
-        self.reopen();
-        if let Some(worker) = &mut self.session.worker {
-            worker.held = None;
-        }
-    }
-
-    pub(super) fn begin_turn(&mut self, id: TurnId, answers: Option<MessageId>) {
-        self.session.turn = Some(Turn { id, answers, end: None });
-        self.reopen();
-        self.messages.queue.retain(|message| Some(*message) != answers);
-        self.messages.offered = self.messages.offered.filter(|message| Some(*message) != answers);
-    }
-
-    /// A new worker must not be able to end the turn that an old one left open.
-    pub(super) fn give_up_open_turn(&mut self) {
-        if let Some(turn) = self.session.turn.as_mut().filter(|turn| turn.end.is_none()) {
-            let summary = "the worker ended in mid-turn".into();
-            turn.end = Some(TurnEnd { outcome: TurnOutcome::Stopped, summary, event: None });
-        }
-    }
-
+    /// Records a new worker, unless a worker is still live or `id` has been used before.
     pub(super) fn launch(&mut self, id: WorkerId) {
         if self.live_worker().is_some() || id < self.next_worker() {
             return;
         }
-        (self.messages.offered, self.accounts.handover) = (None, None);
-        self.give_up_open_turn();
+        self.messages.offered = None;
+        self.accounts.handover = None;
+        self.abandon_open_turn();
         self.session.worker = Some(Worker {
             id,
             life: WorkerStatus::Launching,
@@ -55,18 +30,29 @@ impl Task {
         });
     }
 
-    pub(super) fn follow_worker(&mut self, event: &WorkerEvent, cursor: Cursor) {
-        let (next_turn, was_running) = (self.next_turn(), self.state() == State::Running);
+    /// Applies an event of the worker `id`. Events of any worker but the live worker are ignored.
+    pub(super) fn apply_worker_event(&mut self, id: WorkerId, event: &WorkerEvent, cursor: Cursor) {
+        if self.live_worker().is_none_or(|worker| worker.id != id) {
+            return;
+        }
+        let next_turn = self.next_turn();
+        let is_running = self.state() == State::Running;
+        let is_open = |turn: TurnId| {
+            self.session.turn.as_ref().is_some_and(|open| open.id == turn && open.end.is_none())
+        };
         let Some(worker) = &mut self.session.worker else { return };
         match event {
             WorkerEvent::PaneOpened(pane) => worker.pane = Some(pane.clone()),
             WorkerEvent::WorkerStarted => {
-                self.run.budget.launches += u32::from(worker.life == WorkerStatus::Launching);
+                if worker.life == WorkerStatus::Launching {
+                    self.run.budget.launches += 1;
+                }
                 worker.life = WorkerStatus::Alive;
                 self.phase = Phase::Active;
             }
+            WorkerEvent::SetUp => self.session.is_set_up = true,
             WorkerEvent::ConversationFound(found) => {
-                self.session.conversation = Some(found.clone())
+                self.session.conversation = Some(found.clone());
             }
             WorkerEvent::MessageOffered(message) => {
                 if self.messages.queue.contains(message) {
@@ -79,61 +65,35 @@ impl Task {
                     worker.held = Some(reason.clone());
                 }
             }
-            &WorkerEvent::TurnStarted { turn, answers } => {
-                if turn < next_turn {
-                    return;
+            WorkerEvent::TurnStarted { turn, answers } => {
+                if *turn >= next_turn {
+                    worker.took_a_turn = true;
+                    worker.background = None;
+                    worker.held = None;
+                    self.begin_turn(*turn, *answers);
                 }
-                worker.took_a_turn = true;
-                worker.background = None;
-                worker.held = None;
-                self.begin_turn(turn, answers);
             }
             WorkerEvent::TurnEnded { turn, ending, background } => {
-                let open = self
-                    .session
-                    .turn
-                    .as_mut()
-                    .filter(|open| open.id == *turn && open.end.is_none());
-                let Some(open) = open else { return };
-                let (outcome, summary) = judge(ending);
-                open.end = Some(TurnEnd { outcome, summary, event: Some(cursor) });
-                if outcome == TurnOutcome::Done {
-                    self.verification.claimed_at = Some(cursor);
-                }
-                match ending {
-                    TurnEnding::Replied(_) => self.accounts.carry = None,
-                    TurnEnding::Error(_) => {
-                        self.accounts.carry =
-                            self.accounts.carry.map(|_| CarriedConversation::Refused)
-                    }
-                    TurnEnding::Interrupted | TurnEnding::Limited { .. } => {}
-                }
-                worker.background.clone_from(background);
-                worker.dialog = None;
-                self.run.budget.launches = 0;
-                if let TurnEnding::Replied(reply) = ending {
-                    self.learn_from(reply);
+                if is_open(*turn) {
+                    worker.background.clone_from(background);
+                    worker.dialog = None;
+                    self.end_open_turn(ending, cursor);
                 }
             }
-            WorkerEvent::Measured(Meter { tokens, .. }) => {
-                let (worker, profile) = (worker.id, self.spec.agent.profile.name.clone());
-                self.accounts.spending.retain(|it| (it.worker, &it.profile) != (worker, &profile));
-                self.accounts.spending.push(TokenUse { worker, profile, tokens: *tokens });
-            }
-            WorkerEvent::SetUp => self.session.is_set_up = true,
+            WorkerEvent::BackgroundEnded => worker.background = None,
+            WorkerEvent::Measured(meter) => self.record_tokens(id, meter.tokens),
             WorkerEvent::WentSilent { .. } => {
-                if was_running && worker.silence.is_none() {
+                if is_running && worker.silence.is_none() {
                     worker.silence = Some(cursor);
                     self.rested_at = cursor;
                 }
             }
             WorkerEvent::SilenceEnded => worker.silence = None,
-            WorkerEvent::BackgroundEnded => worker.background = None,
             WorkerEvent::DialogOpened(dialog) => worker.dialog = Some(dialog.clone()),
             WorkerEvent::DialogClosed => worker.dialog = None,
             WorkerEvent::Requested(request) => worker.requests.push((cursor, request.clone())),
             WorkerEvent::Answered { request, .. } => {
-                worker.requests.retain(|(id, _)| id != request)
+                worker.requests.retain(|(made_at, _)| made_at != request);
             }
             WorkerEvent::WorkerEnded(exit) => {
                 worker.life = WorkerStatus::Ended(exit.clone());
@@ -141,9 +101,54 @@ impl Task {
             }
         }
     }
+
+    /// Opens a turn, which is the receipt for the message that the turn `answers`.
+    pub(super) fn begin_turn(&mut self, id: TurnId, answers: Option<MessageId>) {
+        self.session.turn = Some(Turn { id, answers, end: None });
+        self.reopen();
+        if let Some(received) = answers {
+            self.messages.queue.retain(|message| *message != received);
+            self.messages.offered.take_if(|message| *message == received);
+        }
+    }
+
+    fn end_open_turn(&mut self, ending: &TurnEnding, cursor: Cursor) {
+        let Some(turn) = &mut self.session.turn else { return };
+        let (outcome, summary) = outcome_and_summary(ending);
+        turn.end = Some(TurnEnd { outcome, summary, event: Some(cursor) });
+        if outcome == TurnOutcome::Done {
+            self.verification.claimed_at = Some(cursor);
+        }
+        self.run.budget.launches = 0;
+        match ending {
+            TurnEnding::Replied(reply) => {
+                self.accounts.carry = None;
+                self.record_lessons(reply);
+            }
+            TurnEnding::Error(_) if self.accounts.carry.is_some() => {
+                self.accounts.carry = Some(CarriedConversation::Refused);
+            }
+            TurnEnding::Error(_) | TurnEnding::Interrupted | TurnEnding::Limited { .. } => {}
+        }
+    }
+
+    /// Closes the turn that an earlier worker left open, so that a new worker cannot end that turn.
+    pub(super) fn abandon_open_turn(&mut self) {
+        if let Some(turn) = self.session.turn.as_mut().filter(|turn| turn.end.is_none()) {
+            let summary = "the worker ended in mid-turn".into();
+            turn.end = Some(TurnEnd { outcome: TurnOutcome::Stopped, summary, event: None });
+        }
+    }
+
+    /// Replaces the worker's running total for the current profile.
+    fn record_tokens(&mut self, worker: WorkerId, tokens: Tokens) {
+        let profile = self.spec.agent.profile.name.clone();
+        self.accounts.spending.retain(|used| !(used.worker == worker && used.profile == profile));
+        self.accounts.spending.push(TokenUse { worker, profile, tokens });
+    }
 }
 
-fn judge(ending: &TurnEnding) -> (TurnOutcome, String) {
+fn outcome_and_summary(ending: &TurnEnding) -> (TurnOutcome, String) {
     let (outcome, summary) = match ending {
         TurnEnding::Replied(reply) => match Envelope::of(reply) {
             Some(Envelope::Done(summary)) => (TurnOutcome::Done, summary.into()),

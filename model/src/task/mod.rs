@@ -1,4 +1,7 @@
 //! A task: its events, the record that they fold into, and the state that follows from that record.
+//!
+//! `event`, `record`, `fold` and `state` are the core. Most other files hold the methods of [`Task`]
+//! for one subject: first the queries, and then the changes that `fold` calls.
 
 mod account_usage;
 mod dependencies;
@@ -6,8 +9,12 @@ mod event;
 mod fold;
 mod fold_worker;
 mod goal;
+mod handover;
+mod helper_results;
 mod helpers;
+mod lessons;
 mod merging;
+mod messages;
 mod phase;
 mod pull_request;
 mod record;
@@ -19,6 +26,7 @@ mod state;
 mod terms;
 mod ticket;
 mod verdict;
+mod worker_state;
 
 pub use dependencies::*;
 pub use event::*;

@@ -1,9 +1,9 @@
-//! A task as its events leave it. Its JSON form is part of the state format.
+//! A task as its events leave it. Its JSON form is part of the stored format.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Failure, Phase, RepairBudget, Retirement, RunSettings, Spec};
+use super::{Failure, Phase, RepairBudget, RunSettings, Spec};
 use crate::accounts::{ProfileName, Tokens};
 use crate::base::{CommitId, Cursor, MessageId, TaskId, TaskName, WorkerId};
 use crate::goal::Goal;
@@ -12,27 +12,15 @@ use crate::review::{Evidence, Flake, HelperJob, Push};
 use crate::tickets::TicketSync;
 use crate::worker::{Conversation, HeadlessResult, Turn, Worker};
 
-/// Raised whenever the same events would fold into another `Task`, so that stored rows are rebuilt.
+/// The version of the rules in [`Task::apply`]. Raise it whenever the same events would fold into a
+/// different `Task`, so that stored tasks are rebuilt from their events.
 pub const FOLD_VERSION: u32 = 2;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum CarriedConversation {
-    Unproven,
-    Refused,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct TokenUse {
-    pub worker: WorkerId,
-    pub profile: ProfileName,
-    pub tokens: Tokens,
-}
 
 /// One piece of work, with everything that its events say about it.
 ///
-/// A host of format 1 may still be reading this as JSON. So the groups are flattened, no stored name
-/// changes or disappears, and a new fact gets a new field with a default, never a new variant in an old field.
+/// A host from an older release, which writes format 1, may still be reading this as JSON. So the
+/// groups are flattened, no stored name changes or disappears, and a new fact gets a new field with
+/// a default, never a new variant in an old field.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Task {
     /// The [`FOLD_VERSION`] of the fleet that folded the events. Format 1 wrote none.
@@ -63,8 +51,20 @@ pub struct Task {
     pub goal: Option<Box<Goal>>,
     /// When the task's state last changed.
     pub since: Timestamp,
-    /// The event that last brought the task to rest, or found its worker silent.
+    /// The event that last brought the task to rest or found its worker silent. See
+    /// [`Task::is_at_rest`].
     pub rested_at: Cursor,
+}
+
+impl Task {
+    pub fn name(&self) -> &TaskName {
+        &self.spec.name
+    }
+
+    /// The tokens that all of the task's workers have used.
+    pub fn tokens(&self) -> Tokens {
+        self.accounts.spending.iter().map(|it| it.tokens).sum()
+    }
 }
 
 /// A task's worker, and the conversation that the worker is having.
@@ -74,6 +74,7 @@ pub struct Session {
     pub is_set_up: bool,
     /// The latest worker, which may have ended.
     pub worker: Option<Worker>,
+    /// The conversation that the next worker resumes. `None` makes that worker start afresh.
     pub conversation: Option<Conversation>,
     /// The latest turn, which may have ended.
     pub turn: Option<Turn>,
@@ -90,11 +91,12 @@ pub struct Messages {
     pub next: MessageId,
     /// The messages that the agent is not known to have received, in the order of delivery.
     pub queue: Vec<MessageId>,
-    /// The queued message whose line may have reached the agent.
+    /// The queued message that the host has begun to type, and that may have reached the agent.
     pub offered: Option<MessageId>,
     /// fleet's latest note that tells a restarted worker where things stand.
     pub restart_note: Option<MessageId>,
-    /// The messages that `fleet send` queued, as against those that fleet wrote itself.
+    /// The messages that were queued as follow-ups, as opposed to fleet's repairs and restart
+    /// notes.
     pub followups: Vec<MessageId>,
     /// The first message of the present job. Only a goal's implementer has more than one job.
     pub asked_from: MessageId,
@@ -110,6 +112,24 @@ pub struct AccountUse {
     pub spending: Vec<TokenUse>,
 }
 
+/// How a conversation is faring after it was copied to another profile in a handover.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CarriedConversation {
+    /// The agent has not replied in the conversation on the new profile yet.
+    Unproven,
+    /// A turn on the new profile ended in an error, so the conversation has to be dropped.
+    Refused,
+}
+
+/// The tokens that one worker has used on one profile.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TokenUse {
+    pub worker: WorkerId,
+    pub profile: ProfileName,
+    pub tokens: Tokens,
+}
+
 /// The worker's claim to be done, and what fleet found when it checked that claim.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Verification {
@@ -117,6 +137,7 @@ pub struct Verification {
     pub claimed_at: Option<Cursor>,
     /// The event that recorded `evidence`.
     pub verified_at: Option<Cursor>,
+    /// The result of the latest verification, which may be of an earlier commit.
     pub evidence: Option<Evidence>,
     pub flakes: Vec<Flake>,
 }
@@ -138,14 +159,14 @@ pub struct Helpers {
 /// A task's part in `fleet run`, and the repairs that it has had.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunProgress {
-    /// The event that holds the task's [`TaskRequest`](TaskRequest), if it came from a plan.
+    /// The event that holds the task's [`TaskRequest`](super::TaskRequest), if it came from a plan.
     #[serde(rename = "order")]
     pub request: Option<Cursor>,
     /// `None` for a task that no run has taken on.
     #[serde(rename = "course")]
     pub settings: Option<RunSettings>,
     pub budget: RepairBudget,
-    /// How often the task has been sent back in its whole life.
+    /// How often the task has been sent back in its whole life, not counting reminders.
     pub repairs: u32,
     /// Why fleet has given up on the task, if it has.
     pub failure: Option<Failure>,
@@ -181,23 +202,4 @@ pub struct RemoteState {
     pub pr: Option<PrSnapshot>,
     /// The event that recorded that the pull request has the pushed commit.
     pub shipped_at: Option<Cursor>,
-}
-
-impl Task {
-    pub fn name(&self) -> &TaskName {
-        &self.spec.name
-    }
-
-    /// The tokens that all of the task's workers have used.
-    pub fn tokens(&self) -> Tokens {
-        self.accounts.spending.iter().map(|it| it.tokens).sum()
-    }
-
-    /// `None` until the task is fully retired.
-    pub fn retirement(&self) -> Option<&Retirement> {
-        match &self.phase {
-            Phase::Retired(retirement) => Some(retirement),
-            _ => None,
-        }
-    }
 }

@@ -1,74 +1,101 @@
-//! How often a task may be sent back, and what it has used so far.
+//! Repairs, in which fleet sends a task's work back, and the budget that limits them.
 
 use serde::{Deserialize, Serialize};
 
 use super::Task;
-use crate::base::MessageId;
+use crate::base::{CommitId, MessageId};
 use crate::review::Judgement;
 
+/// What fleet asks for when it sends work back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Repair {
+    /// End the reply with an envelope.
     Reminder,
+    /// Fix what the checks, the reviewer or CI found.
     Findings,
+    /// Resolve the merge conflict that fleet has left in the worktree.
     Conflict,
+    /// Do the task again from the start, on the target's current tip.
     Rebuild,
 }
 
-/// What has been used since the task began, or was last retried.
+/// How much of its allowance of retries a task has used since it began, was merged or was retried.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct RepairBudget {
+    /// How often the work was sent back with findings.
     pub rejections: u32,
     pub conflict: ConflictStage,
+    /// The latest reminder. A reply to this message that lacks an envelope gets no other reminder.
     pub reminder: Option<MessageId>,
-    /// Workers started since one last ended a turn.
+    /// The number of workers that have started since a turn last ended.
     pub launches: u32,
+    /// The number of reviewers in a row that gave no verdict on the current work.
     pub unclear_reviews: u32,
 }
 
+/// How far fleet has gone to get past a task's merge conflict.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ConflictStage {
+    /// No conflict has been sent back.
     #[default]
     None,
+    /// A worker has been asked to resolve the conflict.
     InRepair,
-    /// The worktree may have been emptied, so nothing in it counts until the new worker is told.
+    /// The worktree is being reset for a rebuild. Its contents cannot be trusted until the
+    /// rebuild's message is queued.
     Clearing,
+    /// A worker has been asked to do the task again on the new base.
     Rebuilt,
 }
 
+/// Why fleet has given up on a task.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     pub reason: String,
+    /// Whether the cause is a merge conflict that outlasted a repair and a rebuild.
     pub is_conflict: bool,
 }
 
 impl Task {
-    pub(crate) fn spend(&mut self, repair: Repair, message: MessageId) {
+    /// Queues the message that asks for a repair, and charges the repair to the budget.
+    pub(super) fn send_back(&mut self, repair: Repair, message: MessageId) {
+        if !self.is_new_message(message) {
+            return;
+        }
         match repair {
             Repair::Reminder => self.run.budget.reminder = Some(message),
             Repair::Findings => self.run.budget.rejections += 1,
-            Repair::Conflict => {
-                (self.run.budget.conflict, self.session.conversation) =
-                    (ConflictStage::InRepair, None)
-            }
-            Repair::Rebuild => {
-                (self.run.budget.conflict, self.session.conversation) =
-                    (ConflictStage::Rebuilt, None)
-            }
+            Repair::Conflict => self.run.budget.conflict = ConflictStage::InRepair,
+            Repair::Rebuild => self.run.budget.conflict = ConflictStage::Rebuilt,
         }
-        self.run.repairs += u32::from(repair != Repair::Reminder);
+        // These two go to a fresh worker, which does not resume the old conversation.
+        if matches!(repair, Repair::Conflict | Repair::Rebuild) {
+            self.session.conversation = None;
+        }
+        if repair != Repair::Reminder {
+            self.run.repairs += 1;
+        }
+        self.enqueue(message, self.messages.queue.len());
     }
 
-    pub(crate) fn retry(&mut self) {
-        let conflict =
-            Some(self.run.budget.conflict).filter(|stage| *stage == ConflictStage::Clearing);
-        self.run.budget =
-            RepairBudget { conflict: conflict.unwrap_or_default(), ..RepairBudget::default() };
+    pub(super) fn begin_rebuild(&mut self, base: &CommitId) {
+        self.spec.base = base.clone();
+        self.run.budget.conflict = ConflictStage::Clearing;
+        self.verification.evidence = None;
+        self.session.is_set_up = false;
+    }
+
+    /// Gives the task a new budget. A rebuild that has begun to reset the worktree must still finish.
+    pub(super) fn retry(&mut self) {
+        let is_clearing = self.run.budget.conflict == ConflictStage::Clearing;
+        self.run.budget = RepairBudget::default();
+        if is_clearing {
+            self.run.budget.conflict = ConflictStage::Clearing;
+        }
         self.run.failure = None;
-        self.helpers
-            .latest
-            .take_if(|helper_job| helper_job.judgement() == Some(Judgement::Inconclusive));
+        self.helpers.latest.take_if(|job| job.judgement() == Some(Judgement::Inconclusive));
     }
 }

@@ -8,88 +8,56 @@ use crate::accounts::Choices;
 use crate::base::{Branch, RunnerKind, TaskName};
 use crate::tickets::Ticket;
 
-/// A task as it was asked for, before anything is resolved.
+/// A task as the user asked for it, before any name or default is resolved.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct TaskRequest {
     pub name: String,
+    /// The text of the brief.
     pub text: String,
     pub choices: Choices,
+    /// The revision to start from. `None` means the default.
     pub base: Option<String>,
+    /// The name for the task's branch. `None` derives it from the task's name.
     pub branch: Option<String>,
     pub checks: Vec<String>,
+    /// Patterns for the paths that the task may change. An empty list allows every path.
     pub scope: Vec<String>,
+    /// Whether the task may finish without a commit.
     pub no_commit: bool,
+    /// Whether checked work is pushed to the remote.
     pub push: bool,
+    /// `None` means the configured or detected runner.
     pub runner: Option<RunnerKind>,
-    /// Left out of the JSON when unset, so that a plan keeps the digest that format 1 gave it.
+    /// The folder to work in, relative to the repository's root. `None` is the root, and is left
+    /// out of the JSON so that a plan keeps the digest that it had in format 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dir: Option<PathBuf>,
 }
 
+/// How `fleet run` treats a task.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RunSettings {
     pub source: TaskSource,
+    /// The target branch.
     pub into: Branch,
     pub land: LandBy,
+    /// Whether the work lands as a single commit.
     pub squash: bool,
+    /// The tasks that must be merged first.
     pub after: Vec<TaskName>,
-    /// The length of the longest chain of tasks that waits for this one.
+    /// The length of the longest chain of tasks that wait for this task.
     pub chain: u32,
+    /// Whether the work needs a reviewer's approval.
     pub review: bool,
     pub reviewer: Choices,
+    /// Whether the task runs with no other task under way.
     pub solo: bool,
+    /// Whether a planner writes a plan for the brief before the task starts.
     pub plan_first: bool,
-    /// Whether the user named `into`, and so accepts the commits of a task's other base.
+    /// Whether the user named `into`. That permits a merge which also brings in commits from a
+    /// different branch that the task started from.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_target_named: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum TaskSource {
-    Spawned,
-    /// The digest of its brief tells the task from a later namesake.
-    Plan {
-        file: PathBuf,
-        brief: String,
-    },
-    Ticket(Ticket),
-    /// It is an implementer.
-    Goal,
-}
-
-/// How finished work reaches its target.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumString)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum LandBy {
-    #[default]
-    Merge,
-    Pr,
-}
-
-impl TaskSource {
-    /// Whether two tasks of one name are the same, even if their plan has moved.
-    pub fn is_same_task(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Plan { brief: one, .. }, Self::Plan { brief: other, .. }) => one == other,
-            (Self::Ticket(one), Self::Ticket(other)) => {
-                (&one.github_repo.slug, one.number) == (&other.github_repo.slug, other.number)
-            }
-            _ => false,
-        }
-    }
-
-    /// Whether both come from one plan.
-    pub fn is_same_plan(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Plan { file: one, .. }, Self::Plan { file: other, .. }) => one == other,
-            (Self::Ticket(one), Self::Ticket(other)) => {
-                one.github_repo.slug == other.github_repo.slug
-            }
-            _ => false,
-        }
-    }
 }
 
 impl RunSettings {
@@ -108,4 +76,58 @@ impl RunSettings {
             is_target_named: false,
         }
     }
+}
+
+/// Where a run's task came from.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskSource {
+    /// The task was spawned by hand, and a run took it on later.
+    Spawned,
+    /// The task is in a plan file.
+    Plan {
+        file: PathBuf,
+        /// The digest of the brief, which distinguishes the task from a later task of the same
+        /// name.
+        brief: String,
+    },
+    Ticket(Ticket),
+    /// The task is an implementer of a goal.
+    Goal,
+}
+
+impl TaskSource {
+    /// Whether two tasks with the same name are the same task, even if their plan file has moved.
+    pub fn is_same_task(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Plan { brief: one, .. }, Self::Plan { brief: other, .. }) => one == other,
+            (Self::Ticket(one), Self::Ticket(other)) => {
+                (&one.github_repo.slug, one.number) == (&other.github_repo.slug, other.number)
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether both tasks come from the same plan file, or from tickets of the same repository.
+    pub fn is_same_plan(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Plan { file: one, .. }, Self::Plan { file: other, .. }) => one == other,
+            (Self::Ticket(one), Self::Ticket(other)) => {
+                one.github_repo.slug == other.github_repo.slug
+            }
+            _ => false,
+        }
+    }
+}
+
+/// How finished work reaches its target.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumString)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum LandBy {
+    /// fleet merges the work locally.
+    #[default]
+    Merge,
+    /// fleet opens a pull request.
+    Pr,
 }

@@ -1,20 +1,21 @@
-//! Questions about a task's worker, its turns and its messages.
+//! Queries about a task's worker and its turns.
 
 use super::{CarriedConversation, State, Task};
-use crate::accounts::OnLimit;
-use crate::base::{Cursor, TurnId, WorkerId};
-use crate::worker::{Dialog, Turn, TurnEnd, TurnOutcome, Worker, WorkerStatus};
+use crate::base::{Cursor, Key, TurnId, WorkerId};
+use crate::worker::{Dialog, DialogKind, Turn, TurnEnd, Worker, WorkerStatus};
 
 impl Task {
-    /// The worker, while it is being launched or runs.
+    /// The worker, unless it has ended or none has been launched.
     pub fn live_worker(&self) -> Option<&Worker> {
         self.session.worker.as_ref().filter(|worker| !matches!(worker.life, WorkerStatus::Ended(_)))
     }
 
+    /// The latest turn, if its end is not recorded. Its worker may have died.
     pub fn open_turn(&self) -> Option<&Turn> {
         self.session.turn.as_ref().filter(|turn| turn.end.is_none())
     }
 
+    /// The end of the latest turn. `None` means that the turn is open, or that there has been none.
     pub fn last_end(&self) -> Option<&TurnEnd> {
         self.session.turn.as_ref()?.end.as_ref()
     }
@@ -27,74 +28,52 @@ impl Task {
         WorkerId(self.session.worker.as_ref().map_or(1, |worker| worker.id.0 + 1))
     }
 
+    /// The dialog that the live worker is waiting at, if any.
     pub fn dialog(&self) -> Option<&Dialog> {
         self.live_worker()?.dialog.as_ref()
     }
 
+    /// While the live worker is silent, the `WentSilent` event that holds its screen.
     pub fn silence(&self) -> Option<Cursor> {
         self.live_worker()?.silence
     }
 
-    /// Whether its host has yet to start the agent, because set-up comes first.
+    /// Whether the host has yet to start the agent, because the set-up commands come first.
     pub fn is_setting_up(&self) -> bool {
         self.needs_setup() && self.live_worker().is_some_and(|worker| !worker.took_a_turn)
     }
 
+    /// Whether the task has set-up commands that have not run in its worktree yet.
     pub fn needs_setup(&self) -> bool {
         !self.session.is_set_up && !self.spec.setup.is_empty()
     }
 
-    /// Whether the ledger knows of nothing that keeps a message from being typed.
-    pub fn is_between_turns(&self) -> bool {
-        self.open_turn().is_none()
-            && self.dialog().is_none()
-            && !self.awaits_quota()
-            && !self.needs_fresh_start()
-    }
-
-    /// Whether a new worker has to be told where things stand. A queued message leads to the brief.
-    pub fn needs_restart_note(&self, has_conversation: bool) -> bool {
-        let lost_background =
-            self.worker_state().0 == State::Lost && self.messages.queue.is_empty();
-        !self.has_restart_note()
-            && (self.is_cut_short()
-                || lost_background
-                || (!has_conversation && self.messages.queue.is_empty()))
-    }
-
-    fn has_restart_note(&self) -> bool {
-        self.messages.restart_note.is_some_and(|note| self.messages.queue.contains(&note))
-    }
-
-    /// Whether the last turn's work is still to be done.
+    /// Whether the latest turn's work is unfinished, because the turn has not ended, hit a usage
+    /// limit, or failed in a conversation that was copied from another profile.
     pub fn is_cut_short(&self) -> bool {
         self.open_turn().is_some()
             || self.has_hit_limit()
             || self.accounts.carry == Some(CarriedConversation::Refused)
     }
 
-    pub fn has_hit_limit(&self) -> bool {
-        self.last_end().is_some_and(|end| matches!(end.outcome, TurnOutcome::Limited { .. }))
-    }
-
-    /// Whether its host will hand it over, or go on after the reset. Messages wait meanwhile.
-    pub fn awaits_quota(&self) -> bool {
-        self.spec.on_limit != OnLimit::Stop
-            && self.live_worker().is_some()
-            && self.session.headless_result.is_none()
-            && self.has_hit_limit()
-            && !self.has_restart_note()
-    }
-
-    /// Whether the new profile has turned down the conversation that was carried to it.
-    pub fn needs_fresh_start(&self) -> bool {
-        self.accounts.carry == Some(CarriedConversation::Refused) && self.live_worker().is_some()
-    }
-
-    /// Whether an agent that quits now has quit over the conversation that was carried to it.
-    pub fn is_trying_carried_conversation(&self) -> bool {
-        self.accounts.carry.is_some()
-            && !self.messages.queue.is_empty()
-            && self.live_worker().is_some_and(|worker| !worker.took_a_turn)
+    /// Why `key` may not be pressed in the pane, which is that it could answer a permission prompt.
+    /// `None` means that the key is safe.
+    ///
+    /// `agent_is_busy` is the host's own observation, which can come before any turn is recorded.
+    pub fn why_not_press(&self, key: Key, agent_is_busy: bool) -> Option<String> {
+        let interrupts = matches!(key, Key::Escape | Key::Ctrl('c'));
+        let could_ask =
+            self.spec.agent.kind.is_built_in() && (agent_is_busy || self.state() == State::Running);
+        match self.dialog() {
+            Some(Dialog { kind: DialogKind::Permission, text }) => {
+                Some(format!("a permission prompt is the person's to answer: {text}"))
+            }
+            None if could_ask && !interrupts => Some(
+                "it is running, so a permission prompt could open under the key; \
+                 only Escape and C-c are sent now"
+                    .into(),
+            ),
+            _ => None,
+        }
     }
 }

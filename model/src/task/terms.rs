@@ -9,7 +9,8 @@ impl Spec {
         Terms { acceptance: self.acceptance.clone(), setup: self.setup.clone() }
     }
 
-    /// The configured checks describe the whole project, so they run at its root whatever the task's folder.
+    /// The configured checks and then the task's own, without duplicates. The configured checks
+    /// describe the whole project, so they run at its root even if the task works in a subfolder.
     pub fn checks(&self) -> Vec<Check> {
         let configured = self.acceptance.configured().iter().map(|it| Check::at_root(it));
         let in_folder =
@@ -25,16 +26,23 @@ impl Spec {
 }
 
 impl Task {
-    /// Whatever was concluded under the old terms is void, except that merged work stays merged.
-    pub(crate) fn change_terms(&mut self, terms: &Terms, cursor: Cursor) {
-        self.session.is_set_up &= self.spec.setup == terms.setup;
-        (self.spec.acceptance, self.spec.setup) = (terms.acceptance.clone(), terms.setup.clone());
-        if self.retirement().is_none() && self.verification.evidence.take().is_some() {
+    /// Replaces the terms, and discards the evidence and any failed merge from the old terms.
+    /// Merged work stays merged.
+    pub(super) fn change_terms(&mut self, terms: &Terms, cursor: Cursor) {
+        if self.spec.setup != terms.setup {
+            self.session.is_set_up = false;
+        }
+        self.spec.acceptance = terms.acceptance.clone();
+        self.spec.setup = terms.setup.clone();
+        // The verdict falls back to `claimed`, even for work that was verified without a DONE.
+        if self.retirement().is_none() && self.verification.evidence.is_some() {
+            self.verification.evidence = None;
             self.verification.claimed_at.get_or_insert(cursor);
         }
         if self.is_merged() {
-            let checks = self.spec.checks();
-            self.merging.merges.iter_mut().for_each(|merge| merge.checks.clone_from(&checks));
+            for merge in &mut self.merging.merges {
+                merge.checks = self.spec.checks();
+            }
         } else {
             self.merging.landing = None;
         }

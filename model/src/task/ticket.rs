@@ -1,10 +1,11 @@
-//! Which updates a task owes to its ticket.
+//! Decides which updates a task's ticket needs, and records them.
 
 use super::{State, Task, TaskSource};
 use crate::review::Role;
 use crate::tickets::{Ticket, TicketNotice, TicketUpdate, TicketWrite};
 
 impl Task {
+    /// The GitHub issue that the task was made from, if any.
     pub fn ticket(&self) -> Option<&Ticket> {
         match &self.run.settings.as_ref()?.source {
             TaskSource::Ticket(ticket) => Some(ticket),
@@ -16,47 +17,61 @@ impl Task {
         self.ticket_sync.last.map(|(notice, _)| notice)
     }
 
+    /// The notice that the ticket should get now. `None` means that the ticket is up to date, or
+    /// that the task has no ticket.
     pub fn due_notice(&self) -> Option<TicketNotice> {
-        self.ticket()?;
-        let (last, state) = (self.last_notice(), self.state());
-        let unless_told =
-            |notice| (self.ticket_sync.last != Some((notice, self.rested_at))).then_some(notice);
-        match state {
-            _ if matches!(last, Some(TicketNotice::Close | TicketNotice::Reconciliation)) => None,
-            _ if self.is_reconciled() => Some(TicketNotice::Reconciliation),
-            _ if self.is_merged() => Some(TicketNotice::Close),
-            State::Retired => matches!(last?, TicketNotice::Claim | TicketNotice::Failure)
-                .then_some(TicketNotice::Release),
-            State::Failed => unless_told(TicketNotice::Failure),
-            State::Blocked
-                if self.role() == Role::Build
-                    && !self.is_finished()
-                    && !self.ticket_sync.is_ready =>
-            {
-                unless_told(TicketNotice::Park)
-            }
-            _ => None,
+        let last = self.last_notice();
+        let is_final = matches!(last, Some(TicketNotice::Close | TicketNotice::Reconciliation));
+        if self.ticket().is_none() || is_final {
+            return None;
         }
+        if self.is_reconciled() {
+            return Some(TicketNotice::Reconciliation);
+        }
+        if self.is_merged() {
+            return Some(TicketNotice::Close);
+        }
+        let is_assigned = matches!(last, Some(TicketNotice::Claim | TicketNotice::Failure));
+        let notice = match self.state() {
+            State::Retired if is_assigned => TicketNotice::Release,
+            State::Failed => TicketNotice::Failure,
+            State::Blocked if self.should_park() => TicketNotice::Park,
+            _ => return None,
+        };
+        (!self.has_posted_for_this_stop(notice)).then_some(notice)
     }
 
+    /// Whether a notice is due, or the writes of an earlier notice have not all been made.
     pub fn needs_ticket_update(&self) -> bool {
         !self.ticket_sync.outbox.is_empty() || self.due_notice().is_some()
     }
 
-    /// It stays parked while it is claimed again, until its worker has been told.
+    /// Whether the task is blocked and its ticket has been handed back. The task stays parked while
+    /// the ticket is claimed again, until a message for its worker is queued.
     pub fn is_parked(&self) -> bool {
-        let was_parked = self.ticket_sync.is_ready
-            || self.ticket_sync.last == Some((TicketNotice::Park, self.rested_at));
+        let was_parked =
+            self.ticket_sync.is_ready || self.has_posted_for_this_stop(TicketNotice::Park);
         self.state() == State::Blocked && was_parked && !self.is_finished()
     }
 
-    pub(crate) fn queue_writes(&mut self, TicketUpdate { notice, writes }: &TicketUpdate) {
+    /// Whether a blocked task should hand its ticket back. A blocked conflict repair leads to a
+    /// rebuild instead.
+    fn should_park(&self) -> bool {
+        self.role() == Role::Build && !self.is_finished() && !self.ticket_sync.is_ready
+    }
+
+    /// Whether `notice` is the last notice, and was posted since the task last came to rest.
+    fn has_posted_for_this_stop(&self, notice: TicketNotice) -> bool {
+        self.ticket_sync.last == Some((notice, self.rested_at))
+    }
+
+    pub(super) fn queue_ticket_update(&mut self, TicketUpdate { notice, writes }: &TicketUpdate) {
         self.ticket_sync.last = Some((*notice, self.rested_at));
         self.ticket_sync.outbox.extend(writes.iter().cloned());
+        let Some(settings) = &mut self.run.settings else { return };
         for write in writes {
-            if let (TicketWrite::AddBlocker(blocker), Some(settings)) =
-                (write, &mut self.run.settings)
-            {
+            // A blocker becomes a dependency, and the task then needs no answer from a person.
+            if let TicketWrite::AddBlocker(blocker) = write {
                 settings.after.push(blocker.task_name());
                 self.ticket_sync.awaited.push(*blocker);
                 self.ticket_sync.is_ready = true;
@@ -64,7 +79,14 @@ impl Task {
         }
     }
 
-    pub(crate) fn make_ready(&mut self) {
-        (self.ticket_sync.is_ready, self.ticket_sync.withheld) = (self.is_parked(), None);
+    pub(super) fn mark_ticket_ready(&mut self) {
+        self.ticket_sync.is_ready = self.is_parked();
+        self.ticket_sync.withheld = None;
+    }
+
+    /// Records that the ticket cannot be claimed, and drops the writes that would have claimed it.
+    pub(super) fn withhold_ticket(&mut self, why: &str) {
+        self.ticket_sync.withheld = Some(why.into());
+        self.ticket_sync.outbox.clear();
     }
 }

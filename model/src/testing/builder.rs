@@ -10,6 +10,7 @@ use crate::review::Acceptance;
 use crate::task::{Event, RepoPaths, Spec, Task};
 use crate::worker::{Dialog, DialogKind, TurnEnding, WorkerEvent};
 
+/// The spec of a Claude Code task with no checks.
 pub fn spec(name: &str) -> Spec {
     Spec {
         name: name.parse().unwrap(),
@@ -47,6 +48,7 @@ pub fn spec(name: &str) -> Spec {
     }
 }
 
+/// A Claude Code profile with an account of its own.
 pub fn profile(name: &str) -> Profile {
     Profile {
         name: name.into(),
@@ -60,17 +62,21 @@ pub fn profile(name: &str) -> Profile {
     }
 }
 
+/// The event that opens a permission prompt.
 pub fn permission(text: &str) -> WorkerEvent {
     WorkerEvent::DialogOpened(Dialog { kind: DialogKind::Permission, text: text.into() })
 }
 
+/// A task, to which each method applies further events.
 #[derive(Debug, Clone)]
 pub struct TaskBuilder {
     pub task: Task,
+    /// The cursor of the last event that was applied.
     pub cursor: Cursor,
 }
 
 impl TaskBuilder {
+    /// A task whose first worker is alive, and has not been given the brief yet.
     pub fn started() -> Self {
         let task = Task::new(TaskId(1), spec("t"), Timestamp::UNIX_EPOCH);
         Self { task, cursor: Cursor(1) }
@@ -78,6 +84,7 @@ impl TaskBuilder {
             .then(WorkerEvent::WorkerStarted)
     }
 
+    /// A task whose worker is in the turn that answers the brief.
     pub fn working() -> Self {
         Self::started()
             .then(WorkerEvent::TurnStarted { turn: TurnId(1), answers: Some(MessageId::BRIEF) })
@@ -89,11 +96,13 @@ impl TaskBuilder {
         self
     }
 
+    /// Records an event of the latest worker.
     pub fn then(self, event: WorkerEvent) -> Self {
         let worker = self.task.session.worker.as_ref().unwrap().id;
         self.record(Event::Worker(worker, event))
     }
 
+    /// Ends the latest turn with this reply.
     pub fn reply(self, text: &str) -> Self {
         let turn = self.task.session.turn.as_ref().unwrap().id;
         self.then(WorkerEvent::TurnEnded {
@@ -103,6 +112,7 @@ impl TaskBuilder {
         })
     }
 
+    /// Queues a follow-up.
     pub fn send(self) -> Self {
         let message = self.task.messages.next;
         self.record(Event::MessageQueued(message))

@@ -157,7 +157,7 @@ fn a_waiter_hears_of_every_rest(&Transition { before, cursor, after, .. }: &Tran
     }
 }
 
-fn a_repeated_event_changes_nothing(&Transition { event, cursor, after, .. }: &Transition) {
+fn a_repeated_event_changes_nothing(&Transition { before, event, cursor, after, .. }: &Transition) {
     // These carry no id by which a repeat could be recognised, and each occurrence counts.
     let counts_each_time = matches!(
         event,
@@ -171,11 +171,15 @@ fn a_repeated_event_changes_nothing(&Transition { event, cursor, after, .. }: &T
                     | GoalEvent::Continued(_)
             )
     );
-    if !counts_each_time {
-        let mut repeated = after.clone();
-        repeated.apply(event, cursor, NOW);
-        assert_eq!(repeated, *after, "a repeat changed the task");
+    // Even a landing that is ignored clears a reconciled task's reviewer, and so can let its own
+    // repeat through.
+    let clears_reviewer = matches!(event, Event::Landing(_)) && before.is_reconciled();
+    if counts_each_time || clears_reviewer {
+        return;
     }
+    let mut repeated = after.clone();
+    repeated.apply(event, cursor, NOW);
+    assert!(repeated == *after, "a repeat of {event:?} changed the task");
 }
 
 fn only_a_begun_merge_can_succeed(&Transition { before, event, after, .. }: &Transition) {

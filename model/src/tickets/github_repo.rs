@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-/// A repository on GitHub, and the remote that leads to it.
+/// A repository on GitHub, and the git remote that points to it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GithubRepo {
+    /// The name of the remote, such as `origin`.
     pub remote: String,
     pub host: String,
-    /// `owner/name`.
+    /// The repository, as `owner/name`.
     pub slug: String,
 }

@@ -1,77 +1,92 @@
-//! A task that stands for a GitHub issue, and what that ticket is owed.
+//! A ticket is the GitHub issue that a task was made from. fleet reports the task's progress there.
 
 use serde::{Deserialize, Serialize};
 
 use super::GithubRepo;
 use crate::base::{Cursor, Number, TaskName};
 
+/// The label of a ticket whose worker has asked a question.
 pub const NEEDS_INFO: &str = "needs-info";
 
+/// The GitHub issue that a task was made from.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Ticket {
     #[serde(rename = "hub")]
     pub github_repo: GithubRepo,
     pub number: Number,
     pub title: String,
-    /// The label that marks it as ready.
+    /// The label that marks an issue as ready for fleet.
     pub label: String,
-    /// Who claims it.
+    /// The GitHub user whom fleet assigns to claim the issue.
     pub login: String,
+    /// Whether the brief includes everyone's comments, and not only those of the issue's author and
+    /// the repository's members and collaborators.
     pub all_comments: bool,
 }
 
 impl Number {
+    /// The name of the task for the issue with this number.
     pub fn task_name(self) -> TaskName {
         format!("issue-{self}").parse().expect("a word and a number name a task")
     }
 }
 
+/// A change in a task that fleet reports to the task's ticket.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TicketNotice {
+    /// The task is starting, so the ticket is assigned.
     Claim,
+    /// The worker is blocked, so the ticket is unassigned until it gets an answer or its blockers
+    /// are merged.
     Park,
+    /// The task has failed.
     Failure,
+    /// The task is merged.
     Close,
-    /// Its task was retired without a merge.
+    /// The task was retired without a merge, so the ticket is unassigned.
     Release,
+    /// A person has finished the work by hand.
     Reconciliation,
 }
 
-/// One change to a ticket. Each is safe to make again.
+/// One change to a ticket. Each is safe to repeat after a crash.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TicketWrite {
     Assign,
     Unassign,
-    /// The mark is hidden in the comment, and tells whether it has been made.
     Comment {
         text: String,
+        /// A unique string hidden in the comment, by which fleet sees whether it is already posted.
         mark: String,
     },
     AddLabel(String),
     RemoveLabel(String),
+    /// Records that the ticket is blocked by this other issue.
     AddBlocker(Number),
     Close,
 }
 
-/// A notice and its writes, recorded before the first of them is made.
+/// A notice and the writes that deliver it. It is recorded before the first write is made.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TicketUpdate {
     pub notice: TicketNotice,
     pub writes: Vec<TicketWrite>,
 }
 
+/// How far a task's ticket has been brought up to date.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct TicketSync {
-    /// The last notice, and the rest of the task that it was about.
+    /// The last notice, with the task's `rested_at` at that time. The cursor lets a task that fails
+    /// or is blocked again get another notice of the same kind.
     pub last: Option<(TicketNotice, Cursor)>,
-    /// Writes that are recorded, and not known to be made.
+    /// The writes that are recorded, but not yet confirmed as made.
     pub outbox: Vec<TicketWrite>,
-    /// A parked ticket may be taken up again, once the tasks that it comes after are merged.
+    /// Whether a parked task may continue as soon as the tasks that it depends on are merged.
     pub is_ready: bool,
-    /// The tickets that its worker has waited for. It does so once for each.
+    /// The tickets that the worker has said it is blocked by. fleet waits for each only once.
     pub awaited: Vec<Number>,
-    /// Why it could not be claimed when its turn came.
+    /// Why the ticket could not be claimed when the task was due to start or continue.
     pub withheld: Option<String>,
 }

@@ -1,20 +1,23 @@
-//! The only lines of a ticket that fleet reads: what blocks it, and whether it builds alone.
+//! Reads the two things that fleet understands in a ticket's body: `Blocked by` and `Builds alone`.
 
 use crate::base::Number;
-use crate::base::envelope::{bare, is_fence};
+use crate::base::envelope::{starts_with_fence, strip_leading_markdown};
 
+/// A mention of an issue or pull request, as `#7`, `owner/name#7` or a URL.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Reference<'a> {
-    /// `owner/name`, if it was written out.
+    /// The repository, as `owner/name`. `None` means the ticket's own repository.
     pub repo: Option<&'a str>,
     pub number: Number,
 }
 
-/// Those on a line that starts with `Blocked by`, and in a list that follows it.
+/// The references on each line that starts with `Blocked by`. If such a line has none, the list
+/// that follows the line is read instead.
 pub fn blockers(body: &str) -> Vec<Reference<'_>> {
-    let (mut found, mut in_list) = (Vec::new(), false);
-    for line in prose(body) {
-        if let Some(rest) = after_words(bare(line), "blocked by") {
+    let mut found = Vec::new();
+    let mut in_list = false;
+    for line in prose_lines(body) {
+        if let Some(rest) = strip_phrase(strip_leading_markdown(line), "blocked by") {
             found.extend(references(rest));
             in_list = references(rest).next().is_none();
         } else if in_list && is_list_item(line) {
@@ -26,39 +29,52 @@ pub fn blockers(body: &str) -> Vec<Reference<'_>> {
     found
 }
 
+/// Whether a line starts with `Builds alone`, which asks that no other task run at the same time.
 pub fn builds_alone(body: &str) -> bool {
-    prose(body).any(|line| after_words(bare(line), "builds alone").is_some())
+    prose_lines(body)
+        .any(|line| strip_phrase(strip_leading_markdown(line), "builds alone").is_some())
 }
 
-/// The tickets in a worker's `blocked by #12`. With any other words beside them, it is a question.
+/// The tickets that a blocked worker waits for, if its `need` is only `blocked by #12 and #13` or
+/// the like. With any other words the need is a question for a person, and the result is empty.
 pub fn awaited(need: &str) -> Vec<Number> {
-    let rest = ["blocked by", "blocked on"]
-        .iter()
-        .find_map(|words| after_words(need, words))
-        .unwrap_or_default();
-    let words = words(rest).filter(|word| !matches!(*word, "and" | "issue" | "ticket"));
-    let numbers =
-        words.map(|word| reference(word).filter(|it| it.repo.is_none()).map(|it| it.number));
-    numbers.collect::<Option<_>>().unwrap_or_default()
+    let Some(rest) = strip_phrase(need, "blocked by").or(strip_phrase(need, "blocked on")) else {
+        return Vec::new();
+    };
+    let mut numbers = Vec::new();
+    for word in words(rest).filter(|word| !matches!(*word, "and" | "issue" | "ticket")) {
+        let Some(Reference { repo: None, number }) = parse_reference(word) else {
+            return Vec::new();
+        };
+        numbers.push(number);
+    }
+    numbers
 }
 
-/// The lines that are neither empty, nor code, nor a template's hidden comment.
-fn prose(body: &str) -> impl Iterator<Item = &str> {
-    let (mut in_code, mut in_comment) = (false, false);
-    body.trim_start_matches('\u{feff}').lines().map(str::trim).filter(move |line| {
-        let is_hidden = in_comment || (!in_code && line.starts_with("<!--"));
-        in_comment = is_hidden && !line.contains("-->");
-        let fences = !is_hidden && line.get(..3).is_some_and(is_fence);
-        in_code ^= fences;
-        !(is_hidden || fences || in_code || line.is_empty())
-    })
+/// The trimmed, non-empty lines that are outside code blocks and HTML comments.
+fn prose_lines(body: &str) -> impl Iterator<Item = &str> {
+    let mut lines = Vec::new();
+    let mut in_code = false;
+    let mut in_comment = false;
+    for line in body.trim_start_matches('\u{feff}').lines().map(str::trim) {
+        if in_comment || (!in_code && line.starts_with("<!--")) {
+            in_comment = !line.contains("-->");
+        } else if starts_with_fence(line) {
+            in_code = !in_code;
+        } else if !in_code && !line.is_empty() {
+            lines.push(line);
+        }
+    }
+    lines.into_iter()
 }
 
-fn after_words<'a>(line: &'a str, words: &str) -> Option<&'a str> {
-    let (start, rest) = line.split_at_checked(words.len())?;
-    (start.eq_ignore_ascii_case(words) && !rest.starts_with(char::is_alphanumeric)).then_some(rest)
+/// The rest of `line`, if the line starts with `phrase` as whole words, in any case.
+fn strip_phrase<'a>(line: &'a str, phrase: &str) -> Option<&'a str> {
+    let (start, rest) = line.split_at_checked(phrase.len())?;
+    (start.eq_ignore_ascii_case(phrase) && !rest.starts_with(char::is_alphanumeric)).then_some(rest)
 }
 
+/// Whether a line starts with a bullet, a list number or a reference.
 fn is_list_item(line: &str) -> bool {
     let first = line.split_whitespace().next().unwrap_or_default();
     let is_numbered = first.strip_suffix(['.', ')']).is_some_and(|it| it.parse::<u32>().is_ok());
@@ -71,20 +87,26 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 }
 
 fn references(text: &str) -> impl Iterator<Item = Reference<'_>> {
-    words(text).filter_map(reference)
+    words(text).filter_map(parse_reference)
 }
 
-fn reference(word: &str) -> Option<Reference<'_>> {
+fn parse_reference(word: &str) -> Option<Reference<'_>> {
     let (repo, number) = match word.strip_prefix("https://") {
-        Some(address) => {
-            let path = address.split_once('/')?.1.split(['#', '?']).next()?;
-            path.split_once("/issues/").or(path.split_once("/pull/"))?
-        }
+        Some(address) => repo_and_number_in_url(address)?,
         None => word.split_once('#')?,
     };
-    let repo = Some(repo).filter(|repo| !repo.is_empty());
-    repo.is_none_or(|repo| repo.matches('/').count() == 1)
-        .then_some(Reference { repo, number: number.parse().ok()? })
+    let number = number.parse().ok()?;
+    if repo.is_empty() {
+        return Some(Reference { repo: None, number });
+    }
+    (repo.matches('/').count() == 1).then_some(Reference { repo: Some(repo), number })
+}
+
+/// Splits `host/owner/name/issues/7#fragment` into `owner/name` and `7`.
+fn repo_and_number_in_url(address: &str) -> Option<(&str, &str)> {
+    let (_host, rest) = address.split_once('/')?;
+    let path = rest.split(['#', '?']).next()?;
+    path.split_once("/issues/").or(path.split_once("/pull/"))
 }
 
 #[cfg(test)]
@@ -119,7 +141,7 @@ mod tests {
     }
 
     #[test]
-    fn only_a_line_that_opens_with_it_builds_alone() {
+    fn builds_alone_counts_only_at_the_start_of_a_line() {
         assert!(builds_alone("x\n### Builds alone: it renames everything"));
         assert!(!builds_alone("It never builds alone"));
     }

@@ -1,56 +1,88 @@
-//! Which tasks need the person, and which of them first.
+//! Decides which tasks need the user, and in which order tasks are listed.
 
 use super::Action;
 use crate::base::Cursor;
 use crate::landing::Landing;
 use crate::task::{State, Task};
 
-/// One occasion on which a task needs the person. Another occasion compares unequal.
+/// Identifies one occasion on which a task needs the user, so that each is announced only once.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Alert(State, Cursor);
 
+/// How soon the user should look at a task. The most urgent sorts first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Urgency {
+    /// An agent is waiting at a dialog.
     Asking,
+    /// The task cannot go on without the user.
     Stuck,
+    /// The task is not at rest.
     Moving,
+    /// The task is at rest with no alert, and is not merged yet.
     Finished,
+    /// The task has not started.
     Planned,
+    /// The task is merged or retired.
     Over,
 }
 
 impl Task {
+    /// Whether the task is stuck until someone acts. That may be a run, which [`Task::alert`] takes
+    /// into account.
+    pub fn needs_attention(&self) -> bool {
+        let state = self.state();
+        let is_done_but_held_up = state == State::Done
+            && (self.is_obstructed()
+                || self.why_helper_was_inconclusive().is_some()
+                || self.pr_needs_person());
+        let is_stuck = (state.needs_attention() && self.is_at_rest())
+            || is_done_but_held_up
+            || self.silence().is_some();
+        is_stuck && !self.is_left_to_advisor()
+    }
+
+    /// The occasion on which the task needs the user now. `None` means that the user is not needed.
     pub fn alert(&self) -> Option<Alert> {
-        let is_for_its_run = || {
-            self.ticket_sync.is_ready
-                || (self.run.settings.is_some()
-                    && matches!(self.own_action(None, false), Action::Repair(_)))
-        };
-        let calls = match self.state() {
-            State::Waiting => true,
-            // Whoever started these hears how they end.
-            _ if self.goal.as_ref().is_some_and(|goal| goal.was_aborted()) => false,
-            _ if self.spec.helper.is_some() || self.spec.headless.is_some() => false,
-            _ => self.needs_attention() && !is_for_its_run(),
-        };
-        calls.then(|| Alert(self.state(), self.rested_at))
+        self.needs_user().then(|| Alert(self.state(), self.rested_at))
     }
 
     pub fn urgency(&self) -> Urgency {
-        match self.state() {
-            State::Waiting => Urgency::Asking,
-            _ if self.alert().is_some() => Urgency::Stuck,
-            State::Done
-                if self.run.settings.is_none()
-                    && self.merging.landing.as_ref().is_some_and(Landing::has_failed) =>
-            {
-                Urgency::Stuck
-            }
-            _ if !self.is_at_rest() => Urgency::Moving,
+        let state = self.state();
+        if state == State::Waiting {
+            return Urgency::Asking;
+        }
+        let has_failed_manual_merge = state == State::Done
+            && self.run.settings.is_none()
+            && self.merging.landing.as_ref().is_some_and(Landing::has_failed);
+        if self.needs_user() || has_failed_manual_merge {
+            return Urgency::Stuck;
+        }
+        if !self.is_at_rest() {
+            return Urgency::Moving;
+        }
+        match state {
             State::Planned => Urgency::Planned,
             State::Merged | State::Retired => Urgency::Over,
             _ => Urgency::Finished,
         }
+    }
+
+    fn needs_user(&self) -> bool {
+        if self.state() == State::Waiting {
+            return true;
+        }
+        // Whoever aborted the goal, or started the helper or the headless run, already sees the result.
+        let is_reported_elsewhere = self.goal.as_ref().is_some_and(|goal| goal.was_aborted())
+            || self.spec.helper.is_some()
+            || self.spec.headless.is_some();
+        !is_reported_elsewhere && self.needs_attention() && !self.is_handled_by_run()
+    }
+
+    /// Whether the task's run will unpark or repair the task without the user.
+    fn is_handled_by_run(&self) -> bool {
+        self.ticket_sync.is_ready
+            || (self.run.settings.is_some()
+                && matches!(self.own_action(None, false), Action::Repair(_)))
     }
 }
 
@@ -60,7 +92,7 @@ mod tests {
     use crate::{Branch, Event, RunSettings, TaskSource};
 
     #[test]
-    fn each_prompt_is_a_call_of_its_own_and_comes_before_a_blocked_task() {
+    fn each_prompt_is_a_new_alert_and_is_more_urgent_than_a_blocked_task() {
         let first = TaskBuilder::working().then(permission("rm"));
         let second = first.clone().then(permission("curl"));
         assert!(first.task.alert().is_some() && first.task.alert() != second.task.alert());
@@ -72,7 +104,7 @@ mod tests {
     }
 
     #[test]
-    fn what_a_run_mends_by_itself_is_no_call() {
+    fn what_a_run_repairs_by_itself_raises_no_alert() {
         let stopped = TaskBuilder::working().reply("no envelope");
         assert!(stopped.task.alert().is_some());
         let settings = RunSettings::new(TaskSource::Spawned, Branch("main".into()));

@@ -1,4 +1,5 @@
-//! A goal's next move. Its implementers' checks, reviews, repairs and merges follow the rules of any run.
+//! Chooses a goal's next move. The checks, reviews, repairs and merges of its implementers follow
+//! the same rules as in any run.
 
 use jiff::Timestamp;
 
@@ -8,183 +9,249 @@ use crate::base::{Cursor, text};
 use crate::goal::{AdvisorState, Goal, GoalEnding, GoalOutcome, Seat};
 use crate::task::{Phase, State, Task};
 
+/// A step that a goal's driver takes for the goal as a whole.
 #[derive(Debug, Clone, PartialEq)]
 pub enum GoalMove {
+    /// Act on the advisor's reply.
     Hear {
+        /// The event that holds the reply.
         reply: Cursor,
+        /// Whether an implementer is at work, or has an instruction waiting.
         is_outstanding: bool,
     },
-    /// `trouble` is why the run cannot take its work further.
+    /// Tell the advisor how an implementer's job has ended.
     Report {
         seat: Seat,
+        /// The implementer's `rested_at`, which identifies what is being reported.
         rest: Cursor,
+        /// Why the work is stuck. `None` means that the task has no action left.
         trouble: Option<String>,
     },
-    /// With `is_new_job`, the seat is idle and all that it did is reported.
+    /// Give a seat these waiting messages.
     Deliver {
         seat: Seat,
         messages: Vec<Cursor>,
+        /// Whether the seat is idle, with all its earlier work reported.
         is_new_job: bool,
     },
-    /// The advisor's worker has stopped, for this reason, and will not go on by itself.
+    /// Pause the goal, because the advisor has stopped for this reason and will not go on by itself.
     Pause(String),
-    /// Runs the checks on the branch, and ends the goal on their result.
+    /// Run the checks on the goal's branch, and end the goal according to their result.
     Conclude,
     End(GoalEnding),
 }
 
-enum Doing {
-    Nothing,
+enum Activity {
+    Idle,
     Working,
-    ToReport(GoalMove),
+    /// The implementer's job has ended, and the advisor has not been told yet.
+    Unreported {
+        trouble: Option<String>,
+    },
+}
+
+/// An implementer that has nothing to report.
+struct Implementer<'a> {
+    seat: &'a Seat,
+    step: &'a Step<'a>,
+    is_working: bool,
 }
 
 impl Goal {
-    /// The advisor's action. `steps` has the implementers' own.
+    /// The next action of the advisor's task. `steps` holds the implementers' own actions.
     pub fn next_move(&self, advisor: &Task, steps: &[Step], now: Timestamp) -> Action {
-        let end = |outcome: GoalOutcome, detail: String| {
-            Action::Direct(GoalMove::End(outcome.because(detail)))
+        let implementers = match self.implementers(steps) {
+            Ok(implementers) => implementers,
+            Err(urgent) => return Action::Direct(urgent),
         };
-        let mut seats = Vec::new();
-        for seat in &self.terms.implementers {
-            let name = seat.task_name();
-            let Some(step) = steps
-                .iter()
-                .find(|step| *step.task.name() == name && step.task.retirement().is_none())
-            else {
-                return end(GoalOutcome::TransportFailed, format!("{seat} has been retired"));
-            };
-            match (&step.action, self.doing(seat, step)) {
-                (Action::Ask(why), _) if step.task.phase == Phase::Planned => {
-                    return end(
-                        GoalOutcome::TransportFailed,
-                        format!("{seat} cannot start: {why}"),
-                    );
-                }
-                (_, Doing::ToReport(report)) => return Action::Direct(report),
-                (_, doing) => seats.push((seat, step, matches!(doing, Doing::Working))),
-            }
-        }
-        let is_working = seats.iter().any(|(.., is_working)| *is_working);
-        let is_outstanding =
-            is_working || self.terms.implementers.iter().any(|seat| self.would_wake(seat));
-        let mut tasks = seats.iter().map(|(_, step, _)| step.task).chain([advisor]);
         if self.is_paused() {
             return Action::Wait;
-        } else if let AdvisorState::Replied(reply) = self.advisor {
+        }
+        let is_outstanding =
+            implementers.iter().any(|it| it.is_working || self.would_wake(it.seat));
+        if let AdvisorState::Replied(reply) = self.advisor {
             return Action::Direct(GoalMove::Hear { reply, is_outstanding });
-        } else if self.terms.deadline.is_some_and(|deadline| now >= deadline) {
-            return end(GoalOutcome::Ceiling, "its minutes are spent".into());
-        } else if let Some(task) = tasks.find(|task| task.has_refused_mail_too_long(now)) {
-            return end(
-                GoalOutcome::PeerBusy,
-                format!("{} takes no message: {}", task.name(), task.summary()),
-            );
-        } else if let Some(action) = self.for_advisors_worker(advisor) {
+        }
+        if let Some(ending) = self.timeout(advisor, &implementers, now) {
+            return Action::Direct(GoalMove::End(ending));
+        }
+        if let Some(action) = self.advisor_worker_action(advisor) {
             return action;
         }
-        for (seat, step, is_working) in &seats {
-            let may_be_replaced = self.mail_for(seat).any(|pending| pending.is_doubted)
-                && (self.advisor == AdvisorState::Asked
-                    || (self.would_wake(&Seat::advisor()) && !self.has_spent_rounds(0)));
-            let is_held = may_be_replaced
-                || self.pauses.iter().any(|pause| pause.seat.as_ref() == Some(seat));
-            // The operator's word follows the turn in hand; an instruction waits for the report.
-            let can_take = step.task.phase == Phase::Active
-                && !step.task.is_at_rest()
-                && step.task.running_helper().is_none();
-            let pending_messages = self.mail_for(seat).filter(|pending| {
-                if *is_working { pending.overtakes && can_take } else { self.would_wake(seat) }
-            });
-            let messages: Vec<_> = pending_messages.map(|pending| pending.message).collect();
-            if !is_held && !step.is_under_way && !messages.is_empty() {
-                return Action::Direct(GoalMove::Deliver {
-                    seat: (*seat).clone(),
-                    messages,
-                    is_new_job: !is_working,
-                });
-            }
+        if let Some(delivery) = implementers.iter().find_map(|it| self.delivery_to(it)) {
+            return Action::Direct(delivery);
         }
-        let seat = Seat::advisor();
-        match (self.advisor, self.would_wake(&seat)) {
-            (AdvisorState::Asked, _) => Action::Wait,
-            (_, true) if !self.has_spent_rounds(0) => Action::Direct(GoalMove::Deliver {
-                messages: self.mail_for(&seat).map(|it| it.message).collect(),
-                seat,
-                is_new_job: true,
-            }),
-            _ if is_outstanding => Action::Wait,
-            (_, true) => end(
-                GoalOutcome::Ceiling,
-                format!("it needs more than its {}", text::counted(self.rounds as usize, "round")),
-            ),
-            (AdvisorState::Finished, _) => Action::Direct(GoalMove::Conclude),
-            _ => end(
-                GoalOutcome::InvariantViolated,
-                "no seat is at work, and no message is on its way".into(),
-            ),
-        }
+        self.advisor_exchange_action(is_outstanding)
     }
 
-    /// What an implementer may do of its own action. A pause holds the branch still.
+    /// Restricts an implementer's own action to what the goal allows now.
     pub fn allows(&self, implementer: &Task, action: Action) -> Action {
-        let has_mail = self.reported.keys().any(|seat| seat.task_name() == *implementer.name());
-        match action {
-            _ if !self.is_live() || !has_mail => Action::Nothing,
-            // It keeps its conversation for the next instruction.
-            Action::Settle | Action::Retire => Action::Nothing,
-            action if action.is_for_fleet() && self.is_paused() => Action::Wait,
-            action => action,
+        let has_had_a_message =
+            self.reported.keys().any(|seat| seat.task_name() == *implementer.name());
+        if !self.is_live() || !has_had_a_message {
+            return Action::Nothing;
         }
+        // An implementer keeps its worker and its conversation for the next instruction.
+        if matches!(action, Action::Settle | Action::Retire) {
+            return Action::Nothing;
+        }
+        // The goal's branch must not move while the operator is looking at it.
+        if action.is_for_fleet() && self.is_paused() {
+            return Action::Wait;
+        }
+        action
     }
 
-    fn doing(&self, seat: &Seat, Step { task, action, is_under_way }: &Step) -> Doing {
-        let Some(reported) = self.reported.get(seat) else { return Doing::Nothing };
-        let needs_person = !task.is_left_to_advisor();
-        let trouble = match action {
-            Action::Nothing if !is_under_way => None,
-            Action::Ask(why) if !needs_person => Some(why.clone()),
-            _ => return Doing::Working,
+    /// Pairs each implementer's seat with its step. The error is a move that comes before all
+    /// others, even in a pause: a report that is due, or the end of a goal that has lost a seat.
+    fn implementers<'a>(&'a self, steps: &'a [Step]) -> Result<Vec<Implementer<'a>>, GoalMove> {
+        let lost_seat =
+            |detail: String| GoalMove::End(GoalOutcome::TransportFailed.because(detail));
+        let mut implementers = Vec::new();
+        for seat in &self.terms.implementers {
+            let name = seat.task_name();
+            let step = steps
+                .iter()
+                .find(|step| *step.task.name() == name && step.task.retirement().is_none())
+                .ok_or_else(|| lost_seat(format!("{seat} has been retired")))?;
+            if let Action::Ask(why) = &step.action
+                && step.task.phase == Phase::Planned
+            {
+                return Err(lost_seat(format!("{seat} cannot start: {why}")));
+            }
+            let is_working = match self.activity(seat, step) {
+                Activity::Idle => false,
+                Activity::Working => true,
+                Activity::Unreported { trouble } => {
+                    let rest = step.task.rested_at;
+                    return Err(GoalMove::Report { seat: seat.clone(), rest, trouble });
+                }
+            };
+            implementers.push(Implementer { seat, step, is_working });
+        }
+        Ok(implementers)
+    }
+
+    fn activity(&self, seat: &Seat, step: &Step) -> Activity {
+        let Some(last_reported) = self.reported.get(seat) else { return Activity::Idle };
+        let trouble = match &step.action {
+            Action::Nothing if !step.is_under_way => None,
+            Action::Ask(why) if step.task.is_left_to_advisor() => Some(why.clone()),
+            _ => return Activity::Working,
         };
-        match task.rested_at > *reported {
-            true => Doing::ToReport(GoalMove::Report {
-                seat: seat.clone(),
-                rest: task.rested_at,
-                trouble,
-            }),
-            false => Doing::Nothing,
+        if step.task.rested_at > *last_reported {
+            Activity::Unreported { trouble }
+        } else {
+            Activity::Idle
         }
     }
 
-    fn for_advisors_worker(&self, advisor: &Task) -> Option<Action> {
+    /// The ending for a goal that is past its deadline, or has waited too long for a seat.
+    fn timeout(
+        &self,
+        advisor: &Task,
+        implementers: &[Implementer],
+        now: Timestamp,
+    ) -> Option<GoalEnding> {
+        if self.terms.deadline.is_some_and(|deadline| now >= deadline) {
+            return Some(GoalOutcome::Ceiling.because("its minutes are spent"));
+        }
+        let mut tasks = implementers.iter().map(|it| it.step.task).chain([advisor]);
+        let task = tasks.find(|task| is_delivery_overdue(task, now))?;
+        let detail = format!("{} takes no message: {}", task.name(), task.summary());
+        Some(GoalOutcome::PeerBusy.because(detail))
+    }
+
+    /// What to do about the advisor's worker. `None` means that the worker needs nothing.
+    fn advisor_worker_action(&self, advisor: &Task) -> Option<Action> {
+        if advisor.phase == Phase::Planned {
+            return Some(Action::Start);
+        }
+        if advisor.phase != Phase::Active || advisor.accounts.handover.is_some() {
+            return Some(Action::Wait);
+        }
         let (state, summary) = advisor.worker_state();
-        let failed = || {
-            Action::Direct(GoalMove::End(
-                GoalOutcome::TransportFailed
-                    .because(format!("the advisor cannot go on: {summary}")),
-            ))
-        };
-        let is_owed_a_turn = advisor.live_worker().is_none()
-            && (self.advisor == AdvisorState::Asked || !advisor.messages.queue.is_empty());
-        Some(match state {
-            _ if advisor.phase == Phase::Planned => Action::Start,
-            _ if advisor.phase != Phase::Active || advisor.accounts.handover.is_some() => {
-                Action::Wait
-            }
-            State::Failed => failed(),
-            State::Limited if self.advisor == AdvisorState::Asked && !advisor.awaits_quota() => {
-                Action::Direct(GoalMove::Pause(summary))
-            }
-            _ if is_owed_a_turn && advisor.may_be_launched_again() => Action::Resume,
-            _ if is_owed_a_turn => failed(),
-            _ => return None,
-        })
+        let give_up =
+            || end(GoalOutcome::TransportFailed, format!("the advisor cannot go on: {summary}"));
+        if state == State::Failed {
+            return Some(give_up());
+        }
+        let is_asked = self.advisor == AdvisorState::Asked;
+        if state == State::Limited && is_asked && !advisor.awaits_quota() {
+            return Some(Action::Direct(GoalMove::Pause(summary)));
+        }
+        let needs_worker = is_asked || !advisor.messages.queue.is_empty();
+        if !needs_worker || advisor.live_worker().is_some() {
+            return None;
+        }
+        Some(if advisor.may_be_launched_again() { Action::Resume } else { give_up() })
+    }
+
+    /// The delivery of the messages that an implementer can take now, if there are any.
+    fn delivery_to(&self, implementer: &Implementer) -> Option<GoalMove> {
+        let &Implementer { seat, step, is_working } = implementer;
+        if step.is_under_way || self.is_seat_paused(seat) || self.may_replace_instruction(seat) {
+            return None;
+        }
+        let is_ready =
+            if is_working { is_own_worker_busy(step.task) } else { self.would_wake(seat) };
+        if !is_ready {
+            return None;
+        }
+        // During a job only the operator's messages go through. An instruction waits for the report.
+        let deliverable = self.mail_for(seat).filter(|pending| pending.overtakes || !is_working);
+        let messages: Vec<_> = deliverable.map(|pending| pending.message).collect();
+        if messages.is_empty() {
+            return None;
+        }
+        Some(GoalMove::Deliver { seat: seat.clone(), messages, is_new_job: !is_working })
+    }
+
+    /// Whether the seat has an instruction waiting that the advisor's coming reply could replace.
+    fn may_replace_instruction(&self, seat: &Seat) -> bool {
+        let is_reply_coming = self.advisor == AdvisorState::Asked || self.can_ask_advisor();
+        is_reply_coming && self.mail_for(seat).any(|pending| pending.is_doubted)
+    }
+
+    /// Whether the advisor has a message to answer, and a round left in which to answer it.
+    fn can_ask_advisor(&self) -> bool {
+        self.would_wake(&Seat::advisor()) && !self.has_spent_rounds(0)
+    }
+
+    /// Gives the advisor its messages, waits, or ends a goal in which nothing more can happen.
+    fn advisor_exchange_action(&self, is_outstanding: bool) -> Action {
+        let seat = Seat::advisor();
+        if self.advisor == AdvisorState::Asked {
+            return Action::Wait;
+        }
+        if self.can_ask_advisor() {
+            let messages = self.mail_for(&seat).map(|pending| pending.message).collect();
+            return Action::Direct(GoalMove::Deliver { seat, messages, is_new_job: true });
+        }
+        if is_outstanding {
+            return Action::Wait;
+        }
+        if self.would_wake(&seat) {
+            let rounds = text::counted(self.rounds as usize, "round");
+            return end(GoalOutcome::Ceiling, format!("it needs more than its {rounds}"));
+        }
+        if self.advisor == AdvisorState::Finished {
+            return Action::Direct(GoalMove::Conclude);
+        }
+        end(GoalOutcome::InvariantViolated, "no seat is at work, and no message is on its way")
     }
 }
 
-impl Task {
-    fn has_refused_mail_too_long(&self, now: Timestamp) -> bool {
-        let waited = now.duration_since(self.since).unsigned_abs();
-        self.is_refusing_mail() && self.spec.silent_after.is_some_and(|limit| waited >= limit)
-    }
+fn end(outcome: GoalOutcome, detail: impl Into<String>) -> Action {
+    Action::Direct(GoalMove::End(outcome.because(detail)))
+}
+
+/// Whether the task's own worker is at work, as opposed to a reviewer, a check or a merge.
+fn is_own_worker_busy(task: &Task) -> bool {
+    task.phase == Phase::Active && !task.is_at_rest() && task.running_helper().is_none()
+}
+
+fn is_delivery_overdue(task: &Task, now: Timestamp) -> bool {
+    let waited = now.duration_since(task.since).unsigned_abs();
+    task.is_delivery_held() && task.spec.silent_after.is_some_and(|limit| waited >= limit)
 }

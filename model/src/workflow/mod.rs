@@ -1,5 +1,6 @@
 //! What should happen next: to one task, to all the tasks of a run, and to a goal.
 
+mod action;
 mod attention;
 mod goal_moves;
 mod next;
@@ -7,7 +8,7 @@ mod outcome;
 pub mod schedule;
 pub mod waiting;
 
+pub use action::*;
 pub use attention::*;
 pub use goal_moves::*;
-pub use next::*;
 pub use outcome::*;

@@ -1,31 +1,39 @@
-//! When `wait` returns, and with which tasks.
+//! Decides when `fleet wait` returns, and which tasks it reports.
 
 use crate::base::Cursor;
 use crate::task::{State, Task};
 
+/// How many of the tasks `fleet wait` waits for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Until {
+    /// Return when any task comes to rest.
     Any,
+    /// Return when all tasks are at rest, or sooner if a task opens a dialog or goes silent.
     All,
 }
 
-/// Whether the task came to its present rest, or fell silent, after the caller last heard.
+/// Whether the task came to rest or went silent after the event `after`, which is the last event
+/// that the caller has been told of.
 pub fn is_news(task: &Task, after: Cursor) -> bool {
     (task.is_at_rest() || task.silence().is_some()) && task.rested_at > after
 }
 
-/// `more_will_start` stands for the planned tasks of a live run, which are not at rest.
+/// Whether `fleet wait` should return, because it has something to report or because nothing could
+/// change any more. `more_will_start` says that a live run has planned tasks still to start.
 pub fn is_over(tasks: &[Task], until: Until, after: Cursor, more_will_start: bool) -> bool {
     let mut news = tasks.iter().filter(|task| is_news(task, after));
     let worth_returning = match until {
         Until::Any => news.next().is_some(),
         Until::All => news.any(|task| task.state() == State::Waiting || task.silence().is_some()),
     };
-    worth_returning || !(more_will_start || tasks.iter().any(|task| holds_up(task, after)))
+    let more_may_happen =
+        more_will_start || tasks.iter().any(|task| is_worth_waiting_for(task, after));
+    worth_returning || !more_may_happen
 }
 
-/// A dialog or a held message that the caller knows of will pass once the person acts.
-fn holds_up(task: &Task, after: Cursor) -> bool {
+/// Whether the task may still produce news. That includes a task whose dialog or held message has
+/// already been reported, since the task goes on once the user deals with that.
+fn is_worth_waiting_for(task: &Task, after: Cursor) -> bool {
     let awaits_person = task.state() == State::Waiting
         || (task.live_worker().is_some() && !task.messages.queue.is_empty());
     !task.is_at_rest() || (awaits_person && !is_news(task, after))
@@ -51,9 +59,9 @@ mod tests {
     }
 
     #[test]
-    fn a_prompt_is_heard_once_and_can_be_waited_through() {
+    fn a_prompt_is_reported_once_and_can_be_waited_through() {
         let asking = TaskBuilder::working().then(permission("rm x"));
-        let heard = asking.cursor;
+        let reported = asking.cursor;
         assert!(is_over(
             &[asking.task.clone(), TaskBuilder::working().task],
             Until::All,
@@ -61,14 +69,14 @@ mod tests {
             false
         ));
         for until in [Until::Any, Until::All] {
-            assert!(!is_over(std::slice::from_ref(&asking.task), until, heard, false));
+            assert!(!is_over(std::slice::from_ref(&asking.task), until, reported, false));
         }
-        assert!(is_news(&asking.clone().then(permission("rm y")).task, heard));
-        assert!(is_news(&asking.then(DialogClosed).reply("Done?").task, heard));
+        assert!(is_news(&asking.clone().then(permission("rm y")).task, reported));
+        assert!(is_news(&asking.then(DialogClosed).reply("Done?").task, reported));
     }
 
     #[test]
-    fn it_returns_when_nothing_could_change() {
+    fn wait_returns_when_nothing_could_change() {
         let done = TaskBuilder::working().reply("FLEET_WORKER_DONE: x");
         assert!(!is_news(&done.task, done.cursor));
         assert!(is_over(std::slice::from_ref(&done.task), Until::Any, done.cursor, false));

@@ -1,0 +1,65 @@
+//! Usage limits, and the handover of a task from one profile to another.
+
+use jiff::Timestamp;
+
+use super::{CarriedConversation, State, Task};
+use crate::accounts::{Agent, OnLimit};
+use crate::worker::{Conversation, TurnOutcome};
+
+impl Task {
+    /// Whether the latest turn ended at a usage limit.
+    pub fn has_hit_limit(&self) -> bool {
+        self.last_end().is_some_and(|end| matches!(end.outcome, TurnOutcome::Limited { .. }))
+    }
+
+    /// When the limit that stopped the task ends. `None` means that the task is not limited, or
+    /// that the time is unknown.
+    pub fn resets_at(&self) -> Option<Timestamp> {
+        if let Some(result) = &self.session.headless_result {
+            return result.resets_at;
+        }
+        match (self.state(), self.last_end()?.outcome) {
+            (State::Limited, TurnOutcome::Limited { resets_at }) => resets_at,
+            _ => None,
+        }
+    }
+
+    /// Whether the task is at a usage limit that its host will deal with, by a handover or by
+    /// waiting for the reset. No message is delivered meanwhile.
+    pub fn awaits_quota(&self) -> bool {
+        self.spec.on_limit != OnLimit::Stop
+            && self.live_worker().is_some()
+            && self.session.headless_result.is_none()
+            && self.has_hit_limit()
+            && !self.has_restart_note()
+    }
+
+    /// Whether the worker must be replaced, because its profile has refused the conversation that
+    /// was copied from another profile.
+    pub fn needs_fresh_start(&self) -> bool {
+        self.accounts.carry == Some(CarriedConversation::Refused) && self.live_worker().is_some()
+    }
+
+    /// Whether the worker has yet to take its first turn in a conversation that was copied from
+    /// another profile. If the agent quits now, that conversation is taken to be the cause.
+    pub fn is_trying_carried_conversation(&self) -> bool {
+        self.accounts.carry.is_some()
+            && !self.messages.queue.is_empty()
+            && self.live_worker().is_some_and(|worker| !worker.took_a_turn)
+    }
+
+    pub(super) fn undo_handover(&mut self) {
+        self.accounts.handover = None;
+        self.accounts.carry = None;
+    }
+
+    pub(super) fn reassign(&mut self, agent: &Agent, conversation: Option<&Conversation>) {
+        // Only a headless run changes profile under one worker, between its attempts.
+        if self.live_worker().is_some() && self.spec.headless.is_none() {
+            return;
+        }
+        self.spec.agent = agent.clone();
+        self.session.conversation = conversation.cloned();
+        self.accounts.carry = conversation.is_some().then_some(CarriedConversation::Unproven);
+    }
+}
