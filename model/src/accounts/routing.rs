@@ -108,7 +108,8 @@ impl Candidate {
         self.profile.agent == request.agent || (request.or_another && self.profile.is_built_in)
     }
 
-    /// The model that a worker would run here. A requested model applies only to the requested agent.
+    /// The model that a worker would run here. A requested model applies only to the requested
+    /// agent.
     fn model<'a>(&'a self, request: &RouteRequest<'a>) -> Option<&'a str> {
         if self.profile.agent == request.agent && request.model.is_some() {
             return request.model;

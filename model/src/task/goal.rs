@@ -59,8 +59,8 @@ impl Task {
 }
 
 impl Goal {
-    /// The state and summary of the advisor's task, given those of its `worker`. `is_idle` says that
-    /// the worker is merely between turns, which is normal for an advisor.
+    /// The state and summary of the advisor's task, given those of its `worker`. `is_idle` says
+    /// that the worker is merely between turns, which is normal for an advisor.
     pub(super) fn state_and_summary(
         &self,
         worker: (State, String),

@@ -20,7 +20,8 @@ impl Task {
     }
 
     /// The event to record in `served`, now that `events` have been applied to this helper. `None`
-    /// means that nothing has changed for `served`, or that `served` no longer waits for this helper.
+    /// means that nothing has changed for `served`, or that `served` no longer waits for this
+    /// helper.
     pub fn event_for_served(
         &self,
         served: &Task,
@@ -57,7 +58,8 @@ impl Task {
         if let Some(result) = reply.and_then(|reply| read_judgement(role, reply)) {
             return Some(result);
         }
-        // A helper that stops while it is spawning is about to be undone, so its job has not failed.
+        // A helper that stops while it is spawning is about to be undone, so its job has not
+        // failed.
         let has_stopped =
             self.is_at_rest() && self.state() != State::Waiting && self.phase != Phase::Spawning;
         if !has_stopped {

@@ -73,8 +73,8 @@ impl Task {
         self.merging.start.clone().unwrap_or_else(unknown)
     }
 
-    /// Whether the task was merged, and the user has since taken some or all of that work out of the
-    /// target.
+    /// Whether the task was merged, and the user has since taken some or all of that work out of
+    /// the target.
     pub fn is_merge_undone(&self) -> bool {
         let Some(Landing { into, stage: MergeStage::Merged(_), .. }) = &self.merging.landing else {
             return false;

@@ -1,7 +1,7 @@
 //! A task: its events, the record that they fold into, and the state that follows from that record.
 //!
-//! `event`, `record`, `fold` and `state` are the core. Most other files hold the methods of [`Task`]
-//! for one subject: first the queries, and then the changes that `fold` calls.
+//! `event`, `record`, `fold` and `state` are the core. Most other files hold the methods of
+//! [`Task`] for one subject: first the queries, and then the changes that `fold` calls.
 
 mod account_usage;
 mod dependencies;

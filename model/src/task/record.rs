@@ -107,7 +107,8 @@ pub struct Messages {
 pub struct AccountUse {
     /// The profile that the task is moving to, until its next worker is launched.
     pub handover: Option<ProfileName>,
-    /// Set from when the conversation is copied to another profile until the agent has replied in it.
+    /// Set from when the conversation is copied to another profile until the agent has replied in
+    /// it.
     pub carry: Option<CarriedConversation>,
     pub spending: Vec<TokenUse>,
 }

@@ -88,7 +88,8 @@ impl Task {
         self.session.is_set_up = false;
     }
 
-    /// Gives the task a new budget. A rebuild that has begun to reset the worktree must still finish.
+    /// Gives the task a new budget. A rebuild that has begun to reset the worktree must still
+    /// finish.
     pub(super) fn retry(&mut self) {
         let is_clearing = self.run.budget.conflict == ConflictStage::Clearing;
         self.run.budget = RepairBudget::default();

@@ -78,8 +78,8 @@ impl Task {
         one_line(&format!("{silent}{}", self.state_and_summary().1), SUMMARY_CHARACTERS)
     }
 
-    /// Whether the task is at rest, which means that it will not move on until a person or a command
-    /// acts. `fleet wait` waits for this.
+    /// Whether the task is at rest, which means that it will not move on until a person or a
+    /// command acts. `fleet wait` waits for this.
     ///
     /// A task is not at rest while it is running or being reviewed, or while its host deals with a
     /// usage limit. A planned task is at rest here, because a task cannot know whether a live run

@@ -39,7 +39,8 @@ impl Task {
 
     fn live_worker_state(&self, worker: &Worker) -> (State, String) {
         if let Some(dialog) = &worker.dialog {
-            // Claude Code may open a menu at a usage limit. The limit is what the user needs to see.
+            // Claude Code may open a menu at a usage limit. The limit is what the user needs to
+            // see.
             let is_limit_menu = dialog.kind == DialogKind::Menu && self.has_hit_limit();
             if !is_limit_menu {
                 return (State::Waiting, dialog.text.clone());

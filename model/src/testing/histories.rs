@@ -11,6 +11,7 @@ use super::{TaskBuilder, permission, profile, spec};
 use crate::goal::{Goal, GoalEvent, GoalEventKind, GoalOutcome, Pause, ReplyKind, Seat, Sender};
 use crate::*;
 
+/// A task, and the events that are then applied to it in order.
 #[derive(Debug, Clone)]
 pub struct History {
     /// The task before the first of `events`.

@@ -71,7 +71,8 @@ impl Task {
         if self.state() == State::Waiting {
             return true;
         }
-        // Whoever aborted the goal, or started the helper or the headless run, already sees the result.
+        // Whoever aborted the goal, or started the helper or the headless run, already sees the
+        // result.
         let is_reported_elsewhere = self.goal.as_ref().is_some_and(|goal| goal.was_aborted())
             || self.spec.helper.is_some()
             || self.spec.headless.is_some();

@@ -34,7 +34,8 @@ pub enum GoalMove {
         /// Whether the seat is idle, with all its earlier work reported.
         is_new_job: bool,
     },
-    /// Pause the goal, because the advisor has stopped for this reason and will not go on by itself.
+    /// Pause the goal, because the advisor has stopped for this reason and will not go on by
+    /// itself.
     Pause(String),
     /// Run the checks on the goal's branch, and end the goal according to their result.
     Conclude,
@@ -198,7 +199,8 @@ impl Goal {
         if !is_ready {
             return None;
         }
-        // During a job only the operator's messages go through. An instruction waits for the report.
+        // During a job only the operator's messages go through. An instruction waits for the
+        // report.
         let deliverable = self.mail_for(seat).filter(|pending| pending.overtakes || !is_working);
         let messages: Vec<_> = deliverable.map(|pending| pending.message).collect();
         if messages.is_empty() {
