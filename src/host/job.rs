@@ -2,14 +2,16 @@
 
 use fleet_process::Process;
 use std::io;
+use std::path::Path;
 use std::process::Stdio;
 
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
 use super::launch::Launch;
-use crate::system::processes;
+use crate::system::{process_groups, processes};
 use fleet_model::Spec;
 
+/// The agent's process.
 pub struct Job {
     leader: Pid,
     /// Dropping this reaps an agent that has ended, which would hide its end from `reap`.
@@ -17,7 +19,7 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn start(Launch { argv, env, .. }: &Launch, spec: &Spec) -> io::Result<Self> {
+    pub fn start(Launch { argv, env, .. }: &Launch, spec: &Spec, owner: &Path) -> io::Result<Self> {
         // Tools start sessions of their own. As their reaper, the host can still find them.
         #[cfg(target_os = "linux")]
         process::set_child_subreaper(Some(process::getpid()))?;
@@ -39,6 +41,7 @@ impl Job {
             })
         };
         let child = command.spawn()?;
+        process_groups::record(owner, Pid::from_child(&child));
         Ok(Self { leader: Pid::from_child(&child), _child: child })
     }
 

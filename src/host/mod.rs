@@ -183,7 +183,7 @@ impl Host<'_> {
             self.launched_with(message)?;
         }
         self.commit()?;
-        let job = Job::start(&launch, &self.task.spec)
+        let job = Job::start(&launch, &self.task.spec, &self.dir.0)
             .cannot(format_args!("start {}", launch.argv[0]))?;
         drop(launch);
         Ok(self.supervise(&job, wake_pipe, signals))

@@ -3,6 +3,7 @@
 pub mod files;
 pub mod interrupt;
 pub mod lock;
+pub mod process_groups;
 pub mod processes;
 pub mod program;
 pub mod shell;

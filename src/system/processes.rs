@@ -1,7 +1,8 @@
-//! Ends the processes that fleet started, wherever they have wandered.
+//! Finds and ends the processes that fleet started, even after they have lost their parent.
 //!
-//! Each carries its owner's folder in its environment. That proves it ours even after a crash,
-//! when a recorded pid could belong to anyone.
+//! Each process has an owner, which is a folder of its task. A process id would not do, since after a
+//! crash it could belong to anyone. A process counts as an owner's if its environment names that
+//! folder, if it is in a process group that is recorded there, or if it descends from such a process.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -14,7 +15,11 @@ use sysinfo::{
     Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, Signal, System, UpdateKind,
 };
 
+use super::process_groups::{self, Group};
+
+/// The variable in which a process carries its owner.
 pub const OWNER_VARIABLE: &str = "FLEET_OWNER";
+/// The owner of a process that must never be ended, even if it descends from one that is.
 const NOBODY: &str = "nobody";
 
 /// Claude Code needs about 0.1 s to stop its tools and finish its transcript.
@@ -27,7 +32,7 @@ pub fn end_owned_by(owner: &Path) {
     end(owner, None);
 }
 
-/// Also ends those that have cleared their environment.
+/// As `end_owned_by`, and also ends every descendant of this process.
 pub fn end_with_descendants(owner: &Path) {
     end(owner, Some(Pid::from_u32(std::process::id())));
 }
@@ -62,9 +67,62 @@ pub fn detach(process: fleet_process::Process) -> std::io::Result<()> {
     process.spawn()?.wait().map(drop)
 }
 
-/// The owner of each process that has one.
-pub fn owners() -> Vec<PathBuf> {
-    snapshot().processes().values().filter_map(owner_of).map(PathBuf::from).collect()
+/// The processes that ran at one moment, for asking about several owners.
+pub struct Snapshot(System);
+
+impl Snapshot {
+    pub fn take() -> Self {
+        let mut system = System::new().expect("processes can be listed on Linux and macOS");
+        let details =
+            ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+        system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+        Self(system)
+    }
+
+    /// How many processes `end_owned_by` would end.
+    pub fn count_owned_by(&self, owner: &Path) -> usize {
+        let groups = process_groups::read(&process_groups::files_under(owner));
+        self.select(&Ownership { owner, groups, ancestor: None, seen: HashSet::new() }).len()
+    }
+
+    fn select(&self, ownership: &Ownership) -> Vec<&Process> {
+        let all = self.0.processes();
+        let marked: HashSet<_> = all
+            .values()
+            .filter(|process| ownership.marks(process, &self.0))
+            .map(Process::pid)
+            .collect();
+        let is_ours = |process: &&Process| {
+            let lineage = std::iter::successors(Some(*process), |child| all.get(&child.parent()?));
+            lineage
+                .take(all.len())
+                .take_while(|it| owner_of(it) != Some(Path::new(NOBODY)))
+                .any(|it| marked.contains(&it.pid()))
+        };
+        let is_other_and_alive = |process: &&Process| {
+            process.pid().as_u32() != std::process::id()
+                && process.status() != ProcessStatus::Zombie
+        };
+        all.values().filter(is_other_and_alive).filter(is_ours).collect()
+    }
+}
+
+/// What makes a process, and so its descendants, one of those to end.
+struct Ownership<'a> {
+    owner: &'a Path,
+    groups: Vec<Group>,
+    ancestor: Option<Pid>,
+    /// The id and start time of each process that has been signalled. It stays ours when its parent ends.
+    seen: HashSet<(Pid, u64)>,
+}
+
+impl Ownership<'_> {
+    fn marks(&self, process: &Process, system: &System) -> bool {
+        owner_of(process).is_some_and(|dir| dir.starts_with(self.owner))
+            || self.ancestor == Some(process.pid())
+            || self.seen.contains(&(process.pid(), process.start_time()))
+            || self.groups.iter().any(|group| group.contains(process, system))
+    }
 }
 
 /// The command lines of this process's parent, grandparent and so on, each with its owner.
@@ -83,20 +141,26 @@ pub fn ancestors() -> Vec<(Vec<std::ffi::OsString>, Option<PathBuf>)> {
     found
 }
 
+/// Sends SIGTERM, and SIGKILL to whatever outlasts `GRACE`. Returns once all have ended.
 fn end(owner: &Path, ancestor: Option<Pid>) {
     let started = Instant::now();
-    let mut asked = HashSet::new();
+    let group_files = process_groups::files_under(owner);
+    let groups = process_groups::read(&group_files);
+    let mut ownership = Ownership { owner, groups, ancestor, seen: HashSet::new() };
     let mut pause = Duration::from_millis(2);
     while started.elapsed() < GIVE_UP {
-        let system = snapshot();
-        let mut ours = select(&system, owner, ancestor).peekable();
-        if ours.peek().is_none() {
+        let snapshot = Snapshot::take();
+        let ours = snapshot.select(&ownership);
+        if ours.is_empty() {
+            // The ids of these groups are now free for other processes to take.
+            group_files.iter().for_each(|file| drop(std::fs::remove_file(file)));
             return;
         }
         for process in ours {
+            let is_new = ownership.seen.insert((process.pid(), process.start_time()));
             if started.elapsed() > GRACE {
                 process.kill_with(Signal::Kill);
-            } else if asked.insert(process.pid()) {
+            } else if is_new {
                 process.kill_with(Signal::Term);
                 process.kill_with(Signal::Continue);
             }
@@ -104,31 +168,6 @@ fn end(owner: &Path, ancestor: Option<Pid>) {
         std::thread::sleep(pause);
         pause = (pause * 2).min(Duration::from_millis(100));
     }
-}
-
-fn snapshot() -> System {
-    let mut system = System::new().expect("processes can be listed on Linux and macOS");
-    let details = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
-    system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
-    system
-}
-
-fn select<'a>(
-    system: &'a System,
-    owner: &'a Path,
-    ancestor: Option<Pid>,
-) -> impl Iterator<Item = &'a Process> {
-    let descends = move |process: &Process| {
-        std::iter::successors(process.parent(), |pid| system.process(*pid)?.parent())
-            .take(system.processes().len())
-            .any(|pid| Some(pid) == ancestor)
-    };
-    system.processes().values().filter(move |process| {
-        process.pid().as_u32() != std::process::id()
-            && process.status() != ProcessStatus::Zombie
-            && owner_of(process) != Some(Path::new(NOBODY))
-            && (owner_of(process).is_some_and(|dir| dir.starts_with(owner)) || descends(process))
-    })
 }
 
 fn owner_of(process: &Process) -> Option<&Path> {

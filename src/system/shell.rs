@@ -10,7 +10,7 @@ use std::time::Duration;
 use rustix::event::PollFlags;
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::{await_ready, processes};
+use super::{await_ready, process_groups, processes};
 use crate::error::{IoContext, Result};
 use fleet_model::text::Excerpt;
 use fleet_process::Environment;
@@ -21,10 +21,12 @@ const ANSWER_LIMIT: usize = 4 << 20;
 /// How soon an exit is noticed when a child of the command keeps its output open.
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 
+/// A line for `/bin/sh`, such as a check or a set-up command.
 pub struct Script<'a> {
     pub line: &'a str,
     pub dir: &'a Path,
     pub env: &'a Environment,
+    /// The folder by which its processes are found again. See [`processes`].
     pub owner: &'a Path,
     pub timeout: Duration,
 }
@@ -54,6 +56,7 @@ pub fn answer_of(command: Process, timeout: Duration) -> std::result::Result<Str
     }
 }
 
+/// A program whose output is passed on as it comes. It runs in a process group of its own.
 pub struct Program<'a> {
     pub command: Process,
     /// `None` mixes standard error into the output.
@@ -63,6 +66,7 @@ pub struct Program<'a> {
 }
 
 impl Program<'_> {
+    /// Returns the exit code as a shell reports it, or `None` if the program timed out or was cancelled.
     pub fn run(
         self,
         output: &mut dyn Write,
@@ -78,6 +82,9 @@ impl Program<'_> {
             .stderr(errors.unwrap_or(writer.into()))
             .own_group()
             .spawn()?;
+        if let Some(owner) = owner {
+            process_groups::record(owner, Pid::from_child(&child));
+        }
         let mut started = Stopwatch::start();
         let mut buffer = vec![0; 1 << 16];
         let mut copy = |wait| -> io::Result<Option<usize>> {
@@ -101,7 +108,7 @@ impl Program<'_> {
             let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
             child.wait()?;
         }
-        // Bounded, in case a writer has escaped.
+        // Collects the last of the output. The bound is for a child that has outlived it and keeps writing.
         for _ in 0..16 {
             if copy(Duration::ZERO)?.unwrap_or(0) == 0 {
                 break;

@@ -174,17 +174,17 @@ fn no_color_is_honoured_and_nothing_is_written_while_nothing_changes() {
 
     let output = world.home.join("output").display().to_string();
     world.tmux(&["pipe-pane", "-t", &board.pane, &format!("cat > {output}")]);
-    let readings = || world.read("git-calls").matches("worktree list").count();
+    let readings = || world.read_so_far("git-calls").matches("worktree list").count();
     let before = readings();
     eventually("it has read the table twice more", || readings() >= before + 2);
     // Only its age could have changed, after a minute on a very slow machine.
     assert!(
-        world.read("output").is_empty() || !board.screen().contains("<1m"),
+        world.read_so_far("output").is_empty() || !board.screen().contains("<1m"),
         "{:?}",
-        world.read("output")
+        world.read_so_far("output")
     );
     board.press(&["?"]);
-    eventually("a change is written", || world.read("output").contains("Keys"));
+    eventually("a change is written", || world.read_so_far("output").contains("Keys"));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! A crash at one chosen instant. The soak chooses them at random.
 
-use crate::support::{Text, WORK, World, assert_has, eventually, is_running};
+use crate::support::{Text, World, eventually, is_running};
 
 const STUBBORN: &str = "(trap '' HUP TERM; exec sleep 600) >/dev/null 2>&1 & echo $! > ~/tool";
 
@@ -9,10 +9,10 @@ fn a_killed_host_is_lost_and_leaves_no_process() {
     let world = World::new();
     world.tmux(&["new-session", "-d", "cat", ";", "set", "-g", "remain-on-exit", "on"]);
     world.spawn("t", &format!("echo $$ > ~/agent; {STUBBORN}; gate never"), &[]);
-    eventually("the tool runs", || world.read("tool").ends_with('\n'));
+    eventually("the tool runs", || world.read_so_far("tool").ends_with('\n'));
     let waiter = world.start(&["wait"]);
     world.kill(&world.host_pid("t"));
-    eventually("the agent has ended", || !is_running(&world.read("agent")));
+    eventually("the agent has ended", || !is_running(&world.read_so_far("agent")));
 
     assert_eq!(waiter.wait_with_output().unwrap().status.code(), Some(4));
     assert_eq!(world.status("t")["state"], "lost");
@@ -38,7 +38,7 @@ fn a_spawn_killed_in_its_checkout_is_undone_by_the_next_command() {
     let world = World::new();
     world.sh("printf '#!/bin/sh\\necho $$ > ~/hook; exec sleep 600' > .git/hooks/post-checkout; chmod +x .git/hooks/post-checkout");
     let mut spawn = world.start(&["spawn", "t", "--agent", "shell", "--prompt", "true"]);
-    eventually("the hook runs", || world.read("hook").ends_with('\n'));
+    eventually("the hook runs", || world.read_so_far("hook").ends_with('\n'));
     assert_eq!(world.status("t")["state"], "running");
     spawn.kill().and_then(|()| spawn.wait()).unwrap();
     world.assert_no_trace();
@@ -73,6 +73,8 @@ fn a_retire_killed_after_it_moved_the_worktree_is_finished_by_the_next_command()
 #[cfg(target_os = "linux")]
 #[test]
 fn a_full_disk_is_a_clear_error_and_the_ledger_stays_whole() {
+    use crate::support::{WORK, assert_has};
+
     let world = World::new();
     let script = format!(
         "mount -t tmpfs -o size=2m none ~/.local/state
@@ -94,4 +96,19 @@ fn a_full_disk_is_a_clear_error_and_the_ledger_stays_whole() {
     assert_has(&world.read("wait"), r#""verdict":"checked""#);
     assert_has(&world.read("doctor"), "ok       ledger");
     assert_eq!(world.sh("git branch --format='%(refname:short)' --list 'fleet/*'"), "fleet/t");
+}
+
+/// macOS shows fleet no variable of the system's own programs, which removing the variable imitates.
+#[test]
+fn a_killed_hosts_orphans_are_ended_though_they_do_not_name_their_owner() {
+    let world = World::new();
+    world.spawn(
+        "t",
+        &format!("env -u FLEET_OWNER sh -c \"{}\"; gate never", STUBBORN.replace('$', "\\$")),
+        &[],
+    );
+    eventually("the tool runs", || world.read_so_far("tool").ends_with('\n'));
+    world.kill(&world.host_pid("t"));
+    assert_eq!(world.status("t")["state"], "lost");
+    assert!(!is_running(&world.read("tool")));
 }

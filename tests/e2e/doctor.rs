@@ -55,7 +55,7 @@ fn fix_clears_only_what_is_safe() {
     });
     world.spawn("checking", WORK, &["--check", "echo $$ > ~/check; exec sleep 600"]);
     let mut verify = world.start(&["wait", "--verify"]);
-    eventually("the check runs", || world.read("check").ends_with('\n'));
+    eventually("the check runs", || world.read_so_far("check").ends_with('\n'));
     verify.kill().and_then(|()| verify.wait()).unwrap();
     world.spawn("gone", "gate never", &[]);
     world.kill(&world.host_pid("gone"));

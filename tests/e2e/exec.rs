@@ -113,7 +113,7 @@ const LINGER: &str = "echo $$ > ~/pid; until [ -e ~/gate-go ]; do sleep 0.02; do
 fn start_lingering(world: &World, flags: &[&str]) -> (std::process::Child, String) {
     world.write("pid", "");
     let run = world.start(&[&["exec", "--prompt", LINGER], flags].concat());
-    eventually("the agent runs", || world.read("pid").ends_with('\n'));
+    eventually("the agent runs", || world.read_so_far("pid").ends_with('\n'));
     (run, world.read("pid"))
 }
 

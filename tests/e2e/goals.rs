@@ -65,7 +65,7 @@ fn paused(world: &World, reason: &str) -> Value {
 fn heard(world: &World, nth: usize) -> String {
     eventually("the advisor has that message", || {
         world.turns("advise goal-advisor") >= nth
-            && !world.read(format!("seen/advise-goal-advisor-{nth}")).is_empty()
+            && !world.read_so_far(format!("seen/advise-goal-advisor-{nth}")).is_empty()
     });
     world.read(format!("seen/advise-goal-advisor-{nth}"))
 }

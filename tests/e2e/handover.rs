@@ -41,7 +41,7 @@ fn ends_done_on_the_other(first: Agent, second: Agent) -> World {
         ["done", "checked", "b", second.name()]
     );
     assert_eq!(row["checks_run"], 1);
-    assert_eq!(world.read("overlap"), "");
+    assert_eq!(world.read_so_far("overlap"), "");
     assert_eq!(
         world.model().credentials().iter().map(|it| &it[it.len() - 2..]).collect::<String>(),
         "-a-b"
@@ -103,7 +103,7 @@ fn a_conversation_that_is_refused_gives_way_to_the_brief(agent: Agent) {
     hits_its_limit(&world, agent);
     let row = world.rest("t", 0);
     assert_eq!([&row["summary"], &row["profile"]], ["finished", "b"]);
-    assert_eq!(world.read("overlap"), "");
+    assert_eq!(world.read_so_far("overlap"), "");
 }
 
 fn an_authentication_error_or_talk_of_limits_moves_nothing(agent: Agent) {

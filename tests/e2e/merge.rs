@@ -165,7 +165,7 @@ fn a_killed_merge_is_called_off_or_finished() {
     );
     world.write("hold", "");
     let mut merge = world.start(&["merge", "t"]);
-    eventually("the check runs", || world.read("check").ends_with('\n'));
+    eventually("the check runs", || world.read_so_far("check").ends_with('\n'));
     merge.kill().and_then(|()| merge.wait()).unwrap();
     assert_eq!(world.status("t")["summary"], "worked");
     assert!(!crate::support::is_running(&world.read("check")));

@@ -14,11 +14,11 @@ fn on_event_gets_every_event_in_order_and_holds_nothing_up() {
     world.spawn("api", ASKS, &[]);
     world.rest("api", 4);
     world.fleet(&["retire", "docs"]).exits(0);
-    assert_eq!(world.read("heard"), "");
+    assert_eq!(world.read_so_far("heard"), "");
 
     world.open_gate("hook");
     let events = world.fleet(&["events", "--json"]).stdout;
-    eventually("it has heard them all", || world.read("heard") == events);
+    eventually("it has heard them all", || world.read_so_far("heard") == events);
     let events = events.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     let calls: Vec<_> = events.filter(|event| event["needs_you"] == true).collect();
     assert_eq!(
@@ -58,7 +58,7 @@ fn a_desktop_notification_has_the_question_as_text() {
     }
     world.checked("docs");
     world.spawn("api", ASKS, &[]);
-    eventually("it is told", || world.read("notified").contains("port?"));
+    eventually("it is told", || world.read_so_far("notified").contains("port?"));
     assert_has(&world.read("notified"), "fleet: api needs you blocked: $(touch ~/owned)");
     assert_eq!(world.read("notified").matches("needs you").count(), 1);
 }
@@ -91,7 +91,7 @@ fn a_mistake_in_the_configuration_loses_no_event() {
     let hook = "on_event = 'cat >> ~/heard'";
     world.configure(hook);
     world.spawn("t", "gate 1; echo one", &[]);
-    let has_heard_all = || world.read("heard") == world.fleet(&["events", "--json"]).stdout;
+    let has_heard_all = || world.read_so_far("heard") == world.fleet(&["events", "--json"]).stdout;
     world.configure(&format!("{hook}\ncheks = [unclosed"));
     world.open_gate("1");
     world.rest("t", 4);

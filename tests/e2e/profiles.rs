@@ -163,7 +163,7 @@ fn clausonas_profiles_are_routed_by_its_readings_and_its_settings() {
         world.fleet(&[&["spawn", "t", "--prompt", "x", "--dry-run"], flags].concat()).exits(0)
     };
     assert_has(&dry(&[]).stdout, "default (use unknown, 0 workers): chosen");
-    assert_eq!(world.read("clausona.log"), "");
+    assert_eq!(world.read_so_far("clausona.log"), "");
     assert_has(&dry(&["--profile", "claude:glm"]).stdout, "--tools=Bash,");
 
     let workers = ["claude:.claude", "claude:roomy", "claude:half", "claude:spent", "claude:out"];

@@ -52,7 +52,7 @@ fn a_hung_setup_yields_to_ctrl_c_and_to_abandon() {
     world.configure("setup = ['echo $$ > ~/$FLEET_TASK; exec sleep 600']");
     for name in ["pressed", "abandoned"] {
         world.spawn(name, WORK, &[]);
-        eventually("set-up runs", || world.read(name).ends_with('\n'));
+        eventually("set-up runs", || world.read_so_far(name).ends_with('\n'));
     }
     world.press("pressed", &["C-c"]);
     assert_has(&world.rest("pressed", 4)["summary"], "was interrupted");

@@ -80,7 +80,7 @@ fn a_late_dead_or_superseded_reviewer_approves_nothing() {
     let begin = || {
         world.write("host", "");
         review(&[]);
-        eventually("the reviewer runs", || world.read("host").ends_with('\n'));
+        eventually("the reviewer runs", || world.read_so_far("host").ends_with('\n'));
     };
     begin();
     world.kill(&world.read("host"));

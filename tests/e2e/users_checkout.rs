@@ -78,7 +78,9 @@ fn a_lock_that_is_held_for_a_moment_is_waited_for() {
     let merge = world.start(&["merge", "t"]);
     eventually("the merge is tested", || world.fleet(&["events"]).stdout.contains("merge_tested"));
     world.sh("rm .git/index.lock");
-    eventually("fleet has the index", || world.read("app/.git/index.lock").contains("fleet"));
+    eventually("fleet has the index", || {
+        world.read_so_far("app/.git/index.lock").contains("fleet")
+    });
     world.sh("rm .git/refs/heads/main.lock");
     assert!(merge.wait_with_output().unwrap().status.success());
 }

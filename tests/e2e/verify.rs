@@ -116,7 +116,7 @@ fn ctrl_c_ends_a_check_and_records_nothing() {
     let world = World::new();
     world.spawn("t", WORK, &["--check", "echo $$ > ~/pid; exec sleep 600"]);
     let mut verify = world.start(&["wait", "--verify"]);
-    eventually("the check runs", || world.read("pid").ends_with('\n'));
+    eventually("the check runs", || world.read_so_far("pid").ends_with('\n'));
     world.sh(&format!("kill -INT {}", verify.id()));
     assert!(!verify.wait().unwrap().success());
     assert!(!is_running(&world.read("pid")));
@@ -177,4 +177,29 @@ fn only_the_tasks_own_checked_branch_is_pushed() {
     world.row(&["verify", "t"], 0);
     assert_eq!(remote_heads(), format!("{amended}\n{main}"));
     world.row(&["retire", "t"], 0);
+}
+
+/// macOS shows fleet no variable of the system's own programs, which removing the variable imitates.
+#[test]
+fn a_checks_orphan_is_ended_though_it_does_not_name_its_owner() {
+    let world = World::new();
+    let orphan = "env -u FLEET_OWNER sh -c 'sleep 600 >/dev/null 2>&1 & echo $! > ~/pid'";
+    world.built("t", "put t x", &["--check", orphan]);
+    assert!(!is_running(&world.read("pid")));
+
+    world.row(
+        &[
+            "edit",
+            "t",
+            "--check",
+            &format!("rm ~/pid; {orphan}; touch ~/started; exec env -i sleep 600"),
+        ],
+        0,
+    );
+    let mut verify = world.start(&["verify", "t"]);
+    eventually("the check runs", || world.home.join("started").exists());
+    verify.kill().and_then(|()| verify.wait()).unwrap();
+    assert_has(&world.fleet(&["doctor"]).stdout, "2 programs outlived");
+    world.fleet(&["doctor", "--fix"]).exits(0);
+    assert!(!is_running(&world.read("pid")));
 }

@@ -40,7 +40,8 @@ pub(super) fn find_leftovers(
     // Listed before the tasks, so that a task spawned meanwhile is not taken for a leftover.
     let worktrees: Vec<_> =
         files::children(&cx.home.worktrees).iter().flat_map(|repo| files::children(repo)).collect();
-    let (task_dirs, owners) = (files::children(&cx.ledger.dir.tasks()), processes::owners());
+    let (task_dirs, running) =
+        (files::children(&cx.ledger.dir.tasks()), processes::Snapshot::take());
     recovery::recover_all(cx, cx.ledger.tasks(None, false)?)?;
     let mut findings = Vec::new();
     let wrong: Vec<_> =
@@ -69,7 +70,7 @@ pub(super) fn find_leftovers(
             continue;
         }
         findings.extend(stranded(task));
-        findings.extend(remains_of_workers(cx, task.id, &owners, fix)?);
+        findings.extend(remains_of_workers(cx, task.id, &running, fix)?);
     }
     findings.extend(unknown_worktrees(&worktrees, &tasks));
     findings.extend(undone_spawns(&cx.ledger, &task_dirs, &tasks, fix)?);
@@ -91,7 +92,7 @@ fn write_off(cx: &Context, task: &Task) -> Result<()> {
 fn remains_of_workers(
     cx: &Context,
     id: TaskId,
-    owners: &[PathBuf],
+    running: &processes::Snapshot,
     fix: bool,
 ) -> Result<Vec<Finding>> {
     let dir = cx.ledger.dir.task(id);
@@ -102,7 +103,7 @@ fn remains_of_workers(
         [(dir.workers(), ended.is_some()), (dir.checks(), !lock::is_held(&dir.verify_lock())?)];
     let mut findings = Vec::new();
     for (owner, _) in unowned.iter().filter(|(_, is_unowned)| *is_unowned) {
-        if let count @ 1.. = owners.iter().filter(|it| it.starts_with(owner)).count() {
+        if let count @ 1.. = running.count_owned_by(owner) {
             let detail = format!("{} outlived its worker or its check", counted(count, "program"));
             findings.push(mendable(task.name().as_str(), detail, fix, || {
                 processes::end_owned_by(owner);

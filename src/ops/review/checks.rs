@@ -51,6 +51,7 @@ impl Shell<'_> {
     pub fn run(&self, check: &Check) -> Result<CheckResult> {
         // A killed verify may have left its check running.
         processes::end_owned_by(&self.logs);
+        files::make_dir(&self.logs)?;
         files::make_dir(&self.scratch)?;
         let dir: PathBuf = self
             .dir

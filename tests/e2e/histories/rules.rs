@@ -139,7 +139,7 @@ impl Model {
             .filter(is_still_there)
             .map(|merge| merge.task);
         let judges: BTreeSet<_> = beside.chain([task]).collect();
-        let passed = world.read("passed");
+        let passed = world.read_so_far("passed");
         for check in judges.iter().flat_map(|task| &self.tasks[*task].checks) {
             assert!(
                 passed.contains(&format!("{check} {tree}")),

@@ -180,7 +180,7 @@ impl<'a> Life<'a> {
     }
 
     fn logged(&self, what: &str) -> Vec<String> {
-        let log = self.world.read(format!("logs/{}", self.name));
+        let log = self.world.read_so_far(format!("logs/{}", self.name));
         log.lines().filter_map(|line| Some(line.strip_prefix(what)?.trim().to_owned())).collect()
     }
 

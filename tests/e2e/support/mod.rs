@@ -45,7 +45,9 @@ impl Text for &serde_json::Value {
     }
 }
 
+#[track_caller]
 pub fn is_running(pid: &str) -> bool {
+    assert!(pid.trim().parse::<u32>().is_ok(), "{pid:?} is no process id");
     let ps =
         std::process::Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap();
     ps.status.success() && !String::from_utf8_lossy(&ps.stdout).trim().starts_with('Z')

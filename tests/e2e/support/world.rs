@@ -105,8 +105,22 @@ impl World {
         path.display().to_string()
     }
 
+    #[track_caller]
     pub fn read(&self, path: impl AsRef<Path>) -> String {
-        fs::read_to_string(self.home.join(path)).unwrap_or_default()
+        let path = self.home.join(path);
+        match fs::read_to_string(&path) {
+            Ok(text) => text,
+            Err(error) => panic!("cannot read {}: {error}", path.display()),
+        }
+    }
+
+    /// For a file that something else appends to, and may not have created yet.
+    #[track_caller]
+    pub fn read_so_far(&self, path: impl AsRef<Path>) -> String {
+        match fs::read_to_string(self.home.join(path)) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => String::new(),
+            result => result.unwrap(),
+        }
     }
 
     pub fn configure(&self, settings: &str) {
@@ -241,7 +255,7 @@ impl World {
 
     /// How many messages the crew agent has had, for a line such as `review api`.
     pub fn turns(&self, role_and_task: &str) -> usize {
-        self.read("log").lines().filter(|line| *line == role_and_task).count()
+        self.read_so_far("log").lines().filter(|line| *line == role_and_task).count()
     }
 
     pub fn worktree(&self, name: &str) -> PathBuf {
@@ -264,11 +278,23 @@ impl World {
         Ran::from(output).exits(0).stdout.trim_end().into()
     }
 
+    /// Fails if tmux does, except that a server which is not running has nothing to list.
+    #[track_caller]
     pub fn tmux(&self, args: &[&str]) -> String {
-        Ran::from(self.command("tmux", &["-u"]).args(args).output().unwrap())
-            .stdout
-            .trim_end()
-            .into()
+        let ran = self.try_tmux(args);
+        let has_no_server =
+            ["no server running", "No such file", "server exited", "no current target"]
+                .iter()
+                .any(|sign| ran.stderr.contains(sign));
+        if args[0].starts_with("list-") && has_no_server {
+            return String::new();
+        }
+        ran.exits(0).stdout.trim_end().into()
+    }
+
+    /// For a caller that expects tmux to fail now and then.
+    pub fn try_tmux(&self, args: &[&str]) -> Ran {
+        self.command("tmux", &["-u"]).args(args).output().unwrap().into()
     }
 
     pub fn pane(&self, name: &str) -> String {
@@ -334,17 +360,17 @@ impl Drop for World {
             return;
         }
         if std::thread::panicking() {
-            for pane in self.tmux(&["list-panes", "-a", "-F", "#{pane_id}"]).lines() {
+            for pane in self.try_tmux(&["list-panes", "-a", "-F", "#{pane_id}"]).stdout.lines() {
                 eprintln!(
                     "--- pane {pane}\n{}",
-                    self.tmux(&["capture-pane", "-p", "-t", pane]).replace("\n\n", "\n")
+                    self.try_tmux(&["capture-pane", "-p", "-t", pane]).stdout.replace("\n\n", "\n")
                 );
             }
             eprintln!("--- events\n{}", self.fleet(&["events", "--global"]).stdout);
         }
         // Hosts write to the home until they have ended.
-        let hosts = self.tmux(&["list-panes", "-a", "-F", "#{pane_pid}"]);
-        self.tmux(&["kill-server"]);
+        let hosts = self.try_tmux(&["list-panes", "-a", "-F", "#{pane_pid}"]).stdout;
+        self.try_tmux(&["kill-server"]);
         if !std::thread::panicking() {
             eventually("the panes' processes have ended", || !hosts.lines().any(super::is_running));
         }
