@@ -1,4 +1,4 @@
-//! What is fixed when a task is spawned, out of its worker's reach.
+//! What is fixed when a task is spawned. A task's worker cannot change any of it.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,28 +10,37 @@ use crate::base::{Branch, CommitId, RunnerKind, TaskId, TaskName};
 use crate::review::{Acceptance, Helper};
 use crate::worker::Headless;
 
+/// Where a task works, which agent it runs, and how its work is judged.
+///
+/// The stored format requires a base, a branch and a worktree, though not every task has them. They are
+/// then placeholders, so ask [`Spec::kind`] before you use them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Spec {
     pub name: TaskName,
     pub repo: RepoPaths,
+    /// The commit that the task starts from.
     pub base: CommitId,
-    /// The full name of the branch that the base was taken from, if it was one.
+    /// The full name of the branch that the base was taken from, if it was taken from one.
     pub base_ref: Option<String>,
     pub branch: Branch,
     pub worktree: PathBuf,
     pub acceptance: Acceptance,
     /// The remote that checked work is pushed to.
     pub push_to: Option<String>,
+    /// The commands that prepare a new worktree.
     pub setup: Vec<String>,
-    /// The first of the task's block of ports, once it has one.
+    /// The first of the task's block of ports, once it has a block.
     pub port: Option<u16>,
+    /// How long a running worker may show no activity before it counts as silent. `None` is for ever.
     pub silent_after: Option<Duration>,
     pub asked: Choices,
-    /// What `asked` came to on the present profile.
+    /// The result of `asked` on the task's present profile.
     pub agent: Agent,
     pub on_limit: OnLimit,
     pub runner: RunnerKind,
+    /// Set for [`TaskKind::Headless`].
     pub headless: Option<Headless>,
+    /// Set for [`TaskKind::Helper`].
     #[serde(rename = "aide")]
     pub helper: Option<Helper>,
     /// Where the agent and the task's own checks run, from the repository's root. `None` is the root.
@@ -42,10 +51,38 @@ pub struct Spec {
     pub spawned_by: Option<TaskId>,
 }
 
+/// What a task has to work in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TaskKind {
+    /// An ordinary task, with a branch and a worktree.
+    OnBranch,
+    /// A task of a plan that has no branch or worktree yet.
+    NotStarted,
+    /// A reviewer or planner, with a throwaway checkout and no branch.
+    Helper,
+    /// A run of `exec` or `fanout` in the caller's own folder, with no branch, worktree or pane.
+    Headless,
+}
+
 impl Spec {
-    /// A headless run, an aide and a task that has not started have none.
+    pub fn kind(&self) -> TaskKind {
+        if self.headless.is_some() {
+            TaskKind::Headless
+        } else if self.helper.is_some() {
+            TaskKind::Helper
+        } else if self.branch.0.is_empty() {
+            TaskKind::NotStarted
+        } else {
+            TaskKind::OnBranch
+        }
+    }
+
     pub fn has_branch(&self) -> bool {
-        !self.branch.0.is_empty()
+        self.kind() == TaskKind::OnBranch
+    }
+
+    pub fn is_headless(&self) -> bool {
+        self.kind() == TaskKind::Headless
     }
 
     /// Where the agent runs, and finds its messages.
@@ -58,9 +95,10 @@ impl Spec {
     }
 }
 
+/// Where a task's repository is.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RepoPaths {
-    /// Identifies the repository from any of its worktrees.
+    /// The git directory that all of the repository's worktrees share, and so the repository's identity.
     pub git_dir: PathBuf,
     /// The main checkout, or the folder of a bare repository.
     pub root: PathBuf,
