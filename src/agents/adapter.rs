@@ -18,11 +18,12 @@ use crate::error::{Code, Error, Result};
 use crate::home::WorkerDir;
 use crate::system::tail::Tail;
 
-/// The built-in agents. With no other reason to choose, a task gets the first one that is installed.
+/// The built-in agents. If nothing else decides, a task gets the first of them that is installed.
 pub const BUILT_IN: &[&dyn AgentAdapter] = &[&claude::Claude, &codex::Codex];
 
 /// What fleet has to know of an agent in order to run it as a worker.
 pub trait AgentAdapter: Sync {
+    /// The agent's name, folders and environment variables.
     fn facts(&self) -> &'static AgentFacts;
 
     /// Decides a new task's permissions. The result is stored with the task, so the agent's module
@@ -35,7 +36,8 @@ pub trait AgentAdapter: Sync {
     /// The command line of a worker in a pane. It includes the first prompt, if there is one.
     fn argv(&self, invocation: &Invocation) -> Result<Vec<String>>;
 
-    /// Follows one worker. `resume` is the conversation that it continues, whose earlier turns are not news.
+    /// Creates the observer for one worker. `resume` is the conversation that the worker continues,
+    /// whose earlier turns must not be reported again.
     fn observer(
         &self,
         spec: &Spec,
@@ -44,16 +46,16 @@ pub trait AgentAdapter: Sync {
         resume: Option<&Conversation>,
     ) -> Box<dyn Observer>;
 
-    /// Reads the turns of a conversation's record, after its worker has ended.
-    fn replay(&self, record: Tail, visit: &mut dyn FnMut(Observation));
+    /// Passes each observation in a whole transcript to `visit`. Used after the worker has ended.
+    fn replay(&self, transcript: Tail, visit: &mut dyn FnMut(Observation));
 
-    /// Whether this line of a record is something that the model said or did.
+    /// Whether this line of a transcript is something that the model said or did.
     fn is_from_model(&self, line: &Value) -> bool;
 
-    /// The command line of a run with no terminal. The prompt comes on standard input.
+    /// The command line of a headless run. The prompt arrives on standard input.
     fn headless_argv(&self, attempt: &Attempt) -> Result<Vec<String>>;
 
-    /// Reads how such a run ended, given what it printed.
+    /// Works out how a headless run ended, from its standard output.
     fn headless_report(&self, attempt: &Attempt, output: Tail) -> Report;
 
     /// Says how the caller is signed in, for `fleet doctor`. `None` if they are not.
@@ -72,16 +74,18 @@ pub struct AgentFacts {
     pub sign_in_command: &'static str,
     /// The version that the end-to-end tests run.
     pub tested_with: &'static str,
+    /// Where the agent keeps its settings, sign-in and transcripts.
     pub home: AgentHome,
     /// A variable that the agent sets for its tools. It tells fleet that this agent is the caller.
     pub caller_marker: &'static str,
-    /// The variables that it sets for its tools, and that would make a worker act as part of its caller.
+    /// The variables that the agent sets for its tools. A worker that inherited them would act as
+    /// part of its caller's session, so they are removed.
     pub session_variables: &'static [&'static str],
-    /// Whether it sets `NO_COLOR` for its tools.
+    /// Whether the agent sets `NO_COLOR` for its tools.
     pub sets_no_color: bool,
-    /// The prefixes of the variables by which it chooses an account, an endpoint or a model.
+    /// The prefixes of the variables by which the agent chooses an account, endpoint or model.
     pub account_variables: &'static [&'static str],
-    /// The variables that each of its workers is given.
+    /// The variables that fleet sets for every worker of this agent.
     pub worker_variables: &'static [(&'static str, &'static str)],
 }
 
@@ -98,20 +102,25 @@ pub struct SettingsRequest<'a> {
 
 /// A worker's permissions, as they are shown to the user.
 pub struct Permissions {
+    /// The permission mode, in the agent's own terms.
     pub mode: String,
-    /// What to put under `[permissions]` so that the worker never stops to ask. `None` if it never does.
+    /// What to put under `[permissions]` so that the worker never stops to ask. `None` if the
+    /// worker already never asks.
     pub to_avoid_prompts: Option<&'static str>,
 }
 
+/// Finds a built-in agent by name. `None` for any other name, such as a command agent's.
 pub fn built_in(name: &str) -> Option<&'static dyn AgentAdapter> {
     BUILT_IN.iter().copied().find(|adapter| adapter.facts().name == name)
 }
 
+/// The names that `--agent` accepts without any configuration.
 pub fn built_in_names() -> Vec<&'static str> {
     BUILT_IN.iter().map(|adapter| adapter.facts().name).collect()
 }
 
-/// The adapter of an agent that a stored task names. A later release may have stored one that this lacks.
+/// Finds the adapter of an agent that a stored task names. This fails if a later release of fleet
+/// stored an agent that this release lacks.
 pub(super) fn adapter_for(name: &str) -> Result<&'static dyn AgentAdapter> {
     built_in(name).ok_or_else(|| {
         Error::new(Code::MissingProgram, format!("this fleet does not know the agent {name:?}"))
@@ -131,7 +140,7 @@ pub(super) fn stored_settings<T: DeserializeOwned>(agent: &Agent) -> Result<T> {
     })
 }
 
-/// The error for a `--permission-mode` that is none of the `known` ones.
+/// The error for a `--permission-mode` that is not among the `known` modes.
 pub(super) fn unknown_mode(mode: &str, known: &[&str]) -> Error {
     Error::new(Code::Usage, format!("this agent has no permission mode {mode:?}"))
         .hint(format!("use one of {}", known.join(", ")))

@@ -1,13 +1,16 @@
-//! The environment that a worker is given: its caller's, less what belongs to the caller.
+//! What environment variables mean to agents: which agent is calling fleet, where an agent's home
+//! folder is, and which of the caller's variables a new agent must not inherit.
 
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
-use super::adapter::{BUILT_IN, built_in};
 use fleet_model::{Agent, AgentKind, Profile};
 use fleet_process::Environment;
 
-/// Besides each agent's own `session_variables`, these tie a program to the agent or terminal that started it.
+use super::adapter::{BUILT_IN, built_in};
+
+/// Variables that tie a program to the agent or terminal that started it. Each agent has more of
+/// its own, in `AgentFacts::session_variables`.
 const SESSION_VARIABLES: [&str; 3] = ["AI_AGENT", "OSC7577_TOKEN", "PROGRAM_RESUME_TOKEN"];
 
 /// The name of the agent whose tool is calling fleet. `None` for a person or a script.
@@ -16,7 +19,7 @@ pub fn calling_agent(env: &Environment) -> Option<&'static str> {
     all.find(|facts| env.var(facts.caller_marker).is_some()).map(|facts| facts.name)
 }
 
-/// Each built-in agent, and the folder of the caller's account with it.
+/// The name of each built-in agent, with the home folder that the caller uses for it.
 pub fn homes(env: &Environment) -> Vec<(&'static str, PathBuf)> {
     let all = BUILT_IN.iter().map(|adapter| adapter.facts());
     all.map(|facts| (facts.name, facts.home.locate(env))).collect()
@@ -28,6 +31,8 @@ pub fn is_account_variable(name: &OsStr) -> bool {
     prefixes.any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
 }
 
+/// Turns the caller's environment into a worker's. This removes the caller's session variables, and
+/// points a built-in agent at its profile's home folder.
 pub fn for_worker(agent: &Agent, env: Environment) -> Environment {
     let mut env = without_session(env);
     let AgentKind::BuiltIn(stored) = &agent.kind else { return env };
@@ -42,7 +47,8 @@ pub fn for_worker(agent: &Agent, env: Environment) -> Environment {
     env
 }
 
-/// The environment of a fresh main agent, which stays on the caller's account.
+/// Turns the caller's environment into that of a fresh main agent, on the same account. `NO_COLOR`
+/// is removed only if the calling agent sets it, since otherwise it is the user's choice.
 pub fn for_successor(mut env: Environment) -> Environment {
     if calling_agent(&env).and_then(built_in).is_some_and(|caller| caller.facts().sets_no_color) {
         env.remove(OsStr::new("NO_COLOR"));
@@ -51,42 +57,48 @@ pub fn for_successor(mut env: Environment) -> Environment {
 }
 
 fn without_session(mut env: Environment) -> Environment {
-    let of_agents = BUILT_IN.iter().flat_map(|adapter| adapter.facts().session_variables);
-    for name in of_agents.chain(&SESSION_VARIABLES) {
+    let agent_variables = BUILT_IN.iter().flat_map(|adapter| adapter.facts().session_variables);
+    for name in agent_variables.chain(&SESSION_VARIABLES) {
         env.remove(OsStr::new(name));
     }
     env
 }
 
-/// `None` for an agent that is not built in.
+/// Describes the home folder of the named agent. `None` for an agent that is not built in.
 pub fn home_of(agent: &str) -> Option<AgentHome> {
     built_in(agent).map(|adapter| adapter.facts().home)
 }
 
-/// Where an agent keeps its settings, its sign-in and its records.
+/// How to find an agent's home folder, which holds its settings, its sign-in and its transcripts.
 #[derive(Clone, Copy)]
 pub struct AgentHome {
+    /// The environment variable that overrides the folder.
     pub(super) variable: &'static str,
+    /// The folder's default path, relative to `$HOME`.
     pub(super) default: &'static str,
-    pub(super) records: &'static str,
-    /// How many parts the path of a record has, below the home.
-    pub(super) record_depth: usize,
+    /// The subfolder that holds the transcripts.
+    pub(super) transcripts_dir: &'static str,
+    /// How many components a transcript's path has below the home folder, including the file name.
+    pub(super) transcript_depth: usize,
 }
 
 impl AgentHome {
-    pub fn chosen(&self, env: &Environment) -> Option<PathBuf> {
+    /// The folder that `env` names explicitly. `None` if it leaves the agent to use the default.
+    pub fn chosen_by(&self, env: &Environment) -> Option<PathBuf> {
         std::path::absolute(env.get(OsStr::new(self.variable))?).ok()
     }
 
+    /// The folder that the agent uses when it runs with `env`.
     pub fn locate(&self, env: &Environment) -> PathBuf {
-        self.chosen(env).unwrap_or_else(|| self.usual(env))
+        self.chosen_by(env).unwrap_or_else(|| self.default_path(env))
     }
 
+    /// The folder that the agent uses on `profile`. The caller's own override is ignored.
     pub fn of(&self, profile: &Profile, env: &Environment) -> PathBuf {
-        profile.config_dir.clone().unwrap_or_else(|| self.usual(env))
+        profile.config_dir.clone().unwrap_or_else(|| self.default_path(env))
     }
 
-    fn usual(&self, env: &Environment) -> PathBuf {
+    fn default_path(&self, env: &Environment) -> PathBuf {
         env.get(OsStr::new("HOME")).map(PathBuf::from).unwrap_or_default().join(self.default)
     }
 }

@@ -2,7 +2,7 @@
 
 use fleet_process::{Environment, Process};
 
-use super::ANSWER_WITHIN;
+use super::QUERY_TIMEOUT;
 use super::adapter::{AgentAdapter, AgentFacts, BUILT_IN};
 
 /// How a built-in agent is set up on this machine.
@@ -14,18 +14,19 @@ pub struct Installation {
     pub sign_in: Option<String>,
 }
 
+/// Examines every built-in agent, whether or not it is installed.
 pub fn installed(env: &Environment) -> Vec<Installation> {
     let examine = |adapter: &&dyn AgentAdapter| Installation {
         facts: adapter.facts(),
-        version: ask(adapter.facts().name, &["--version"], env),
+        version: query(adapter.facts().name, &["--version"], env),
         sign_in: adapter.sign_in(env),
     };
     BUILT_IN.iter().map(examine).collect()
 }
 
-/// What the program prints. `None` if it fails.
-pub(super) fn ask(program: &str, args: &[&str], env: &Environment) -> Option<String> {
+/// Runs an agent's program, and returns what it prints. `None` if it cannot be run, or fails.
+pub(super) fn query(program: &str, args: &[&str], env: &Environment) -> Option<String> {
     let output =
-        Process::new(program, env).log_arguments().args(args).output(ANSWER_WITHIN).ok()?;
+        Process::new(program, env).log_arguments().args(args).output(QUERY_TIMEOUT).ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }

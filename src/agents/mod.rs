@@ -1,4 +1,9 @@
-//! What is particular to each agent: its launch, its screen, and its record of turns.
+//! Everything that differs between agents: how to launch each one, how to read its screen, and how
+//! to follow its turns.
+//!
+//! Claude Code and Codex are built in, and each implements [`adapter::AgentAdapter`]. Any other
+//! program runs as a command agent (see `command`). A host starts an agent with the command line
+//! from [`Invocation::argv`], and then polls an [`Observer`] to learn what the agent has done.
 
 mod adapter;
 mod claude;
@@ -13,10 +18,13 @@ mod select;
 mod startup;
 pub mod successor;
 
-use fleet_model::Agent;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use fleet_model::{
+    Agent, AgentKind, Conversation, Dialog, Meter, Profile, Spec, TurnEnding, limits,
+};
+use fleet_process::Environment;
 use fleet_runners::Key;
 
 use crate::error::{IoContext, Result};
@@ -24,43 +32,44 @@ use crate::home::WorkerDir;
 use crate::system::files;
 use crate::system::tail::Tail;
 use adapter::adapter_for;
+
 pub use adapter::built_in_names;
-use fleet_model::{AgentKind, Conversation, Dialog, Meter, Profile, Spec, TurnEnding, limits};
-use fleet_process::Environment;
 pub use installed::{Installation, installed};
 pub use screen::{Prompt, Screen};
 pub use screen_cache::ScreenCache;
 pub use select::{ensure_installed, ensure_launchable, name_of, on_profile};
 
-/// How often an agent's files are read: while something is going on, at a dialog, and while idle.
-/// Each is a `stat`; inotify would run out at 128 workers.
+/// How often an observer reads the agent's files while the agent works. Observers poll because each
+/// poll is only a `stat`, whereas inotify's quota would run out at 128 workers.
 const BUSY_PACE: Duration = Duration::from_millis(25);
+/// How often an observer polls while a dialog waits for a person.
 const DIALOG_PACE: Duration = Duration::from_millis(250);
+/// How often an observer polls while the agent is idle.
 const IDLE_PACE: Duration = Duration::from_secs(2);
 
 /// How long an agent may take to answer a question about itself, such as its version.
-const ANSWER_WITHIN: Duration = Duration::from_secs(120);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Everything that an agent's command line is made from.
 pub struct Invocation<'a> {
     pub spec: &'a Spec,
     pub dir: &'a WorkerDir,
+    /// The environment that the agent will run with.
     pub env: &'a Environment,
+    /// The path of the fleet program, which the agent's hooks run.
     pub fleet: &'a Path,
+    /// The first prompt, if it is to be passed as an argument.
     pub first_line: Option<&'a str>,
+    /// The conversation to continue. `None` starts a new conversation.
     pub resume: Option<&'a Conversation>,
+    /// The task's folder for temporary files.
     pub scratch: &'a Path,
-    /// What a commit writes to, outside the worktree.
+    /// Lists the folders outside the worktree that a commit writes to. Only a sandbox needs them.
     pub git_dirs: &'a dyn Fn() -> Result<Vec<PathBuf>>,
 }
 
 impl Invocation<'_> {
-    /// What the agent may write to besides the folder that it runs in.
-    fn further_dirs(&self) -> Vec<PathBuf> {
-        let rest_of_worktree = self.spec.dir.as_ref().map(|_| self.spec.worktree.clone());
-        [self.scratch.into()].into_iter().chain(rest_of_worktree).collect()
-    }
-
+    /// Builds the command line that starts the agent in a pane.
     pub fn argv(&self) -> Result<Vec<String>> {
         match &self.spec.agent.kind {
             AgentKind::BuiltIn(stored) => adapter_for(&stored.agent)?.argv(self),
@@ -69,9 +78,20 @@ impl Invocation<'_> {
             }
         }
     }
+
+    /// The folders that the agent may write to besides the one that it runs in: the scratch folder,
+    /// and the whole worktree if the task runs in a subfolder.
+    fn extra_writable_dirs(&self) -> Vec<PathBuf> {
+        let mut dirs = vec![self.scratch.to_owned()];
+        if self.spec.dir.is_some() {
+            dirs.push(self.spec.worktree.clone());
+        }
+        dirs
+    }
 }
 
-/// Whether the first line can be given as an argument, which is surer than typing it.
+/// Whether the agent accepts its first prompt as an argument, which is more reliable than typing
+/// it.
 pub fn takes_first_line(kind: &AgentKind) -> bool {
     match kind {
         AgentKind::Command { argv } => command::takes_first_line(argv),
@@ -79,20 +99,25 @@ pub fn takes_first_line(kind: &AgentKind) -> bool {
     }
 }
 
-/// Follows one launch of an agent.
+/// Follows one launch of an agent, and reports what the agent does.
 pub trait Observer {
-    /// What has happened since the last call, in order.
+    /// Returns what has happened since the last call, in order.
     fn observe(&mut self, screen_cache: &mut ScreenCache) -> Vec<Observation>;
+    /// What the agent was doing as of the last `observe`.
     fn activity(&self) -> Activity;
+    /// Reads the state of the agent's prompt from `screen`.
     fn prompt(&self, screen: &Screen) -> Prompt;
+    /// The tokens that this launch has used, and the account's latest usage.
     fn meter(&self) -> Meter;
-    /// When its record last grew. `None` for an agent that keeps none.
+    /// When the agent last wrote to its transcript. `None` for an agent that keeps no transcript.
     fn last_written(&self) -> Option<Instant>;
-    /// How soon to call `observe` again, if the host's bell does not ring first.
+    /// How soon the host should call `observe` again, unless it is woken first. `None` if the agent
+    /// needs no polling.
     fn pace(&self) -> Option<Duration>;
 }
 
-/// By the agent's own account. It can be busy with no turn on record, as when it compacts.
+/// What the agent itself says that it is doing. This can differ from the task's state: an agent
+/// that is compacting its context is busy, though no turn is open.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Activity {
     Starting,
@@ -100,27 +125,28 @@ pub enum Activity {
     Busy,
 }
 
+/// Something that an [`Observer`] saw. The host turns observations into events.
 #[derive(Debug, PartialEq)]
 pub enum Observation {
+    /// The agent's conversation has been identified, or the agent has moved to another
+    /// conversation.
     Conversation(Conversation),
-    /// The agent recorded this prompt. In mid-turn, it joins the turn.
-    Prompted {
-        text: String,
-        mid_turn: bool,
-    },
+    /// The agent recorded this prompt. A prompt that arrives `mid_turn` joins the open turn.
+    Prompted { text: String, mid_turn: bool },
     /// The agent went back to work with no new prompt from fleet or a person.
     Continued,
-    Ended {
-        ending: TurnEnding,
-        background: Option<String>,
-    },
+    /// The turn ended. `background` describes any work that the agent left running.
+    Ended { ending: TurnEnding, background: Option<String> },
+    /// The work that the last turn left running has finished.
     BackgroundEnded,
+    /// The dialog that is open now, or `None`. This is repeated at every poll, changed or not.
     Dialog(Option<Dialog>),
-    /// A step towards trusting the user's repository.
+    /// Asks the host to press a key, in order to answer "Trust this repository?".
     Press(Key),
 }
 
-/// Call this before the agent starts: what a resumed record holds by then is old.
+/// Creates the observer for one launch. Call this before the agent starts, because whatever a
+/// resumed transcript holds at that moment is skipped as history.
 pub fn observer(
     spec: &Spec,
     dir: &WorkerDir,
@@ -129,22 +155,20 @@ pub fn observer(
 ) -> Result<Box<dyn Observer>> {
     Ok(match &spec.agent.kind {
         AgentKind::BuiltIn(stored) => adapter_for(&stored.agent)?.observer(spec, dir, env, resume),
-        AgentKind::Command { .. } => Box::new(command::CommandAgent::new(dir)?),
+        AgentKind::Command { .. } => Box::new(command::CommandObserver::new(dir)?),
     })
 }
 
-/// Whether a conversation's record shows a prompt with this line in it.
+/// Whether the conversation's transcript has a prompt that contains `line`, which proves that the
+/// agent received it. Always false for a command agent, which keeps no transcript.
 pub fn has_receipt(kind: &AgentKind, conversation: &Conversation, line: &str) -> bool {
+    let AgentKind::BuiltIn(stored) = kind else { return false };
+    let Some(adapter) = adapter::built_in(&stored.agent) else { return false };
+    let transcript = Tail::from_start(conversation.record.clone(), limits::RECORD_LINE);
     let mut found = false;
-    let mut visit = |seen: Observation| {
-        found |= matches!(seen, Observation::Prompted { text, .. } if text.contains(line))
-    };
-    let record = Tail::from_start(conversation.record.clone(), limits::RECORD_LINE);
-    if let AgentKind::BuiltIn(stored) = kind
-        && let Some(adapter) = adapter::built_in(&stored.agent)
-    {
-        adapter.replay(record, &mut visit);
-    }
+    adapter.replay(transcript, &mut |observation| {
+        found |= matches!(observation, Observation::Prompted { text, .. } if text.contains(line));
+    });
     found
 }
 
@@ -153,12 +177,13 @@ pub fn permission_mode(agent: &Agent) -> Option<String> {
     permissions(agent).map(|permissions| permissions.mode)
 }
 
-/// A warning for an agent that can stop at a permission prompt, which holds up an unattended run.
+/// A warning that the agent can stop at a permission prompt, which would hold up an unattended run.
+/// `None` if the agent never asks.
 pub fn prompt_warning(agent: &Agent) -> Option<String> {
     let adapter::Permissions { mode, to_avoid_prompts } = permissions(agent)?;
     Some(format!(
         "{} ({mode}) can stop at a permission prompt, and its task then waits for you. \
-     To avoid that, under [permissions] in config.toml, {}.",
+         To avoid that, under [permissions] in config.toml, {}.",
         agent.name(),
         to_avoid_prompts?
     ))
@@ -169,18 +194,24 @@ fn permissions(agent: &Agent) -> Option<adapter::Permissions> {
     adapter::built_in(&stored.agent)?.permissions(agent).ok()
 }
 
-/// What to do if the caller is an agent whose sandbox has denied fleet something.
+/// Advice for a caller whose sandbox has denied fleet something. `None` unless the caller is an
+/// agent with such a sandbox.
 pub fn sandbox_remedy(env: &Environment) -> Option<String> {
-    let callers = adapter::BUILT_IN.iter().filter(|it| env.var(it.facts().caller_marker).is_some());
-    callers.filter_map(|adapter| adapter.sandbox_remedy(env)).next()
+    adapter::BUILT_IN
+        .iter()
+        .filter(|adapter| env.var(adapter.facts().caller_marker).is_some())
+        .find_map(|adapter| adapter.sandbox_remedy(env))
 }
 
-/// Copies a conversation's record to where another profile of the same agent will find it.
+/// Copies a conversation's transcript to where the profile `to` will find it, so that another
+/// account of the same agent can resume it. Returns the conversation with its new path.
 pub fn carry(conversation: &Conversation, to: &Profile, env: &Environment) -> Result<Conversation> {
     let from = &conversation.record;
     let Some(home) = environment::home_of(&to.agent) else { return Ok(conversation.clone()) };
-    let skipped = from.components().count().saturating_sub(home.record_depth);
-    let record = home.of(to, env).join(from.components().skip(skipped).collect::<PathBuf>());
+    // The copy has the same path below the new home as the original has below the old home.
+    let old_home_length = from.components().count().saturating_sub(home.transcript_depth);
+    let below_home: PathBuf = from.components().skip(old_home_length).collect();
+    let record = home.of(to, env).join(below_home);
     if record.canonicalize().ok() != from.canonicalize().ok() {
         let unfinished = record.with_extension("copying");
         files::make_parent(&record)?;
@@ -191,6 +222,7 @@ pub fn carry(conversation: &Conversation, to: &Profile, env: &Environment) -> Re
     Ok(Conversation { id: conversation.id.clone(), record })
 }
 
+/// Reads a recorded screen or transcript from tests/fixtures.
 #[cfg(test)]
 fn fixture(name: &str) -> String {
     std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name))

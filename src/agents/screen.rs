@@ -1,17 +1,26 @@
-//! Reads the shapes that both agents draw: the prompt, and dialogs.
+//! Parses a capture of a pane, and finds what both built-in agents draw there: the prompt and
+//! dialogs.
+//!
+//! fleet reads the screen to avoid typing at a bad moment, and to report dialogs. Turns start and
+//! end by the agent's transcript, never by the screen. tests/fixtures has examples of real screens.
 
 use std::num::NonZeroU16;
 use std::ops::Range;
 
+use fleet_model::text::{last_lines, one_line};
 use fleet_runners::Capture;
+use unicode_width::UnicodeWidthStr;
 
-/// What marks the prompt, and the highlighted choice of a dialog.
+/// The characters that mark the prompt, and the highlighted choice of a dialog.
 const POINTERS: [char; 3] = ['❯', '›', '>'];
 
-const CRAMPED_ROWS: usize = 10;
+/// A pane with fewer rows than this may have no room to show the prompt.
+const SMALL_PANE_ROWS: usize = 10;
 
+/// The visible text of a pane at one moment.
 #[derive(Debug, Default)]
 pub struct Screen {
+    /// The terminal title that the agent has set.
     pub title: String,
     rows: Vec<Row>,
 }
@@ -19,15 +28,18 @@ pub struct Screen {
 #[derive(Debug, Default)]
 struct Row {
     text: String,
-    /// Without what is dim, as placeholders and suggestions are.
-    solid: String,
+    /// The same text, with spaces for dim characters. Agents dim placeholders and suggestions.
+    undimmed: String,
 }
 
+/// The state of the box in which an agent takes its input.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Prompt {
+    /// The prompt is ready for a line.
     Empty,
+    /// The prompt holds this text, which has not been submitted.
     Draft(String),
-    /// What would take a paste in the prompt's place.
+    /// A paste would not reach the prompt. The text tells the user what the pane shows instead.
     Unavailable(String),
 }
 
@@ -35,8 +47,9 @@ impl From<Capture> for Screen {
     fn from(capture: Capture) -> Self {
         let size = |count: usize| NonZeroU16::MIN.saturating_add(count.min(2000) as u16);
         let lines = capture.styled.lines();
-        let width = lines.clone().map(unicode_width::UnicodeWidthStr::width).max().unwrap_or(0);
-        // One row is reused, so styles carry over from line to line as they do in the capture.
+        let width = lines.clone().map(UnicodeWidthStr::width).max().unwrap_or(0);
+        // A terminal emulator interprets the escape sequences. Its single row is cleared and reused
+        // for each line, so that styles carry over from line to line as they do in the capture.
         let mut terminal = vt100::Parser::new(size(1), size(width), 0);
         let rows = lines.map(|line| {
             terminal.process(b"\x1b[H\x1b[2J");
@@ -46,24 +59,27 @@ impl From<Capture> for Screen {
             for cell in cells.filter(|cell| !cell.is_wide_continuation()) {
                 let text = if cell.has_contents() { cell.contents() } else { " " };
                 row.text += text;
-                row.solid += if cell.dim() { " " } else { text };
+                row.undimmed += if cell.dim() { " " } else { text };
             }
-            Row { text: row.text.trim_end().into(), solid: row.solid.trim_end().into() }
+            Row { text: row.text.trim_end().into(), undimmed: row.undimmed.trim_end().into() }
         });
         Self { title: capture.title, rows: rows.collect() }
     }
 }
 
 impl Screen {
+    /// The rows from top to bottom, without styles or trailing spaces.
     pub fn lines(&self) -> impl DoubleEndedIterator<Item = &str> {
         self.rows.iter().map(|row| row.text.as_str())
     }
 
+    /// The whole screen as plain text.
     pub fn text(&self) -> String {
         self.lines().collect::<Vec<_>>().join("\n").trim_end().into()
     }
 
-    /// The prompt, and the footer below it.
+    /// Finds the prompt, which starts with `pointer`. Returns its state and the footer below it, or
+    /// `None` if the screen shows no prompt.
     pub fn prompt_box(&self, pointer: char) -> Option<(Prompt, String)> {
         let read = |rows: Range<usize>| {
             let footer: Vec<_> = self.lines().skip(rows.end + 1).map(str::trim).collect();
@@ -72,7 +88,7 @@ impl Screen {
         self.ruled_box().and_then(read).or_else(|| self.shaded_box().and_then(read))
     }
 
-    /// The rows between the last two rules.
+    /// Finds a prompt that is drawn between two horizontal rules, with only a footer below them.
     fn ruled_box(&self) -> Option<Range<usize>> {
         let bottom = self.rows.iter().rposition(|row| is_rule(&row.text))?;
         let top = self.rows[..bottom].iter().rposition(|row| is_rule(&row.text))?;
@@ -80,9 +96,9 @@ impl Screen {
         self.rows[bottom + 1..].iter().all(is_footer).then_some(top + 1..bottom)
     }
 
-    /// Where Codex knows the terminal's colours, it shades the prompt and draws no rules. The box
-    /// runs from the last unindented row to the blank one above the footer. Earlier prompts look
-    /// the same, but their pointer is dim.
+    /// Finds a prompt that is drawn without rules. Codex shades its prompt instead when it knows
+    /// the terminal's colours. The box runs from the last unindented row to the blank row above the
+    /// footer. Earlier prompts in the conversation look the same, but their pointer is dim.
     fn shaded_box(&self) -> Option<Range<usize>> {
         let last = self.rows.iter().rposition(|row| !row.text.is_empty())?;
         let bottom = self.rows[..last].iter().rposition(|row| row.text.is_empty())?;
@@ -90,68 +106,80 @@ impl Screen {
             .iter()
             .rposition(|row| !row.text.is_empty() && !row.text.starts_with(' '))?;
         let first = &self.rows[top];
-        (top < bottom && first.solid.starts_with(['›', '!']) && !is_choice(&first.text))
+        (top < bottom && first.undimmed.starts_with(['›', '!']) && !is_choice(&first.text))
             .then_some(top..bottom)
     }
 
+    /// Returns [`Prompt::Unavailable`], with a message that quotes the end of the screen.
     pub fn no_prompt(&self) -> Prompt {
-        let words = self.text().replace('─', "");
-        let last = fleet_model::text::one_line(&fleet_model::text::last_lines(&words, 2), 200);
-        let cramped =
-            if self.rows.len() < CRAMPED_ROWS { ", perhaps because it is too small" } else { "" };
+        let without_rules = self.text().replace('─', "");
+        let last = one_line(&last_lines(&without_rules, 2), 200);
+        let is_small = self.rows.len() < SMALL_PANE_ROWS;
+        let guess = if is_small { ", perhaps because it is too small" } else { "" };
         Prompt::Unavailable(format!(
-            "the pane shows something other than the prompt{cramped}: {last}"
+            "the pane shows something other than the prompt{guess}: {last}"
         ))
     }
 
-    /// The indented block at the foot of the screen, without its decoration.
+    /// The text of a dialog: the indented block at the bottom of the screen, without its
+    /// decoration. If there is no such block, this returns the screen's last lines.
     pub fn dialog_text(&self) -> String {
-        let belongs =
-            |line: &&str| line.is_empty() || line.starts_with([' ', '╌']) || is_choice(line);
-        let from_foot = self.lines().rev().skip_while(|line| line.is_empty() || is_rule(line));
-        let worded = from_foot
-            .take_while(|line| belongs(line) && !line.trim_start().starts_with('▸'))
-            .filter(|line| line.contains(char::is_alphanumeric));
-        let mut lines: Vec<_> = worded.map(str::trim).collect();
-        lines.reverse();
+        let is_in_dialog = |line: &str| {
+            let fits = line.is_empty() || line.starts_with([' ', '╌']) || is_choice(line);
+            fits && !line.trim_start().starts_with('▸')
+        };
+        let mut lines: Vec<_> = self
+            .lines()
+            .rev()
+            .skip_while(|line| line.is_empty() || is_rule(line))
+            .take_while(|line| is_in_dialog(line))
+            .filter(|line| line.contains(char::is_alphanumeric))
+            .map(str::trim)
+            .collect();
         if lines.is_empty() {
-            fleet_model::text::last_lines(&self.text(), 10)
-        } else {
-            lines.join("\n")
+            return last_lines(&self.text(), 10);
         }
+        lines.reverse();
+        lines.join("\n")
     }
 
-    /// Whether the last lines say how to confirm a choice.
+    /// Whether the screen ends in a hint such as "Enter to confirm", as a menu does.
     pub fn is_menu(&self) -> bool {
-        let foot = fleet_model::text::last_lines(&self.text(), 2).to_lowercase();
+        let footer = last_lines(&self.text(), 2).to_lowercase();
         let verbs = ["confirm", "continue", "select"];
-        foot.lines()
+        footer
+            .lines()
             .any(|line| line.contains("enter") && verbs.iter().any(|verb| line.contains(verb)))
     }
 
+    /// The text of a menu's selected choice, which is the last row that starts with a pointer.
     pub fn highlighted(&self) -> Option<&str> {
         self.lines().rev().find_map(|line| line.trim_start().strip_prefix(POINTERS)).map(str::trim)
     }
 }
 
+/// Reads the rows of a prompt box. `None` if they turn out not to be a prompt.
 fn prompt_in(rows: &[Row], pointer: char) -> Option<Prompt> {
     let first = &rows.first()?.text;
     if first.starts_with('!') {
         return Some(Prompt::Unavailable("the prompt is in shell mode".into()));
     }
+    if !first.starts_with(pointer) {
+        return None;
+    }
     let typed: Vec<_> =
-        rows.iter().map(|row| row.solid.trim_start_matches(pointer).trim()).collect();
-    // A draft may be nothing but line breaks.
-    first
-        .starts_with(pointer)
-        .then(|| if typed == [""] { Prompt::Empty } else { Prompt::Draft(typed.join("\n")) })
+        rows.iter().map(|row| row.undimmed.trim_start_matches(pointer).trim()).collect();
+    // Only a single blank row is empty. Several blank rows are a draft made of line breaks.
+    Some(if typed == [""] { Prompt::Empty } else { Prompt::Draft(typed.join("\n")) })
 }
 
-/// Claude Code writes the session's name into a rule. Text in the prompt is indented.
+/// Whether the line is a horizontal rule. Only its ends are tested, because Claude Code writes the
+/// session's name into the middle. A rule that is typed into the prompt is indented, so it fails.
 fn is_rule(line: &str) -> bool {
     line.starts_with('─') && line.ends_with('─')
 }
 
+/// Whether the line is the selected choice of a numbered menu, such as `› 1. Yes`.
 fn is_choice(line: &str) -> bool {
     let numbered = line.strip_prefix(POINTERS).and_then(|rest| rest.trim_start().split_once(". "));
     numbered.is_some_and(|(number, _)| number.parse::<u8>().is_ok())
@@ -159,6 +187,7 @@ fn is_choice(line: &str) -> bool {
 
 #[cfg(test)]
 impl Screen {
+    /// Parses text as if it had been captured from a pane with no title.
     pub fn of(styled: &str) -> Self {
         Capture { styled: styled.into(), title: String::new() }.into()
     }
@@ -172,7 +201,7 @@ mod tests {
     fn prompt(inside: &str) -> Option<Prompt> {
         Screen::of(&format!("❯ earlier\n──── t ─\n{inside}\n────\n  footer"))
             .prompt_box('❯')
-            .map(|it| it.0)
+            .map(|(prompt, _footer)| prompt)
     }
 
     #[test]

@@ -1,13 +1,15 @@
-//! Settles which agent a task gets, and with which permissions.
+//! Decides which agent a task gets and with which permissions, and checks that it is installed.
+
+use fleet_model::{Agent, AgentKind, BuiltInSettings, Choices, Profile};
+use fleet_process::Environment;
 
 use super::adapter::{SettingsRequest, adapter_for, built_in_names};
 use super::environment;
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
-use fleet_model::{Agent, AgentKind, BuiltInSettings, Choices, Profile};
-use fleet_process::Environment;
 
-/// The agent that was asked for, else the configured one, else the caller's or an installed one.
+/// Chooses the agent's name: the one that was `asked` for, or else the configured default, the
+/// agent that is calling fleet, or the first installed agent. Fails if the name is unknown.
 pub fn name_of(asked: Option<&str>, config: &Config, env: &Environment) -> Result<String> {
     let Some(name) = asked.or(config.agent.as_deref()) else {
         return default_agent(env).map(String::from);
@@ -23,7 +25,8 @@ pub fn name_of(asked: Option<&str>, config: &Config, env: &Environment) -> Resul
     )))
 }
 
-/// What the user's choices come to on one profile.
+/// Combines the user's choices with a profile into the [`Agent`] that is stored with a task. Fails
+/// if the choices do not suit the profile's agent, or if its program is not installed.
 pub fn on_profile(
     asked: &Choices,
     profile: &Profile,
@@ -35,15 +38,16 @@ pub fn on_profile(
     let Choices { model, effort, permission_mode, mcp, extra_args, .. } = asked.for_agent(name);
     let mode = permission_mode.as_deref();
     let kind = match config.agents.get(name) {
-        Some(_) if mode.is_some() || model.is_some() || effort.is_some() => {
-            let flags = "--model, --effort and --permission-mode";
-            return Err(Error::new(
-                Code::Usage,
-                format!("{flags} mean nothing to the command agent {name}"),
-            )
-            .hint("give it its own arguments after `--`"));
+        Some(defined) => {
+            if mode.is_some() || model.is_some() || effort.is_some() {
+                let flags = "--model, --effort and --permission-mode";
+                let problem = format!("{flags} mean nothing to the command agent {name}");
+                return Err(
+                    Error::new(Code::Usage, problem).hint("give it its own arguments after `--`")
+                );
+            }
+            AgentKind::Command { argv: defined.command.clone() }
         }
-        Some(defined) => AgentKind::Command { argv: defined.command.clone() },
         None => {
             let adapter = adapter_for(name)?;
             let home = adapter.facts().home.of(profile, env);
@@ -65,8 +69,11 @@ pub fn on_profile(
     })
 }
 
+/// Fails unless the program that starts this profile is installed. That program is the profile's
+/// wrapper if it has one, and otherwise the agent.
 pub fn ensure_launchable(profile: &Profile, config: &Config, env: &Environment) -> Result<()> {
-    let program = config.agents.get(&profile.agent).map_or(&profile.agent, |it| &it.command[0]);
+    let program =
+        config.agents.get(&profile.agent).map_or(&profile.agent, |defined| &defined.command[0]);
     ensure_installed(&profile.launcher(program)[0], env)
 }
 
@@ -81,8 +88,9 @@ fn default_agent(env: &Environment) -> Result<&'static str> {
     })
 }
 
+/// Fails if `program` cannot be found with the `PATH` of `env`.
 pub fn ensure_installed(program: &str, env: &Environment) -> Result<()> {
-    // A relative path is looked for in the worktree, which does not exist yet.
+    // A relative path refers to the worktree, which does not exist yet, so it cannot be checked.
     let in_worktree = program.contains('/') && !program.starts_with('/');
     if in_worktree || env.find_program(program).is_some() {
         return Ok(());

@@ -1,7 +1,13 @@
-//! Carries queued messages to the agent, one at a time.
+//! Delivers queued messages to the agent, one at a time and only between turns.
+//!
+//! A message is a file in the worktree, and the host types just one line that tells the agent to
+//! read it. For a built-in agent, [`PromptSubmitter`] decides when to paste and when to press
+//! Enter, and the message stays queued until the line appears in the transcript. A command agent
+//! has no transcript, so its line is simply typed.
 
 use std::time::{Duration, Instant};
 
+use fleet_model::{MessageId, WorkerEvent};
 use fleet_runners::Key;
 
 use super::Host;
@@ -9,45 +15,54 @@ use super::submitter::{PromptSubmitter, Step};
 use crate::agents::Activity;
 use crate::briefs;
 use crate::error::{IoContext, Result};
-use fleet_model::{MessageId, WorkerEvent};
+use crate::system::files;
 
-/// How often the agent's record is read while a receipt is due.
-const AWAITING_RECEIPT: Duration = Duration::from_millis(10);
+/// How often the host polls while a message is due, so that it sees the receipt promptly.
+const DELIVERY_PACE: Duration = Duration::from_millis(10);
+/// How often the host polls while a delivery is held up until a person acts.
+const HELD_PACE: Duration = Duration::from_millis(500);
 
+/// A message that is being typed to a built-in agent.
 pub struct Delivery {
     message: MessageId,
     submitter: PromptSubmitter,
 }
 
 impl Host<'_> {
-    pub(super) fn launched_with(&mut self, message: MessageId) -> Result<()> {
-        self.offer(message)?;
+    /// Starts the delivery of a message whose line is on the agent's command line, and is not
+    /// typed.
+    pub(super) fn expect_receipt_for_first(&mut self, message: MessageId) -> Result<()> {
+        self.record_offer(message)?;
         self.delivery = Some(Delivery {
             message,
-            submitter: PromptSubmitter::launched(briefs::line(message), Instant::now()),
+            submitter: PromptSubmitter::already_submitted(briefs::line(message), Instant::now()),
         });
         Ok(())
     }
 
+    /// How soon to poll again for the sake of a delivery. `None` if no message is due.
     pub(super) fn delivery_pace(&self) -> Option<Duration> {
-        let is_held = self.held().is_some();
+        let is_held = self.hold_reason().is_some();
         let is_due = !self.task.messages.queue.is_empty() && self.is_between_turns();
-        is_due.then_some(if is_held { Duration::from_millis(500) } else { AWAITING_RECEIPT })
+        is_due.then_some(if is_held { HELD_PACE } else { DELIVERY_PACE })
     }
 
-    /// Comes before the agent is observed, so that nothing is typed on a screen it has not judged.
-    pub(super) fn look_for_delivery(&mut self) {
-        if self.delivery_pace().is_some() && self.task.spec.agent.kind.is_built_in() {
-            let current = self
-                .delivery
-                .as_ref()
-                .filter(|it| self.task.messages.queue.first() == Some(&it.message));
-            self.screen_cache.every(
-                current.map_or(Duration::ZERO, |it| it.submitter.look_every(Instant::now())),
-            );
+    /// Captures the screen if a delivery needs it. This comes before the agent is observed, so that
+    /// nothing is typed on a screen that the observer has not checked for a dialog.
+    pub(super) fn capture_for_delivery(&mut self) {
+        if self.delivery_pace().is_none() || !self.task.spec.agent.kind.is_built_in() {
+            return;
         }
+        let interval = match &self.delivery {
+            Some(delivery) if self.task.messages.queue.first() == Some(&delivery.message) => {
+                delivery.submitter.capture_interval(Instant::now())
+            }
+            _ => Duration::ZERO,
+        };
+        self.screen_cache.capture_if_due(interval);
     }
 
+    /// Takes the next step in delivering the oldest queued message, if there is one.
     pub(super) fn deliver(&mut self) -> Result<()> {
         if self.owes_enter {
             self.runner.press(self.pane, Key::Enter)?;
@@ -57,7 +72,7 @@ impl Host<'_> {
         let Some(&message) = self.task.messages.queue.first() else { return Ok(()) };
         let between_turns = self.is_between_turns();
         if between_turns && !self.task.spec.agent.kind.is_built_in() {
-            return self.type_unconfirmed(message);
+            return self.type_to_command_agent(message);
         }
         let fresh =
             || Delivery { message, submitter: PromptSubmitter::new(briefs::line(message), now) };
@@ -67,44 +82,48 @@ impl Host<'_> {
         }
         let submitter = &mut delivery.submitter;
         if !between_turns {
-            submitter.agent_is_busy(now);
+            submitter.restart_timeouts(now);
             return Ok(());
         }
         let Some(screen) = self.screen_cache.current() else { return Ok(()) };
         match submitter.step(&self.observer.prompt(screen), now) {
             Step::Paste => {
                 tracing::info!("typing the line for {}", message.file_name());
-                self.offer(message)?;
+                self.record_offer(message)?;
                 self.runner.paste(self.pane, &briefs::line(message))?;
             }
             Step::Submit => {
                 tracing::info!("submitting the line for {}", message.file_name());
                 self.runner.press(self.pane, Key::Enter)?;
             }
-            Step::Hold(reason) if self.held() != Some(&reason.describe()) => {
+            Step::Hold(reason) if self.hold_reason() != Some(&reason.describe()) => {
                 tracing::warn!("{} is not delivered: {}", message.file_name(), reason.cause());
-                self.note(WorkerEvent::DeliveryHeld(reason.describe()))
+                self.record(WorkerEvent::DeliveryHeld(reason.describe()))
             }
             Step::Hold(_) | Step::Wait => {}
         }
         self.commit()
     }
 
-    /// A command agent gives no receipt, so the Enter counts as one. Each step that fails is
-    /// tried again, and until that Enter the message is still queued.
-    fn type_unconfirmed(&mut self, message: MessageId) -> Result<()> {
+    /// Types a message's line to a command agent, which gives no receipt. The turn is recorded
+    /// after the paste and before the Enter. So if the paste fails, the message is still queued,
+    /// and if the Enter fails, `owes_enter` makes the next pass press it again.
+    fn type_to_command_agent(&mut self, message: MessageId) -> Result<()> {
         tracing::info!("typing the line for {}", message.file_name());
         self.restore_file(message)?;
         self.runner.paste(self.pane, &briefs::line(message))?;
         self.owes_enter = true;
-        self.offer(message)?;
+        self.record_offer(message)?;
+        // This presses the Enter.
         self.deliver()
     }
 
-    /// Comes before the line is given, so that a crash cannot hide a delivery.
-    fn offer(&mut self, message: MessageId) -> Result<()> {
+    /// Commits the fact that the agent is about to be given this message. That comes before the
+    /// agent can act on the line, so that a crash cannot hide a delivery. A command agent gives no
+    /// receipt, so its turn starts here.
+    fn record_offer(&mut self, message: MessageId) -> Result<()> {
         self.restore_file(message)?;
-        self.note(if self.task.spec.agent.kind.is_built_in() {
+        self.record(if self.task.spec.agent.kind.is_built_in() {
             WorkerEvent::MessageOffered(message)
         } else {
             WorkerEvent::TurnStarted { turn: self.task.next_turn(), answers: Some(message) }
@@ -112,21 +131,24 @@ impl Host<'_> {
         self.commit()
     }
 
-    /// The worker may have run `git clean -x` since the message was queued.
+    /// Puts the message's file back into the worktree if it is missing, as it is after `git clean
+    /// -x`.
     fn restore_file(&self, message: MessageId) -> Result<()> {
         let file = self.task.spec.folder().join(message.file_name());
-        if file.symlink_metadata().is_err() {
+        if !files::is_present(&file) {
             std::fs::copy(self.ledger.dir.task(self.task.id).message(message), &file)
                 .at("write", &file)?;
         }
         Ok(())
     }
 
+    /// Whether both the agent and the ledger say that no turn is in progress.
     fn is_between_turns(&self) -> bool {
         self.observer.activity() == Activity::Idle && self.task.is_between_turns()
     }
 
-    fn held(&self) -> Option<&String> {
+    /// Why the delivery is held up, as it was last recorded.
+    fn hold_reason(&self) -> Option<&String> {
         self.task.live_worker()?.held.as_ref()
     }
 }

@@ -1,5 +1,11 @@
-//! The process inside each pane. It starts the agent, records what the agent does, and is the
-//! only one that types to it.
+//! The host: the fleet process in each worker's pane. It runs the task's set-up, starts the agent,
+//! and records what the agent does. It is also the only part of fleet that types into the pane.
+//!
+//! [`run`] is the entry point, and `Host::supervise` is the main loop. The loop sleeps until its
+//! wake pipe is written to (by a command, a hook or a signal) or until something is due to be
+//! polled. Each pass is one `Host::tick`, whose steps are in the modules below: `delivery` types
+//! queued messages, `requests` serves `fleet keys` and `fleet settle`, `silence` notices a hung
+//! agent, and `policy` deals with usage limits.
 
 mod delivery;
 mod job;
@@ -12,50 +18,46 @@ mod silence;
 mod submitter;
 mod translate;
 
-use crate::log;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use fleet_runners::{Label, Pane, PaneStatus, Runner};
-use jiff::Timestamp;
-
-use crate::agents::{self, Observation, Observer, ScreenCache};
-use crate::config::{Notifications, Notify};
-use crate::error::{Code, Error, IoContext, Result};
-use crate::home::{StateDir, WorkerDir};
-use crate::ledger::Ledger;
-use crate::notifier::NotifierLauncher;
-use crate::system::lock::Lock;
-use crate::system::processes;
-use crate::system::wake_pipe::WakePipe;
-use delivery::Delivery;
 use fleet_model::text::last_lines;
 use fleet_model::{
     Alert, Cursor, Event, Meter, State, Task, TaskId, TurnEnding, WorkerEvent, WorkerExit, WorkerId,
 };
 use fleet_process::Environment;
+use fleet_runners::environment::for_pane;
+use fleet_runners::{Label, Pane, PaneStatus, Runner};
+use jiff::Timestamp;
+
+use crate::agents::{self, Activity, Observation, Observer, ScreenCache};
+use crate::config::{Notifications, Notify};
+use crate::error::{Code, Error, IoContext, Result};
+use crate::home::{StateDir, WorkerDir};
+use crate::ledger::Ledger;
+use crate::log;
+use crate::notifier::NotifierLauncher;
+use crate::system::lock::Lock;
+use crate::system::processes;
+use crate::system::wake_pipe::WakePipe;
+use delivery::Delivery;
 use job::Job;
 use launch::Launch;
-pub use policy::{Advice, HostPolicy};
 use signals::Signals;
+use silence::SilenceWatch;
 
-const RETRY_LEDGER: Duration = Duration::from_secs(2);
-const METER_IN_TURN_EVERY: Duration = Duration::from_secs(60);
+pub use policy::{Advice, HostPolicy};
 
-pub fn label_of(task: &Task) -> Label {
-    Label {
-        name: task.name().to_string(),
-        account: task.spec.agent.profile.name.to_string(),
-        account_matters: !task.spec.agent.profile.name.is_default(),
-        state: task.state().to_string(),
-        status: match task.state() {
-            _ if task.needs_attention() => PaneStatus::NeedsAttention,
-            State::Running | State::Reviewing => PaneStatus::Working,
-            _ => PaneStatus::Idle,
-        },
-    }
-}
+/// How long the loop pauses after an error, such as a ledger that cannot be written.
+const RETRY_AFTER_ERROR: Duration = Duration::from_secs(2);
+/// How often token use is recorded during a turn. Recording every request would flood the ledger.
+const METER_INTERVAL_IN_TURN: Duration = Duration::from_secs(60);
 
+/// Hosts one worker from its launch to its end, and then closes the pane.
+///
+/// `pane_env` is this process's own environment, which comes from the runner. The agent's command
+/// line and environment arrive separately, as a [`Launch`]. `policy_for` is given the task and the
+/// environment of the command that launched the worker.
 pub fn run(
     state: StateDir,
     task: TaskId,
@@ -63,14 +65,17 @@ pub fn run(
     pane_env: &Environment,
     policy_for: fn(&Task, Environment) -> Box<dyn HostPolicy>,
 ) -> Result<()> {
-    let (dir, log_file) = (state.task(task).worker(worker), state.task(task).host_log());
+    let dir = state.task(task).worker(worker);
+    let log_file = state.task(task).host_log();
     log::keep_in(log_file.clone(), pane_env);
-    let alive = Lock::acquire(&dir.life_lock())?;
+    // Other fleet processes take this worker to be alive for exactly as long as this lock is held.
+    let life_lock = Lock::acquire(&dir.life_lock())?;
     let wake_pipe = WakePipe::create(dir.wake_pipe())?;
-    let signals = Signals::handle(&wake_pipe)?;
+    let signals = Signals::install(&wake_pipe)?;
     let mut ledger = Ledger::open(state.clone())?;
     let mut launch = launch::receive(&dir)?;
 
+    // The log is set up again, now that the caller's `FLEET_LOG` is known.
     log::keep_in(log_file, &launch.callers);
     log::hide_secrets_of(&launch.env);
     let task = ledger.task(task)?;
@@ -80,39 +85,36 @@ pub fn run(
         agent.name(),
         agent.profile.name
     );
-    let pane = task
-        .live_worker()
-        .filter(|current| current.id == worker)
-        .and_then(|current| current.pane.clone());
-    let pane = pane.ok_or_else(|| Error::new(Code::NoWorker, "this launch has been called off"))?;
+    let pane = pane_of(&task, worker)?;
     let runner = fleet_runners::connect(task.spec.runner, pane_env);
-    launch.env = fleet_runners::environment::for_pane(launch.env, pane_env);
-    let callers =
-        fleet_runners::environment::for_pane(std::mem::take(&mut launch.callers), pane_env);
+    launch.env = for_pane(launch.env, pane_env);
+    let caller_env = for_pane(std::mem::take(&mut launch.callers), pane_env);
     let config_file = launch.config_file.clone();
     ledger.announcer = Some(Box::new(NotifierLauncher {
         state,
         config_file: config_file.clone(),
-        env: callers.clone(),
+        env: caller_env.clone(),
     }));
-    // Runners show a pane's folder and branch, and open splits there. A missing one is reported later.
+    // Runners show the folder and branch of a pane's process, and open splits in that folder. If
+    // the folder is missing, that is reported when set-up or the agent fails to start.
     #[expect(clippy::disallowed_methods, reason = "the runner reads it from this process")]
     let _ = std::env::set_current_dir(task.spec.folder());
     let mut host = Host {
         observer: agents::observer(&task.spec, &dir, &launch.env, launch.resume.as_ref())?,
         screen_cache: ScreenCache::new(|| runner.capture(&pane).ok()),
-        policy: policy_for(&task, callers),
+        policy: policy_for(&task, caller_env),
         ask_policy_at: None,
-        metered: (Meter::default(), Instant::now()),
+        recorded_meter: Meter::default(),
+        meter_recorded_at: Instant::now(),
         label: None,
-        activity: None,
-        call: None,
+        logged_activity: None,
+        last_alert: None,
         config_file,
         delivery: None,
         owes_enter: false,
-        watch: None,
-        request_seen: None,
-        unrecorded: Vec::new(),
+        silence_watch: None,
+        request_first_seen: None,
+        uncommitted: Vec::new(),
         runner: runner.as_ref(),
         pane: &pane,
         ledger,
@@ -120,58 +122,92 @@ pub fn run(
         worker,
         dir,
     };
-    let exit = host.work(launch, &wake_pipe, &signals).unwrap_or_else(|error| {
+    let exit = host.run_worker(launch, &wake_pipe, &signals).unwrap_or_else(|error| {
         tracing::warn!("the agent cannot be started: {}", log::describe(&error));
         WorkerExit::Failed(error.message)
     });
     log_exit(worker, &exit);
     let recorded = host.finish(exit);
-    drop(alive);
+    drop(life_lock);
     let recorded = recorded.and_then(|()| host.policy.follow_up(&host.task));
-    // Under `remain-on-exit`, the pane would stay.
+    // The pane is closed explicitly, because tmux's `remain-on-exit` option would keep it open.
     let _ = runner.close(&pane);
     recorded
 }
 
+/// The pane that the ledger has for `worker`. Fails if that is no longer the task's live worker.
+fn pane_of(task: &Task, worker: WorkerId) -> Result<Pane> {
+    task.live_worker()
+        .filter(|current| current.id == worker)
+        .and_then(|current| current.pane.clone())
+        .ok_or_else(|| Error::new(Code::NoWorker, "this launch has been cancelled"))
+}
+
+/// What the runner should show on the task's pane: its name, account and state.
+pub fn label_of(task: &Task) -> Label {
+    let status = if task.needs_attention() {
+        PaneStatus::NeedsAttention
+    } else if matches!(task.state(), State::Running | State::Reviewing) {
+        PaneStatus::Working
+    } else {
+        PaneStatus::Idle
+    };
+    Label {
+        name: task.name().to_string(),
+        account: task.spec.agent.profile.name.to_string(),
+        account_matters: !task.spec.agent.profile.name.is_default(),
+        state: task.state().to_string(),
+        status,
+    }
+}
+
+/// The state of a running host. Its methods are spread over this folder's files, by subject.
 struct Host<'a> {
     ledger: Ledger,
-    /// As the ledger has it, plus the `unrecorded` events.
+    /// The task as the ledger has it, with the `uncommitted` events applied.
     task: Task,
-    /// Kept while the ledger cannot be written, as on a full disk.
-    unrecorded: Vec<Event>,
+    /// Events that are not in the ledger yet. They stay here for as long as the ledger cannot be
+    /// written, as on a full disk.
+    uncommitted: Vec<Event>,
     worker: WorkerId,
     dir: WorkerDir,
     runner: &'a dyn Runner,
     pane: &'a Pane,
+    /// The label that the pane was last given.
     label: Option<Label>,
-    /// What the log last said of the agent.
-    activity: Option<agents::Activity>,
-    /// The one that the terminal's bell was last rung for.
-    call: Option<Alert>,
+    /// The agent's activity as it was last logged, so that only changes are logged.
+    logged_activity: Option<Activity>,
+    /// The task's alert at the last tick, so that the terminal's bell rings once for each alert.
+    last_alert: Option<Alert>,
     config_file: PathBuf,
     screen_cache: ScreenCache<'a>,
     observer: Box<dyn Observer>,
+    /// The progress of the message that is being typed, or was typed last.
     delivery: Option<Delivery>,
-    /// A line has been typed to a command agent, and not yet submitted.
+    /// Whether a line has been pasted to a command agent, and Enter has yet to be pressed.
     owes_enter: bool,
-    request_seen: Option<(Cursor, Instant)>,
-    watch: Option<silence::Watch>,
+    /// The id of the oldest request, and when the host first saw it.
+    request_first_seen: Option<(Cursor, Instant)>,
+    /// `None` unless the worker is expected to be working.
+    silence_watch: Option<SilenceWatch>,
     policy: Box<dyn HostPolicy>,
+    /// When to consult the policy again, if it has asked for that.
     ask_policy_at: Option<Instant>,
-    /// What was last recorded, and when.
-    metered: (Meter, Instant),
+    recorded_meter: Meter,
+    meter_recorded_at: Instant,
 }
 
 impl Host<'_> {
-    /// Runs the worker from its set-up to its end.
-    fn work(
+    /// Runs set-up and then the agent, and returns how the worker ended. An `Err` means that the
+    /// agent was never started.
+    fn run_worker(
         &mut self,
         launch: Launch,
         wake_pipe: &WakePipe,
         signals: &Signals,
     ) -> Result<WorkerExit> {
-        // Recorded first: from here on, the worktree may hold work.
-        self.note(WorkerEvent::WorkerStarted);
+        // This is committed before anything runs, because from here on the worktree may hold work.
+        self.record(WorkerEvent::WorkerStarted);
         self.commit()?;
         if self.task.live_worker().is_none_or(|current| current.id != self.worker) {
             return Ok(WorkerExit::Vanished);
@@ -180,7 +216,7 @@ impl Host<'_> {
             return Ok(exit);
         }
         if let Some(message) = launch.first {
-            self.launched_with(message)?;
+            self.expect_receipt_for_first(message)?;
         }
         self.commit()?;
         let job = Job::start(&launch, &self.task.spec)
@@ -189,145 +225,183 @@ impl Host<'_> {
         Ok(self.supervise(&job, wake_pipe, signals))
     }
 
+    /// The main loop, which runs until the agent quits, the pane closes or the worker is settled.
     fn supervise(&mut self, job: &Job, wake_pipe: &WakePipe, signals: &Signals) -> WorkerExit {
-        let mut rung = true;
+        let mut was_woken = true;
         loop {
-            self.screen_cache.forget();
-            let quit = if rung { job.reap() } else { None };
+            self.screen_cache.invalidate();
+            // SIGCHLD writes to the wake pipe, so a mere timeout cannot mean that the agent quit.
+            let quit = if was_woken { job.reap() } else { None };
             if signals.hung_up() {
                 return WorkerExit::Vanished;
             }
             if let Some(how) = quit {
-                let last_output = self
-                    .screen_cache
-                    .now()
-                    .map(|screen| last_lines(&screen.text(), 8))
-                    .unwrap_or_default();
-                if self.task.is_trying_carried_conversation() {
-                    self.start_afresh();
-                }
-                return WorkerExit::Quit { how, last_output };
+                return self.handle_quit(how);
             }
-            let pace = match self.tick(rung) {
+            let pace = match self.tick(was_woken) {
                 Ok(Some(exit)) => return exit,
-                Ok(None) => [
-                    self.observer.pace(),
-                    self.delivery_pace(),
-                    self.silence_pace(),
-                    self.request_pace(),
-                    self.policy_pace(),
-                ]
-                .into_iter()
-                .flatten()
-                .min(),
+                Ok(None) => self.pace(),
                 Err(error) => {
                     tracing::warn!("trying again after an error: {}", log::describe(&error));
-                    std::thread::sleep(RETRY_LEDGER);
+                    std::thread::sleep(RETRY_AFTER_ERROR);
                     Some(Duration::ZERO)
                 }
             };
-            rung = wake_pipe.wait(pace) || pace == Some(Duration::ZERO);
+            // A pass that is due at once, such as a retry, reloads the task as a wake-up would.
+            was_woken = wake_pipe.wait(pace) || pace == Some(Duration::ZERO);
         }
     }
 
-    fn tick(&mut self, rung: bool) -> Result<Option<WorkerExit>> {
-        if rung && self.unrecorded.is_empty() {
+    /// Describes the exit of an agent that has ended without being asked to.
+    fn handle_quit(&mut self, how: String) -> WorkerExit {
+        let screen = self.screen_cache.get_or_capture();
+        let last_output = screen.map(|screen| last_lines(&screen.text(), 8)).unwrap_or_default();
+        if self.task.is_trying_carried_conversation() {
+            self.request_fresh_start();
+        }
+        WorkerExit::Quit { how, last_output }
+    }
+
+    /// How long the loop may sleep, which is the shortest time that any of its steps allows. `None`
+    /// if it may sleep until it is woken.
+    fn pace(&self) -> Option<Duration> {
+        let paces = [
+            self.observer.pace(),
+            self.delivery_pace(),
+            self.silence_pace(),
+            self.request_pace(),
+            self.policy_pace(),
+        ];
+        paces.into_iter().flatten().min()
+    }
+
+    /// Makes one pass: observes the agent, records what happened, and then acts on it. Returns how
+    /// the worker ends, or `None` if it goes on.
+    ///
+    /// The order matters. Any capture of the screen comes first and the observer second, so that
+    /// the host never types on a screen that the observer has not checked for a dialog.
+    fn tick(&mut self, was_woken: bool) -> Result<Option<WorkerExit>> {
+        // Whoever changes the task wakes the host. Reloading would hide any uncommitted events.
+        if was_woken && self.uncommitted.is_empty() {
             self.task = self.ledger.task(self.task.id)?;
         }
-        // A request is served only after a look that was taken for it.
-        let is_asked = self.request_pace().is_some();
-        if is_asked {
-            self.screen_cache.now();
+        // A request is served only after a capture that was made for it. So a request that a later
+        // commit brings in has to wait for the next pass.
+        let has_request = self.request_pace().is_some();
+        if has_request {
+            self.screen_cache.get_or_capture();
         }
-        self.look_for_delivery();
+        self.capture_for_delivery();
         self.observe();
         self.watch_for_silence();
         self.commit()?;
-        let exit = match is_asked.then(|| self.next_request()).flatten() {
+
+        let request = if has_request { self.next_request() } else { None };
+        let exit = match request {
             Some((id, request)) => self.serve(id, request)?,
-            None => self.deliver().map(|()| self.consult_policy())?,
+            None => {
+                self.deliver()?;
+                self.consult_policy()
+            }
         };
-        self.ring_for_the_person();
-        let label = label_of(&self.task);
-        if exit.is_none()
-            && self.label.as_ref() != Some(&label)
-            && self.runner.label(self.pane, &label).is_ok()
-        {
-            self.label = Some(label);
+        self.ring_bell_on_new_alert();
+        if exit.is_none() {
+            self.update_label();
         }
         Ok(exit)
     }
 
-    fn ring_for_the_person(&mut self) {
-        let earlier = std::mem::replace(&mut self.call, self.task.alert());
-        if self.call.is_some()
-            && self.call != earlier
+    /// Relabels the pane if the task's state has changed. A failure is retried on the next pass.
+    fn update_label(&mut self) {
+        let label = label_of(&self.task);
+        if self.label.as_ref() != Some(&label) && self.runner.label(self.pane, &label).is_ok() {
+            self.label = Some(label);
+        }
+    }
+
+    /// Rings the terminal's bell when the task has a new reason to need the user.
+    fn ring_bell_on_new_alert(&mut self) {
+        let earlier = std::mem::replace(&mut self.last_alert, self.task.alert());
+        if self.last_alert.is_some()
+            && self.last_alert != earlier
             && Notifications::read(&self.config_file).notify != Notify::Off
         {
             let _ = rustix::io::write(std::io::stderr(), b"\x07");
         }
     }
 
+    /// Polls the observer, and records what it has seen.
     fn observe(&mut self) {
-        let seen = self.observer.observe(&mut self.screen_cache);
-        self.take_in(seen);
+        let observations = self.observer.observe(&mut self.screen_cache);
+        self.handle_observations(observations);
         let activity = self.observer.activity();
-        if self.activity.replace(activity) != Some(activity) {
+        if self.logged_activity.replace(activity) != Some(activity) {
             tracing::info!("the agent is now {activity:?}");
         }
-        // A turn that is running is metered now and then, and not at each request.
-        if self.task.open_turn().is_none() || self.metered.1.elapsed() > METER_IN_TURN_EVERY {
+        if self.task.open_turn().is_none()
+            || self.meter_recorded_at.elapsed() > METER_INTERVAL_IN_TURN
+        {
             self.read_meter();
         }
     }
 
+    /// Records the worker's tokens and its account's usage, if they have changed.
     fn read_meter(&mut self) {
         let meter = self.observer.meter();
-        if meter != self.metered.0 {
-            self.metered = (meter.clone(), Instant::now());
-            self.note(WorkerEvent::Measured(meter));
+        if meter != self.recorded_meter {
+            self.recorded_meter = meter.clone();
+            self.meter_recorded_at = Instant::now();
+            self.record(WorkerEvent::Measured(meter));
         }
     }
 
-    fn take_in(&mut self, seen: Vec<Observation>) {
-        for observation in seen {
+    fn handle_observations(&mut self, observations: Vec<Observation>) {
+        for observation in observations {
             if let Observation::Press(key) = observation {
-                // The observer asks again if the screen does not change.
+                // A failure is ignored, because the observer asks again if the screen does not
+                // change.
                 let _ = self.runner.press(self.pane, key);
             }
-            translate::events_for(&self.task, observation)
-                .into_iter()
-                .for_each(|event| self.note(event));
+            for event in translate::events_for(&self.task, observation) {
+                self.record(event);
+            }
         }
     }
 
+    /// Ends the agent and every process that it started, and commits the worker's last events.
     fn finish(&mut self, exit: WorkerExit) -> Result<()> {
         processes::end_with_descendants(&self.dir.0);
-        // An agent finishes its record as it ends, and calls being ended an interrupt.
-        let mut seen = self.observer.observe(&mut self.screen_cache);
-        seen.retain(|it| !matches!(it, Observation::Ended { ending: TurnEnding::Interrupted, .. }));
-        self.take_in(seen);
+        // An agent writes the rest of its transcript as it exits. It logs being ended as an
+        // interrupt, which is dropped here because no person interrupted it.
+        let mut observations = self.observer.observe(&mut self.screen_cache);
+        observations.retain(|observation| {
+            !matches!(observation, Observation::Ended { ending: TurnEnding::Interrupted, .. })
+        });
+        self.handle_observations(observations);
         self.read_meter();
-        self.note(WorkerEvent::WorkerEnded(exit));
+        self.record(WorkerEvent::WorkerEnded(exit));
         self.commit()
     }
 
-    fn note(&mut self, event: WorkerEvent) {
+    /// Applies an event to `self.task` at once, and keeps it for the next `commit`.
+    fn record(&mut self, event: WorkerEvent) {
         let event = Event::Worker(self.worker, event);
         self.task.apply(&event, Cursor::default(), Timestamp::now());
-        self.unrecorded.push(event);
+        self.uncommitted.push(event);
     }
 
+    /// Writes the recorded events to the ledger. This also brings in other processes' changes to
+    /// the task.
     fn commit(&mut self) -> Result<()> {
-        if !self.unrecorded.is_empty() {
-            self.task = self.ledger.update(self.task.id, |_| Ok(self.unrecorded.clone()))?;
-            self.unrecorded.clear();
+        if !self.uncommitted.is_empty() {
+            self.task = self.ledger.update(self.task.id, |_| Ok(self.uncommitted.clone()))?;
+            self.uncommitted.clear();
         }
         Ok(())
     }
 }
 
-/// The details of an exit may quote the agent's screen, so they are left out.
+/// Logs how the worker ended. The details of an exit may quote the screen, so they are left out.
 fn log_exit(worker: WorkerId, exit: &WorkerExit) {
     match exit {
         WorkerExit::Settled => tracing::info!("worker {worker} ends, as fleet asked"),
@@ -337,7 +411,7 @@ fn log_exit(worker: WorkerId, exit: &WorkerExit) {
     }
 }
 
-/// Leaves an error where the command that launched the worker looks for it.
+/// Writes an error to the file in which the command that launched the worker looks for it.
 pub fn leave_error(dir: &WorkerDir, error: &Error) {
     let _ = std::fs::write(dir.last_error(), format!("{error}\n"));
 }

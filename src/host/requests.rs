@@ -1,71 +1,93 @@
-//! Serves `keys` and `settle`, on what the host has only just seen.
+//! Serves the requests of `fleet keys` and `fleet settle`.
+//!
+//! Those commands put a request in the ledger and wait for the answer. The host decides, because
+//! only the host has just observed the agent and so knows whether a key or an exit is safe now.
 
 use std::time::{Duration, Instant};
 
+use fleet_model::{Cursor, HostRequest, WorkerEvent, WorkerExit};
+use fleet_runners::Key;
 use jiff::Timestamp;
 
 use super::Host;
 use crate::agents::Activity;
 use crate::error::Result;
-use fleet_model::{Cursor, HostRequest, WorkerEvent, WorkerExit};
 
-/// Lets one key take effect before the next is judged safe.
-const AFTER_KEY: Duration = Duration::from_millis(200);
+/// How long a key is given to take effect, before the host judges whether the next key is safe.
+const PAUSE_AFTER_KEY: Duration = Duration::from_millis(200);
 /// Claude Code ignores keys for a moment after it opens a dialog.
-const DIALOG_IS_DEAF: Duration = Duration::from_millis(1200);
-/// An agent still calls itself busy for a moment after its turn has ended.
-const WINDING_DOWN: Duration = Duration::from_secs(5);
+const DIALOG_IGNORES_KEYS_FOR: Duration = Duration::from_millis(1200);
+/// An agent still calls itself busy for a moment after its turn has ended. A request waits up to
+/// this long for that to pass, so that it is not refused needlessly.
+const BUSY_AFTER_TURN_FOR: Duration = Duration::from_secs(5);
+
+const REQUEST_PACE: Duration = Duration::from_millis(50);
 
 impl Host<'_> {
+    /// How soon to try a waiting request again. `None` if no request is waiting.
     pub(super) fn request_pace(&self) -> Option<Duration> {
-        self.task.live_worker()?.requests.first().map(|_| Duration::from_millis(50))
+        let has_request = !self.task.live_worker()?.requests.is_empty();
+        has_request.then_some(REQUEST_PACE)
     }
 
-    /// The oldest request, once its moment has come.
+    /// The oldest request and its id. `None` if there is no request, or if it has to wait a little.
     pub(super) fn next_request(&mut self) -> Option<(Cursor, HostRequest)> {
         let (id, request) = self.task.live_worker()?.requests.first()?.clone();
-        self.request_seen.take_if(|(seen, _)| *seen != id);
-        let waited = self.request_seen.get_or_insert((id, Instant::now())).1.elapsed();
-        let winds_down = self.is_busy_off_record() && waited < WINDING_DOWN;
-        let is_deaf =
-            self.task.dialog().is_some() && Timestamp::now() < self.task.since + DIALOG_IS_DEAF;
-        let is_early = match request {
-            HostRequest::Settle { force } => !force && winds_down,
-            HostRequest::Press(_) => winds_down || is_deaf,
+        self.request_first_seen.take_if(|(seen, _)| *seen != id);
+        let (_, first_seen) = self.request_first_seen.get_or_insert((id, Instant::now()));
+        let waited = first_seen.elapsed();
+        let is_finishing_turn = self.is_busy_outside_turn() && waited < BUSY_AFTER_TURN_FOR;
+        let dialog_is_too_new = self.task.dialog().is_some()
+            && Timestamp::now() < self.task.since + DIALOG_IGNORES_KEYS_FOR;
+        let must_wait = match request {
+            HostRequest::Settle { force } => !force && is_finishing_turn,
+            HostRequest::Press(_) => is_finishing_turn || dialog_is_too_new,
         };
-        (!is_early).then_some((id, request))
+        (!must_wait).then_some((id, request))
     }
 
-    /// Returns how the worker is to end, if it is.
+    /// Carries out a request, or refuses it. Returns the worker's exit if it is to be settled, and
+    /// otherwise records the answer for the command that is waiting.
     pub(super) fn serve(&mut self, id: Cursor, request: HostRequest) -> Result<Option<WorkerExit>> {
         let refusal = match request {
             HostRequest::Settle { force } => {
-                let busy = || self.is_busy_off_record().then(|| "the agent is busy".into());
-                match self.task.why_not_idle().or_else(busy).filter(|_| !force) {
-                    None => return Ok(Some(WorkerExit::Settled)),
-                    refusal => refusal,
+                let refusal = self.why_not_settle();
+                if force || refusal.is_none() {
+                    return Ok(Some(WorkerExit::Settled));
                 }
+                refusal
             }
             HostRequest::Press(key) => {
-                let refusal =
-                    self.task.why_not_press(key, self.observer.activity() != Activity::Idle);
-                refusal.or_else(|| self.press(key).err().map(|error| error.to_string()))
+                let agent_is_busy = self.observer.activity() != Activity::Idle;
+                match self.task.why_not_press(key, agent_is_busy) {
+                    Some(refusal) => Some(refusal),
+                    None => self.press(key).err().map(|error| error.to_string()),
+                }
             }
         };
-        self.note(WorkerEvent::Answered { request: id, refusal });
-        self.commit().map(|()| None)
+        self.record(WorkerEvent::Answered { request: id, refusal });
+        self.commit()?;
+        Ok(None)
     }
 
-    fn press(&mut self, key: fleet_runners::Key) -> fleet_runners::Result<()> {
+    fn why_not_settle(&self) -> Option<String> {
+        let busy = || self.is_busy_outside_turn().then(|| "the agent is busy".into());
+        self.task.why_not_idle().or_else(busy)
+    }
+
+    /// Presses a key, and observes its effect before the request is answered.
+    fn press(&mut self, key: Key) -> fleet_runners::Result<()> {
         self.runner.press(self.pane, key)?;
-        std::thread::sleep(AFTER_KEY);
-        self.screen_cache.forget();
-        self.screen_cache.now();
+        std::thread::sleep(PAUSE_AFTER_KEY);
+        self.screen_cache.invalidate();
+        self.screen_cache.get_or_capture();
         self.observe();
         Ok(())
     }
 
-    fn is_busy_off_record(&self) -> bool {
+    /// Whether the agent says that it is busy although the task is idle, as it does while it
+    /// compacts.
+    fn is_busy_outside_turn(&self) -> bool {
         self.observer.activity() == Activity::Busy && self.task.why_not_idle().is_none()
     }
 }

@@ -1,61 +1,84 @@
-//! Notices a worker that should be working and shows no sign of life.
+//! Notices a worker that should be working but has shown no sign of life for `silent_after`.
+//!
+//! For a built-in agent, a sign of life is a write to its transcript. Its screen does not count,
+//! because a hung agent's spinner still turns. A command agent has no transcript, so for it any
+//! change of the screen counts.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{Duration, Instant};
 
-use super::Host;
-use crate::agents::Screen;
 use fleet_model::{State, TurnId, WorkerEvent};
 
-const LOOKS_WITHIN_LIMIT: u32 = 4;
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+use super::Host;
+use crate::agents::Screen;
 
-/// Kept from when the task last began to run.
-pub struct Watch {
+/// How many times the host checks for life within one `silent_after`.
+const CHECKS_PER_LIMIT: u32 = 4;
+const MAX_CHECK_INTERVAL: Duration = Duration::from_secs(30);
+
+/// The signs of life since the task last began to run.
+pub struct SilenceWatch {
+    /// The task's next turn id when the watch began. A new turn changes it, and restarts the watch.
     turn: TurnId,
-    last_sign: Instant,
-    last_look: Instant,
-    screen: Option<u64>,
+    last_sign_of_life: Instant,
+    last_capture: Instant,
+    screen_hash: Option<u64>,
 }
 
 impl Host<'_> {
-    pub(super) fn silence_pace(&self) -> Option<Duration> {
-        // An advisor's task is running while it waits for reports, too.
-        let is_at_work = self.task.state() == State::Running
-            && (self.task.goal.is_none() || self.task.worker_state().0 == State::Running);
-        let limit = self.task.spec.silent_after.filter(|_| is_at_work)?;
-        Some((limit / LOOKS_WITHIN_LIMIT).min(LONGEST_PAUSE))
+    /// Records that the worker has gone silent, or that its silence has ended.
+    pub(super) fn watch_for_silence(&mut self) {
+        let now = Instant::now();
+        let turn = self.task.next_turn();
+        let (Some(pace), Some(limit)) = (self.silence_pace(), self.task.spec.silent_after) else {
+            self.silence_watch = None;
+            return;
+        };
+        self.silence_watch.take_if(|watch| watch.turn != turn);
+        let watch = self.silence_watch.get_or_insert(SilenceWatch {
+            turn,
+            last_sign_of_life: now,
+            last_capture: now,
+            screen_hash: None,
+        });
+
+        if let Some(written) = self.observer.last_written() {
+            watch.last_sign_of_life = watch.last_sign_of_life.max(written);
+        } else if now - watch.last_capture >= pace {
+            let hash = hash_of(self.screen_cache.get_or_capture());
+            watch.last_capture = now;
+            if watch.screen_hash.replace(hash) != Some(hash) {
+                watch.last_sign_of_life = now;
+            }
+        }
+
+        let is_silent = now.saturating_duration_since(watch.last_sign_of_life) >= limit;
+        let was_silent = self.task.silence().is_some();
+        if is_silent && !was_silent {
+            let screen = self.screen_cache.get_or_capture().map(Screen::text).unwrap_or_default();
+            self.record(WorkerEvent::WentSilent { screen });
+        } else if was_silent && !is_silent {
+            self.record(WorkerEvent::SilenceEnded);
+        }
     }
 
-    pub(super) fn watch_for_silence(&mut self) {
-        let (now, turn, pace) = (Instant::now(), self.task.next_turn(), self.silence_pace());
-        self.watch.take_if(|watch| pace.is_none() || watch.turn != turn);
-        let (Some(pace), Some(limit)) = (pace, self.task.spec.silent_after) else { return };
-        let watch =
-            self.watch.get_or_insert(Watch { turn, last_sign: now, last_look: now, screen: None });
-        match self.observer.last_written() {
-            Some(written) => watch.last_sign = watch.last_sign.max(written),
-            // Only an agent with no record is judged by its screen: a hung one's spinner still turns.
-            None if now - watch.last_look >= pace => {
-                let mut hasher = DefaultHasher::new();
-                self.screen_cache.now().map(Screen::text).hash(&mut hasher);
-                watch.last_look = now;
-                if watch.screen.replace(hasher.finish()) != Some(hasher.finish()) {
-                    watch.last_sign = now;
-                }
-            }
-            None => {}
+    /// How often to check for life. `None` if the worker is not expected to be working, or if the
+    /// task has no `silent_after`.
+    pub(super) fn silence_pace(&self) -> Option<Duration> {
+        // A goal's task also counts as running while its advisor only waits for reports, so there
+        // the state of the worker itself decides.
+        let is_at_work = self.task.state() == State::Running
+            && (self.task.goal.is_none() || self.task.worker_state().0 == State::Running);
+        if !is_at_work {
+            return None;
         }
-        match (
-            now.saturating_duration_since(watch.last_sign) >= limit,
-            self.task.silence().is_some(),
-        ) {
-            (true, false) => {
-                let screen = self.screen_cache.now().map(Screen::text).unwrap_or_default();
-                self.note(WorkerEvent::WentSilent { screen });
-            }
-            (false, true) => self.note(WorkerEvent::SilenceEnded),
-            _ => {}
-        }
+        let limit = self.task.spec.silent_after?;
+        Some((limit / CHECKS_PER_LIMIT).min(MAX_CHECK_INTERVAL))
     }
+}
+
+fn hash_of(screen: Option<&Screen>) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    screen.map(Screen::text).hash(&mut hasher);
+    hasher.finish()
 }

@@ -1,21 +1,25 @@
-//! Turns what an agent was seen to do into events. No I/O.
+//! Turns an observer's observations into events for the ledger. This has no I/O.
+
+use fleet_model::{MessageId, Task, WorkerEvent};
 
 use crate::agents::Observation;
 use crate::briefs;
-use fleet_model::{MessageId, Task, WorkerEvent};
 
-/// The events for one observation, given the task as it stands.
+/// Returns the events that `observation` amounts to, given the current state of `task`. An
+/// observation that changes nothing gives no events.
 pub fn events_for(task: &Task, observation: Observation) -> Vec<WorkerEvent> {
-    let start = |answers| WorkerEvent::TurnStarted { turn: task.next_turn(), answers };
+    let start_turn = |answers| WorkerEvent::TurnStarted { turn: task.next_turn(), answers };
     let background = task.live_worker().and_then(|worker| worker.background.as_ref());
     match observation {
         Observation::Conversation(found) => vec![WorkerEvent::ConversationFound(found)],
-        Observation::Prompted { text, mid_turn } => match message_in(task, &text) {
+        Observation::Prompted { text, mid_turn } => match message_named_in(task, &text) {
+            // A person has added to the running turn.
             None if mid_turn => Vec::new(),
-            message => vec![start(message)],
+            message => vec![start_turn(message)],
         },
+        // The new turn goes on answering the same message as the last turn.
         Observation::Continued => {
-            vec![start(task.session.turn.as_ref().and_then(|turn| turn.answers))]
+            vec![start_turn(task.session.turn.as_ref().and_then(|turn| turn.answers))]
         }
         Observation::Ended { ending, background } => {
             let ending = ending.within_limit();
@@ -23,7 +27,7 @@ pub fn events_for(task: &Task, observation: Observation) -> Vec<WorkerEvent> {
                 Some(open) => vec![WorkerEvent::TurnEnded { turn: open.id, ending, background }],
                 // A command agent has answered a line that a person typed.
                 None => vec![
-                    start(None),
+                    start_turn(None),
                     WorkerEvent::TurnEnded { turn: task.next_turn(), ending, background },
                 ],
             }
@@ -36,13 +40,16 @@ pub fn events_for(task: &Task, observation: Observation) -> Vec<WorkerEvent> {
     }
 }
 
-/// A person may add to fleet's line, or send the last one again after an interrupt.
-fn message_in(task: &Task, prompt: &str) -> Option<MessageId> {
-    let last = task.session.turn.as_ref().and_then(|turn| turn.answers);
+/// The message whose line is in `prompt`. `None` for a prompt that is entirely a person's own.
+///
+/// A person may add to fleet's line, so the match need not be exact. They may also submit the last
+/// line again after an interrupt, so the last turn's message is a candidate too.
+fn message_named_in(task: &Task, prompt: &str) -> Option<MessageId> {
+    let last_message = task.session.turn.as_ref().and_then(|turn| turn.answers);
     task.messages
         .queue
         .iter()
         .copied()
-        .chain(last)
+        .chain(last_message)
         .find(|message| prompt.contains(&briefs::line(*message)))
 }

@@ -1,24 +1,39 @@
-//! Finds the profiles: the caller's own sign-in, those in the configuration, and clausona's.
+//! Finds the profiles that a task could run on: the caller's own sign-in, the profiles in
+//! config.toml, and those of clausona, a separate tool that manages several accounts.
+//!
+//! Each is returned as a [`Candidate`] for routing. The caller adds what the ledger knows about its
+//! usage and its workers.
 
 mod clausona;
 mod variables;
 
-use crate::agents::{self, environment};
-use crate::config::{self, Config, ProfileConfig};
-use crate::error::Result;
+use std::path::PathBuf;
+
 use fleet_model::routing::Candidate;
 use fleet_model::{Account, AccountId, Profile, ProfileName, ProfileSource};
 use fleet_process::Environment;
+
+use crate::agents::{self, environment};
+use crate::config::{self, Config, ProfileConfig};
+use crate::error::Result;
+
 pub use variables::sign_in;
 
-/// The profiles that have a name. Asking clausona takes a while, so it is asked only if `with_clausona`.
+/// Lists the profiles in config.toml and, if `with_clausona`, clausona's too. Asking clausona is
+/// optional because it is slow. If both have a profile of the same name, config.toml wins.
 pub fn named(config: &Config, env: &Environment, with_clausona: bool) -> Result<Vec<Candidate>> {
-    let mut found: Vec<_> =
-        config.profiles.iter().map(|(name, it)| configured(name, it, config, env)).collect();
+    let mut found: Vec<_> = config
+        .profiles
+        .iter()
+        .map(|(name, definition)| configured(name, definition, config, env))
+        .collect();
     if with_clausona && config::clausona::is_installed(env) {
-        let theirs = clausona::list(env)?.into_iter();
-        found.extend(theirs.filter(|it| !config.profiles.contains_key(&it.profile.name)));
+        let mut from_clausona = clausona::list(env)?;
+        from_clausona.retain(|candidate| !config.profiles.contains_key(&candidate.profile.name));
+        found.extend(from_clausona);
     }
+    // Routing may choose the profiles in `workers`. Without that setting, it may choose any profile
+    // in config.toml, but none of clausona's.
     for candidate in &mut found {
         candidate.is_listed = match &config.workers {
             Some(workers) => workers.contains(&candidate.profile.name),
@@ -28,10 +43,13 @@ pub fn named(config: &Config, env: &Environment, with_clausona: bool) -> Result<
     Ok(found)
 }
 
-/// It is used unasked for an agent with no profile, unless `workers` leaves it out.
+/// The profile `default`, which runs `agent` with whatever sign-in the caller has.
+///
+/// Routing may choose it if the `workers` setting lists it or, without that setting, if the agent
+/// has no profile in config.toml. `workers` does not restrict a command agent that has no profile.
 pub fn callers_own(agent: &str, config: &Config, env: &Environment) -> Candidate {
     let is_built_in = !config.agents.contains_key(agent);
-    let home = environment::home_of(agent).filter(|_| is_built_in);
+    let home = if is_built_in { environment::home_of(agent) } else { None };
     let folder = home.map(|home| home.locate(env)).unwrap_or_default();
     let profile = Profile {
         name: ProfileName::DEFAULT.into(),
@@ -39,7 +57,7 @@ pub fn callers_own(agent: &str, config: &Config, env: &Environment) -> Candidate
         is_built_in,
         account: AccountId(format!("{agent} in {}", folder.display())),
         source: ProfileSource::Caller,
-        config_dir: home.and_then(|home| home.chosen(env)),
+        config_dir: home.and_then(|home| home.chosen_by(env)),
         wrapper: Vec::new(),
         model: None,
     };
@@ -49,42 +67,48 @@ pub fn callers_own(agent: &str, config: &Config, env: &Environment) -> Candidate
         _ => !has_profiles,
     };
     let is_main_agents = environment::calling_agent(env) == Some(agent);
-    Candidate { is_listed, is_main_agents, ..unmeasured(profile) }
+    Candidate { is_listed, is_main_agents, ..blank_candidate(profile) }
 }
 
+/// The candidate for a profile in config.toml. It has a fault if a variable that it needs is unset,
+/// or if its program is not installed.
 fn configured(
     name: &ProfileName,
-    it: &ProfileConfig,
+    definition: &ProfileConfig,
     config: &Config,
     env: &Environment,
 ) -> Candidate {
     let profile = Profile {
         name: name.clone(),
-        agent: it.agent.clone(),
-        is_built_in: !config.agents.contains_key(&it.agent),
-        account: AccountId(it.account.clone().unwrap_or_else(|| name.0.clone())),
+        agent: definition.agent.clone(),
+        is_built_in: !config.agents.contains_key(&definition.agent),
+        account: AccountId(definition.account.clone().unwrap_or_else(|| name.0.clone())),
         source: ProfileSource::Config,
-        config_dir: it.config_dir.clone(),
-        wrapper: it.wrapper.clone(),
-        model: it.model.clone(),
+        config_dir: definition.config_dir.clone(),
+        wrapper: definition.wrapper.clone(),
+        model: definition.model.clone(),
     };
     let not_installed =
-        || agents::ensure_launchable(&profile, config, env).err().map(|it| it.message);
+        || agents::ensure_launchable(&profile, config, env).err().map(|error| error.message);
     Candidate {
-        fault: variables::missing_source(it, env).or_else(not_installed),
-        is_main_agents: has_main_agents_folder(&profile, env) && variables::are_callers(it, env),
-        ..unmeasured(profile)
+        fault: variables::missing_variable(definition, env).or_else(not_installed),
+        is_main_agents: shares_main_agents_home(&profile, env)
+            && variables::matches_callers_account(definition, env),
+        ..blank_candidate(profile)
     }
 }
 
-fn has_main_agents_folder(profile: &Profile, env: &Environment) -> bool {
-    let real = |dir: std::path::PathBuf| dir.canonicalize().unwrap_or(dir);
-    let main = environment::calling_agent(env).filter(|agent| *agent == profile.agent);
-    main.and_then(environment::home_of)
+/// Whether fleet's caller is an agent, and `profile` uses the same home folder as that agent.
+fn shares_main_agents_home(profile: &Profile, env: &Environment) -> bool {
+    let real = |dir: PathBuf| dir.canonicalize().unwrap_or(dir);
+    let main_agent = environment::calling_agent(env).filter(|agent| *agent == profile.agent);
+    main_agent
+        .and_then(environment::home_of)
         .is_some_and(|home| real(home.locate(env)) == real(home.of(profile, env)))
 }
 
-fn unmeasured(profile: Profile) -> Candidate {
+/// A candidate of which nothing is known yet but its profile.
+fn blank_candidate(profile: Profile) -> Candidate {
     let account = Account::default();
     Candidate {
         profile,

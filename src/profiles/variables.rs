@@ -1,44 +1,44 @@
-//! Puts an environment on a profile's account. The values exist only in memory.
+//! Sets the environment variables that make an agent use a profile's account. Their values may be
+//! secrets, so they are only ever held in memory.
 
-use crate::agents::environment::is_account_variable;
 use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
-use crate::config::{Config, ProfileConfig, Setting};
-use crate::error::{Code, Error, Result};
-use crate::system::shell;
 use fleet_model::{Profile, ProfileSource};
 use fleet_process::Environment;
 
-/// Long enough to unlock a keychain.
-const SECRET_TIMEOUT: Duration = Duration::from_secs(60);
+use crate::agents::environment::is_account_variable;
+use crate::config::{Config, ProfileConfig, Setting};
+use crate::error::{Code, Error, Result};
+use crate::system::shell;
 
-/// The caller's environment with the profile's account in place of the caller's.
-pub fn sign_in(profile: &Profile, config: &Config, callers: &Environment) -> Result<Environment> {
-    let mut env = callers.clone();
+/// How long a command that prints a secret may take. A person may have to unlock a keychain.
+const SECRET_COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Returns the caller's environment with the profile's account in place of the caller's, and with
+/// the profile's git identity. This runs any commands that the profile uses to fetch secrets.
+pub fn sign_in(
+    profile: &Profile,
+    config: &Config,
+    caller_env: &Environment,
+) -> Result<Environment> {
+    let mut env = caller_env.clone();
     if profile.source == ProfileSource::Caller {
         return Ok(env);
     }
     env.retain(|name, _| !is_account_variable(name));
-    // No worker needs another profile's secret, under either of its names.
-    for (name, setting) in config.profiles.values().flat_map(|profile| &profile.env) {
-        if let Setting::Variable(source) = setting {
-            env.remove(OsStr::new(source));
-        }
-        if matches!(setting, Setting::Variable(_) | Setting::Command(_)) {
-            env.remove(OsStr::new(name));
-        }
-    }
+    remove_profile_secrets(&mut env, config);
+    // clausona sets the variables of its own profiles when it starts the agent.
     if profile.source != ProfileSource::Config {
         return Ok(env);
     }
     let name = &profile.name;
-    let own = config.profiles.get(name).ok_or_else(|| {
+    let definition = config.profiles.get(name).ok_or_else(|| {
         Error::new(Code::UnknownProfile, format!("the profile {name} is no longer in config.toml"))
             .hint("put it back, or move the task with `fleet handover`")
     })?;
-    for (variable, setting) in &own.env {
-        let value = value_of(setting, callers).map_err(|why| {
+    for (variable, setting) in &definition.env {
+        let value = value_of(setting, caller_env).map_err(|why| {
             Error::new(Code::NoProfile, format!("the profile {name} cannot set {variable}: {why}"))
                 .hint(format!("see `env` under [profiles.{name}] in config.toml"))
         })?;
@@ -47,27 +47,43 @@ pub fn sign_in(profile: &Profile, config: &Config, callers: &Environment) -> Res
             None => env.remove(OsStr::new(variable)),
         };
     }
-    for role in ["AUTHOR", "COMMITTER"] {
-        let parts = own.git.iter().flat_map(|git| [("NAME", &git.name), ("EMAIL", &git.email)]);
-        env.extend(parts.map(|(part, value)| (format!("GIT_{role}_{part}").into(), value.into())));
+    if let Some(git) = &definition.git {
+        for role in ["AUTHOR", "COMMITTER"] {
+            env.insert(format!("GIT_{role}_NAME").into(), git.name.clone().into());
+            env.insert(format!("GIT_{role}_EMAIL").into(), git.email.clone().into());
+        }
     }
     Ok(env)
 }
 
-/// Nothing that a command prints goes into the error.
+/// Removes every profile's secrets, since no worker needs those of another profile. A secret can
+/// be there under two names: the variable that a profile sets, and the variable that it copies.
+fn remove_profile_secrets(env: &mut Environment, config: &Config) {
+    for (name, setting) in config.profiles.values().flat_map(|profile| &profile.env) {
+        if let Setting::Variable(source) = setting {
+            env.remove(OsStr::new(source));
+        }
+        if matches!(setting, Setting::Variable(_) | Setting::Command(_)) {
+            env.remove(OsStr::new(name));
+        }
+    }
+}
+
+/// Works out a variable's value. `None` means that the variable is to be unset. An `Err` says why
+/// there is no value, and never quotes a command's output, which may be a secret.
 fn value_of(
     setting: &Setting,
-    callers: &Environment,
+    caller_env: &Environment,
 ) -> std::result::Result<Option<OsString>, String> {
     match setting {
         Setting::Unset => Ok(None),
         Setting::Text(text) => Ok(Some(text.into())),
-        Setting::Variable(source) => match callers.get(OsStr::new(source)) {
+        Setting::Variable(source) => match caller_env.get(OsStr::new(source)) {
             Some(value) if !value.is_empty() => Ok(Some(value.clone())),
             _ => Err(format!("the variable {source} is not set")),
         },
         Setting::Command(line) => {
-            match shell::answer_of(shell::shell(line, callers), SECRET_TIMEOUT) {
+            match shell::answer_of(shell::shell(line, caller_env), SECRET_COMMAND_TIMEOUT) {
                 Ok(printed) if printed.trim().is_empty() => {
                     Err("its command printed nothing".into())
                 }
@@ -78,17 +94,22 @@ fn value_of(
     }
 }
 
-pub(super) fn missing_source(profile: &ProfileConfig, callers: &Environment) -> Option<String> {
-    let mut named = profile.env.values().filter(|it| matches!(it, Setting::Variable(_)));
-    named.find_map(|setting| value_of(setting, callers).err())
+/// Says which variable the profile copies but the caller has not set. `None` if all are set.
+pub(super) fn missing_variable(
+    profile: &ProfileConfig,
+    caller_env: &Environment,
+) -> Option<String> {
+    let mut from_variables =
+        profile.env.values().filter(|setting| matches!(setting, Setting::Variable(_)));
+    from_variables.find_map(|setting| value_of(setting, caller_env).err())
 }
 
 /// Whether the profile signs in as the caller does, as far as can be told without running anything.
-pub(super) fn are_callers(profile: &ProfileConfig, callers: &Environment) -> bool {
+pub(super) fn matches_callers_account(profile: &ProfileConfig, caller_env: &Environment) -> bool {
     let mut credentials = profile.env.iter().filter(|(name, _)| is_account_variable(name.as_ref()));
     credentials.all(|(name, setting)| {
         !matches!(setting, Setting::Command(_))
-            && value_of(setting, callers)
-                .is_ok_and(|it| it.as_ref() == callers.get(OsStr::new(name)))
+            && value_of(setting, caller_env)
+                .is_ok_and(|value| value.as_ref() == caller_env.get(OsStr::new(name)))
     })
 }

@@ -1,4 +1,8 @@
-//! Claude Code.
+//! The adapter for Claude Code.
+//!
+//! `settings`, `launch` and `headless` decide how it is started. `observer` follows it, by
+//! combining what `transcript`, `hooks` and `status` read. `trust` answers its first dialog, and
+//! `quota` parses its usage figures.
 
 mod headless;
 mod hooks;
@@ -19,7 +23,7 @@ use serde_json::Value;
 use super::adapter::{AgentAdapter, AgentFacts, Permissions, SettingsRequest};
 use super::environment::AgentHome;
 use super::headless::{Attempt, Report};
-use super::installed::ask;
+use super::installed::query;
 use super::{Invocation, Observation, Observer};
 use crate::error::Result;
 use crate::home::WorkerDir;
@@ -34,14 +38,14 @@ const FACTS: AgentFacts = AgentFacts {
     home: AgentHome {
         variable: "CLAUDE_CONFIG_DIR",
         default: ".claude",
-        records: "projects",
-        record_depth: 3,
+        transcripts_dir: "projects",
+        transcript_depth: 3,
     },
     caller_marker: "CLAUDECODE",
     session_variables: &[
         "CLAUDECODE",
         "CLAUDE_CODE_CHILD_NOTES_DIR",
-        // With this one, a worker would write no transcript.
+        // A worker that inherited this variable would write no transcript.
         "CLAUDE_CODE_CHILD_SESSION",
         "CLAUDE_CODE_ENTRYPOINT",
         "CLAUDE_CODE_EXECPATH",
@@ -72,6 +76,7 @@ const FACTS: AgentFacts = AgentFacts {
     worker_variables: &[("CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION", "false")],
 };
 
+/// Claude Code's entry in the list of built-in agents.
 pub struct Claude;
 
 impl AgentAdapter for Claude {
@@ -101,9 +106,9 @@ impl AgentAdapter for Claude {
         Box::new(observer::ClaudeObserver::new(spec, dir, env, resume))
     }
 
-    fn replay(&self, mut record: Tail, visit: &mut dyn FnMut(Observation)) {
+    fn replay(&self, mut lines: Tail, visit: &mut dyn FnMut(Observation)) {
         let mut turns = transcript::Turns::default();
-        record.read(|line| turns.read(line).into_iter().for_each(&mut *visit));
+        lines.read(|line| turns.read(line).into_iter().for_each(&mut *visit));
     }
 
     fn is_from_model(&self, line: &Value) -> bool {
@@ -120,7 +125,7 @@ impl AgentAdapter for Claude {
 
     fn sign_in(&self, env: &Environment) -> Option<String> {
         let status: Value =
-            serde_json::from_str(&ask(FACTS.name, &["auth", "status"], env)?).ok()?;
+            serde_json::from_str(&query(FACTS.name, &["auth", "status"], env)?).ok()?;
         let method = status["authMethod"].as_str().unwrap_or("its own means");
         (status["loggedIn"] == true).then(|| format!("signed in by {method}"))
     }

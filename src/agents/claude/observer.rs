@@ -1,51 +1,160 @@
-//! Follows a Claude Code worker. No one source tells all: the transcript has prompts and replies, hooks have the
-//! transcript's path and background work, and the status file has dialogs and early interrupts.
+//! Follows a Claude Code worker, by combining four files that Claude Code writes or feeds.
+//!
+//! The transcript has prompts and replies, and normally decides when a turn starts and ends. The
+//! hooks give the transcript's path, the subject of a permission prompt, and the work that a turn
+//! left running. The status file shows dialogs, and interrupts that come too early for the
+//! transcript. The status line gives the account's usage.
+//!
+//! These files are written at slightly different moments, so when one is ahead, the observer gives
+//! the others a short time to catch up. The screen is read only at start-up, and for the text of a
+//! dialog that no hook has described.
 
-use super::{FACTS, quota};
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
+
+use fleet_model::limits::RECORD_LINE;
+use fleet_model::{Conversation, Dialog, DialogKind, Meter, Spec, TurnEnding, Usage};
+use fleet_process::Environment;
 
 use super::hooks::{Hook, Stop, ToolRequest};
 use super::status::{Phase, StatusFile};
 use super::transcript::Turns;
 use super::trust::Trust;
+use super::{FACTS, quota};
 use crate::agents::startup::Startup;
 use crate::agents::{
     Activity, BUSY_PACE, DIALOG_PACE, IDLE_PACE, Observation, Observer, Prompt, Screen, ScreenCache,
 };
 use crate::home::WorkerDir;
 use crate::system::tail::Tail;
-use fleet_model::limits::RECORD_LINE;
-use fleet_model::{Conversation, Dialog, DialogKind, Meter, Spec, TurnEnding, Usage};
-use fleet_process::Environment;
 
-/// How long an idle agent's transcript is given to catch up. It usually needs about 0.1 s.
+/// How long to wait for the transcript to end a turn, once the status file says that the agent is
+/// idle. The transcript usually needs about 0.1 s.
 pub(super) const TRANSCRIPT_LAG: Duration = Duration::from_millis(1500);
-/// How long a dialog's hook is given, before its text is read from the screen.
+/// How far apart a dialog's hook and its change of status may arrive. If no hook has come by then,
+/// the dialog's text is read from the screen.
 const HOOK_LAG: Duration = Duration::from_millis(700);
-const ALERT_FOR: Duration = Duration::from_secs(3);
+/// How long polling stays fast after the last change.
+const POLL_FAST_FOR: Duration = Duration::from_secs(3);
+/// How many Stop hooks are remembered, for matching with turns that the transcript ends later.
 const STOPS_KEPT: usize = 4;
 
+/// The [`Observer`] of one launch of Claude Code.
 pub struct ClaudeObserver {
     hooks: Tail,
     status_line: Tail,
     usage: Usage,
     status: StatusFile,
-    session: Option<String>,
+    /// `None` until the first SessionStart hook, which comes after the start-up dialogs.
+    session_id: Option<String>,
+    /// `None` until a hook gives the path, unless the conversation is resumed.
     transcript: Option<Tail>,
     turns: Turns,
-    /// Recent Stop hooks, newest first, and whether each was a failure.
-    stops: VecDeque<(Stop, bool)>,
-    asked: Option<ToolRequest>,
+    /// The latest Stop and StopFailure hooks, newest first.
+    stops: VecDeque<RecentStop>,
+    /// The latest PermissionRequest hook, until it is matched with a dialog or expires.
+    tool_request: Option<ToolRequest>,
     dialog: Option<Dialog>,
+    /// Whether the last turn left work running whose end has not been reported yet.
     has_background: bool,
-    last_news: Instant,
-    last_written: Instant,
+    /// When a hook last arrived, or the transcript last yielded an observation.
+    last_event_at: Instant,
+    transcript_written_at: Instant,
     startup: Startup,
     trust: Trust,
 }
 
+struct RecentStop {
+    hook: Stop,
+    /// Whether the hook was StopFailure, which means that the turn ended in an error.
+    failed: bool,
+}
+
+/// A conversation that a SessionStart hook has announced.
+struct NewSession {
+    conversation: Conversation,
+    /// Whether its transcript already has turns, which must not be reported.
+    has_history: bool,
+}
+
+impl Observer for ClaudeObserver {
+    fn observe(&mut self, screen_cache: &mut ScreenCache) -> Vec<Observation> {
+        // Claude Code writes a hook, then the transcript, then the status. They are read in the
+        // reverse order, so that whatever one source shows, the sources that were written before it
+        // show too.
+        if let Some(session_id) = &self.session_id {
+            self.status.refresh(session_id);
+        }
+        let from_transcript = self.read_transcript();
+        let new_session = self.read_hooks();
+        self.status_line.read(|windows| self.usage = quota::usage(&windows));
+
+        let mut observations: Vec<_> = from_transcript
+            .into_iter()
+            .map(|(prompt_id, observation)| self.with_background(prompt_id.as_deref(), observation))
+            .collect();
+        if let Some(session) = new_session {
+            self.switch_to(session, &mut observations);
+        }
+        // Once the transcript has had time to catch up, the status file is believed over it.
+        if self.status.is_between_turns() && self.quiet_for() > TRANSCRIPT_LAG {
+            if self.turns.is_open() {
+                observations.push(self.end_without_transcript());
+            } else if self.has_background && self.status.phase() == Some(Phase::Idle) {
+                self.has_background = false;
+                observations.push(Observation::BackgroundEnded);
+            }
+        }
+        match self.session_id {
+            None => self.follow_startup(screen_cache, &mut observations),
+            Some(_) => self.follow_dialog(screen_cache),
+        }
+        observations.push(Observation::Dialog(self.dialog.clone()));
+        observations
+    }
+
+    fn activity(&self) -> Activity {
+        if self.status.phase().is_none() {
+            Activity::Starting
+        } else if self.status.is_between_turns() && !self.turns.is_open() {
+            Activity::Idle
+        } else {
+            Activity::Busy
+        }
+    }
+
+    fn prompt(&self, screen: &Screen) -> Prompt {
+        let Some((prompt, footer)) = screen.prompt_box('❯') else { return screen.no_prompt() };
+        // A history search looks like the prompt, except for its footer.
+        if footer.contains("search prompts") || footer.contains("Filter history") {
+            return screen.no_prompt();
+        }
+        prompt
+    }
+
+    fn meter(&self) -> Meter {
+        Meter { tokens: self.turns.tokens(), usage: self.usage.clone() }
+    }
+
+    fn last_written(&self) -> Option<Instant> {
+        Some(self.transcript_written_at.max(self.last_event_at))
+    }
+
+    fn pace(&self) -> Option<Duration> {
+        let is_waiting = self.activity() == Activity::Idle || self.dialog.is_some();
+        if !is_waiting || self.quiet_for() <= POLL_FAST_FOR {
+            return Some(BUSY_PACE);
+        }
+        if self.dialog.is_some() {
+            return Some(DIALOG_PACE);
+        }
+        // A hook wakes the host when a turn starts, so polling only has to find open menus.
+        Some(IDLE_PACE * 2)
+    }
+}
+
 impl ClaudeObserver {
+    /// Starts to follow a worker that is about to be launched with `env`.
     pub fn new(
         spec: &Spec,
         dir: &WorkerDir,
@@ -57,61 +166,65 @@ impl ClaudeObserver {
             status_line: Tail::from_start(dir.usage(), RECORD_LINE),
             usage: Usage::default(),
             status: StatusFile::new(&FACTS.home.locate(env)),
-            session: None,
-            transcript: resume.map(|it| Tail::from_end(it.record.clone(), RECORD_LINE)),
+            session_id: None,
+            transcript: resume.map(|earlier| Tail::from_end(earlier.record.clone(), RECORD_LINE)),
             turns: Turns::default(),
             stops: VecDeque::new(),
-            asked: None,
+            tool_request: None,
             dialog: None,
             has_background: false,
-            last_news: Instant::now(),
-            last_written: Instant::now(),
+            last_event_at: Instant::now(),
+            transcript_written_at: Instant::now(),
             startup: Startup::new(),
             trust: Trust::new(spec),
         }
     }
 
-    /// Returns the conversation if it has become another, and whether that has earlier turns.
-    fn read_hooks(&mut self) -> Option<(Conversation, bool)> {
-        let mut conversation = None;
+    /// Reads the new hooks. Returns the session that they announce, if it is not the current one.
+    fn read_hooks(&mut self) -> Option<NewSession> {
+        let mut announced = None;
         for hook in self.hooks.collect() {
-            self.last_news = Instant::now();
+            self.last_event_at = Instant::now();
             match hook {
                 Hook::SessionStart { session_id, transcript_path, source } => {
-                    let resumed = !matches!(source.as_str(), "startup" | "clear");
-                    conversation =
-                        Some((Conversation { id: session_id, record: transcript_path }, resumed));
+                    announced = Some(NewSession {
+                        conversation: Conversation { id: session_id, record: transcript_path },
+                        has_history: !matches!(source.as_str(), "startup" | "clear"),
+                    });
                 }
-                Hook::UserPromptSubmit => self.asked = None,
-                Hook::PermissionRequest(request) => self.asked = Some(request),
-                Hook::Stop(stop) => self.stops.push_front((stop, false)),
-                Hook::StopFailure(stop) => self.stops.push_front((stop, true)),
+                Hook::UserPromptSubmit => self.tool_request = None,
+                Hook::PermissionRequest(request) => self.tool_request = Some(request),
+                Hook::Stop(hook) => self.stops.push_front(RecentStop { hook, failed: false }),
+                Hook::StopFailure(hook) => self.stops.push_front(RecentStop { hook, failed: true }),
             }
         }
         self.stops.truncate(STOPS_KEPT);
-        conversation.filter(|(it, _)| self.session.as_ref() != Some(&it.id))
+        announced.filter(|session| self.session_id.as_ref() != Some(&session.conversation.id))
     }
 
-    fn stop_for(&self, prompt_id: Option<&str>) -> Option<&(Stop, bool)> {
-        self.stops
-            .iter()
-            .find(|(stop, _)| prompt_id.is_some() && stop.prompt_id.as_deref() == prompt_id)
+    /// Finds the Stop hook of the turn that this prompt started.
+    fn stop_for(&self, prompt_id: Option<&str>) -> Option<&RecentStop> {
+        let prompt_id = prompt_id?;
+        self.stops.iter().find(|stop| stop.hook.prompt_id.as_deref() == Some(prompt_id))
     }
 
-    /// Each observation comes with the id of the prompt whose turn was open before it.
+    /// Reads the transcript's new lines. Each observation comes with the prompt id of the turn that
+    /// was open just before it, by which the end of a turn is matched with its Stop hook.
     fn read_transcript(&mut self) -> Vec<(Option<String>, Observation)> {
-        let mut seen = Vec::new();
-        if let Some(transcript) = &mut self.transcript {
-            transcript.read(|record| {
-                self.last_written = Instant::now();
-                let prompt_id = self.turns.prompt_id().map(String::from);
-                seen.extend(self.turns.read(record).into_iter().map(|it| (prompt_id.clone(), it)));
-            });
-        }
-        seen
+        let Some(transcript) = &mut self.transcript else { return Vec::new() };
+        let mut observations = Vec::new();
+        transcript.read(|record| {
+            self.transcript_written_at = Instant::now();
+            let prompt_id = self.turns.prompt_id().map(String::from);
+            for observation in self.turns.read(record) {
+                observations.push((prompt_id.clone(), observation));
+            }
+        });
+        observations
     }
 
-    /// Only the Stop hook knows what a turn left running.
+    /// Takes note of an observation from the transcript. If it is a reply, this adds the work that
+    /// the turn left running, which only the Stop hook knows.
     fn with_background(
         &mut self,
         prompt_id: Option<&str>,
@@ -121,66 +234,80 @@ impl ClaudeObserver {
         if let Observation::Ended { ending: TurnEnding::Replied(_), background } = &mut observation
         {
             let stop = self.stop_for(prompt_id).or(self.stops.front());
-            *background = stop.and_then(|(stop, _)| stop.background());
+            *background = stop.and_then(|stop| stop.hook.background());
             self.has_background = background.is_some();
         }
-        self.last_news = Instant::now();
+        self.last_event_at = Instant::now();
         observation
     }
 
-    /// `/clear` and `/resume` move to another transcript.
-    fn switch_to(
-        &mut self,
-        conversation: Conversation,
-        resumed: bool,
-        seen: &mut Vec<Observation>,
-    ) {
+    /// Starts to follow a session: the first one, or another after `/clear` or `/resume`. A turn
+    /// that is still open in the old session is ended.
+    fn switch_to(&mut self, session: NewSession, observations: &mut Vec<Observation>) {
+        let NewSession { conversation, has_history } = session;
         if self.transcript.as_ref().is_none_or(|tail| tail.path() != conversation.record) {
             let path = conversation.record.clone();
-            let follow = if resumed { Tail::from_end } else { Tail::from_start };
+            let follow = if has_history { Tail::from_end } else { Tail::from_start };
             self.transcript = Some(follow(path, RECORD_LINE));
         }
         if self.turns.is_open() {
-            seen.push(self.end_by_hook());
+            observations.push(self.end_without_transcript());
         }
-        self.session = Some(conversation.id.clone());
-        seen.push(Observation::Conversation(conversation));
+        self.session_id = Some(conversation.id.clone());
+        observations.push(Observation::Conversation(conversation));
     }
 
-    /// With no Stop hook either, it was Esc before the first byte, which leaves no record.
-    fn end_by_hook(&mut self) -> Observation {
-        let stop = self.stop_for(self.turns.prompt_id());
-        let background = stop.and_then(|(stop, _)| stop.background());
-        let ending = stop.map(|(stop, failed)| {
-            let text = stop.last_assistant_message.clone().unwrap_or_default();
-            if *failed { TurnEnding::Error(text) } else { TurnEnding::Replied(text) }
-        });
-        self.turns.close(ending.is_some());
+    /// Ends the open turn although the transcript has not, with the Stop hook's copy of the reply.
+    ///
+    /// If there is no Stop hook either, the turn counts as interrupted. That is what happens when
+    /// someone presses Esc before the model's first byte, which Claude Code does not record.
+    fn end_without_transcript(&mut self) -> Observation {
+        let Some(stop) = self.stop_for(self.turns.prompt_id()) else {
+            self.turns.close_tentatively();
+            self.has_background = false;
+            return Observation::Ended { ending: TurnEnding::Interrupted, background: None };
+        };
+        let background = stop.hook.background();
+        let text = stop.hook.last_assistant_message.clone().unwrap_or_default();
+        let ending = if stop.failed { TurnEnding::Error(text) } else { TurnEnding::Replied(text) };
+        self.turns.close_ahead_of_transcript();
         self.has_background = background.is_some();
-        Observation::Ended { ending: ending.unwrap_or(TurnEnding::Interrupted), background }
+        Observation::Ended { ending, background }
     }
 
+    /// How long it is since the status changed, a hook arrived or a turn started or ended.
     fn quiet_for(&self) -> Duration {
-        self.status.unchanged_for().min(self.last_news.elapsed())
+        self.status.unchanged_for().min(self.last_event_at.elapsed())
     }
 
-    fn start_up(&mut self, screen_cache: &mut ScreenCache, seen: &mut Vec<Observation>) {
-        let Some(screen) = screen_cache.every(self.startup.look_every()) else { return };
+    /// Answers the trust dialog if it names the user's repository, and notes any other start-up
+    /// dialog.
+    fn follow_startup(
+        &mut self,
+        screen_cache: &mut ScreenCache,
+        observations: &mut Vec<Observation>,
+    ) {
+        let Some(screen) = screen_cache.capture_if_due(self.startup.capture_interval()) else {
+            return;
+        };
         match self.trust.next_key(screen) {
-            Some(key) if self.trust.is_time_for(key, self.startup.steady_for(screen)) => {
-                seen.push(Observation::Press(key));
+            Some(key) if self.trust.claim_press(key, self.startup.steady_for(screen)) => {
+                observations.push(Observation::Press(key));
             }
+            // The trust dialog is being answered, so it is not reported.
             Some(_) => {}
             None => self.dialog = self.startup.dialog(screen),
         }
     }
 
+    /// Updates `self.dialog`. The status file says whether a dialog is open, and of which kind. Its
+    /// text comes from the PermissionRequest hook, or else from the screen.
     fn follow_dialog(&mut self, screen_cache: &mut ScreenCache) {
-        let Some(status) = self.status.current.as_ref().filter(|it| it.status == Phase::Waiting)
-        else {
-            // The hook can come just before the status that it belongs to.
-            if self.last_news.elapsed() > HOOK_LAG {
-                self.asked = None;
+        let current = self.status.current.as_ref();
+        let Some(status) = current.filter(|status| status.phase == Phase::Waiting) else {
+            // A hook can arrive just before the status says "waiting", so it is kept for a moment.
+            if self.last_event_at.elapsed() > HOOK_LAG {
+                self.tool_request = None;
             }
             self.dialog = None;
             return;
@@ -190,88 +317,17 @@ impl ClaudeObserver {
             Some("dialog open") => DialogKind::Menu,
             _ => DialogKind::Permission,
         };
-        // Keys are safe at a question, so one must not be reported for a moment after it has gone.
+        // A dialog of another kind is dropped at once. `fleet keys` may answer a question but never
+        // a permission prompt, so a stale question could let a key through to the prompt.
         self.dialog.take_if(|dialog| dialog.kind != kind);
-        let asked = self.asked.take_if(|asked| {
-            kind != DialogKind::Menu && asked.is_question() == (kind == DialogKind::Question)
+        let matching_request = self.tool_request.take_if(|request| {
+            kind != DialogKind::Menu && request.is_question() == (kind == DialogKind::Question)
         });
-        if let Some(asked) = asked {
-            self.dialog = Some(Dialog { kind, text: asked.describe() });
+        if let Some(request) = matching_request {
+            self.dialog = Some(Dialog { kind, text: request.describe() });
         } else if self.dialog.is_none() && self.status.unchanged_for() > HOOK_LAG {
-            let text = screen_cache.now().map(Screen::dialog_text).unwrap_or_default();
+            let text = screen_cache.get_or_capture().map(Screen::dialog_text).unwrap_or_default();
             self.dialog = Some(Dialog { kind, text });
         }
-    }
-}
-
-impl Observer for ClaudeObserver {
-    fn observe(&mut self, screen_cache: &mut ScreenCache) -> Vec<Observation> {
-        // Read in the reverse of the order written, so each source covers the one before it.
-        if let Some(session) = &self.session {
-            self.status.refresh(session);
-        }
-        let records = self.read_transcript();
-        let conversation = self.read_hooks();
-        self.status_line.read(|windows| self.usage = quota::usage(&windows));
-
-        let mut seen: Vec<_> = records
-            .into_iter()
-            .map(|(prompt_id, it)| self.with_background(prompt_id.as_deref(), it))
-            .collect();
-        if let Some((conversation, resumed)) = conversation {
-            self.switch_to(conversation, resumed, &mut seen);
-        }
-        if self.status.is_between_turns() && self.quiet_for() > TRANSCRIPT_LAG {
-            if self.turns.is_open() {
-                seen.push(self.end_by_hook());
-            } else if self.has_background && self.status.phase() == Some(Phase::Idle) {
-                self.has_background = false;
-                seen.push(Observation::BackgroundEnded);
-            }
-        }
-        match self.session {
-            None => self.start_up(screen_cache, &mut seen),
-            Some(_) => self.follow_dialog(screen_cache),
-        }
-        seen.push(Observation::Dialog(self.dialog.clone()));
-        seen
-    }
-
-    fn activity(&self) -> Activity {
-        match self.status.phase() {
-            None => Activity::Starting,
-            Some(_) if self.status.is_between_turns() && !self.turns.is_open() => Activity::Idle,
-            Some(_) => Activity::Busy,
-        }
-    }
-
-    fn prompt(&self, screen: &Screen) -> Prompt {
-        match screen.prompt_box('❯') {
-            Some((_, footer))
-                if footer.contains("search prompts") || footer.contains("Filter history") =>
-            {
-                screen.no_prompt()
-            }
-            Some((prompt, _)) => prompt,
-            None => screen.no_prompt(),
-        }
-    }
-
-    fn meter(&self) -> Meter {
-        Meter { tokens: self.turns.tokens(), usage: self.usage.clone() }
-    }
-
-    fn last_written(&self) -> Option<Instant> {
-        Some(self.last_written.max(self.last_news))
-    }
-
-    fn pace(&self) -> Option<Duration> {
-        let at_rest = self.activity() == Activity::Idle || self.dialog.is_some();
-        Some(match at_rest && self.quiet_for() > ALERT_FOR {
-            true if self.dialog.is_some() => DIALOG_PACE,
-            // A hook announces any turn, so this has only menus to find.
-            true => IDLE_PACE * 2,
-            false => BUSY_PACE,
-        })
     }
 }

@@ -1,10 +1,11 @@
-//! Claude Code's accounts of tokens and limits, which its transcript and its headless output share.
+//! Parses the token counts and usage limits that Claude Code reports. Its transcript, status line
+//! and headless output use much the same shapes.
 
+use fleet_model::{Tokens, TurnEnding, Usage, Window};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use fleet_model::{Tokens, TurnEnding, Usage, Window};
-
+/// Parses the `usage` object of a message. Tokens that were written to the cache count as input.
 pub fn tokens(usage: &Value) -> Tokens {
     let count = |key| usage[key].as_u64().unwrap_or(0);
     Tokens {
@@ -14,29 +15,33 @@ pub fn tokens(usage: &Value) -> Tokens {
     }
 }
 
-/// The status line gives percentages, and headless output gives fractions.
+/// Parses how much of the account's five-hour and weekly limits is used. The status line gives
+/// percentages, and headless output gives fractions.
 pub fn usage(windows: &Value) -> Usage {
-    let window = |it: &Value| {
+    let parse_window = |window: &Value| {
         let fraction =
-            || it["utilization"].as_f64().map(|fraction| (fraction * 1000.0).round() / 10.0);
+            || window["utilization"].as_f64().map(|fraction| (fraction * 1000.0).round() / 10.0);
         Some(Window {
-            used_percent: it["used_percentage"].as_f64().or_else(fraction)?,
-            resets_at: reset(it),
+            used_percent: window["used_percentage"].as_f64().or_else(fraction)?,
+            resets_at: reset_time(window),
         })
     };
     Usage {
-        five_hour: window(&windows["five_hour"]),
-        weekly: window(&windows["seven_day"]),
+        five_hour: parse_window(&windows["five_hour"]),
+        weekly: parse_window(&windows["seven_day"]),
         of_model: None,
     }
 }
 
+/// Describes a turn that hit a usage limit: when the limit resets, and which model it applies to if
+/// it does not apply to all.
 pub fn limit(message: String, details: &Value) -> TurnEnding {
     let kind = details["rateLimitType"].as_str().unwrap_or_default();
     let model = kind.strip_prefix("seven_day_").filter(|model| ["opus", "sonnet"].contains(model));
-    TurnEnding::Limited { message, resets_at: reset(details), model: model.map(String::from) }
+    TurnEnding::Limited { message, resets_at: reset_time(details), model: model.map(String::from) }
 }
 
-fn reset(of: &Value) -> Option<Timestamp> {
-    Timestamp::from_second(of["resetsAt"].as_i64().or(of["resets_at"].as_i64())?).ok()
+fn reset_time(limit_or_window: &Value) -> Option<Timestamp> {
+    let seconds = limit_or_window["resetsAt"].as_i64().or(limit_or_window["resets_at"].as_i64())?;
+    Timestamp::from_second(seconds).ok()
 }

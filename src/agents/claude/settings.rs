@@ -12,28 +12,34 @@ use crate::config::ClaudeMode;
 use crate::error::Result;
 use crate::system::files;
 
-/// Stored with each task, so this is part of the state format.
+/// Claude Code's permissions for one task. They are stored with the task, so this type is part of
+/// the state format.
 #[derive(Serialize, Deserialize)]
 pub struct Settings {
     pub mode: ClaudeMode,
-    /// Rules for the tools that it may use without asking, such as `Bash(git add:*)`.
+    /// Rules for the tools that the agent may use without asking, such as `Bash(git add:*)`.
     pub allow: Vec<String>,
 }
 
 impl Settings {
+    /// Chooses a new task's permissions. The mode comes from `--permission-mode`, or else from
+    /// fleet's configuration, or else from the account's settings. The default is `acceptEdits`.
     pub fn choose(
         SettingsRequest { mode, config, home, checks }: &SettingsRequest,
     ) -> Result<Self> {
         let parse = |mode: &str| mode.parse().map_err(|_| unknown_mode(mode, ClaudeMode::VARIANTS));
-        let own = || accounts_own(home)["permissions"]["defaultMode"].as_str()?.parse().ok();
-        let mode = mode.map(parse).transpose()?.or(config.permissions.claude).or_else(own);
+        let account_default =
+            || account_settings(home)["permissions"]["defaultMode"].as_str()?.parse().ok();
+        let mode =
+            mode.map(parse).transpose()?.or(config.permissions.claude).or_else(account_default);
         Ok(Self {
             mode: mode.unwrap_or(ClaudeMode::AcceptEdits),
             allow: allow_rules(checks).chain(config.permissions.allow.iter().cloned()).collect(),
         })
     }
 
-    /// A read-only agent can still read, and is refused everything else without a prompt.
+    /// Reads back the settings that were stored with `agent`. A read-only agent gets fixed settings
+    /// instead, under which fleet allows nothing and the agent never asks.
     pub fn of(agent: &Agent) -> Result<Self> {
         if agent.is_read_only {
             return Ok(Self { mode: ClaudeMode::DontAsk, allow: Vec::new() });
@@ -41,6 +47,7 @@ impl Settings {
         stored_settings(agent)
     }
 
+    /// Describes these settings for the user.
     pub fn permissions(&self) -> Permissions {
         let can_ask = !matches!(self.mode, ClaudeMode::BypassPermissions | ClaudeMode::DontAsk);
         let remedy = r#"add `allow` rules, or claude = "dontAsk" to refuse whatever has none"#;
@@ -48,19 +55,20 @@ impl Settings {
     }
 }
 
-/// Lets the worker commit, and run exactly the task's checks.
+/// The rules that let a worker commit, and run exactly the task's checks.
 fn allow_rules(checks: &[String]) -> impl Iterator<Item = String> {
-    let exact = |check: &String| {
+    let exact_rule = |check: &String| {
         let literal = check.replace('\\', r"\\").replace('(', r"\(").replace(')', r"\)");
         format!("Bash({literal})")
     };
-    // In a rule, `*` would allow far more than the check.
-    let checks = checks.iter().filter(|check| !check.contains('*')).map(exact);
+    // A check that contains `*` gets no rule, because there it would be a wildcard that allows far
+    // more.
+    let checks = checks.iter().filter(|check| !check.contains('*')).map(exact_rule);
     ["Bash(git add:*)", "Bash(git commit:*)"].map(String::from).into_iter().chain(checks)
 }
 
-/// The account's own settings.json. One that cannot be read counts as empty.
-pub fn accounts_own(home: &Path) -> Value {
+/// Reads the account's own settings.json. A file that cannot be read or parsed counts as empty.
+pub fn account_settings(home: &Path) -> Value {
     let text = files::read_text(&home.join("settings.json"), 1 << 24).unwrap_or_default();
     Value::Object(serde_json::from_str(&text).unwrap_or_default())
 }

@@ -1,4 +1,8 @@
-//! `sessions/<pid>.json`: the only sign that a prompt was answered, or Esc pressed early.
+//! Reads `sessions/<pid>.json` in Claude Code's home, in which a running Claude Code says whether
+//! it is idle, busy or waiting at a dialog.
+//!
+//! This file is the only sign that someone has answered a permission prompt, or has pressed Esc
+//! before the model began to respond.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,71 +11,100 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde::Deserialize;
 
+use crate::system::files;
+
+/// The contents of the status file.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
     session_id: String,
+    /// When the process started, in milliseconds since the Unix epoch.
     started_at: i64,
-    pub status: Phase,
+    #[serde(rename = "status")]
+    pub phase: Phase,
+    /// Claude Code's words for the kind of dialog, such as `input needed`.
     pub waiting_for: Option<String>,
+    /// Only compared, so that a change is noticed even if the phase has returned to what it was.
     status_updated_at: Option<i64>,
 }
 
+/// What Claude Code says that it is doing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Phase {
     Idle,
-    /// Between turns, with a background shell.
+    /// Between turns, with a shell command still running in the background.
     Shell,
+    /// A dialog is open.
     Waiting,
     #[serde(other)]
     Busy,
 }
 
+/// Follows the status file of one launch.
 pub struct StatusFile {
     dir: PathBuf,
-    launched: Timestamp,
+    launched_at: Timestamp,
+    /// `None` until the file has been found.
     path: Option<PathBuf>,
+    /// The last status that could be read.
     pub current: Option<Status>,
-    changed: Instant,
+    changed_at: Instant,
 }
 
 impl StatusFile {
+    /// Prepares to find the file in the given home of Claude Code. Call this before the agent
+    /// starts.
     pub fn new(home: &Path) -> Self {
         let dir = home.join("sessions");
-        Self { dir, launched: Timestamp::now(), path: None, current: None, changed: Instant::now() }
+        Self {
+            dir,
+            launched_at: Timestamp::now(),
+            path: None,
+            current: None,
+            changed_at: Instant::now(),
+        }
     }
 
-    /// Finds the file by session, since under a wrapper the pid in its name is not our child's.
-    pub fn refresh(&mut self, session: &str) {
+    /// Reads the status again, after finding the file if that has not been done yet.
+    pub fn refresh(&mut self, session_id: &str) {
         if self.path.is_none() {
-            // A killed Claude Code leaves a file with the same session.
-            let since = self.launched.as_millisecond() - 1000;
-            let mut files = crate::system::files::children(&self.dir).into_iter();
-            self.path = files.find(|path| {
-                path.extension().is_some_and(|extension| extension == "json")
-                    && read(path)
-                        .is_some_and(|it| it.session_id == session && it.started_at >= since)
-            });
+            self.path = self.find(session_id);
         }
-        // A file caught half-written changes nothing.
+        // A half-written file does not parse, so the last status stays.
         if let Some(status) = self.path.as_deref().and_then(read)
             && self.current.as_ref() != Some(&status)
         {
-            (self.current, self.changed) = (Some(status), Instant::now());
+            (self.current, self.changed_at) = (Some(status), Instant::now());
         }
     }
 
-    pub fn phase(&self) -> Option<Phase> {
-        self.current.as_ref().map(|status| status.status)
+    /// Finds the file by its session id. The pid in its name is of no use, because under a wrapper
+    /// Claude Code is not the host's own child.
+    fn find(&self, session_id: &str) -> Option<PathBuf> {
+        // A Claude Code that was killed earlier leaves a file with the same session id.
+        let earliest_start = self.launched_at.as_millisecond() - 1000;
+        let is_this_launch =
+            |status: Status| status.session_id == session_id && status.started_at >= earliest_start;
+        files::children(&self.dir).into_iter().find(|path| {
+            path.extension().is_some_and(|extension| extension == "json")
+                && read(path).is_some_and(is_this_launch)
+        })
     }
 
+    /// The current phase. `None` until the file has been read.
+    pub fn phase(&self) -> Option<Phase> {
+        self.current.as_ref().map(|status| status.phase)
+    }
+
+    /// Whether the agent is neither working nor waiting at a dialog.
     pub fn is_between_turns(&self) -> bool {
         matches!(self.phase(), Some(Phase::Idle | Phase::Shell))
     }
 
+    /// How long ago a change of status was last seen.
     pub fn unchanged_for(&self) -> Duration {
-        self.changed.elapsed()
+        self.changed_at.elapsed()
     }
 }
 

@@ -1,13 +1,18 @@
-//! Reads Claude Code's transcript into turns.
+//! Reads Claude Code's transcript, one JSON record a line, and works out where turns start and end.
+//!
+//! A `user` record with an origin starts a turn, `assistant` records build up the reply, and a
+//! `turn_duration` record ends the turn. An error or an interrupt ends it early.
+//! tests/fixtures/claude has examples.
 
+use fleet_model::{Tokens, TurnEnding};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::quota;
 use crate::agents::Observation;
-use fleet_model::{Tokens, TurnEnding};
 
-/// Only the fields that fleet reads. A record of another shape is passed over.
+/// One line of the transcript, with only the fields that fleet reads. A line of another shape is
+/// skipped.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Record {
@@ -16,8 +21,10 @@ pub struct Record {
     subtype: String,
     message: Message,
     prompt_id: Option<String>,
+    /// Who started a turn: its `kind` is `human` for a prompt that was typed.
     origin: Value,
     attachment: Attachment,
+    /// Whether the record belongs to a subagent.
     is_sidechain: bool,
     is_meta: bool,
     is_compact_summary: bool,
@@ -44,47 +51,66 @@ struct Attachment {
     prompt: Value,
 }
 
+/// The state of a conversation, as of the records that have been read so far.
 #[derive(Debug, Default)]
 pub struct Turns {
     open: Option<OpenTurn>,
-    /// A hook has ended the turn, and the transcript has yet to catch up.
+    /// Whether a hook has ended a turn whose remaining records are still to come. Those records
+    /// must not open a new turn.
     ahead_of_transcript: bool,
+    /// The tokens of all messages before the last.
     earlier_tokens: Tokens,
-    /// Each block of a message is a record, and repeats the message's count.
-    last_message: (String, Tokens),
+    /// Each block of a message is a record of its own that repeats the message's token count. So
+    /// the last message is counted separately, and each of its records replaces that count.
+    last_message_id: String,
+    last_message_tokens: Tokens,
 }
 
 #[derive(Debug, Default)]
 struct OpenTurn {
     prompt_id: Option<String>,
     message_id: String,
+    /// The text blocks of the message `message_id` since its last tool call. They become the reply.
     blocks: Vec<String>,
 }
 
 impl Turns {
+    /// Whether a turn has started and not yet ended.
     pub fn is_open(&self) -> bool {
         self.open.is_some()
     }
 
+    /// The id of the prompt that started the open turn, if both exist.
     pub fn prompt_id(&self) -> Option<&str> {
         self.open.as_ref()?.prompt_id.as_deref()
     }
 
+    /// The tokens that all the messages so far have used.
     pub fn tokens(&self) -> Tokens {
-        self.earlier_tokens + self.last_message.1
+        self.earlier_tokens + self.last_message_tokens
     }
 
-    /// Ends the turn on other evidence. If that is only a guess, a later record opens it again.
-    pub fn close(&mut self, certain: bool) {
+    /// Ends the open turn because a hook says that it has ended. Its late records are ignored.
+    pub fn close_ahead_of_transcript(&mut self) {
         self.open = None;
-        self.ahead_of_transcript = certain;
+        self.ahead_of_transcript = true;
     }
 
+    /// Ends the open turn on a guess. If the model goes on after all, a turn opens again.
+    pub fn close_tentatively(&mut self) {
+        self.open = None;
+        self.ahead_of_transcript = false;
+    }
+
+    /// Takes in the next record, and returns what it shows.
     pub fn read(&mut self, record: Record) -> Vec<Observation> {
+        if record.is_sidechain {
+            return Vec::new();
+        }
         match (record.kind.as_str(), record.subtype.as_str()) {
-            _ if record.is_sidechain => Vec::new(),
             ("user", _) => Vec::from_iter(self.read_user(record)),
             ("assistant", _) => self.read_assistant(record),
+            // A prompt that was submitted while the agent was working.
             ("attachment", _) if record.attachment.kind == "queued_command" && self.is_open() => {
                 vec![Observation::Prompted {
                     text: text_of(&record.attachment.prompt),
@@ -111,6 +137,7 @@ impl Turns {
             Some(_) if record.is_compact_summary => return None,
             Some("human") if record.is_meta => return None,
             Some("human") => Observation::Prompted { text, mid_turn: false },
+            // Something other than a person started the turn, such as a finished background task.
             Some(_) => Observation::Continued,
         };
         self.open = Some(OpenTurn { prompt_id: record.prompt_id, ..OpenTurn::default() });
@@ -120,10 +147,11 @@ impl Turns {
 
     fn read_assistant(&mut self, record: Record) -> Vec<Observation> {
         let Message { id, model, content, usage } = &record.message;
-        if self.last_message.0 != *id {
+        if self.last_message_id != *id {
             self.earlier_tokens = self.tokens();
         }
-        self.last_message = (id.clone(), quota::tokens(usage));
+        self.last_message_id.clone_from(id);
+        self.last_message_tokens = quota::tokens(usage);
         if record.is_api_error_message {
             let message = text_of(content);
             let limited = record.api_error == "usage_limit_reached";
@@ -137,20 +165,26 @@ impl Turns {
         if record.is_aborted_mid_stream {
             return Vec::from_iter(self.end(TurnEnding::Interrupted));
         }
+        // A synthetic message was written by Claude Code itself, and not by the model.
         if model == "<synthetic>" || self.ahead_of_transcript {
             return Vec::new();
         }
         let started = self.open.is_none().then_some(Observation::Continued);
         let turn = self.open.get_or_insert_default();
         let calls_tool = blocks(content).any(|block| block["type"] == "tool_use");
+        // The reply is only the last message, and only what follows its last tool call.
         if turn.message_id != *id || calls_tool {
             turn.message_id.clone_from(id);
             turn.blocks.clear();
         }
-        turn.blocks.extend(Some(text_of(content)).filter(|text| !calls_tool && !text.is_empty()));
+        let text = text_of(content);
+        if !calls_tool && !text.is_empty() {
+            turn.blocks.push(text);
+        }
         Vec::from_iter(started)
     }
 
+    /// Ends the open turn. `None` if no turn is open, as when a hook has already ended it.
     fn end(&mut self, ending: TurnEnding) -> Option<Observation> {
         self.ahead_of_transcript = false;
         self.open.take().map(|_| Observation::Ended { ending, background: None })
@@ -161,6 +195,7 @@ fn blocks(content: &Value) -> impl Iterator<Item = &Value> {
     content.as_array().into_iter().flatten()
 }
 
+/// The text of a message's content, which is either a string or a list of blocks.
 fn text_of(content: &Value) -> String {
     let texts = blocks(content)
         .filter(|block| block["type"] == "text")
@@ -179,7 +214,7 @@ mod tests {
         let text = fixture(&format!("claude/{name}.jsonl"));
         text.lines()
             .filter_map(|line| serde_json::from_str(line).ok())
-            .flat_map(|it| turns.read(it))
+            .flat_map(|record| turns.read(record))
             .collect()
     }
 

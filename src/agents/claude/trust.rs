@@ -1,67 +1,93 @@
-//! Answers "Trust this repository?", whose default is to exit, for the user's repository only.
+//! Answers Claude Code's start-up question "Trust this repository?" with yes, but only if the
+//! dialog names the user's repository or the task's worktree.
+//!
+//! The dialog opens with "No, exit" selected, so fleet presses Down, and presses Enter only once
+//! the screen shows that "Yes" is selected.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use fleet_model::Spec;
 use fleet_runners::Key;
 
 use crate::agents::Screen;
-use fleet_model::Spec;
 
-/// Claude Code ignores keys just after it draws the dialog, and a key must be seen to have had
-/// its effect before the next, since Down wraps around.
-const STEADY: Duration = Duration::from_millis(300);
-const BETWEEN_KEYS: Duration = Duration::from_millis(1200);
+/// How long the screen must be unchanged before a key is pressed. Claude Code ignores keys just
+/// after it draws the dialog.
+const MIN_STEADY: Duration = Duration::from_millis(300);
+/// How long a key is given to show its effect before it is repeated. A second Down would wrap
+/// around to "No".
+const REPEAT_KEY_AFTER: Duration = Duration::from_millis(1200);
+/// After this many keys, fleet gives up and reports the dialog to the user.
 const MAX_KEYS: u32 = 12;
 
+/// The progress of answering the trust dialog for one launch.
 pub struct Trust {
-    ours: [PathBuf; 4],
-    pressed: Option<(Key, Instant)>,
+    /// The paths that the dialog may name.
+    trusted_paths: [PathBuf; 4],
+    last_press: Option<(Key, Instant)>,
     presses: u32,
 }
 
 impl Trust {
+    /// Prepares to trust the task's repository, its worktree and the folder that it runs in.
     pub fn new(spec: &Spec) -> Self {
-        let ours = [&spec.repo.root, &spec.repo.git_dir, &spec.worktree, &spec.folder()]
+        let trusted_paths = [&spec.repo.root, &spec.repo.git_dir, &spec.worktree, &spec.folder()]
             .map(PathBuf::clone);
-        Self { ours, pressed: None, presses: 0 }
+        Self { trusted_paths, last_press: None, presses: 0 }
     }
 
-    /// The key that brings this screen closer to "Yes", if it is ours to answer.
+    /// The next key on the way to "Yes". `None` if the screen is not a trust dialog for one of the
+    /// trusted paths, or if fleet has given up.
     pub fn next_key(&self, screen: &Screen) -> Option<Key> {
-        let mut lines = screen
-            .lines()
-            .map(|line| line.trim_matches([' ', '│']))
-            .filter(|line| !line.is_empty());
-        lines.find(|line| matches!(*line, "Trust this repository?" | "Trust this folder?"))?;
-        // A long path wraps, and loses any space at the break.
-        let squeeze = |text: &str| text.replace(char::is_whitespace, "");
-        let mut path = lines
-            .take_while(|line| !line.starts_with("Opened from") && !line.starts_with("Files here"));
-        let shown: String = path.by_ref().map(squeeze).collect();
-        let is_ours =
-            self.ours.iter().any(|ours| stands_for(&shown, &squeeze(&ours.to_string_lossy())));
+        let shown = path_in_dialog(screen)?;
+        let is_trusted = self
+            .trusted_paths
+            .iter()
+            .any(|path| shows_path(&shown, &without_whitespace(&path.to_string_lossy())));
+        if !is_trusted || self.presses >= MAX_KEYS {
+            return None;
+        }
         match screen.highlighted()? {
-            _ if !is_ours || self.presses >= MAX_KEYS => None,
             "No, exit" => Some(Key::Down),
             choice => choice.starts_with("Yes, I trust").then_some(Key::Enter),
         }
     }
 
-    pub fn is_time_for(&mut self, key: Key, steady_for: Duration) -> bool {
-        let repeats =
-            self.pressed.is_some_and(|(last, at)| last == key && at.elapsed() < BETWEEN_KEYS);
-        if repeats || steady_for < STEADY {
+    /// Returns whether `key` should be pressed now, and if so, counts it as pressed. `steady_for`
+    /// is how long the screen has been unchanged.
+    pub fn claim_press(&mut self, key: Key, steady_for: Duration) -> bool {
+        let repeats = self
+            .last_press
+            .is_some_and(|(last, at)| last == key && at.elapsed() < REPEAT_KEY_AFTER);
+        if repeats || steady_for < MIN_STEADY {
             return false;
         }
-        self.pressed = Some((key, Instant::now()));
+        self.last_press = Some((key, Instant::now()));
         self.presses += 1;
         true
     }
 }
 
-/// A short pane leaves out the middle: `/src/m…[+30chars]…/app`.
-fn stands_for(shown: &str, path: &str) -> bool {
+/// The path that a trust dialog asks about, without whitespace. `None` for any other screen.
+fn path_in_dialog(screen: &Screen) -> Option<String> {
+    let mut lines =
+        screen.lines().map(|line| line.trim_matches([' ', '│'])).filter(|line| !line.is_empty());
+    lines.find(|line| matches!(*line, "Trust this repository?" | "Trust this folder?"))?;
+    let path_lines = lines
+        .take_while(|line| !line.starts_with("Opened from") && !line.starts_with("Files here"));
+    Some(path_lines.map(without_whitespace).collect())
+}
+
+/// Paths are compared without whitespace, because a long path wraps and loses any space at the line
+/// break.
+fn without_whitespace(text: &str) -> String {
+    text.replace(char::is_whitespace, "")
+}
+
+/// Whether `shown` is `path`, either whole or with its middle left out as in a small pane:
+/// `/src/m…[+30chars]…/app`.
+fn shows_path(shown: &str, path: &str) -> bool {
     match shown.split_once("…[+").zip(shown.rsplit_once("chars]…")) {
         Some(((start, _), (_, end))) => {
             !end.is_empty() && path.starts_with(start) && path.ends_with(end)

@@ -1,4 +1,7 @@
-//! Codex.
+//! The adapter for Codex. Codex calls a conversation a "thread", and its transcript a "rollout".
+//!
+//! `settings`, `launch` and `headless` decide how it is started. `observer` follows it, with
+//! `sessions` to find the rollout and `rollout` to read it.
 
 mod headless;
 mod launch;
@@ -17,7 +20,7 @@ use serde_json::Value;
 use super::adapter::{AgentAdapter, AgentFacts, Permissions, SettingsRequest};
 use super::environment::AgentHome;
 use super::headless::{Attempt, Report};
-use super::installed::ask;
+use super::installed::query;
 use super::{Invocation, Observation, Observer};
 use crate::error::Result;
 use crate::home::WorkerDir;
@@ -32,8 +35,8 @@ const FACTS: AgentFacts = AgentFacts {
     home: AgentHome {
         variable: "CODEX_HOME",
         default: ".codex",
-        records: "sessions",
-        record_depth: 5,
+        transcripts_dir: "sessions",
+        transcript_depth: 5,
     },
     caller_marker: "CODEX_THREAD_ID",
     session_variables: &[
@@ -50,6 +53,7 @@ const FACTS: AgentFacts = AgentFacts {
     worker_variables: &[],
 };
 
+/// Codex's entry in the list of built-in agents.
 pub struct Codex;
 
 impl AgentAdapter for Codex {
@@ -79,9 +83,9 @@ impl AgentAdapter for Codex {
         Box::new(observer::CodexObserver::new(env, resume))
     }
 
-    fn replay(&self, mut record: Tail, visit: &mut dyn FnMut(Observation)) {
+    fn replay(&self, mut lines: Tail, visit: &mut dyn FnMut(Observation)) {
         let mut turns = rollout::Turns::default();
-        record.read(|line| turns.read(line).into_iter().for_each(&mut *visit));
+        lines.read(|line| turns.read(line).into_iter().for_each(&mut *visit));
     }
 
     fn is_from_model(&self, line: &Value) -> bool {
@@ -100,11 +104,11 @@ impl AgentAdapter for Codex {
 
     /// A provider other than OpenAI needs no sign-in.
     fn sign_in(&self, env: &Environment) -> Option<String> {
-        match settings::accounts_own(&FACTS.home.locate(env), "model_provider") {
+        match settings::account_setting(&FACTS.home.locate(env), "model_provider") {
             Some(provider) if provider != "openai" => {
                 Some(format!("using the provider {provider}"))
             }
-            _ => ask(FACTS.name, &["login", "status"], env).map(|_| "signed in".into()),
+            _ => query(FACTS.name, &["login", "status"], env).map(|_| "signed in".into()),
         }
     }
 
@@ -112,9 +116,9 @@ impl AgentAdapter for Codex {
         let rules = FACTS.home.locate(env).join("rules");
         let quoted = |path: &Path| shell_words(&[path.to_string_lossy()]);
         Some(format!(
-            "Codex's sandbox keeps fleet from its state and from tmux. Run this command again outside \
-             the sandbox (sandbox_permissions: \"require_escalated\"). To allow fleet for good, the \
-             user can run this in a terminal and restart Codex:\n  mkdir -p {} && echo \
+            "Codex's sandbox keeps fleet from its state and from tmux. Run this command again \
+             outside the sandbox (sandbox_permissions: \"require_escalated\"). To allow fleet for \
+             good, the user can run this in a terminal and restart Codex:\n  mkdir -p {} && echo \
              'prefix_rule(pattern=[\"fleet\"], decision=\"allow\")' > {}",
             quoted(&rules),
             quoted(&rules.join("fleet.rules")),

@@ -1,56 +1,131 @@
-//! Follows a Codex worker. The rollout has prompts and replies. Only the title shows that a dialog is open, and
-//! which thread the pane is on after `/new`, `/resume` or `/side`.
+//! Follows a Codex worker, by combining its rollout with the pane's title and screen.
+//!
+//! The rollout has prompts and replies, and decides when a turn starts and ends. Only the title
+//! shows that Codex is waiting at a dialog, and which thread the pane is on. A person can change
+//! the thread with `/new`, `/resume` or `/side`. `launch` chooses what the title contains.
 
-use super::{FACTS, sessions};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use fleet_model::limits::RECORD_LINE;
+use fleet_model::{Conversation, Dialog, DialogKind, Meter};
+use fleet_process::Environment;
 use jiff::Timestamp;
 
 use super::rollout::{Record, Turns};
 use super::sessions::thread_in_title;
+use super::{FACTS, sessions};
 use crate::agents::startup::Startup;
 use crate::agents::{
     Activity, BUSY_PACE, DIALOG_PACE, IDLE_PACE, Observation, Observer, Prompt, Screen, ScreenCache,
 };
 use crate::system::tail::Tail;
-use fleet_model::limits::RECORD_LINE;
-use fleet_model::{Conversation, Dialog, DialogKind, Meter};
-use fleet_process::Environment;
 
-/// A prompt is likeliest just after a call is recorded, but a script can ask at any time.
-const LOOK_AFTER_CALL: Duration = Duration::from_millis(120);
-const LOOK_OTHERWISE: Duration = Duration::from_millis(900);
-const ALERT_FOR: Duration = Duration::from_secs(2);
+/// How often the screen is captured just after a tool call, when a permission prompt is likeliest.
+const CAPTURE_INTERVAL_AFTER_CALL: Duration = Duration::from_millis(120);
+/// How often the screen is captured otherwise. A running script can ask for permission at any time.
+const CAPTURE_INTERVAL: Duration = Duration::from_millis(900);
+/// How long polling stays fast after the last change.
+const POLL_FAST_FOR: Duration = Duration::from_secs(2);
 
+/// The thread whose rollout is being followed.
 struct Thread {
     id: String,
     rollout: Tail,
-    /// Records from before this are from an earlier visit to the thread.
+    /// Records that are older than this belong to an earlier visit to the thread, and are skipped.
     since: Timestamp,
 }
 
+/// The [`Observer`] of one launch of Codex.
 pub struct CodexObserver {
     home: PathBuf,
+    /// `None` until the first thread's rollout has been found.
     thread: Option<Thread>,
     turns: Turns,
-    /// The start of the id in the title, if it is not that of `thread`.
+    /// The start of the thread id in the title, if the pane is on a thread other than `thread`.
     other_thread: Option<String>,
-    /// When the rollout was last read with the pane known to be on its thread.
+    /// When the title last showed the pane to be on `thread`. If the pane moves to another thread,
+    /// that thread's records count from this time.
     on_thread_at: Timestamp,
+    /// Whether the title starts with "Ready", which is how Codex says that it is idle.
     title_is_ready: bool,
-    /// `None` once it has started.
+    /// `None` once Codex is past its start-up dialogs.
     startup: Option<Startup>,
     dialog: Option<Dialog>,
-    last_news: Instant,
+    /// When the rollout last had a new record, or Codex finished starting.
+    last_event_at: Instant,
+}
+
+impl Observer for CodexObserver {
+    fn observe(&mut self, screen_cache: &mut ScreenCache) -> Vec<Observation> {
+        let mut observations = Vec::new();
+        self.read_rollout(&mut observations);
+        // An idle Codex writes nothing to its terminal, so a night of idling needs no captures.
+        if self.activity() != Activity::Idle
+            || self.dialog.is_some()
+            || screen_cache.may_have_changed()
+        {
+            let now = Timestamp::now();
+            if let Some(screen) = screen_cache.capture_if_due(self.capture_interval()) {
+                self.read_screen(screen, now);
+            }
+            self.follow_other_thread(&mut observations);
+        }
+        // The end of a turn closes its dialog, whatever the last capture showed.
+        if observations.iter().any(|observation| matches!(observation, Observation::Ended { .. })) {
+            self.dialog = None;
+        }
+        observations.push(Observation::Dialog(self.dialog.clone()));
+        observations
+    }
+
+    fn activity(&self) -> Activity {
+        match self.startup {
+            Some(_) => Activity::Starting,
+            None if self.title_is_ready && !self.turns.is_busy => Activity::Idle,
+            None => Activity::Busy,
+        }
+    }
+
+    fn prompt(&self, screen: &Screen) -> Prompt {
+        let Some((prompt, footer)) = screen.prompt_box('›') else { return screen.no_prompt() };
+        if self.other_thread.is_some() && footer.contains("· Agent") {
+            return Prompt::Unavailable("the pane is on a side conversation".into());
+        }
+        let is_other_view = prompt == Prompt::Empty && !is_plain_footer(&footer);
+        if is_other_view || footer.contains("reverse-i-search") {
+            return screen.no_prompt();
+        }
+        prompt
+    }
+
+    fn meter(&self) -> Meter {
+        self.turns.meter.clone()
+    }
+
+    fn last_written(&self) -> Option<Instant> {
+        Some(self.last_event_at)
+    }
+
+    fn pace(&self) -> Option<Duration> {
+        let is_quiet = self.last_event_at.elapsed() > POLL_FAST_FOR;
+        if is_quiet && self.dialog.is_some() {
+            Some(DIALOG_PACE)
+        } else if is_quiet && self.activity() == Activity::Idle {
+            Some(IDLE_PACE)
+        } else {
+            Some(BUSY_PACE)
+        }
+    }
 }
 
 impl CodexObserver {
+    /// Starts to follow a worker that is about to be launched with `env`.
     pub fn new(env: &Environment, resume: Option<&Conversation>) -> Self {
         let now = Timestamp::now();
-        let thread = |it: &Conversation| Thread {
-            id: it.id.clone(),
-            rollout: Tail::from_end(it.record.clone(), RECORD_LINE),
+        let thread = |conversation: &Conversation| Thread {
+            id: conversation.id.clone(),
+            rollout: Tail::from_end(conversation.record.clone(), RECORD_LINE),
             since: now,
         };
         Self {
@@ -62,51 +137,61 @@ impl CodexObserver {
             title_is_ready: false,
             startup: Some(Startup::new()),
             dialog: None,
-            last_news: Instant::now(),
+            last_event_at: Instant::now(),
         }
     }
 
-    fn read_rollout(&mut self, seen: &mut Vec<Observation>) {
+    fn read_rollout(&mut self, observations: &mut Vec<Observation>) {
         let Some(Thread { rollout, since, .. }) = &mut self.thread else { return };
         rollout.read(|record: Record| {
-            if record
-                .timestamp
-                .is_none_or(|written| written.as_millisecond() >= since.as_millisecond())
-            {
-                self.last_news = Instant::now();
-                seen.extend(self.turns.read(record));
+            let is_new = |written: Timestamp| written.as_millisecond() >= since.as_millisecond();
+            if record.timestamp.is_none_or(is_new) {
+                self.last_event_at = Instant::now();
+                observations.extend(self.turns.read(record));
             }
         });
     }
 
-    /// A turn that is running is followed to its end, wherever the pane goes meanwhile.
-    fn follow_other_thread(&mut self, seen: &mut Vec<Observation>) {
-        let other = self.other_thread.as_ref().filter(|_| !self.turns.busy);
-        let Some(conversation) = other.and_then(|id| sessions::find(&self.home, id)) else {
+    /// Switches to the thread that the title names, once that thread has a rollout.
+    fn follow_other_thread(&mut self, observations: &mut Vec<Observation>) {
+        // A running turn is followed to its end, whichever thread the pane shows meanwhile.
+        if self.turns.is_busy {
             return;
-        };
+        }
+        let Some(id_start) = &self.other_thread else { return };
+        let Some(conversation) = sessions::find(&self.home, id_start) else { return };
         let rollout = Tail::from_start(conversation.record.clone(), RECORD_LINE);
         self.thread =
             Some(Thread { id: conversation.id.clone(), rollout, since: self.on_thread_at });
-        (self.turns, self.other_thread) = (Turns::after(&self.turns), None);
-        seen.extend([Observation::Conversation(conversation), Observation::BackgroundEnded]);
-        self.read_rollout(seen);
+        self.turns = Turns::for_next_thread(&self.turns);
+        self.other_thread = None;
+        // The old thread is no longer read, so the end of its background work would never be seen.
+        observations
+            .extend([Observation::Conversation(conversation), Observation::BackgroundEnded]);
+        self.read_rollout(observations);
     }
 
-    fn look_every(&self) -> Duration {
-        let is_recent = self.last_news.elapsed() < ALERT_FOR;
-        match &self.startup {
-            Some(startup) => startup.look_every(),
-            // The title is about to catch up with the end of the turn.
-            None if is_recent && !self.turns.busy && !self.title_is_ready => BUSY_PACE,
-            None if is_recent && self.turns.has_unanswered_call() => LOOK_AFTER_CALL,
-            None => LOOK_OTHERWISE,
+    fn capture_interval(&self) -> Duration {
+        if let Some(startup) = &self.startup {
+            return startup.capture_interval();
+        }
+        let is_recent = self.last_event_at.elapsed() < POLL_FAST_FOR;
+        if is_recent && !self.turns.is_busy && !self.title_is_ready {
+            // The turn has just ended, and the title is about to say so.
+            BUSY_PACE
+        } else if is_recent && self.turns.has_unanswered_call() {
+            CAPTURE_INTERVAL_AFTER_CALL
+        } else {
+            CAPTURE_INTERVAL
         }
     }
 
-    fn read_screen(&mut self, screen: &Screen, looked_at: Timestamp) {
-        // The prompt is drawn before the start-up dialogs, but the title only after them.
-        let Some(shown) = thread_in_title(screen) else {
+    /// Updates what is known from the title and the screen: whether Codex has started, whether it
+    /// is ready, which thread it is on, and which dialog is open.
+    fn read_screen(&mut self, screen: &Screen, captured_at: Timestamp) {
+        // A thread id in the title is the sign that Codex has started. The prompt is no such sign,
+        // because Codex draws it before the start-up dialogs.
+        let Some(shown_id) = thread_in_title(screen) else {
             if let Some(startup) = &mut self.startup {
                 self.dialog = startup.dialog(screen);
             }
@@ -114,106 +199,51 @@ impl CodexObserver {
             return;
         };
         if self.startup.take().is_some() {
-            self.last_news = Instant::now();
+            self.last_event_at = Instant::now();
         }
         self.title_is_ready = screen.title.starts_with("Ready");
-        if self.thread.as_ref().is_some_and(|thread| thread.id.starts_with(shown)) {
-            (self.other_thread, self.on_thread_at) = (None, looked_at);
+        if self.thread.as_ref().is_some_and(|thread| thread.id.starts_with(shown_id)) {
+            self.other_thread = None;
+            self.on_thread_at = captured_at;
         } else {
-            self.other_thread = Some(shown.into());
+            self.other_thread = Some(shown_id.into());
         }
         let dialog = self.dialog_on(screen);
-        // Neither the highlight nor the pane's width makes it another dialog.
-        let gist = |it: &Dialog| (it.kind, it.text.replace(|c: char| !c.is_alphanumeric(), ""));
+        // Only letters and digits are compared, so that moving the highlight or resizing the pane
+        // does not make a new dialog.
+        let gist = |dialog: &Dialog| {
+            (dialog.kind, dialog.text.replace(|c: char| !c.is_alphanumeric(), ""))
+        };
         if dialog.as_ref().map(gist) != self.dialog.as_ref().map(gist) {
             self.dialog = dialog;
         }
     }
 
+    /// The dialog that `screen` shows, if any. A dialog that needs action counts as a permission
+    /// prompt unless it is certainly a question, because `fleet keys` may answer only a question.
     fn dialog_on(&self, screen: &Screen) -> Option<Dialog> {
-        // The title can be ahead of the screen.
+        // The title can change before the screen does. An ordinary prompt means that there is no
+        // dialog.
         if screen.prompt_box('›').is_some_and(|(_, footer)| is_plain_footer(&footer)) {
             return None;
         }
         let text = screen.dialog_text();
-        let kind = if !screen.title.contains("Action Required") {
-            (self.title_is_ready && !self.turns.busy && screen.is_menu())
-                .then_some(DialogKind::Menu)?
-        } else if self.turns.only_asks_questions()
+        if !screen.title.contains("Action Required") {
+            let is_menu = self.title_is_ready && !self.turns.is_busy && screen.is_menu();
+            return is_menu.then_some(Dialog { kind: DialogKind::Menu, text });
+        }
+        let is_question = self.turns.only_asks_questions()
             && self.other_thread.is_none()
-            && text.contains("unanswered)")
-        {
-            DialogKind::Question
-        } else {
-            DialogKind::Permission
-        };
+            && text.contains("unanswered)");
+        let kind = if is_question { DialogKind::Question } else { DialogKind::Permission };
         Some(Dialog { kind, text })
     }
 }
 
-/// Under history search, the editor or the transcript browser, only the footer changes.
-/// A narrow pane drops the hints one by one, and last of all leaves just the warnings.
+/// Whether this is the footer of the ordinary prompt. History search, the editor and the transcript
+/// browser differ from that prompt only in their footer. A narrow pane drops the footer's hints one
+/// by one, until only its warnings are left.
 fn is_plain_footer(footer: &str) -> bool {
     let hints = footer.lines().last().unwrap_or_default();
     hints.contains("for shortcuts") || hints.contains("for agents") || hints.starts_with('⚠')
-}
-
-impl Observer for CodexObserver {
-    fn observe(&mut self, screen_cache: &mut ScreenCache) -> Vec<Observation> {
-        let mut seen = Vec::new();
-        self.read_rollout(&mut seen);
-        // An idle Codex writes nothing to its terminal, so a night of idling costs no looks.
-        if self.activity() != Activity::Idle
-            || self.dialog.is_some()
-            || screen_cache.may_have_changed()
-        {
-            let now = Timestamp::now();
-            if let Some(screen) = screen_cache.every(self.look_every()) {
-                self.read_screen(screen, now);
-            }
-            self.follow_other_thread(&mut seen);
-        }
-        // The end of a turn closes its dialog, whatever the last look showed.
-        if seen.iter().any(|it| matches!(it, Observation::Ended { .. })) {
-            self.dialog = None;
-        }
-        seen.push(Observation::Dialog(self.dialog.clone()));
-        seen
-    }
-
-    fn activity(&self) -> Activity {
-        match self.startup {
-            Some(_) => Activity::Starting,
-            None if self.title_is_ready && !self.turns.busy => Activity::Idle,
-            None => Activity::Busy,
-        }
-    }
-
-    fn prompt(&self, screen: &Screen) -> Prompt {
-        match screen.prompt_box('›') {
-            Some((_, footer)) if self.other_thread.is_some() && footer.contains("· Agent") => {
-                Prompt::Unavailable("the pane is on a side conversation".into())
-            }
-            Some((Prompt::Empty, footer)) if !is_plain_footer(&footer) => screen.no_prompt(),
-            Some((_, footer)) if footer.contains("reverse-i-search") => screen.no_prompt(),
-            Some((prompt, _)) => prompt,
-            None => screen.no_prompt(),
-        }
-    }
-
-    fn meter(&self) -> Meter {
-        self.turns.meter.clone()
-    }
-
-    fn last_written(&self) -> Option<Instant> {
-        Some(self.last_news)
-    }
-
-    fn pace(&self) -> Option<Duration> {
-        Some(match self.last_news.elapsed() > ALERT_FOR {
-            true if self.dialog.is_some() => DIALOG_PACE,
-            true if self.activity() == Activity::Idle => IDLE_PACE,
-            _ => BUSY_PACE,
-        })
-    }
 }

@@ -1,15 +1,17 @@
-//! Reads Codex's rollout into turns.
+//! Reads Codex's rollout (its transcript, one JSON record a line), and works out where turns start
+//! and end, what they used, and what they left running. tests/fixtures/codex has examples.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use fleet_model::text::counted;
+use fleet_model::{Meter, Tokens, TurnEnding, Usage, Window};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::agents::Observation;
-use fleet_model::text::counted;
-use fleet_model::{Meter, Tokens, TurnEnding, Usage, Window};
 
+/// One line of the rollout.
 #[derive(Debug, Deserialize)]
 pub struct Record {
     pub timestamp: Option<Timestamp>,
@@ -18,72 +20,91 @@ pub struct Record {
     pub payload: Value,
 }
 
+/// The state of a thread, as of the records that have been read so far.
 #[derive(Debug, Default)]
 pub struct Turns {
-    /// Also true during `/compact`, which Codex counts as a turn and fleet does not.
-    pub busy: bool,
-    open: bool,
-    /// Calls with no output yet, by id, each with its tool's name.
-    calls: BTreeMap<String, String>,
-    /// Commands that outlived their call. One can be reported finished before it is listed.
-    started: BTreeSet<String>,
-    finished: BTreeSet<String>,
+    /// Whether Codex is in a turn by its own definition. That includes `/compact`, which fleet does
+    /// not count as a turn.
+    pub is_busy: bool,
+    /// Whether fleet has reported the start of a turn, and not yet its end.
+    is_open: bool,
+    /// The tool calls that have no output yet, as a map from the call's id to the tool's name.
+    pending_calls: BTreeMap<String, String>,
+    /// The process ids of commands that outlived their tool call.
+    started_commands: BTreeSet<String>,
+    /// The process ids of commands that have ended. This is a set of its own, because a command can
+    /// be reported as finished before it is listed as running.
+    finished_commands: BTreeSet<String>,
+    /// Whether the last turn left commands running whose end has not been reported yet.
     awaits_background: bool,
+    /// When the account can be used again, if the latest token count showed a limit as spent.
     resets_at: Option<Timestamp>,
-    /// A plan or a review is its turn's reply, though Codex does not repeat it at the end.
+    /// The text of a plan or review. It serves as the reply, because Codex does not repeat it at
+    /// the end of the turn.
     document: String,
     pub meter: Meter,
-    /// The thread's total at the last count, since a count can be repeated.
-    counted: Value,
+    /// The thread's total at the last token count, by which a repeated count is recognized.
+    last_total: Value,
 }
 
 impl Turns {
-    /// For another thread of the same worker.
-    pub fn after(earlier: &Self) -> Self {
+    /// A fresh state for another thread of the same worker. Only the meter carries over.
+    pub fn for_next_thread(earlier: &Self) -> Self {
         Self { meter: earlier.meter.clone(), ..Self::default() }
     }
 
+    /// Whether a tool call is still waiting for its output, and so might be asking for permission.
     pub fn has_unanswered_call(&self) -> bool {
-        !self.calls.is_empty()
+        !self.pending_calls.is_empty()
     }
 
+    /// Whether some tool calls are pending, and all of them are questions to the user.
     pub fn only_asks_questions(&self) -> bool {
-        self.has_unanswered_call() && self.calls.values().all(|tool| tool == "request_user_input")
+        self.has_unanswered_call()
+            && self.pending_calls.values().all(|tool| tool == "request_user_input")
     }
 
+    /// Takes in the next record, and returns what it shows.
     pub fn read(&mut self, Record { kind, payload, .. }: Record) -> Vec<Observation> {
         let text = |key| payload[key].as_str().unwrap_or_default().to_owned();
         match (kind.as_str(), payload["type"].as_str().unwrap_or_default()) {
-            ("event_msg", "task_started") => self.busy = true,
-            ("event_msg", "item_completed") => return self.read_item(&payload["item"]),
-            ("event_msg", "token_count") => self.count(&payload["info"], &payload["rate_limits"]),
+            ("event_msg", "task_started") => self.is_busy = true,
+            ("event_msg", "item_completed") => return self.read_completed_item(&payload["item"]),
+            ("event_msg", "token_count") => {
+                self.read_token_count(&payload["info"], &payload["rate_limits"])
+            }
             ("event_msg", "task_complete") => return self.end(self.ending(&payload)),
             ("event_msg", "turn_aborted") => return self.end(TurnEnding::Interrupted),
             ("response_item", "function_call" | "custom_tool_call") => {
-                self.calls.insert(text("call_id"), text("name"));
-                return self.ensure_open();
+                self.pending_calls.insert(text("call_id"), text("name"));
+                return self.open_if_busy();
             }
             ("response_item", "function_call_output" | "custom_tool_call_output") => {
-                self.calls.remove(&text("call_id"));
+                self.pending_calls.remove(&text("call_id"));
             }
             ("world_state", _) => {
-                let sessions = payload["state"]["command_sessions"]["sessions"].as_object();
-                for (id, session) in sessions.into_iter().flatten() {
-                    if session["status"] == "Running" {
-                        self.started.insert(id.clone());
-                    } else if session.is_null() || session["status"].is_string() {
-                        self.started.remove(id);
-                    }
-                }
+                self.read_commands(&payload["state"]["command_sessions"]["sessions"]);
             }
             _ => {}
         }
         Vec::new()
     }
 
-    fn count(&mut self, info: &Value, limits: &Value) {
-        if !info.is_null() && self.counted != info["total_token_usage"] {
-            self.counted = info["total_token_usage"].clone();
+    /// Takes in a report of which commands are running, by process id.
+    fn read_commands(&mut self, sessions: &Value) {
+        for (id, session) in sessions.as_object().into_iter().flatten() {
+            if session["status"] == "Running" {
+                self.started_commands.insert(id.clone());
+            } else if session.is_null() || session["status"].is_string() {
+                self.started_commands.remove(id);
+            }
+        }
+    }
+
+    /// Adds the last request's tokens to the meter, and updates the account's usage.
+    fn read_token_count(&mut self, info: &Value, limits: &Value) {
+        if !info.is_null() && self.last_total != info["total_token_usage"] {
+            self.last_total = info["total_token_usage"].clone();
             let [input, cached, output] = ["input_tokens", "cached_input_tokens", "output_tokens"]
                 .map(|key| info["last_token_usage"][key].as_u64().unwrap_or(0));
             self.meter.tokens =
@@ -91,25 +112,27 @@ impl Turns {
         }
         let usage = usage(limits);
         // The limit ends when the last of the spent windows resets.
-        let windows = [usage.five_hour, usage.weekly].into_iter().flatten();
-        self.resets_at =
-            windows.filter(|it| it.used_percent >= 100.0).filter_map(|it| it.resets_at).max();
+        self.resets_at = [usage.five_hour, usage.weekly]
+            .into_iter()
+            .flatten()
+            .filter(|window| window.used_percent >= 100.0)
+            .filter_map(|window| window.resets_at)
+            .max();
         if usage != Usage::default() {
             self.meter.usage = usage;
         }
     }
 
-    fn read_item(&mut self, item: &Value) -> Vec<Observation> {
+    fn read_completed_item(&mut self, item: &Value) -> Vec<Observation> {
         match item["type"].as_str() {
             Some("UserMessage") => {
                 let parts = item["content"].as_array().into_iter().flatten();
                 let text = parts.filter_map(|part| part["text"].as_str()).collect();
-                vec![Observation::Prompted {
-                    text,
-                    mid_turn: std::mem::replace(&mut self.open, true),
-                }]
+                let mid_turn = self.is_open;
+                self.is_open = true;
+                vec![Observation::Prompted { text, mid_turn }]
             }
-            Some("AgentMessage") => self.ensure_open(),
+            Some("AgentMessage") => self.open_if_busy(),
             Some("Plan" | "ExitedReviewMode") => {
                 let text =
                     item["text"].as_str().or(item["review_output"]["overall_explanation"].as_str());
@@ -117,25 +140,35 @@ impl Turns {
                 Vec::new()
             }
             Some("CommandExecution") => {
-                self.finished.extend(item["process_id"].as_str().map(String::from));
-                let was_last = self.awaits_background && self.background().is_none();
-                self.awaits_background &= !was_last;
-                Vec::from_iter(was_last.then_some(Observation::BackgroundEnded))
+                if let Some(id) = item["process_id"].as_str() {
+                    self.finished_commands.insert(id.into());
+                }
+                if !self.awaits_background || self.background().is_some() {
+                    return Vec::new();
+                }
+                self.awaits_background = false;
+                vec![Observation::BackgroundEnded]
             }
             _ => Vec::new(),
         }
     }
 
-    fn ensure_open(&mut self) -> Vec<Observation> {
-        let opens = self.busy && !std::mem::replace(&mut self.open, true);
-        Vec::from_iter(opens.then_some(Observation::Continued))
+    /// Opens a turn if the model is at work though no prompt has started one.
+    fn open_if_busy(&mut self) -> Vec<Observation> {
+        if !self.is_busy || self.is_open {
+            return Vec::new();
+        }
+        self.is_open = true;
+        vec![Observation::Continued]
     }
 
+    /// Says how many commands are still running, for the user. `None` if there are none.
     fn background(&self) -> Option<String> {
-        let running = self.started.difference(&self.finished).count();
+        let running = self.started_commands.difference(&self.finished_commands).count();
         (running > 0).then(|| counted(running, "background terminal"))
     }
 
+    /// How a turn ended, according to the payload of its `task_complete` record.
     fn ending(&self, complete: &Value) -> TurnEnding {
         let error = &complete["error"];
         let message = error["message"].as_str().unwrap_or("the request failed").to_owned();
@@ -150,33 +183,42 @@ impl Turns {
         }
     }
 
+    /// Clears the state of Codex's turn, and reports the end if fleet had reported a start.
     fn end(&mut self, ending: TurnEnding) -> Vec<Observation> {
-        self.busy = false;
-        self.calls.clear();
+        self.is_busy = false;
+        self.pending_calls.clear();
         self.document.clear();
         self.resets_at = None;
-        // Codex uses process ids again.
-        self.started = &self.started - &std::mem::take(&mut self.finished);
-        if !std::mem::take(&mut self.open) {
+        // Finished commands are forgotten, because Codex reuses process ids.
+        self.started_commands =
+            &self.started_commands - &std::mem::take(&mut self.finished_commands);
+        if !std::mem::take(&mut self.is_open) {
             return Vec::new();
         }
-        let background = self.background().filter(|_| matches!(ending, TurnEnding::Replied(_)));
+        let has_replied = matches!(ending, TurnEnding::Replied(_));
+        let background = if has_replied { self.background() } else { None };
         self.awaits_background = background.is_some();
         vec![Observation::Ended { ending, background }]
     }
 }
 
-/// A window is known by its length, since either can come first.
+/// Parses the account's usage. Codex reports two windows in either order, so the weekly window is
+/// recognized by being longer than a day.
 fn usage(limits: &Value) -> Usage {
-    let window = |is_long: bool| {
-        let mut windows = [&limits["primary"], &limits["secondary"]].into_iter();
-        let it = windows.find(|it| {
-            it.is_object() && (it["window_minutes"].as_u64() > Some(24 * 60)) == is_long
-        })?;
-        let resets_at = it["resets_at"].as_i64().and_then(|at| Timestamp::from_second(at).ok());
-        Some(Window { used_percent: it["used_percent"].as_f64()?, resets_at })
+    let windows = || {
+        [&limits["primary"], &limits["secondary"]].into_iter().filter(|window| window.is_object())
     };
-    Usage { five_hour: window(false), weekly: window(true), of_model: None }
+    let is_weekly = |window: &Value| window["window_minutes"].as_u64() > Some(24 * 60);
+    Usage {
+        five_hour: windows().find(|window| !is_weekly(window)).and_then(parse_window),
+        weekly: windows().find(|window| is_weekly(window)).and_then(parse_window),
+        of_model: None,
+    }
+}
+
+fn parse_window(window: &Value) -> Option<Window> {
+    let resets_at = window["resets_at"].as_i64().and_then(|at| Timestamp::from_second(at).ok());
+    Some(Window { used_percent: window["used_percent"].as_f64()?, resets_at })
 }
 
 #[cfg(test)]

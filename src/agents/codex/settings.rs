@@ -11,7 +11,8 @@ use crate::config::{CodexApproval, CodexSandbox};
 use crate::error::Result;
 use crate::system::files;
 
-/// Stored with each task, so this is part of the state format.
+/// Codex's permissions for one task. They are stored with the task, so this type is part of the
+/// state format.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Settings {
     pub approval: CodexApproval,
@@ -19,11 +20,13 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// `--permission-mode` names either setting, or both with a comma.
+    /// Chooses a new task's permissions. Each setting comes from `--permission-mode`, or else from
+    /// fleet's configuration, or else from the account's. `--permission-mode` names either setting,
+    /// or both with a comma between them.
     pub fn choose(SettingsRequest { mode, config, home, .. }: &SettingsRequest) -> Result<Self> {
-        let own = |key| accounts_own(home, key).unwrap_or_default();
-        let approval = config.permissions.codex.or(own("approval_policy").parse().ok());
-        let sandbox = config.permissions.codex_sandbox.or(own("sandbox_mode").parse().ok());
+        let of_account = |key| account_setting(home, key).unwrap_or_default();
+        let approval = config.permissions.codex.or(of_account("approval_policy").parse().ok());
+        let sandbox = config.permissions.codex_sandbox.or(of_account("sandbox_mode").parse().ok());
         let mut settings = Self {
             approval: approval.unwrap_or(CodexApproval::OnRequest),
             sandbox: sandbox.unwrap_or(CodexSandbox::WorkspaceWrite),
@@ -43,7 +46,8 @@ impl Settings {
         Ok(settings)
     }
 
-    /// A read-only agent can still read, and is refused everything else without a prompt.
+    /// Reads back the settings that were stored with `agent`. A read-only agent gets fixed settings
+    /// instead, under which it can read, and is refused everything else without a prompt.
     pub fn of(agent: &Agent) -> Result<Self> {
         if agent.is_read_only {
             return Ok(Self { approval: CodexApproval::Never, sandbox: CodexSandbox::ReadOnly });
@@ -51,6 +55,7 @@ impl Settings {
         stored_settings(agent)
     }
 
+    /// Describes these settings for the user.
     pub fn permissions(self) -> Permissions {
         let Self { approval, sandbox } = self;
         let remedy = r#"set codex = "never", which keeps the sandbox"#;
@@ -61,8 +66,9 @@ impl Settings {
     }
 }
 
-/// A top-level setting from the account's own config.toml.
-pub fn accounts_own(home: &Path, key: &str) -> Option<String> {
+/// Reads a top-level string from the account's own config.toml. `None` if it is not set, or if the
+/// file cannot be read.
+pub fn account_setting(home: &Path, key: &str) -> Option<String> {
     let text = files::read_text(&home.join("config.toml"), 1 << 24).ok()?;
     text.parse::<toml::Table>().ok()?.get(key)?.as_str().map(String::from)
 }
