@@ -1,30 +1,38 @@
-//! The one error type: a stable code, the cause, and what to try next.
+//! fleet's only error type, which has a stable code for scripts, a message, and a hint of what to
+//! try next.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io;
 use std::path::Path;
 
+use jiff::Timestamp;
 use serde::Serialize;
 
+/// The result of anything in fleet that can fail.
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// A failure that is shown to the user, either as text or, with `--json`, as these fields.
 #[derive(Debug, Serialize)]
 pub struct Error {
     pub code: Code,
+    /// What went wrong.
     pub message: String,
+    /// What the user can do about it.
     pub hint: Option<String>,
-    /// With `NoQuota`, the earliest reset.
+    /// For [`Code::NoQuota`], the earliest time at which a usage limit resets.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub resets_at: Option<jiff::Timestamp>,
+    pub resets_at: Option<Timestamp>,
     /// The lower-level error that this one was made from. Only the log shows it.
     #[serde(skip)]
     pub source: Option<Box<dyn std::error::Error + Send + Sync>>,
 }
 
-/// Scripts match on these names.
+/// The kind of an error, which also decides the exit code. Scripts match on these names, so they
+/// must not change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Code {
+    /// The command line is wrong.
     Usage,
     NotARepository,
     NoCommits,
@@ -34,16 +42,21 @@ pub enum Code {
     UnknownNote,
     UnknownTicket,
     NoGoal,
+    /// The goal has no advisor or implementer of that name.
     UnknownSeat,
+    /// The command needs a goal that is paused.
     NotPaused,
+    /// There is too little free space to start. Compare `DiskFull`, where a write has failed.
     LowDisk,
-    /// No profile may be used, for another reason than its limit.
+    /// No profile can be used, for a reason other than a usage limit.
     NoProfile,
+    /// Every profile that could be used is at its usage limit.
     NoQuota,
     TimedOut,
-    /// Another `fleet run` drives this repository.
+    /// The repository already has a driver, or a goal that is in the way.
     Busy,
     BadPlan,
+    /// The plan no longer has the digest that was approved.
     PlanChanged,
     InvalidName,
     NameInUse,
@@ -51,29 +64,37 @@ pub enum Code {
     BadInput,
     BadConfig,
     MissingProgram,
+    /// The task has no live worker or pane.
     NoWorker,
+    /// Only a command agent that fleet started may do this.
     NotAWorker,
-    /// Only the person or the main agent may do this.
+    /// A worker tried something that only the user or the main agent may do.
     InWorker,
     LaunchFailed,
     TooMany,
-    /// The system would not let fleet at its state, the repository or the runner.
+    /// The system denied fleet access to its state, the repository or the runner.
     Denied,
     DiskFull,
+    /// A later release of fleet wrote the ledger.
     NewerFormat,
     Ledger,
     Git,
+    /// The repository's remote is not on GitHub.
     NotGithub,
+    /// `gh` is not signed in.
     SignedOut,
+    /// GitHub's rate limit has been reached.
     RateLimited,
-    /// GitHub gave no answer, or a server's error.
+    /// GitHub did not answer, or answered with a server error.
     Unreachable,
+    /// Any other failure of a request to GitHub.
     Github,
     Runner,
     Io,
 }
 
 impl Error {
+    /// Creates an error. Only [`Code::DiskFull`] comes with a hint of its own.
     pub fn new(code: Code, message: impl Into<String>) -> Self {
         let hint = match code {
             Code::DiskFull => Some("free some space, then run the command again".into()),
@@ -82,11 +103,13 @@ impl Error {
         Self { code, message: message.into(), hint, resets_at: None, source: None }
     }
 
+    /// Attaches the lower-level error, for the log.
     pub fn caused_by(mut self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
         self.source = Some(Box::new(source));
         self
     }
 
+    /// Sets the hint, in place of any earlier hint.
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
         self
@@ -100,15 +123,17 @@ impl std::error::Error for Error {
 }
 
 impl Display for Error {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)
     }
 }
 
+/// Converts an I/O error into an [`Error`] that says what fleet was trying to do.
 pub trait IoContext<T> {
-    /// Completes the sentence "cannot …".
+    /// Gives the message "cannot {action}: {error}", and a code that fits the kind of I/O error.
     fn cannot(self, action: impl Display) -> Result<T>;
 
+    /// Gives the message "cannot {verb} {path}: {error}".
     fn at(self, verb: &str, path: &Path) -> Result<T>
     where
         Self: Sized,

@@ -1,60 +1,68 @@
-//! Where fleet keeps its configuration, its state and its worktrees.
+//! The paths of fleet's configuration, state and worktrees. This file only computes paths, and
+//! creates nothing.
+//!
+//! Some names on disk, such as `heralds`, `bell` and `relieved`, differ from the words that the
+//! code uses. They must not change, because hosts and commands of older releases may still be
+//! running and use the same files.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use fleet_model::{MessageId, RepoPaths, TaskId, TurnId, WorkerId};
 use fleet_process::Environment;
+use uuid::Uuid;
 
 use crate::error::{Code, Error, Result};
-use fleet_model::{MessageId, RepoPaths, TaskId, TurnId, WorkerId};
 
+/// The variable that puts all of fleet's files under one folder, in place of the XDG folders.
 pub const HOME_VARIABLE: &str = "FLEET_HOME";
 
+/// The three places where fleet keeps a user's files.
 pub struct Home {
     pub config_file: PathBuf,
     pub state: StateDir,
+    /// The default folder for tasks' worktrees.
     pub worktrees: PathBuf,
 }
 
 impl Home {
-    /// `FLEET_HOME`, or else the XDG folders. `folder` is where a relative `FLEET_HOME` starts.
+    /// Uses `FLEET_HOME` if it is set, and otherwise the XDG folders. A relative `FLEET_HOME` is
+    /// resolved against `folder`.
     pub fn locate(env: &Environment, folder: &Path) -> Result<Self> {
-        let (config, state, data) = match override_dir(env, folder) {
-            Some(home) => (home.clone(), home.join("state"), home),
-            None => {
-                let home = env.home_dir().ok_or_else(|| {
-                    Error::new(Code::Io, "cannot find the home folder")
-                        .hint("set HOME or FLEET_HOME")
-                })?;
-                let xdg = |variable: &str, default: &str| {
-                    let named =
-                        env.var(variable).map(PathBuf::from).filter(|dir| dir.is_absolute());
-                    named.unwrap_or_else(|| home.join(default)).join("fleet")
-                };
-                (
-                    xdg("XDG_CONFIG_HOME", ".config"),
-                    xdg("XDG_STATE_HOME", ".local/state"),
-                    xdg("XDG_DATA_HOME", ".local/share"),
-                )
-            }
+        if let Some(dir) = override_dir(env, folder) {
+            return Ok(Self {
+                config_file: dir.join("config.toml"),
+                state: StateDir(dir.join("state")),
+                worktrees: dir.join("worktrees"),
+            });
+        }
+        let user_home = env.home_dir().ok_or_else(|| {
+            Error::new(Code::Io, "cannot find the home folder").hint("set HOME or FLEET_HOME")
+        })?;
+        let xdg = |variable: &str, default: &str| {
+            let named = env.var(variable).map(PathBuf::from).filter(|dir| dir.is_absolute());
+            named.unwrap_or_else(|| user_home.join(default)).join("fleet")
         };
         Ok(Self {
-            config_file: config.join("config.toml"),
-            state: StateDir(state),
-            worktrees: data.join("worktrees"),
+            config_file: xdg("XDG_CONFIG_HOME", ".config").join("config.toml"),
+            state: StateDir(xdg("XDG_STATE_HOME", ".local/state")),
+            worktrees: xdg("XDG_DATA_HOME", ".local/share").join("worktrees"),
         })
     }
 }
 
-/// `FLEET_HOME` as an absolute path, so that it means the same in a worker's folder.
+/// `FLEET_HOME` as an absolute path, so that it means the same in a worker's folder. `None` if the
+/// variable is unset or empty.
 pub fn override_dir(env: &Environment, folder: &Path) -> Option<PathBuf> {
     let named = env.var(HOME_VARIABLE).filter(|value| !value.is_empty())?;
     Some(folder.join(named).components().collect())
 }
 
-/// A short name for a repository that no other on the machine shares. It follows from the git
-/// directory alone, since not every caller can know where the main checkout is.
+/// A short name for a repository that is unique on this machine, such as `app-1a2b3c4d`. It depends
+/// only on the git directory, because not every caller can know where the main checkout is.
 pub fn repo_slug(repo: &RepoPaths) -> String {
     let mut names = repo.git_dir.iter().rev().map(|name| name.to_string_lossy());
+    // For `app/.git` the name is `app`. A bare repository's own name is used.
     let folder = match names.next().unwrap_or_default() {
         hidden if hidden.starts_with('.') => names.next().unwrap_or_default(),
         name => name,
@@ -62,87 +70,99 @@ pub fn repo_slug(repo: &RepoPaths) -> String {
     let readable: String =
         folder.chars().take(40).map(|c| if c.is_alphanumeric() { c } else { '-' }).collect();
     let path = repo.git_dir.as_os_str().as_encoded_bytes();
-    let digest = uuid::Uuid::new_v5(&uuid::Uuid::NAMESPACE_URL, path).simple().to_string();
+    let digest = Uuid::new_v5(&Uuid::NAMESPACE_URL, path).simple().to_string();
     format!("{}-{}", readable.trim_matches('-'), &digest[..8])
 }
 
+/// The folder with the ledger, the locks, the logs and each task's files. All repositories share
+/// it.
 #[derive(Debug, Clone)]
 pub struct StateDir(pub PathBuf);
 
 impl StateDir {
+    /// The SQLite database.
     pub fn ledger(&self) -> PathBuf {
         self.0.join("ledger.sqlite")
     }
 
-    /// One bell for each command that waits.
+    /// The folder with a wake pipe for each command that is waiting for the ledger to change.
     pub fn waiters(&self) -> PathBuf {
         self.0.join("waiters")
     }
 
-    /// Held while a worktree is added or removed, which git cannot do twice at once.
+    /// The lock that is held while a worktree is added or removed, because git cannot do two of
+    /// those at once. The repository's other files are named after this one.
     pub fn repo_lock(&self, repo: &RepoPaths) -> PathBuf {
         self.0.join("repos").join(format!("{}.lock", repo_slug(repo)))
     }
 
-    /// The repository's hooks and configuration, as last seen with no task's worktree named in them.
+    /// A record of the repository's hooks and git configuration, from the last time that they named
+    /// no task's worktree.
     pub fn shared_settings(&self, repo: &RepoPaths) -> PathBuf {
         self.repo_lock(repo).with_extension("settings")
     }
 
-    /// Held by `fleet init`, whose logs are in the folder of this name without `.lock`.
+    /// The lock that `fleet init` holds. Its logs are in the folder of the same name without
+    /// `.lock`.
     pub fn init_lock(&self, repo: &RepoPaths) -> PathBuf {
         self.repo_lock(repo).with_extension("init.lock")
     }
 
+    /// The lock that lets only one merge at a time run in the repository.
     pub fn merge_lock(&self, repo: &RepoPaths) -> PathBuf {
         self.repo_lock(repo).with_extension("merge.lock")
     }
 
-    /// Held by the driver of the repository's goal.
+    /// The lock that the driver of the repository's goal holds.
     pub fn goal_lock(&self, repo: &RepoPaths) -> PathBuf {
         self.repo_lock(repo).with_extension("goal.lock")
     }
 
-    /// Held for each write to GitHub, and each fetch.
+    /// The lock that is held for each write to GitHub, and each fetch.
     pub fn github_lock(&self, repo: &RepoPaths) -> PathBuf {
         self.repo_lock(repo).with_extension("github.lock")
     }
 
-    /// Held by the one `fleet run` of a repository, which writes into it who it is.
+    /// The lock that the repository's only `fleet run` holds. The holder describes itself in the
+    /// file.
     pub fn driver_lock(&self, repo: &RepoPaths) -> PathBuf {
         self.repo_lock(repo).with_extension("driver.lock")
     }
 
-    /// Shared by the commands that wait on a repository's tasks.
+    /// The lock that every command shares while it waits on the repository's tasks.
     pub fn waiting_lock(&self, repo: &RepoPaths) -> PathBuf {
         self.repo_lock(repo).with_extension("waiting.lock")
     }
 
-    /// What each main agent has been reminded of since anything last waited.
+    /// What the Stop hook has reminded each main agent of, since a command last waited on the
+    /// tasks.
     pub fn reminders(&self, repo: &RepoPaths) -> PathBuf {
         self.repo_lock(repo).with_extension("reminders")
     }
 
-    /// Names the main agent's session that has rolled over.
+    /// The file that names the main agent's session that a rollover has replaced.
     pub fn rolled_over_session(&self, repo: &RepoPaths) -> PathBuf {
         self.repo_lock(repo).with_extension("relieved")
     }
 
-    /// Names the task that a bare `attach` last went to.
+    /// The file that names the task that `fleet attach` last chose when it was given no name.
     pub fn visited(&self, repo: &RepoPaths) -> PathBuf {
         self.repo_lock(repo).with_extension("visited")
     }
 
+    /// The folder through which one rollover launches its successor. It is laid out like a
+    /// worker's.
     pub fn rollover(&self, token: &str) -> WorkerDir {
         WorkerDir(self.0.join("rollovers").join(token))
     }
 
-    /// Holds a herald's lock, and its latest failure.
-    pub fn notifier(&self, channel: impl std::fmt::Display) -> NotifierDir {
+    /// The folder of one channel's notifier. The name `heralds` is kept for older releases.
+    pub fn notifier(&self, channel: impl Display) -> NotifierDir {
         NotifierDir(self.0.join("heralds").join(channel.to_string()))
     }
 
-    /// Held from choosing a profile until the ledger shows it in use.
+    /// The lock that is held from the choice of a profile until the ledger shows that profile in
+    /// use.
     pub fn routing_lock(&self) -> PathBuf {
         self.0.join("routing.lock")
     }
@@ -162,109 +182,128 @@ impl StateDir {
         self.logs().join("commands.log")
     }
 
+    /// The folder that holds every task's folder.
     pub fn tasks(&self) -> PathBuf {
         self.0.join("tasks")
     }
 
+    /// The folder of one task.
     pub fn task(&self, id: TaskId) -> TaskDir {
         TaskDir(self.tasks().join(id.to_string()))
     }
 }
 
+/// The folder of one channel's notifier.
 pub struct NotifierDir(pub PathBuf);
 
 impl NotifierDir {
+    /// The lock that the notifier holds while it works, so that only one runs.
     pub fn lock(&self) -> PathBuf {
         self.0.join("lock")
     }
 
+    /// The file that says how the latest notification failed. It is absent after a success.
     pub fn failure(&self) -> PathBuf {
         self.0.join("failure")
     }
 }
 
+/// The folder with the files that fleet keeps for a task outside its worktree.
 #[derive(Debug, Clone)]
 pub struct TaskDir(pub PathBuf);
 
 impl TaskDir {
-    /// Held by whoever launches, settles or retires the task.
+    /// The lock that is held to launch, settle or retire the task.
     pub fn operation_lock(&self) -> PathBuf {
         self.0.join("operation.lock")
     }
 
-    /// Held by whoever runs its checks, on its own work or on a merge.
+    /// The lock that is held to run the task's checks, whether on its own work or on a merge.
     pub fn verify_lock(&self) -> PathBuf {
         self.0.join("verify.lock")
     }
 
-    /// The original of a file in the worktree, which `git clean` may delete.
+    /// fleet's own copy of a message. The worker reads a copy in the worktree, which `git clean`
+    /// may delete.
     pub fn message(&self, message: MessageId) -> PathBuf {
         self.0.join("messages").join(message.file_name().trim_start_matches('.'))
     }
 
+    /// The folder with the logs of the task's checks.
     pub fn checks(&self) -> PathBuf {
         self.0.join("checks")
     }
 
-    /// What a headless run's attempt printed, to `stream`.
+    /// What one attempt of a headless run printed. `stream` tells its output from its errors.
     pub fn attempt_log(&self, attempt: TurnId, stream: &str) -> PathBuf {
         self.0.join("attempts").join(format!("{attempt}.{stream}"))
     }
 
-    /// What was in the worktree that is not the worker's doing.
+    /// The record of the files in the worktree that the worker did not put there.
     pub fn baseline(&self) -> PathBuf {
         self.0.join("baseline.json")
     }
 
-    /// The log of all of the task's hosts. Unlike a worker's folder, it stays when the task is retired.
+    /// The log of all the task's hosts. Unlike a worker's folder, it outlasts `retire`.
     pub fn host_log(&self) -> PathBuf {
         self.0.join("host.log")
     }
 
+    /// The output of the task's set-up commands.
     pub fn setup_log(&self) -> PathBuf {
         self.0.join("setup.log")
     }
 
-    /// Its time is when the pull request was last looked at.
+    /// A file whose modification time is when the task's pull request was last polled.
     pub fn pr_polled(&self) -> PathBuf {
         self.0.join("pull-seen")
     }
 
+    /// The worker's folder for temporary files, which it knows as `FLEET_SCRATCH`.
     pub fn scratch(&self) -> PathBuf {
         self.0.join("scratch")
     }
 
+    /// The folder for files that fleet moves out of the worktree, such as ignored files at
+    /// `retire`.
     pub fn archive(&self) -> PathBuf {
         self.0.join("archive")
     }
 
+    /// The folder that holds the folder of each of the task's workers.
     pub fn workers(&self) -> PathBuf {
         self.0.join("workers")
     }
 
+    /// The folder of one worker.
     pub fn worker(&self, id: WorkerId) -> WorkerDir {
         WorkerDir(self.workers().join(id.to_string()))
     }
 }
 
+/// The folder through which a worker's host, its agent and fleet's commands communicate.
 #[derive(Debug, Clone)]
 pub struct WorkerDir(pub PathBuf);
 
 impl WorkerDir {
-    /// Held by the host for as long as it lives. This, and never a pid, is liveness.
+    /// The lock that the host holds for as long as it lives. fleet judges whether a worker is alive
+    /// by this lock, and never by a pid.
     pub fn life_lock(&self) -> PathBuf {
         self.0.join("life.lock")
     }
 
-    /// Holds the state format of the fleet that launched the host. Format 1 wrote no such file.
+    /// The file with the state format of the fleet that launched the host. Format 1 wrote no such
+    /// file.
     pub fn format(&self) -> PathBuf {
         self.0.join("format")
     }
 
+    /// The pipe that wakes the host. The name `bell` is kept for older releases.
     pub fn wake_pipe(&self) -> PathBuf {
         self.0.join("bell")
     }
 
+    /// The pipe through which the host receives its agent's command line and environment.
     pub fn launch_pipe(&self) -> PathBuf {
         self.0.join("launch")
     }
@@ -274,7 +313,7 @@ impl WorkerDir {
         self.0.join("hooks.jsonl")
     }
 
-    /// The use of Claude Code's account, each time that its status line was told.
+    /// The usage of Claude Code's account, as passed to its status line, one JSON document a line.
     pub fn usage(&self) -> PathBuf {
         self.0.join("usage.jsonl")
     }
@@ -284,34 +323,36 @@ impl WorkerDir {
         self.0.join("replies.jsonl")
     }
 
-    /// Holds only `fleet`, so that putting it on PATH shadows nothing else.
+    /// A folder for the worker's `PATH`. It holds only a link to `fleet`, so it shadows nothing
+    /// else.
     pub fn bin(&self) -> PathBuf {
         self.0.join("bin")
     }
 
-    /// Why the host gave up, for the command that is waiting for it to start.
+    /// The file that says why the host gave up, for the command that is waiting for it to start.
+    /// Despite its name, this is not the log, which is [`TaskDir::host_log`].
     pub fn last_error(&self) -> PathBuf {
         self.0.join("host.log")
     }
 }
 
-/// A worktree's name between leaving its place and being deleted.
+/// The path that a worktree is renamed to just before it is deleted.
 pub fn retiring_path(worktree: &Path, task: TaskId) -> PathBuf {
     worktree.with_file_name(format!(".retiring-{task}"))
 }
 
-/// Where a task's merge is made and tested.
+/// The temporary checkout in which a task's merge is made and tested.
 pub fn merge_scratch(worktree: &Path, task: TaskId) -> PathBuf {
     worktree.with_file_name(format!(".merging-{task}"))
 }
 
-/// Where files wait that a task's checks must not see. It is beside the worktree, so that a rename
-/// is enough.
+/// The folder that holds files while the task's checks must not see them. It is beside the
+/// worktree, and so on the same file system, so a rename is enough to move them.
 pub fn set_aside(worktree: &Path, task: TaskId) -> PathBuf {
     worktree.with_file_name(format!(".aside-{task}"))
 }
 
-/// Holds what points an environment at one worktree, such as its Python overlay.
+/// The folder for the files that point an environment at one worktree, such as its Python overlay.
 pub fn relocation_store(scratch: &Path, worktree: &Path) -> PathBuf {
     scratch.join(".fleet").join(worktree.file_name().unwrap_or_default())
 }

@@ -1,11 +1,15 @@
-//! Tells the user of events, through `on_event` and the desktop. Whoever writes to the ledger starts
-//! a herald, a process of its own, so that a slow command holds nobody up. It leaves once its queue
-//! is empty.
+//! Tells the user about events, through the `on_event` command and desktop notifications.
+//!
+//! The ledger keeps a queue of events for each of those two channels. A process that adds to a
+//! queue starts a notifier: a separate process that works through the queue and then exits. So a
+//! slow command never delays the process that wrote the event.
 
-use fleet_process::Process;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+use fleet_model::text::{Excerpt, one_line, printable};
+use fleet_process::{Environment, Process};
 
 use crate::config::{Notifications, Notify};
 use crate::error::{IoContext, Result};
@@ -14,57 +18,74 @@ use crate::ledger::{Announcer, Channel, Entry, Ledger};
 use crate::system::lock::{self, Lock};
 use crate::system::shell::{Program, shell};
 use crate::system::{files, processes, program};
-use fleet_model::text::{Excerpt, one_line, printable};
-use fleet_process::Environment;
 
-const TIME_LIMIT: Duration = Duration::from_secs(30);
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
+/// How much of a failed command's output is kept, for `fleet doctor` to show.
 const OUTPUT_KEPT: usize = 1000;
 
+/// Starts notifiers on behalf of the ledger.
 pub struct NotifierLauncher {
     pub state: StateDir,
     pub config_file: PathBuf,
+    /// The environment that the notifier and its commands run with.
     pub env: Environment,
 }
 
 impl Announcer for NotifierLauncher {
     fn channels(&self) -> Vec<Channel> {
         let settings = Notifications::read(&self.config_file);
-        let desktop = (settings.notify == Notify::Desktop).then_some(Channel::Desktop);
-        let on_event =
-            (settings.on_event.is_some() || settings.has_mistake).then_some(Channel::OnEvent);
-        desktop.into_iter().chain(on_event).collect()
+        let mut channels = Vec::new();
+        if settings.notify == Notify::Desktop {
+            channels.push(Channel::Desktop);
+        }
+        // A configuration with a mistake may be hiding an `on_event`, so events are queued for it.
+        if settings.on_event.is_some() || settings.has_mistake {
+            channels.push(Channel::OnEvent);
+        }
+        channels
     }
 
-    /// If this fails, the queue stays for the next writer's herald.
+    /// Starts the channel's notifier, unless one is running. A failure is ignored, because the
+    /// events stay queued and the next writer tries again.
     fn start_notifier(&self, channel: Channel) {
-        let is_at_work = lock::is_held(&self.state.notifier(channel).lock()).unwrap_or(false);
-        if let (false, Ok(fleet)) = (is_at_work, program::own_path()) {
-            let notifier = Process::new(fleet, &self.env)
-                .args(["herald", &channel.to_string()])
-                .args([&self.state.0, &self.config_file])
-                .current_dir("/");
-            let _ = processes::detach(notifier);
+        if lock::is_held(&self.state.notifier(channel).lock()).unwrap_or(false) {
+            return;
         }
+        let Ok(fleet) = program::own_path() else { return };
+        // The hidden subcommand keeps the name `herald`, because older releases that are still
+        // running start the upgraded program by that name.
+        let notifier = Process::new(fleet, &self.env)
+            .args(["herald", &channel.to_string()])
+            .args([&self.state.0, &self.config_file])
+            .current_dir("/");
+        let _ = processes::detach(notifier);
     }
 }
 
+/// The notifier process: announces each queued event of `channel` in order, until none is left. An
+/// event whose command fails is not retried. The failure is kept in a file until a command
+/// succeeds.
 pub fn run(channel: Channel, state: StateDir, config_file: &Path, env: &Environment) -> Result<()> {
-    let (dir, ledger) = (state.notifier(channel), Ledger::open(state)?);
-    // An event that is queued just before the lock is released summons nobody.
+    let dir = state.notifier(channel);
+    let ledger = Ledger::open(state)?;
+    // The queue is checked again after the lock is released. A writer that queued an event just
+    // before the release saw the lock held, and so started no notifier.
     while ledger.next_announcement(channel)?.is_some() {
         let Some(_only_notifier) = Lock::try_acquire(&dir.lock())? else { break };
         while let Some(entry) = ledger.next_announcement(channel)? {
             let command = match channel {
                 Channel::OnEvent => match Notifications::read(config_file) {
-                    // The events stay queued until the file says whether there is such a command.
+                    // The events stay queued until the mistake is mended, since only then is it
+                    // known whether there is an `on_event` command.
                     Notifications { on_event: None, has_mistake: true, .. } => return Ok(()),
                     settings => settings.on_event.map(|line| shell(&line, env)),
                 },
-                Channel::Desktop => Some(notification(&entry, env)),
+                Channel::Desktop => Some(desktop_command(&entry, env)),
             };
-            match command
-                .and_then(|it| tell(it, &entry).unwrap_or_else(|error| Some(error.message)))
-            {
+            let failure = command.and_then(|command| {
+                run_command(command, &entry).unwrap_or_else(|error| Some(error.message))
+            });
+            match failure {
                 Some(failure) => files::replace(&dir.failure(), &failure)?,
                 None => files::remove_tree(&dir.failure())?,
             }
@@ -74,8 +95,9 @@ pub fn run(channel: Channel, state: StateDir, config_file: &Path, env: &Environm
     Ok(())
 }
 
-/// Returns how the command failed, if it did.
-fn tell(command: Process, entry: &Entry) -> Result<Option<String>> {
+/// Runs `command` with the event as JSON on its standard input. Returns how the command failed, or
+/// `None` if it succeeded. An `Err` means that it could not be run.
+fn run_command(command: Process, entry: &Entry) -> Result<Option<String>> {
     let program = command.program().to_string_lossy().into_owned();
     let input = tempfile::tempfile().and_then(|mut file| {
         writeln!(file, "{}", serde_json::json!(entry))?;
@@ -83,25 +105,26 @@ fn tell(command: Process, entry: &Entry) -> Result<Option<String>> {
     });
     let command = command.stdin(input.cannot("write a temporary file")?);
     let mut output = Excerpt::new(OUTPUT_KEPT);
-    let ended = Program { command, errors: None, owner: None, timeout: TIME_LIMIT }
+    let ended = Program { command, errors: None, owner: None, timeout: COMMAND_TIMEOUT }
         .run(&mut output, &|| false);
     Ok(match ended.cannot(format_args!("run {program}"))? {
         Some(0) => None,
         Some(code) => Some(format!("it exited with code {code}: {}", output.finish().trim())),
-        None => Some(format!("it was ended after {} seconds", TIME_LIMIT.as_secs())),
+        None => Some(format!("it was ended after {} seconds", COMMAND_TIMEOUT.as_secs())),
     })
 }
 
-fn notification(Entry { task, state, summary, .. }: &Entry, env: &Environment) -> Process {
-    let (title, body) = (
-        format!("fleet: {task} needs you"),
-        printable(&one_line(&format!("{state}: {summary}"), 200)),
-    );
+/// Builds the command that shows a desktop notification on this platform.
+fn desktop_command(Entry { task, state, summary, .. }: &Entry, env: &Environment) -> Process {
+    let title = format!("fleet: {task} needs you");
+    let body = printable(&one_line(&format!("{state}: {summary}"), 200));
     if cfg!(target_os = "macos") {
-        let script = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run";
+        let script = "on run argv\n\
+            display notification (item 2 of argv) with title (item 1 of argv)\n\
+            end run";
         Process::new("osascript", env).args(["-e", script, &title, &body])
     } else {
-        // The body is markup, in which notify-send also expands backslashes.
+        // notify-send reads the body as markup, and also expands backslashes in it.
         let body = body
             .replace('&', "&amp;")
             .replace('<', "&lt;")

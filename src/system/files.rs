@@ -1,17 +1,22 @@
+//! Helpers for reading, writing, copying and removing files. Their errors name the path.
+
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use fleet_model::text::digest;
 use fleet_process::{Environment, Process};
+use sha2::{Digest, Sha256};
 
 use crate::error::{Code, Error, IoContext, Result};
 
-/// Long enough to copy a large folder of dependencies to another disk.
-const TOOL_LIMIT: Duration = Duration::from_hours(1);
+/// How long `cp` or `chmod` may run. This is enough to copy a large folder of dependencies to
+/// another disk.
+const TOOL_TIMEOUT: Duration = Duration::from_hours(1);
 
-/// A missing file is `None`.
+/// Turns a "not found" error into `Ok(None)`.
 pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -19,23 +24,25 @@ pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// Nothing, for a folder that cannot be read.
+/// Lists the paths in a folder. The list is empty if the folder cannot be read.
 pub fn children(dir: &Path) -> Vec<PathBuf> {
     fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
 
+/// Whether the disk that holds `dir` has less than 64 KiB free.
 pub fn is_full(dir: &Path) -> bool {
     free_bytes(dir).is_some_and(|free| free < 1 << 16)
 }
 
-/// On the disk where `dir` is, or will be.
+/// The free space on the disk that holds `dir`, which need not exist yet. `None` if it is unknown.
 pub fn free_bytes(dir: &Path) -> Option<u64> {
     dir.ancestors()
         .find_map(|dir| rustix::fs::statvfs(dir).ok())
         .map(|disk| disk.f_bavail * disk.f_frsize)
 }
 
-/// Git and the agents report real paths. The end of this one may not exist yet.
+/// Resolves the links in a path, so that it can be compared with the paths that git and the agents
+/// report. Unlike `canonicalize`, this also works if the end of the path does not exist yet.
 pub fn real_path(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
         (Some(parent), Some(name)) => real_path(parent).join(name),
@@ -43,34 +50,33 @@ pub fn real_path(path: &Path) -> PathBuf {
     })
 }
 
-/// Whether anything is there, a broken link included.
+/// Whether anything is at `path`, even a broken link.
 pub fn is_present(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
-/// Whether it is a folder, and not a link to one.
+/// Whether `path` is a folder, and not a link to a folder.
 pub fn is_real_dir(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|it| it.is_dir())
+    path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
 }
 
-/// What git would store of a file or a link, as a short text that changes when any of that does.
-/// `None` if there is neither.
+/// A short text that changes whenever git would see a change: in a file's contents, its executable
+/// bit, or a link's target. `None` if `path` is neither a readable file nor a link.
 pub fn fingerprint(path: &Path) -> Option<String> {
-    use sha2::Digest;
-    use std::io::BufRead;
-    use std::os::unix::fs::PermissionsExt;
     if let Ok(target) = fs::read_link(path) {
         return Some(format!("link {}", target.display()));
     }
-    let metadata = fs::metadata(path).ok().filter(|it| it.is_file())?;
-    let (mut reader, mut hash) = (io::BufReader::new(File::open(path).ok()?), sha2::Sha256::new());
+    let metadata = fs::metadata(path).ok().filter(|metadata| metadata.is_file())?;
+    let mut reader = BufReader::new(File::open(path).ok()?);
+    let mut hash = Sha256::new();
     while let chunk @ [_, ..] = reader.fill_buf().ok()? {
         let length = chunk.len();
         hash.update(chunk);
         reader.consume(length);
     }
-    let kind = if metadata.permissions().mode() & 0o100 == 0 { "file" } else { "program" };
-    Some(format!("{kind} {}", fleet_model::text::digest(hash.finalize())))
+    let is_executable = metadata.permissions().mode() & 0o100 != 0;
+    let kind = if is_executable { "program" } else { "file" };
+    Some(format!("{kind} {}", digest(hash.finalize())))
 }
 
 /// Copies a file with its permissions, or a link as a link, in place of whatever is at `to`.
@@ -84,22 +90,23 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
     copied.at("copy", from)
 }
 
-/// Private to the user.
+/// Creates a folder and any missing parents, with access for this user only.
 pub fn make_dir(path: &Path) -> Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path).at("create", path)
 }
 
+/// Creates the folder that is to hold `path`, as [`make_dir`] does.
 pub fn make_parent(path: &Path) -> Result<()> {
     path.parent().map_or(Ok(()), make_dir)
 }
 
-/// Replaces a link instead of writing through it.
+/// Writes a new file at `path`. If a link is there, it is replaced and its target is left alone.
 pub fn replace(path: &Path, text: &str) -> Result<()> {
     optional(fs::remove_file(path)).at("replace", path)?;
     File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())).at("write", path)
 }
 
-/// On disk when this returns.
+/// Writes a file, creating its folder if needed, and waits until the contents are on disk.
 pub fn write_durably(path: &Path, text: &str) -> Result<()> {
     make_parent(path)?;
     let mut file = File::create(path).at("write", path)?;
@@ -107,7 +114,7 @@ pub fn write_durably(path: &Path, text: &str) -> Result<()> {
 }
 
 /// Reads text as people save it: UTF-8, or UTF-16 with a byte-order mark, with either line ending.
-/// The path `-` is standard input.
+/// The path `-` is standard input. Fails if there are more than `limit` bytes.
 pub fn read_text(path: &Path, limit: usize) -> Result<String> {
     let source: Box<dyn Read> = match path.to_str() {
         Some("-") => Box::new(io::stdin()),
@@ -120,6 +127,7 @@ pub fn read_text(path: &Path, limit: usize) -> Result<String> {
         return Err(refuse(format!("is over the limit of {} MiB", limit >> 20))
             .hint("keep the bulk in another file, and name that file in this one"));
     }
+    // `decode` switches to UTF-16 by itself if it finds that byte-order mark.
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     if malformed || text.contains('\0') {
         return Err(refuse("is not UTF-8 text".into()).hint("save it as UTF-8"));
@@ -127,33 +135,39 @@ pub fn read_text(path: &Path, limit: usize) -> Result<String> {
     Ok(text.replace("\r\n", "\n"))
 }
 
-/// Also removes what is read-only, as the caches of Go and Bazel are.
+/// Removes a file or a whole folder, if it exists. This includes read-only folders, such as the
+/// caches of Go and Bazel.
 pub fn remove_tree(path: &Path) -> Result<()> {
     if fs::remove_file(path).is_ok() || optional(fs::remove_dir_all(path)).is_ok() {
         return Ok(());
     }
-    system_tool("chmod").args(["-R", "u+rwx"]).arg(path).output(TOOL_LIMIT).at("remove", path)?;
+    system_tool("chmod").args(["-R", "u+rwx"]).arg(path).output(TOOL_TIMEOUT).at("remove", path)?;
     optional(fs::remove_dir_all(path)).map(drop).at("remove", path)
 }
 
-/// Moves across file systems too, and may be repeated after a crash.
+/// Moves a file or folder, and may be repeated after a crash. Across file systems it copies
+/// instead, into the folder of `to` and under the name that `from` has.
 pub fn move_path(from: &Path, to: &Path) -> Result<()> {
     make_parent(to)?;
     match fs::rename(from, to) {
         Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {}
         renamed => return renamed.at("move", from),
     }
-    // The source stays whole, for its owner to delete with the rest of its folder.
+    // The source is left whole, for the caller to delete.
     let folder = to.parent().unwrap_or(to);
-    let copied =
-        system_tool("cp").arg("-RPpf").args([from, folder]).output(TOOL_LIMIT).at("copy", from)?;
+    let copied = system_tool("cp")
+        .arg("-RPpf")
+        .args([from, folder])
+        .output(TOOL_TIMEOUT)
+        .at("copy", from)?;
     if copied.status.success() {
         return Ok(());
     }
     Err(io::Error::other(String::from_utf8_lossy(&copied.stderr).trim())).at("copy", from)
 }
 
-/// A POSIX tool, which has to be the system's own whoever the caller is. NixOS keeps these in the last folder.
+/// Prepares to run the system's own copy of a POSIX tool, whatever the caller's `PATH` is. NixOS
+/// keeps these tools in the last of the folders.
 fn system_tool(name: &str) -> Process {
     let env = Environment::from_iter([("PATH", "/usr/bin:/bin:/run/current-system/sw/bin")]);
     Process::new(name, &env).log_arguments()

@@ -1,4 +1,5 @@
-//! Files, locks, pipes and processes. Knows nothing of tasks.
+//! Helpers for the operating system: files, locks, pipes, signals and processes. Nothing here knows
+//! about tasks.
 
 pub mod files;
 pub mod interrupt;
@@ -15,7 +16,8 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 
-/// Returns when the file is ready, the time is up, or a signal arrives.
+/// Blocks until `file` is ready for reading or writing, as `direction` says, and then returns true.
+/// Returns false if the timeout passes or a signal arrives first. A timeout of `None` never passes.
 pub fn await_ready(file: impl AsFd, direction: PollFlags, timeout: Option<Duration>) -> bool {
     let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
     rustix::event::poll(&mut [PollFd::new(&file, direction)], timeout.as_ref()).is_ok_and(|n| n > 0)

@@ -1,4 +1,5 @@
-//! Where the fleet program is, for starting it again. An upgrade may replace it at any time.
+//! Finds the path of the fleet program, so that fleet can start hosts, hooks and notifiers. An
+//! upgrade may replace or delete the file while this process is running.
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -6,24 +7,28 @@ use std::sync::LazyLock;
 use super::processes::OWNER_VARIABLE;
 use crate::error::{Code, Error, Result};
 
-/// The path that fleet was called by, and then its real path. A package manager keeps the first,
-/// a link, and deletes the second when it installs another version.
+/// The paths to try, best first: the path that fleet was called by, and then its real path. When a
+/// package manager installs another version, it keeps the first, which is a link, and deletes the
+/// second.
 #[expect(clippy::disallowed_methods, reason = "this is about the process itself")]
 static PATHS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
     let real = std::env::current_exe().and_then(|path| path.canonicalize()).ok();
     let called = std::env::args_os().next().and_then(|name| which::which(name).ok());
-    // A worker's own link to fleet is deleted with the worker.
-    let is_workers =
+    // A worker has a link to fleet in its own folder. That link is deleted with the worker, so it
+    // is not used.
+    let is_workers_link =
         |path: &Path| std::env::var_os(OWNER_VARIABLE).is_some_and(|dir| path.starts_with(dir));
-    let called = called.filter(|path| path.canonicalize().ok() == real && !is_workers(path));
+    let called = called.filter(|path| path.canonicalize().ok() == real && !is_workers_link(path));
     called.into_iter().chain(real).collect()
 });
 
-/// Has to be called at start-up: once the file is replaced, the system no longer says where it was.
+/// Looks up the program's paths. Call this at start-up, because once the file has been replaced,
+/// the system no longer says where it was.
 pub fn remember_path() {
     LazyLock::force(&PATHS);
 }
 
+/// A path at which the fleet program exists now. After an upgrade, it may be a newer version.
 pub fn own_path() -> Result<PathBuf> {
     PATHS.iter().find(|path| path.exists()).cloned().ok_or_else(|| {
         Error::new(Code::MissingProgram, "the fleet program has been removed")

@@ -1,6 +1,9 @@
 //! Shows times in the user's time zone.
 
-/// A time within the week, in the user's zone.
-pub fn clock(at: jiff::Timestamp) -> String {
-    at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%a %H:%M %Z").to_string()
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+/// Formats a time like `Tue 14:30 CET`. It has no date, so it suits only times within a week.
+pub fn clock(at: Timestamp) -> String {
+    at.to_zoned_datetime(TimeZone::system()).strftime("%a %H:%M %Z").to_string()
 }

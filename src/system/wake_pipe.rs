@@ -1,5 +1,7 @@
-//! Wakes a sleeping process. A bell is a named pipe: unlike a socket it has no limit on its
-//! path, and unlike inotify it has no quota.
+//! Lets one process wake another. The sleeper listens on a named pipe, and the waker writes a byte
+//! to it. The byte carries no message: the sleeper looks for itself at what has changed.
+//!
+//! A named pipe is used because a socket's path has a length limit, and inotify has a quota.
 
 use std::ffi::CString;
 use std::fs::{self, File};
@@ -10,34 +12,41 @@ use std::time::Duration;
 
 use rustix::event::PollFlags;
 
+use super::{await_ready, files};
 use crate::error::{IoContext, Result};
 
-const UNFINISHED: &str = "new";
+/// The extension of a pipe that is being created, and may not have its listener yet.
+const UNFINISHED_EXTENSION: &str = "new";
 
+/// The listening end of a wake pipe. Dropping it removes the pipe.
 pub struct WakePipe {
     path: PathBuf,
     pipe: File,
 }
 
 impl WakePipe {
+    /// Creates a pipe at `path`, and starts to listen.
     pub fn create(path: PathBuf) -> Result<Self> {
-        // It takes its name only once it has a listener, or it would be cleared away as dead.
-        let unfinished = path.with_extension(UNFINISHED);
+        // The pipe gets its real name only once it is open. Before that, `wake_all` would take it
+        // for the pipe of a dead process and remove it.
+        let unfinished = path.with_extension(UNFINISHED_EXTENSION);
         let pipe = make_pipe(&unfinished)?;
         fs::rename(&unfinished, &path).at("create", &path)?;
         Ok(Self { path, pipe })
     }
 
-    /// Whether it was rung, since the last call or within the timeout.
+    /// Sleeps until woken, or until the timeout passes. Returns whether there was a wake-up, which
+    /// includes any that came since the last call.
     pub fn wait(&self, timeout: Option<Duration>) -> bool {
-        super::await_ready(&self.pipe, PollFlags::IN, timeout);
-        let mut rung = false;
+        await_ready(&self.pipe, PollFlags::IN, timeout);
+        let mut was_woken = false;
         while (&self.pipe).read(&mut [0; 256]).is_ok_and(|count| count > 0) {
-            rung = true;
+            was_woken = true;
         }
-        rung
+        was_woken
     }
 
+    /// Makes `signal` wake this pipe's listener, in place of the signal's default action.
     pub fn wake_on_signal(&self, signal: i32) -> Result<()> {
         let registered = self
             .pipe
@@ -46,7 +55,7 @@ impl WakePipe {
         registered.map(drop).cannot("handle signals")
     }
 
-    /// For another thread of the listener's own process.
+    /// Wakes the listener from another thread of its own process.
     pub fn wake(&self) {
         let _ = (&self.pipe).write(&[0]);
     }
@@ -73,18 +82,21 @@ pub fn make_pipe(path: &Path) -> Result<File> {
         .at("open", path)
 }
 
+/// Wakes the process that listens at `path`. Fails with `ENXIO` if the pipe has no listener.
 pub fn ring(path: &Path) -> io::Result<()> {
     let mut pipe = File::options().write(true).custom_flags(libc::O_NONBLOCK).open(path)?;
-    // A full pipe has been rung already.
+    // If the pipe is full, a wake-up is already pending.
     let _ = pipe.write(&[0]);
     Ok(())
 }
 
-/// Rings every bell in a folder, and removes those of killed processes.
+/// Wakes the listener of every pipe in `dir`, and removes the pipes of processes that were killed.
 pub fn wake_all(dir: &Path) {
-    for path in super::files::children(dir) {
-        let finished = path.extension().is_none_or(|extension| extension != UNFINISHED);
-        if finished && ring(&path).is_err_and(|error| error.raw_os_error() == Some(libc::ENXIO)) {
+    for path in files::children(dir) {
+        if path.extension().is_some_and(|extension| extension == UNFINISHED_EXTENSION) {
+            continue;
+        }
+        if ring(&path).is_err_and(|error| error.raw_os_error() == Some(libc::ENXIO)) {
             let _ = fs::remove_file(path);
         }
     }
