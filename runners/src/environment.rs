@@ -1,10 +1,11 @@
-//! The variables that describe a pane, and so cannot be carried from one to another.
+//! Adapts an environment to a new pane. Some variables describe the terminal that a program runs
+//! in, so a worker has to get them from its own pane and not from its caller.
 
 use std::ffi::OsStr;
 
 use fleet_process::Environment;
 
-const OF_THE_PANE: &[&str] = &[
+const PANE_VARIABLES: &[&str] = &[
     "COLORTERM",
     "COLUMNS",
     "LINES",
@@ -21,19 +22,20 @@ const OF_THE_PANE: &[&str] = &[
     "HERDR_WORKSPACE_ID",
 ];
 
-/// With it, herdr's hook in Claude Code or Codex reports the conversation, and after a restart
-/// herdr resumes that by itself, without the account or the flags.
-const WITHHELD: &str = "HERDR_PANE_ID";
+/// This variable is never passed on. If it is set, herdr's hook in Claude Code or Codex reports the
+/// conversation to herdr. After a restart, herdr would then resume that conversation by itself,
+/// without fleet's account or flags.
+const HERDR_PANE_ID: &str = "HERDR_PANE_ID";
 
-/// The caller's environment, for a program in the pane whose own environment is `panes`.
-pub fn for_pane(mut callers: Environment, panes: &Environment) -> Environment {
-    let is_of_the_pane = |name: &OsStr| OF_THE_PANE.iter().any(|listed| name == *listed);
-    callers.retain(|name, _| !is_of_the_pane(name) && name != WITHHELD);
-    callers.extend(
-        panes
+/// Returns `env` with the variables that describe a pane replaced by those in `pane_env`.
+pub fn for_pane(mut env: Environment, pane_env: &Environment) -> Environment {
+    let is_pane_variable = |name: &OsStr| PANE_VARIABLES.iter().any(|listed| name == *listed);
+    env.retain(|name, _| !is_pane_variable(name) && name != HERDR_PANE_ID);
+    env.extend(
+        pane_env
             .iter()
-            .filter(|(name, _)| is_of_the_pane(name))
+            .filter(|(name, _)| is_pane_variable(name))
             .map(|(name, value)| (name.clone(), value.clone())),
     );
-    callers
+    env
 }

@@ -1,4 +1,7 @@
-//! Runners host fleet's panes. They know nothing of tasks or agents.
+//! Runners: the terminal multiplexers, tmux and herdr, that host fleet's panes.
+//!
+//! The rest of fleet gets a [`Runner`] from [`connect`], and need not know which kind it is. This
+//! crate knows nothing of tasks or agents.
 
 pub mod environment;
 pub mod herdr;
@@ -11,29 +14,36 @@ use fleet_process::Environment;
 pub use fleet_model::{Key, Pane, RunnerKind};
 pub use tmux::is_in_popup;
 
-/// Every method that takes a [`Pane`] first proves that it is still the one that `open` made,
-/// and fails with [`Error::Gone`] otherwise.
+/// A client of one runner's server.
+///
+/// Pane ids are reused, so every method that takes a [`Pane`] first checks that it is still the
+/// pane that `open` made, and fails with [`Error::Gone`] if it is not.
 pub trait Runner {
-    /// The server's version. Fails if `open` could not work, and changes nothing.
+    /// Returns the server's version, and changes nothing. Fails if `open` could not work.
     fn version(&self) -> Result<String>;
     /// Runs an exact argv in a new pane, without taking focus.
     fn open(&self, spec: &PaneSpec) -> Result<Pane>;
+    /// Shows a name and a state on the pane.
     fn label(&self, pane: &Pane, label: &Label) -> Result<()>;
     /// Pastes one line and does not submit it.
     fn paste(&self, pane: &Pane, text: &str) -> Result<()>;
+    /// Sends one key to the pane's program.
     fn press(&self, pane: &Pane, key: Key) -> Result<()>;
+    /// Reads the pane's visible text and its title.
     fn capture(&self, pane: &Pane) -> Result<Capture>;
+    /// Brings the pane to the front.
     fn focus(&self, pane: &Pane) -> Result<Focus>;
-    /// Succeeds if the pane is already gone.
+    /// Closes the pane. Succeeds if the pane is already gone.
     fn close(&self, pane: &Pane) -> Result<()>;
 }
 
-/// The runner that a caller with this environment is in, else tmux.
+/// Chooses herdr if the caller is inside one of its panes, and otherwise tmux.
 pub fn detect(env: &Environment) -> RunnerKind {
     if herdr::is_inside(env) { RunnerKind::Herdr } else { RunnerKind::Tmux }
 }
 
-/// A client of the server that a caller with this environment would reach.
+/// Creates a client of the server that a caller with this environment would reach. The server is
+/// not contacted yet.
 pub fn connect(kind: RunnerKind, env: &Environment) -> Box<dyn Runner> {
     match kind {
         RunnerKind::Tmux => Box::new(tmux::Tmux::from_env(env)),
@@ -41,25 +51,30 @@ pub fn connect(kind: RunnerKind, env: &Environment) -> Box<dyn Runner> {
     }
 }
 
+/// What to run in a new pane, and where to put it.
 pub struct PaneSpec {
-    /// At least two words: tmux hands a single one to a shell.
+    /// The command line. It must have at least two words, because tmux passes a single word to a
+    /// shell.
     pub argv: Vec<String>,
-    /// Where the pane goes when the caller is not inside the runner.
+    /// The name of the tmux session for the pane, if the caller is not inside tmux. herdr ignores
+    /// it.
     pub group: String,
     pub label: Label,
 }
 
+/// What a runner shows about a pane, in a window's name or a sidebar.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Label {
     pub name: String,
     pub account: String,
     /// Whether a runner that is short of room should still show the account.
     pub account_matters: bool,
+    /// The state, in words.
     pub state: String,
     pub status: PaneStatus,
 }
 
-/// The state, for a runner that has icons.
+/// A coarse form of the state, for a runner that shows icons.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PaneStatus {
     Working,
@@ -67,22 +82,28 @@ pub enum PaneStatus {
     Idle,
 }
 
+/// What a pane showed at one moment.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Capture {
     /// The visible rows, with SGR escape sequences.
     pub styled: String,
+    /// The terminal title that the pane's program has set.
     pub title: String,
 }
 
+/// The result of [`Runner::focus`].
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Focus {
+    /// The caller's terminal now shows the pane.
     Shown,
-    /// The pane is in front, but the caller has to run this client to see it.
+    /// The pane is in front, but the caller has to run this command line to see it.
     NeedsClient(Vec<String>),
 }
 
+/// The result of a call to a runner.
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// Why a call to a runner failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{0} is not installed, or not on PATH")]
@@ -91,8 +112,10 @@ pub enum Error {
     TooOld { runner: RunnerKind, found: String, needed: &'static str },
     #[error("no {runner} server is running at {}", socket.display())]
     Down { runner: RunnerKind, socket: PathBuf },
+    /// The pane has been closed or replaced, or its server has ended.
     #[error("the pane is gone")]
     Gone,
+    /// The system denied access to the server, as an agent's sandbox does.
     #[error("{runner} may not be reached from here: {detail}")]
     Denied { runner: RunnerKind, detail: String },
     #[error("{runner} failed: {detail}")]

@@ -1,5 +1,7 @@
-//! One workspace for each pane. herdr's own worktree commands are not used: closing the workspace
-//! that they group others under would close those too.
+//! The herdr runner, which gives each pane a workspace of its own.
+//!
+//! herdr's worktree commands are not used. They group workspaces under a parent, and closing the
+//! parent would close the others too.
 
 mod socket;
 
@@ -11,24 +13,28 @@ use serde_json::{Value, json};
 use crate::{Capture, Error, Focus, Key, Label, Pane, PaneSpec, PaneStatus, Result, Runner};
 use socket::{call, text_at};
 
-const SOURCE: &str = "fleet";
+/// The name under which fleet reports a pane's state to herdr.
+const REPORTER: &str = "fleet";
 
+/// A client of one herdr server.
 pub struct Herdr {
     socket: PathBuf,
     /// Whether the caller is in one of herdr's panes.
     is_inside: bool,
 }
 
+/// Whether a process with this environment is running in one of herdr's panes.
 pub fn is_inside(env: &Environment) -> bool {
     env.var("HERDR_ENV").is_some_and(|value| value == "1")
 }
 
 impl Herdr {
+    /// A client of the server at `socket`, for a caller that is outside herdr.
     pub fn at(socket: PathBuf) -> Self {
         Self { socket, is_inside: false }
     }
 
-    /// Finds the socket as herdr's own client does.
+    /// A client of the server that herdr's own client would reach with this environment.
     pub fn from_env(env: &Environment) -> Self {
         let variable = |name| env.var(name).map(PathBuf::from);
         let socket = variable("HERDR_SOCKET_PATH").unwrap_or_else(|| {
@@ -42,7 +48,8 @@ impl Herdr {
         Self { socket: std::path::absolute(&socket).unwrap_or(socket), is_inside: is_inside(env) }
     }
 
-    /// Replaces the shell that a workspace starts with.
+    /// Runs the pane's command in a new workspace, in place of the shell that it starts with.
+    /// `created` is herdr's reply to `workspace.create`.
     fn run_in(&self, created: &Value, spec: &PaneSpec) -> Result<Pane> {
         let root = json!({ "type": "pane", "command": spec.argv, "label": spec.label.name });
         let layout =
@@ -59,7 +66,8 @@ impl Herdr {
 impl Runner for Herdr {
     fn version(&self) -> Result<String> {
         let version = text_at(&call(&self.socket, "ping", json!({}))?, "/version")?;
-        // A server that knows the method complains of its missing parameters instead.
+        // This probes for a method that `open` needs. A server that has the method only complains
+        // of the missing parameters.
         match call(&self.socket, "layout.apply", json!({})) {
             Err(Error::TooOld { runner, needed, .. }) => {
                 Err(Error::TooOld { runner, found: version, needed })
@@ -72,7 +80,7 @@ impl Runner for Herdr {
         let created = call(
             &self.socket,
             "workspace.create",
-            json!({ "label": title(&spec.label), "focus": false }),
+            json!({ "label": workspace_name(&spec.label), "focus": false }),
         )?;
         let workspace = text_at(&created, "/workspace/workspace_id")?;
         self.run_in(&created, spec).inspect_err(|_| {
@@ -80,71 +88,76 @@ impl Runner for Herdr {
         })
     }
 
-    /// The state is reported and not put in the workspace's name, which would outlive a restart.
+    /// The state is reported to herdr, and kept out of the workspace's name. A name survives a
+    /// restart of herdr, and would then show a stale state.
     fn label(&self, pane: &Pane, label: &Label) -> Result<()> {
-        let found = Found::ours(pane)?;
-        // A pane that a person has moved is in a workspace of theirs.
-        if found.info["pane_id"] == pane.id {
-            call(
-                &pane.socket,
-                "workspace.rename",
-                json!({ "workspace_id": found.info["workspace_id"], "label": title(label) }),
-            )?;
+        let verified = VerifiedPane::verify(pane)?;
+        // A pane with a new id has been moved to a person's own workspace, which fleet must not
+        // rename.
+        if verified.info["pane_id"] == pane.id {
+            let workspace = &verified.info["workspace_id"];
+            let params = json!({ "workspace_id": workspace, "label": workspace_name(label) });
+            call(&pane.socket, "workspace.rename", params)?;
         }
         let state = match label.status {
             PaneStatus::Working => "working",
             PaneStatus::NeedsAttention => "blocked",
             PaneStatus::Idle => "idle",
         };
-        found.call(
+        verified.call(
             "pane.report_agent",
-            json!({ "source": SOURCE, "agent": SOURCE, "state": state }),
+            json!({ "source": REPORTER, "agent": REPORTER, "state": state }),
         )?;
-        found
-            .call("pane.report_metadata", json!({ "source": SOURCE, "display_agent": label.state }))
+        verified
+            .call(
+                "pane.report_metadata",
+                json!({ "source": REPORTER, "display_agent": label.state }),
+            )
             .map(drop)
     }
 
     fn paste(&self, pane: &Pane, text: &str) -> Result<()> {
-        // Without its escape character, an embedded `ESC[201~` cannot end the paste.
-        Found::ours(pane)?
+        // Control characters are replaced, so that an `ESC[201~` in the text cannot end the paste
+        // early.
+        VerifiedPane::verify(pane)?
             .call("pane.send_input", json!({ "text": text.replace(char::is_control, " ") }))
             .map(drop)
     }
 
     fn press(&self, pane: &Pane, key: Key) -> Result<()> {
-        let found = Found::ours(pane)?;
+        let verified = VerifiedPane::verify(pane)?;
         let name = match key {
             Key::Char(character) => {
-                return found.call("pane.send_text", json!({ "text": character })).map(drop);
+                return verified.call("pane.send_text", json!({ "text": character })).map(drop);
             }
             Key::Ctrl(letter) => format!("ctrl+{letter}"),
             Key::BackTab => "shift+tab".into(),
             Key::Backspace => "backspace".into(),
             named => named.to_string().to_lowercase(),
         };
-        found.call("pane.send_keys", json!({ "keys": [name] })).map(drop)
+        verified.call("pane.send_keys", json!({ "keys": [name] })).map(drop)
     }
 
     fn capture(&self, pane: &Pane) -> Result<Capture> {
-        let found = Found::ours(pane)?;
-        // The other sources may scroll the agent to read it.
-        let read = found.call(
+        let verified = VerifiedPane::verify(pane)?;
+        // Only the visible text is read. For its other sources, herdr may scroll the agent's
+        // screen.
+        let read = verified.call(
             "pane.read",
             json!({ "source": "visible", "format": "ansi", "strip_ansi": false }),
         )?;
-        let title = found.info["terminal_title"].as_str().unwrap_or_default().into();
+        let title = verified.info["terminal_title"].as_str().unwrap_or_default().into();
         Ok(Capture { styled: text_at(&read, "/read/text")?, title })
     }
 
     fn focus(&self, pane: &Pane) -> Result<Focus> {
-        let found = Found::ours(pane)?;
+        let verified = VerifiedPane::verify(pane)?;
         call(
             &pane.socket,
             "workspace.focus",
-            json!({ "workspace_id": found.info["workspace_id"] }),
+            json!({ "workspace_id": verified.info["workspace_id"] }),
         )?;
-        found.call("pane.focus", json!({}))?;
+        verified.call("pane.focus", json!({}))?;
         if self.is_inside && self.socket == pane.socket {
             return Ok(Focus::Shown);
         }
@@ -155,28 +168,32 @@ impl Runner for Herdr {
         ]))
     }
 
-    /// The workspace goes with its last pane, so one that a person has added to stays.
+    /// Closes only the pane. herdr closes a workspace with its last pane, so a workspace to which a
+    /// person has added panes stays open.
     fn close(&self, pane: &Pane) -> Result<()> {
-        match Found::ours(pane).and_then(|found| found.call("pane.close", json!({}))) {
+        match VerifiedPane::verify(pane).and_then(|verified| verified.call("pane.close", json!({})))
+        {
             Ok(_) | Err(Error::Gone) => Ok(()),
             Err(error) => Err(error),
         }
     }
 }
 
-fn title(label: &Label) -> String {
+fn workspace_name(label: &Label) -> String {
     format!("{} · {}", label.name, label.account)
 }
 
-/// A pane that has just been seen to be ours.
-struct Found<'a> {
+/// A pane that has just been checked to be the same pane that `open` made.
+struct VerifiedPane<'a> {
     pane: &'a Pane,
+    /// herdr's current description of the pane.
     info: Value,
 }
 
-impl<'a> Found<'a> {
-    /// After a restart the same id holds a plain shell, with another terminal id.
-    fn ours(pane: &'a Pane) -> Result<Self> {
+impl<'a> VerifiedPane<'a> {
+    /// Fails with [`Error::Gone`] unless the pane still has its terminal id. The pane id is not
+    /// enough: after herdr restarts, the same pane id belongs to a plain shell.
+    fn verify(pane: &'a Pane) -> Result<Self> {
         match call(&pane.socket, "pane.get", json!({ "pane_id": pane.id })) {
             Ok(mut reply) if reply["pane"]["terminal_id"] == pane.incarnation => {
                 Ok(Self { pane, info: reply["pane"].take() })
@@ -186,6 +203,7 @@ impl<'a> Found<'a> {
         }
     }
 
+    /// Calls a method on this pane, by its current id.
     fn call(&self, method: &str, mut params: Value) -> Result<Value> {
         params["pane_id"] = self.info["pane_id"].clone();
         call(&self.pane.socket, method, params)

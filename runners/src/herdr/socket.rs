@@ -1,4 +1,5 @@
-//! herdr's protocol: one line of JSON each way, on a connection of its own.
+//! herdr's protocol. Each call opens a new connection to a Unix socket, sends one line of JSON, and
+//! reads one line back.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
@@ -11,9 +12,11 @@ use crate::{Error, Result, RunnerKind};
 
 const RUNNER: RunnerKind = RunnerKind::Herdr;
 const TIMEOUT: Duration = Duration::from_secs(20);
-const TRIED_WITH: &str = "0.8.2";
+/// The version that an error recommends when the server lacks a method.
+const TESTED_VERSION: &str = "0.8.2";
 
-/// Returns the reply's `result`. Callers pick out the fields that they need, so new ones do no harm.
+/// Calls a method, and returns the reply's `result`. The result stays untyped, and callers pick out
+/// the fields that they need, so a newer server's extra fields do no harm.
 pub fn call(socket: &Path, method: &str, params: Value) -> Result<Value> {
     let mut reply = exchange(socket, method, params).map_err(|error| match error.kind() {
         io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => {
@@ -28,12 +31,12 @@ pub fn call(socket: &Path, method: &str, params: Value) -> Result<Value> {
     match reply["error"]["code"].as_str() {
         None => Ok(reply["result"].take()),
         Some("pane_not_found" | "workspace_not_found") => Err(Error::Gone),
-        // What a server can do decides, and never its protocol number.
+        // A server is too old if it lacks a method that fleet calls, whatever its protocol number.
         Some("invalid_request") if message.contains(&format!("unknown variant `{method}`")) => {
             Err(Error::TooOld {
                 runner: RUNNER,
                 found: format!("without {method}"),
-                needed: TRIED_WITH,
+                needed: TESTED_VERSION,
             })
         }
         Some(code) => Err(failed(format!("{method}: {message} ({code})"))),
@@ -43,7 +46,8 @@ pub fn call(socket: &Path, method: &str, params: Value) -> Result<Value> {
 fn exchange(socket: &Path, method: &str, params: Value) -> io::Result<Value> {
     let request = format!("{}\n", json!({ "id": "fleet", "method": method, "params": params }));
     let mut stream = UnixStream::connect(socket)?;
-    // In one write, and at once: the server sleeps for 100 ms if a request has not fully arrived.
+    // The request is built before connecting and sent in one write, because the server sleeps for
+    // 100 ms if a request has not fully arrived.
     stream.write_all(request.as_bytes())?;
     stream.set_read_timeout(Some(TIMEOUT))?;
     let mut line = String::new();
@@ -51,6 +55,7 @@ fn exchange(socket: &Path, method: &str, params: Value) -> io::Result<Value> {
     Ok(serde_json::from_str(&line)?)
 }
 
+/// The string at a JSON pointer such as `/pane/terminal_id`. Fails if there is no string there.
 pub fn text_at(reply: &Value, pointer: &str) -> Result<String> {
     let text = reply.pointer(pointer).and_then(Value::as_str);
     text.map(String::from).ok_or_else(|| failed(format!("its reply has no {pointer}: {reply}")))

@@ -1,13 +1,15 @@
-//! A throwaway server that reads none of the user's configuration.
+//! A throwaway tmux server that reads none of the user's configuration, for `fleet demo` and for
+//! tests.
 
 use std::path::PathBuf;
+use std::process::Stdio;
 
 use fleet_process::{Environment, Process};
 
 use super::{Tmux, client};
 use crate::Result;
 
-/// Ends the server, and all its panes, when dropped.
+/// A running private server. Dropping this ends the server and all its panes.
 pub struct PrivateServer {
     socket: PathBuf,
     first_pane: String,
@@ -23,6 +25,7 @@ impl PrivateServer {
         Ok(Self { socket, first_pane, env: env.clone() })
     }
 
+    /// Runs one tmux command on this server, and returns what it prints.
     pub fn run(&self, words: &[&str]) -> Result<String> {
         client::run(client::command(Some(&self.socket), &self.env), &[words])
     }
@@ -32,6 +35,7 @@ impl PrivateServer {
         [("TMUX", format!("{},0,0", self.socket.display())), ("TMUX_PANE", self.first_pane.clone())]
     }
 
+    /// A runner that opens its windows in the session of the first pane.
     pub fn runner(&self) -> Tmux {
         Tmux {
             socket: Some(self.socket.clone()),
@@ -47,10 +51,9 @@ impl PrivateServer {
         self.run(&["select-layout", "-t", &self.first_pane, "main-vertical"]).map(drop)
     }
 
+    /// Prepares the command that shows this server in the caller's terminal.
     pub fn attach(&self) -> Process {
-        client::command(Some(&self.socket), &self.env)
-            .arg("attach-session")
-            .stdin(std::process::Stdio::inherit())
+        client::command(Some(&self.socket), &self.env).arg("attach-session").stdin(Stdio::inherit())
     }
 }
 
