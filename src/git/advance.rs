@@ -1,32 +1,46 @@
-//! Moves a branch to a tested commit, and with it the files of the checkout that is on it.
+//! Moves a branch to a tested commit, and updates the files of the checkout that is on the branch.
 //!
-//! `git merge --ff-only` will not do. It moves whichever branch is checked out when it starts, and if
-//! it cannot write every file it leaves those that it wrote. Here the branch is named, the checkout is
-//! locked throughout, and a failure is rolled back.
+//! `git merge --ff-only` is not safe enough. It moves whichever branch is checked out when it
+//! starts, and if it cannot write every file, it leaves behind those that it wrote. So
+//! [`Advance::fast_forward`] takes the steps itself:
+//!
+//! 1. Lock the checkout's index, and have git lock the branch.
+//! 2. Try the update on a copy of the index, to see that no file of the user's would be lost.
+//! 3. Write the files, and move the branch. If either fails, roll the files back.
+//! 4. Replace the index with the updated copy.
+//!
+//! If fleet is killed on the way, [`Advance::recover`] tells from the name of the index's copy
+//! whether any file may have changed.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Output, Stdio};
+use std::process::{Child, Output, Stdio};
 use std::thread::JoinHandle;
+use std::{io, thread};
 
+use fleet_model::text::some_paths;
+use fleet_model::{Branch, CommitId};
 use fleet_process::Running;
 use serde::{Deserialize, Serialize};
 
+use super::command::failure;
 use super::inspect::unfinished_operation;
 use super::pristine::obstacle_to;
-use super::{Change, Git, LOCK_PATIENCE, Repo, UserCheckout, patiently, to_changes};
+use super::rescue::copy_index;
+use super::{
+    Change, Git, LOCK_TIMEOUT, Repo, UserCheckout, retry_while_locked, to_changes, to_path,
+};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::system::files;
-use fleet_model::text::some_paths;
-use fleet_model::{Branch, CommitId};
 
-/// The next index, while it is only being tried.
+/// The name of the index's copy during the dry run, while no file has changed.
 const TRIAL_INDEX: &str = "index.fleet-trial";
-/// The next index, from when the checkout's files may have changed.
+/// The name of the index's copy after the dry run. While it exists, files may have changed.
 const NEXT_INDEX: &str = "index.fleet-next";
 
+/// The move of a branch from one commit to a later commit.
 #[derive(Serialize, Deserialize)]
 pub struct Advance {
     pub branch: Branch,
@@ -34,24 +48,15 @@ pub struct Advance {
     pub to: CommitId,
 }
 
+/// How a fast-forward ended, if it did not fail.
 pub enum Advanced {
+    /// The branch and the checkout's files are at the new commit.
     Moved,
     /// The checkout was switched to another branch first, and nothing was changed.
     Switched,
 }
 
 impl Advance {
-    /// For a branch that no checkout is on. Fails unless it is at `from`.
-    pub fn move_branch(&self, repo: &Repo) -> Result<()> {
-        RefUpdate::prepare(repo.git(&[]), self)?.commit()
-    }
-
-    /// Updates the files of a checkout that was switched to the branch just before the branch moved.
-    pub fn catch_up(&self, checkout: &UserCheckout) -> Result<()> {
-        let _lock = IndexLock::acquire(checkout, self)?;
-        self.update_files(checkout, || Ok(()))
-    }
-
     /// Moves the branch and the checkout's files, or neither.
     pub fn fast_forward(&self, checkout: &UserCheckout) -> Result<Advanced> {
         // With both the index and HEAD locked, no `git switch` can succeed.
@@ -59,22 +64,39 @@ impl Advance {
         let update = RefUpdate::prepare(checkout.git(&[]), self)?;
         if checkout.current_branch()?.as_ref() != Some(&self.branch) {
             return Ok(Advanced::Switched);
-        } else if let Some(operation) = unfinished_operation(&checkout.git_dir) {
+        }
+        if let Some(operation) = unfinished_operation(&checkout.git_dir) {
             return Err(untouched(Error::new(Code::Git, format!("{operation} is unfinished"))));
         }
         self.update_files(checkout, || update.commit())?;
         drop(lock);
-        // The merge stands whatever becomes of these, as under `git merge`.
+        // As under `git merge`, a failure of these last steps does not undo the merge.
         let _ = checkout.git(&["update-ref", "ORIG_HEAD", &self.from.0]).run();
         let _ = checkout.git(&["hook", "run", "--ignore-missing", "post-merge", "--", "0"]).run();
         Ok(Advanced::Moved)
     }
 
-    /// Finishes or undoes a fast-forward whose process was killed. The user may have edited files
-    /// since, so each one that is rolled back is first copied to `keep_in`.
+    /// Moves a branch that no checkout is on. Fails unless the branch is at `from`.
+    pub fn move_branch(&self, repo: &Repo) -> Result<()> {
+        RefUpdate::prepare(repo.git(&[]), self)?.commit()
+    }
+
+    /// Updates the files of a checkout that was switched to the branch just before the branch
+    /// moved.
+    pub fn catch_up(&self, checkout: &UserCheckout) -> Result<()> {
+        let _lock = IndexLock::acquire(checkout, self)?;
+        self.update_files(checkout, || Ok(()))
+    }
+
+    /// Finishes a fast-forward whose process was killed if the branch `has_moved`, and otherwise
+    /// undoes it. Does nothing in a checkout that this fast-forward had not locked.
+    ///
+    /// The user may have edited files since, so each file is copied to `keep_in` before it is
+    /// rolled back.
     pub fn recover(&self, checkout: &UserCheckout, has_moved: bool, keep_in: &Path) -> Result<()> {
         let Some(_lock) = IndexLock::left_behind(checkout, self) else { return Ok(()) };
-        // The branch's lock holds the commit that it was to get, so it is this update's, and so is HEAD's.
+        // Git writes the new commit into the branch's lock file. If that commit is ours, then this
+        // update left both the branch's lock and HEAD's.
         let branch_lock = checkout.common_dir().join(format!("{}.lock", self.branch.reference()));
         if fs::read_to_string(&branch_lock).is_ok_and(|commit| commit.trim() == self.to.0) {
             files::remove_tree(&checkout.git_dir.join("HEAD.lock"))?;
@@ -83,69 +105,81 @@ impl Advance {
         let next = checkout.git_dir.join(NEXT_INDEX);
         if !next.exists() {
             return Ok(());
-        } else if has_moved {
+        }
+        if has_moved {
             return fs::rename(&next, checkout.git_dir.join("index")).at("move", &next);
         }
         let changes = self.changes(checkout)?;
-        for Change { path, .. } in changes.iter().filter(|it| checkout.top.join(&it.path).is_file())
-        {
-            files::copy(&checkout.top.join(path), &keep_in.join(path))?;
+        for Change { path, .. } in &changes {
+            let file = checkout.top.join(path);
+            if file.is_file() {
+                files::copy(&file, &keep_in.join(path))?;
+            }
         }
         roll_back(checkout, &changes)
     }
 
-    /// The caller holds the index lock. The files stay changed only if `confirm` succeeds.
+    /// Updates the checkout's files and then calls `confirm`. If either fails, the files are rolled
+    /// back. The caller holds the index lock.
     fn update_files(
         &self,
         checkout: &UserCheckout,
         confirm: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let [index, trial, next] =
-            ["index", TRIAL_INDEX, NEXT_INDEX].map(|name| checkout.git_dir.join(name));
-        let read_tree = |index: &Path, options: &[&str]| {
-            let git = checkout.git(&["read-tree", "-m", "-u", "--no-recurse-submodules"]);
-            git.args(options).args([&self.from.0, &self.to.0]).env("GIT_INDEX_FILE", index).run()
+        let changes = self.dry_run(checkout).map_err(untouched)?;
+        let next = checkout.git_dir.join(NEXT_INDEX);
+        let Err(error) = self.read_tree(checkout, &next, &[]).and_then(|()| confirm()) else {
+            return fs::rename(&next, checkout.git_dir.join("index")).at("move", &next);
         };
-        let print_dry_run = || {
-            let changes = self.changes(checkout)?;
-            ensure_nothing_is_in_the_way(checkout, &changes)?;
-            super::rescue::copy_index(&index, &trial)?;
-            checkout
-                .git(&["update-index", "-q", "--refresh"])
-                .env("GIT_INDEX_FILE", &trial)
-                .answer()?;
-            let edited = checkout.git(&["diff-files", "-z", "--name-only", "--diff-filter=d"]);
-            let mut edited = edited.env("GIT_INDEX_FILE", &trial).paths()?;
-            edited.retain(|path| changes.iter().any(|change| change.path == *path));
-            if !edited.is_empty() {
-                let problem = format!(
-                    "it would overwrite your uncommitted edits to {}, so commit or stash them",
-                    some_paths(&edited)
-                );
-                return Err(Error::new(Code::Git, problem));
-            }
-            read_tree(&trial, &["--dry-run"])?;
-            fs::rename(&trial, &next).at("move", &trial).map(|()| changes)
-        };
-        let changes = print_dry_run().map_err(untouched)?;
-        let Err(error) = read_tree(&next, &[]).and_then(|()| confirm()) else {
-            return fs::rename(&next, &index).at("move", &next);
-        };
-        Err(match roll_back(checkout, &changes) {
-            Ok(()) => Error { message: format!("{error}; your files are as they were"), ..error },
-            Err(second) => {
+        let message = match roll_back(checkout, &changes) {
+            Ok(()) => format!("{error}; your files are as they were"),
+            Err(rollback_error) => {
                 let paths: Vec<_> = changes.iter().map(|change| &change.path).collect();
-                let message = format!(
+                format!(
                     "some of these files hold half of the merge, and none had edits of yours: {}. \
-                     Put them back with `git restore`. The cause: {error}; and then {second}",
+                     Put them back with `git restore`. \
+                     The cause: {error}; and then {rollback_error}",
                     some_paths(&paths)
-                );
-                Error { message, ..error }
+                )
             }
-        })
+        };
+        Err(Error { message, ..error })
     }
 
-    /// The paths that the fast-forward writes. Git leaves alone one that the user has staged.
+    /// Checks that the update would overwrite nothing of the user's, and returns the changes that
+    /// it will make. On success, [`NEXT_INDEX`] is a refreshed copy of the index.
+    fn dry_run(&self, checkout: &UserCheckout) -> Result<Vec<Change>> {
+        let [index, trial, next] =
+            ["index", TRIAL_INDEX, NEXT_INDEX].map(|name| checkout.git_dir.join(name));
+        let changes = self.changes(checkout)?;
+        ensure_nothing_is_in_the_way(checkout, &changes)?;
+
+        copy_index(&index, &trial)?;
+        let git = |args: &[&str]| checkout.git(args).env("GIT_INDEX_FILE", &trial);
+        git(&["update-index", "-q", "--refresh"]).answer()?;
+        let mut edited = git(&["diff-files", "-z", "--name-only", "--diff-filter=d"]).paths()?;
+        edited.retain(|path| changes.iter().any(|change| change.path == *path));
+        if !edited.is_empty() {
+            let problem = format!(
+                "it would overwrite your uncommitted edits to {}, so commit or stash them",
+                some_paths(&edited)
+            );
+            return Err(Error::new(Code::Git, problem));
+        }
+
+        self.read_tree(checkout, &trial, &["--dry-run"])?;
+        fs::rename(&trial, &next).at("move", &trial)?;
+        Ok(changes)
+    }
+
+    /// Takes `index` and the checkout's files from `from` to `to`, keeping unrelated edits.
+    fn read_tree(&self, checkout: &UserCheckout, index: &Path, options: &[&str]) -> Result<()> {
+        let git = checkout.git(&["read-tree", "-m", "-u", "--no-recurse-submodules"]);
+        git.args(options).args([&self.from.0, &self.to.0]).env("GIT_INDEX_FILE", index).run()
+    }
+
+    /// The paths that the fast-forward writes. Git writes neither a submodule nor a path that the
+    /// user has staged.
     fn changes(&self, checkout: &UserCheckout) -> Result<Vec<Change>> {
         let staged =
             ["diff-index", "--cached", "-z", "--name-only", "--no-renames", &self.from.0, "--"];
@@ -157,11 +191,13 @@ impl Advance {
     }
 }
 
+/// Adds to an error that the user's checkout has not been changed.
 fn untouched(error: Error) -> Error {
     Error { message: format!("{error}; nothing of yours was touched"), ..error }
 }
 
-/// `git read-tree` would overwrite an ignored file without a word.
+/// Fails if an untracked file is where the update adds a file. `git read-tree` would silently
+/// overwrite such a file if it is ignored.
 fn ensure_nothing_is_in_the_way(checkout: &UserCheckout, changes: &[Change]) -> Result<()> {
     let added = changes.iter().filter(|change| change.is_added);
     let present: HashSet<_> =
@@ -169,20 +205,16 @@ fn ensure_nothing_is_in_the_way(checkout: &UserCheckout, changes: &[Change]) -> 
     if present.is_empty() {
         return Ok(());
     }
-    match &checkout
-        .git(&["--literal-pathspecs", "ls-files", "-z", "--others", "--"])
-        .args(present)
-        .paths()?[..]
-    {
-        [] => Ok(()),
-        own => {
-            Err(Error::new(Code::Git, format!("it would overwrite your own {}", some_paths(own))))
-        }
+    let list = checkout.git(&["--literal-pathspecs", "ls-files", "-z", "--others", "--"]);
+    let untracked = list.args(present).paths()?;
+    if untracked.is_empty() {
+        return Ok(());
     }
+    Err(Error::new(Code::Git, format!("it would overwrite your own {}", some_paths(&untracked))))
 }
 
-/// Puts the changed paths back as the checkout's index has them. All are removed before any is
-/// written, which makes room on a full disk.
+/// Restores the changed paths from the checkout's index, which still describes the old commit. All
+/// of them are removed before any is written, which makes room on a full disk.
 fn roll_back(checkout: &UserCheckout, changes: &[Change]) -> Result<()> {
     for Change { path, .. } in changes {
         if obstacle_to(&checkout.top, path) == Some(path)
@@ -190,75 +222,86 @@ fn roll_back(checkout: &UserCheckout, changes: &[Change]) -> Result<()> {
         {
             continue;
         }
-        // Only a folder that is empty can be removed in this way.
+        // Remove the parent folders that are now empty. `remove_dir` fails on any other.
         let folders = path.ancestors().skip(1).filter(|dir| !dir.as_os_str().is_empty());
         let _ = folders.map(|dir| checkout.top.join(dir)).try_for_each(fs::remove_dir);
     }
     let changed: HashSet<_> = changes.iter().map(|change| &change.path).collect();
-    // The tag `H` leaves out what a sparse checkout does not have.
+    // Only files with the tag `H` belong on disk. A sparse checkout leaves out those with `S`.
     let listed = checkout.git(&["ls-files", "-z", "-t"]).records()?;
-    let tracked = listed.iter().filter_map(|record| record.strip_prefix(b"H ")).map(super::to_path);
+    let tracked = listed.iter().filter_map(|record| record.strip_prefix(b"H ")).map(to_path);
     let missing = tracked
         .filter(|path| changed.contains(path) && !files::is_present(&checkout.top.join(path)));
     checkout.git(&["checkout-index", "--force", "-z", "--stdin"]).input_paths(missing).run()
 }
 
-/// Git's own lock on a checkout's index. Its text tells it from another program's.
-struct IndexLock(PathBuf);
+/// Git's own lock on a checkout's index, the file `index.lock`. fleet writes a line into the file,
+/// by which recovery tells it from another program's lock.
+///
+/// Dropping this value removes the lock file and fleet's copies of the index.
+struct IndexLock {
+    git_dir: PathBuf,
+}
 
 impl IndexLock {
     fn text(advance: &Advance) -> String {
         format!("fleet is moving {} to {}\n", advance.branch, advance.to)
     }
 
+    /// Takes the lock, waiting a while if another git command holds it.
     fn acquire(checkout: &UserCheckout, advance: &Advance) -> Result<Self> {
         let path = checkout.git_dir.join("index.lock");
-        let is_taken = |error: &std::io::Error| error.kind() == std::io::ErrorKind::AlreadyExists;
-        let created = patiently(|| {
-            Some(File::create_new(&path)).filter(|it| !it.as_ref().is_err_and(is_taken))
+        let created = retry_while_locked(|| match File::create_new(&path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => None,
+            result => Some(result),
         });
-        let held =
-            || Error::new(Code::Git, format!("another git command holds {}", path.display()));
-        let mut file =
-            created.ok_or_else(held).and_then(|it| it.at("create", &path)).map_err(untouched)?;
-        let lock = Self(checkout.git_dir.clone());
+        let Some(created) = created else {
+            let problem = format!("another git command holds {}", path.display());
+            return Err(untouched(Error::new(Code::Git, problem)));
+        };
+        let mut file = created.at("create", &path).map_err(untouched)?;
+        let lock = Self { git_dir: checkout.git_dir.clone() };
         file.write_all(Self::text(advance).as_bytes()).at("write", &path).map_err(untouched)?;
         Ok(lock)
     }
 
+    /// Takes over the lock that a killed process left for this advance. `None` if there is no lock,
+    /// or it is somebody else's.
     fn left_behind(checkout: &UserCheckout, advance: &Advance) -> Option<Self> {
         let text = fs::read_to_string(checkout.git_dir.join("index.lock")).ok()?;
-        (text == Self::text(advance)).then(|| Self(checkout.git_dir.clone()))
+        (text == Self::text(advance)).then(|| Self { git_dir: checkout.git_dir.clone() })
     }
 }
 
 impl Drop for IndexLock {
     fn drop(&mut self) {
-        let own = [TRIAL_INDEX, NEXT_INDEX]
-            .into_iter()
-            .flat_map(|name| [format!("{name}.lock"), name.into()]);
-        for name in own.chain(["index.lock".into()]) {
-            let _ = fs::remove_file(self.0.join(name));
+        for copy in [TRIAL_INDEX, NEXT_INDEX] {
+            let _ = fs::remove_file(self.git_dir.join(format!("{copy}.lock")));
+            let _ = fs::remove_file(self.git_dir.join(copy));
         }
+        let _ = fs::remove_file(self.git_dir.join("index.lock"));
     }
 }
 
-/// An update of the branch that git has checked and locked, with HEAD if that is on the branch.
-/// Git gives it up when its input closes, so also if fleet dies.
+/// A prepared transaction of `git update-ref --stdin`. Git has checked and locked the branch, and
+/// also HEAD if HEAD is on the branch. Git aborts the transaction when its input closes, which also
+/// happens if fleet dies.
 struct RefUpdate {
     child: Running,
+    /// The thread that collects git's standard error.
     errors: Option<JoinHandle<Vec<u8>>>,
 }
 
 impl RefUpdate {
+    /// Starts the transaction. Fails unless the branch is at `from`.
     fn prepare(git: Git, Advance { branch, from, to }: &Advance) -> Result<Self> {
-        let waits = ["core.filesRefLockTimeout", "reftable.lockTimeout"]
-            .map(|name| format!("{name}={}", LOCK_PATIENCE.as_millis()));
+        let timeouts = ["core.filesRefLockTimeout", "reftable.lockTimeout"]
+            .map(|name| format!("{name}={}", LOCK_TIMEOUT.as_millis()));
         let git = git.args([
             "-c",
-            &waits[0],
+            &timeouts[0],
             "-c",
-            &waits[1],
+            &timeouts[1],
             "update-ref",
             "-m",
             "fleet merge",
@@ -268,10 +311,10 @@ impl RefUpdate {
             git.process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let mut child = spawned.cannot("run git")?;
         let errors = child.stderr.take().map(|mut stderr| {
-            std::thread::spawn(move || {
-                let mut said = Vec::new();
-                let _ = stderr.read_to_end(&mut said);
-                said
+            thread::spawn(move || {
+                let mut bytes = Vec::new();
+                let _ = stderr.read_to_end(&mut bytes);
+                bytes
             })
         });
         let mut update = Self { child, errors };
@@ -283,8 +326,10 @@ impl RefUpdate {
         self.send("commit\n", "commit: ok")
     }
 
+    /// Writes `commands` to git, and waits for the line `expected`. If git exits instead, returns
+    /// its error.
     fn send(&mut self, commands: &str, expected: &str) -> Result<()> {
-        let std::process::Child { stdin, stdout, .. } = &mut *self.child;
+        let Child { stdin, stdout, .. } = &mut *self.child;
         if let (Some(input), Some(output)) = (stdin, stdout)
             && input.write_all(commands.as_bytes()).is_ok()
             && BufReader::new(output)
@@ -296,12 +341,12 @@ impl RefUpdate {
         }
         let status = self.child.wait().cannot("run git")?;
         let stderr = self.errors.take().and_then(|errors| errors.join().ok()).unwrap_or_default();
-        Err(super::command::failure("update-ref", &Output { status, stdout: Vec::new(), stderr }))
+        Err(failure("update-ref", &Output { status, stdout: Vec::new(), stderr }))
     }
 }
 
 impl Drop for RefUpdate {
-    /// Waiting closes git's input first.
+    /// Aborts a transaction that was not committed, since `wait` closes git's input first.
     fn drop(&mut self) {
         let _ = self.child.wait();
     }

@@ -21,6 +21,7 @@ pub(super) struct Git {
 }
 
 impl Git {
+    /// A command that runs in `dir`, whichever checkout the caller's `GIT_DIR` may name.
     pub fn at(env: &Environment, dir: &Path, args: &[&str]) -> Self {
         let process = Process::new("git", env)
             .log_arguments()
@@ -33,7 +34,8 @@ impl Git {
         Self { process: process.arg("-C").arg(dir).args(args) }
     }
 
-    /// For a folder that must itself be a checkout, and never stand for one around it.
+    /// A command that fails unless `dir` is itself a checkout. Otherwise git would search the
+    /// parent folders, and act on any repository that it found there.
     pub fn in_checkout(env: &Environment, dir: &Path, args: &[&str]) -> Self {
         Self::at(env, dir, args).env("GIT_CEILING_DIRECTORIES", dir.parent().unwrap_or(dir))
     }
@@ -46,11 +48,12 @@ impl Git {
         Self { process: self.process.env(name, value) }
     }
 
+    /// Sets the command's standard input.
     pub fn input(self, bytes: impl Into<Vec<u8>>) -> Self {
         Self { process: self.process.input(bytes) }
     }
 
-    /// For `-z --stdin`.
+    /// Sets the standard input to NUL-terminated paths, for `-z --stdin`.
     pub fn input_paths(self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
         let record = |path: &Path| [path.as_os_str().as_encoded_bytes(), b"\0"].concat();
         self.input(paths.into_iter().flat_map(|path| record(path.as_ref())).collect::<Vec<_>>())
@@ -58,6 +61,7 @@ impl Git {
 
     /// The subcommand, such as `merge`, by which an error names this command.
     pub fn verb(&self) -> String {
+        // The first two arguments are `-C <dir>`, and a word with `=` is the value of a `-c`.
         let mut words = self.process.arguments().skip(2).map(OsStr::to_string_lossy);
         words.find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or_default().into()
     }
@@ -82,43 +86,48 @@ impl Git {
         }
     }
 
+    /// Runs the command, and returns its standard output.
     pub fn bytes(self) -> Result<Vec<u8>> {
         Ok(self.output(&[0])?.stdout)
     }
 
+    /// Runs the command, and discards its output.
     pub fn run(self) -> Result<()> {
         self.bytes().map(drop)
     }
 
+    /// Runs the command, and returns its output without trailing newlines.
     pub fn text(self) -> Result<String> {
         self.bytes().map(|bytes| to_text(&bytes))
     }
 
-    /// `None` for exit code 1, which is how git says no.
+    /// Like [`Self::text`], but returns `None` for exit code 1, which is how git says no.
     pub fn answer(self) -> Result<Option<String>> {
         let output = self.output(&[0, 1])?;
         Ok(output.status.success().then(|| to_text(&output.stdout)))
     }
 
+    /// Runs a command that prints one commit. `None` if it exits with 1.
     pub fn commit(self) -> Result<Option<CommitId>> {
         Ok(self.answer()?.map(CommitId))
     }
 
+    /// Runs a command that prints one commit a line.
     pub fn commits(self) -> Result<Vec<CommitId>> {
         Ok(self.text()?.lines().map(|id| CommitId(id.into())).collect())
     }
 
-    /// The paths of `-z` output.
+    /// Runs a command that prints paths with `-z`.
     pub fn paths(self) -> Result<Vec<PathBuf>> {
         Ok(self.records()?.iter().map(|path| to_path(path)).collect())
     }
 
-    /// The records of `-z` output.
+    /// Runs a command with `-z`, and splits its output at the NUL bytes.
     pub fn records(self) -> Result<Vec<Vec<u8>>> {
         self.bytes().map(|bytes| to_records(&bytes))
     }
 
-    /// For a command that exits 1 when it has nothing to list.
+    /// Like [`Self::records`], but exit code 1 is not an error.
     pub fn records_if_any(self) -> Result<Vec<Vec<u8>>> {
         Ok(to_records(&self.output(&[0, 1])?.stdout))
     }
@@ -126,14 +135,14 @@ impl Git {
 
 /// The error for a `git <verb>` that has failed.
 pub(super) fn failure(verb: &str, output: &Output) -> Error {
-    let said = to_text(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
-    let code = if said.contains("Read-only file system") {
+    let message = to_text(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
+    let code = if message.contains("Read-only file system") {
         Code::Denied
-    } else if said.contains("No space left on device") {
+    } else if message.contains("No space left on device") {
         Code::DiskFull
     } else {
         Code::Git
     };
-    let said = if said.is_empty() { output.status.to_string() } else { said };
-    Error::new(code, format!("git {verb} failed: {said}"))
+    let message = if message.is_empty() { output.status.to_string() } else { message };
+    Error::new(code, format!("git {verb} failed: {message}"))
 }

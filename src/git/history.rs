@@ -1,14 +1,22 @@
-//! Questions about commits.
+//! Read-only questions about commits: their ancestry, their differences, and whether a task's base
+//! branch already has its work.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::slice;
+
+use fleet_model::{CommitId, Number, Spec};
 
 use super::{Repo, to_text};
 use crate::error::Result;
-use fleet_model::{CommitId, Spec};
 
 impl Repo {
+    /// Whether `ancestor` is in the history of `of`. A commit counts as its own ancestor.
     pub fn is_ancestor(&self, ancestor: &CommitId, of: &CommitId) -> Result<bool> {
         Ok(self.git(&["merge-base", "--is-ancestor", &ancestor.0, &of.0]).answer()?.is_some())
     }
 
+    /// The best common ancestor of two commits. `None` if their histories are unrelated.
     pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<Option<CommitId>> {
         self.git(&["merge-base", &one.0, &other.0]).commit()
     }
@@ -35,6 +43,7 @@ impl Repo {
         Ok(fork)
     }
 
+    /// The output of `git diff-tree` with these options, detecting renames.
     pub fn diff(&self, from: &CommitId, to: &CommitId, options: &[&str]) -> Result<Vec<u8>> {
         self.git(&["-c", "core.quotePath=false", "diff-tree", "-r", "--find-renames"])
             .args(options)
@@ -42,18 +51,14 @@ impl Repo {
             .bytes()
     }
 
-    /// The commits whose message has `#number`; the newest first.
-    pub fn commits_naming(
-        &self,
-        number: fleet_model::Number,
-        tip: &CommitId,
-    ) -> Result<Vec<CommitId>> {
+    /// The commits in the history of `tip` whose message mentions `#number`, newest first.
+    pub fn commits_naming(&self, number: Number, tip: &CommitId) -> Result<Vec<CommitId>> {
         let pattern = format!("--grep=(^|[^[:alnum:]])#{number}([^0-9]|$)");
         let listed = self.git(&["rev-list", "--extended-regexp", &pattern, &tip.0, "--"]).text()?;
         Ok(listed.lines().map(|commit| CommitId(commit.into())).collect())
     }
 
-    /// The subjects of the commits after `from`, without merges; the oldest first.
+    /// The subjects of the commits in `from..to`, without merges and oldest first.
     pub fn subjects(&self, from: &CommitId, to: &CommitId) -> Result<Vec<String>> {
         let log = [
             "rev-list",
@@ -67,8 +72,8 @@ impl Repo {
         Ok(self.git(&log).text()?.lines().map(String::from).collect())
     }
 
-    /// What a checkout of it takes on disk, roughly. A file that a partial clone has not downloaded
-    /// counts for nothing, since asking its size would download it.
+    /// Roughly how much disk space a checkout of the commit takes. A file that a partial clone has
+    /// not downloaded counts as empty, since asking for its size would download it.
     pub fn bytes_in(&self, commit: &CommitId) -> Result<u64> {
         let present = [
             "rev-list",
@@ -80,18 +85,18 @@ impl Repo {
         ];
         let sizes = self.git(&["cat-file", "--batch-check=%(objectname) %(objectsize)"]);
         let sizes = sizes.input(self.git(&present).bytes()?).text()?;
-        let sizes: std::collections::HashMap<_, _> =
-            sizes.lines().filter_map(|line| line.split_once(' ')).collect();
+        let sizes: HashMap<_, _> = sizes.lines().filter_map(|line| line.split_once(' ')).collect();
         let files = self.git(&["ls-tree", "-r", "--format=%(objectname)", &commit.0]).text()?;
         Ok(files.lines().filter_map(|object| sizes.get(object)?.parse::<u64>().ok()).sum())
     }
 
     /// Whether the commit has a folder at this path.
-    pub fn has_folder(&self, commit: &CommitId, path: &std::path::Path) -> bool {
+    pub fn has_folder(&self, commit: &CommitId, path: &Path) -> bool {
         let kind = self.git(&["cat-file", "-t", &format!("{commit}:{}", path.display())]).text();
         kind.is_ok_and(|kind| kind == "tree")
     }
 
+    /// The paths that differ between two commits and match none of the globs in `scope`.
     pub fn changed_outside(
         &self,
         from: &CommitId,
@@ -105,7 +110,8 @@ impl Repo {
         Ok(self.git(&diff).args(excluded).records()?.iter().map(|path| to_text(path)).collect())
     }
 
-    /// Whether the base branch has the work, by a merge, a rebase or a squash.
+    /// Whether the task's base branch, or its upstream, has the work up to `head`, by a merge, a
+    /// rebase or a squash.
     pub fn base_contains(&self, spec: &Spec, head: &CommitId) -> Result<bool> {
         if *head == spec.base {
             return Ok(true);
@@ -121,6 +127,7 @@ impl Repo {
         Ok(false)
     }
 
+    /// Whether merging `head` into `tip` would succeed and leave the files of `tip` as they are.
     pub fn merge_changes_nothing(&self, tip: &CommitId, head: &CommitId) -> Result<bool> {
         let files = self.git(&["rev-parse", &format!("{tip}^{{tree}}")]).text()?;
         Ok(self.merged_tree(tip, head)? == Some(files))
@@ -132,26 +139,27 @@ impl Repo {
             .answer()
     }
 
-    /// Finds the work, as one patch or commit by commit, even after later edits to its lines.
+    /// Whether the history of `tip` has the work of `head`, commit by commit or squashed into one.
+    /// This compares patches, so it finds the work even if its lines have been edited since.
     fn has_patches(&self, tip: &CommitId, head: &CommitId) -> Result<bool> {
         let Some(fork) = self.merge_base(tip, head)? else { return Ok(false) };
         let own = format!("{fork}..{head}");
         let only_plain_commits =
             self.git(&["rev-list", "--merges", "-n1", &own]).text()?.is_empty();
         let all_applied = |commit: &CommitId| -> Result<bool> {
+            // `git cherry` marks a commit with `-` if `tip` has the same patch.
             let marks = self.git(&["cherry", &tip.0, &commit.0, &fork.0]).text()?;
             Ok(marks.lines().all(|line| line.starts_with('-')))
         };
         if only_plain_commits && all_applied(head)? {
             return Ok(true);
         }
-        all_applied(&self.commit_tree(
-            &format!("{head}^{{tree}}"),
-            std::slice::from_ref(&fork),
-            "squashed",
-        )?)
+        let tree = format!("{head}^{{tree}}");
+        let squashed = self.commit_tree(&tree, slice::from_ref(&fork), "squashed")?;
+        all_applied(&squashed)
     }
 
+    /// Creates an unsigned commit with fleet as its author. No ref points at the commit.
     pub(super) fn commit_tree(
         &self,
         tree: &str,

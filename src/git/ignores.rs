@@ -1,5 +1,6 @@
-//! Which paths git ignores, and by whose rule.
+//! Asks git which paths it ignores, and which file has the rule for each.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{Checkout, Git, Repo, UserCheckout, to_path, to_text};
@@ -16,21 +17,23 @@ pub enum IgnoreSource {
 }
 
 impl Repo {
+    /// The trimmed lines of the repository's `info/exclude`. Empty if that cannot be read.
     pub fn exclude_lines(&self) -> Vec<String> {
-        let text = std::fs::read(self.git_dir.join("info/exclude")).unwrap_or_default();
+        let text = fs::read(self.git_dir.join("info/exclude")).unwrap_or_default();
         to_text(&text).lines().map(|line| line.trim().into()).collect()
     }
 }
 
 impl Checkout<'_> {
+    /// Those of `paths` that git ignores in this worktree.
     pub fn ignored_among(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         ignored_among(self.git(&[]), paths)
     }
 
     /// Each of these paths that git ignores, with the source of the rule.
     pub fn ignore_sources(&self, paths: &[PathBuf]) -> Result<Vec<(PathBuf, IgnoreSource)>> {
-        // Each answer is four records: the file with the rule, its line's number, the rule, and the path.
-        let records = ask(self.git(&[]), &["--verbose"], paths)?;
+        // Each answer is four records: the rule's file, its line number, the rule, and the path.
+        let records = check_ignore(self.git(&[]), &["--verbose"], paths)?;
         let source = |answer: &[Vec<u8>]| {
             let file = to_path(&answer[0]);
             let source = if file.ends_with("info/exclude") {
@@ -40,7 +43,7 @@ impl Checkout<'_> {
             } else {
                 IgnoreSource::Global
             };
-            (as_asked(&answer[3]), source)
+            (without_dot_prefix(&answer[3]), source)
         };
         Ok(records.chunks_exact(4).map(source).collect())
     }
@@ -55,24 +58,27 @@ impl UserCheckout {
         Ok(paths)
     }
 
+    /// Those of `paths` that git ignores in this checkout.
     pub fn ignored_among(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         ignored_among(self.git(&[]), paths)
     }
 }
 
 fn ignored_among(git: Git, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    Ok(ask(git, &[], paths)?.iter().map(|path| as_asked(path)).collect())
+    Ok(check_ignore(git, &[], paths)?.iter().map(|path| without_dot_prefix(path)).collect())
 }
 
-fn ask(git: Git, options: &[&str], paths: &[PathBuf]) -> Result<Vec<Vec<u8>>> {
+/// Runs `git check-ignore` on `paths`, and returns the records of its output.
+fn check_ignore(git: Git, options: &[&str], paths: &[PathBuf]) -> Result<Vec<Vec<u8>>> {
     if paths.is_empty() {
         return Ok(Vec::new());
     }
     // `./` keeps a leading colon from being read as pathspec magic.
-    let asked = paths.iter().map(|path| Path::new(".").join(path));
-    git.args(["check-ignore", "-z", "--stdin"]).args(options).input_paths(asked).records_if_any()
+    let prefixed = paths.iter().map(|path| Path::new(".").join(path));
+    git.args(["check-ignore", "-z", "--stdin"]).args(options).input_paths(prefixed).records_if_any()
 }
 
-fn as_asked(path: &[u8]) -> PathBuf {
+/// Removes the `./` that [`check_ignore`] added to a path.
+fn without_dot_prefix(path: &[u8]) -> PathBuf {
     to_path(path.strip_prefix(b"./").unwrap_or(path))
 }

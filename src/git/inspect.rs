@@ -1,17 +1,19 @@
-//! Finds everything in a worktree that is not in its HEAD commit, including what
-//! `git status` hides and `git worktree remove` destroys without a word.
+//! Finds everything in a worktree that is not in its HEAD commit. That includes what `git status`
+//! hides, and `git worktree remove` would silently destroy.
 
-use fleet_process::Environment;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Checkout, Git, to_path, to_text};
-use crate::error::{IoContext, Result};
-use crate::system::files;
 use fleet_model::text::some_paths;
 use fleet_model::{Branch, CommitId};
+use fleet_process::Environment;
 
+use super::{Checkout, Git, SUBMODULE_MODE, to_path, to_text};
+use crate::error::{IoContext, Result};
+use crate::system::files;
+
+/// The file that git keeps while an operation is unfinished, and fleet's name for the operation.
 const OPERATIONS: &[(&str, &str)] = &[
     ("rebase-merge", "a rebase"),
     ("rebase-apply", "a rebase or `git am`"),
@@ -22,25 +24,30 @@ const OPERATIONS: &[(&str, &str)] = &[
     ("BISECT_LOG", "a bisection"),
 ];
 
+/// The state of a worktree. Paths are relative to its top.
 #[derive(Debug, Default)]
 pub struct Inspection {
+    /// `None` if HEAD's branch has no commit.
     pub head: Option<CommitId>,
     /// `None` on a detached HEAD.
     pub branch: Option<Branch>,
+    /// Tracked files with uncommitted changes or conflicts.
     pub changed: Vec<PathBuf>,
     /// Those of `changed` that differ in the index too.
     pub staged: Vec<PathBuf>,
-    /// Edited under assume-unchanged or skip-worktree.
+    /// Edited files that `git status` omits, because they are assume-unchanged or skip-worktree.
     pub hidden: Vec<PathBuf>,
     pub untracked: Vec<PathBuf>,
     pub ignored: Vec<PathBuf>,
+    /// The unfinished operation, such as "a rebase".
     pub operation: Option<&'static str>,
+    /// Whether someone has run `git worktree lock`.
     pub locked: bool,
-    /// Those that are checked out.
+    /// The submodules that are checked out.
     pub submodules: Vec<PathBuf>,
 }
 
-/// What plain `git status` shows, each path with its fingerprint.
+/// The files that plain `git status` shows, each with its [`files::fingerprint`].
 #[derive(Debug, Default)]
 pub struct UncommittedFiles {
     pub changed: BTreeMap<PathBuf, Option<String>>,
@@ -55,6 +62,7 @@ impl UncommittedFiles {
         self.changed.iter().filter(is_new).map(|(path, _)| path.clone()).collect()
     }
 
+    /// The untracked files that have appeared since `before`.
     pub fn created_since(&self, before: &Self) -> Vec<PathBuf> {
         self.untracked
             .keys()
@@ -66,11 +74,11 @@ impl UncommittedFiles {
 
 /// The merge, rebase or the like that is unfinished in a worktree's git directory.
 pub(super) fn unfinished_operation(admin: &Path) -> Option<&'static str> {
-    OPERATIONS.iter().find(|(file, _)| admin.join(file).exists()).map(|it| it.1)
+    OPERATIONS.iter().find(|(file, _)| admin.join(file).exists()).map(|(_, name)| *name)
 }
 
 impl Inspection {
-    /// Why the files here are not just those of the tip of `branch`.
+    /// Says why the worktree is not a clean checkout of `branch`. `None` if it is.
     pub fn why_not_clean(&self, branch: &Branch) -> Option<String> {
         let misplaced = match &self.branch {
             Some(current) if current == branch => None,
@@ -82,10 +90,12 @@ impl Inspection {
         self.why_unfinished().or(misplaced).or_else(|| self.why_dirty())
     }
 
+    /// Says which git operation is unfinished. `None` if there is no such operation.
     pub fn why_unfinished(&self) -> Option<String> {
         self.operation.map(|operation| format!("{operation} is unfinished"))
     }
 
+    /// Says which files are uncommitted. `None` if there are none; ignored files do not count.
     pub fn why_dirty(&self) -> Option<String> {
         let list = |what: &str, paths: &[PathBuf]| {
             (!paths.is_empty())
@@ -96,6 +106,8 @@ impl Inspection {
             .or_else(|| list("untracked files", &self.untracked))
     }
 
+    /// Adds one record of `git status --porcelain=v2`. Its first byte gives the kind: `1` changed,
+    /// `u` unmerged, `?` untracked, `!` ignored, or `#` a header.
     fn read_status(&mut self, record: &[u8]) {
         let field =
             |index| record.splitn(index + 1, |byte| *byte == b' ').nth(index).unwrap_or_default();
@@ -103,7 +115,10 @@ impl Inspection {
         match record[0] {
             kind @ (b'1' | b'u') => {
                 let path = to_path(field(if kind == b'1' { 8 } else { 10 }));
-                self.staged.extend((record[2] != b'.').then(|| path.clone()));
+                // The third byte is the index's status, where `.` means unchanged.
+                if record[2] != b'.' {
+                    self.staged.push(path.clone());
+                }
                 self.changed.push(path);
             }
             b'?' => self.untracked.push(to_path(field(1))),
@@ -122,6 +137,18 @@ impl Inspection {
 }
 
 impl Checkout<'_> {
+    /// Reads the worktree's whole state.
+    pub fn inspect(&self) -> Result<Inspection> {
+        let mut found =
+            self.status(&["--branch", "--ignored=matching", "--ignore-submodules=none"])?;
+        let admin = self.admin_dir()?;
+        found.operation = unfinished_operation(&admin);
+        found.locked = admin.join("locked").exists();
+        self.add_what_status_hides(&mut found)?;
+        Ok(found)
+    }
+
+    /// Runs `git status`, and fills in the fields that its output covers.
     fn status(&self, options: &[&str]) -> Result<Inspection> {
         let status = self.git(&[
             "-c",
@@ -132,16 +159,14 @@ impl Checkout<'_> {
             "--no-renames",
         ]);
         let mut found = Inspection::default();
-        status
-            .args(["--untracked-files=all"])
-            .args(options)
-            .records()?
-            .iter()
-            .for_each(|record| found.read_status(record));
+        for record in status.args(["--untracked-files=all"]).args(options).records()? {
+            found.read_status(&record);
+        }
         Ok(found)
     }
 
-    /// Much quicker than `inspect`, for seeing what a command has done to the files.
+    /// Takes a snapshot of the uncommitted files, to see later what a command has changed. This is
+    /// much quicker than [`Self::inspect`].
     pub fn uncommitted_files(&self) -> Result<UncommittedFiles> {
         let found = self.status(&["--ignore-submodules=all"])?;
         let fingerprints = |paths: Vec<PathBuf>| {
@@ -156,19 +181,15 @@ impl Checkout<'_> {
         })
     }
 
-    pub fn inspect(&self) -> Result<Inspection> {
-        let mut found =
-            self.status(&["--branch", "--ignored=matching", "--ignore-submodules=none"])?;
-        let admin = self.admin_dir()?;
-        found.operation = unfinished_operation(&admin);
-        found.locked = admin.join("locked").exists();
-
-        // A record is `<tag> <mode> <object> <stage>\t<path>`.
+    /// Goes through the index for submodules and hidden edits.
+    fn add_what_status_hides(&self, found: &mut Inspection) -> Result<()> {
+        // A record is `<tag> <mode> <object> <stage>\t<path>`. The tag is `H` for an ordinary file,
+        // `M` for a conflict and `S` for skip-worktree. Lower case means assume-unchanged.
         for record in self.git(&["ls-files", "-v", "--stage", "-z"]).records()? {
             let Some(tab) = record.iter().position(|byte| *byte == b'\t') else { continue };
             let (entry, path) = (to_text(&record[..tab]), to_path(&record[tab + 1..]));
             let [tag, mode, object, _] = entry.split(' ').collect::<Vec<_>>()[..] else { continue };
-            if mode == super::SUBMODULE_MODE {
+            if mode == SUBMODULE_MODE {
                 // Files in the folder of a submodule that is not checked out show in no status.
                 let dir = self.path.join(&path);
                 if dir.join(".git").exists() {
@@ -176,13 +197,14 @@ impl Checkout<'_> {
                 } else if fs::read_dir(dir).is_ok_and(|mut entries| entries.next().is_some()) {
                     found.untracked.push(path.join(""));
                 }
-            } else if !matches!(tag, "H" | "M") && self.differs(&path, object, tag == "h")? {
+            } else if !matches!(tag, "H" | "M") && self.is_edited(&path, object, tag)? {
                 found.hidden.push(path);
             }
         }
-        Ok(found)
+        Ok(())
     }
 
+    /// Every path in the worktree's index.
     pub fn tracked_files(&self) -> Result<Vec<PathBuf>> {
         self.git(&["ls-files", "-z"]).paths()
     }
@@ -192,15 +214,17 @@ impl Checkout<'_> {
         Ok(!self.git(&["--literal-pathspecs", "ls-files", "--"]).args([path]).bytes()?.is_empty())
     }
 
+    /// The worktree's own git directory, which holds its HEAD and its index.
     pub(super) fn admin_dir(&self) -> Result<PathBuf> {
         self.git(&["rev-parse", "--absolute-git-dir"]).text().map(PathBuf::from)
     }
 
-    /// A missing skip-worktree file is no edit: that is how a sparse checkout looks.
-    fn differs(&self, path: &Path, object: &str, expected_on_disk: bool) -> Result<bool> {
+    /// Whether the file at `path` differs from `object`, its blob in the index.
+    fn is_edited(&self, path: &Path, object: &str, tag: &str) -> Result<bool> {
         let file = self.path.join(path);
         let hash = match fs::symlink_metadata(&file) {
-            Err(_) => return Ok(expected_on_disk),
+            // A missing skip-worktree file is not an edit: a sparse checkout leaves files out.
+            Err(_) => return Ok(tag == "h"),
             Ok(metadata) if metadata.is_dir() => return Ok(true),
             Ok(metadata) if metadata.is_symlink() => {
                 let target = fs::read_link(&file).at("read", &file)?;
@@ -211,8 +235,9 @@ impl Checkout<'_> {
         Ok(hash.text()? != object)
     }
 
-    /// The submodule repositories that go with this worktree, checked out or not, and hold
-    /// commits or a stash that their remotes lack.
+    /// The names of the submodules that hold commits or a stash which their remotes lack. Their
+    /// repositories are in the worktree's git directory, so they would be removed with it, whether
+    /// they are checked out or not.
     pub fn submodules_with_own_commits(&self) -> Result<Vec<PathBuf>> {
         let modules = self.admin_dir()?.join("modules");
         let mut found = Vec::new();
@@ -232,7 +257,8 @@ impl Checkout<'_> {
 }
 
 fn has_own_commits(git_dir: &Path, env: &Environment) -> Result<bool> {
-    // Its own checkout may be gone. Tags come with a clone, whether or not a branch has them.
+    // The submodule's checkout may be gone, hence `--work-tree`. Tagged commits do not count, since
+    // a clone fetches tags even if no remote branch has their commits.
     let own = [
         "--git-dir=.",
         "--work-tree=.",

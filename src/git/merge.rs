@@ -1,15 +1,21 @@
-//! Merges, in a worktree or in memory.
+//! The git commands for merging: in a worktree, or as a trial that touches no files.
 
 use std::fs::{self, File};
+use std::path::PathBuf;
+use std::time::UNIX_EPOCH;
 
-use super::{Checkout, Repo, patiently, to_text};
+use fleet_model::{Branch, CommitId, TaskName, text};
+
+use super::{Checkout, Repo, retry_while_locked, to_text};
 use crate::error::{IoContext, Result};
 use crate::system::files;
-use fleet_model::{Branch, CommitId, TaskName};
 
+/// The trailer that names the task in the message of each merge commit that fleet makes.
 const TRAILER: &str = "Fleet-Task";
-/// A hook could push, and a remembered resolution would be nobody's work.
-const PLAIN: [&str; 4] = ["-c", "core.hooksPath=/dev/null", "-c", "rerere.enabled=false"];
+/// Turns off hooks, since a hook could push. Also turns off rerere, which would resolve a conflict
+/// without anybody having looked at it.
+const NO_HOOKS_OR_RERERE: [&str; 4] =
+    ["-c", "core.hooksPath=/dev/null", "-c", "rerere.enabled=false"];
 
 impl Repo {
     /// Whether the branch has this commit, or was at it once.
@@ -20,20 +26,21 @@ impl Repo {
         Ok(self.is_ancestor(commit, &tip).unwrap_or(false) || earlier()?.contains(commit))
     }
 
-    /// In a rebase, no checkout is on the branch, and yet moving it would wreck the rebase.
+    /// Whether any checkout is rebasing the branch. HEAD is detached during a rebase, so the branch
+    /// looks unused, but moving it would break the rebase.
     pub fn is_being_rebased(&self, branch: &Branch) -> bool {
-        let admins = files::children(&self.git_dir.join("worktrees"))
-            .into_iter()
-            .chain([self.git_dir.clone()]);
-        let mut marks = admins.flat_map(|dir| {
-            ["rebase-merge", "rebase-apply"].map(|it| dir.join(it).join("head-name"))
+        let mut git_dirs = files::children(&self.git_dir.join("worktrees"));
+        git_dirs.push(self.git_dir.clone());
+        let mut head_names = git_dirs.iter().flat_map(|dir| {
+            ["rebase-merge", "rebase-apply"].map(|state| dir.join(state).join("head-name"))
         });
-        marks.any(|mark| {
-            fs::read_to_string(mark).is_ok_and(|name| name.trim() == branch.reference())
+        head_names.any(|file| {
+            fs::read_to_string(file).is_ok_and(|name| name.trim() == branch.reference())
         })
     }
 
-    /// The tasks that `tip` has merged and `head` lacks. With `paths`, those that changed one.
+    /// The names of the tasks whose merges `tip` has and `head` lacks, oldest first. Unless `paths`
+    /// is empty, only merges that changed one of those paths count.
     pub fn tasks_merged_since(
         &self,
         head: &CommitId,
@@ -45,7 +52,8 @@ impl Repo {
         let mut tasks = Vec::new();
         for line in self.git(&log).args([&format!("{head}..{tip}"), "--"]).text()?.lines() {
             let [commit, task] = line.split_whitespace().collect::<Vec<_>>()[..] else { continue };
-            // Asked to filter by path, rev-list passes over a merge whose first parent is outside the range.
+            // Each commit is compared separately. If `rev-list` filtered by path, it would skip a
+            // merge whose first parent is outside the range.
             let diff = [
                 "--literal-pathspecs",
                 "diff-tree",
@@ -55,7 +63,7 @@ impl Repo {
                 commit,
                 "--",
             ];
-            if !tasks.iter().any(|it| it == task)
+            if !tasks.iter().any(|known| known == task)
                 && (paths.is_empty() || self.git(&diff).args(paths).answer()?.is_none())
             {
                 tasks.push(task.to_owned());
@@ -69,29 +77,31 @@ impl Checkout<'_> {
     /// Waits for a moment if another git command, such as an editor's, holds the index.
     pub(super) fn await_index(&self) -> Result<()> {
         let lock = self.admin_dir()?.join("index.lock");
-        patiently(|| (!lock.exists()).then_some(()));
+        retry_while_locked(|| (!lock.exists()).then_some(()));
         Ok(())
     }
 
-    /// Leaves the result staged, and returns the files in conflict.
+    /// Merges or squashes `commit` without committing, and returns the files in conflict.
     pub fn merge(&self, commit: &CommitId, squash: bool) -> Result<Vec<String>> {
         self.await_index()?;
         let how: &[&str] = if squash { &["--squash", "--ff"] } else { &["--no-ff", "--no-commit"] };
         let merged = self
-            .git(&PLAIN)
+            .git(&NO_HOOKS_OR_RERERE)
             .args(["merge", "--quiet", "--no-autostash"])
             .args(how)
             .args([&commit.0])
             .run();
-        match self.conflicts(&[])? {
-            conflicts if conflicts.is_empty() => merged.map(|()| conflicts),
-            conflicts => Ok(conflicts),
+        let conflicts = self.conflicts(&[])?;
+        // Git also fails when there are conflicts, and those are not an error here.
+        if conflicts.is_empty() {
+            merged?;
         }
+        Ok(conflicts)
     }
 
     /// Detaches HEAD at this commit, and leaves the files and any open merge as they are.
     pub fn set_head(&self, commit: &CommitId) -> Result<()> {
-        self.git(&PLAIN).args(["update-ref", "--no-deref", "HEAD", &commit.0]).run()
+        self.git(&NO_HOOKS_OR_RERERE).args(["update-ref", "--no-deref", "HEAD", &commit.0]).run()
     }
 
     /// Makes this commit the second parent of the open merge.
@@ -99,39 +109,39 @@ impl Checkout<'_> {
         files::replace(&self.admin_dir()?.join("MERGE_HEAD"), &format!("{commit}\n"))
     }
 
-    /// The files in conflict that match one of `globs`, or all of them.
+    /// The files in conflict that match one of `globs`. With no globs, all files in conflict.
     pub fn conflicts(&self, globs: &[String]) -> Result<Vec<String>> {
         let unmerged = self.git(&["diff-files", "-z", "--name-only", "--diff-filter=U", "--"]);
         let mut paths: Vec<_> =
-            unmerged.args(pathspecs(globs)).records()?.iter().map(|it| to_text(it)).collect();
+            unmerged.args(pathspecs(globs)).records()?.iter().map(|path| to_text(path)).collect();
         paths.dedup();
         Ok(paths)
     }
 
+    /// Whether a merge has been started and not yet committed.
     pub fn has_open_merge(&self) -> Result<bool> {
         Ok(self.git(&["rev-parse", "--quiet", "--verify", "MERGE_HEAD"]).answer()?.is_some())
     }
 
-    /// Puts the target's side of a file on disk, dated so long ago that `make` rebuilds it.
+    /// Replaces a conflicted file with the target's version, dated 1970 so that `make` rebuilds it.
+    /// Removes the file if the target has no version.
     pub fn stale_copy_of_ours(&self, path: &str) -> Result<()> {
         let file = self.path.join(path);
-        if self
-            .git(&PLAIN)
-            .args(["--literal-pathspecs", "checkout", "--ours", "--", path])
-            .run()
-            .is_err()
-        {
+        let take_ours = ["--literal-pathspecs", "checkout", "--ours", "--", path];
+        if self.git(&NO_HOOKS_OR_RERERE).args(take_ours).run().is_err() {
             return files::remove_tree(&file);
         }
-        File::open(&file).and_then(|it| it.set_modified(std::time::UNIX_EPOCH)).at("date", &file)
+        File::open(&file).and_then(|opened| opened.set_modified(UNIX_EPOCH)).at("date", &file)
     }
 
+    /// Whether nothing has written the file since [`Self::stale_copy_of_ours`].
     pub fn is_stale(&self, path: &str) -> bool {
         fs::metadata(self.path.join(path))
-            .and_then(|it| it.modified())
-            .is_ok_and(|at| at == std::time::UNIX_EPOCH)
+            .and_then(|metadata| metadata.modified())
+            .is_ok_and(|at| at == UNIX_EPOCH)
     }
 
+    /// Stages the modified, deleted and untracked files that match one of `globs`.
     pub fn stage(&self, globs: &[String]) -> Result<()> {
         let edited =
             self.git(&["ls-files", "-z", "--modified", "--others", "--exclude-standard", "--"]);
@@ -140,7 +150,7 @@ impl Checkout<'_> {
     }
 
     /// Makes the index agree with HEAD for these paths.
-    pub fn unstage(&self, paths: &[std::path::PathBuf]) -> Result<()> {
+    pub fn unstage(&self, paths: &[PathBuf]) -> Result<()> {
         let reset = [
             "--literal-pathspecs",
             "reset",
@@ -152,23 +162,30 @@ impl Checkout<'_> {
         if paths.is_empty() { Ok(()) } else { self.git(&reset).input_paths(paths).run() }
     }
 
+    /// Whether the index differs from HEAD.
     pub fn has_staged_changes(&self) -> Result<bool> {
         Ok(self.git(&["diff-index", "--cached", "--quiet", "HEAD", "--"]).answer()?.is_none())
     }
 
-    /// The trailer lets a later conflict name the task on the other side.
+    /// Commits what is staged. A trailer names the task, so that a later conflict can say which
+    /// task is on the other side.
     pub fn commit_merge(&self, message: &str, task: Option<&TaskName>) -> Result<CommitId> {
         let trailer = task.map(|task| format!("\n\n{TRAILER}: {task}")).unwrap_or_default();
-        let commit =
-            self.git(&PLAIN).args(["commit", "--quiet", "--cleanup=whitespace", "--file=-"]);
-        commit.input(fleet_model::text::plain(&format!("{message}{trailer}\n"))).run()?;
+        let commit = self.git(&NO_HOOKS_OR_RERERE).args([
+            "commit",
+            "--quiet",
+            "--cleanup=whitespace",
+            "--file=-",
+        ]);
+        commit.input(text::plain(&format!("{message}{trailer}\n"))).run()?;
         self.git(&["rev-parse", "HEAD"]).text().map(CommitId)
     }
 
-    /// Discards all but the ignored files, and puts `branch` at `commit`.
+    /// Checks out `branch`, reset to `commit`. Discards edits and untracked files, but keeps
+    /// ignored files.
     pub fn start_over(&self, branch: &Branch, commit: &CommitId) -> Result<()> {
         self.await_index()?;
-        self.git(&PLAIN)
+        self.git(&NO_HOOKS_OR_RERERE)
             .args(["checkout", "--quiet", "--force", "-B", &branch.0, &commit.0])
             .run()?;
         self.git(&["clean", "--quiet", "--force", "-d"]).run()
@@ -185,10 +202,12 @@ impl Checkout<'_> {
             "-z",
         ];
         let records = self.git(&trial).args([&one.0, &other.0]).records_if_any()?;
+        // The first record is the merged tree.
         Ok(records.iter().skip(1).map(|path| to_text(path)).collect())
     }
 }
 
+/// Turns globs that start at the repository's top into git's pathspecs.
 fn pathspecs(globs: &[String]) -> impl Iterator<Item = String> {
     globs.iter().map(|glob| format!(":(top,glob){}", glob.trim_start_matches("./")))
 }

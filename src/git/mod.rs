@@ -1,5 +1,9 @@
-//! The only git. Everything goes through the git command, which alone handles every kind of
-//! repository and runs its filters and hooks.
+//! All of fleet's use of git.
+//!
+//! Everything goes through the `git` command, because no library handles every kind of repository
+//! and runs its filters and hooks. Commands run against one of three types: [`Repo`] for commits
+//! and refs, [`Checkout`] for a worktree that fleet made, and [`UserCheckout`] for a checkout of
+//! the user's. Most files here add the methods for one subject to those types.
 
 mod advance;
 mod command;
@@ -16,6 +20,7 @@ mod remote;
 mod repo;
 mod rescue;
 mod reverts;
+mod shared_settings;
 mod stand_in;
 mod strip;
 mod submodules;
@@ -23,24 +28,28 @@ mod user_checkout;
 mod worktrees;
 
 use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
 
-use fleet_process::Environment;
+use fleet_model::CommitId;
+use fleet_process::{Environment, Stopwatch};
 
 use crate::error::Result;
 pub use advance::{Advance, Advanced};
 use command::Git;
-use fleet_model::CommitId;
-pub use hooks::SharedSettings;
 pub use ignores::IgnoreSource;
 pub use inspect::{Inspection, UncommittedFiles};
 pub use own_work::Range;
 pub use presence::Presence;
 pub use repo::Repo;
+pub use shared_settings::SharedSettings;
 pub use user_checkout::UserCheckout;
 pub use worktrees::Checkout;
 
-/// Set inside git's hooks and aliases, where they would aim every command at one checkout.
+/// The variables that tie git to one checkout. Git sets them inside hooks and aliases, so fleet
+/// removes them before it runs git on any other checkout.
 pub const LOCAL_VARIABLES: &[&str] = &[
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
@@ -52,15 +61,18 @@ pub const LOCAL_VARIABLES: &[&str] = &[
     "GIT_WORK_TREE",
 ];
 
+/// The file mode that marks a submodule in a tree or an index.
 const SUBMODULE_MODE: &str = "160000";
-/// How long another git command may hold a lock that fleet needs, as an editor's does now and then.
-const LOCK_PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
+/// How long fleet waits for a lock that another git command holds, such as an editor's
+/// `git status`.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// One path in which two trees differ.
 #[derive(PartialEq, Eq, Hash)]
 struct Change {
     path: PathBuf,
     is_added: bool,
+    /// The mode in the second tree. It is all zeros for a deleted path, and so is `new_object`.
     new_mode: String,
     new_object: String,
 }
@@ -71,23 +83,25 @@ impl Change {
     }
 }
 
-/// Tries until there is a result, or `LOCK_PATIENCE` is spent.
-fn patiently<T>(mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
-    let mut waited = fleet_process::Stopwatch::start();
+/// Repeats `attempt` until it returns `Some`. Returns `None` after [`LOCK_TIMEOUT`].
+fn retry_while_locked<T>(mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+    let mut waited = Stopwatch::start();
     loop {
         let result = attempt();
-        if result.is_some() || waited.elapsed() > LOCK_PATIENCE {
+        if result.is_some() || waited.elapsed() > LOCK_TIMEOUT {
             return result;
         }
-        std::thread::sleep(std::time::Duration::from_millis(25));
+        thread::sleep(Duration::from_millis(25));
     }
 }
 
+/// The output of `git --version`.
 pub fn version(env: &Environment) -> Result<String> {
     Git::at(env, Path::new("/"), &["--version"]).text()
 }
 
-/// The pairs of a raw `-z` diff with no renames.
+/// Parses a raw `-z --no-renames` diff. Each change is two records:
+/// `:<old mode> <new mode> <old object> <new object> <status>`, and then the path.
 fn to_changes(records: &[Vec<u8>]) -> Vec<Change> {
     let change = |pair: &[Vec<u8>]| {
         let fields = to_text(&pair[0]);
@@ -105,19 +119,21 @@ fn to_changes(records: &[Vec<u8>]) -> Vec<Change> {
     records.chunks_exact(2).filter_map(change).collect()
 }
 
-/// For `--stdin`.
+/// Formats commits for git's `--stdin`, one a line. The prefix `^` excludes them.
 fn lines<'a>(commits: impl IntoIterator<Item = &'a CommitId>, prefix: &str) -> String {
     commits.into_iter().map(|commit| format!("{prefix}{commit}\n")).collect()
 }
 
+/// Splits `-z` output at its NUL bytes.
 fn to_records(bytes: &[u8]) -> Vec<Vec<u8>> {
     bytes.split(|byte| *byte == 0).filter(|record| !record.is_empty()).map(Vec::from).collect()
 }
 
+/// Decodes git's output, without its trailing newlines.
 fn to_text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).trim_end_matches('\n').into()
 }
 
 fn to_path(bytes: &[u8]) -> PathBuf {
-    <OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into()
+    OsStr::from_bytes(bytes).into()
 }

@@ -1,13 +1,17 @@
-//! Tells a task's own commits from those that would only come along with them.
+//! Tells a task's own commits from other people's commits, which merging its branch would also
+//! bring into the target.
 
 use std::collections::HashSet;
+use std::fmt;
+
+use fleet_model::{Branch, CommitId, Spec};
 
 use super::{Change, Git, Repo, lines, to_changes};
 use crate::error::Result;
-use fleet_model::{Branch, CommitId, Spec};
 
-/// The reflog's words for a commit that was made on the spot, as against one that was moved to.
-const MADE_HERE: [&str; 9] = [
+/// The reflog actions that create a commit, unlike `reset` or `checkout`, which move to an existing
+/// commit. Those in parentheses are steps of a rebase, as in `rebase (pick): …`.
+const CREATING_ACTIONS: [&str; 9] = [
     "commit",
     "cherry-pick",
     "revert",
@@ -25,18 +29,19 @@ pub struct Range<'a> {
     pub head: &'a CommitId,
 }
 
-impl std::fmt::Display for Range<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Range<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}..{}", self.excluded, self.head)
     }
 }
 
 impl Repo {
-    /// Oldest first.
+    /// The commits in `range`, oldest first.
     pub fn commits_in(&self, range: Range) -> Result<Vec<CommitId>> {
         self.git(&["rev-list", "--topo-order", "--reverse", &range.to_string(), "--"]).commits()
     }
 
+    /// The paths that differ between two commits. A rename is a deletion and an addition.
     pub(super) fn changes(&self, from: &CommitId, to: &CommitId) -> Result<Vec<Change>> {
         Ok(to_changes(
             &self.git(&["diff-tree", "-r", "-z", "--no-renames", &from.0, &to.0]).records()?,
@@ -53,25 +58,20 @@ impl Repo {
         range: Range,
     ) -> Result<Vec<CommitId>> {
         let list = || {
-            self.git(&[
-                "rev-list",
-                "--no-merges",
-                "--topo-order",
-                "--reverse",
-                "--ignore-missing",
-                &range.to_string(),
-            ])
+            let options = ["--no-merges", "--topo-order", "--reverse", "--ignore-missing"];
+            self.git(&["rev-list"]).args(options).args([range.to_string()])
         };
         let mut commits = list().commits()?;
         let beyond_bases = list().args(bases.iter().map(|base| format!("^{base}"))).commits()?;
         let mut own: HashSet<_> = beyond_bases.iter().collect();
-        // With no reflog, a branch that has the task's commits could as well have been made from it.
+        // A commit is the task's own if the reflog shows that it was made here, or if no other
+        // branch and no earlier tip of the target has it. Without a reflog this test is skipped,
+        // because another branch that has the commits may have been made from the task's branch.
         let made_here = self.made_in(spec)?;
-        let only_here;
         if !made_here.is_empty() && !own.iter().all(|commit| made_here.contains(commit)) {
             let earlier_tips =
                 self.git(&["rev-list", "--walk-reflogs", &into.reference(), "--"]).commits()?;
-            let others = [
+            let not_elsewhere = [
                 "--stdin".into(),
                 "--not".into(),
                 format!("--exclude={}", spec.branch),
@@ -79,14 +79,15 @@ impl Repo {
                 format!("--exclude=*/{}", spec.branch),
                 "--remotes".into(),
             ];
-            only_here = list().args(others).input(lines(&earlier_tips, "^")).commits()?;
+            let only_here =
+                list().args(not_elsewhere).input(lines(&earlier_tips, "^")).commits()?;
             own.retain(|commit| made_here.contains(commit) || only_here.contains(commit));
         }
         commits.retain(|commit| !own.contains(commit));
         Ok(commits)
     }
 
-    /// The commits that the reflogs show to have been made on the task's branch or in its worktree.
+    /// The commits that were created on the task's branch or in its worktree, going by the reflogs.
     fn made_in(&self, spec: &Spec) -> Result<HashSet<CommitId>> {
         let reflog =
             ["log", "--walk-reflogs", "--no-show-signature", "--ignore-missing", "--format=%H %gs"];
@@ -100,12 +101,12 @@ impl Repo {
             let action = entry.split_inclusive(':').next()?;
             let is_made =
                 |word: &&str| action.starts_with(word) || action.ends_with(&format!("{word}:"));
-            MADE_HERE.iter().any(is_made).then(|| CommitId(commit.into()))
+            CREATING_ACTIONS.iter().any(is_made).then(|| CommitId(commit.into()))
         };
         Ok(logged.lines().filter_map(made).collect())
     }
 
-    /// Such as `1a2b3c4d Fix the parser`, for each commit.
+    /// The short id and subject of each commit, such as `1a2b3c4d Fix the parser`.
     pub fn headlines(&self, commits: &[CommitId]) -> Result<Vec<String>> {
         let log = [
             "rev-list",

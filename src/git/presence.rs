@@ -1,10 +1,17 @@
-//! Finds merged work in a target whose history the user may have rewritten.
+//! Decides whether a target branch still has the work that fleet merged into it.
+//!
+//! Ancestry alone cannot tell. After a rebase or a squash, the target has the work but not the
+//! merge's commit. After a revert, it has the commit but not the work. So [`Repo::presence`] first
+//! looks for the commit, then for the same changes in other commits, and last checks that nothing
+//! has taken those changes out again (see `reverts.rs`).
 
 use std::collections::HashSet;
+use std::slice;
+
+use fleet_model::{CommitId, Merge};
 
 use super::{Range, Repo, lines};
 use crate::error::Result;
-use fleet_model::{CommitId, Merge};
 
 /// How much of a merge's work a target has.
 #[derive(Debug, Clone, PartialEq)]
@@ -17,18 +24,20 @@ pub enum Presence {
     Partial,
     /// The target had the changes, and later commits have taken them out.
     Reverted,
+    /// The target has none of the changes, as after a reset.
     Absent,
 }
 
 impl Presence {
+    /// Whether the target has all of the work.
     pub fn is_whole(&self) -> bool {
         matches!(self, Self::Intact | Self::Rewritten)
     }
 }
 
 impl Repo {
-    /// How much of each merge's work `tip` has. `landed` are the commits of all of fleet's merges
-    /// in this repository, oldest first.
+    /// How much of each merge's work `tip` has, in the order of `merges`. `landed` are the commits
+    /// of all of fleet's merges in this repository, oldest first.
     pub fn presence(
         &self,
         merges: &[&Merge],
@@ -38,47 +47,50 @@ impl Repo {
         if merges.iter().all(|merge| merge.found_in == *tip) {
             return Ok(vec![Presence::Intact; merges.len()]);
         }
-        // `^{}` after each is a check that it still exists, since git collects commits that a reset has dropped.
-        let asked: String =
-            merges.iter().map(|merge| format!("{}^{{}}\n", merge.found_in)).collect();
-        let existing: HashSet<_> = self
-            .git(&["cat-file", "--batch-check=%(objectname)"])
-            .input(asked)
-            .commits()?
-            .into_iter()
-            .collect();
-        let found =
-            merges.iter().map(|merge| &merge.found_in).filter(|commit| existing.contains(commit));
-        let outside: HashSet<_> = self
-            .git(&["rev-list", "--stdin", &format!("^{tip}")])
-            .input(lines(found, ""))
-            .commits()?
-            .into_iter()
-            .collect();
-        let named = self.reverted_by_name(merges, tip)?;
+        let in_history = self.commits_still_in(merges, tip)?;
+        let reverted = self.reverted_by_name(merges, tip)?;
         let judge = |merge: &&Merge| {
-            if merge.made_commit && named.contains(&merge.commit) {
+            if merge.made_commit && reverted.contains(&merge.commit) {
                 Ok(Presence::Reverted)
-            } else if existing.contains(&merge.found_in) && !outside.contains(&merge.found_in) {
+            } else if in_history.contains(&merge.found_in) {
                 Ok(Presence::Intact)
             } else {
                 self.search_for(merge, tip)
             }
         };
-        let mut found: Vec<_> = merges.iter().map(judge).collect::<Result<_>>()?;
-        let (whole, in_history): (Vec<_>, Vec<_>) = found
-            .iter_mut()
-            .zip(merges.iter().copied())
-            .filter(|(presence, _)| presence.is_whole())
-            .unzip();
-        for (presence, is_reverted) in
-            whole.into_iter().zip(self.are_taken_out(&in_history, tip, landed)?)
-        {
-            if is_reverted {
-                *presence = Presence::Reverted;
+        let mut presences: Vec<_> = merges.iter().map(judge).collect::<Result<_>>()?;
+
+        // Work that is in the history may have been taken out by a commit that does not say so.
+        let whole: Vec<_> =
+            (0..merges.len()).filter(|&index| presences[index].is_whole()).collect();
+        let whole_merges: Vec<_> = whole.iter().map(|&index| merges[index]).collect();
+        let taken_out = self.are_taken_out(&whole_merges, tip, landed)?;
+        for (index, is_taken_out) in whole.into_iter().zip(taken_out) {
+            if is_taken_out {
+                presences[index] = Presence::Reverted;
             }
         }
-        Ok(found)
+        Ok(presences)
+    }
+
+    /// Those of the merges' `found_in` commits that are in the history of `tip`.
+    fn commits_still_in(&self, merges: &[&Merge], tip: &CommitId) -> Result<HashSet<CommitId>> {
+        // Git may have garbage-collected a commit that a reset dropped, and `rev-list` would fail
+        // on it. The suffix `^{}` makes `cat-file` check that the commit exists.
+        let revisions: String =
+            merges.iter().map(|merge| format!("{}^{{}}\n", merge.found_in)).collect();
+        let check = self.git(&["cat-file", "--batch-check=%(objectname)"]).input(revisions);
+        let answers: HashSet<_> = check.commits()?.into_iter().collect();
+        let existing: Vec<_> = merges
+            .iter()
+            .map(|merge| &merge.found_in)
+            .filter(|commit| answers.contains(commit))
+            .collect();
+
+        let list = self.git(&["rev-list", "--stdin", &format!("^{tip}")]);
+        let outside: HashSet<_> =
+            list.input(lines(existing.iter().copied(), "")).commits()?.into_iter().collect();
+        Ok(existing.into_iter().filter(|commit| !outside.contains(commit)).cloned().collect())
     }
 
     /// Looks for the work of a merge whose commit `tip` lacks.
@@ -86,11 +98,16 @@ impl Repo {
         let Some(head) = self.resolve(&merge.head.0)? else { return Ok(Presence::Absent) };
         let parent =
             if merge.made_commit { self.resolve(&format!("{}^", merge.commit))? } else { None };
-        let (before, after) =
-            parent.as_ref().map_or((&merge.base, &head), |parent| (parent, &merge.commit));
+        // The work is the change from `before` to `after`. That is what fleet's own commit changed,
+        // or else, if there is no such commit, what the task changed.
+        let (before, after) = match &parent {
+            Some(parent) => (parent, &merge.commit),
+            None => (&merge.base, &head),
+        };
         let was_squashed = parent.is_some() && !self.is_ancestor(&head, &merge.commit)?;
         let own = Range { excluded: before, head: &head };
-        // If the target had the commit before the merge, the merge was of work that had been reverted.
+        // Finding `head` in the history proves nothing if the target had it even before the merge.
+        // Such a merge brought back work that had been reverted.
         let has_commits = (self.is_ancestor(&head, tip)? && !self.is_ancestor(&head, before)?)
             || (!was_squashed && self.has_each_patch(tip, own)?);
         if (has_commits && self.has_what_was_restored(tip, before, &head, after)?)
@@ -103,8 +120,10 @@ impl Repo {
         Ok(if has_some { Presence::Partial } else { Presence::Absent })
     }
 
-    /// Whether `tip` has what the merge `after` changed beyond git's own merge of `before` and `head`.
-    /// That is undone work which it brought back, and which none of its commits shows.
+    /// Whether `tip` has what the merge commit `after` changed beyond git's own merge of `before`
+    /// and `head`. Those extra changes are undone work that the merge restored, and none of the
+    /// task's new commits shows them. Also true if git's own merge conflicts, which leaves nothing
+    /// to compare.
     fn has_what_was_restored(
         &self,
         tip: &CommitId,
@@ -114,35 +133,43 @@ impl Repo {
     ) -> Result<bool> {
         let Some(tree) = self.merged_tree(before, head)? else { return Ok(true) };
         let plain = self.commit_tree(&tree, &[], "A plain merge")?;
-        // Only the files can tell, since the history has this patch from before it was undone.
+        // Searching the history would find this patch from before it was undone, so only the files
+        // are compared.
         self.has_in_files(tip, &plain, after)
     }
 
-    /// Whether `tip` has a file as one of the commits after `before` left it, though a later one of them
-    /// changed it again. The sum of their changes says nothing of a file that they added and then deleted.
+    /// Whether `tip` has an intermediate version of one of the task's files, which a later commit
+    /// up to `head` changed again. Comparing the net change would miss this: it says nothing of a
+    /// file that the task added and then deleted.
     fn has_leftovers(&self, tip: &CommitId, before: &CommitId, head: &CommitId) -> Result<bool> {
-        let differs = &self.changed_paths(before, tip)? & &self.changed_paths(head, tip)?;
-        Ok(!differs.is_disjoint(&self.paths_behind(tip, head, &[before])?))
+        let unlike_both_ends =
+            &self.changed_paths(before, tip)? & &self.changed_paths(head, tip)?;
+        Ok(!unlike_both_ends.is_disjoint(&self.paths_behind(tip, head, &[before])?))
     }
 
     /// Whether `tip` has the changes from `before` to `after`, or had them once as one commit.
     fn has_changes(&self, tip: &CommitId, before: &CommitId, after: &CommitId) -> Result<bool> {
-        let as_one = self.with_parents(after, std::slice::from_ref(before))?;
+        let squashed = self.with_parents(after, slice::from_ref(before))?;
         Ok(self.has_in_files(tip, before, after)?
-            || self.has_each_patch(tip, Range { excluded: before, head: &as_one })?)
+            || self.has_each_patch(tip, Range { excluded: before, head: &squashed })?)
     }
 
-    /// Whether applying the changes from `before` to `after` would leave the files of `tip` as they are.
+    /// Whether applying the changes from `before` to `after` would leave the files of `tip` as they
+    /// are.
     fn has_in_files(&self, tip: &CommitId, before: &CommitId, after: &CommitId) -> Result<bool> {
-        let on_before = |commit| self.with_parents(commit, std::slice::from_ref(before));
+        // Giving both commits the parent `before` makes git use it as the merge base.
+        let on_before = |commit| self.with_parents(commit, slice::from_ref(before));
         self.merge_changes_nothing(&on_before(tip)?, &on_before(after)?)
     }
 
-    /// Whether `tip` has the net change of the commits that only `commit` has.
+    /// Whether `tip` has the net change of `commit` since their merge base. False if they have no
+    /// merge base.
     pub fn has_sum_of(&self, tip: &CommitId, commit: &CommitId) -> Result<bool> {
         self.merge_base(tip, commit)?.map_or(Ok(false), |fork| self.has_changes(tip, &fork, commit))
     }
 
+    /// Whether `tip` has an equivalent of every commit in `range`, which `git cherry` marks with
+    /// `-`. False for an empty range.
     fn has_each_patch(&self, tip: &CommitId, range: Range) -> Result<bool> {
         let marks = self.git(&["cherry", &tip.0, &range.head.0, &range.excluded.0]).text()?;
         Ok(!marks.is_empty() && marks.lines().all(|line| line.starts_with('-')))
@@ -158,7 +185,8 @@ impl Repo {
             .collect())
     }
 
-    /// Whether `tip` has every path that the range changes just as it was before, as after `merge -s ours`.
+    /// Whether every path that `range` changes is still in `tip` as it was before the range, as
+    /// after `git merge -s ours`. False if the range changes nothing.
     pub fn has_none_of(&self, tip: &CommitId, range: Range) -> Result<bool> {
         let in_tip: HashSet<_> =
             self.changes(range.excluded, tip)?.into_iter().map(|change| change.path).collect();

@@ -1,20 +1,28 @@
-//! Compares the bytes in a worktree with those that a fresh checkout would have, and puts them right.
+//! Compares the bytes in a worktree with those of a fresh checkout, and restores the files that
+//! differ.
 //!
 //! `git status` cannot do this. It trusts the worktree's own index, sparse patterns, timestamps and
 //! settings, all of which the worker controls.
+//!
+//! The comparison has two passes. The first hashes each file as it is on disk, and clears those
+//! that equal their blob. The rest are only suspects, since a filter or a line-ending rule also
+//! makes a file differ from its blob. The second pass checks the suspects out into a temporary
+//! folder, and compares the worktree with those copies.
 
+use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use fleet_model::CommitId;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use tempfile::TempDir;
 
 use super::{Checkout, Git, Repo, SUBMODULE_MODE, UserCheckout, to_path, to_text};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::system::files;
-use fleet_model::CommitId;
 
+/// A file, symbolic link or submodule in a commit's tree.
 struct Entry {
     mode: String,
     object: String,
@@ -25,15 +33,17 @@ struct Entry {
 pub struct Differences<'a> {
     worktree: &'a Path,
     pub paths: Vec<PathBuf>,
+    /// Holds the fresh copies under `files/`. `None` if there was nothing to compare.
     fresh: Option<TempDir>,
 }
 
 impl Differences<'_> {
-    /// Puts the fresh copies in place. With `keep_in`, what each replaces is moved there first.
-    /// Returns the paths that replaced something.
+    /// Puts the fresh copies in place, and returns the paths of what they replaced. With `keep_in`,
+    /// whatever is replaced is first moved to that folder.
     pub fn restore(&self, keep_in: Option<&Path>) -> Result<Vec<PathBuf>> {
         let mut replaced = Vec::new();
-        for (path, fresh) in self.paths.iter().zip(self.fresh.iter().cycle()) {
+        let Some(fresh) = &self.fresh else { return Ok(replaced) };
+        for path in &self.paths {
             if let Some(obstacle) = obstacle_to(self.worktree, path) {
                 if let Some(keep_in) = keep_in {
                     files::move_path(&self.worktree.join(obstacle), &keep_in.join(obstacle))?;
@@ -47,17 +57,20 @@ impl Differences<'_> {
     }
 }
 
-/// What stands at this path, or stands where one of its folders should be.
+/// What has to be removed before a file can be written at `path` below `top`: a file or link in
+/// place of one of its parent folders, or else whatever is at `path` itself. `None` if nothing is
+/// in the way.
 pub(super) fn obstacle_to<'a>(top: &Path, path: &'a Path) -> Option<&'a Path> {
     let folders: Vec<_> =
         path.ancestors().skip(1).filter(|dir| !dir.as_os_str().is_empty()).collect();
-    let first =
-        folders.into_iter().rev().find(|dir| !files::is_real_dir(&top.join(dir))).unwrap_or(path);
-    files::is_present(&top.join(first)).then_some(first)
+    let outermost_non_folder = folders.into_iter().rfind(|dir| !files::is_real_dir(&top.join(dir)));
+    let candidate = outermost_non_folder.unwrap_or(path);
+    files::is_present(&top.join(candidate)).then_some(candidate)
 }
 
 impl Repo {
-    /// Compares all of a worktree's tracked files. One that `source` leaves out as sparse may be missing.
+    /// Compares every file of `commit` with the worktree. A file may be missing if the sparse
+    /// patterns of `source`, the user's checkout, leave it out.
     pub fn differences<'a>(
         &self,
         worktree: &'a Path,
@@ -65,14 +78,15 @@ impl Repo {
         source: Option<&UserCheckout>,
     ) -> Result<Differences<'a>> {
         let patterns = source.map(UserCheckout::sparse_patterns).transpose()?.flatten();
-        let sparse = patterns.as_deref().map(matcher).transpose()?;
+        let sparse = patterns.as_deref().map(sparse_matcher).transpose()?;
         let is_left_out = |path: &Path| {
-            // In sparse patterns a match means that the path is wanted.
+            // Sparse patterns have the syntax of `.gitignore`, but a match means "wanted".
             sparse
                 .as_ref()
                 .is_some_and(|wanted| !wanted.matched_path_or_any_parents(path, false).is_ignore())
         };
-        let (mut to_hash, mut suspects) = (Vec::new(), Vec::new());
+        let mut to_hash = Vec::new();
+        let mut suspects = Vec::new();
         for entry in self.entries(commit)?.into_iter().filter(|entry| entry.mode != SUBMODULE_MODE)
         {
             match worktree.join(&entry.path).symlink_metadata() {
@@ -95,14 +109,14 @@ impl Repo {
         self.compare_with_fresh(worktree, commit, suspects)
     }
 
-    /// Compares only these paths. One that the commit lacks is left out.
+    /// Like [`Self::differences`], for these paths only. A path that the commit lacks is skipped.
     pub fn differences_among<'a>(
         &self,
         worktree: &'a Path,
         commit: &CommitId,
         paths: &[PathBuf],
     ) -> Result<Differences<'a>> {
-        let wanted: std::collections::HashSet<_> = paths.iter().collect();
+        let wanted: HashSet<_> = paths.iter().collect();
         let entries = if paths.is_empty() { Vec::new() } else { self.entries(commit)? };
         let suspects = entries
             .into_iter()
@@ -110,7 +124,7 @@ impl Repo {
         self.compare_with_fresh(worktree, commit, suspects.map(|entry| entry.path).collect())
     }
 
-    /// A filter or a line-ending rule makes a file differ from its blob, so git writes each suspect afresh.
+    /// Checks `paths` out into a temporary folder, and keeps those that differ in the worktree.
     fn compare_with_fresh<'a>(
         &self,
         worktree: &'a Path,
@@ -122,7 +136,7 @@ impl Repo {
         }
         let fresh = tempfile::tempdir().cannot("create a temporary folder")?;
         let git = |args: &[&str]| {
-            let whole = [
+            let plain_index = [
                 "-c",
                 "core.sparseCheckout=false",
                 "-c",
@@ -130,7 +144,7 @@ impl Repo {
                 "-c",
                 "core.fsmonitor=false",
             ];
-            self.in_worktree(worktree, &whole)
+            self.in_worktree(worktree, &plain_index)
                 .args(args)
                 .env("GIT_INDEX_FILE", fresh.path().join("index"))
         };
@@ -146,13 +160,15 @@ impl Repo {
         Ok(Differences { worktree, paths, fresh: Some(fresh) })
     }
 
-    /// Git at work on the worktree's files, with none of the worktree's own settings.
+    /// A git command on the worktree's files that ignores the worktree's own git directory, and so
+    /// its index and settings.
     fn in_worktree(&self, worktree: &Path, args: &[&str]) -> Git {
         Git::at(&self.env, worktree, args)
             .env("GIT_DIR", &self.git_dir)
             .env("GIT_WORK_TREE", worktree)
     }
 
+    /// Everything in the commit's tree, at any depth.
     fn entries(&self, commit: &CommitId) -> Result<Vec<Entry>> {
         // A record is `<mode> <type> <object>\t<path>`.
         let entry = |record: &Vec<u8>| {
@@ -173,7 +189,8 @@ impl Repo {
             .collect())
     }
 
-    /// Each submodule that is checked out in the worktree: its path, its repository, and the commit that it should be at.
+    /// The submodules that are checked out in the worktree. Gives each submodule's path, its
+    /// repository, and the commit at which `commit` wants it.
     pub fn filled_submodules(
         &self,
         worktree: &Path,
@@ -194,7 +211,8 @@ impl Repo {
     }
 }
 
-/// Whether it is a readable file of the right mode, with a name that fits on one of `hash-object`'s lines.
+/// Whether hashing can clear this file. It must be a readable regular file with the entry's mode,
+/// and have a name that `hash-object --stdin-paths` reads literally.
 fn can_be_hashed(entry: &Entry, found: &fs::Metadata) -> bool {
     let name = entry.path.as_os_str().as_encoded_bytes();
     let mode = match found.permissions().mode() & 0o500 {
@@ -205,7 +223,7 @@ fn can_be_hashed(entry: &Entry, found: &fs::Metadata) -> bool {
     found.is_file() && mode == entry.mode && !name.iter().any(|byte| b"\n\r\"".contains(byte))
 }
 
-fn matcher(patterns: &str) -> Result<Gitignore> {
+fn sparse_matcher(patterns: &str) -> Result<Gitignore> {
     let mut builder = GitignoreBuilder::new("");
     let added = patterns.lines().try_for_each(|line| builder.add_line(None, line).map(drop));
     added.and_then(|()| builder.build()).map_err(|error| {

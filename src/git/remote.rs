@@ -1,72 +1,95 @@
-//! What a remote is and has, and the commands that reach it.
+//! The git commands that reach a remote: `ls-remote`, `fetch` and `push`. Each is ended if it stops
+//! making progress, so that a dead connection cannot hang fleet.
 
+use std::fs::File;
 use std::io::{Read, Seek};
+use std::path::{Path, PathBuf};
 use std::process::Output;
 use std::time::Duration;
+use std::{io, thread};
 
+use fleet_model::{Branch, CommitId};
+use fleet_process::{Process, Stopwatch};
+use uuid::Uuid;
+
+use super::command::failure;
 use super::{Checkout, Git, Repo, to_text};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::system::processes;
-use fleet_model::{Branch, CommitId};
-use fleet_process::Stopwatch;
 
-/// How long git may report no progress before its remote is given up. A large transfer reports
-/// progress all the time, so it may take any time.
+/// How long git may print nothing before fleet gives up on the remote. A large transfer reports
+/// progress all the time, so its total time has no limit.
 pub(super) const STALL_LIMIT: Duration = Duration::from_secs(60);
-const LOOK_EVERY: Duration = Duration::from_millis(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 impl Git {
     /// Runs a command that reaches a remote, and returns what it printed. Git stays in the caller's
     /// process group, since ssh may have to ask for a passphrase.
     pub(super) fn over_network(self, stall_limit: Duration) -> Result<String> {
-        let owner = std::path::PathBuf::from(format!("/git/{}", uuid::Uuid::new_v4()));
+        let owner = PathBuf::from(format!("/git/{}", Uuid::new_v4()));
         let verb = self.verb();
-        let run = || -> std::io::Result<Option<Output>> {
-            // Files, since a shared ssh connection would keep a pipe open after git has ended.
-            let mut streams = [tempfile::tempfile()?, tempfile::tempfile()?];
-            let process =
-                self.process.stdout(streams[0].try_clone()?).stderr(streams[1].try_clone()?);
-            let mut child = process.env(processes::OWNER_VARIABLE, &owner).spawn()?;
-            let (mut quiet, mut printed) = (Stopwatch::start(), 0);
-            let status = loop {
-                if let Some(status) = child.try_wait()? {
-                    break status;
-                }
-                let length = streams[0].metadata()?.len() + streams[1].metadata()?.len();
-                if std::mem::replace(&mut printed, length) != length {
-                    quiet = Stopwatch::start();
-                } else if quiet.elapsed() > stall_limit {
-                    processes::end_owned_by(&owner);
-                    return child.kill().and_then(|()| child.wait()).map(|_| None);
-                }
-                std::thread::sleep(LOOK_EVERY);
-            };
-            let mut texts = [Vec::new(), Vec::new()];
-            for (stream, text) in streams.iter_mut().zip(&mut texts) {
-                stream.rewind().and_then(|()| stream.read_to_end(text))?;
-            }
-            let [stdout, stderr] = texts;
-            Ok(Some(Output { status, stdout, stderr: without_progress(&stderr).into() }))
+        let Some(output) =
+            run_until_stalled(self.process, &owner, stall_limit).cannot("run git")?
+        else {
+            let seconds = stall_limit.as_secs();
+            let problem = format!("git heard nothing from the remote for {seconds} seconds");
+            return Err(Error::new(Code::Unreachable, problem)
+                .hint("check the connection, then run the command again"));
         };
-        match run().cannot("run git")? {
-            Some(output) if output.status.success() => Ok(to_text(&output.stdout)),
-            Some(output) => {
-                // A hook that refuses a push may say why on standard output.
-                let stderr = [&output.stdout[..], &output.stderr].concat();
-                Err(super::command::failure(&verb, &Output { stderr, ..output }))
-            }
-            None => {
-                let problem = format!(
-                    "git heard nothing from the remote for {} seconds",
-                    stall_limit.as_secs()
-                );
-                Err(Error::new(Code::Unreachable, problem)
-                    .hint("check the connection, then run the command again"))
-            }
+        if output.status.success() {
+            return Ok(to_text(&output.stdout));
         }
+        // A hook that refuses a push may say why on standard output.
+        let stderr = [&output.stdout[..], &output.stderr].concat();
+        Err(failure(&verb, &Output { stderr, ..output }))
     }
 }
 
+/// Runs git to its end. If git prints nothing for `stall_limit`, kills it and returns `None`.
+/// `owner` is a unique tag in git's environment, by which its children, such as ssh, are killed
+/// too.
+fn run_until_stalled(
+    git: Process,
+    owner: &Path,
+    stall_limit: Duration,
+) -> io::Result<Option<Output>> {
+    // The output goes to files, since a shared ssh connection would keep a pipe open after git
+    // ends.
+    let stdout = tempfile::tempfile()?;
+    let stderr = tempfile::tempfile()?;
+    let git = git.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    let mut child = git.env(processes::OWNER_VARIABLE, owner).spawn()?;
+    let mut silence = Stopwatch::start();
+    let mut last_length = 0;
+    let status = loop {
+        if let Some(status) = child.try_wait()? {
+            break status;
+        }
+        let length = stdout.metadata()?.len() + stderr.metadata()?.len();
+        if length != last_length {
+            last_length = length;
+            silence = Stopwatch::start();
+        } else if silence.elapsed() > stall_limit {
+            processes::end_owned_by(owner);
+            child.kill()?;
+            child.wait()?;
+            return Ok(None);
+        }
+        thread::sleep(POLL_INTERVAL);
+    };
+    let stdout = read_from_start(stdout)?;
+    let stderr = without_progress(&read_from_start(stderr)?).into();
+    Ok(Some(Output { status, stdout, stderr }))
+}
+
+fn read_from_start(mut file: File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Removes git's progress lines, which would bury an error message.
 fn without_progress(stderr: &[u8]) -> String {
     let is_progress = |line: &str| {
         line.contains('\r')
@@ -78,7 +101,7 @@ fn without_progress(stderr: &[u8]) -> String {
 }
 
 impl Repo {
-    /// As it is written, and as `insteadOf` rewrites it.
+    /// The remote's URL as it is configured, and then as `insteadOf` rewrites it.
     pub fn remote_urls(&self, remote: &str) -> Result<Vec<String>> {
         let written = self.git(&["config", &format!("remote.{remote}.url")]).answer()?;
         Ok(written
@@ -87,6 +110,7 @@ impl Repo {
             .collect())
     }
 
+    /// Asks the remote where the branch is. `None` if the remote has no such branch.
     pub fn remote_tip(&self, remote: &str, branch: &Branch) -> Result<Option<CommitId>> {
         let listed = self
             .git(&["ls-remote", "--", remote, &branch.reference()])
@@ -97,7 +121,7 @@ impl Repo {
             .map(|(commit, _)| CommitId(commit.into())))
     }
 
-    /// Moves only the branch's remote-tracking reference.
+    /// Fetches one branch. Its remote-tracking ref is the only ref that changes.
     pub fn fetch(&self, remote: &str, branch: &Branch) -> Result<()> {
         let refspec = format!("+{}:{}", branch.reference(), branch.on(remote));
         let options = [
@@ -116,8 +140,11 @@ impl Repo {
 }
 
 impl Checkout<'_> {
-    /// Replaces only what fleet itself pushed before, so a worker may amend its commits. A
-    /// `pre-push` hook may run tests in silence for `hook_limit`.
+    /// Pushes `head` to the remote's `branch`.
+    ///
+    /// If the push is refused, it is forced, but only over `replaces`, the commit that fleet pushed
+    /// last. So a worker may amend its commits, and nobody else's are lost. A `pre-push` hook may
+    /// run tests without printing anything for `hook_limit`.
     pub fn push(
         &self,
         remote: &str,
@@ -160,7 +187,7 @@ mod tests {
             git.env("GIT_SSH_VARIANT", "simple").over_network(Duration::from_secs(2)).unwrap_err();
         assert_eq!(error.code, Code::Unreachable);
         let pid = std::fs::read_to_string(dir.path().join("pid")).unwrap();
-        let ps = fleet_process::Process::new("ps", &env)
+        let ps = Process::new("ps", &env)
             .args(["-o", "args=", "-p", pid.trim()])
             .output(STALL_LIMIT)
             .unwrap();

@@ -1,24 +1,30 @@
 //! Finds the repository, and answers questions about its refs and remotes.
 
-use fleet_process::Environment;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+
+use fleet_model::{Branch, CommitId, RepoPaths};
+use fleet_process::Environment;
 
 use super::Git;
 use super::user_checkout::locate;
 use crate::error::{Code, Error, Result};
-use fleet_model::{Branch, CommitId, RepoPaths};
 
+/// A git repository: the commits and refs that all of its checkouts share.
 #[derive(Debug, Clone)]
 pub struct Repo {
-    /// The common directory. Commands run there, since any worktree may be removed under them.
+    /// The common git directory. Commands run there, since any worktree may be removed while they
+    /// run.
     pub git_dir: PathBuf,
     pub(super) env: Environment,
 }
 
+/// The commit that a task starts from.
 #[derive(Debug)]
 pub struct Base {
     pub commit: CommitId,
+    /// The full name of the branch by which the commit was named. `None` if it was not named by a
+    /// local or remote-tracking branch.
     pub reference: Option<String>,
 }
 
@@ -28,6 +34,7 @@ impl Repo {
         Self::at(paths.git_dir.clone(), env)
     }
 
+    /// The repository whose common git directory is `git_dir`.
     pub fn at(git_dir: PathBuf, env: &Environment) -> Self {
         Self { git_dir, env: env.clone() }
     }
@@ -40,26 +47,28 @@ impl Repo {
     /// The repository that holds the folder `dir`.
     pub fn around(dir: &Path, env: &Environment) -> Result<Self> {
         let found = locate(dir, "--git-common-dir", env);
-        let printed = found.map_err(|error| match error.code {
+        let git_dir = found.map_err(|error| match error.code {
             Code::Git => {
-                let said = error.message.split_once(": ").map_or("", |(_, said)| said);
-                Error::new(Code::NotARepository, format!("git finds no repository here: {said}"))
+                let reason = error.message.split_once(": ").map_or("", |(_, reason)| reason);
+                Error::new(Code::NotARepository, format!("git finds no repository here: {reason}"))
                     .hint("run fleet inside a repository, or make one with `git init`")
             }
             _ => error,
         })?;
-        if printed.to_str().is_none() {
+        if git_dir.to_str().is_none() {
             let error = Error::new(Code::BadInput, "the repository's path is not UTF-8");
             return Err(error.hint("rename its folder"));
         }
-        Ok(Self::at(printed, env))
+        Ok(Self::at(git_dir, env))
     }
 
+    /// A git command in the common git directory, with no working tree.
     pub(super) fn git(&self, args: &[&str]) -> Git {
         // Naming the directory keeps this working under `safe.bareRepository=explicit`.
         Git::at(&self.env, &self.git_dir, &["--git-dir=."]).args(args)
     }
 
+    /// The commit that a ref or any other revision names. `None` if there is no such commit.
     pub fn resolve(&self, reference: &str) -> Result<Option<CommitId>> {
         self.git(&["rev-parse", "--quiet", "--verify", &format!("{reference}^{{commit}}")]).commit()
     }
@@ -77,19 +86,20 @@ impl Repo {
         Ok(list.args(branches.map(Branch::reference)).text()?.lines().filter_map(tip).collect())
     }
 
+    /// Whether git would accept this name for a branch.
     pub fn is_valid_branch(&self, branch: &Branch) -> Result<bool> {
         let well_formed = self.git(&["check-ref-format", &branch.reference()]).answer()?.is_some();
         Ok(well_formed && !branch.0.starts_with('-') && branch.0 != "HEAD")
     }
 
-    /// The full name of a local branch's upstream.
+    /// The full name of a local branch's upstream. `None` if it has no upstream.
     pub fn upstream(&self, reference: &str) -> Result<Option<String>> {
         let printed =
             self.git(&["for-each-ref", "--count=1", "--format=%(upstream)", reference]).text()?;
         Ok(Some(printed).filter(|name| !name.is_empty()))
     }
 
-    /// How many commits a local branch's upstream has that it lacks.
+    /// By how many commits a local branch is behind its upstream.
     pub fn behind_upstream(&self, reference: &str) -> Result<usize> {
         let format = "--format=%(upstream:track,nobracket)";
         let track = self
@@ -99,10 +109,13 @@ impl Repo {
         Ok(track.split_once("behind ").and_then(|(_, count)| count.parse().ok()).unwrap_or(0))
     }
 
+    /// The names of the remotes.
     pub fn remotes(&self) -> Result<Vec<String>> {
         Ok(self.git(&["remote"]).text()?.lines().map(String::from).collect())
     }
 
+    /// `remote.pushDefault`, or else the only remote, or else `origin`. `None` if none of them
+    /// exists.
     pub fn default_remote(&self) -> Result<Option<String>> {
         if let Some(remote) = self.git(&["config", "remote.pushDefault"]).answer()? {
             return Ok(Some(remote));
@@ -115,13 +128,12 @@ impl Repo {
         })
     }
 
+    /// Whether the commit has been pushed: any remote-tracking branch of `remote` contains it, or
+    /// the remote's `branch` is at it.
     pub fn is_on_remote(&self, remote: &str, branch: &Branch, commit: &CommitId) -> Result<bool> {
         let tracking = format!("refs/remotes/{remote}/");
-        if !self
-            .git(&["for-each-ref", "--count=1", "--contains", &commit.0, &tracking])
-            .text()?
-            .is_empty()
-        {
+        let containing = ["for-each-ref", "--count=1", "--contains", &commit.0, &tracking];
+        if !self.git(&containing).text()?.is_empty() {
             return Ok(true);
         }
         // A single-branch clone has no tracking ref for what it pushes.

@@ -1,11 +1,15 @@
 //! Finds merges whose commits a target still has, but whose changes later commits have taken out.
+//!
+//! `git revert` names the reverted commit in its message, which is cheap to search for. Any other
+//! removal is found by testing whether the merge's patch could be applied to the target again.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+use fleet_model::{CommitId, Merge};
+
 use super::{Git, Repo, to_path};
 use crate::error::{IoContext, Result};
-use fleet_model::{CommitId, Merge};
 
 /// How many of a target's newest commits are searched for a revert that does not name its commit.
 const COMMITS_SEARCHED: &str = "--max-count=1000";
@@ -17,38 +21,46 @@ struct Diff {
     paths: HashSet<PathBuf>,
 }
 
-/// What a commit's files say of a patch.
+/// Whether a commit's files have a patch applied.
 #[derive(PartialEq)]
 enum Patch {
+    /// The patch can be applied in reverse.
     Applied,
+    /// The patch can be applied, and only forwards.
     NotApplied,
-    /// Its lines, or those around them, have been changed in some other way.
+    /// Neither direction applies: the patch's lines, or those around them, have changed.
     Unclear,
 }
 
 impl Repo {
-    /// The commits that the message of a `git revert` in `tip` names, since before these merges.
+    /// The commits that a `git revert` message names as reverted, in the history of `tip` since
+    /// these merges' tasks began.
     pub(super) fn reverted_by_name(
         &self,
         merges: &[&Merge],
         tip: &CommitId,
     ) -> Result<HashSet<CommitId>> {
-        const WORDS: &str = "This reverts commit ";
-        let search =
-            ["--no-commit-header", "--fixed-strings", "--grep", WORDS, "--format=%x00%H %B"];
+        const REVERT_MESSAGE: &str = "This reverts commit ";
+        let search = [
+            "--no-commit-header",
+            "--fixed-strings",
+            "--grep",
+            REVERT_MESSAGE,
+            "--format=%x00%H %B",
+        ];
         let listed = self.list_since(merges, tip).args(search).text()?;
-        let pair = |entry: &str| {
+        let revert_and_reverted = |entry: &str| {
             let (commit, message) = entry.split_once(' ')?;
-            let reverted = message.split_once(WORDS)?.1.get(..commit.len())?;
+            let reverted = message.split_once(REVERT_MESSAGE)?.1.get(..commit.len())?;
             Some((CommitId(commit.into()), CommitId(reverted.into())))
         };
-        let reverts: Vec<_> = listed.split('\0').filter_map(pair).collect();
+        let reverts: Vec<_> = listed.split('\0').filter_map(revert_and_reverted).collect();
         let named = reverts.iter().map(|(_, reverted)| reverted);
         Ok(named.filter(|commit| is_reverted(commit, &reverts)).cloned().collect())
     }
 
-    /// For each merge, whether the user has taken out all of its changes, by any means. A later task
-    /// that removes them does not count, since that is the task's work.
+    /// For each merge, whether the user has taken out all of its changes, by any means. A later
+    /// task that removes them does not count, since removing them is that task's work.
     pub(super) fn are_taken_out(
         &self,
         merges: &[&Merge],
@@ -58,38 +70,47 @@ impl Repo {
         if merges.is_empty() {
             return Ok(Vec::new());
         }
-        let mut by_user =
-            self.list_since(merges, tip).args(["--first-parent", COMMITS_SEARCHED]).commits()?;
-        let by_fleet: HashSet<_> = landed.iter().collect();
-        by_user.retain(|commit| !by_fleet.contains(commit));
-        let edited: HashSet<_> = self
-            .diffs(by_user.iter().map(own_change))?
-            .into_iter()
-            .flatten()
-            .flat_map(|diff| diff.paths)
-            .collect();
-        let change = |merge: &&Merge| match merge.made_commit {
-            true => own_change(&merge.commit),
-            false => [merge.base.to_string(), merge.head.to_string()],
-        };
+        let edited_by_user = self.paths_edited_by_user(merges, tip, landed)?;
         let judge = |(merge, diff): (&&Merge, Option<Diff>)| {
             let Some(diff) = diff else { return Ok(false) };
-            if diff.paths.is_empty() || (!merge.is_undone && diff.paths.is_disjoint(&edited)) {
+            // Testing a patch is slow, and the user cannot have undone it without editing its
+            // files.
+            if diff.paths.is_empty()
+                || (!merge.is_undone && diff.paths.is_disjoint(&edited_by_user))
+            {
                 return Ok(false);
             }
             match self.find_patch(&diff, tip)? {
                 Patch::Applied => Ok(false),
+                // Without evidence either way, the last finding stands.
                 Patch::Unclear => Ok(merge.is_undone),
                 Patch::NotApplied if merge.is_undone => Ok(true),
                 Patch::NotApplied => {
-                    let later = landed.iter().skip_while(|it| **it != merge.commit).skip(1);
+                    let later = landed.iter().skip_while(|commit| **commit != merge.commit).skip(1);
                     Ok(!self.is_removed_by_any(&diff, later)?)
                 }
             }
         };
-        merges.iter().zip(self.diffs(merges.iter().map(change))?).map(judge).collect()
+        let diffs = self.diffs(merges.iter().copied().map(merged_change))?;
+        merges.iter().zip(diffs).map(judge).collect()
     }
 
+    /// The paths that the target's recent commits have changed, apart from fleet's own merges.
+    fn paths_edited_by_user(
+        &self,
+        merges: &[&Merge],
+        tip: &CommitId,
+        landed: &[CommitId],
+    ) -> Result<HashSet<PathBuf>> {
+        let mut by_user =
+            self.list_since(merges, tip).args(["--first-parent", COMMITS_SEARCHED]).commits()?;
+        let by_fleet: HashSet<_> = landed.iter().collect();
+        by_user.retain(|commit| !by_fleet.contains(commit));
+        let diffs = self.diffs(by_user.iter().map(own_change))?;
+        Ok(diffs.into_iter().flatten().flat_map(|diff| diff.paths).collect())
+    }
+
+    /// Whether one of `commits` is the commit that took the changes of `diff` out.
     fn is_removed_by_any<'a>(
         &self,
         diff: &Diff,
@@ -106,7 +127,8 @@ impl Repo {
         Ok(false)
     }
 
-    /// A trial merge would answer too, but it writes to the repository and obeys merge drivers.
+    /// Tests whether the files of `commit` have the changes of `diff`, using a temporary index. A
+    /// trial merge could tell too, but it writes to the repository and obeys merge drivers.
     fn find_patch(&self, diff: &Diff, commit: &CommitId) -> Result<Patch> {
         let folder = tempfile::tempdir().cannot("make a temporary folder")?;
         let git = |args: &[&str]| self.git(args).env("GIT_INDEX_FILE", folder.path().join("index"));
@@ -126,30 +148,33 @@ impl Repo {
         })
     }
 
-    /// Compares each pair of revisions, in two git commands however many there are. A pair is `None`
-    /// if git lacks one of its commits.
+    /// Compares each pair of revisions, in two git commands however many pairs there are. Gives
+    /// `None` for a pair if git lacks one of its commits.
     fn diffs(&self, pairs: impl Iterator<Item = [String; 2]>) -> Result<Vec<Option<Diff>>> {
-        let asked: String =
+        let input: String =
             pairs.flatten().map(|revision| format!("{revision}^{{commit}}\n")).collect();
-        if asked.is_empty() {
+        if input.is_empty() {
             return Ok(Vec::new());
         }
         let found =
-            self.git(&["cat-file", "--batch-check=%(objectname)"]).input(asked).commits()?;
+            self.git(&["cat-file", "--batch-check=%(objectname)"]).input(input).commits()?;
         let to_diff = |pair: &[CommitId]| {
-            let are_there = pair.iter().all(|answer| !answer.0.ends_with(" missing"));
-            are_there.then(|| Diff {
+            let both_exist = pair.iter().all(|answer| !answer.0.ends_with(" missing"));
+            both_exist.then(|| Diff {
                 before: pair[0].clone(),
                 after: pair[1].clone(),
                 paths: HashSet::new(),
             })
         };
         let mut diffs: Vec<_> = found.chunks_exact(2).map(to_diff).collect();
-        let asked: String =
-            diffs.iter().flatten().map(|it| format!("{} {}\n", it.after, it.before)).collect();
+        let input: String = diffs
+            .iter()
+            .flatten()
+            .map(|diff| format!("{} {}\n", diff.after, diff.before))
+            .collect();
         let compare = self.git(&["diff-tree", "--stdin", "--always", "-r", "-z", "--no-renames"]);
         // Each pair has one record that names its commit, and then two for each path.
-        let mut records = compare.input(asked).records()?.into_iter().peekable();
+        let mut records = compare.input(input).records()?.into_iter().peekable();
         for diff in diffs.iter_mut().flatten() {
             records.next();
             while records.next_if(|record| record.starts_with(b":")).is_some() {
@@ -159,8 +184,8 @@ impl Repo {
         Ok(diffs)
     }
 
-    /// A `rev-list` of the commits of `tip` since before these merges. Without a commit that they all
-    /// share, that is the whole history.
+    /// A `rev-list` command for the commits of `tip` since the common ancestor of the merges'
+    /// bases. If the bases have no common ancestor, it lists the whole history.
     fn list_since(&self, merges: &[&Merge], tip: &CommitId) -> Git {
         let bases: HashSet<_> = merges.iter().map(|merge| &merge.base.0).collect();
         let oldest = self.git(&["merge-base", "--octopus"]).args(bases).commit().unwrap_or(None);
@@ -169,12 +194,22 @@ impl Repo {
     }
 }
 
-/// A commit's first parent, and the commit.
+/// The two revisions between which a merge's work lies.
+fn merged_change(merge: &Merge) -> [String; 2] {
+    if merge.made_commit {
+        own_change(&merge.commit)
+    } else {
+        [merge.base.to_string(), merge.head.to_string()]
+    }
+}
+
+/// The two revisions between which a commit's own change lies: its first parent, and itself.
 fn own_change(commit: &CommitId) -> [String; 2] {
     [format!("{commit}^"), commit.to_string()]
 }
 
-/// A revert that is itself reverted does not count.
+/// Whether `commit` is reverted, given pairs of a revert and the commit that it names. A revert
+/// that is itself reverted does not count.
 fn is_reverted(commit: &CommitId, reverts: &[(CommitId, CommitId)]) -> bool {
     reverts.iter().any(|(revert, reverted)| reverted == commit && !is_reverted(revert, reverts))
 }

@@ -1,24 +1,33 @@
-//! Makes commits that no branch will have, to be merged in place of a target's tip.
+//! Builds stand-in commits, which fleet merges with in place of a target's real tip.
+//!
+//! Git chooses a merge base by history. After a squash, a rebase or a revert, the target's history
+//! no longer shows which of a task's changes its files have. A stand-in has the target's files, and
+//! parents that do show it. No branch ever points at a stand-in. `ops/merge/stand_in.rs` chooses
+//! the parents.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::slice;
+
+use fleet_model::CommitId;
 
 use super::Repo;
 use crate::error::{IoContext, Result};
-use fleet_model::CommitId;
 
 const MESSAGE: &str = "A stand-in for a merge";
 
 impl Repo {
-    /// A commit with the files of `commit` and other parents. Merging with it makes git choose its
-    /// merge base by those parents.
+    /// Creates a commit with the files of `commit` and the given parents. In a merge with the new
+    /// commit, git chooses the merge base by those parents.
     pub fn with_parents(&self, commit: &CommitId, parents: &[CommitId]) -> Result<CommitId> {
         self.commit_tree(&format!("{commit}^{{tree}}"), parents, MESSAGE)
     }
 
-    /// The paths that `tip` has exactly as they were before a commit of the task's changed them, so
-    /// that the task's newest version is the right one. The task's commits are those of `head` that
-    /// `excluded` lack.
+    /// The paths for which `tip` has an outdated version of the task's own file: exactly what the
+    /// task had before one of its commits changed the file. For these paths the task's newest
+    /// version is the right result of a merge.
+    ///
+    /// The task's commits are the first-parent history of `head`, without that of `excluded`.
     pub fn paths_behind(
         &self,
         tip: &CommitId,
@@ -29,31 +38,38 @@ impl Repo {
             let list = self.git(&["rev-list", "--first-parent", "--reverse", "--parents", &of.0]);
             list.args(excluded.iter().map(|commit| format!("^{commit}"))).text()
         };
-        let (in_target, mut behind) = (first_parents(tip)?, HashSet::new());
+        let in_target = first_parents(tip)?;
+        let mut behind = HashSet::new();
+        // Each line is a commit and then its parents. The oldest commit comes first.
         for line in first_parents(head)?.lines() {
             let commits: Vec<_> = line.split(' ').map(|id| CommitId(id.into())).collect();
             let [commit, parent, merged_in @ ..] = &commits[..] else { continue };
             let changed = self.changed_paths(parent, commit)?;
             if merged_in.is_empty() && !in_target.contains(line) {
+                // The task changed these paths here, and `tip` still has the parent's version.
                 behind.extend(&changed - &self.changed_paths(parent, tip)?);
             } else {
-                // From here on the task's versions hold other people's changes, which the target may have dropped.
+                // This is a merge, or a commit of the target's. From here on the task's versions of
+                // these paths hold other people's changes, which the target may have dropped.
                 behind = &behind - &changed;
             }
         }
         Ok(behind)
     }
 
-    /// A child of `commit` in which `paths` are as `source` has them. `None` if they are so already, or
-    /// if other files would have to make way.
+    /// Creates a child of `commit` in which `paths` are as `source` has them. `None` if they are so
+    /// already, or if other paths would change too, as when a file replaces a folder.
     pub fn with_paths_of(
         &self,
         commit: &CommitId,
         source: &CommitId,
         paths: &HashSet<PathBuf>,
     ) -> Result<Option<CommitId>> {
+        // The input of `update-index --index-info`, where the mode zero removes a path.
         let mut entries = Vec::new();
-        for change in self.changes(commit, source)?.iter().filter(|it| paths.contains(&it.path)) {
+        for change in
+            self.changes(commit, source)?.iter().filter(|change| paths.contains(&change.path))
+        {
             entries.extend(format!("{} {}\t", change.new_mode, change.new_object).bytes());
             entries.extend(change.path.as_os_str().as_encoded_bytes());
             entries.push(0);
@@ -66,14 +82,16 @@ impl Repo {
         git(&["read-tree", &commit.0]).run()?;
         git(&["update-index", "-z", "--index-info"]).input(entries).run()?;
         let child =
-            self.commit_tree(&git(&["write-tree"]).text()?, std::slice::from_ref(commit), MESSAGE)?;
+            self.commit_tree(&git(&["write-tree"]).text()?, slice::from_ref(commit), MESSAGE)?;
         Ok(self.changed_paths(commit, &child)?.is_subset(paths).then_some(child))
     }
 
+    /// Whether two commits have identical files, whatever their histories.
     pub fn have_same_files(&self, one: &CommitId, other: &CommitId) -> Result<bool> {
         Ok(one == other || self.changes(one, other)?.is_empty())
     }
 
+    /// The paths that differ between two commits.
     pub(super) fn changed_paths(&self, from: &CommitId, to: &CommitId) -> Result<HashSet<PathBuf>> {
         Ok(self.changes(from, to)?.into_iter().map(|change| change.path).collect())
     }

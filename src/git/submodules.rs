@@ -1,15 +1,18 @@
-//! Finds submodule commits that nobody else could fetch.
+//! Finds submodule commits that exist only in a task's worktree. If a branch that points at such a
+//! commit were merged, nobody could check the submodule out.
 
-use fleet_process::Environment;
 use std::path::{Path, PathBuf};
+
+use fleet_model::CommitId;
+use fleet_process::Environment;
 
 use super::remote::STALL_LIMIT;
 use super::{Change, Checkout, Git, Range, Repo, UserCheckout};
 use crate::error::{IoContext, Result};
-use fleet_model::CommitId;
 
 impl Repo {
-    /// Each submodule that `range` points at a commit which its remote and the user's clone both lack.
+    /// The submodules that `range` points at a commit which both the submodule's remote and the
+    /// user's clone of it lack. Gives each submodule's path and that commit.
     pub fn unpublished_submodules(
         &self,
         range: Range,
@@ -20,21 +23,27 @@ impl Repo {
             return Ok(Vec::new());
         };
         let mut unpublished = Vec::new();
-        for Change { path, new_object, .. } in
-            self.changes(&fork, range.head)?.into_iter().filter(|it| it.is_submodule())
-        {
+        let changes = self.changes(&fork, range.head)?;
+        for Change { path, new_object, .. } in changes.into_iter().filter(Change::is_submodule) {
             let commit = CommitId(new_object);
-            let is_published = is_under(&worktree.join(&path), &commit, "refs/remotes/", &self.env)
-                || is_under(&user.top.join(&path), &commit, "refs/", &self.env)
-                || self
-                    .submodule_url(range.head, &path, user)?
-                    .map_or(Ok(false), |url| can_fetch(&url, &commit, &self.env))?;
-            unpublished.extend((!is_published).then_some((path, commit)));
+            if has_commit_under(&worktree.join(&path), &commit, "refs/remotes/", &self.env)
+                || has_commit_under(&user.top.join(&path), &commit, "refs/", &self.env)
+            {
+                continue;
+            }
+            if let Some(url) = self.submodule_url(range.head, &path, user)?
+                && can_fetch(&url, &commit, &self.env)?
+            {
+                continue;
+            }
+            unpublished.push((path, commit));
         }
         Ok(unpublished)
     }
 
-    /// Where `git submodule update` would fetch from.
+    /// The URL from which `git submodule update` would fetch the submodule at `path`. The
+    /// repository's configuration overrides the `.gitmodules` of `commit`. `None` if neither gives
+    /// a URL.
     fn submodule_url(
         &self,
         commit: &CommitId,
@@ -69,8 +78,8 @@ impl Repo {
     }
 }
 
-/// Whether the clone in this folder has the commit under one of these refs.
-fn is_under(folder: &Path, commit: &CommitId, refs: &str, env: &Environment) -> bool {
+/// Whether the clone in `folder` has the commit in a ref that starts with `refs`.
+fn has_commit_under(folder: &Path, commit: &CommitId, refs: &str, env: &Environment) -> bool {
     let containing = Checkout::new(folder, env).git(&[
         "for-each-ref",
         "--count=1",
@@ -81,6 +90,7 @@ fn is_under(folder: &Path, commit: &CommitId, refs: &str, env: &Environment) -> 
     folder.join(".git").exists() && containing.text().is_ok_and(|found| !found.is_empty())
 }
 
+/// Whether the commit can be fetched from `url` into an empty repository.
 fn can_fetch(url: &str, commit: &CommitId, env: &Environment) -> Result<bool> {
     let empty = tempfile::tempdir().cannot("create a temporary folder")?;
     let format =
@@ -91,11 +101,12 @@ fn can_fetch(url: &str, commit: &CommitId, env: &Environment) -> Result<bool> {
         empty.path(),
         &["--git-dir=.", "fetch", "--progress", "--depth=1", "--", url, &commit.0],
     );
-    // The address may be a worker's, so only the protocols that git allows a submodule are used.
+    // A worker may have written the URL, so allow only the protocols that git allows for a
+    // submodule.
     Ok(fetch.env("GIT_PROTOCOL_FROM_USER", "0").over_network(STALL_LIMIT).is_ok())
 }
 
-/// An address in `.gitmodules` may be relative to that of the outer repository.
+/// Resolves a relative URL from `.gitmodules` against `base`, the outer repository's URL.
 fn resolve_relative(base: &str, relative: &str) -> String {
     let mut url = format!("{}/", base.trim_end_matches('/'));
     for part in relative.split('/').filter(|part| *part != ".") {

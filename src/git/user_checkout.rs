@@ -1,19 +1,25 @@
-//! A checkout that fleet did not make. Git allows its directory to be anywhere, so each command
-//! names that directory and never searches for it.
+//! The user's own checkouts, which fleet did not make.
+//!
+//! Git allows a checkout's git directory to be anywhere. So that directory is found once, and every
+//! later command names it explicitly.
 
-use fleet_process::Environment;
+use std::fs;
 use std::path::{Path, PathBuf};
 
+use fleet_model::{Branch, RepoPaths};
+use fleet_process::Environment;
 use serde::{Deserialize, Serialize};
 
 use super::repo::Base;
-use super::{Git, Repo, to_path};
+use super::{Git, Repo, to_path, to_text};
 use crate::error::{Code, Error, Result};
-use fleet_model::{Branch, RepoPaths};
+use crate::system::files;
 
+/// A checkout of the repository: the main checkout, or a linked worktree.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct UserCheckout {
-    /// Where its files are. For a bare repository, the folder that holds it.
+    /// The top folder of its files. A bare repository has no files, so this is its git directory,
+    /// or the parent of that directory if its name starts with a dot.
     pub top: PathBuf,
     /// Its own git directory, with its HEAD and index.
     pub git_dir: PathBuf,
@@ -23,27 +29,33 @@ pub struct UserCheckout {
     pub env: Environment,
 }
 
-/// Asks `git rev-parse` for one path, as the caller in `dir` would be told it.
+/// Runs `git rev-parse` in `dir` with an option that prints one path, such as `--git-dir`.
 ///
-/// `GIT_DIR` is also set inside git's hooks, where it need not mean `dir`. So it counts only where
-/// `GIT_WORK_TREE` covers `dir`, or where git finds no repository without it.
-pub(super) fn locate(dir: &Path, question: &str, env: &Environment) -> Result<PathBuf> {
-    let ask = || Git::at(env, dir, &["rev-parse", "--path-format=absolute", question]);
+/// The caller's `GIT_DIR` may be a deliberate choice. But git also sets it inside hooks, where it
+/// need not have anything to do with `dir`. So `GIT_DIR` is used only if `GIT_WORK_TREE` contains
+/// `dir`, or if git finds no repository without it.
+pub(super) fn locate(dir: &Path, option: &str, env: &Environment) -> Result<PathBuf> {
+    let rev_parse = || Git::at(env, dir, &["rev-parse", "--path-format=absolute", option]);
+    let by_search = || rev_parse().bytes();
     let work_tree = env.var("GIT_WORK_TREE");
     let printed = match env.var("GIT_DIR") {
-        None => ask().bytes(),
+        None => by_search()?,
         Some(git_dir) => {
             let by_variables = || {
-                let git = ask().env("GIT_DIR", git_dir);
-                work_tree.iter().fold(git, |git, top| git.env("GIT_WORK_TREE", top)).bytes()
+                let mut git = rev_parse().env("GIT_DIR", git_dir);
+                if let Some(top) = &work_tree {
+                    git = git.env("GIT_WORK_TREE", top);
+                }
+                git.bytes()
             };
             let top = work_tree.as_ref().and_then(|top| dir.join(top).canonicalize().ok());
-            match top.is_some_and(|top| dir.starts_with(top)) {
-                true => by_variables().or_else(|_| ask().bytes()),
-                false => ask().bytes().or_else(|error| by_variables().map_err(|_| error)),
+            if top.is_some_and(|top| dir.starts_with(top)) {
+                by_variables().or_else(|_| by_search())?
+            } else {
+                by_search().or_else(|error| by_variables().map_err(|_| error))?
             }
         }
-    }?;
+    };
     Ok(to_path(printed.strip_suffix(b"\n").unwrap_or(&printed)))
 }
 
@@ -57,23 +69,25 @@ impl UserCheckout {
         Ok(Some(Self { top, git_dir, is_bare: false, env: repo.env.clone() }))
     }
 
+    /// A git command in this checkout.
     pub(super) fn git(&self, args: &[&str]) -> Git {
-        let git = Git::at(&self.env, &self.top, &[]).env("GIT_DIR", &self.git_dir);
-        if self.is_bare { git } else { git.env("GIT_WORK_TREE", &self.top) }.args(args)
+        let git = Git::at(&self.env, &self.top, args).env("GIT_DIR", &self.git_dir);
+        if self.is_bare { git } else { git.env("GIT_WORK_TREE", &self.top) }
     }
 
     /// The git directory that all of the repository's checkouts share.
     pub(super) fn common_dir(&self) -> PathBuf {
-        let pointer = std::fs::read_to_string(self.git_dir.join("commondir")).unwrap_or_default();
+        let pointer = fs::read_to_string(self.git_dir.join("commondir")).unwrap_or_default();
         self.git_dir.join(pointer.trim_end_matches('\n'))
     }
 
+    /// The branch that is checked out. `None` on a detached HEAD.
     pub fn current_branch(&self) -> Result<Option<Branch>> {
         let head = self.git(&["symbolic-ref", "--quiet", "HEAD"]).answer()?;
         Ok(head.as_deref().and_then(Branch::of))
     }
 
-    /// Resolves a revision as someone in this checkout means it.
+    /// Resolves a task's base. A revision such as `HEAD` means what it does in this checkout.
     pub fn base(&self, revision: &str) -> Result<Base> {
         let verify = || self.git(&["rev-parse", "--quiet", "--verify"]);
         let commit = verify().args(["--end-of-options", &format!("{revision}^{{commit}}")]);
@@ -92,37 +106,40 @@ impl UserCheckout {
         Ok(Base { commit, reference: name.answer()?.filter(is_branch) })
     }
 
-    /// Only tracked files count: a brief is often an untracked file beside them.
+    /// Whether any tracked file has uncommitted changes. Untracked files do not count, since the
+    /// user's brief is often such a file.
     pub fn has_uncommitted_changes(&self) -> bool {
         let status = ["status", "--porcelain", "--untracked-files=no", "--ignore-submodules=dirty"];
         self.git(&status).bytes().is_ok_and(|changes| !changes.is_empty())
     }
 
-    /// Whether any tracked file is at or below this path, which starts at the top.
+    /// Whether any tracked file is at or below this path, which is relative to the top.
     pub fn tracks(&self, path: &Path) -> bool {
         let listed = self.git(&["--literal-pathspecs", "ls-files", "--"]).args([path]).bytes();
         listed.is_ok_and(|files| !files.is_empty())
     }
 
-    /// The patterns of a sparse checkout, which a new worktree inherits.
+    /// The sparse-checkout patterns, which a new worktree inherits. `None` if the checkout is not
+    /// sparse.
     pub(super) fn sparse_patterns(&self) -> Result<Option<String>> {
-        let Ok(patterns) = std::fs::read(self.git_dir.join("info/sparse-checkout")) else {
+        let Ok(patterns) = fs::read(self.git_dir.join("info/sparse-checkout")) else {
             return Ok(None);
         };
         let is_on = self.git(&["config", "--bool", "core.sparseCheckout"]).answer()?;
-        Ok((is_on.as_deref() == Some("true")).then(|| super::to_text(&patterns)))
+        Ok((is_on.as_deref() == Some("true")).then(|| to_text(&patterns)))
     }
 }
 
 impl Repo {
-    /// The main checkout, for a caller who is not in it. Under `--separate-git-dir` git keeps no
-    /// record of where that is, so `remembered` is where an earlier caller found it.
+    /// Finds the main checkout, for a caller who is not in it. Under `--separate-git-dir`, git
+    /// keeps no record of where that checkout is, so `remembered` gives where an earlier caller
+    /// found it.
     pub fn main_checkout(&self, remembered: Option<PathBuf>) -> Result<UserCheckout> {
         let git_dir = self.git_dir.clone();
         let setting = |name: &[&str]| self.git(&["config"]).args(name).answer();
         let is_hidden =
             git_dir.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        // As for `app/.git`, or `app/.bare`.
+        // A hidden git directory, such as `app/.git` or `app/.bare`, belongs to its parent folder.
         let parent = git_dir.parent().filter(|_| is_hidden).map(PathBuf::from);
         let configured =
             setting(&["core.worktree"])?.and_then(|top| git_dir.join(top).canonicalize().ok());
@@ -141,6 +158,7 @@ impl Repo {
         })
     }
 
+    /// The paths by which a task records this repository.
     pub fn paths(&self, main: &UserCheckout) -> RepoPaths {
         RepoPaths { git_dir: self.git_dir.clone(), root: main.top.clone() }
     }
@@ -148,19 +166,16 @@ impl Repo {
     /// The linked worktrees, from git's own records of them.
     pub fn linked_checkouts(&self) -> Vec<UserCheckout> {
         let checkout = |git_dir: PathBuf| {
-            let pointer = std::fs::read_to_string(git_dir.join("gitdir")).ok()?;
+            let pointer = fs::read_to_string(git_dir.join("gitdir")).ok()?;
             // The pointer is relative under `worktree.useRelativePaths`.
             let top = git_dir.join(pointer.trim_end_matches('\n')).parent()?.to_owned();
             let top = top.parent()?.canonicalize().ok()?.join(top.file_name()?);
             Some(UserCheckout { top, git_dir, is_bare: false, env: self.env.clone() })
         };
-        crate::system::files::children(&self.git_dir.join("worktrees"))
-            .into_iter()
-            .filter_map(checkout)
-            .collect()
+        files::children(&self.git_dir.join("worktrees")).into_iter().filter_map(checkout).collect()
     }
 
-    /// The checkout that is on this branch, if one is.
+    /// The checkout that is on this branch. `None` if the branch is not checked out.
     pub fn checkout_of(
         &self,
         branch: &Branch,
@@ -170,17 +185,23 @@ impl Repo {
             return Ok(Some(main.clone()));
         }
         let listed = self.git(&["worktree", "list", "--porcelain", "-z"]).records()?;
-        let (wanted, mut top) = (format!("branch {}", branch.reference()), PathBuf::new());
+        let wanted = format!("branch {}", branch.reference());
+        let mut top = PathBuf::new();
         for (index, record) in listed.iter().enumerate() {
             if let Some(next) = record.strip_prefix(b"worktree ") {
                 top = to_path(next);
             } else if record == wanted.as_bytes() && top.exists() {
-                // The main checkout's records come first: its path, its HEAD and its branch.
+                // The first three records are the main checkout's: its path, HEAD and branch.
                 if index > 2 {
-                    return Ok(self.linked_checkouts().into_iter().find(|it| it.top == top));
-                } else if main.is_bare {
+                    return Ok(self
+                        .linked_checkouts()
+                        .into_iter()
+                        .find(|linked| linked.top == top));
+                }
+                if main.is_bare {
                     let problem = format!(
-                        "{branch} is checked out in the main checkout, and git does not record where that is"
+                        "{branch} is checked out in the main checkout, \
+                         and git does not record where that is"
                     );
                     return Err(Error::new(Code::Git, problem).hint("run the command there"));
                 }

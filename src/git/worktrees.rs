@@ -1,18 +1,20 @@
 //! Makes, lists and removes worktrees. Callers hold the repository's lock to add or remove one.
 
-use fleet_process::Environment;
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use fleet_model::{Branch, CommitId};
+use fleet_process::Environment;
+
 use super::{Git, Repo, UserCheckout, to_path, to_text};
 use crate::error::{IoContext, Result};
 use crate::system::files;
 use crate::system::processes::OWNER_VARIABLE;
-use fleet_model::{Branch, CommitId};
 
-/// At any depth, since a task with its own folder gets its messages there.
+/// The ignore pattern for the files in which fleet gives a worker its brief and messages. It
+/// matches at any depth, since a task that works in a subfolder gets its messages there.
 const MESSAGE_FILES: &str = ".fleet-*.md";
 
 /// A task's worktree.
@@ -38,6 +40,8 @@ impl Repo {
         Ok(heads)
     }
 
+    /// Adds fleet's message files to the repository's `info/exclude`, unless they are listed
+    /// already.
     pub fn ignore_message_files(&self) -> Result<()> {
         let path = self.git_dir.join("info/exclude");
         let present = files::optional(fs::read(&path)).at("read", &path)?.unwrap_or_default();
@@ -51,21 +55,26 @@ impl Repo {
             .at("write", &path)
     }
 
-    /// Drops git's record of a worktree whose folder is gone. `git worktree prune` would drop
-    /// the user's too, and git cannot read a record that a crash left half written.
+    /// Deletes git's record of a worktree whose folder is gone. `git worktree prune` would also
+    /// delete the records of the user's missing worktrees, and git cannot read a record that a
+    /// crash left half written.
     pub fn forget_worktree(&self, path: &Path) -> Result<()> {
         let Some(dir) = self.admin_dir(path) else { return Ok(()) };
-        // Without this file git passes over the folder, so nobody sees it half removed.
+        // Git skips a record that has no `gitdir` file, so nobody sees the record half removed.
         files::remove_tree(&dir.join("gitdir"))?;
         files::remove_tree(&dir)
     }
 
-    /// Found through git's own back-reference, which outlives the worktree's folder.
+    /// The worktree's own git directory, `.git/worktrees/<name>`. It is found from git's records,
+    /// so the worktree's folder need not exist. `None` if git has no record of the worktree.
     pub fn admin_dir(&self, worktree: &Path) -> Option<PathBuf> {
-        self.linked_checkouts().into_iter().find(|it| it.top == worktree).map(|it| it.git_dir)
+        self.linked_checkouts()
+            .into_iter()
+            .find(|linked| linked.top == worktree)
+            .map(|linked| linked.git_dir)
     }
 
-    /// Whether this worktree's own `.git` file leads here.
+    /// Whether the worktree's `.git` file points into this repository.
     pub fn is_named_by(&self, worktree: &Path) -> bool {
         let pointer = fs::read_to_string(worktree.join(".git")).unwrap_or_default();
         let admin =
@@ -80,7 +89,7 @@ impl Repo {
         self.git(&["worktree", "repair"]).run()
     }
 
-    /// Does nothing unless the branch still points at `expected`.
+    /// Deletes the branch, but only if it still points at `expected`.
     pub fn delete_branch_at(&self, branch: &Branch, expected: &CommitId) -> Result<()> {
         if self.resolve(&branch.reference())?.as_ref() != Some(expected) {
             return Ok(());
@@ -88,7 +97,8 @@ impl Repo {
         self.git(&["update-ref", "-d", &branch.reference(), &expected.0]).run()
     }
 
-    /// What a commit on `branch` writes to. Hooks and configuration are not among them.
+    /// The folders that git writes to for a commit on `branch`, which an agent's sandbox has to
+    /// allow. The hooks and the configuration are not in them. Creates those that are missing.
     pub fn dirs_for_commit(&self, worktree: &Path, branch: &Branch) -> Result<Vec<PathBuf>> {
         let reference = PathBuf::from(branch.reference());
         let refs = reference.parent().unwrap_or(&reference);
@@ -97,12 +107,13 @@ impl Repo {
         } else {
             vec![self.git_dir.join(refs), self.git_dir.join("logs").join(refs)]
         };
-        let lfs = Some(self.git_dir.join("lfs")).filter(|dir| dir.is_dir());
-        let dirs: Vec<_> =
-            (self.admin_dir(worktree).into_iter().chain([self.git_dir.join("objects")]))
-                .chain(ref_dirs)
-                .chain(lfs)
-                .collect();
+        let mut dirs = Vec::from_iter(self.admin_dir(worktree));
+        dirs.push(self.git_dir.join("objects"));
+        dirs.extend(ref_dirs);
+        let lfs = self.git_dir.join("lfs");
+        if lfs.is_dir() {
+            dirs.push(lfs);
+        }
         if worktree.exists() {
             // Packing refs removes their empty folders.
             dirs.iter().try_for_each(|dir| fs::create_dir_all(dir).at("create", dir))?;
@@ -112,8 +123,11 @@ impl Repo {
 }
 
 impl UserCheckout {
-    /// Leaves the slow part, which needs no lock, to [`Checkout::populate`]. The new worktree is
-    /// sparse if this checkout is.
+    /// Adds an empty worktree at `base`, on a new branch or else detached. It is sparse if this
+    /// checkout is.
+    ///
+    /// Writing the files is slow and needs no lock, so that is left to [`Checkout::populate`].
+    /// `owner` tags git's processes, so that fleet can find and end them later.
     pub fn add_worktree(
         &self,
         path: &Path,
@@ -132,18 +146,21 @@ impl UserCheckout {
 }
 
 impl<'a> Checkout<'a> {
-    /// Git runs with the environment `env`.
+    /// The worktree at `path`. Git runs with the environment `env`.
     pub fn new(path: &'a Path, env: &'a Environment) -> Self {
         Self { path, env }
     }
 
+    /// A git command in this worktree.
     pub(super) fn git(&self, args: &[&str]) -> Git {
         Git::in_checkout(self.env, self.path, args)
     }
 
-    /// The second half of `git worktree add`. `source` lends the hooks that git does not track.
-    /// Returns whether a `post-checkout` hook may have run, and so changed files.
+    /// Does the second half of `git worktree add`: writes the files, and runs the `post-checkout`
+    /// hook. Then copies the untracked hooks from `source`. Returns whether a hook may have run,
+    /// and so may have changed files.
     pub fn populate(&self, base: &CommitId, source: &UserCheckout, owner: &Path) -> Result<bool> {
+        // One command finds which of the three settings that matter here are set.
         let names = r"^(checkout\.workers|core\.hookspath|hook\..*)$";
         let settings = self
             .git(&["config", "--name-only", "--get-regexp", names])
@@ -156,14 +173,22 @@ impl<'a> Checkout<'a> {
             if is_set("checkout.") { &[] } else { &["-c", "checkout.workers=4"] };
         self.git(workers).args(reset).env(OWNER_VARIABLE, owner).run()?;
         let may_have_hook =
-            is_set("core.") || is_set("hook.") || source.has_usual_hook("post-checkout");
+            is_set("core.") || is_set("hook.") || source.has_default_hook("post-checkout");
         if may_have_hook {
-            let none = "0".repeat(base.0.len());
-            let hook =
-                ["hook", "run", "--ignore-missing", "post-checkout", "--", &none, &base.0, "1"];
+            let null_commit = "0".repeat(base.0.len());
+            let hook = [
+                "hook",
+                "run",
+                "--ignore-missing",
+                "post-checkout",
+                "--",
+                &null_commit,
+                &base.0,
+                "1",
+            ];
             self.git(&hook).env(OWNER_VARIABLE, owner).run().map_err(|mut error| {
                 error.message = error.message.replacen("git hook", "the post-checkout hook", 1);
-                error.hint("mend the hook, then spawn again")
+                error.hint("fix the hook, then spawn again")
             })?;
         }
         if is_set("core.") {
