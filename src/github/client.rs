@@ -1,35 +1,41 @@
-//! One request through `gh api`, which has the sign-in. Pages, rate limits and errors are read here.
+//! Sends requests to GitHub through `gh api`, which holds the user's credentials. Follows the pages
+//! of a list, and waits out short rate limits.
 
-use fleet_process::Environment;
-use fleet_process::Process;
 use std::io::{self, Seek};
 use std::sync::{Mutex, PoisonError};
+use std::thread;
 use std::time::Duration;
 
+use fleet_model::GithubRepo;
+use fleet_model::text::{Excerpt, one_line};
+use fleet_process::{Environment, Process};
 use jiff::Timestamp;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::User;
+use super::response::{DEFAULT_LIMIT_WAIT, Response};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::system::lock::Lock;
 use crate::system::shell::Program;
 use crate::system::time::clock;
-use fleet_model::GithubRepo;
-use fleet_model::text::{Excerpt, one_line};
 
 const API_VERSION: &str = "X-GitHub-Api-Version: 2022-11-28";
-const RAW: &str = "--allow-escape-sequences";
+const ALLOW_ESCAPES: &str = "--allow-escape-sequences";
 const LARGEST_PAGE: &str = "per_page=100";
 const TIMEOUT: Duration = Duration::from_secs(120);
-/// A hundred texts of 65,536 characters fit, however they are escaped.
-const LARGEST_ANSWER: usize = 96 << 20;
-/// GitHub asks for this when a limit names no time.
-const USUAL_WAIT: Duration = Duration::from_secs(60);
-const WAITS: usize = 3;
+/// The size limit in bytes. It fits a page of a hundred texts of 65,536 characters, GitHub's
+/// maximum, however they are escaped.
+const LARGEST_RESPONSE: usize = 96 << 20;
+/// How often a request is repeated after a rate limit has refused it.
+const RETRIES: usize = 3;
+/// The exit code of `gh` when it is not signed in.
+const SIGNED_OUT: i32 = 4;
 
-/// GitHub may ban a client that goes on asking, so a limit holds for every thread.
+/// When the last rate limit ends. All threads share this, since GitHub may ban a client that keeps
+/// sending requests.
 static LIMITED_UNTIL: Mutex<Timestamp> = Mutex::new(Timestamp::MIN);
 
 #[derive(Debug, Clone, Copy, strum::Display)]
@@ -42,93 +48,94 @@ pub(super) enum Method {
     Delete,
 }
 
+/// A client for one GitHub repository.
 pub struct GitHub<'a> {
     pub github_repo: &'a GithubRepo,
     env: &'a Environment,
-    /// A `gh` that outlives a killed fleet keeps it, so its write is over before another looks for it.
+    /// A lock that each `gh` process inherits. If fleet is killed, `gh` holds the lock until its
+    /// write is done, so the next fleet cannot miss that write and repeat it.
     lock: Option<&'a Lock>,
     timeout: Duration,
-    /// The longest rate limit that is waited out.
-    patience: Duration,
-}
-
-pub(super) struct Answer {
-    pub status: u16,
-    headers: String,
-    pub body: String,
-    request: String,
+    /// The longest rate limit to wait out. A longer limit is an error.
+    longest_wait: Duration,
 }
 
 impl<'a> GitHub<'a> {
+    /// A client for requests that change nothing.
     pub fn reader(github_repo: &'a GithubRepo, env: &'a Environment) -> Self {
-        Self { github_repo, env, lock: None, timeout: TIMEOUT, patience: USUAL_WAIT }
+        Self { github_repo, env, lock: None, timeout: TIMEOUT, longest_wait: DEFAULT_LIMIT_WAIT }
     }
 
+    /// A client for requests that change something while the caller holds `lock`.
     pub fn writer(github_repo: &'a GithubRepo, lock: &'a Lock, env: &'a Environment) -> Self {
         Self { lock: Some(lock), ..Self::reader(github_repo, env) }
     }
 
-    /// For a table, which is better stale than late.
+    /// A reader that gives up quickly. It is for status tables, which are better stale than late.
     pub fn hasty(github_repo: &'a GithubRepo, env: &'a Environment) -> Self {
         Self {
             timeout: Duration::from_secs(10),
-            patience: Duration::ZERO,
+            longest_wait: Duration::ZERO,
             ..Self::reader(github_repo, env)
         }
     }
 
+    /// The name of the account that `gh` is signed in to.
     pub fn login(&self) -> Result<String> {
-        Ok(self.get("/user")?.json::<super::User>()?.login)
+        Ok(self.get("/user")?.json::<User>()?.login)
     }
 
-    pub(super) fn get(&self, path: &str) -> Result<Answer> {
+    pub(super) fn get(&self, path: &str) -> Result<Response> {
         self.send(Method::Get, path, None)
     }
 
-    /// Every page of a list, which is the whole answer or its `field`. `None` if there is no such list.
+    /// Fetches every page of a list. The items are in the response's `field`, or else are the whole
+    /// response. `None` if GitHub has no such list.
     pub(super) fn list<T: DeserializeOwned>(
         &self,
         path: &str,
         field: Option<&str>,
     ) -> Result<Option<Vec<T>>> {
         let (path, query) = path.split_once('?').unwrap_or((path, ""));
-        let (mut items, mut next) = (Vec::new(), Some(format!("{LARGEST_PAGE}&{query}")));
+        let mut items = Vec::new();
+        let mut next = Some(format!("{LARGEST_PAGE}&{query}"));
         while let Some(query) = next {
-            let answer = self.get(&format!("{path}?{}", query.trim_end_matches('&')))?;
-            if answer.is_missing() && items.is_empty() {
+            let response = self.get(&format!("{path}?{}", query.trim_end_matches('&')))?;
+            if response.is_missing() && items.is_empty() {
                 return Ok(None);
             }
-            let page: Value = answer.json()?;
-            items.extend(
-                Vec::deserialize(field.map_or(&page, |field| &page[field]))
-                    .map_err(|error| answer.unreadable(&error))?,
-            );
-            next = answer.query_of_next_page();
+            let page: Value = response.json()?;
+            let list = field.map_or(&page, |field| &page[field]);
+            items.extend(Vec::deserialize(list).map_err(|error| response.unreadable(&error))?);
+            next = response.query_of_next_page();
         }
         Ok(Some(items))
     }
 
-    /// A path is inside the repository, unless it starts with a slash.
-    pub(super) fn send(&self, method: Method, path: &str, body: Option<Value>) -> Result<Answer> {
-        let whole = format!("repos/{}/{path}", self.github_repo.slug);
-        let path = path.strip_prefix('/').unwrap_or(whole.trim_end_matches('/'));
-        let limit = || LIMITED_UNTIL.lock().unwrap_or_else(PoisonError::into_inner);
-        for _ in 0..=WAITS {
-            let wait =
-                Duration::try_from(limit().duration_since(Timestamp::now())).unwrap_or_default();
-            if wait > self.patience {
+    /// Sends one request. `path` is relative to the repository, unless it starts with a slash.
+    ///
+    /// A lasting rate limit, a missing sign-in and a server error are errors. The caller gets any
+    /// other response, even a 404.
+    pub(super) fn send(&self, method: Method, path: &str, body: Option<Value>) -> Result<Response> {
+        let in_repository = format!("repos/{}/{path}", self.github_repo.slug);
+        let path = path.strip_prefix('/').unwrap_or(in_repository.trim_end_matches('/'));
+        let limited_until = || LIMITED_UNTIL.lock().unwrap_or_else(PoisonError::into_inner);
+        for _ in 0..=RETRIES {
+            let wait = Duration::try_from(limited_until().duration_since(Timestamp::now()))
+                .unwrap_or_default();
+            if wait > self.longest_wait {
                 break;
             }
-            std::thread::sleep(wait);
-            let answer = self.ask_gh(method, path, body.as_ref(), &[])?;
-            match (answer.limited_until(), answer.status) {
-                (Some(reset), _) => *limit() = reset,
-                (None, 401) => return Err(self.signed_out(&answer.message())),
-                (None, 500..) => return Err(Error { code: Code::Unreachable, ..answer.error() }),
-                (None, _) => return Ok(answer),
+            thread::sleep(wait);
+            let response = self.run_gh(method, path, body.as_ref(), &[])?;
+            match (response.limited_until(), response.status) {
+                (Some(reset), _) => *limited_until() = reset,
+                (None, 401) => return Err(self.signed_out(&response.message())),
+                (None, 500..) => return Err(Error { code: Code::Unreachable, ..response.error() }),
+                (None, _) => return Ok(response),
             }
         }
-        let reset = *limit();
+        let reset = *limited_until();
         let error = Error::new(
             Code::RateLimited,
             format!("GitHub's rate limit holds until {}", clock(reset)),
@@ -139,22 +146,19 @@ impl<'a> GitHub<'a> {
         })
     }
 
-    fn ask_gh(
+    /// Runs `gh api` once, with extra `flags`. Fails if GitHub gave no complete response.
+    fn run_gh(
         &self,
         method: Method,
         path: &str,
         body: Option<&Value>,
         flags: &[&str],
-    ) -> Result<Answer> {
-        let mut command = gh(self.env)?.args([
-            "api",
-            "--include",
-            "--hostname",
-            &self.github_repo.host,
-            "--header",
-            API_VERSION,
-        ]);
-        command = command.args(["--method", &method.to_string(), path]).args(flags);
+    ) -> Result<Response> {
+        let mut command = gh(self.env)?
+            .args(["api", "--include", "--hostname", &self.github_repo.host])
+            .args(["--header", API_VERSION, "--method", &method.to_string(), path])
+            .args(flags);
+        // The body goes in a file, because standard input is how `gh` inherits the lock.
         let input = tempfile::NamedTempFile::new().cannot("write a temporary file")?;
         if let Some(body) = body {
             serde_json::to_writer(&input, body).cannot("write a temporary file")?;
@@ -163,35 +167,40 @@ impl<'a> GitHub<'a> {
         if let Some(lock) = self.lock {
             command = command.stdin(lock.share()?);
         }
-        let (mut output, mut errors) =
-            (Excerpt::new(LARGEST_ANSWER), tempfile::tempfile().cannot("write a temporary file")?);
+        let mut output = Excerpt::new(LARGEST_RESPONSE);
+        let mut errors = tempfile::tempfile().cannot("write a temporary file")?;
         let program = Program {
             command,
             errors: Some(errors.try_clone().cannot("run gh")?.into()),
             owner: None,
             timeout: self.timeout,
         };
-        let code = program.run(&mut output, &|| false).cannot("run gh")?;
-        let said = errors.rewind().and_then(|()| io::read_to_string(errors)).unwrap_or_default();
-        let unreachable = |why: &str| {
-            Error::new(
-                Code::Unreachable,
-                format!("cannot reach {}: {}", self.github_repo.host, one_line(why, 400)),
-            )
+        let Some(exit_code) = program.run(&mut output, &|| false).cannot("run gh")? else {
+            let seconds = self.timeout.as_secs();
+            return Err(self.unreachable(&format!("no answer within {seconds} seconds")));
         };
-        match (code, Answer::parse(&output.finish(), format!("{method} {path}"))) {
-            (None, _) => {
-                Err(unreachable(&format!("no answer within {} seconds", self.timeout.as_secs())))
-            }
-            (Some(code), Some(answer)) if code == 0 || answer.status >= 300 => Ok(answer),
-            // A newer gh holds a coloured log back unless it gets this flag, and an older one refuses the flag.
-            _ if matches!(method, Method::Get) && flags.is_empty() && said.contains(RAW) => {
-                self.ask_gh(method, path, body, &[RAW])
-            }
-            // gh's exit code for a missing sign-in.
-            (Some(4), _) => Err(self.signed_out("it has no token")),
-            _ => Err(unreachable(&said)),
+        let stderr = errors.rewind().and_then(|()| io::read_to_string(errors)).unwrap_or_default();
+
+        // `gh` fails for an HTTP error. If it fails after a success status, the body is incomplete.
+        if let Some(response) = Response::parse(&output.finish(), format!("{method} {path}"))
+            && (exit_code == 0 || response.status >= 300)
+        {
+            return Ok(response);
         }
+        // A newer `gh` prints a coloured log only with this flag, and an older `gh` rejects the
+        // flag. So the flag is given only once `gh` has asked for it.
+        if matches!(method, Method::Get) && flags.is_empty() && stderr.contains(ALLOW_ESCAPES) {
+            return self.run_gh(method, path, body, &[ALLOW_ESCAPES]);
+        }
+        if exit_code == SIGNED_OUT {
+            return Err(self.signed_out("it has no token"));
+        }
+        Err(self.unreachable(&stderr))
+    }
+
+    fn unreachable(&self, why: &str) -> Error {
+        let host = &self.github_repo.host;
+        Error::new(Code::Unreachable, format!("cannot reach {host}: {}", one_line(why, 400)))
     }
 
     fn signed_out(&self, why: &str) -> Error {
@@ -201,6 +210,7 @@ impl<'a> GitHub<'a> {
     }
 }
 
+/// A `gh` command that never prompts, and prints neither colour nor debugging output.
 pub(super) fn gh(env: &Environment) -> Result<Process> {
     let program = env.find_program("gh").ok_or_else(|| {
         Error::new(Code::MissingProgram, "gh is not installed, or not on PATH")
@@ -214,85 +224,7 @@ pub(super) fn gh(env: &Environment) -> Result<Process> {
         .env("GH_NO_UPDATE_NOTIFIER", "1"))
 }
 
-/// For one part of a path, or one value of a query.
+/// Percent-encodes one segment of a path, or one value of a query.
 pub(super) fn encoded(text: &str) -> String {
     utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
-}
-
-impl Answer {
-    fn parse(printed: &str, request: String) -> Option<Self> {
-        let (headers, body) = printed.split_once("\r\n\r\n").unwrap_or((printed, ""));
-        let status = headers.strip_prefix("HTTP/")?.split_whitespace().nth(1)?.parse().ok()?;
-        Some(Self { status, headers: headers.into(), body: body.into(), request })
-    }
-
-    fn header(&self, wanted: &str) -> Option<&str> {
-        let mut headers = self.headers.lines().filter_map(|line| line.split_once(':'));
-        headers.find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value.trim())
-    }
-
-    /// Only the query is taken from the link, so no answer can send the token to another host.
-    fn query_of_next_page(&self) -> Option<String> {
-        let next = self.header("link")?.split('<').find(|link| link.contains(r#"rel="next""#))?;
-        Some(next.split_once('>')?.0.split_once('?')?.1.into())
-    }
-
-    fn limited_until(&self) -> Option<Timestamp> {
-        let number = |name| self.header(name)?.parse::<u32>().ok();
-        let from_now = |wait: Duration| Timestamp::now() + wait;
-        match (
-            self.status,
-            number("retry-after"),
-            number("x-ratelimit-remaining"),
-            number("x-ratelimit-reset"),
-        ) {
-            (403 | 429, Some(seconds), ..) => Some(from_now(Duration::from_secs(seconds.into()))),
-            (403 | 429, _, Some(0), Some(reset)) => {
-                Timestamp::from_second(i64::from(reset) + 1).ok()
-            }
-            (403, ..) if !self.message().contains("rate limit") => None,
-            (403 | 429, ..) => Some(from_now(USUAL_WAIT)),
-            _ => None,
-        }
-    }
-
-    pub fn is_missing(&self) -> bool {
-        matches!(self.status, 404 | 410)
-    }
-
-    pub fn succeeded(&self) -> Result<()> {
-        if self.status < 300 { Ok(()) } else { Err(self.error()) }
-    }
-
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        self.succeeded()?;
-        serde_json::from_str(&self.body).map_err(|error| self.unreadable(&error))
-    }
-
-    pub fn message(&self) -> String {
-        let body: Value = serde_json::from_str(&self.body).unwrap_or_default();
-        let details = body["errors"].as_array().into_iter().flatten().map(|error| {
-            match error["message"].as_str().or(error.as_str()) {
-                Some(message) => message.into(),
-                None => format!("{} is {}", error["field"], error["code"]).replace('"', ""),
-            }
-        });
-        let parts: Vec<String> =
-            body["message"].as_str().map(String::from).into_iter().chain(details).collect();
-        one_line(&parts.join(": "), 400)
-    }
-
-    fn error(&self) -> Error {
-        Error::new(
-            Code::Github,
-            format!("GitHub answered {} with {}: {}", self.request, self.status, self.message()),
-        )
-    }
-
-    fn unreadable(&self, error: &serde_json::Error) -> Error {
-        Error::new(
-            Code::Github,
-            format!("cannot read GitHub's answer to {}: {error}", self.request),
-        )
-    }
 }

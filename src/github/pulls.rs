@@ -1,18 +1,22 @@
 //! Opens, reads and merges pull requests.
 
 use std::collections::BTreeMap;
+use std::thread;
+use std::time::Duration;
 
+use fleet_model::{Branch, CommitId, GithubRepo, Number, PrPush, PrStatus};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::client::{Method, encoded};
 use super::{GitHub, User};
 use crate::error::{Code, Error, Result};
-use fleet_model::{Branch, CommitId, Number, PrPush, PrStatus};
 
-const BEGIN: &str = "<!-- fleet:begin -->";
-const END: &str = "<!-- fleet:end -->";
+/// These two hidden marks enclose the part of a pull request's description that fleet writes.
+const SECTION_BEGIN: &str = "<!-- fleet:begin -->";
+const SECTION_END: &str = "<!-- fleet:end -->";
 
+/// A repository's settings, as the API returns them.
 #[derive(Debug, Deserialize)]
 pub struct Repository {
     pub full_name: String,
@@ -21,6 +25,7 @@ pub struct Repository {
     allow_squash_merge: Option<bool>,
 }
 
+/// A pull request, as the API returns it.
 #[derive(Debug, Deserialize)]
 pub struct PullRequest {
     pub number: Number,
@@ -29,7 +34,8 @@ pub struct PullRequest {
     body: Option<String>,
     merged_at: Option<String>,
     merge_commit_sha: Option<CommitId>,
-    /// `None` in a list, and while GitHub works it out.
+    /// Whether it merges without conflicts. `None` in a list of pull requests, and while GitHub is
+    /// still computing it.
     mergeable: Option<bool>,
     mergeable_state: Option<String>,
     #[serde(default)]
@@ -38,6 +44,7 @@ pub struct PullRequest {
     base: Tip,
 }
 
+/// One side of a pull request: a branch and its commit.
 #[derive(Debug, Deserialize)]
 struct Tip {
     sha: CommitId,
@@ -51,50 +58,66 @@ struct Review {
     state: String,
 }
 
+impl Repository {
+    /// The first of `merge`, `squash` and `rebase` that the repository does not forbid.
+    fn preferred_merge_method(&self) -> &'static str {
+        match (self.allow_merge_commit, self.allow_squash_merge) {
+            (Some(false), Some(false)) => "rebase",
+            (Some(false), _) => "squash",
+            _ => "merge",
+        }
+    }
+}
+
 impl PullRequest {
+    /// The pull request's status, compared with what fleet last pushed.
     pub fn status(&self, PrPush { head, into, .. }: &PrPush) -> PrStatus {
-        match &self.merged_at {
-            _ if self.base.branch != *into => PrStatus::Retargeted(self.base.branch.clone()),
-            Some(_) => {
-                PrStatus::Merged(self.merge_commit_sha.clone().unwrap_or(self.head.sha.clone()))
-            }
-            None if self.state != "open" => PrStatus::Closed,
-            None if self.head.sha != *head => PrStatus::Moved(self.head.sha.clone()),
-            None if self.mergeable == Some(false) => PrStatus::Conflicted,
-            None => PrStatus::Open,
+        if self.base.branch != *into {
+            PrStatus::Retargeted(self.base.branch.clone())
+        } else if self.merged_at.is_some() {
+            PrStatus::Merged(self.merge_commit_sha.clone().unwrap_or(self.head.sha.clone()))
+        } else if self.state != "open" {
+            PrStatus::Closed
+        } else if self.head.sha != *head {
+            PrStatus::Moved(self.head.sha.clone())
+        } else if self.mergeable == Some(false) {
+            PrStatus::Conflicted
+        } else {
+            PrStatus::Open
         }
     }
 
+    /// Whether it was closed without being merged.
     pub fn was_turned_down(&self) -> bool {
         self.state != "open" && self.merged_at.is_none()
     }
 
+    /// The newest commit of the pull request's branch.
     pub fn head(&self) -> &CommitId {
         &self.head.sha
     }
 }
 
 impl GitHub<'_> {
+    /// Fetches the repository's settings.
     pub fn repository(&self) -> Result<Repository> {
-        let (answer, slug) = (self.get("")?, &self.github_repo.slug);
-        if answer.is_missing() {
-            let error = Error::new(
-                Code::NotGithub,
-                format!(
-                    "{} has no repository {slug} that your account can see",
-                    self.github_repo.host
-                ),
-            );
-            return Err(error.hint("see `gh auth status` and `git remote -v`"));
+        let response = self.get("")?;
+        if response.is_missing() {
+            let GithubRepo { host, slug, .. } = self.github_repo;
+            let problem = format!("{host} has no repository {slug} that your account can see");
+            return Err(Error::new(Code::NotGithub, problem)
+                .hint("see `gh auth status` and `git remote -v`"));
         }
-        answer.json()
+        response.json()
     }
 
+    /// Fetches a pull request by its number.
     pub fn pull(&self, number: Number) -> Result<PullRequest> {
         self.get(&format!("pulls/{number}"))?.json()
     }
 
-    /// The branch's open pull request, else one that has merged this very commit.
+    /// The branch's open pull request, or else a pull request that has merged exactly `head`.
+    /// `None` if there is neither.
     pub fn pull_of(&self, branch: &Branch, head: &CommitId) -> Result<Option<PullRequest>> {
         let owner = self.github_repo.slug.split('/').next().unwrap_or_default();
         let path = format!("pulls?state=all&head={}", encoded(&format!("{owner}:{branch}")));
@@ -105,79 +128,84 @@ impl GitHub<'_> {
         Ok(pulls.into_iter().min_by_key(|pull| pull.state != "open"))
     }
 
+    /// Opens a pull request from `branch` into `into`.
     pub fn open_pull(
         &self,
         branch: &Branch,
         into: &Branch,
         title: &str,
-        account: &str,
+        description: &str,
     ) -> Result<PullRequest> {
-        let pull = json!({ "title": title, "head": branch, "base": into, "body": with_account("", account) });
+        let body = with_fleet_section("", description);
+        let pull = json!({ "title": title, "head": branch, "base": into, "body": body });
         self.send(Method::Post, "pulls", Some(pull))?.json()
     }
 
     /// Rewrites fleet's own part of the description, and leaves what people wrote around it.
-    pub fn update_account(&self, pull: &PullRequest, account: &str) -> Result<()> {
+    pub fn update_account(&self, pull: &PullRequest, description: &str) -> Result<()> {
         let old = pull.body.as_deref().unwrap_or_default();
-        match with_account(old, account) {
-            body if body == old => Ok(()),
-            body => self
-                .send(
-                    Method::Patch,
-                    &format!("pulls/{}", pull.number),
-                    Some(json!({ "body": body })),
-                )?
-                .succeeded(),
+        let body = with_fleet_section(old, description);
+        if body == old {
+            return Ok(());
         }
+        let path = format!("pulls/{}", pull.number);
+        self.send(Method::Patch, &path, Some(json!({ "body": body })))?.ensure_success()
     }
 
-    /// What people have put in its way. An administrator's token could get past that, so fleet looks itself.
+    /// Says why the pull request must not be merged yet: a review asks for changes, it is a draft,
+    /// or the branch's rules forbid it. `None` if nothing stands in the way.
+    ///
+    /// fleet checks this itself, since GitHub would let an administrator's token merge regardless.
     pub fn objection_to(&self, number: Number) -> Result<Option<String>> {
-        let pull = self.pull_once_known(number)?;
+        let pull = self.pull_with_mergeability(number)?;
+        if let Some(login) = self.reviewer_asking_for_changes(number)? {
+            return Ok(Some(format!("{login} has asked for changes, which is yours to answer")));
+        }
+        if pull.draft {
+            return Ok(Some("it is a draft".into()));
+        }
+        let objection = match pull.mergeable_state.as_deref() {
+            Some("blocked") => {
+                "the branch's rules hold it back, as for a review that is still required"
+            }
+            Some("behind") => "the branch's rules want it brought up to date with its base",
+            _ => return Ok(None),
+        };
+        Ok(Some(objection.into()))
+    }
+
+    /// The login of a reviewer whose latest verdict asks for changes.
+    fn reviewer_asking_for_changes(&self, number: Number) -> Result<Option<String>> {
         let reviews: Vec<Review> =
             self.list(&format!("pulls/{number}/reviews"), None)?.unwrap_or_default();
-        let verdicts = reviews
+        // Reviews come oldest first, so each reviewer's later verdict replaces the earlier one.
+        let latest: BTreeMap<_, _> = reviews
             .into_iter()
-            .filter(|review| !matches!(review.state.as_str(), "COMMENTED" | "PENDING"));
-        let latest: BTreeMap<_, _> =
-            verdicts.filter_map(|review| Some((review.user?.login, review.state))).collect();
-        Ok(
-            match (
-                latest.iter().find(|(_, state)| *state == "CHANGES_REQUESTED"),
-                pull.mergeable_state.as_deref(),
-            ) {
-                (Some((login, _)), _) => {
-                    Some(format!("{login} has asked for changes, which is yours to answer"))
-                }
-                _ if pull.draft => Some("it is a draft".into()),
-                (_, Some("blocked")) => Some(
-                    "the branch's rules hold it back, as for a review that is still required"
-                        .into(),
-                ),
-                (_, Some("behind")) => {
-                    Some("the branch's rules want it brought up to date with its base".into())
-                }
-                _ => None,
-            },
-        )
+            .filter(|review| !matches!(review.state.as_str(), "COMMENTED" | "PENDING"))
+            .filter_map(|review| Some((review.user?.login, review.state)))
+            .collect();
+        Ok(latest
+            .into_iter()
+            .find(|(_, state)| state == "CHANGES_REQUESTED")
+            .map(|(login, _)| login))
     }
 
-    /// GitHub works out whether it can be merged only after it is asked, and anew when the base moves.
-    fn pull_once_known(&self, number: Number) -> Result<PullRequest> {
-        for pause in [1, 2, 4, 0] {
-            match self.pull(number)? {
-                pull if pull.mergeable.is_some() || pull.state != "open" => return Ok(pull),
-                _ => std::thread::sleep(std::time::Duration::from_secs(pause)),
+    /// Fetches a pull request, retrying until GitHub knows whether it can be merged. GitHub starts
+    /// to compute that only when it is asked, and again whenever the base moves.
+    fn pull_with_mergeability(&self, number: Number) -> Result<PullRequest> {
+        for pause_seconds in [1, 2, 4, 0] {
+            let pull = self.pull(number)?;
+            if pull.mergeable.is_some() || pull.state != "open" {
+                return Ok(pull);
             }
+            thread::sleep(Duration::from_secs(pause_seconds));
         }
-        Err(Error::new(
-            Code::Unreachable,
-            format!("GitHub has yet to work out whether #{number} can be merged"),
-        )
-        .hint("try again in a minute"))
+        let problem = format!("GitHub has yet to work out whether #{number} can be merged");
+        Err(Error::new(Code::Unreachable, problem).hint("try again in a minute"))
     }
 
-    /// GitHub merges only if the head is still `head`. Returns the new commit, or why not.
+    /// Merges the pull request if its branch is still at `head`, and returns the new commit. The
+    /// inner `Err` is GitHub's reason for refusing.
     pub fn merge_pull(
         &self,
         number: Number,
@@ -188,30 +216,23 @@ impl GitHub<'_> {
         struct Merged {
             sha: CommitId,
         }
-        let method = match self.repository()? {
-            _ if squash => "squash",
-            Repository {
-                allow_merge_commit: Some(false), allow_squash_merge: Some(false), ..
-            } => "rebase",
-            Repository { allow_merge_commit: Some(false), .. } => "squash",
-            _ => "merge",
-        };
-        let answer = self.send(
-            Method::Put,
-            &format!("pulls/{number}/merge"),
-            Some(json!({ "sha": head, "merge_method": method })),
-        )?;
-        Ok(match answer.status {
-            405 | 409 => Err(format!("GitHub says: {}", answer.message())),
-            _ => Ok(answer.json::<Merged>()?.sha),
+        let repository = self.repository()?;
+        let method = if squash { "squash" } else { repository.preferred_merge_method() };
+        let body = json!({ "sha": head, "merge_method": method });
+        let response = self.send(Method::Put, &format!("pulls/{number}/merge"), Some(body))?;
+        Ok(match response.status {
+            405 | 409 => Err(format!("GitHub says: {}", response.message())),
+            _ => Ok(response.json::<Merged>()?.sha),
         })
     }
 }
 
-fn with_account(body: &str, account: &str) -> String {
-    let around = body
-        .split_once(BEGIN)
-        .and_then(|(before, rest)| Some((before.to_owned(), rest.rsplit_once(END)?.1)));
-    let (before, after) = around.unwrap_or((format!("{body}\n\n").trim_start().into(), ""));
-    format!("{before}{BEGIN}\n{account}{END}{after}")
+/// Replaces fleet's section in the description `body`, or appends the section if there is none.
+fn with_fleet_section(body: &str, section: &str) -> String {
+    if let Some((before, rest)) = body.split_once(SECTION_BEGIN)
+        && let Some((_, after)) = rest.rsplit_once(SECTION_END)
+    {
+        return format!("{before}{SECTION_BEGIN}\n{section}{SECTION_END}{after}");
+    }
+    format!("{body}\n\n{SECTION_BEGIN}\n{section}{SECTION_END}").trim_start().into()
 }

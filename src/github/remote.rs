@@ -1,23 +1,26 @@
-//! Which GitHub repository a remote's address names.
+//! Finds the GitHub repository that a git remote's URL names.
 
-use fleet_process::Environment;
-use fleet_process::Process;
 use std::time::Duration;
+
+use fleet_model::GithubRepo;
+use fleet_process::{Environment, Process};
 
 use super::client::gh;
 use crate::error::{Code, Error, Result};
 use crate::system::shell::answer_of;
-use fleet_model::GithubRepo;
 
 const GITHUB: &str = "github.com";
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// `urls` are the remote's address as it is written, and as git rewrites it.
+/// The GitHub repository of the first of `urls` that names one. `urls` are the remote's URL as it
+/// is configured, and as git rewrites it.
 pub fn github_repo_at(remote: &str, urls: &[String], env: &Environment) -> Result<GithubRepo> {
+    // Where the remote is instead, for the error message.
     let mut place = "a path".to_owned();
     for Address { host, slug, is_ssh } in urls.iter().filter_map(|url| parse(url)) {
-        let host = if is_ssh && host != GITHUB { behind_alias(host, env) } else { host.into() }
-            .to_lowercase();
+        let host =
+            if is_ssh && host != GITHUB { resolve_ssh_alias(host, env) } else { host.into() };
+        let host = host.to_lowercase();
         let host = if host.ends_with(".github.com") { GITHUB.into() } else { host };
         // Any other host is GitHub only if gh is signed in to it.
         let status = gh(env)?.args(["auth", "status", "--hostname", &host]);
@@ -26,17 +29,23 @@ pub fn github_repo_at(remote: &str, urls: &[String], env: &Environment) -> Resul
         }
         place = format!("on {host}");
     }
-    Err(Error::new(Code::NotGithub, format!("the remote {remote} is {place}, not on GitHub"))
-        .hint("name another with `remote` in config.toml; for GitHub Enterprise, run `gh auth login --hostname HOST`"))
+    let hint = "name another with `remote` in config.toml; \
+                for GitHub Enterprise, run `gh auth login --hostname HOST`";
+    let problem = format!("the remote {remote} is {place}, not on GitHub");
+    Err(Error::new(Code::NotGithub, problem).hint(hint))
 }
 
+/// The parts of a remote's URL.
 #[derive(Debug, PartialEq)]
 struct Address<'a> {
     host: &'a str,
+    /// `owner/name`.
     slug: &'a str,
     is_ssh: bool,
 }
 
+/// Parses `scheme://[user@]host[:port]/owner/name`, or ssh's `[user@]host:owner/name`. `None` for
+/// anything else, such as a local path.
 fn parse(url: &str) -> Option<Address<'_>> {
     let (is_ssh, (authority, path)) = match url.split_once("://") {
         Some((scheme, rest)) => (scheme.contains("ssh"), rest.split_once('/')?),
@@ -48,15 +57,14 @@ fn parse(url: &str) -> Option<Address<'_>> {
         !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
     };
     let (owner, name) = slug.split_once('/')?;
-    ([host, owner, name].into_iter().all(is_name) && !host.starts_with('-')).then_some(Address {
-        host,
-        slug,
-        is_ssh,
-    })
+    // ssh would take a host that starts with `-` for an option.
+    let is_valid = [host, owner, name].into_iter().all(is_name) && !host.starts_with('-');
+    is_valid.then_some(Address { host, slug, is_ssh })
 }
 
-/// People with several accounts give each a host of its own in ssh's configuration.
-fn behind_alias(alias: &str, env: &Environment) -> String {
+/// The real host name behind an alias in ssh's configuration. People with several GitHub accounts
+/// give each account an alias.
+fn resolve_ssh_alias(alias: &str, env: &Environment) -> String {
     let ssh = Process::new("ssh", env).log_arguments().args(["-G", alias]);
     let settings = answer_of(ssh, TIMEOUT).unwrap_or_default();
     settings.lines().find_map(|line| line.strip_prefix("hostname ")).unwrap_or(alias).into()
@@ -75,7 +83,7 @@ mod tests {
             "ssh://git@github.com:22/acme/app",
         ] {
             assert_eq!(
-                parse(url).map(|it| (it.host, it.slug)),
+                parse(url).map(|address| (address.host, address.slug)),
                 Some(("github.com", "acme/app")),
                 "{url}"
             );
