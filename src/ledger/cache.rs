@@ -1,17 +1,17 @@
-//! A task's row is a cache of its events. This reads it, and folds the events again when the row is
-//! damaged or an older fleet wrote it.
+//! Reads and writes the table `tasks`, in which each row caches the result of folding a task's
+//! events. If a row is damaged, or an older fleet wrote it, the events are folded again.
 
 use std::path::PathBuf;
 
+use fleet_model::{Cursor, Event, FOLD_VERSION, Spec, Task, TaskId};
 use jiff::Timestamp;
 use rusqlite::{Params, params};
 use serde::{Deserialize, Serialize};
 
 use super::{Ledger, decode, encode};
 use crate::error::{Code, Error, Result};
-use fleet_model::{Cursor, Event, FOLD_VERSION, Spec, Task, TaskId};
 
-/// A task that neither its row nor its events describe any more.
+/// A task that can be read neither from its row nor from its events.
 #[derive(Debug, Clone, Serialize)]
 pub struct Unreadable {
     #[serde(skip)]
@@ -24,7 +24,8 @@ pub struct Unreadable {
 impl From<Unreadable> for Error {
     fn from(Unreadable { name, reason, .. }: Unreadable) -> Self {
         Self::new(Code::Ledger, format!("the task {name} cannot be read: {reason}")).hint(format!(
-            "`fleet retire {name} --abandon` drops it from the table, and leaves its worktree and branch"
+            "`fleet retire {name} --abandon` drops it from the table, \
+             and leaves its worktree and branch"
         ))
     }
 }
@@ -37,26 +38,32 @@ pub struct Listing {
 }
 
 impl Listing {
-    /// The result of a query for one task.
+    /// The result of a query for one task. Fails if that task is unreadable.
     pub(super) fn only(mut self) -> Result<Option<Task>> {
-        self.unreadable.pop().map_or(Ok(self.tasks.pop()), |task| Err(task.into()))
+        match self.unreadable.pop() {
+            Some(task) => Err(task.into()),
+            None => Ok(self.tasks.pop()),
+        }
     }
 }
 
-/// What format 1 kept in the row alone.
+/// The fields that ledger format 1 kept only in the row, so that events cannot rebuild them.
 #[derive(Default, Deserialize)]
 struct RowOnly {
     /// A ticket that was reconciled without being worked has no event with its spec.
     spec: Option<Spec>,
-    /// Until its state first changes, a task is a moment older than its first event.
+    /// When the task entered its state. For its first state, that is slightly before its first
+    /// event.
     since: Option<Timestamp>,
 }
 
 impl Ledger {
+    /// Loads the tasks that match `clause`, the SQL that follows `FROM tasks`.
     pub(super) fn select(&self, clause: &str, params: impl Params) -> Result<Listing> {
         let query = format!("SELECT id, folded, name, git_dir FROM tasks {clause}");
         let mut statement = self.connection.prepare_cached(&query)?;
-        let (mut rows, mut listing) = (statement.query(params)?, Listing::default());
+        let mut rows = statement.query(params)?;
+        let mut listing = Listing::default();
         while let Some(row) = rows.next()? {
             let id = TaskId(row.get(0)?);
             match self.load(id, row.get_ref(1)?.as_str().unwrap_or_default()) {
@@ -72,6 +79,8 @@ impl Ledger {
         Ok(listing)
     }
 
+    /// Decodes a task from the JSON in its row, or replays its events if that is damaged or
+    /// outdated.
     fn load(&self, id: TaskId, row: &str) -> Result<Task> {
         match decode::<Task>(row) {
             Ok(task) if task.fold_version >= FOLD_VERSION => Ok(task),
@@ -82,8 +91,8 @@ impl Ledger {
 
     /// Folds the task's events from the first.
     fn replay(&self, id: TaskId, row: &str) -> Result<Task> {
-        let (events, row_only) = (self.timed_events(id)?, decode(row).unwrap_or_default());
-        let RowOnly { spec, since } = row_only;
+        let events = self.timed_events(id)?;
+        let RowOnly { spec, since } = decode(row).unwrap_or_default();
         let recorded_spec = events.iter().find_map(|(.., event)| match event {
             Event::Created(spec) | Event::Planned { spec, .. } => Some((**spec).clone()),
             _ => None,
@@ -114,16 +123,18 @@ impl Ledger {
             .collect()
     }
 
+    /// Writes the task's row. The caller has begun a transaction.
     pub(super) fn store(&self, task: &Task) -> Result<()> {
         let update = "UPDATE tasks SET git_dir = ?, retired = ?, port = ?, folded = ? WHERE id = ?";
-        let (git_dir, is_retired) =
-            (task.spec.repo.git_dir.to_string_lossy(), task.retirement().is_some());
+        let git_dir = task.spec.repo.git_dir.to_string_lossy();
+        let is_retired = task.retirement().is_some();
         let values = params![git_dir, is_retired, task.spec.port, encode(task)?, task.id.0];
-        Ok(self.connection.prepare_cached(update)?.execute(values).map(drop)?)
+        self.connection.prepare_cached(update)?.execute(values)?;
+        Ok(())
     }
 
-    /// Each task, as its events leave it, whose row says something else. A row that an older host
-    /// has written since the upgrade is outdated rather than wrong, and is left out.
+    /// The tasks whose rows disagree with their events, each as its events give it. A row that an
+    /// older host has written since the upgrade is merely outdated, and does not count.
     pub fn wrong_rows(&self) -> Result<Vec<Task>> {
         let is_wrong = |task: &Task, row: &str| match decode::<Task>(row) {
             Ok(cached) => cached.fold_version == FOLD_VERSION && cached != *task,
@@ -134,31 +145,36 @@ impl Ledger {
 
     /// Writes every row again from its events.
     pub fn rebuild_rows(&self) -> Result<()> {
-        let writing = self.write()?;
+        let writing = self.begin_write()?;
         self.store_replayed()?;
         Ok(writing.transaction.commit()?)
     }
 
-    /// The caller has begun a transaction.
+    /// Writes every row again from its events, inside the caller's transaction.
     pub(super) fn store_replayed(&self) -> Result<()> {
         self.replay_where(|_, _| true)?.iter().try_for_each(|task| self.store(task))
     }
 
-    /// A task whose events cannot be read is passed over; `select` reports it.
+    /// Replays every task, and keeps those that `wanted` accepts, given the task and its row's
+    /// JSON. A task whose events cannot be read is skipped; [`Self::select`] reports it.
     fn replay_where(&self, wanted: impl Fn(&Task, &str) -> bool) -> Result<Vec<Task>> {
         let mut statement = self.connection.prepare("SELECT id, folded FROM tasks")?;
-        let (mut rows, mut tasks) = (statement.query([])?, Vec::new());
+        let mut rows = statement.query([])?;
+        let mut tasks = Vec::new();
         while let Some(row) = rows.next()? {
             let cached = row.get_ref(1)?.as_str().unwrap_or_default();
-            let replayed = self.replay(TaskId(row.get(0)?), cached).ok();
-            tasks.extend(replayed.filter(|task| wanted(task, cached)));
+            if let Ok(task) = self.replay(TaskId(row.get(0)?), cached)
+                && wanted(&task, cached)
+            {
+                tasks.push(task);
+            }
         }
         Ok(tasks)
     }
 
-    /// Frees the name and the ports of an unreadable task. Its events stay.
+    /// Deletes an unreadable task's row, which frees its name and its ports. Its events stay.
     pub fn drop_unreadable(&self, task: &Unreadable) -> Result<()> {
-        let writing = self.write()?;
+        let writing = self.begin_write()?;
         self.connection.execute("DELETE FROM tasks WHERE id = ?", [task.id.0])?;
         Ok(writing.transaction.commit()?)
     }

@@ -1,16 +1,16 @@
-//! The log of events.
+//! Appends to the table `events`, and queries it.
 
 use std::path::Path;
 
+use fleet_model::{Cursor, Event, Landing, Task, TaskId};
 use jiff::Timestamp;
 use rusqlite::{Connection, Params, params};
 use serde::Serialize;
 
 use super::{Ledger, decode, encode};
 use crate::error::Result;
-use fleet_model::{Cursor, Event, Landing, Task, TaskId};
 
-/// An event as `fleet events` shows it, with the state and summary that it left.
+/// An event as `fleet events` shows it, with the task's state and summary just after the event.
 #[derive(Debug, Serialize)]
 pub struct Entry {
     pub cursor: Cursor,
@@ -20,17 +20,18 @@ pub struct Entry {
     pub event: String,
     pub state: String,
     pub summary: String,
-    /// Whether this event is what made the task need the person.
+    /// Whether this event made the task need the user.
     pub needs_you: bool,
 }
 
+/// Adds an event to the log. `task` already has the event applied.
 pub(super) fn append(
     connection: &Connection,
     task: &Task,
     event: &Event,
     cursor: Cursor,
     at: Timestamp,
-    calls: bool,
+    needs_you: bool,
 ) -> Result<()> {
     connection
         .prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
@@ -44,14 +45,15 @@ pub(super) fn append(
             event.name(),
             task.state().to_string(),
             task.summary(),
-            calls,
+            needs_you,
             encode(event)?,
         ])?;
     Ok(())
 }
 
 impl Ledger {
-    /// The next page of one repository's events, or of everyone's.
+    /// Up to 1,000 events after the cursor `after`, oldest first. They are those of one repository,
+    /// or with `None` of all.
     pub fn entries(&self, git_dir: Option<&Path>, after: Cursor) -> Result<Vec<Entry>> {
         let page = "WHERE cursor > ?1 AND (?2 IS NULL OR git_dir = ?2) ORDER BY cursor LIMIT 1000";
         self.select_entries(page, params![after.0, git_dir.map(Path::to_string_lossy)])
@@ -65,6 +67,7 @@ impl Ledger {
         Ok(entries)
     }
 
+    /// Loads the events that match `clause`, the SQL that follows `FROM events`.
     pub(super) fn select_entries(&self, clause: &str, params: impl Params) -> Result<Vec<Entry>> {
         let mut statement = self.connection.prepare_cached(&format!(
             "SELECT cursor, at, root, name, kind, state, summary, calls FROM events {clause}"
@@ -84,7 +87,7 @@ impl Ledger {
         Ok(entries.collect::<rusqlite::Result<_>>()?)
     }
 
-    /// A task's events after one cursor, up to and with another.
+    /// A task's events after the cursor `after`, up to and including `last`.
     pub fn between(&self, task: TaskId, after: Cursor, last: Cursor) -> Result<Vec<Event>> {
         let query =
             "SELECT body FROM events WHERE task = ? AND cursor > ? AND cursor <= ? ORDER BY cursor";
@@ -96,7 +99,8 @@ impl Ledger {
 
     /// The events of an advisor's goal, in order, each with its time.
     pub fn goal_events(&self, advisor: TaskId) -> Result<Vec<(Cursor, String, Event)>> {
-        let query = "SELECT cursor, at, body FROM events WHERE task = ? AND kind GLOB 'goal_*' ORDER BY cursor";
+        let query = "SELECT cursor, at, body FROM events \
+                     WHERE task = ? AND kind GLOB 'goal_*' ORDER BY cursor";
         let mut statement = self.connection.prepare(query)?;
         statement
             .query_and_then([advisor.0], |row| {
@@ -105,11 +109,13 @@ impl Ledger {
             .collect()
     }
 
-    /// Every merge that the repository's tasks have had, oldest first. A damaged one is left out.
+    /// Every merge of the repository's tasks, oldest first. A damaged event is skipped.
     pub fn merges(&self, git_dir: &Path) -> Result<Vec<(Cursor, TaskId, Landing)>> {
-        let query = "SELECT cursor, task, body FROM events WHERE kind = 'merged' AND git_dir = ? ORDER BY cursor";
+        let query = "SELECT cursor, task, body FROM events \
+                     WHERE kind = 'merged' AND git_dir = ? ORDER BY cursor";
         let mut statement = self.connection.prepare_cached(query)?;
-        let (mut rows, mut merges) = (statement.query([git_dir.to_string_lossy()])?, Vec::new());
+        let mut rows = statement.query([git_dir.to_string_lossy()])?;
+        let mut merges = Vec::new();
         while let Some(row) = rows.next()? {
             if let Ok(Event::Landing(landing)) = decode(&row.get::<_, String>(2)?) {
                 merges.push((Cursor(row.get(0)?), TaskId(row.get(1)?), landing));
@@ -118,12 +124,13 @@ impl Ledger {
         Ok(merges)
     }
 
+    /// The event at this cursor.
     pub fn event(&self, cursor: Cursor) -> Result<Event> {
         let query = "SELECT body FROM events WHERE cursor = ?";
         decode(&self.connection.query_row(query, [cursor.0], |row| row.get::<_, String>(0))?)
     }
 
-    /// The first of a task's events, newest first, from which `pick` makes something.
+    /// Goes through a task's events, newest first, and returns the first `Some` that `pick` gives.
     pub fn latest<T>(
         &self,
         task: TaskId,

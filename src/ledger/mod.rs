@@ -1,4 +1,10 @@
-//! The only SQL: an append-only log of events, and the table of tasks that they fold into.
+//! The ledger: the SQLite database that records everything that happens to tasks. No other module
+//! contains SQL.
+//!
+//! The table `events` is an append-only log, and the source of truth. Folding a task's events,
+//! which means applying them in order, gives a [`Task`]. The table `tasks` caches that result.
+//!
+//! This file opens the ledger and looks tasks up. `write.rs` records events.
 
 mod accounts;
 mod announcements;
@@ -8,49 +14,43 @@ mod notes;
 mod repositories;
 mod schema;
 mod upgrade;
+mod write;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::time::Duration;
 
-use jiff::Timestamp;
-use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, params};
+use fleet_model::{Branch, Cursor, Task, TaskId, TaskName};
+use rusqlite::{Connection, OptionalExtension, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use uuid::Uuid;
 
 use crate::error::{Code, Error, Result};
-use crate::home::StateDir;
+use crate::home::{StateDir, TaskDir};
 use crate::system::files;
-use crate::system::lock::Lock;
-use crate::system::wake_pipe::{self, WakePipe};
+use crate::system::wake_pipe::WakePipe;
 pub use announcements::{Announcer, Channel};
 pub use cache::{Listing, Unreadable};
-use fleet_model::{Branch, Cursor, Event, Phase, Spec, Task, TaskId, TaskName};
 pub use history::Entry;
 pub use notes::{Lifetime, Note};
 pub use schema::FORMAT;
+pub use write::TaskEntry;
 
-/// How long a command that waits on the ledger sleeps at most. A killed host wakes nobody.
-pub const RECHECK: std::time::Duration = std::time::Duration::from_secs(1);
+/// The longest that a command sleeps while it waits for the ledger to change. Every write wakes it
+/// sooner, but a host that is killed writes nothing.
+pub const RECHECK: Duration = Duration::from_secs(1);
 
-/// Is given the first ports of the blocks that are taken.
-type PickPort = fn(&[u16]) -> Result<Option<u16>>;
-
-pub enum TaskEntry {
-    Known(TaskId),
-    New(Box<Spec>),
-}
-
+/// One connection to the ledger. Each thread needs its own.
 pub struct Ledger {
     connection: Connection,
     pub dir: StateDir,
+    /// Notifies the user of the events that this connection records. With `None`, no notification
+    /// is queued.
     pub announcer: Option<Box<dyn Announcer>>,
 }
 
-struct Writing<'a> {
-    transaction: Transaction<'a>,
-    began_at: Cursor,
-}
-
 impl Ledger {
+    /// Opens the ledger in `dir`, creating or upgrading it if necessary.
     pub fn open(dir: StateDir) -> Result<Self> {
         files::make_dir(&dir.waiters())?;
         let connection = schema::open(&dir.ledger()).map_err(|mut error| {
@@ -61,69 +61,26 @@ impl Ledger {
             error
         })?;
         let ledger = Self { connection, dir, announcer: None };
-        // This fleet works on the older format too, so a disk that is full or read-only only delays the upgrade.
+        // This version also works on the older format, so a full or read-only disk only delays the
+        // upgrade.
         let _ = ledger.upgrade();
         Ok(ledger)
     }
 
-    /// For a dry run: where there is no ledger yet, none is made.
+    /// Opens the ledger for a dry run. If none exists yet, uses an empty ledger in memory.
     pub fn open_if_present(dir: StateDir) -> Result<Self> {
-        match dir.ledger().exists() {
-            true => Self::open(dir),
-            false => Ok(Self { connection: schema::in_memory()?, dir, announcer: None }),
+        if dir.ledger().exists() {
+            return Self::open(dir);
         }
-    }
-
-    /// Adds a task with its operation lock already held, so nobody takes it for abandoned.
-    pub fn create(&self, mut spec: Spec, pick_port: PickPort) -> Result<(Task, Lock)> {
-        let transaction = self.write()?;
-        spec.port = pick_port(&self.ports()?)?;
-        let task = Task::new(self.insert(&spec)?, spec.clone(), Timestamp::now());
-        let lock = Lock::acquire(&self.dir.task(task.id).operation_lock())?;
-        Ok((self.commit(transaction, task, vec![Event::Created(Box::new(spec))])?, lock))
-    }
-
-    /// As `create`, for a task that was planned. The caller holds its operation lock.
-    pub fn begin(&self, id: TaskId, mut spec: Spec, pick_port: PickPort) -> Result<Task> {
-        self.update(id, |task| {
-            if task.phase != Phase::Planned {
-                return Err(Error::new(
-                    Code::NameInUse,
-                    format!("{} is {}", task.name(), task.state()),
-                ));
-            }
-            spec.port = pick_port(&self.ports()?)?;
-            Ok(vec![Event::Created(Box::new(spec))])
-        })
-    }
-
-    /// Adds or changes all of a run's tasks, or none.
-    pub fn register(&self, entries: Vec<(TaskEntry, Vec<Event>)>) -> Result<Vec<TaskId>> {
-        let (transaction, mut hosts) = (self.write()?, Vec::new());
-        let register = |(entry, events)| {
-            let task = match entry {
-                TaskEntry::Known(id) => self.task(id)?,
-                TaskEntry::New(spec) => Task::planned(self.insert(&spec)?, *spec, Timestamp::now()),
-            };
-            self.append(task, events, &mut hosts).map(|task| task.id)
-        };
-        let ids = entries.into_iter().map(register).collect::<Result<_>>()?;
-        self.finish(transaction, &hosts).map(|()| ids)
-    }
-
-    fn insert(&self, spec: &Spec) -> Result<TaskId> {
-        self.ensure_free(&spec.repo.git_dir, &spec.name)?;
-        let insert = "INSERT INTO tasks (git_dir, name, folded) VALUES (?, ?, '')";
-        let values = params![spec.repo.git_dir.to_string_lossy(), spec.name.as_str()];
-        Ok(TaskId(self.connection.prepare_cached(insert)?.insert(values)?))
+        Ok(Self { connection: schema::in_memory()?, dir, announcer: None })
     }
 
     /// The folder of a task's messages, logs and locks.
-    pub fn task_dir(&self, task: &Task) -> crate::home::TaskDir {
+    pub fn task_dir(&self, task: &Task) -> TaskDir {
         self.dir.task(task.id)
     }
 
-    /// The first port of each block that a task has.
+    /// The first port of each block of ports that a task holds. Retiring a task frees its block.
     pub fn ports(&self) -> Result<Vec<u16>> {
         let mut taken = self
             .connection
@@ -131,39 +88,23 @@ impl Ledger {
         Ok(taken.query_map([], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
     }
 
+    /// Fails if the repository has a task with this name that is not retired.
     pub fn ensure_free(&self, git_dir: &Path, name: &TaskName) -> Result<()> {
-        match self.find(git_dir, name.as_str())?.filter(|task| task.retirement().is_none()) {
-            None => Ok(()),
-            Some(task) => Err(Error::new(
-                Code::NameInUse,
-                format!("a task named {name} exists, and is {}", task.state()),
-            )
-            .hint(format!("choose another name, or free this one with `fleet retire {name}`"))),
-        }
+        let latest = self.find(git_dir, name.as_str())?;
+        let Some(task) = latest.filter(|task| task.retirement().is_none()) else { return Ok(()) };
+        let problem = format!("a task named {name} exists, and is {}", task.state());
+        Err(Error::new(Code::NameInUse, problem)
+            .hint(format!("choose another name, or free this one with `fleet retire {name}`")))
     }
 
-    /// Appends the events that `decide` returns. Nobody else writes while it runs.
-    pub fn update(
-        &self,
-        id: TaskId,
-        decide: impl FnOnce(&Task) -> Result<Vec<Event>>,
-    ) -> Result<Task> {
-        let transaction = self.write()?;
-        let task = self.task(id)?;
-        let events = decide(&task)?;
-        if events.is_empty() { Ok(task) } else { self.commit(transaction, task, events) }
-    }
-
-    pub fn record(&self, id: TaskId, event: Event) -> Result<Task> {
-        self.update(id, |_| Ok(vec![event]))
-    }
-
+    /// The task with this id. Fails if the task no longer exists.
     pub fn task(&self, id: TaskId) -> Result<Task> {
         self.try_task(id)?.ok_or_else(|| {
             Error::new(Code::UnknownTask, "the task is gone: its spawn failed and was undone")
         })
     }
 
+    /// The task with this id. `None` if it no longer exists, as after its spawn was undone.
     pub fn try_task(&self, id: TaskId) -> Result<Option<Task>> {
         self.select("WHERE id = ?", [id.0])?.only()
     }
@@ -181,7 +122,7 @@ impl Ledger {
         branch: &Branch,
         before: TaskId,
     ) -> Result<Option<Task>> {
-        // The text narrows the search down without decoding each row.
+        // Searching each row's JSON for this text avoids decoding every task.
         let text = format!(r#""branch":{}"#, encode(branch)?);
         let clause = "WHERE git_dir = ? AND id < ? AND instr(folded, ?) ORDER BY id";
         let found = self.select(clause, params![git_dir.to_string_lossy(), before.0, text])?.tasks;
@@ -193,7 +134,7 @@ impl Ledger {
         Ok(self.listing(git_dir, with_retired)?.tasks)
     }
 
-    /// As `tasks`, with the unreadable ones beside them.
+    /// Like [`Self::tasks`], but also returns the tasks that cannot be read.
     pub fn listing(&self, git_dir: Option<&Path>, with_retired: bool) -> Result<Listing> {
         let mut listing = match (git_dir.map(Path::to_string_lossy), with_retired) {
             (Some(dir), false) => {
@@ -207,99 +148,35 @@ impl Ledger {
         Ok(listing)
     }
 
-    /// Runs `read` on the ledger as it stands at one instant, and returns that instant's cursor.
+    /// Runs `read` on one consistent snapshot of the ledger. Returns its result and the snapshot's
+    /// cursor.
     pub fn at_once<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<(T, Cursor)> {
         let _snapshot = self.connection.unchecked_transaction()?;
         let cursor = self.cursor()?;
         Ok((read()?, cursor))
     }
 
+    /// The cursor of the newest event, or 0 if there is no event.
     pub fn cursor(&self) -> Result<Cursor> {
         let last = "SELECT cursor FROM events ORDER BY cursor DESC LIMIT 1";
         Ok(Cursor(self.connection.query_row(last, [], |row| row.get(0)).optional()?.unwrap_or(0)))
     }
 
+    /// Runs SQLite's integrity check, and fails if the database is damaged.
     pub fn check(&self) -> Result<()> {
-        match self
-            .connection
-            .pragma_query_value(None, "quick_check", |row| row.get::<_, String>(0))?
-            .as_str()
-        {
-            "ok" => Ok(()),
-            fault => Err(Error::new(Code::Ledger, format!("the ledger is damaged: {fault}"))
-                .hint(schema::DAMAGED)),
+        let report: String =
+            self.connection.pragma_query_value(None, "quick_check", |row| row.get(0))?;
+        if report == "ok" {
+            return Ok(());
         }
+        let problem = format!("the ledger is damaged: {report}");
+        Err(Error::new(Code::Ledger, problem).hint(schema::DAMAGED_HINT))
     }
 
-    /// A bell that rings after every write. Take it before reading, or a write can be missed.
+    /// Creates a pipe that is woken whenever events are recorded. Call this before reading the
+    /// ledger, or a write in between would be missed.
     pub fn listen(&self) -> Result<WakePipe> {
-        WakePipe::create(self.dir.waiters().join(uuid::Uuid::new_v4().to_string()))
-    }
-
-    fn write(&self) -> Result<Writing<'_>> {
-        let transaction =
-            Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
-        schema::check_format(&transaction)?;
-        Ok(Writing { transaction, began_at: self.cursor()? })
-    }
-
-    fn commit(&self, transaction: Writing, task: Task, events: Vec<Event>) -> Result<Task> {
-        let mut hosts = Vec::new();
-        let task = self.append(task, events, &mut hosts)?;
-        self.finish(transaction, &hosts).map(|()| task)
-    }
-
-    /// Also records what follows for the task's aide, or for the task that it is the aide of, so
-    /// that the two never disagree. `hosts` collects the bells to ring.
-    fn append(&self, mut task: Task, events: Vec<Event>, hosts: &mut Vec<PathBuf>) -> Result<Task> {
-        let (at, mut cursor) = (Timestamp::now(), self.cursor()?);
-        let helper_of = |task: &Task| task.running_helper().map(|helper_job| helper_job.helper);
-        let helper = helper_of(&task);
-        for event in &events {
-            cursor.0 += 1;
-            let earlier_call = task.alert();
-            task.apply(event, cursor, at);
-            // An aide's question is also that of the task which it serves.
-            let calls = task.spec.helper.is_none()
-                && task.alert().is_some_and(|call| Some(call) != earlier_call);
-            self.learn(&task.spec.agent, event, at)?;
-            tracing::debug!(task = %task.name(), "recording {}; the task is {}", event.name(), task.state());
-            history::append(&self.connection, &task, event, cursor, at, calls)?;
-        }
-        if events.contains(&Event::SpawnUndone) && task.phase == Phase::Spawning {
-            self.connection.execute("DELETE FROM tasks WHERE id = ?", [task.id.0])?;
-        } else {
-            self.store(&task)?;
-        }
-        hosts.extend(
-            task.live_worker().map(|worker| self.dir.task(task.id).worker(worker.id).wake_pipe()),
-        );
-
-        if let Some(helper) = helper.filter(|helper| helper_of(&task) != Some(*helper))
-            && let Some(helper) = self.try_task(helper)?
-        {
-            self.append(helper, vec![Event::Dismissed], hosts)?;
-        }
-        if let Some(helper) = &task.spec.helper
-            && let Some(served) = self.try_task(helper.serves)?
-            && let Some(report) = task.event_for_served(&served, &events, at)
-        {
-            self.append(served, vec![report], hosts)?;
-            return Ok(self.try_task(task.id)?.unwrap_or(task));
-        }
-        Ok(task)
-    }
-
-    fn finish(&self, Writing { transaction, began_at }: Writing, hosts: &[PathBuf]) -> Result<()> {
-        let channels = self.queue_announcements(began_at)?;
-        transaction.commit()?;
-        wake_pipe::wake_all(&self.dir.waiters());
-        // A host that is not listening yet reads the ledger when it starts.
-        hosts.iter().for_each(|host| drop(wake_pipe::ring(host)));
-        if let Some(announcer) = &self.announcer {
-            channels.into_iter().for_each(|channel| announcer.start_notifier(channel));
-        }
-        Ok(())
+        WakePipe::create(self.dir.waiters().join(Uuid::new_v4().to_string()))
     }
 }
 

@@ -1,37 +1,48 @@
-//! The owner's decisions, which outlive any conversation.
+//! Stores notes: decisions of the user's that fleet keeps for later main agents, so that they
+//! outlive any one conversation.
 
 use std::path::Path;
 
+use fleet_model::{NoteId, TaskId};
 use jiff::Timestamp;
 use rusqlite::params;
 use serde::Serialize;
 
 use super::Ledger;
 use crate::error::Result;
-use fleet_model::{NoteId, TaskId};
 
+/// One note of a repository.
 #[derive(Debug, Serialize)]
 pub struct Note {
     pub id: NoteId,
     pub text: String,
+    /// The name of the task that the note is about, if any.
     pub task: Option<String>,
     pub at: String,
+    /// Whether the note is the text of `fleet rollover --carry`.
     pub carried: bool,
 }
 
+/// How long a note is shown.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Lifetime {
+    /// Until the user drops the note.
     UntilDropped,
+    /// Until this task is retired.
     OfTask(TaskId),
+    /// Until the next `fleet rollover --carry` replaces the note.
     UntilNextCarry,
 }
 
 impl Ledger {
+    /// Adds a note to the repository, and returns its id.
     pub fn add_note(&self, git_dir: &Path, text: &str, lifetime: Lifetime) -> Result<NoteId> {
-        let (writing, git_dir) = (self.write()?, git_dir.to_string_lossy());
+        let writing = self.begin_write()?;
+        let git_dir = git_dir.to_string_lossy();
         let (task, carried) = match lifetime {
+            Lifetime::UntilDropped => (None, false),
             Lifetime::OfTask(task) => (Some(task.0), false),
-            other => (None, other == Lifetime::UntilNextCarry),
+            Lifetime::UntilNextCarry => (None, true),
         };
 
         let mut insert =
@@ -42,12 +53,15 @@ impl Ledger {
         Ok(NoteId(id))
     }
 
-    /// Oldest first, without those of tasks that are retired or undone.
+    /// The repository's current notes, oldest first. Leaves out the notes of tasks that are retired
+    /// or gone, and every carried note but the newest.
     pub fn notes(&self, git_dir: &Path) -> Result<Vec<Note>> {
         let mut statement = self.connection.prepare(
             "SELECT notes.id, text, name, at, carried FROM notes LEFT JOIN tasks ON tasks.id = task
              WHERE notes.git_dir = ?1 AND (task IS NULL OR NOT retired)
-             AND (NOT carried OR notes.id = (SELECT max(id) FROM notes WHERE git_dir = ?1 AND carried)) ORDER BY notes.id",
+             AND (NOT carried
+                  OR notes.id = (SELECT max(id) FROM notes WHERE git_dir = ?1 AND carried))
+             ORDER BY notes.id",
         )?;
         let notes = statement.query_map([git_dir.to_string_lossy()], |row| {
             Ok(Note {
@@ -61,15 +75,17 @@ impl Ledger {
         Ok(notes.collect::<rusqlite::Result<_>>()?)
     }
 
+    /// Deletes a note.
     pub fn drop_note(&self, id: NoteId) -> Result<()> {
-        let writing = self.write()?;
+        let writing = self.begin_write()?;
         self.connection.execute("DELETE FROM notes WHERE id = ?", [id.0])?;
         Ok(writing.transaction.commit()?)
     }
 
-    /// Until then the earlier ones are only hidden, in case the rollover fails.
+    /// Deletes the carried notes that are older than `id`, once a rollover has succeeded. Until
+    /// then they are only hidden, so that a failed rollover does not lose them.
     pub fn drop_carried_before(&self, git_dir: &Path, id: NoteId) -> Result<()> {
-        let writing = self.write()?;
+        let writing = self.begin_write()?;
         self.connection.execute(
             "DELETE FROM notes WHERE git_dir = ? AND carried AND id < ?",
             params![git_dir.to_string_lossy(), id.0],

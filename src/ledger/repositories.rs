@@ -1,12 +1,12 @@
-//! Which repositories the ledger has tasks in, and what changes when one is moved.
+//! Lists the repositories that have tasks, and updates the ledger when a repository is moved.
 
 use std::path::{Path, PathBuf};
 
+use fleet_model::{Event, RepoPaths, Task};
 use rusqlite::params;
 
 use super::Ledger;
 use crate::error::Result;
-use fleet_model::{Event, RepoPaths, Task};
 
 impl Ledger {
     /// The git directory of each repository that has a task which is not retired.
@@ -17,7 +17,8 @@ impl Ledger {
         Ok(dirs.collect::<rusqlite::Result<_>>()?)
     }
 
-    /// One of the repository's tasks that has a worktree of its own.
+    /// Any current task of the repository whose worktree exists. Only three tasks are tried, so
+    /// `None` does not prove that there is no such task.
     pub fn task_with_worktree(&self, git_dir: &Path) -> Result<Option<Task>> {
         let clause =
             "INDEXED BY current_tasks WHERE NOT retired AND git_dir = ? AND port NOT NULL LIMIT 3";
@@ -25,24 +26,26 @@ impl Ledger {
         Ok(listing.tasks.into_iter().find(|task| task.spec.worktree.exists()))
     }
 
-    /// The main checkout, as one of the repository's current tasks has it.
+    /// The path of the main checkout, as a current task recorded it. `None` if the repository has
+    /// no current task.
     pub fn last_root(&self, git_dir: &Path) -> Result<Option<PathBuf>> {
         let clause = "INDEXED BY current_tasks WHERE NOT retired AND git_dir = ? LIMIT 1";
         let listing = self.select(clause, [git_dir.to_string_lossy()])?;
         Ok(listing.tasks.into_iter().next().map(|task| task.spec.repo.root))
     }
 
-    /// Gives the tasks, events and notes of the repository that was at `from` to the one at `to`.
+    /// Moves the tasks, events and notes of the repository whose git directory was `from` to `to`.
     pub fn move_repository(&self, from: &Path, to: &RepoPaths) -> Result<()> {
-        let (writing, mut hosts) = (self.write()?, Vec::new());
+        let writing = self.begin_write()?;
+        let mut hosts_to_wake = Vec::new();
         for task in self.tasks(Some(from), true)? {
-            self.append(task, vec![Event::Moved(to.clone())], &mut hosts)?;
+            self.append(task, vec![Event::Moved(to.clone())], &mut hosts_to_wake)?;
         }
         let dirs = params![to.git_dir.to_string_lossy(), from.to_string_lossy()];
         for table in ["tasks", "events", "notes"] {
             let update = format!("UPDATE {table} SET git_dir = ? WHERE git_dir = ?");
             self.connection.execute(&update, dirs)?;
         }
-        self.finish(writing, &hosts)
+        self.commit_and_wake(writing, &hosts_to_wake)
     }
 }

@@ -1,4 +1,5 @@
-//! Opens the database, and refuses a format that this build does not know.
+//! Defines the ledger's tables, opens the database, and refuses a format that this build does not
+//! know.
 
 use std::path::Path;
 use std::time::Duration;
@@ -8,12 +9,25 @@ use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 use crate::error::{Code, Error, Result};
 use crate::system::lock::Lock;
 
-/// The state format that this fleet writes.
+/// The ledger format that this build writes. SQLite stores it as `user_version`, where 0 means that
+/// the tables do not exist yet.
 pub const FORMAT: i64 = 2;
+/// How long a write waits for another process's transaction.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub const DAMAGED: &str = "restore the state folder from a backup, or move it aside; worktrees and branches do not depend on it";
+/// The hint for a damaged database.
+pub const DAMAGED_HINT: &str = "restore the state folder from a backup, or move it aside; \
+                                worktrees and branches do not depend on it";
 
+/// The tables of format 1. These columns need a word:
+///
+/// - `git_dir` identifies the repository, and `root` is its main checkout.
+/// - `tasks.port` is the first of the task's block of ports.
+/// - `tasks.folded` is the `Task` as JSON, and `events.body` is the `Event`.
+/// - `events.state` and `events.summary` describe the task just after the event.
+/// - `events.calls` says whether the event made the task need the user.
+/// - `notes.carried` marks the text of `fleet rollover --carry`.
+/// - `accounts.known` is the `Account` as JSON.
 const TABLES: &str = "
     CREATE TABLE tasks (
         id      INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -61,15 +75,17 @@ const TABLES: &str = "
     );
 ";
 
-/// Finds a repository's merges without reading its other events.
+/// An index that finds a repository's merges without reading its other events.
 pub const ADDED_IN_FORMAT_2: &str =
     "CREATE INDEX IF NOT EXISTS merges ON events (git_dir) WHERE kind = 'merged';";
 
+/// Opens the database at `path`, and creates its tables if it is new.
 pub fn open(path: &Path) -> Result<Connection> {
     let mut connection = Connection::open(path)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
     if format_of(&connection)? == 0 {
-        // Changing the journal mode does not wait for other connections.
+        // Changing the journal mode fails at once if the database is busy, so only one process at a
+        // time may create it.
         let _only_creator = Lock::acquire(&path.with_extension("lock"))?;
         create(&mut connection)?;
     }
@@ -77,12 +93,14 @@ pub fn open(path: &Path) -> Result<Connection> {
     Ok(connection)
 }
 
+/// An empty ledger that is never written to disk.
 pub fn in_memory() -> Result<Connection> {
     let mut connection = Connection::open_in_memory()?;
     create(&mut connection).map(|()| connection)
 }
 
-/// Writers ask again, since a newer fleet may migrate the ledger under a running host.
+/// Fails if the ledger's format is newer than this build knows. Every write checks again, since a
+/// newer fleet may upgrade the ledger while a host is running.
 pub fn check_format(connection: &Connection) -> Result<()> {
     match format_of(connection)? {
         1..=FORMAT => Ok(()),
@@ -94,10 +112,12 @@ pub fn check_format(connection: &Connection) -> Result<()> {
     }
 }
 
+/// The format that the database is in.
 pub fn format_of(connection: &Connection) -> Result<i64> {
     Ok(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
 }
 
+/// Creates the tables, unless another process has just done so.
 fn create(connection: &mut Connection) -> Result<()> {
     if format_of(connection)? != 0 {
         return Ok(());
@@ -112,21 +132,23 @@ fn create(connection: &mut Connection) -> Result<()> {
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        let code = match error.sqlite_error_code() {
+        let sqlite_code = error.sqlite_error_code();
+        let code = match sqlite_code {
             Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
                 Code::Denied
             }
             Some(ErrorCode::DiskFull) => Code::DiskFull,
             _ => Code::Ledger,
         };
-        let sqlite_code = error.sqlite_error_code();
         let described = Self::new(code, format!("cannot use the ledger: {error}")).caused_by(error);
         match sqlite_code {
             // This is what SQLite says when it has no room for its own bookkeeping.
             Some(ErrorCode::SystemIoFailure) => {
                 described.hint("if the disk is full, free some space and run the command again")
             }
-            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => described.hint(DAMAGED),
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+                described.hint(DAMAGED_HINT)
+            }
             _ => described,
         }
     }
