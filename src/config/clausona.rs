@@ -1,19 +1,22 @@
-//! clausona's `fleet.json`, whose settings apply where ours are silent.
+//! Reads the fleet settings of clausona, a separate tool that manages agent accounts. They apply
+//! wherever `config.toml` does not set the same thing.
 
+use fleet_model::ProfileName;
 use fleet_process::Environment;
 use serde::Deserialize;
 
-use super::{ClaudeMode, CodexApproval, CodexSandbox, Config, Consent, Rules};
+use super::parse::FILE_LIMIT;
+use super::{ClaudeMode, CodexApproval, CodexSandbox, Config, Consent, RoutingRules};
 use crate::error::{Code, Error, Result};
 use crate::system::files;
-use fleet_model::ProfileName;
 
-/// The file is clausona's, so a key that we do not know is no error.
+/// The contents of `~/.clausona/fleet.json`. The file belongs to clausona, so a key that fleet does
+/// not know is not an error.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Settings {
     workers: Option<Vec<ProfileName>>,
-    routing: Option<Rules>,
+    routing: Option<RoutingRules>,
     max_usage: Option<f64>,
     retire: Option<Consent>,
     permissions: Permissions,
@@ -27,18 +30,22 @@ struct Permissions {
     codex_sandbox: Option<CodexSandbox>,
 }
 
+/// Whether `clausona` is on the caller's `PATH`.
 pub fn is_installed(env: &Environment) -> bool {
     env.find_program("clausona").is_some()
 }
 
+/// Fills the unset fields of `config` from clausona's file. Does nothing unless the file exists and
+/// clausona is installed.
 pub(super) fn fill_gaps(config: &mut Config, env: &Environment) -> Result<()> {
     let folder = env.home_dir().unwrap_or_default().join(".clausona");
-    let mut paths = ["fleet.json", "superset-fleet.json"].map(|name| folder.join(name)).into_iter();
-    let Some(path) = paths.find(|path| path.exists()).filter(|_| is_installed(env)) else {
+    let paths = ["fleet.json", "superset-fleet.json"].map(|name| folder.join(name));
+    let Some(path) = paths.into_iter().find(|path| path.exists()) else { return Ok(()) };
+    if !is_installed(env) {
         return Ok(());
-    };
+    }
     let theirs: Settings =
-        serde_json::from_str(&files::read_text(&path, 1 << 20)?).map_err(|error| {
+        serde_json::from_str(&files::read_text(&path, FILE_LIMIT)?).map_err(|error| {
             Error::new(Code::BadConfig, format!("{}: {error}", path.display()))
                 .caused_by(error)
                 .hint("correct that line, then run the command again")

@@ -1,4 +1,6 @@
-//! The user's `config.toml` and the repository's `.fleet.toml`.
+//! Reads the user's `config.toml`, the repository's `.fleet.toml`, and plan files.
+//!
+//! This file defines [`Config`]. docs/configuration.md describes each key for users.
 
 pub mod clausona;
 mod notifications;
@@ -9,16 +11,19 @@ mod profile;
 mod project;
 mod ship;
 
-use fleet_process::Environment;
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::slice;
+use std::str::FromStr;
 use std::time::Duration;
 
+use fleet_model::{OnLimit, ProfileName};
+use fleet_process::Environment;
 use fleet_runners::RunnerKind;
 use serde::Deserialize;
+use strum::VariantNames;
 
 use crate::error::{Code, Error, Result};
-use fleet_model::{OnLimit, ProfileName};
 pub use notifications::Notifications;
 pub use parse::duration;
 pub use permissions::{ClaudeMode, CodexApproval, CodexSandbox, Permissions};
@@ -26,6 +31,7 @@ pub use profile::{ProfileConfig, Setting};
 pub use project::{CONFIG_FILE, INCLUDE_FILE, Project};
 pub use ship::Ship;
 
+/// The default of [`Config::disposable`]: build output, dependencies and caches.
 const DISPOSABLE: &[&str] = &[
     "node_modules/",
     "target/",
@@ -52,40 +58,124 @@ const DISPOSABLE: &[&str] = &[
     ".husky/_/",
 ];
 
+/// The settings of `config.toml`. A private field has a method that supplies its default, since
+/// [`clausona`] has to see whether the user set it.
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    /// The agent for new tasks. With `None`, fleet chooses.
     pub agent: Option<String>,
     pub runner: RunnerChoice,
     retire: Option<Consent>,
+    /// Whether checked work is pushed.
     pub push: bool,
+    /// The git remote. With `None`, the repository's default remote.
     pub remote: Option<String>,
+    /// The revision that tasks start from. With `None`, the caller's HEAD.
     pub base: Option<String>,
+    /// The shell commands that every task must pass.
     pub checks: Vec<String>,
+    /// The time limit for each check and each set-up command.
     #[serde(deserialize_with = "parse::duration_field")]
     pub check_timeout: Duration,
+    /// How long a running worker may show no sign of life before it counts as silent. Zero turns
+    /// this off.
     #[serde(deserialize_with = "parse::duration_field")]
     pub silent_after: Duration,
-    /// `None` for a number with no unit, which is too easily meant as days to be taken as seconds.
+    /// How long a retired task's logs and archive are kept. `None` if the user gave a number with
+    /// no unit: they may have meant days, so taking it as seconds would delete too much.
     #[serde(deserialize_with = "parse::duration_with_unit_field")]
     pub retention: Option<Duration>,
+    /// The time limit for each reviewer and planner.
     #[serde(deserialize_with = "parse::duration_field")]
     pub review_timeout: Duration,
+    /// The agent that reviews. With `None`, the builder's agent.
     pub reviewer: Option<String>,
+    /// The shell commands to run in each new worktree.
     pub setup: Vec<String>,
     pub generated: Vec<Generated>,
+    /// `.gitignore` patterns for the ignored files that `retire` may delete.
     pub disposable: Vec<String>,
     pub permissions: Permissions,
     pub ship: Ship,
     pub agents: BTreeMap<String, CommandAgent>,
     pub profiles: BTreeMap<ProfileName, ProfileConfig>,
+    /// The profiles that fleet may choose for workers. `None` if the user has not listed them.
     pub workers: Option<Vec<ProfileName>>,
-    routing: Option<Rules>,
+    routing: Option<RoutingRules>,
     #[serde(deserialize_with = "parse::percent_field")]
     max_usage: Option<f64>,
+    /// What to do when a worker's account reaches its usage limit.
     pub on_limit: OnLimit,
     pub notify: Notify,
+    /// A shell command that gets each event as JSON.
     pub on_event: Option<String>,
+}
+
+impl Config {
+    /// Reads and validates the user's own settings. A missing file gives the defaults.
+    /// [`Project::apply`] adds a repository's settings.
+    pub fn load(user_file: &Path, env: &Environment, built_in_agents: &[&str]) -> Result<Self> {
+        let mut config: Self = parse::file(user_file)?;
+        config.check_profiles(built_in_agents).map_err(|problem| {
+            Error::new(Code::BadConfig, format!("{}: {problem}", user_file.display()))
+                .hint("correct that profile, then run the command again")
+        })?;
+        config.expand_home(env);
+        clausona::fill_gaps(&mut config, env)?;
+        Ok(config)
+    }
+
+    /// Whether finished tasks are retired without the user asking.
+    pub fn retires_by_itself(&self) -> bool {
+        self.retire == Some(Consent::Auto)
+    }
+
+    /// The percentage of its usage limit from which fleet avoids an account.
+    pub fn max_usage(&self) -> f64 {
+        self.max_usage.unwrap_or(90.0)
+    }
+
+    /// The user's rules for choosing a profile. fleet does not interpret them.
+    pub fn routing(&self) -> &[String] {
+        match &self.routing {
+            Some(RoutingRules::One(rule)) => slice::from_ref(rule),
+            Some(RoutingRules::Several(rules)) => rules,
+            None => &[],
+        }
+    }
+
+    /// Expands `~/` in paths and commands, since no shell ever sees them.
+    fn expand_home(&mut self, env: &Environment) {
+        for dir in self.profiles.values_mut().filter_map(|profile| profile.config_dir.as_mut()) {
+            *dir = env.expand_home(dir).components().collect();
+        }
+        let wrappers = self.profiles.values_mut().flat_map(|profile| &mut profile.wrapper);
+        let commands = self.agents.values_mut().flat_map(|agent| &mut agent.command);
+        for word in wrappers.chain(commands).filter(|word| word.starts_with("~/")) {
+            *word = env.expand_home(Path::new(word)).to_string_lossy().into_owned();
+        }
+    }
+
+    /// Checks that each profile has a known agent and valid variable names. `Err` says what is
+    /// wrong.
+    fn check_profiles(&self, built_in_agents: &[&str]) -> std::result::Result<(), String> {
+        for (name, ProfileConfig { agent, env, .. }) in &self.profiles {
+            if !self.agents.contains_key(agent) && !built_in_agents.contains(&agent.as_str()) {
+                return Err(format!(
+                    "the profile {name} has the agent {agent:?}, \
+                     which is not {} or one under [agents]",
+                    built_in_agents.join(", ")
+                ));
+            }
+            if let Some(bad) = env.keys().find(|key| key.is_empty() || key.contains(['=', '\0'])) {
+                return Err(format!(
+                    "the profile {name} sets {bad:?}, which cannot name a variable"
+                ));
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Default for Config {
@@ -120,39 +210,45 @@ impl Default for Config {
     }
 }
 
-/// How the person learns that a task needs them.
+/// How the user is told that a task needs them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Notify {
     Off,
+    /// The terminal's bell.
     Bell,
-    /// With the bell.
+    /// A desktop notification, and the bell too.
     Desktop,
 }
 
-/// The user's own words, for a main agent to follow.
+/// The key `routing`: the user's rules for choosing a profile, in prose, for a main agent to
+/// follow.
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "a text, or a list of texts")]
-enum Rules {
+enum RoutingRules {
     One(String),
     Several(Vec<String>),
 }
 
-/// Files that a command writes, so that a conflict in them needs no judgement.
+/// Files that a command generates. fleet resolves a merge conflict in them by running the command.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Generated {
+    /// Globs that start at the repository's top.
     pub files: Vec<String>,
     pub command: String,
 }
 
+/// `[agents.NAME]`: any program that the user runs as an agent.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CommandAgent {
+    /// The program and its arguments.
     #[serde(deserialize_with = "parse::argv_field")]
     pub command: Vec<String>,
 }
 
+/// Whether fleet waits for the user before a step, or takes the step by itself.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Consent {
@@ -160,6 +256,7 @@ enum Consent {
     Auto,
 }
 
+/// The runner that the user asked for: `auto`, or a runner's name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
 pub enum RunnerChoice {
@@ -168,6 +265,7 @@ pub enum RunnerChoice {
 }
 
 impl RunnerChoice {
+    /// The runner to use. `Auto` is decided from the caller's environment.
     pub fn resolve(self, env: &Environment) -> RunnerKind {
         match self {
             Self::Auto => fleet_runners::detect(env),
@@ -176,11 +274,10 @@ impl RunnerChoice {
     }
 }
 
-impl std::str::FromStr for RunnerChoice {
+impl FromStr for RunnerChoice {
     type Err = String;
 
     fn from_str(name: &str) -> std::result::Result<Self, String> {
-        use strum::VariantNames;
         match name {
             "auto" => Ok(Self::Auto),
             _ => name.parse().map(Self::Named).map_err(|_| {
@@ -195,65 +292,5 @@ impl TryFrom<String> for RunnerChoice {
 
     fn try_from(name: String) -> std::result::Result<Self, String> {
         name.parse()
-    }
-}
-
-impl Config {
-    /// The user's own settings. [`Project::apply`] adds a repository's.
-    pub fn load(user_file: &Path, env: &Environment, built_in_agents: &[&str]) -> Result<Self> {
-        let mut config: Self = parse::file(user_file)?;
-        config.check_profiles(built_in_agents).map_err(|problem| {
-            Error::new(Code::BadConfig, format!("{}: {problem}", user_file.display()))
-                .hint("correct that profile, then run the command again")
-        })?;
-        config.expand_home(env);
-        clausona::fill_gaps(&mut config, env)?;
-        Ok(config)
-    }
-
-    pub fn retires_by_itself(&self) -> bool {
-        self.retire == Some(Consent::Auto)
-    }
-
-    pub fn max_usage(&self) -> f64 {
-        self.max_usage.unwrap_or(90.0)
-    }
-
-    pub fn routing(&self) -> &[String] {
-        match &self.routing {
-            Some(Rules::One(rule)) => std::slice::from_ref(rule),
-            Some(Rules::Several(rules)) => rules,
-            None => &[],
-        }
-    }
-
-    /// No shell sees these paths and commands, so `~/` is expanded here.
-    fn expand_home(&mut self, env: &Environment) {
-        for dir in self.profiles.values_mut().filter_map(|profile| profile.config_dir.as_mut()) {
-            *dir = env.expand_home(dir).components().collect();
-        }
-        let wrappers = self.profiles.values_mut().flat_map(|profile| &mut profile.wrapper);
-        let commands = self.agents.values_mut().flat_map(|agent| &mut agent.command);
-        for word in wrappers.chain(commands).filter(|word| word.starts_with("~/")) {
-            *word = env.expand_home(Path::new(word)).to_string_lossy().into_owned();
-        }
-    }
-
-    fn check_profiles(&self, built_in_agents: &[&str]) -> std::result::Result<(), String> {
-        for (name, ProfileConfig { agent, env, .. }) in &self.profiles {
-            if !self.agents.contains_key(agent) && !built_in_agents.contains(&agent.as_str()) {
-                return Err(format!(
-                    "the profile {name} has the agent {agent:?}, which is not {} or one under [agents]",
-                    built_in_agents.join(", ")
-                ));
-            } else if let Some(bad) =
-                env.keys().find(|it| it.is_empty() || it.contains(['=', '\0']))
-            {
-                return Err(format!(
-                    "the profile {name} sets {bad:?}, which cannot name a variable"
-                ));
-            }
-        }
-        Ok(())
     }
 }

@@ -1,5 +1,7 @@
-//! The two settings for telling the user of events. They are read by processes that have nobody to
-//! tell of a mistake in the file, so a mistake elsewhere in it must not switch them off.
+//! Reads the two notification settings, even from a `config.toml` that has a mistake.
+//!
+//! Background processes read these settings, and have nobody to report a mistake to. So a mistake
+//! elsewhere in the file must not switch notifications off.
 
 use std::path::Path;
 
@@ -9,6 +11,7 @@ use toml::de::DeTable;
 use super::{Config, Notify, parse};
 use crate::system::files;
 
+/// The keys `notify` and `on_event` of [`Config`].
 pub struct Notifications {
     pub notify: Notify,
     pub on_event: Option<String>,
@@ -17,6 +20,8 @@ pub struct Notifications {
 }
 
 impl Notifications {
+    /// Reads the settings from the user's file. If the file is invalid, takes whatever can still be
+    /// parsed.
     pub fn read(user_file: &Path) -> Self {
         if let Ok(Config { notify, on_event, .. }) = parse::file(user_file) {
             return Self { notify, on_event, has_mistake: false };

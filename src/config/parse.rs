@@ -1,17 +1,20 @@
 //! Reads TOML, with errors that name the file, the line and the nearest key.
 
+use std::fmt::Display;
 use std::path::Path;
 use std::time::Duration;
 
+use jiff::{Span, SpanRelativeTo};
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 
 use crate::error::{Code, Error, Result};
 use crate::system::files;
 
+/// The size limit for a configuration file, in bytes.
 pub const FILE_LIMIT: usize = 1 << 20;
 
-/// A missing file is an empty one.
+/// Reads a configuration file. A missing file gives the default value.
 pub fn file<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
     if !path.exists() {
         return Ok(T::default());
@@ -19,6 +22,7 @@ pub fn file<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
     Document::read(path, FILE_LIMIT, Code::BadConfig)?.parse()
 }
 
+/// The text of a TOML file, kept so that an error can name its line.
 pub struct Document<'a> {
     path: &'a Path,
     text: String,
@@ -26,26 +30,29 @@ pub struct Document<'a> {
 }
 
 impl<'a> Document<'a> {
-    /// Each error about it gets `code`.
+    /// Reads a file of at most `limit` bytes. Every error about the file gets `code`.
     pub fn read(path: &'a Path, limit: usize, code: Code) -> Result<Self> {
         let text = files::read_text(path, limit).map_err(|error| Error { code, ..error })?;
         Ok(Self { path, text, code })
     }
 
+    /// Deserializes the whole file.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text).map_err(|error| {
             let (problem, hint) = explain(error.message());
-            self.fault(error.span().map_or(0, |span| span.start), problem).hint(hint)
+            self.error_at(error.span().map_or(0, |span| span.start), problem).hint(hint)
         })
     }
 
-    pub fn fault(&self, offset: usize, problem: impl std::fmt::Display) -> Error {
+    /// An error that names the file, and the line of this byte offset.
+    pub fn error_at(&self, offset: usize, problem: impl Display) -> Error {
         let line = self.text.get(..offset).unwrap_or_default().matches('\n').count() + 1;
         Error::new(self.code, format!("{}, line {line}: {problem}", self.path.display()))
     }
 }
 
-/// serde reports "unknown field `x`, expected one of `a`, `b`".
+/// Turns a message from serde into a problem and a hint. For "unknown field `x`, expected one of
+/// `a`, `b`", suggests the nearest known key.
 fn explain(message: &str) -> (String, String) {
     let mut quoted = message.split('`').skip(1).step_by(2);
     if message.starts_with("unknown field")
@@ -62,28 +69,30 @@ fn explain(message: &str) -> (String, String) {
     (message.into(), "correct that line, then run the command again".into())
 }
 
-/// `90s`, `20m`, `1h 30m`, or a number of seconds.
+/// Parses a length of time: `90s`, `20m`, `1h 30m`, or a number of seconds. `Err` is a message for
+/// the user.
 pub fn duration(text: &str) -> std::result::Result<Duration, String> {
     let parsed = match text.parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => text.parse::<jiff::Span>().ok().and_then(|span| {
-            span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+        Err(_) => text.parse::<Span>().ok().and_then(|span| {
+            span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
         }),
     };
     parsed.ok_or_else(|| format!("{text:?} is not a length of time, such as 90s, 20m or 2h"))
 }
 
+/// Deserializes a [`duration`] from a string or a number.
 pub fn duration_field<'de, D: Deserializer<'de>>(
     field: D,
 ) -> std::result::Result<Duration, D::Error> {
-    match toml::Value::deserialize(field)? {
-        toml::Value::String(text) => duration(&text),
-        other => duration(&other.to_string()),
-    }
-    .map_err(D::Error::custom)
+    let text = match toml::Value::deserialize(field)? {
+        toml::Value::String(text) => text,
+        other => other.to_string(),
+    };
+    duration(&text).map_err(D::Error::custom)
 }
 
-/// `None` for a bare number.
+/// Like [`duration_field`], but gives `None` for a number with no unit.
 pub fn duration_with_unit_field<'de, D: Deserializer<'de>>(
     field: D,
 ) -> std::result::Result<Option<Duration>, D::Error> {
@@ -92,6 +101,7 @@ pub fn duration_with_unit_field<'de, D: Deserializer<'de>>(
     duration_field(value).map(|time| has_unit.then_some(time)).map_err(D::Error::custom)
 }
 
+/// Deserializes a program and its arguments, which must not be an empty list.
 pub fn argv_field<'de, D: Deserializer<'de>>(
     field: D,
 ) -> std::result::Result<Vec<String>, D::Error> {
@@ -99,6 +109,7 @@ pub fn argv_field<'de, D: Deserializer<'de>>(
     if argv.is_empty() { Err(D::Error::custom("the command is empty")) } else { Ok(argv) }
 }
 
+/// Deserializes a number from 1 to 100.
 pub fn percent_field<'de, D: Deserializer<'de>>(
     field: D,
 ) -> std::result::Result<Option<f64>, D::Error> {

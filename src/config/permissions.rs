@@ -1,4 +1,4 @@
-//! `[permissions]`, with each value spelled as its agent spells it.
+//! The `[permissions]` table of `config.toml`. Each value is spelled as its agent spells it.
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};

@@ -1,9 +1,16 @@
-//! A plan's file. Every mistake in it is reported with its line.
+//! Reads a plan: the TOML file of tasks that `fleet run` works through. Every mistake is reported
+//! with its line. docs/plans.md describes the keys.
 
-use fleet_process::Environment;
 use std::collections::{BTreeMap, HashMap};
+use std::mem;
 use std::path::{Path, PathBuf};
 
+use fleet_model::text::digest;
+use fleet_model::{
+    Branch, Choices, LandBy, ProfileName, RunSettings, TaskName, TaskRequest, TaskSource, graph,
+    limits,
+};
+use fleet_process::Environment;
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -11,17 +18,14 @@ use super::RunnerChoice;
 use super::parse::Document;
 use crate::error::{Code, Error, Result};
 use crate::system::files;
-use fleet_model::text::digest;
-use fleet_model::{
-    Branch, Choices, ProfileName, RunSettings, TaskName, TaskRequest, TaskSource, graph, limits,
-};
 
+/// The file as it is written. Most top-level keys are defaults for its tasks.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct PlanFile {
     into: Option<String>,
     #[serde(default)]
-    land: fleet_model::LandBy,
+    land: LandBy,
     #[serde(default)]
     checks: Vec<String>,
     review: Option<bool>,
@@ -36,12 +40,14 @@ struct File {
     reviewer_profile: Option<ProfileName>,
     dir: Option<PathBuf>,
     #[serde(default)]
-    tasks: BTreeMap<Spanned<String>, Entry>,
+    tasks: BTreeMap<Spanned<String>, TaskTable>,
 }
 
+/// One `[tasks.NAME]` table as it is written. `Spanned` keeps a value's position for error
+/// messages.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Entry {
+struct TaskTable {
     brief: Option<Spanned<PathBuf>>,
     prompt: Option<String>,
     after: Vec<Spanned<String>>,
@@ -67,121 +73,137 @@ struct Entry {
     dir: Option<PathBuf>,
 }
 
+/// A plan that has been read and validated.
 pub struct Plan {
+    /// The branch to merge the tasks into. `None` if the file names no branch.
     pub into: Option<Branch>,
-    /// In the file's order.
+    /// The tasks, in the file's order.
     pub items: Vec<Item>,
 }
 
+/// One task of a plan.
 pub struct Item {
     pub name: TaskName,
+    /// What to spawn.
     pub order: TaskRequest,
-    /// Its `into` is still to be filled in.
+    /// How the run treats the task. The caller still has to fill in `into`.
     pub settings: RunSettings,
-    /// Where it was asked for, to put before an error.
+    /// Where the task was defined, such as `plan.toml, line 7: the task api`.
     pub origin: String,
 }
 
 impl Item {
+    /// Prefixes an error with the task's origin.
     pub fn blame(&self, error: Error) -> Error {
         Error { message: format!("{}: {}", self.origin, error.message), ..error }
     }
 }
 
+/// A task's table with its name.
+type NamedTask = (Spanned<String>, TaskTable);
+
+/// Reads and validates the plan at `path`, with the briefs that it names.
 pub fn read(path: &Path, env: &Environment) -> Result<Plan> {
     let path = &env.expand_home(path);
     let document = Document::read(path, limits::MESSAGE, Code::BadPlan)?;
-    let mut file: File = document.parse()?;
-    let mut entries: Vec<_> = std::mem::take(&mut file.tasks).into_iter().collect();
-    entries.sort_by_key(|(name, _)| name.span().start);
-    if !(1..=limits::PLAN_TASKS).contains(&entries.len()) {
-        let problem =
-            format!("it has {} tasks, and a plan has 1 to {}", entries.len(), limits::PLAN_TASKS);
-        return Err(document
-            .fault(0, problem)
-            .hint("each is a table such as [tasks.api], with a prompt"));
-    }
-    let edges = edges(&entries, &document)?;
-    let places = graph::positions(&edges).map_err(|cycle| {
-        let names: Vec<_> =
-            cycle.iter().chain(&cycle[..1]).map(|&it| entries[it].0.get_ref().as_str()).collect();
-        let (first, second) = (&entries[cycle[0]].1, names[1]);
-        let edge =
-            first.after.iter().find(|it| it.get_ref() == second).map_or(0, |it| it.span().start);
-        document
-            .fault(edge, format!("there is a cycle: {}", names.join(" after ")))
-            .hint("take one of these out of `after`")
-    })?;
-    let names = entries.iter().map(|(name, _)| {
-        name.get_ref().parse::<TaskName>().map_err(|why| {
-            document
-                .fault(name.span().start, format!("{:?} cannot name a task: {why}", name.get_ref()))
-        })
-    });
-    let names = names.collect::<Result<Vec<_>>>()?;
+    let mut file: PlanFile = document.parse()?;
+    let mut tasks: Vec<NamedTask> = mem::take(&mut file.tasks).into_iter().collect();
+    tasks.sort_by_key(|(name, _)| name.span().start);
+    check_task_count(tasks.len(), &document)?;
+    let dependencies = dependencies(&tasks, &document)?;
+    let positions =
+        graph::positions(&dependencies).map_err(|cycle| cycle_error(&cycle, &tasks, &document))?;
+    let names = task_names(&tasks, &document)?;
     let real_path = path.canonicalize().unwrap_or_else(|_| path.into());
 
-    let item = |(index, (name, entry)): (usize, (Spanned<String>, Entry))| {
-        if entry.base.is_some() && !entry.after.is_empty() {
-            let problem = format!("the task {} has both `base` and `after`", names[index]);
+    let mut items = Vec::new();
+    for (index, (key, task)) in tasks.into_iter().enumerate() {
+        let name = names[index].clone();
+        let offset = key.span().start;
+        if task.base.is_some() && !task.after.is_empty() {
             return Err(document
-                .fault(name.span().start, problem)
+                .error_at(offset, format!("the task {name} has both `base` and `after`"))
                 .hint("a task with `after` starts from their merged work"));
         }
-        let text = brief_of(&name, &entry, path, &document, env)?;
-        let source = TaskSource::Plan { file: real_path.clone(), brief: digest(&text) };
+        let brief = brief_of(&key, &task, path, &document, env)?;
+        let source = TaskSource::Plan { file: real_path.clone(), brief: digest(&brief) };
         let settings = RunSettings {
             land: file.land,
             squash: file.squash,
-            after: edges[index].iter().map(|&other| names[other].clone()).collect(),
-            chain: places[index].chain,
-            review: entry.review.or(file.review).unwrap_or(true),
-            reviewer: file.reviewer_of(&entry),
-            solo: entry.solo,
-            plan_first: entry.plan_first,
+            after: dependencies[index].iter().map(|&other| names[other].clone()).collect(),
+            chain: positions[index].chain,
+            review: task.review.or(file.review).unwrap_or(true),
+            reviewer: file.reviewer_of(&task),
+            solo: task.solo,
+            plan_first: task.plan_first,
             ..RunSettings::new(source, Branch::default())
         };
-        let origin =
-            document.fault(name.span().start, format!("the task {}", names[index])).message;
-        Ok(Item {
-            name: names[index].clone(),
-            order: file.order(name.into_inner(), text, entry, env),
-            settings,
-            origin,
-        })
-    };
-    let items = entries.into_iter().enumerate().map(item).collect::<Result<_>>()?;
+        let origin = document.error_at(offset, format!("the task {name}")).message;
+        let request = file.request_for(key.into_inner(), brief, task, env);
+        items.push(Item { name, order: request, settings, origin });
+    }
     Ok(Plan { into: file.into.map(Branch), items })
 }
 
-fn edges(entries: &[(Spanned<String>, Entry)], document: &Document) -> Result<Vec<Vec<usize>>> {
-    let indices: HashMap<_, _> = entries.iter().map(|(name, _)| name.get_ref()).zip(0..).collect();
-    let index_of = |name: &Spanned<String>| {
-        indices.get(name.get_ref()).copied().ok_or_else(|| {
-            let known = entries.iter().map(|(name, _)| name.get_ref());
-            let nearest = known.min_by_key(|it| strsim::damerau_levenshtein(name.get_ref(), it));
-            document
-                .fault(
-                    name.span().start,
-                    format!("the plan has no task named {:?}", name.get_ref()),
-                )
-                .hint(format!("the nearest is {}", nearest.unwrap_or(name.get_ref())))
-        })
-    };
-    entries.iter().map(|(_, entry)| entry.after.iter().map(index_of).collect()).collect()
+fn check_task_count(count: usize, document: &Document) -> Result<()> {
+    if (1..=limits::PLAN_TASKS).contains(&count) {
+        return Ok(());
+    }
+    let problem = format!("it has {count} tasks, and a plan has 1 to {}", limits::PLAN_TASKS);
+    Err(document.error_at(0, problem).hint("each is a table such as [tasks.api], with a prompt"))
 }
 
+/// The error for a cycle among these indices of `tasks`. It points at the cycle's first `after`.
+fn cycle_error(cycle: &[usize], tasks: &[NamedTask], document: &Document) -> Error {
+    let closed_cycle = cycle.iter().chain(&cycle[..1]);
+    let names: Vec<_> = closed_cycle.map(|&index| tasks[index].0.get_ref().as_str()).collect();
+    let (_, first_task) = &tasks[cycle[0]];
+    let first_edge = first_task.after.iter().find(|name| name.get_ref() == names[1]);
+    let offset = first_edge.map_or(0, |name| name.span().start);
+    document
+        .error_at(offset, format!("there is a cycle: {}", names.join(" after ")))
+        .hint("take one of these out of `after`")
+}
+
+/// Validates the name of each task.
+fn task_names(tasks: &[NamedTask], document: &Document) -> Result<Vec<TaskName>> {
+    let parse = |(name, _): &NamedTask| {
+        name.get_ref().parse::<TaskName>().map_err(|why| {
+            let problem = format!("{:?} cannot name a task: {why}", name.get_ref());
+            document.error_at(name.span().start, problem)
+        })
+    };
+    tasks.iter().map(parse).collect()
+}
+
+/// For each task, the indices of the tasks in its `after`. Fails on a name that the plan lacks.
+fn dependencies(tasks: &[NamedTask], document: &Document) -> Result<Vec<Vec<usize>>> {
+    let names = || tasks.iter().map(|(name, _)| name.get_ref());
+    let indices: HashMap<_, _> = names().zip(0..).collect();
+    let index_of = |dependency: &Spanned<String>| {
+        let name = dependency.get_ref();
+        indices.get(name).copied().ok_or_else(|| {
+            let nearest = names().min_by_key(|known| strsim::damerau_levenshtein(name, known));
+            document
+                .error_at(dependency.span().start, format!("the plan has no task named {name:?}"))
+                .hint(format!("the nearest is {}", nearest.unwrap_or(name)))
+        })
+    };
+    tasks.iter().map(|(_, task)| task.after.iter().map(index_of).collect()).collect()
+}
+
+/// The task's brief: its `prompt`, or the text of the file that its `brief` names.
 fn brief_of(
     name: &Spanned<String>,
-    entry: &Entry,
+    task: &TaskTable,
     plan: &Path,
     document: &Document,
     env: &Environment,
 ) -> Result<String> {
-    let fault = |problem: &str| {
-        document.fault(name.span().start, format!("the task {} {problem}", name.get_ref()))
+    let task_error = |problem: &str| {
+        document.error_at(name.span().start, format!("the task {} {problem}", name.get_ref()))
     };
-    let text = match (&entry.brief, &entry.prompt) {
+    let text = match (&task.brief, &task.prompt) {
         (Some(brief), None) => {
             let path =
                 plan.parent().unwrap_or(plan).join(".").join(env.expand_home(brief.get_ref()));
@@ -190,46 +212,60 @@ fn brief_of(
                     .hint
                     .clone()
                     .or(Some("a brief's path starts at the plan's folder".into())),
-                ..document.fault(brief.span().start, error)
+                ..document.error_at(brief.span().start, error)
             })?
         }
         (None, Some(prompt)) => prompt.clone(),
-        _ => return Err(fault("needs either `brief` or `prompt`").hint("give it one of them")),
+        _ => return Err(task_error("needs either `brief` or `prompt`").hint("give it one of them")),
     };
-    match text.trim().is_empty() {
-        true => Err(fault("has an empty brief").hint("say what the worker should do")),
-        false => Ok(text),
+    if text.trim().is_empty() {
+        return Err(task_error("has an empty brief").hint("say what the worker should do"));
     }
+    Ok(text)
 }
 
-impl File {
-    fn reviewer_of(&self, entry: &Entry) -> Choices {
-        let (agent, profile) = match (&entry.reviewer, &entry.reviewer_profile) {
+impl PlanFile {
+    /// The task's reviewer. A task that sets either reviewer key inherits neither from the plan.
+    fn reviewer_of(&self, task: &TaskTable) -> Choices {
+        let (agent, profile) = match (&task.reviewer, &task.reviewer_profile) {
             (None, None) => (&self.reviewer, &self.reviewer_profile),
             own => own,
         };
         Choices { agent: agent.clone(), profile: profile.clone(), ..Choices::default() }
     }
 
-    fn order(&self, name: String, text: String, entry: Entry, env: &Environment) -> TaskRequest {
-        // The plan's profile, model and mode are those of the plan's agent.
-        let is_usual = entry.agent.is_none() || self.agent.is_none() || entry.agent == self.agent;
-        let or_usual = |own: Option<String>, usual: &Option<String>| {
-            own.or(usual.clone().filter(|_| is_usual))
+    /// Combines a task's own keys with the plan's defaults.
+    fn request_for(
+        &self,
+        name: String,
+        text: String,
+        task: TaskTable,
+        env: &Environment,
+    ) -> TaskRequest {
+        // The plan's profile, model, effort and mode are meant for the plan's agent, so a task with
+        // another agent does not inherit them.
+        let inherits = task.agent.is_none() || self.agent.is_none() || task.agent == self.agent;
+        let or_inherited = |own: Option<String>, default: &Option<String>| {
+            if inherits { own.or(default.clone()) } else { own }
         };
         let choices = Choices {
-            agent: entry.agent.or(self.agent.clone().filter(|_| entry.profile.is_none())),
-            profile: entry.profile.or(self.profile.clone().filter(|_| is_usual)),
-            model: or_usual(entry.model, &self.model),
-            effort: or_usual(entry.effort, &self.effort),
-            permission_mode: or_usual(entry.permission_mode, &self.permission_mode),
-            mcp: entry.mcp,
-            extra_args: entry.args,
+            // A task's own profile decides its agent.
+            agent: if task.profile.is_some() {
+                task.agent
+            } else {
+                task.agent.or(self.agent.clone())
+            },
+            profile: if inherits { task.profile.or(self.profile.clone()) } else { task.profile },
+            model: or_inherited(task.model, &self.model),
+            effort: or_inherited(task.effort, &self.effort),
+            permission_mode: or_inherited(task.permission_mode, &self.permission_mode),
+            mcp: task.mcp,
+            extra_args: task.args,
         };
-        let Entry { base, branch, scope, no_commit, push, .. } = entry;
-        let checks = self.checks.iter().cloned().chain(entry.checks).collect();
-        let runner = entry.runner.map(|choice| choice.resolve(env));
-        let dir = entry.dir.or(self.dir.clone());
+        let TaskTable { base, branch, scope, no_commit, push, .. } = task;
+        let checks = self.checks.iter().cloned().chain(task.checks).collect();
+        let runner = task.runner.map(|choice| choice.resolve(env));
+        let dir = task.dir.or(self.dir.clone());
         TaskRequest {
             name,
             text,

@@ -1,4 +1,4 @@
-//! What a repository says of itself, in `.fleet.toml` and `.worktreeinclude`.
+//! Reads a repository's own settings, from `.fleet.toml` and `.worktreeinclude`.
 
 use std::path::Path;
 
@@ -8,10 +8,13 @@ use super::{Config, Generated, parse};
 use crate::error::Result;
 use crate::system::files;
 
+/// The repository's settings file, at the top of its checkout.
 pub const CONFIG_FILE: &str = ".fleet.toml";
+/// The file that lists which ignored files are copied into each new worktree.
 pub const INCLUDE_FILE: &str = ".worktreeinclude";
 
-/// A repository may not choose agents, accounts or permissions.
+/// A repository's settings. The keys mean the same as in [`Config`]. A repository is deliberately
+/// unable to choose agents, accounts or permissions.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Project {
@@ -26,13 +29,16 @@ pub struct Project {
 }
 
 impl Project {
+    /// Reads both files from the top of a checkout. Either may be missing.
     pub fn read(checkout: &Path) -> Result<Self> {
         let list = checkout.join(INCLUDE_FILE);
-        let include = if list.exists() { files::read_text(&list, 1 << 20)? } else { String::new() };
+        let include =
+            if list.exists() { files::read_text(&list, parse::FILE_LIMIT)? } else { String::new() };
         Ok(Self { include, ..parse::file(&checkout.join(CONFIG_FILE))? })
     }
 
-    /// The repository's settings beat the user's, and checks add up.
+    /// Overrides the user's settings with the repository's. Checks are the exception: both lists
+    /// apply.
     pub fn apply(self, mut config: Config) -> Config {
         config.base = self.base.or(config.base);
         config.checks.extend(self.checks);

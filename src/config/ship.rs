@@ -1,4 +1,4 @@
-//! `[ship]`: how pull requests are followed, and whether fleet may merge them.
+//! The `[ship]` table of `config.toml`.
 
 use std::time::Duration;
 
@@ -6,12 +6,15 @@ use serde::Deserialize;
 
 use super::{Consent, parse};
 
+/// How fleet follows pull requests, and whether it may merge them.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Ship {
     merge: Consent,
+    /// How often fleet asks GitHub about an open pull request.
     #[serde(deserialize_with = "parse::duration_field")]
     pub poll: Duration,
+    /// How long fleet waits for CI to give a result.
     #[serde(deserialize_with = "parse::duration_field")]
     pub ci_timeout: Duration,
 }
@@ -27,6 +30,7 @@ impl Default for Ship {
 }
 
 impl Ship {
+    /// Whether fleet may merge a pull request without the user asking.
     pub fn merges_by_itself(&self) -> bool {
         self.merge == Consent::Auto
     }
