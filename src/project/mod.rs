@@ -1,25 +1,32 @@
-//! Reads a project's files to propose how a worktree is set up and checked.
+//! Recognizes a project's tools from its files, so that `fleet init` can propose set-up commands
+//! and checks. Nothing here runs a command.
 
 mod node;
 mod python;
 
-use fleet_process::Environment;
 use std::path::{Path, PathBuf};
+
+use fleet_process::Environment;
 
 use crate::system::files;
 
 const LARGEST_MANIFEST: usize = 4 << 20;
 const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
-/// Each hook manager that needs no set-up, since its hooks are in the repository's shared folder, and its files.
+/// Hook managers, each with its configuration files. These need no set-up, since they install their
+/// hooks in the folder that all worktrees share.
 const SHARED_HOOK_MANAGERS: [(&str, &[&str]); 2] = [
     ("pre-commit", &[".pre-commit-config.yaml"]),
     ("lefthook", &["lefthook.yml", "lefthook.yaml", ".lefthook.yml"]),
 ];
+/// The extensions of source files. This list and the next two are separated by spaces.
 const SOURCE_EXTENSIONS: &str =
     "py js mjs cjs jsx ts mts cts tsx vue svelte rs go c cc cpp h hpp java kt rb sh php swift cs";
-const NOT_PRODUCT_CODE: &str =
+const NON_PRODUCT_FOLDERS: &str =
     "test tests __tests__ spec specs e2e fixtures testdata examples benches docs scripts";
+/// The words in a file's name that mark it as a test or as a tool's settings.
+const NON_PRODUCT_WORDS: &str = "test tests spec conftest config conf setup check";
 
+/// The settings that `fleet init` proposes for a project.
 #[derive(Debug, Default, PartialEq)]
 pub struct Proposal {
     /// The tools that the project uses, such as `pnpm` and `husky`.
@@ -31,9 +38,11 @@ pub struct Proposal {
 }
 
 impl Proposal {
-    /// `ignored` are the checkout's ignored files, from its top.
+    /// Makes a proposal for the checkout at `top`. `ignored` are its ignored files, relative to
+    /// `top`.
     pub fn for_checkout(top: &Path, ignored: &[PathBuf]) -> Self {
-        let (has, mut proposal) = (|name: &str| top.join(name).exists(), Self::default());
+        let has = |name: &str| top.join(name).exists();
+        let mut proposal = Self::default();
         if has(".gitmodules") {
             proposal.add("submodules", &["git submodule update --init --recursive"], &[]);
         }
@@ -41,11 +50,8 @@ impl Proposal {
         python::propose(top, ignored, &mut proposal);
         if has("Cargo.toml") {
             let is_workspace = toml_in(top, "Cargo.toml").contains_key("workspace");
-            proposal.add(
-                "cargo",
-                &[],
-                &[if is_workspace { "cargo test --workspace" } else { "cargo test" }],
-            );
+            let check = if is_workspace { "cargo test --workspace" } else { "cargo test" };
+            proposal.add("cargo", &[], &[check]);
         }
         if has("go.mod") {
             proposal.add("go", &[], &["go test ./..."]);
@@ -74,31 +80,19 @@ impl Proposal {
 
     /// The text of `.fleet.toml`.
     pub fn config(&self) -> String {
-        let list = |lines: &[String]| match lines {
-            [] | [_] => toml::Value::from(lines.to_vec()).to_string(),
-            _ => format!(
-                "[\n{}]",
-                lines
-                    .iter()
-                    .map(|line| format!("    {},\n", toml::Value::from(line.as_str())))
-                    .collect::<String>()
-            ),
-        };
-        // A `setup` here, even an empty one, would replace the one in the user's config.toml.
-        let setup = match &self.setup[..] {
-            [] => String::new(),
-            lines => format!(
-                "# Run in each new worktree, before its agent starts and before a merge is tested.\nsetup = {}\n\n",
-                list(lines)
-            ),
-        };
-        format!(
-            "{setup}# Each task has to pass these, at its own commit and again on its merge.\nchecks = {}\n",
-            list(&self.checks)
-        )
+        let mut text = String::new();
+        // Even an empty `setup` here would replace the `setup` in the user's config.toml.
+        if !self.setup.is_empty() {
+            text += "# Run in each new worktree, \
+                     before its agent starts and before a merge is tested.\n";
+            text += &format!("setup = {}\n\n", toml_list(&self.setup));
+        }
+        text += "# Each task has to pass these, at its own commit and again on its merge.\n";
+        text += &format!("checks = {}\n", toml_list(&self.checks));
+        text
     }
 
-    /// The text of `.worktreeinclude`, if one is needed.
+    /// The text of `.worktreeinclude`. `None` if there is no file to include.
     pub fn include_list(&self) -> Option<String> {
         let lines = self.include.join("\n");
         (!lines.is_empty())
@@ -106,14 +100,17 @@ impl Proposal {
     }
 }
 
-/// The manifest in this folder whose dependencies a new worktree would lack, if there is one.
+/// The name of a manifest in this folder whose dependencies a new worktree would lack. `None` if
+/// the folder needs no set-up.
 pub fn file_that_needs_setup(folder: &Path, env: &Environment) -> Option<&'static str> {
-    node::has_dependencies(folder)
-        .then_some("package.json")
-        .or_else(|| python::file_that_needs_setup(folder, env))
+    if node::has_dependencies(folder) {
+        return Some("package.json");
+    }
+    python::file_that_needs_setup(folder, env)
 }
 
-/// Says which manifests cannot be parsed, since the proposal leaves out what they would have told.
+/// A warning for each manifest that cannot be read or parsed, since the proposal may then be
+/// incomplete.
 pub fn manifest_problems(top: &Path) -> Vec<String> {
     let problem_in = |name: &str| {
         let text = match files::read_text(&top.join(name), LARGEST_MANIFEST) {
@@ -134,25 +131,38 @@ pub fn manifest_problems(top: &Path) -> Vec<String> {
         .collect()
 }
 
-/// Whether breaking this file should make a project's checks fail. Tests and tools' settings are left
-/// out, since breaking those would fail even checks that run some other copy of the code.
+/// Whether this is a source file that should make the project's checks fail when it is broken.
+///
+/// `fleet init` breaks such files in a worktree, to prove that the checks run the worktree's code.
+/// Tests and tools' settings do not count, since breaking those would also fail checks that run
+/// another copy of the code.
 pub fn is_product_code(path: &Path) -> bool {
     let is_among = |list: &str, word: &str| list.split(' ').any(|known| known == word);
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_test = name
-        .split(['.', '_', '-'])
-        .any(|word| is_among("test tests spec conftest config conf setup check", word));
+    let is_test_or_settings =
+        name.split(['.', '_', '-']).any(|word| is_among(NON_PRODUCT_WORDS, word));
     let in_other_folder = path
         .iter()
         .map(|part| part.to_string_lossy())
-        .any(|part| part.starts_with('.') || is_among(NOT_PRODUCT_CODE, &part));
-    path.extension().is_some_and(|it| is_among(SOURCE_EXTENSIONS, &it.to_string_lossy()))
-        && !is_test
+        .any(|part| part.starts_with('.') || is_among(NON_PRODUCT_FOLDERS, &part));
+    path.extension().is_some_and(|suffix| is_among(SOURCE_EXTENSIONS, &suffix.to_string_lossy()))
+        && !is_test_or_settings
         && !in_other_folder
 }
 
+/// Formats a TOML array, with one item a line if there are several.
+fn toml_list(items: &[String]) -> String {
+    if items.len() <= 1 {
+        return toml::Value::from(items.to_vec()).to_string();
+    }
+    let line = |item: &String| format!("    {},\n", toml::Value::from(item.as_str()));
+    format!("[\n{}]", items.iter().map(line).collect::<String>())
+}
+
+/// The Makefile's target that runs tests. `None` if there is no Makefile, or no such target.
 fn make_target(top: &Path) -> Option<&'static str> {
     let makefile = MAKEFILES.iter().map(|name| text_in(top, name)).find(|text| !text.is_empty())?;
+    // A line that starts with a tab is a recipe, and `:=` is an assignment.
     let is_rule_for = |line: &str, target: &str| {
         line.split_once(':').is_some_and(|(names, rest)| {
             !line.starts_with('\t')
@@ -165,23 +175,26 @@ fn make_target(top: &Path) -> Option<&'static str> {
         .find(|target| makefile.lines().any(|line| is_rule_for(line, target)))
 }
 
-/// Production settings are left out, since a worker has no business with them.
+/// Whether this is an `.env` file for local development. Production and staging settings do not
+/// count, since a worker should not have them.
 fn is_local_settings(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     name == ".env"
         || (name.starts_with(".env.") && !name.contains("prod") && !name.contains("stag"))
 }
 
+/// The `.gitignore` pattern that matches exactly this path.
 fn as_pattern(path: &Path) -> String {
     let escape = |c: char| if "\\*?[".contains(c) { format!("\\{c}") } else { c.into() };
     format!("/{}", path.to_string_lossy().chars().map(escape).collect::<String>())
 }
 
-/// Empty if the file is missing or is not text.
+/// The text of a file in `folder`. Empty if the file is missing or is not text.
 fn text_in(folder: &Path, name: &str) -> String {
     files::read_text(&folder.join(name), LARGEST_MANIFEST).unwrap_or_default()
 }
 
+/// A TOML file in `folder`. Empty if the file is missing or invalid.
 fn toml_in(folder: &Path, name: &str) -> toml::Table {
     text_in(folder, name).parse().unwrap_or_default()
 }

@@ -1,4 +1,4 @@
-//! Projects with a `package.json`.
+//! Proposes set-up and checks for a project with a `package.json`, under npm, pnpm, yarn or bun.
 
 use std::path::{Path, PathBuf};
 
@@ -15,63 +15,86 @@ const LOCK_FILES: [(&str, &str, &str); 6] = [
     ("package-lock.json", "npm", "npm ci"),
     ("npm-shrinkwrap.json", "npm", "npm ci"),
 ];
-/// What `npm init` writes as the test script.
+/// Part of the placeholder that `npm init` writes as the test script.
 const NO_TESTS: &str = "no test specified";
 
-fn manifest(folder: &Path) -> Value {
-    serde_json::from_str(&text_in(folder, "package.json")).unwrap_or_default()
-}
-
+/// Whether the folder has a `package.json` with anything to install.
 pub fn has_dependencies(folder: &Path) -> bool {
     let manifest = manifest(folder);
-    let lists_some = |key: &&str| manifest[key].as_object().is_some_and(|list| !list.is_empty());
+    let is_not_empty = |key: &&str| manifest[key].as_object().is_some_and(|list| !list.is_empty());
     let has_lock_file = LOCK_FILES.iter().any(|(file, ..)| folder.join(file).exists());
     manifest.is_object()
-        && (["dependencies", "devDependencies"].iter().any(lists_some)
+        && (["dependencies", "devDependencies"].iter().any(is_not_empty)
             || !manifest["workspaces"].is_null()
             || has_lock_file)
 }
 
+/// Adds the project's package manager, install command and checks. Does nothing without a valid
+/// `package.json`.
 pub fn propose(top: &Path, ignored: &[PathBuf], proposal: &mut Proposal) {
     let manifest = manifest(top);
     if !manifest.is_object() {
         return;
     }
-    let named = manifest["packageManager"].as_str().and_then(|it| it.split('@').next());
-    let known =
-        || LOCK_FILES.into_iter().filter(|(_, tool, _)| named.is_none_or(|named| named == *tool));
-    let (tool, install) =
-        match (known().find(|(file, ..)| top.join(file).exists()), named.and(known().next())) {
-            // A worktree does not have a lock file that git ignores.
-            (Some((file, tool, _)), _) if ignored.contains(&file.into()) => {
-                (tool, format!("{tool} install"))
-            }
-            // Yarn 2 and later have another flag, and this heading in their lock file.
-            (Some((file, "yarn", _)), _) if text_in(top, file).contains("__metadata:") => {
-                ("yarn", "yarn install --immutable".into())
-            }
-            (Some((_, tool, install)), _) => (tool, install.into()),
-            (None, Some((_, tool, _))) if tool != "npm" => (tool, format!("{tool} install")),
-            (None, _) => ("npm", "npm install --no-package-lock".to_owned()),
+    let (tool, install) = package_manager(top, &manifest, ignored);
+    proposal.tools.push(tool);
+    if top.join(".husky").is_dir() {
+        proposal.tools.push("husky");
+    }
+    if has_dependencies(top) {
+        proposal.setup.push(install);
+    }
+    let scripts = scripts_to_check(&manifest);
+    proposal.checks.extend(scripts.into_iter().map(|script| run_command(tool, script)));
+}
+
+/// The project's package manager and its install command. The manifest's `packageManager` decides,
+/// then the lock file, and the default is npm.
+fn package_manager(top: &Path, manifest: &Value, ignored: &[PathBuf]) -> (&'static str, String) {
+    let declared = manifest["packageManager"].as_str().and_then(|value| value.split('@').next());
+    let lock_file = LOCK_FILES.into_iter().find(|(file, tool, _)| {
+        declared.is_none_or(|declared| declared == *tool) && top.join(file).exists()
+    });
+    let Some((file, tool, exact_install)) = lock_file else {
+        let mut tools = LOCK_FILES.into_iter().map(|(_, tool, _)| tool);
+        return match tools.find(|tool| declared == Some(*tool)) {
+            None | Some("npm") => ("npm", "npm install --no-package-lock".into()),
+            Some(tool) => (tool, format!("{tool} install")),
         };
-    let has_script = |name: &str| {
+    };
+    // A worktree does not have a lock file that git ignores.
+    if ignored.contains(&file.into()) {
+        return (tool, format!("{tool} install"));
+    }
+    // Yarn 2 and later have another flag, and this heading in their lock file.
+    if tool == "yarn" && text_in(top, file).contains("__metadata:") {
+        return (tool, "yarn install --immutable".into());
+    }
+    (tool, exact_install.into())
+}
+
+/// The scripts `typecheck` and `test`. If the project has neither, `build` and `lint`.
+fn scripts_to_check(manifest: &Value) -> Vec<&'static str> {
+    let has_script = |name: &&str| {
         manifest["scripts"][name].as_str().is_some_and(|script| !script.contains(NO_TESTS))
     };
-    // `bun test` is bun's own test runner, and not the project's script.
-    let run = |name: &str| {
-        if name == "test" && tool != "bun" {
-            format!("{tool} test")
-        } else {
-            format!("{tool} run {name}")
-        }
-    };
-    let mut scripts: Vec<_> =
-        ["typecheck", "test"].into_iter().filter(|name| has_script(name)).collect();
-    if scripts.is_empty() {
-        scripts.extend(["build", "lint"].into_iter().filter(|name| has_script(name)));
+    let preferred: Vec<_> = ["typecheck", "test"].into_iter().filter(has_script).collect();
+    if !preferred.is_empty() {
+        return preferred;
     }
-    proposal.tools.push(tool);
-    proposal.tools.extend(top.join(".husky").is_dir().then_some("husky"));
-    proposal.setup.extend(has_dependencies(top).then_some(install));
-    proposal.checks.extend(scripts.into_iter().map(run));
+    ["build", "lint"].into_iter().filter(has_script).collect()
+}
+
+/// The folder's `package.json`. `Null` if it is missing or invalid.
+fn manifest(folder: &Path) -> Value {
+    serde_json::from_str(&text_in(folder, "package.json")).unwrap_or_default()
+}
+
+fn run_command(tool: &str, script: &str) -> String {
+    // `bun test` is bun's own test runner, and not the project's script.
+    if script == "test" && tool != "bun" {
+        format!("{tool} test")
+    } else {
+        format!("{tool} run {script}")
+    }
 }

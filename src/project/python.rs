@@ -1,15 +1,16 @@
-//! Python projects, under uv, poetry or plain pip.
+//! Proposes set-up and checks for a Python project, under uv, poetry or plain pip.
 
-use fleet_process::Environment;
 use std::path::{Path, PathBuf};
 
+use fleet_model::text::shell_words;
+use fleet_process::Environment;
 use toml::Value;
 
 use super::{Proposal, text_in, toml_in};
-use fleet_model::text::shell_words;
 
-/// The usual names of the extra or the group that has what the tests need, the narrowest first.
+/// The usual names of the extra or dependency group that the tests need, narrowest first.
 const TEST_SETS: [&str; 4] = ["test", "tests", "testing", "dev"];
+/// The usual names of the requirements file that the tests need, narrowest first.
 const TEST_REQUIREMENTS: [&str; 8] = [
     "requirements-test.txt",
     "test-requirements.txt",
@@ -23,87 +24,151 @@ const TEST_REQUIREMENTS: [&str; 8] = [
 const FILES_THAT_MAY_NAME_PYTEST: [&str; 4] =
     ["pyproject.toml", "setup.cfg", "setup.py", "requirements.txt"];
 
-/// `None` under an active environment, since a worktree can use that.
+/// The name of a Python manifest in this folder. `None` if there is no manifest, or if the caller
+/// has an active environment, since a worktree can use that without set-up.
 pub fn file_that_needs_setup(folder: &Path, env: &Environment) -> Option<&'static str> {
     let has_environment =
         ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().any(|name| env.var(name).is_some());
     let manifests = ["uv.lock", "poetry.lock", "pyproject.toml", "requirements.txt", "setup.py"];
-    manifests.into_iter().find(|file| !has_environment && folder.join(file).exists())
+    if has_environment {
+        return None;
+    }
+    manifests.into_iter().find(|file| folder.join(file).exists())
 }
 
+/// Adds the project's package manager, install commands and test command. Does nothing if this is
+/// not a Python project.
 pub fn propose(top: &Path, ignored: &[PathBuf], proposal: &mut Proposal) {
-    let (has, pyproject) =
-        (|name: &str| top.join(name).exists(), Value::Table(toml_in(top, "pyproject.toml")));
-    let at = |keys: &[&str]| keys.iter().try_fold(&pyproject, |table, key| table.get(key));
-    let set_among = |keys: &[&str]| {
-        TEST_SETS.into_iter().find(|name| at(keys).is_some_and(|sets| sets.get(name).is_some()))
-    };
-    let (extra, group) =
-        (set_among(&["project", "optional-dependencies"]), set_among(&["dependency-groups"]));
-    let is_package =
-        has("setup.py") || at(&["project"]).is_some() || at(&["build-system"]).is_some();
-    let requirements = TEST_REQUIREMENTS.into_iter().find(|file| has(file));
-    let names_pytest = FILES_THAT_MAY_NAME_PYTEST
-        .into_iter()
-        .chain(requirements)
-        .any(|file| text_in(top, file).contains("pytest"));
-    let has_tests =
-        names_pytest || ["tests", "test"].iter().any(|folder| top.join(folder).is_dir());
-    // pytest also runs unittest's tests, but only pip is told to install it.
-    let runner = if names_pytest { "python -m pytest" } else { "python -m unittest discover" };
+    let project = PythonProject::read(top);
+    // pytest also runs unittest's tests, but only the pip set-up can add pytest to a project.
+    let run_tests =
+        if project.mentions_pytest() { "python -m pytest" } else { "python -m unittest discover" };
 
-    let (tool, setup, check) = if has("uv.lock") {
-        let sets = extra
-            .map(|name| format!(" --extra {name}"))
-            .into_iter()
-            .chain(group.map(|name| format!(" --group {name}")));
-        // A worktree does not have a lock file that git ignores.
-        let frozen = if ignored.contains(&"uv.lock".into()) { "" } else { " --frozen" };
-        (
-            "uv",
-            vec![format!("uv sync{frozen}{}", sets.collect::<String>())],
-            format!("uv run --no-sync {runner}"),
-        )
-    } else if has("poetry.lock") || at(&["tool", "poetry"]).is_some() {
-        // Otherwise poetry keeps an environment for each worktree in its cache, for ever.
-        (
-            "poetry",
-            vec!["POETRY_VIRTUALENVS_IN_PROJECT=true poetry install".into()],
-            format!("poetry run {runner}"),
-        )
-    } else if is_package || has("requirements.txt") {
-        let mut words = vec![".venv/bin/pip".to_owned(), "install".into()];
-        if is_package {
-            words.extend(["-e".into(), extra.map_or(".".into(), |name| format!(".[{name}]"))]);
-        }
-        let files =
-            has("requirements.txt").then_some("requirements.txt").into_iter().chain(requirements);
-        words.extend(files.flat_map(|file| ["-r".into(), file.into()]));
-        // Only the newest pip can install a group by its name.
-        words.extend(
-            group.into_iter().flat_map(|name| packages_of(at(&["dependency-groups"]), name, 0)),
-        );
-        let lists_pytest =
-            names_pytest && (extra.is_some() || group.is_some() || requirements.is_some());
-        words.extend((has_tests && !lists_pytest).then(|| "pytest".into()));
-        (
-            "pip",
-            vec!["python3 -m venv .venv".into(), shell_words(&words)],
-            ".venv/bin/python -m pytest".into(),
-        )
+    let check = if project.has("uv.lock") {
+        proposal.add("uv", &[&project.uv_sync(ignored)], &[]);
+        format!("uv run --no-sync {run_tests}")
+    } else if project.has("poetry.lock") || project.setting(&["tool", "poetry"]).is_some() {
+        // Without the variable, poetry would keep each worktree's environment in its cache for
+        // ever.
+        proposal.add("poetry", &["POETRY_VIRTUALENVS_IN_PROJECT=true poetry install"], &[]);
+        format!("poetry run {run_tests}")
+    } else if project.is_package() || project.has("requirements.txt") {
+        proposal.add("pip", &["python3 -m venv .venv", &project.pip_install()], &[]);
+        ".venv/bin/python -m pytest".into()
     } else {
         return;
     };
-    proposal.tools.push(tool);
-    proposal.setup.extend(setup);
-    proposal.checks.extend(has_tests.then_some(check));
+    if project.has_tests() {
+        proposal.checks.push(check);
+    }
 }
 
-/// A group may include others. `depth` ends a cycle of them.
+/// The files of what may be a Python project.
+struct PythonProject<'a> {
+    top: &'a Path,
+    /// The contents of `pyproject.toml`, or an empty table.
+    pyproject: Value,
+}
+
+impl<'a> PythonProject<'a> {
+    fn read(top: &'a Path) -> Self {
+        Self { top, pyproject: Value::Table(toml_in(top, "pyproject.toml")) }
+    }
+
+    fn has(&self, file: &str) -> bool {
+        self.top.join(file).exists()
+    }
+
+    /// The value at this path of keys in `pyproject.toml`.
+    fn setting(&self, keys: &[&str]) -> Option<&Value> {
+        keys.iter().try_fold(&self.pyproject, |table, key| table.get(key))
+    }
+
+    /// Whether pip can install the project itself.
+    fn is_package(&self) -> bool {
+        self.has("setup.py")
+            || self.setting(&["project"]).is_some()
+            || self.setting(&["build-system"]).is_some()
+    }
+
+    fn test_extra(&self) -> Option<&'static str> {
+        test_set_in(self.setting(&["project", "optional-dependencies"])?)
+    }
+
+    fn test_group(&self) -> Option<&'static str> {
+        test_set_in(self.setting(&["dependency-groups"])?)
+    }
+
+    fn test_requirements(&self) -> Option<&'static str> {
+        TEST_REQUIREMENTS.into_iter().find(|file| self.has(file))
+    }
+
+    fn mentions_pytest(&self) -> bool {
+        let mut files = FILES_THAT_MAY_NAME_PYTEST.into_iter().chain(self.test_requirements());
+        files.any(|file| text_in(self.top, file).contains("pytest"))
+    }
+
+    fn has_tests(&self) -> bool {
+        self.mentions_pytest() || ["tests", "test"].iter().any(|name| self.top.join(name).is_dir())
+    }
+
+    /// The uv command that installs the project and what its tests need.
+    fn uv_sync(&self, ignored: &[PathBuf]) -> String {
+        let mut command = "uv sync".to_owned();
+        // A worktree does not have a lock file that git ignores.
+        if !ignored.contains(&"uv.lock".into()) {
+            command += " --frozen";
+        }
+        if let Some(extra) = self.test_extra() {
+            command += &format!(" --extra {extra}");
+        }
+        if let Some(group) = self.test_group() {
+            command += &format!(" --group {group}");
+        }
+        command
+    }
+
+    /// The pip command that installs the project and what its tests need.
+    fn pip_install(&self) -> String {
+        let extra = self.test_extra();
+        let group = self.test_group();
+        let requirements = self.test_requirements();
+        let mut words = vec![".venv/bin/pip".to_owned(), "install".into()];
+        if self.is_package() {
+            words.extend(["-e".into(), extra.map_or(".".into(), |name| format!(".[{name}]"))]);
+        }
+        if self.has("requirements.txt") {
+            words.extend(["-r".into(), "requirements.txt".into()]);
+        }
+        if let Some(file) = requirements {
+            words.extend(["-r".into(), file.into()]);
+        }
+        // Only the newest pip can install a group by its name, so its packages are listed.
+        if let Some(group) = group {
+            words.extend(packages_of(self.setting(&["dependency-groups"]), group, 0));
+        }
+        let installs_pytest = self.mentions_pytest()
+            && (extra.is_some() || group.is_some() || requirements.is_some());
+        if self.has_tests() && !installs_pytest {
+            words.push("pytest".into());
+        }
+        shell_words(&words)
+    }
+}
+
+/// The first of [`TEST_SETS`] that this table of extras or groups defines.
+fn test_set_in(sets: &Value) -> Option<&'static str> {
+    TEST_SETS.into_iter().find(|name| sets.get(name).is_some())
+}
+
+/// The packages in the dependency group `name`, and in the groups that it includes. `depth` counts
+/// the nesting, so that a cycle of groups ends.
 fn packages_of(groups: Option<&Value>, name: &str, depth: usize) -> Vec<String> {
     const DEEPEST: usize = 8;
-    let entries =
-        groups.and_then(|groups| groups.get(name)?.as_array()).filter(|_| depth < DEEPEST);
+    if depth >= DEEPEST {
+        return Vec::new();
+    }
+    let entries = groups.and_then(|groups| groups.get(name)?.as_array());
     let packages = |entry: &Value| match entry.get("include-group").and_then(Value::as_str) {
         Some(other) => packages_of(groups, other, depth + 1),
         None => Vec::from_iter(entry.as_str().map(String::from)),
