@@ -1,7 +1,11 @@
-//! Points the caller's environment at a worktree, wherever it pointed at one of the user's checkouts.
+//! Points the caller's environment at a worktree, wherever it pointed at one of the user's
+//! checkouts.
 //!
 //! Without this, a check in a worktree would run the checkout's code: through `PATH`, `PYTHONPATH`,
 //! an editable install in the active virtual environment, or a link that `npm link` made.
+//!
+//! `paths` decides where a single path should lead. `python`, `links` and `cargo` handle the cases
+//! in which rewriting a variable is not enough.
 
 mod cargo;
 mod links;
@@ -10,21 +14,25 @@ mod python;
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use crate::error::{IoContext, Result};
 use fleet_process::Environment;
+
+use crate::error::{IoContext, Result};
 pub use paths::Relocation;
 use paths::{Destination, Usage};
 
-/// These say who the user is and where programs keep their state, so they stay even inside a checkout.
+/// The variables that are never rewritten, even if they point into a checkout. They say who the
+/// user is, and where programs keep their state.
 const FIXED_NAMES: [&str; 6] = ["HOME", "TMPDIR", "SHELL", "GNUPGHOME", "PWD", "_"];
 const FIXED_PREFIXES: [&str; 9] =
     ["FLEET_", "XDG_", "GIT_", "GH_", "SSH_", "TMUX", "HERDR_", "CLAUDE_", "CODEX_"];
 const LARGEST_REWRITTEN_FILE: u64 = 1 << 20;
 
 impl Relocation {
-    /// `store` is a folder for what has to be generated, which belongs to this worktree alone.
+    /// Returns `env` rewritten for the worktree. `store` is a folder for the files that this has to
+    /// generate, and belongs to this worktree alone.
     pub fn environment(&self, mut env: Environment, store: &Path) -> Result<Environment> {
         let overlays = python::overlays(self, &env, store)?;
         for (name, value) in env.iter_mut().filter(|(name, _)| !is_fixed(name)) {
@@ -34,48 +42,56 @@ impl Relocation {
             } else {
                 Usage::Plain
             };
-            let entries = text.split(':').flat_map(|entry| self.entry(entry, usage, &overlays));
+            let entries =
+                text.split(':').flat_map(|entry| self.relocate_entry(entry, usage, &overlays));
             *value = entries.collect::<Vec<_>>().join(":").into();
         }
-        overlays.iter().for_each(|overlay| overlay.put_on_path(&mut env));
+        for overlay in &overlays {
+            overlay.put_on_path(&mut env);
+        }
         links::redirect(self, &mut env, store)?;
-        cargo::separate_build_folder(&mut env, &self.to, store);
+        cargo::separate_build_folder(&mut env, &self.worktree, store);
         Ok(env)
     }
 
-    /// What stands for one of a variable's entries between colons.
-    fn entry(&self, entry: &str, usage: Usage, overlays: &[python::Overlay]) -> Vec<String> {
-        let (path, shown) = (Path::new(entry), |path: PathBuf| path.to_string_lossy().into_owned());
-        let in_overlay = overlays.iter().find_map(|overlay| overlay.stand_in_for(path)).map(shown);
+    /// The entries that replace one entry of a colon-separated variable.
+    fn relocate_entry(
+        &self,
+        entry: &str,
+        usage: Usage,
+        overlays: &[python::Overlay],
+    ) -> Vec<String> {
+        let path = Path::new(entry);
         let is_one_path = path.is_absolute() && (path.exists() || !entry.contains(' '));
+        if !is_one_path {
+            return vec![self.relocate_text(entry, usage)];
+        }
+        let to_text = |path: PathBuf| path.to_string_lossy().into_owned();
+        let in_overlay = overlays.iter().find_map(|overlay| overlay.equivalent_of(path));
+        let fallback = in_overlay.map_or(entry.into(), to_text);
         match self.destination(path, usage) {
-            _ if !is_one_path => vec![self.text(entry, usage)],
-            Destination::Moved(moved) => vec![shown(moved)],
+            Destination::Moved(moved) => vec![to_text(moved)],
             // Set-up may yet install the worktree's own copy, which then comes first.
-            Destination::Dependency(own) if usage == Usage::Search => {
-                vec![shown(own), in_overlay.unwrap_or(entry.into())]
-            }
-            Destination::Dependency(own) if own.exists() => vec![shown(own)],
-            Destination::Dependency(_) | Destination::Unchanged => {
-                vec![in_overlay.unwrap_or(entry.into())]
-            }
+            Destination::Dependency(own) if usage == Usage::Search => vec![to_text(own), fallback],
+            Destination::Dependency(own) if own.exists() => vec![to_text(own)],
+            Destination::Dependency(_) | Destination::Unchanged => vec![fallback],
         }
     }
 
-    /// Mends files that were copied from a checkout and still name it, such as a virtual
-    /// environment's scripts. The paths start at the worktree.
+    /// Rewrites the files and links that were copied from a checkout and still refer to it, such as
+    /// a virtual environment's scripts. `paths` are relative to the worktree.
     pub fn copied_files(&self, paths: &[PathBuf]) -> Result<()> {
         for path in paths {
-            let file = self.to.join(path);
+            let file = self.worktree.join(path);
             if let Ok(target) = fs::read_link(&file) {
                 if let Some(moved) = self.moved(&target, Usage::Plain) {
                     fs::remove_file(&file)
-                        .and_then(|()| std::os::unix::fs::symlink(moved, &file))
+                        .and_then(|()| symlink(moved, &file))
                         .at("link", &file)?;
                 }
             } else if let Some(usage) = usage_of_paths_in(path)
                 && let Some(text) = small_text(&file)
-                && let relocated = self.text(&text, usage)
+                && let relocated = self.relocate_text(&text, usage)
                 && relocated != text
             {
                 fs::write(&file, relocated).at("write", &file)?;
@@ -90,7 +106,8 @@ fn is_fixed(name: &OsStr) -> bool {
     FIXED_NAMES.contains(&&*name) || FIXED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
-/// `None` for a kind of file that tools do not write paths into.
+/// How the paths inside this file are used. `None` for a kind of file that tools do not write paths
+/// into.
 fn usage_of_paths_in(path: &Path) -> Option<Usage> {
     let is_in = |folder: &str| path.parent().is_some_and(|parent| parent.ends_with(folder));
     if is_in("site-packages") || is_in("bin") || is_in(".bin") {
@@ -99,12 +116,16 @@ fn usage_of_paths_in(path: &Path) -> Option<Usage> {
     path.file_name()?.as_encoded_bytes().starts_with(b".env").then_some(Usage::Plain)
 }
 
+/// The text of a regular file. `None` if the file is missing, too large or not UTF-8.
 fn small_text(file: &Path) -> Option<String> {
-    let is_small =
-        fs::metadata(file).is_ok_and(|it| it.is_file() && it.len() <= LARGEST_REWRITTEN_FILE);
-    is_small.then(|| fs::read_to_string(file).ok()).flatten()
+    let metadata = fs::metadata(file).ok()?;
+    if !metadata.is_file() || metadata.len() > LARGEST_REWRITTEN_FILE {
+        return None;
+    }
+    fs::read_to_string(file).ok()
 }
 
+/// The folders in a colon-separated variable. Empty if the variable is not set.
 fn search_path(env: &Environment, name: &str) -> Vec<PathBuf> {
     env.get(OsStr::new(name))
         .map(|value| std::env::split_paths(value).collect())

@@ -1,32 +1,33 @@
-//! Gives a worktree its own view of the caller's Python environment.
+//! Gives a worktree its own view of the caller's Python environment, called an overlay.
 //!
 //! An overlay is a small virtual environment. It imports third-party packages from the original,
-//! and has its own copy of each editable install, pointed at the worktree. `PYTHONPATH` could not do
-//! that: a module that the task has deleted would still be found in the checkout. What a worker
+//! and has its own copy of each editable install, pointed at the worktree. `PYTHONPATH` could not
+//! do that: a module that the task has deleted would still be found in the checkout. What a worker
 //! installs goes into the overlay, so the user's environment never comes to point at a worktree.
 
-use fleet_process::Process;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use fleet_model::text::{digest, shell_words};
+use fleet_process::{Environment, Process};
 use percent_encoding::percent_decode_str;
+use serde::Deserialize;
 
 use super::links::{link_if_missing, links_in, redirected, write_program};
 use super::paths::{Relocation, Usage};
 use super::{search_path, set_search_path, small_text};
 use crate::error::Result;
 use crate::system::{files, shell};
-use fleet_model::text::{digest, shell_words};
-use fleet_process::Environment;
 
 const PROJECT_FILES: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"];
-/// Build tools write these into the source tree at install time, and git ignores them.
+/// Files that build tools write into the source tree at install time, and that git ignores.
 const VERSION_FILES: [&str; 3] = ["_version.py", "version.py", "__version__.py"];
-const ANSWER_WITHIN: Duration = Duration::from_secs(20);
+const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(20);
 /// Older kernels cut a longer `#!` line.
 const LONGEST_SHEBANG: usize = 127;
-/// It drops the current folder from the search path first, since that is the worker's.
+/// A Python script that prints an [`Installation`] as JSON. It first drops the current folder from
+/// the module search path, so that it imports none of the worker's files.
 const DESCRIBE: &str = r#"
 import sys
 sys.path[:] = [entry for entry in sys.path if entry]
@@ -44,14 +45,14 @@ print(json.dumps({
 }))
 "#;
 
-/// What an interpreter says of itself.
-#[derive(serde::Deserialize)]
+/// A Python installation or virtual environment, as its interpreter describes it.
+#[derive(Deserialize)]
 struct Installation {
     prefix: PathBuf,
     is_virtual: bool,
     executable: PathBuf,
     version: String,
-    /// Its folder under `lib`.
+    /// The name of its folder under `lib`, such as `python3.12`.
     library: String,
     /// Its `site-packages` folders, in the order of search.
     sites: Vec<PathBuf>,
@@ -59,27 +60,31 @@ struct Installation {
     scripts: Vec<PathBuf>,
 }
 
+/// A worktree's own virtual environment, layered over one of the caller's installations.
 pub struct Overlay {
     original: Installation,
     /// The folder on `PATH` in which the interpreter was found, which may hold only a shim.
     found_in: PathBuf,
+    /// The overlay's own folder.
     root: PathBuf,
 }
 
-/// Makes an overlay for each of the caller's interpreters that needs one, or brings it up to date.
+/// Creates or updates an overlay in `store` for each of the caller's interpreters that needs one.
 pub fn overlays(relocation: &Relocation, env: &Environment, store: &Path) -> Result<Vec<Overlay>> {
-    let is_python_project = PROJECT_FILES.iter().any(|file| relocation.to.join(file).exists());
+    let is_python_project =
+        PROJECT_FILES.iter().any(|file| relocation.worktree.join(file).exists());
     let mut overlays: Vec<Overlay> = Vec::new();
     for (found_in, program) in interpreters(env) {
         let is_in_environment =
             ["../pyvenv.cfg", "../conda-meta"].iter().any(|mark| found_in.join(mark).exists());
-        // Asking takes a while, so the system's interpreter is asked only for a Python project.
-        let asked = (is_in_environment || is_python_project)
-            .then(|| describe(&program, env, &relocation.to));
-        let Some(original) = asked.flatten().filter(|it| !it.prefix.starts_with(&relocation.to))
-        else {
+        // Running an interpreter takes a while, so the system's is run only for a Python project.
+        if !is_in_environment && !is_python_project {
             continue;
-        };
+        }
+        let Some(original) = describe(&program, env, &relocation.worktree) else { continue };
+        if original.prefix.starts_with(&relocation.worktree) {
+            continue;
+        }
         let root =
             store.join("python").join(&digest(original.prefix.as_os_str().as_encoded_bytes())[..8]);
         let overlay = Overlay { original, found_in, root };
@@ -93,64 +98,75 @@ pub fn overlays(relocation: &Relocation, env: &Environment, store: &Path) -> Res
     Ok(overlays)
 }
 
-/// The active environment's interpreter, and those that `python3` and `python` run. Each comes with its folder.
+/// The active environment's interpreter, and those that `python3` and `python` run. Gives each as
+/// its folder and its path.
 fn interpreters(env: &Environment) -> Vec<(PathBuf, PathBuf)> {
     let path = search_path(env, "PATH");
     let active =
         search_path(env, "VIRTUAL_ENV").into_iter().map(|prefix| prefix.join("bin/python"));
     let on_path = ["python3", "python"].map(|name| {
-        path.iter().map(|dir| dir.join(name)).find(|it| it.is_absolute() && it.exists())
+        path.iter().map(|dir| dir.join(name)).find(|file| file.is_absolute() && file.exists())
     });
     let mut found: Vec<_> = active
         .chain(on_path.into_iter().flatten())
-        .filter_map(|it| Some((it.parent()?.to_owned(), it)))
+        .filter_map(|program| Some((program.parent()?.to_owned(), program)))
         .collect();
-    found.dedup_by(|one, other| one.0 == other.0);
+    found.dedup_by(|(folder, _), (other_folder, _)| folder == other_folder);
     found
 }
 
-/// `None` if it does not run, in which case it runs no check either.
+/// Asks an interpreter about its installation. `None` if the interpreter does not run, in which
+/// case no check can use it either.
 fn describe(program: &Path, env: &Environment, worktree: &Path) -> Option<Installation> {
     // A shim chooses its interpreter by the current folder.
     let command =
         Process::new(program, env).args(["-E", "-B", "-c", DESCRIBE]).current_dir(worktree);
-    serde_json::from_str(shell::answer_of(command, ANSWER_WITHIN).ok()?.lines().last()?).ok()
+    serde_json::from_str(shell::answer_of(command, DESCRIBE_TIMEOUT).ok()?.lines().last()?).ok()
 }
 
 impl Overlay {
-    /// For a virtual environment's own folder, and whatever is in its `bin`.
-    pub fn stand_in_for(&self, path: &Path) -> Option<PathBuf> {
+    /// The overlay's equivalent of the original virtual environment's folder, or of a path in its
+    /// `bin`. `None` for any other path, and if the original is not virtual.
+    pub fn equivalent_of(&self, path: &Path) -> Option<PathBuf> {
+        if !self.original.is_virtual {
+            return None;
+        }
         let prefix = files::real_path(&self.original.prefix);
-        let named = path.ancestors().find(|dir| {
-            self.original.is_virtual && dir.is_absolute() && files::real_path(dir) == prefix
-        })?;
-        let inner = path
-            .strip_prefix(named)
-            .ok()
-            .filter(|it| it.as_os_str().is_empty() || it.starts_with("bin"))?;
-        Some(self.root.components().chain(inner.components()).collect())
+        let top =
+            path.ancestors().find(|dir| dir.is_absolute() && files::real_path(dir) == prefix)?;
+        let relative = path.strip_prefix(top).ok()?;
+        let has_equivalent = relative.as_os_str().is_empty() || relative.starts_with("bin");
+        has_equivalent.then(|| self.root.components().chain(relative.components()).collect())
     }
 
-    /// An installation that is not virtual shares its folders with other programs, so they stay on `PATH`.
+    /// Puts the overlay on `PATH` just before an installation that is not virtual. Such an
+    /// installation shares its folders with other programs, so they have to stay. A virtual
+    /// environment's folder is replaced instead, through [`Self::equivalent_of`].
     pub fn put_on_path(&self, env: &mut Environment) {
+        if self.original.is_virtual {
+            return;
+        }
         let mut path = search_path(env, "PATH");
         let is_original =
             |dir: &PathBuf| *dir == self.found_in || self.original.scripts.contains(dir);
-        if let Some(place) = path.iter().position(is_original).filter(|_| !self.original.is_virtual)
-        {
-            path.insert(place, self.root.join("bin"));
+        if let Some(index) = path.iter().position(is_original) {
+            path.insert(index, self.root.join("bin"));
             set_search_path(env, "PATH", path);
         }
     }
 
+    /// The overlay's `site-packages` folder.
     fn site(&self) -> PathBuf {
         self.root.join("lib").join(&self.original.library).join("site-packages")
     }
 
+    /// Whether the original would import code from a checkout, or is a virtual environment inside a
+    /// checkout.
     fn leads_into_checkout(&self, relocation: &Relocation) -> bool {
         let leads_there = |site: &PathBuf| {
-            let moves = |(_, text): (PathBuf, String)| relocate_lines(relocation, &text) != text;
-            start_up_files(site).into_iter().any(moves)
+            let names_checkout =
+                |(_, text): (PathBuf, String)| relocate_lines(relocation, &text) != text;
+            start_up_files(site).into_iter().any(names_checkout)
                 || !copied_installs(site, relocation).is_empty()
                 || !redirected(relocation, site, links_in(site)).is_empty()
         };
@@ -158,61 +174,79 @@ impl Overlay {
             || self.original.sites.iter().any(leads_there)
     }
 
-    /// Adds what is missing, and leaves whatever has been installed into the overlay since.
+    /// Creates what the overlay lacks, and leaves whatever has been installed into it since.
     fn write(&self, relocation: &Relocation) -> Result<()> {
-        let Installation { prefix, executable, version, sites, .. } = &self.original;
+        self.write_empty_environment()?;
+        self.write_commands(relocation)?;
+        self.write_import_path(relocation)?;
+        for site in &self.original.sites {
+            self.write_editable_installs(site, relocation)?;
+        }
+        Ok(())
+    }
+
+    /// Creates the files and links that make the overlay a virtual environment.
+    fn write_empty_environment(&self) -> Result<()> {
+        let Installation { prefix, executable, version, library, is_virtual, .. } = &self.original;
         let interpreter = files::real_path(executable);
-        let own_home = format!("home = {}", interpreter.parent().unwrap_or(prefix).display());
-        let settings = small_text(&prefix.join("pyvenv.cfg")).unwrap_or_default();
-        let home = settings.lines().find(|line| line.starts_with("home")).unwrap_or(&own_home);
+        let default_home = format!("home = {}", interpreter.parent().unwrap_or(prefix).display());
+        let config = small_text(&prefix.join("pyvenv.cfg")).unwrap_or_default();
+        let home = config.lines().find(|line| line.starts_with("home")).unwrap_or(&default_home);
         files::make_dir(&self.site())?;
         write_if_missing(
             &self.root.join("pyvenv.cfg"),
             &format!("{home}\ninclude-system-site-packages = false\nversion = {version}\n"),
         )?;
-        for name in ["python", "python3", &self.original.library] {
+        for name in ["python", "python3", library] {
             link_if_missing(&interpreter, &self.root.join("bin").join(name))?;
         }
         link_if_missing(Path::new("lib"), &self.root.join("lib64"))?;
-        for shared in ["share", "etc"]
-            .into_iter()
-            .filter(|name| self.original.is_virtual && prefix.join(name).exists())
-        {
-            link_if_missing(&prefix.join(shared), &self.root.join(shared))?;
+        for shared in ["share", "etc"] {
+            if *is_virtual && prefix.join(shared).exists() {
+                link_if_missing(&prefix.join(shared), &self.root.join(shared))?;
+            }
         }
-        self.write_commands(relocation)?;
-        // Python reads these files in the order of their names, and the others import from these folders.
+        Ok(())
+    }
+
+    /// Writes the `.pth` file through which the overlay imports the original's packages. The
+    /// worktree's sources come first, so they hide any copy that was installed from a checkout.
+    fn write_import_path(&self, relocation: &Relocation) -> Result<()> {
+        let sites = &self.original.sites;
         let copied = sites.iter().flat_map(|site| copied_installs(site, relocation));
         let folders: String =
             copied.chain(sites.iter().cloned()).map(|dir| format!("{}\n", dir.display())).collect();
-        write_if_missing(&self.site().join("0-fleet.pth"), &folders)?;
-        sites.iter().try_for_each(|site| self.write_editable_installs(site, relocation))
+        // Python reads `.pth` files in the order of their names. This file has to be first, since
+        // the others import from its folders.
+        write_if_missing(&self.site().join("0-fleet.pth"), &folders)
     }
 
+    /// Copies the start-up files and links of one `site-packages` folder into the overlay, pointed
+    /// at the worktree. Every `.pth` file is copied, since Python does not read those in the
+    /// original's folder.
     fn write_editable_installs(&self, site: &Path, relocation: &Relocation) -> Result<()> {
         for (file, text) in start_up_files(site) {
             let relocated = relocate_lines(relocation, &text);
             let copy = self.site().join(file.file_name().unwrap_or_default());
-            if files::is_present(&copy)
-                || (relocated == text && file.extension() != Some(OsStr::new("pth")))
-            {
+            if files::is_present(&copy) || (relocated == text && !has_extension(&file, "pth")) {
                 continue;
             }
-            // A relative line in a `.pth` file starts at the file's own folder.
-            let anchor = |line: &str| match site.join(line) {
-                folder if !line.is_empty() && folder.exists() && !line.starts_with('/') => {
+            // A relative line in a `.pth` file starts at the file's own folder, so the copy needs
+            // the absolute path.
+            let make_absolute = |line: &str| {
+                let folder = site.join(line);
+                if !line.is_empty() && folder.exists() && !line.starts_with('/') {
                     format!("{}\n", folder.display())
+                } else {
+                    format!("{line}\n")
                 }
-                _ => format!("{line}\n"),
             };
-            files::replace(&copy, &relocated.lines().map(anchor).collect::<String>())?;
-            let sources = text
-                .split(['\n', '\'', '"'])
-                .map(Path::new)
-                .filter(|it| relocation.moved(it, Usage::Search).is_some());
-            sources
-                .into_iter()
-                .try_for_each(|source| self.bring_generated_files(source, relocation))?;
+            files::replace(&copy, &relocated.lines().map(make_absolute).collect::<String>())?;
+            for source in text.split(['\n', '\'', '"']).map(Path::new) {
+                if relocation.moved(source, Usage::Search).is_some() {
+                    self.bring_generated_files(source, relocation)?;
+                }
+            }
         }
         for (name, target) in redirected(relocation, site, links_in(site)) {
             link_if_missing(&target, &self.site().join(name))?;
@@ -220,32 +254,31 @@ impl Overlay {
         Ok(())
     }
 
-    /// An editable install leaves metadata and a version file in the checkout, which a new worktree lacks.
+    /// Supplies the untracked files that an editable install left in the checkout's folder
+    /// `source`, and that a new worktree lacks. Links the metadata into the overlay, and copies
+    /// ignored version files into the worktree.
     fn bring_generated_files(&self, source: &Path, relocation: &Relocation) -> Result<()> {
-        let folders = files::children(source);
-        for metadata in
-            folders.iter().filter(|path| path.extension() == Some(OsStr::new("egg-info")))
-        {
+        let children = files::children(source);
+        for metadata in children.iter().filter(|path| has_extension(path, "egg-info")) {
             link_if_missing(metadata, &self.site().join(metadata.file_name().unwrap_or_default()))?;
         }
-        let folders = folders.iter().map(PathBuf::as_path).chain([source]);
-        for file in folders
-            .flat_map(|folder| VERSION_FILES.map(|name| folder.join(name)))
-            .filter(|it| it.is_file())
-        {
-            let Some((checkout, inner)) = relocation.locate(&file) else { continue };
-            let own = relocation.to.join(&inner);
-            if own.parent().is_some_and(Path::exists)
-                && !own.exists()
-                && !checkout.ignored_among(&[inner])?.is_empty()
+        let folders = children.iter().map(PathBuf::as_path).chain([source]);
+        let candidates = folders.flat_map(|folder| VERSION_FILES.map(|name| folder.join(name)));
+        for file in candidates.filter(|file| file.is_file()) {
+            let Some((checkout, relative)) = relocation.locate(&file) else { continue };
+            let in_worktree = relocation.worktree.join(&relative);
+            if in_worktree.parent().is_some_and(Path::exists)
+                && !in_worktree.exists()
+                && !checkout.ignored_among(&[relative])?.is_empty()
             {
-                files::copy(&file, &own)?;
+                files::copy(&file, &in_worktree)?;
             }
         }
         Ok(())
     }
 
-    /// Each command that the original's interpreter runs gets a copy that the overlay's runs.
+    /// Fills the overlay's `bin`. Each script that the original's interpreter runs gets a copy that
+    /// the overlay's interpreter runs. A virtual environment's other commands are copied or linked.
     fn write_commands(&self, relocation: &Relocation) -> Result<()> {
         let Installation { prefix, scripts, is_virtual, executable, .. } = &self.original;
         let folders = if *is_virtual { vec![prefix.join("bin")] } else { scripts.clone() };
@@ -255,35 +288,41 @@ impl Overlay {
                 continue;
             }
             let text = small_text(&command).unwrap_or_default();
-            let script = split_interpreter(&text)
-                .filter(|(named, _)| *is_virtual || named.parent() == executable.parent());
-            match script {
-                Some((_, body)) => {
-                    write_program(&copy, &(self.shebang() + &relocation.text(body, Usage::Search)))?
-                }
-                None if !is_virtual => {}
-                // Such as `activate`, which has the environment's path in it.
-                None if !text.is_empty() && !command.is_symlink() => write_program(
-                    &copy,
-                    &text.replace(&*prefix.to_string_lossy(), &self.root.to_string_lossy()),
-                )?,
-                None => link_if_missing(&command, &copy)?,
+            if let Some((interpreter, body)) = split_interpreter(&text)
+                && (*is_virtual || interpreter.parent() == executable.parent())
+            {
+                let script = self.shebang() + &relocation.relocate_text(body, Usage::Search);
+                write_program(&copy, &script)?;
+                continue;
+            }
+            if !is_virtual {
+                continue;
+            }
+            if text.is_empty() || command.is_symlink() {
+                link_if_missing(&command, &copy)?;
+            } else {
+                // A script such as `activate` has the environment's path in it.
+                let script = text.replace(&*prefix.to_string_lossy(), &self.root.to_string_lossy());
+                write_program(&copy, &script)?;
             }
         }
         Ok(())
     }
 
+    /// The opening lines that make the overlay's interpreter run a script.
     fn shebang(&self) -> String {
         let python = self.root.join("bin/python").to_string_lossy().into_owned();
         if python.len() + 3 <= LONGEST_SHEBANG && !python.contains(' ') {
             return format!("#!{python}\n");
         }
-        // The shell runs the second line, which to Python is the start of a string. Pip does the same.
+        // The path does not fit a `#!` line. As in pip's scripts, the shell runs the second line,
+        // which Python reads as the start of a string.
         format!("#!/bin/sh\n'''exec' {} \"$0\" \"$@\"\n' '''\n", shell_words(&[python]))
     }
 }
 
-/// The Python that a script's first line names, or its second as pip writes long paths, and the rest of it.
+/// Splits a script into the path of its Python interpreter and its body. Accepts both forms that
+/// [`Overlay::shebang`] and pip write. `None` if it is not a Python script.
 fn split_interpreter(script: &str) -> Option<(&Path, &str)> {
     let (interpreter, body) = match script.strip_prefix("#!/bin/sh\n'''exec' ") {
         Some(rest) => {
@@ -298,46 +337,58 @@ fn split_interpreter(script: &str) -> Option<(&Path, &str)> {
     name.starts_with("python").then_some((Path::new(interpreter), body))
 }
 
-/// The files through which an editable install works: `.pth` files, and the modules that they import.
+/// The path and text of each file through which an editable install may work: `.pth` and
+/// `.egg-link` files, and the modules that `.pth` files import.
 fn start_up_files(site: &Path) -> Vec<(PathBuf, String)> {
-    let is_one = |name: &str| {
+    let is_start_up_file = |name: &str| {
         let is_hook = name.starts_with('_') && name.ends_with(".py");
-        // An old-style namespace file looks beside itself, and Python finds those packages without it.
+        // An old-style namespace file (`-nspkg.pth`) looks for packages beside itself, so a copy
+        // would not work. Python finds those packages without it.
         is_hook
             || name.ends_with(".egg-link")
             || (name.ends_with(".pth") && !name.ends_with("-nspkg.pth"))
     };
     let files = files::children(site)
         .into_iter()
-        .filter(|file| file.file_name().and_then(OsStr::to_str).is_some_and(is_one));
+        .filter(|file| file.file_name().and_then(OsStr::to_str).is_some_and(is_start_up_file));
     files.filter_map(|file| small_text(&file).map(|text| (file, text))).collect()
 }
 
+/// Points the paths in a start-up file at the worktree. Each line is first tried as one path, which
+/// may contain spaces.
 fn relocate_lines(relocation: &Relocation, text: &str) -> String {
     let relocate = |line: &str| match relocation.moved(Path::new(line.trim_end()), Usage::Search) {
-        Some(own) => format!("{}\n", own.display()),
-        None => relocation.text(line, Usage::Search),
+        Some(in_worktree) => format!("{}\n", in_worktree.display()),
+        None => relocation.relocate_text(line, Usage::Search),
     };
     text.split_inclusive('\n').map(relocate).collect()
 }
 
-/// Where the worktree has the source of each package that `pip install .` copied from a checkout.
+/// The worktree's source folder for each package that a non-editable `pip install .` copied from a
+/// checkout into `site`.
 fn copied_installs(site: &Path, relocation: &Relocation) -> Vec<PathBuf> {
     let source = |metadata: PathBuf| {
         let origin: serde_json::Value =
             serde_json::from_str(&small_text(&metadata.join("direct_url.json"))?).ok()?;
-        let url = origin["url"]
-            .as_str()
-            .filter(|_| origin.get("dir_info").is_some_and(|it| it["editable"] != true))?;
+        let is_copy_of_folder = origin.get("dir_info").is_some_and(|info| info["editable"] != true);
+        if !is_copy_of_folder {
+            return None;
+        }
+        let url = origin["url"].as_str()?;
         let folder = percent_decode_str(url.strip_prefix("file://")?).decode_utf8_lossy();
-        let own = relocation.moved(Path::new(&*folder), Usage::Search)?;
-        Some(Some(own.join("src")).filter(|src| src.is_dir()).unwrap_or(own))
+        let in_worktree = relocation.moved(Path::new(&*folder), Usage::Search)?;
+        let src = in_worktree.join("src");
+        Some(if src.is_dir() { src } else { in_worktree })
     };
     files::children(site)
         .into_iter()
-        .filter(|it| it.extension() == Some(OsStr::new("dist-info")))
+        .filter(|path| has_extension(path, "dist-info"))
         .filter_map(source)
         .collect()
+}
+
+fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension() == Some(OsStr::new(extension))
 }
 
 fn write_if_missing(path: &Path, text: &str) -> Result<()> {
