@@ -50,7 +50,8 @@ impl Listing {
 /// The fields that ledger format 1 kept only in the row, so that events cannot rebuild them.
 #[derive(Default, Deserialize)]
 struct RowOnly {
-    /// A ticket that was reconciled without being worked has no event with its spec.
+    /// A ticket that was reconciled without being worked has no event with its spec. Nor has any event
+    /// the read-only settings of a goal's advisor.
     spec: Option<Spec>,
     /// When the task entered its state. For its first state, that is slightly before its first
     /// event.
@@ -93,6 +94,7 @@ impl Ledger {
     fn replay(&self, id: TaskId, row: &str) -> Result<Task> {
         let events = self.timed_events(id)?;
         let RowOnly { spec, since } = decode(row).unwrap_or_default();
+        let agent_in_row = spec.as_ref().map(|spec| spec.agent.clone());
         let recorded_spec = events.iter().find_map(|(.., event)| match event {
             Event::Created(spec) | Event::Planned { spec, .. } => Some((**spec).clone()),
             _ => None,
@@ -108,6 +110,13 @@ impl Ledger {
             task.apply(event, *cursor, *at);
         }
         task.since = since.unwrap_or(task.since);
+        // A fleet of format 1 does not know `is_read_only`, and may still read this row.
+        if let Some(stored) = agent_in_row
+            && task.spec.agent.is_read_only
+            && stored.profile == task.spec.agent.profile
+        {
+            task.spec.agent.kind = stored.kind;
+        }
         Ok(task)
     }
 

@@ -121,7 +121,9 @@ impl Relocation {
         }
         // If the checkout contains the home folder, as with dotfiles, its untracked files are just
         // the user's other files.
-        if std::env::home_dir()
+        if checkout
+            .env
+            .home_dir()
             .is_some_and(|home| files::real_path(&home).starts_with(&checkout.top))
         {
             return Destination::Unchanged;
