@@ -1,8 +1,20 @@
-//! Merges checked work into a local branch.
+//! Merges checked work into a local branch, the target. docs/merging.md has the user's view.
+//!
+//! Start with `queue`, which takes one task through these steps:
+//!
+//! 1. `target` chooses the branch.
+//! 2. `plan` refuses a merge that would bring other people's commits, and collects the checks.
+//!    It uses `related` to find the earlier merges that matter, and `stand_in` to correct the merge
+//!    base that git would choose.
+//! 3. `trial` makes the merge in a scratch worktree, and runs the checks there.
+//! 4. `advance` moves the target to the tested commit.
+//!
+//! Throughout, `head` is the task's commit, `into` is the target, and `tip` is the target's commit.
 
 mod advance;
 mod plan;
 mod queue;
+mod related;
 mod stand_in;
 mod target;
 mod trial;

@@ -1,158 +1,145 @@
-//! Works out what a merge would bring, and which checks its result has to pass.
-
-use std::collections::HashSet;
+//! Works out what a merge would bring into the target, and which checks its result has to pass.
+//!
+//! Planning moves no branch and changes no worktree. It ends in a [`MergePlan`] or a refusal.
 
 use fleet_model::text::{counted, some_of};
-use fleet_model::{Branch, Check, CommitId, Merge, Task, TaskName, add_new};
-use fleet_process::Environment;
+use fleet_model::{Branch, Check, CommitId, Task, TaskName, add_new};
 
 use super::queue::Attempt;
+use super::related::{RelatedMerge, related_merges};
 use super::stand_in::Sides;
 use super::target::parent_of;
 use crate::error::Result;
 use crate::git::{Presence, Range, Repo};
-use crate::ops::context::Context;
+use crate::ledger::Ledger;
+use crate::ops::context::{Caller, Context};
 use crate::ops::recovery;
 
+/// How to make one merge, and how to test it.
 pub(super) struct MergePlan {
-    /// The task's own first.
+    /// The checks that the result has to pass, with the task's own first.
     pub checks: Vec<Check>,
-    /// The tasks whose work is in the result, and which this one did not start from.
-    pub beside: Vec<TaskName>,
-    /// The commit to merge with in place of the tip. See [`Sides::stand_in`].
+    /// The other tasks whose work is in the result, and which this task did not start from.
+    /// A failed merge names them, since the failure may come from the combination.
+    pub combined_with: Vec<TaskName>,
+    /// The commit to merge with in place of the target's tip. See [`Sides::stand_in`].
     pub stand_in: CommitId,
-    /// Whether the target has the task's work already.
-    pub is_there: bool,
-}
-
-/// A merge in the ledger, of this task or another, that bears on a new one.
-pub(super) struct Related {
-    pub task: Task,
-    pub merge: Merge,
-    /// In the new merge's target.
-    pub presence: Presence,
-    /// Whether it went into the task's own branch, and so comes along.
-    is_carried: bool,
-    /// Whether the task's branch has that task's commits.
-    is_in_branch: bool,
+    /// Whether the target has the task's work already, so that there is nothing to merge.
+    pub is_in_target: bool,
 }
 
 impl Attempt<'_> {
-    /// The inner error is why the merge is refused.
+    /// Plans the merge onto `tip`. The inner `Err` is the reason why the merge is refused.
     pub fn plan(&self, tip: &CommitId) -> Result<std::result::Result<MergePlan, String>> {
         let Self { cx, task, head, into, .. } = *self;
         let repo = Repo::new(&task.spec.repo, cx.env());
         let landed = recovery::landed_commits(&cx.ledger, &repo)?;
         let sides = Sides { env: cx.env(), task, head, into, tip, landed: &landed };
-        let related = related_merges(cx, &sides)?;
-        let others = others_commits(cx.env(), task, head, into, tip, &related, self.squash)?;
-        if !others.unmerged.is_empty() {
-            let listed = some_of(&repo.headlines(&others.unmerged)?);
-            let brings = format!(
-                "{} that {into} lacks and that the task did not make: {listed}",
-                counted(others.unmerged.len(), "commit")
-            );
-            if !self.accepts_others {
-                return Ok(Err(format!(
-                    "it would bring {brings}. If that is wanted: fleet merge {} --into {into}",
-                    task.name()
-                )));
-            }
-            cx.caller.warn(format!("{}: it brings {brings}", task.name()));
+        let related = related_merges(&cx.ledger, &sides)?;
+
+        let comparison = if self.squash { Compare::NetChange } else { Compare::EachCommit };
+        let others = others_commits(&sides, &related, comparison)?;
+        if let Some(refusal) = self.refuse_or_warn_of(&repo, &others.unmerged)? {
+            return Ok(Err(refusal));
         }
         if let Some(refusal) = why_submodules_would_break(cx, task, head, tip)? {
             return Ok(Err(refusal));
         }
-        let stand_in = sides.stand_in(&related, others.merged)?;
-        let is_there =
+
+        let stand_in = sides.stand_in(&related, others.newest_merged)?;
+        let is_in_target =
             repo.is_ancestor(head, &stand_in)? && repo.have_same_files(tip, &stand_in)?;
-        let own = Range { excluded: &task.job_start().base, head };
-        if is_there && repo.has_none_of(tip, own)? {
+        // `git merge -s ours`, for one, takes a branch's commits and leaves out their changes.
+        let own_commits = Range { excluded: &task.job_start().base, head };
+        if is_in_target && repo.has_none_of(tip, own_commits)? {
             return Ok(Err(format!(
                 "{into} has its commits but none of its changes, so git would merge nothing"
             )));
         }
-        for it in
-            related.iter().filter(|it| it.task.id != task.id && it.presence == Presence::Reverted)
-        {
-            if !it.is_in_branch && repo.is_ancestor(&it.merge.head, head).unwrap_or(false) {
-                let (name, other) = (task.name(), it.task.name());
-                cx.caller.warn(format!("{name}: it is built on {other}, whose work {into} no longer has; it is merged without that work"));
-            }
+        warn_if_built_on_reverted_work(&cx.caller, &repo, &sides, &related);
+
+        let (mut checks, combined_with) = checks_with_related(task, &related);
+        if !others.unmerged.is_empty() {
+            add_checks_of_unmerged_parents(&cx.ledger, task, &mut checks)?;
         }
-        let (mut checks, mut beside) = (task.spec.checks(), Vec::new());
-        let applies = |it: &&Related| {
-            it.task.id != task.id
-                && (it.is_carried || !matches!(it.presence, Presence::Absent | Presence::Reverted))
-        };
-        for Related { task, merge, .. } in
-            related.iter().filter(applies).filter(|it| !it.merge.is_empty())
-        {
-            add_new(&mut checks, merge.checks.iter().cloned());
-            add_new(&mut beside, [task.name().clone()]);
+        Ok(Ok(MergePlan { checks, combined_with, stand_in, is_in_target }))
+    }
+
+    /// Returns a refusal if the merge would bring `commits`, which the task did not make.
+    /// If the user has accepted such commits, this only warns.
+    fn refuse_or_warn_of(&self, repo: &Repo, commits: &[CommitId]) -> Result<Option<String>> {
+        if commits.is_empty() {
+            return Ok(None);
         }
-        // Work of the tasks that it is built on comes along, so it is held to their checks too.
-        let mut ancestor =
-            if others.unmerged.is_empty() { None } else { parent_of(&cx.ledger, task)? };
-        while let Some(parent) = ancestor.filter(|parent| !parent.is_merged()) {
-            add_new(&mut checks, parent.spec.checks());
-            ancestor = parent_of(&cx.ledger, &parent)?;
+        let (name, into) = (self.task.name(), self.into);
+        let listed = some_of(&repo.headlines(commits)?);
+        let count = counted(commits.len(), "commit");
+        let brings = format!("{count} that {into} lacks and that the task did not make: {listed}");
+        if !self.accepts_others {
+            return Ok(Some(format!(
+                "it would bring {brings}. If that is wanted: fleet merge {name} --into {into}"
+            )));
         }
-        Ok(Ok(MergePlan { checks, beside, stand_in, is_there }))
+        self.cx.caller.warn(format!("{name}: it brings {brings}"));
+        Ok(None)
     }
 }
 
-/// The merges that a task has never been tested with, and those of commits that its branch has.
-fn related_merges(cx: &Context, sides: &Sides) -> Result<Vec<Related>> {
-    let Sides { task, head, into, tip, landed, .. } = *sides;
-    let (repo, start) = (Repo::new(&task.spec.repo, cx.env()), task.job_start());
-    let all = cx.ledger.merges(&repo.git_dir)?;
-    if all.is_empty() {
-        return Ok(Vec::new());
-    }
-    let set =
-        |excluded, head| repo.commits_in(Range { excluded, head }).map(HashSet::<_>::from_iter);
-    let (only_in_target, only_in_branch) = (set(&start.base, tip)?, set(tip, head)?);
-    let mut related: Vec<Related> = Vec::new();
-    for (at, id, landing) in all {
-        let Some(commit) = landing.commit() else { continue };
-        let (is_carried, is_in_branch) =
-            (only_in_branch.contains(commit), only_in_branch.contains(&landing.head));
-        // The ledger's order still holds after the user has rewritten the target, or the worker has merged it in.
-        let is_newer = at > start.at && start.at != Default::default();
-        if !(is_newer || is_carried || is_in_branch || only_in_target.contains(commit)) {
-            continue;
-        }
-        let Ok(other) = cx.ledger.task(id) else { continue };
-        let Some(merge) =
-            other.merging.merges.iter().find(|merge| merge.commit == *commit).cloned()
-        else {
-            continue;
-        };
-        if merge.into == *into || is_carried || is_in_branch || only_in_target.contains(commit) {
-            related.push(Related {
-                task: other,
-                merge,
-                presence: Presence::Absent,
-                is_carried,
-                is_in_branch,
-            });
+/// Warns of each task that this task was built on, and whose work the target has reverted.
+/// The target's history still has those commits, so git will not bring their changes back.
+fn warn_if_built_on_reverted_work(
+    caller: &Caller,
+    repo: &Repo,
+    sides: &Sides,
+    related: &[RelatedMerge],
+) {
+    let Sides { task, head, into, .. } = *sides;
+    for earlier in related {
+        if earlier.task.id != task.id
+            && earlier.presence == Presence::Reverted
+            && !earlier.is_in_branch
+            && repo.is_ancestor(&earlier.merge.head, head).unwrap_or(false)
+        {
+            let (name, other) = (task.name(), earlier.task.name());
+            caller.warn(format!(
+                "{name}: it is built on {other}, whose work {into} no longer has; \
+                 it is merged without that work"
+            ));
         }
     }
-    let found =
-        repo.presence(&related.iter().map(|it| &it.merge).collect::<Vec<_>>(), tip, landed)?;
-    related.iter_mut().zip(found).for_each(|(it, presence)| it.presence = presence);
-    // One that was undone no longer matters while all of that task's later merges stand.
-    let owners = |is_whole: bool| -> HashSet<_> {
-        let current = related.iter().filter(|it| !it.merge.is_redone && it.merge.into == *into);
-        current.filter(|it| it.presence.is_whole() == is_whole).map(|it| it.task.id).collect()
-    };
-    let status = &owners(true) - &owners(false);
-    related.retain(|it| !it.merge.is_redone || !status.contains(&it.task.id));
-    Ok(related)
 }
 
-/// A commit to merge into the task's branch in place of the target's tip. See [`Sides::stand_in`].
+/// Returns the task's own checks, followed by those of each related task whose work will be in the
+/// result. Also returns the names of those tasks.
+fn checks_with_related(task: &Task, related: &[RelatedMerge]) -> (Vec<Check>, Vec<TaskName>) {
+    let (mut checks, mut names) = (task.spec.checks(), Vec::new());
+    for earlier in related {
+        let has_left_target = matches!(earlier.presence, Presence::Absent | Presence::Reverted);
+        let is_in_result = earlier.is_carried || !has_left_target;
+        if earlier.task.id != task.id && is_in_result && !earlier.merge.is_empty() {
+            add_new(&mut checks, earlier.merge.checks.iter().cloned());
+            add_new(&mut names, [earlier.task.name().clone()]);
+        }
+    }
+    (checks, names)
+}
+
+/// Adds the checks of the unmerged tasks that `task` is built on, since their work is merged too.
+fn add_checks_of_unmerged_parents(
+    ledger: &Ledger,
+    task: &Task,
+    checks: &mut Vec<Check>,
+) -> Result<()> {
+    let mut ancestor = parent_of(ledger, task)?;
+    while let Some(parent) = ancestor.filter(|parent| !parent.is_merged()) {
+        add_new(checks, parent.spec.checks());
+        ancestor = parent_of(ledger, &parent)?;
+    }
+    Ok(())
+}
+
+/// Returns the commit to merge into the task's branch in place of the target's tip. A repair merges
+/// in that direction, and needs the same corrected merge base. See [`Sides::stand_in`].
 pub fn stand_in_for_target(
     cx: &Context,
     task: &Task,
@@ -162,82 +149,97 @@ pub fn stand_in_for_target(
 ) -> Result<CommitId> {
     let landed = recovery::landed_commits(&cx.ledger, &Repo::new(&task.spec.repo, cx.env()))?;
     let sides = Sides { env: cx.env(), task, head, into, tip, landed: &landed };
-    let related = related_merges(cx, &sides)?;
-    let others = others_commits(cx.env(), task, head, into, tip, &related, true)?;
-    sides.stand_in(&related, others.merged)
+    let related = related_merges(&cx.ledger, &sides)?;
+    let others = others_commits(&sides, &related, Compare::NetChange)?;
+    sides.stand_in(&related, others.newest_merged)
 }
 
+/// Returns a refusal if the task points a submodule at a commit that nobody else could fetch.
 pub fn why_submodules_would_break(
     cx: &Context,
     task: &Task,
     head: &CommitId,
     tip: &CommitId,
 ) -> Result<Option<String>> {
+    let repo = Repo::new(&task.spec.repo, cx.env());
     let range = Range { excluded: tip, head };
-    let unpublished = Repo::new(&task.spec.repo, cx.env()).unpublished_submodules(
-        range,
-        &task.spec.worktree,
-        cx.users_checkout()?,
-    )?;
-    Ok(unpublished.first().map(|(path, commit)| {
-            let folder = task.spec.worktree.join(path);
-            format!(
-                "it points the submodule {} at {}, which cannot be fetched from its remote, so `git submodule update` would fail; push that commit from {} first",
-                path.display(), commit.short(), folder.display()
-            )
-        }))
+    let unpublished =
+        repo.unpublished_submodules(range, &task.spec.worktree, cx.users_checkout()?)?;
+    let Some((path, commit)) = unpublished.first() else { return Ok(None) };
+    Ok(Some(format!(
+        "it points the submodule {} at {}, which cannot be fetched from its remote, \
+         so `git submodule update` would fail; push that commit from {} first",
+        path.display(),
+        commit.short(),
+        task.spec.worktree.join(path).display()
+    )))
 }
 
-/// The commits on a task's branch that the target lacks and the task did not make.
+/// The commits on a task's branch that the task did not make and the target's history lacks.
 #[derive(Default)]
-struct Others {
-    /// The target does not have their changes.
+struct OthersCommits {
+    /// Those whose changes the target lacks too, so that the merge would bring them.
     unmerged: Vec<CommitId>,
-    /// The newest of them, if the target has all their changes in other commits.
-    merged: Option<CommitId>,
+    /// The newest such commit, if the target has the changes of all of them in other commits.
+    newest_merged: Option<CommitId>,
 }
 
+/// How to decide that the target has the changes of other people's commits.
+#[derive(PartialEq)]
+enum Compare {
+    /// The target needs each commit's changes, since a merge commit brings the history along.
+    EachCommit,
+    /// It is also enough that the target has the sum of the changes. A squash brings no history.
+    NetChange,
+}
+
+/// Finds the commits on the task's branch that are not its own, and whether the target has their
+/// changes.
 fn others_commits(
-    env: &Environment,
-    task: &Task,
-    head: &CommitId,
-    into: &Branch,
-    tip: &CommitId,
-    related: &[Related],
-    squash: bool,
-) -> Result<Others> {
-    let (repo, start) = (Repo::new(&task.spec.repo, env), task.job_start());
+    sides: &Sides,
+    related: &[RelatedMerge],
+    comparison: Compare,
+) -> Result<OthersCommits> {
+    let Sides { env, task, head, into, tip, .. } = *sides;
+    let repo = Repo::new(&task.spec.repo, env);
+    let start = task.job_start();
     let range = Range { excluded: tip, head };
-    // An advisor's branch is made of its implementers' commits.
     let mut commits = match &task.goal {
+        // An advisor's branch is made of its implementers' commits, so everything after the goal's
+        // base counts as the advisor's own.
         Some(goal) => repo.commits_in(Range { excluded: tip, head: &goal.terms.base })?,
         None => repo.others_commits(&task.spec, &[&start.base, &task.spec.base], into, range)?,
     };
-    for it in related
-        .iter()
-        .filter(|it| it.is_carried && it.merge.into == task.spec.branch && !commits.is_empty())
-        .collect::<Vec<_>>()
-    {
-        // The user has merged these into the task's branch, which makes them part of its work.
-        let adopted =
-            repo.commits_in(Range { excluded: &it.merge.base, head: &it.merge.commit })?;
-        commits.retain(|commit| !adopted.contains(commit));
+    if commits.is_empty() {
+        return Ok(OthersCommits::default());
     }
-    let Some(newest) = commits.last().cloned() else { return Ok(Others::default()) };
+
+    // Work that the user has merged into the task's branch is part of the task's own work.
+    for RelatedMerge { merge, is_carried, .. } in related {
+        if *is_carried && merge.into == task.spec.branch {
+            let adopted = repo.commits_in(Range { excluded: &merge.base, head: &merge.commit })?;
+            commits.retain(|commit| !adopted.contains(commit));
+        }
+    }
+    let Some(newest) = commits.last().cloned() else { return Ok(OthersCommits::default()) };
+
+    // The target has a commit's changes if it has the same patch, or if fleet merged that commit
+    // and the work is still there. `related` is oldest first, so a commit's newest merge decides.
     let mut merged = repo.rebased_into(tip, head)?;
-    // Later merges come last, so the last word on a commit is the newest.
-    for it in related.iter().filter(|it| it.is_in_branch && it.task.id != task.id) {
-        let theirs = repo.commits_in(Range { excluded: &it.merge.base, head: &it.merge.head })?;
-        if it.presence.is_whole() {
+    for RelatedMerge { task: owner, merge, presence, is_in_branch, .. } in related {
+        if !is_in_branch || owner.id == task.id {
+            continue;
+        }
+        let theirs = repo.commits_in(Range { excluded: &merge.base, head: &merge.head })?;
+        if presence.is_whole() {
             merged.extend(theirs);
-        } else if it.presence == Presence::Reverted {
+        } else if *presence == Presence::Reverted {
             merged.retain(|commit| !theirs.contains(commit));
         }
     }
     commits.retain(|commit| !merged.contains(commit));
-    // A squash brings no history, so it is enough that the target has the sum of their changes.
-    if squash && !commits.is_empty() && repo.has_sum_of(tip, &newest)? {
+    if comparison == Compare::NetChange && !commits.is_empty() && repo.has_sum_of(tip, &newest)? {
         commits.clear();
     }
-    Ok(Others { merged: commits.is_empty().then_some(newest), unmerged: commits })
+    Ok(OthersCommits { newest_merged: commits.is_empty().then_some(newest), unmerged: commits })
 }

@@ -1,4 +1,8 @@
-//! The merge queue: one merge at a time, tested before the target moves.
+//! The merge queue. A repository's merges run one at a time, and each is tested before the target
+//! moves.
+//!
+//! Every stage of a merge is recorded in the ledger, so that recovery can finish or call off a
+//! merge whose process was killed.
 
 use fleet_model::{Branch, CommitId, Event, Landing, MergeStage, Task};
 
@@ -11,29 +15,33 @@ use crate::ops::context::{Context, View, refuse, refuse_workers, view_of};
 use crate::ops::{recovery, review};
 use crate::system::lock::Lock;
 
-/// How often a merge is made anew because the target moved during its checks.
+/// How many times a merge is tried, if the target keeps moving while the checks run.
 const TRIES: usize = 3;
 
-/// What the user asked of a merge, beyond the task's own course.
+/// The options of `fleet merge`, which apply on top of the task's run settings.
 #[derive(Default)]
 pub struct MergeRequest {
+    /// The target. Naming it also allows commits that the task did not make.
     pub into: Option<Branch>,
     pub squash: bool,
 }
 
-/// One task on its way into one branch. It holds the merge queue's lock and the task's verify lock.
+/// The merge of one task into one branch. It exists only while the merge queue's lock and the
+/// task's verify lock are held.
 pub(super) struct Attempt<'a> {
     pub cx: &'a Context,
     pub task: &'a Task,
     pub head: &'a CommitId,
     pub into: &'a Branch,
     pub squash: bool,
-    /// Whether commits that are not the task's may come along.
+    /// Whether the merge may bring commits that the task did not make.
     pub accepts_others: bool,
+    /// The task's verify lock.
     pub lock: &'a Lock,
 }
 
-/// Merges each task in turn, a stacked one after the task that it is built on.
+/// Merges each task in turn, and calls `report` with each result. A stacked task follows its parent.
+/// If the parent was not merged, the stacked task is refused, unless the request names a target.
 pub fn merge_all(
     cx: &Context,
     tasks: Vec<Task>,
@@ -42,23 +50,23 @@ pub fn merge_all(
 ) -> Result<Vec<View>> {
     let mut views: Vec<View> = Vec::new();
     for (task, parent) in parents_first(&cx.ledger, tasks)? {
-        let left_behind =
+        let unmerged_parent =
             views.iter().find(|view| Some(view.task.id) == parent && !view.task.is_merged());
-        let view = match left_behind.filter(|_| request.into.is_none()) {
-            Some(parent) => refuse(
-                cx,
-                task,
-                format!("it is built on {}, which was not merged", parent.task.name()),
-            )?,
-            None => merge_task(cx, &task, request)?,
+        let view = match unmerged_parent {
+            Some(parent) if request.into.is_none() => {
+                let why = format!("it is built on {}, which was not merged", parent.task.name());
+                refuse(cx, task, why)?
+            }
+            _ => merge_task(cx, &task, request)?,
         };
-
         report(&view);
         views.push(view);
     }
     Ok(views)
 }
 
+/// Merges one task, once no other merge is under way. The returned view has a refusal if the merge
+/// was refused or called off. A conflict or a failed check is recorded in the task's landing.
 pub fn merge_task(cx: &Context, task: &Task, request: &MergeRequest) -> Result<View> {
     refuse_workers(&cx.caller, "ship or merge work")?;
     let waiting = |what| format!("{}: waiting for {what}", task.name());
@@ -69,13 +77,11 @@ pub fn merge_task(cx: &Context, task: &Task, request: &MergeRequest) -> Result<V
         .caller
         .lock_with_notice(&cx.ledger.task_dir(task).verify_lock(), waiting("its verify"))?;
     let into = target_of(cx, task, request.into.as_ref())?;
-    let view = view_of(
-        cx,
-        recovery::confirm_merges_into(cx, recovery::recover_merge(cx, task, &lock)?, &into)?,
-    )?;
+    let task = recovery::recover_merge(cx, task, &lock)?;
+    let view = view_of(cx, recovery::confirm_merges_into(cx, task, &into)?)?;
     let task = &view.task;
     if task.is_merged_at(view.head.as_ref())
-        && task.merging.landing.as_ref().is_some_and(|it| it.into == into)
+        && task.merging.landing.as_ref().is_some_and(|landing| landing.into == into)
     {
         cx.caller.say(format!("{}: it is merged already, so there is nothing to do", task.name()));
         return Ok(view);
@@ -84,11 +90,11 @@ pub fn merge_task(cx: &Context, task: &Task, request: &MergeRequest) -> Result<V
         return Ok(View { refusal: why_not_merge(&view, &into), ..view });
     };
     let settings = task.run.settings.as_ref();
-    // A run's terms are fixed on purpose, so that its user may switch branch.
+    // A run keeps the checks that it began with, so that the user may switch branch during it.
     if settings.is_none() {
         review::warn_of_new_checks(cx, task);
     }
-    // A run's target counts as named only for a task that was asked to start from somewhere else.
+    // A run's named target allows other people's commits only for a task with a different base.
     let has_other_base = task.spec.base_ref != Some(into.reference());
     let attempt = Attempt {
         cx,
@@ -97,9 +103,10 @@ pub fn merge_task(cx: &Context, task: &Task, request: &MergeRequest) -> Result<V
         into: &into,
         squash: request.squash || settings.is_some_and(|settings| settings.squash),
         accepts_others: request.into.is_some()
-            || (has_other_base && settings.is_some_and(|it| it.is_target_named)),
+            || (has_other_base && settings.is_some_and(|settings| settings.is_target_named)),
         lock: &lock,
     };
+    // Recovery runs even after an error, so that no merge stays recorded as under way.
     let attempted = attempt.run();
     let task = recovery::recover_merge(cx, task, &lock)?;
     match (attempted?, &task.merging.landing) {
@@ -112,7 +119,8 @@ pub fn merge_task(cx: &Context, task: &Task, request: &MergeRequest) -> Result<V
 }
 
 impl Attempt<'_> {
-    /// Returns the reason if the merge is refused. Any other outcome is in the ledger.
+    /// Plans, tests and lands the merge, and starts again if the target moves meanwhile.
+    /// Returns the reason if the merge is refused. Any other result is recorded in the ledger.
     fn run(&self) -> Result<Option<String>> {
         let Self { cx, task, head, into, .. } = *self;
         for _ in 0..TRIES {
@@ -124,33 +132,36 @@ impl Attempt<'_> {
             if !self.record(MergeStage::MergeBegun)? {
                 return Ok(None);
             }
-            let stage = Trial { cx, task, head, into, tip: &tip, squash: self.squash, plan }.run();
+            let tried = Trial { cx, task, head, into, tip: &tip, squash: self.squash, plan }.run();
             recovery::discard_scratch(cx, task)?;
-            let stage = match stage? {
-                MergeStage::MergeTested(commit)
-                    if self.record(MergeStage::MergeTested(commit.clone()))? =>
-                {
+            // `None` means that the target has moved, so the trial's result is out of date.
+            let final_stage = match tried? {
+                MergeStage::MergeTested(commit) => {
+                    if !self.record(MergeStage::MergeTested(commit.clone()))? {
+                        return Ok(None);
+                    }
                     advance(cx, Advance { branch: into.clone(), from: tip, to: commit }, self.lock)?
                 }
-                MergeStage::MergeTested(_) => return Ok(None),
-                // The checks have run on a tip that the target has since left.
                 MergeStage::Merged(_) if tip_of(cx, into)? != tip => None,
                 stage => Some(stage),
             };
-            match stage {
-                Some(stage) => return self.record(stage).map(|_| None),
-                None => cx
-                    .caller
-                    .say(format!("{}: {into} has moved, so the merge is made again", task.name())),
+            if let Some(stage) = final_stage {
+                self.record(stage)?;
+                return Ok(None);
             }
+            cx.caller.say(format!("{}: {into} has moved, so the merge is made again", task.name()));
         }
-        self.record(MergeStage::MergeObstructed(format!("it moved during each of {TRIES} tries")))
-            .map(|_| None)
+        self.record(MergeStage::MergeObstructed(format!("it moved during each of {TRIES} tries")))?;
+        Ok(None)
     }
 
-    /// Returns whether the merge is still under way. New work or new terms call it off.
+    /// Records a stage, and returns whether the merge is still under way. A follow-up or a change
+    /// of the task's terms calls the merge off, and then nothing is recorded.
     fn record(&self, stage: MergeStage) -> Result<bool> {
-        tracing::info!(task = %self.task.name(), "merging {} into {}: {}", self.head.short(), self.into, <&str>::from(&stage));
+        tracing::info!(
+            task = %self.task.name(),
+            "merging {} into {}: {}", self.head.short(), self.into, <&str>::from(&stage)
+        );
         let landing = Landing { head: self.head.clone(), into: self.into.clone(), stage };
         let is_unchanged = |now: &Task| {
             now.spec.terms() == self.task.spec.terms()
@@ -162,6 +173,7 @@ impl Attempt<'_> {
     }
 }
 
+/// Returns the reason why the task cannot be merged into `into` now, or `None` if it can.
 fn why_not_merge(view: &View, into: &Branch) -> Option<String> {
     let task = &view.task;
     if !task.spec.has_branch() {
@@ -173,13 +185,19 @@ fn why_not_merge(view: &View, into: &Branch) -> Option<String> {
     }
 }
 
+/// Returns the reason why the task's work is not ready to merge or ship, or `None` if it is ready.
 pub fn why_unfinished(view: &View) -> Option<String> {
     let task = &view.task;
     if task.live_goal().is_some() {
-        Some("its goal has not ended".into())
-    } else if let (Some(message), None) = (task.messages.queue.first(), task.retirement()) {
-        task.why_not_idle().or(Some(format!("{} has not been delivered", message.file_name())))
-    } else {
-        task.why_not_idle().or_else(|| view.why_unproven())
+        return Some("its goal has not ended".into());
     }
+    if let Some(reason) = task.why_not_idle() {
+        return Some(reason);
+    }
+    if let Some(message) = task.messages.queue.first()
+        && task.retirement().is_none()
+    {
+        return Some(format!("{} has not been delivered", message.file_name()));
+    }
+    view.why_unproven()
 }

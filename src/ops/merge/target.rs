@@ -1,4 +1,6 @@
-//! Which branch a task's work goes to.
+//! Chooses a task's target, the branch that its work is merged into.
+//!
+//! A task that was spawned from another task's branch is *stacked* on that task, its parent.
 
 use fleet_model::{Branch, CommitId, Task, TaskId};
 
@@ -6,18 +8,25 @@ use crate::error::{Code, Error, Result};
 use crate::ledger::Ledger;
 use crate::ops::context::Context;
 
-/// The named branch, else its run's, else the one that it came from, else the caller's.
+/// Returns the task's target, which has to exist. It is the first of: the `named` branch, the
+/// target of the task's run, the branch that the task came from, and the caller's branch.
 pub fn target_of(cx: &Context, task: &Task, named: Option<&Branch>) -> Result<Branch> {
-    let known = named.or(task.run.settings.as_ref().map(|settings| &settings.into)).cloned();
-    let into = match known.map_or_else(|| live_origin(cx, task), |into| Ok(Some(into)))? {
-        Some(into) => into,
-        None => callers_branch(cx)?,
+    let runs_target = task.run.settings.as_ref().map(|settings| &settings.into);
+    let into = if let Some(into) = named.or(runs_target) {
+        into.clone()
+    } else if let Some(origin) = live_origin(cx, task)? {
+        origin
+    } else {
+        callers_branch(cx)?
     };
-    tip_of(cx, &into).map(|_| into)
+    tip_of(cx, &into)?;
+    Ok(into)
 }
 
-/// The local branch that a task came from. If that is the branch of a task which has been merged
-/// or retired, nothing more will come of it, so the task follows that one.
+/// Returns the local branch that a task came from, or `None` if its base was no local branch.
+///
+/// The branch of a parent that is merged or retired will not be merged again, so the answer is then
+/// the branch that the parent's work went to, or would have gone to.
 pub fn live_origin(cx: &Context, task: &Task) -> Result<Option<Branch>> {
     let Some(parent) = parent_of(&cx.ledger, task)? else {
         return Ok(task.origin().and_then(Branch::of));
@@ -29,7 +38,8 @@ pub fn live_origin(cx: &Context, task: &Task) -> Result<Option<Branch>> {
     }
 }
 
-/// Where work that `task` merged into a branch has gone since, if that was its parent's.
+/// Returns where the work is now that `task` merged into `into`. If `into` is the branch of the
+/// task's parent, the work has gone wherever the parent's went.
 fn onward_from(cx: &Context, into: Branch, task: &Task) -> Result<Option<Branch>> {
     match parent_of(&cx.ledger, task)? {
         Some(parent) if parent.spec.branch == into => live_origin(cx, task),
@@ -37,15 +47,17 @@ fn onward_from(cx: &Context, into: Branch, task: &Task) -> Result<Option<Branch>
     }
 }
 
-/// The task from whose branch this one was spawned.
+/// Returns the task from whose branch `task` was spawned, if there is one. An implementer has no
+/// parent, although it starts from its goal's branch.
 pub(super) fn parent_of(ledger: &Ledger, task: &Task) -> Result<Option<Task>> {
-    let Some(origin) = task.origin().and_then(Branch::of).filter(|_| !task.is_implementer()) else {
+    if task.is_implementer() {
         return Ok(None);
-    };
+    }
+    let Some(origin) = task.origin().and_then(Branch::of) else { return Ok(None) };
     ledger.owner_of(&task.spec.repo.git_dir, &origin, task.id)
 }
 
-/// The same order, except that a task comes after its parent. Each comes with its parent's id.
+/// Returns each task with its parent's id. The order is kept, except that a task follows its parent.
 pub(super) fn parents_first(
     ledger: &Ledger,
     tasks: Vec<Task>,
@@ -54,7 +66,7 @@ pub(super) fn parents_first(
         |task: Task| parent_of(ledger, &task).map(|parent| (task, parent.map(|it| it.id)));
     let mut waiting = tasks.into_iter().map(with_parent).collect::<Result<Vec<_>>>()?;
     let mut ordered = Vec::new();
-    // A parent is older than its children, so one of them is always free to go.
+    // A parent is older than its children, so there is no cycle and every task gets its turn.
     while let Some(next) = waiting
         .iter()
         .position(|(_, parent)| !waiting.iter().any(|(other, _)| Some(other.id) == *parent))
@@ -64,6 +76,7 @@ pub(super) fn parents_first(
     Ok(ordered)
 }
 
+/// Returns the branch that the user has checked out. A detached HEAD is an error.
 pub fn callers_branch(cx: &Context) -> Result<Branch> {
     cx.users_checkout()?.current_branch()?.ok_or_else(|| {
         Error::new(Code::BadInput, "no branch is checked out, so there is none to merge into")
@@ -71,6 +84,7 @@ pub fn callers_branch(cx: &Context) -> Result<Branch> {
     })
 }
 
+/// Returns the commit that a local branch is at. A missing branch is an error.
 pub fn tip_of(cx: &Context, branch: &Branch) -> Result<CommitId> {
     let repo = cx.repo()?;
     let tip = if repo.is_valid_branch(branch)? { repo.resolve(&branch.reference())? } else { None };

@@ -1,4 +1,4 @@
-//! Makes one merge in a scratch worktree, and tests it. No branch moves.
+//! Makes one merge in a scratch worktree, and runs the checks on the result. No branch moves.
 
 use fleet_model::text::{one_line, plain};
 use fleet_model::{Branch, Check, CheckResult, CommitId, MergeStage, Task};
@@ -12,6 +12,7 @@ use crate::ops::context::Context;
 use crate::ops::review::{self, OnFailure, Shell};
 use crate::ops::{recovery, worktree};
 
+/// A trial merge of the task's commit `head` onto `tip`, the present commit of the branch `into`.
 pub(super) struct Trial<'a> {
     pub cx: &'a Context,
     pub task: &'a Task,
@@ -23,66 +24,72 @@ pub(super) struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    /// `Merged` means that the target has the work already, and passes the checks as it is.
+    /// Makes and tests the merge. The caller removes the scratch worktree. The result is one of:
+    ///
+    /// - `MergeTested`, with a commit that passed the checks, to which the target can move;
+    /// - `Merged`, if the target has the work already and passes the checks as it is;
+    /// - `Conflicted` or `MergeFailed`.
     pub fn run(&self) -> Result<MergeStage> {
         let Self { cx, task, head, tip, .. } = *self;
-        let is_there = self.plan.is_there;
-        if is_there && (*head == task.job_start().base || self.plan.checks.is_empty()) {
+        let is_in_target = self.plan.is_in_target;
+        if is_in_target && (*head == task.job_start().base || self.plan.checks.is_empty()) {
             return Ok(MergeStage::Merged(tip.clone()));
         }
         let dir = home::merge_scratch(&task.spec.worktree, task.id);
         recovery::discard_scratch(cx, task)?;
-        let start = if is_there { tip } else { &self.plan.stand_in };
-        worktree::add_scratch(
-            cx,
-            &worktree::worktree_source(cx)?,
-            &dir,
-            start,
-            &cx.ledger.task_dir(task).checks(),
-        )?;
-        let (scratch, shell) = (Checkout::new(&dir, cx.env()), review::shell_for(cx, task, &dir)?);
-        let conflicts = if is_there { Vec::new() } else { self.merge_in(&scratch)? };
+        let start = if is_in_target { tip } else { &self.plan.stand_in };
+        let source = worktree::worktree_source(cx)?;
+        worktree::add_scratch(cx, &source, &dir, start, &cx.ledger.task_dir(task).checks())?;
+        let scratch = Checkout::new(&dir, cx.env());
+        let shell = review::shell_for(cx, task, &dir)?;
+
+        let conflicts = if is_in_target { Vec::new() } else { self.merge_in(&scratch)? };
         if !conflicts.is_empty()
-            && let Some(setback) = self.regenerate(&shell, conflicts.clone())?
+            && let Some(failure) = self.regenerate(&shell, conflicts.clone())?
         {
-            return Ok(setback);
+            return Ok(failure);
         }
-        let commit = match is_there || (self.squash && !scratch.has_staged_changes()?) {
-            true => tip.clone(),
-            false => scratch.commit_merge(&self.message(), Some(task.name()))?,
-        };
-        if commit == *tip {
-            cx.caller.say(format!(
-                "{}: {} has its work already, so the checks run on that",
-                task.name(),
-                self.into
-            ));
-        }
-        if !self.plan.checks.is_empty() && !task.spec.setup.is_empty() {
-            // A generator has needed the set-up already.
-            if conflicts.is_empty()
-                && let Some(failure) = shell.set_up(&task.spec.setup)?
-            {
-                return Ok(self.failed(vec![failure]));
-            }
-            worktree::mend_shared_settings(cx, &task.spec.repo)?;
-        }
+        let commit = self.commit(&scratch)?;
+
         if !self.plan.checks.is_empty() {
-            shell.restore(
-                &commit,
-                &scratch.uncommitted_files()?.changed.into_keys().collect::<Vec<_>>(),
-            )?;
+            if !task.spec.setup.is_empty() {
+                // If there were conflicts, `regenerate` has run the set-up already.
+                if conflicts.is_empty()
+                    && let Some(failure) = shell.set_up(&task.spec.setup)?
+                {
+                    return Ok(self.failed(vec![failure]));
+                }
+                worktree::mend_shared_settings(cx, &task.spec.repo)?;
+            }
+            // The checks have to see the commit's files, whatever the set-up has rewritten.
+            let rewritten: Vec<_> = scratch.uncommitted_files()?.changed.into_keys().collect();
+            shell.restore(&commit, &rewritten)?;
         }
         let checks =
             review::run_checks(cx, task, &dir, &self.plan.checks, &commit, OnFailure::RunAgain)?;
-        Ok(match checks.iter().all(CheckResult::passed) {
-            true if commit == *tip => MergeStage::Merged(commit),
-            true => MergeStage::MergeTested(commit),
-            false => self.failed(checks),
-        })
+        if !checks.iter().all(CheckResult::passed) {
+            return Ok(self.failed(checks));
+        }
+        Ok(if commit == *tip { MergeStage::Merged(commit) } else { MergeStage::MergeTested(commit) })
     }
 
-    /// Leaves the result staged on top of the tip, and returns the files in conflict.
+    /// Commits the staged merge. Returns the tip itself if the merge has nothing to add.
+    fn commit(&self, scratch: &Checkout) -> Result<CommitId> {
+        let (name, into) = (self.task.name(), self.into);
+        let commit = if self.plan.is_in_target || (self.squash && !scratch.has_staged_changes()?) {
+            self.tip.clone()
+        } else {
+            scratch.commit_merge(&self.message(), Some(name))?
+        };
+        if commit == *self.tip {
+            let note = format!("{name}: {into} has its work already, so the checks run on that");
+            self.cx.caller.say(note);
+        }
+        Ok(commit)
+    }
+
+    /// Merges the task's commit with the stand-in, and leaves the result staged on top of the real
+    /// tip. Returns the files in conflict.
     fn merge_in(&self, scratch: &Checkout) -> Result<Vec<String>> {
         let conflicts = scratch.merge(self.head, self.squash)?;
         if self.plan.stand_in != *self.tip {
@@ -91,25 +98,32 @@ impl Trial<'_> {
         Ok(conflicts)
     }
 
-    /// Has the project's commands write the files in conflict. Returns why the merge cannot go on.
+    /// Resolves conflicts in generated files, such as lock files, by running the commands that the
+    /// `generated` setting gives for them. Returns `None` if that resolved every conflict, and
+    /// otherwise the stage at which the merge ends.
     fn regenerate(&self, shell: &Shell, conflicts: Vec<String>) -> Result<Option<MergeStage>> {
-        let (scratch, generated) =
-            (Checkout::new(shell.dir, self.cx.env()), self.cx.config()?.generated);
+        let scratch = Checkout::new(shell.dir, self.cx.env());
+        let generated = self.cx.config()?.generated;
         let conflicted = |files: Vec<String>| {
             let with = Repo::new(&self.task.spec.repo, self.cx.env())
                 .tasks_merged_since(self.head, self.tip, &files)?;
             Ok(Some(MergeStage::Conflicted { with, files }))
         };
-        let (mut generators, mut by_hand) = (Vec::new(), conflicts.clone());
+        let (mut generators, mut not_generated) = (Vec::new(), conflicts.clone());
         for generator in generated.iter().filter(|it| !it.files.is_empty()) {
-            let own = scratch.conflicts(&generator.files)?;
-            generators.extend((!own.is_empty()).then_some(generator));
-            by_hand.retain(|file| !own.contains(file));
+            let covered = scratch.conflicts(&generator.files)?;
+            if !covered.is_empty() {
+                generators.push(generator);
+            }
+            not_generated.retain(|file| !covered.contains(file));
         }
-        if !by_hand.is_empty() {
+        if !not_generated.is_empty() {
             return conflicted(conflicts);
         }
-        conflicts.iter().try_for_each(|file| scratch.stale_copy_of_ours(file))?;
+        // Each command starts from the target's version, dated so that it looks out of date.
+        for file in &conflicts {
+            scratch.stale_copy_of_ours(file)?;
+        }
         if let Some(failure) = shell.set_up(&self.task.spec.setup)? {
             return Ok(Some(self.failed(vec![failure])));
         }
@@ -119,7 +133,7 @@ impl Trial<'_> {
             }
             scratch.stage(files)?;
         }
-        // A file that its command did not write would hold only one side.
+        // A file that is still stale was not written, and holds only the target's side.
         if conflicts.iter().any(|file| scratch.is_stale(file))
             || !scratch.conflicts(&[])?.is_empty()
         {
@@ -131,17 +145,20 @@ impl Trial<'_> {
     fn failed(&self, checks: Vec<CheckResult>) -> MergeStage {
         MergeStage::MergeFailed {
             checks,
-            with: self.plan.beside.iter().map(ToString::to_string).collect(),
+            with: self.plan.combined_with.iter().map(ToString::to_string).collect(),
         }
     }
 
+    /// The commit message, which quotes the worker's last summary.
     fn message(&self) -> String {
         let name = self.task.name();
         let claim =
             self.task.last_end().map(|end| one_line(&plain(&end.summary), 200)).unwrap_or_default();
-        match self.squash {
-            true => format!("{name}: {claim}"),
-            false => format!("Merge {name} into {}\n\nIts worker said: {claim}", self.into),
+        if self.squash {
+            format!("{name}: {claim}")
+        } else {
+            format!("Merge {name} into {}\n\nIts worker said: {claim}", self.into)
+
         }
     }
 }
