@@ -1,4 +1,5 @@
-//! Ships work as a pull request, and sends work back that cannot land.
+//! Lands work through a GitHub pull request, and sends a task back to its worker when the work
+//! cannot land. Local merges are in `ops::merge`.
 
 mod pull_requests;
 mod remote;

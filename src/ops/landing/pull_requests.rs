@@ -1,6 +1,10 @@
-//! Follows pull requests: their CI, and a merge that was made elsewhere.
+//! Keeps the ledger's record of each pull request up to date.
+//!
+//! A [`PrSnapshot`] is the status and CI result that fleet last saw on GitHub. When a snapshot
+//! shows that the pull request was merged, by fleet or by a person, the task is recorded as merged.
 
 use std::time::Duration;
+use std::{panic, thread};
 
 use fleet_model::{
     Ci, CommitId, Event, Landing, MergeStage, Number, PrPush, PrSnapshot, PrStatus, Task,
@@ -15,78 +19,85 @@ use crate::github::GitHub;
 use crate::ops::context::{Context, view_of};
 use crate::system::files;
 
-/// A repository with no CI looks like one whose CI has yet to begin.
-const FOR_CI_TO_BEGIN: Duration = Duration::from_mins(5);
+/// How long CI may take to begin. Until then, fleet cannot tell that a repository has no CI.
+const CI_START_TIMEOUT: Duration = Duration::from_mins(5);
 
-const AT_ONCE: usize = 8;
+/// How many pull requests are polled in parallel.
+const PARALLEL_POLLS: usize = 8;
 
-/// Brings open pull requests up to date: all, or only those not seen within `ship.poll`.
-/// Where GitHub cannot be asked, the last news stands.
+/// Polls the open pull requests of `tasks`, and returns the updated tasks. Unless `all` is set, this
+/// skips those that were polled within `ship.poll`. If GitHub cannot be asked, it warns and keeps
+/// the last snapshot.
 pub fn refresh_prs(cx: &Context, mut tasks: Vec<Task>, all: bool) -> Result<Vec<Task>> {
     if !tasks.iter().any(|task| task.open_pr().is_some()) {
         return Ok(tasks);
     }
-    let terms = cx.users_config()?.ship;
+    let settings = cx.users_config()?.ship;
+    // A marker file's modification time says when the pull request was last polled.
     let age = |task: &Task| {
         cx.ledger.task_dir(task).pr_polled().metadata().ok()?.modified().ok()?.elapsed().ok()
     };
     let is_due = |task: &&mut Task| {
-        task.open_pr().is_some() && (all || age(task).is_none_or(|age| age >= terms.poll))
+        task.open_pr().is_some() && (all || age(task).is_none_or(|age| age >= settings.poll))
     };
     let mut due: Vec<_> = tasks.iter_mut().filter(is_due).collect();
     for task in &due {
         files::replace(&cx.ledger.task_dir(task).pr_polled(), "")?;
     }
     let env = cx.env();
-    for some in due.chunks_mut(AT_ONCE) {
-        let seen: Vec<_> = std::thread::scope(|threads| {
-            let looks: Vec<_> =
-                some.iter().map(|task| threads.spawn(|| poll_pr(env, task, &terms))).collect();
-            looks
+    for batch in due.chunks_mut(PARALLEL_POLLS) {
+        let results: Vec<_> = thread::scope(|scope| {
+            let polls: Vec<_> =
+                batch.iter().map(|task| scope.spawn(|| poll_pr(env, task, &settings))).collect();
+            polls
                 .into_iter()
-                .map(|look| look.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .map(|poll| poll.join().unwrap_or_else(|payload| panic::resume_unwind(payload)))
                 .collect()
         });
-        for (task, seen) in some.iter_mut().zip(seen) {
-            match seen {
-                // Whatever was recorded during the look is at least as new.
-                Ok(Some(pull)) => {
-                    **task =
-                        record_snapshot_if(cx, task, pull, |now| now.remote.pr == task.remote.pr)?
+        for (task, result) in batch.iter_mut().zip(results) {
+            match result {
+                Ok(Some(snapshot)) => {
+                    // A snapshot that another process recorded during the poll is at least as new.
+                    let is_fresh = |now: &Task| now.remote.pr == task.remote.pr;
+                    **task = record_snapshot_if(cx, task, snapshot, is_fresh)?;
                 }
                 Ok(None) => {}
-                Err(error) => cx
-                    .caller
-                    .warn(format!("{}: its pull request may have changed: {error}", task.name())),
+                Err(error) => {
+                    let name = task.name();
+                    cx.caller.warn(format!("{name}: its pull request may have changed: {error}"));
+                }
             }
         }
     }
     Ok(tasks)
 }
 
-/// A sight from before a later shipment is dropped.
-pub(super) fn record_snapshot(cx: &Context, task: &Task, pull: PrSnapshot) -> Result<Task> {
-    record_snapshot_if(cx, task, pull, |_| true)
+/// Records a snapshot that differs from the last, and marks the task as merged if its pull request
+/// is. Ignores the snapshot if the task has been shipped again since `task` was read.
+pub(super) fn record_snapshot(cx: &Context, task: &Task, snapshot: PrSnapshot) -> Result<Task> {
+    record_snapshot_if(cx, task, snapshot, |_| true)
 }
 
+/// As [`record_snapshot`], if `is_fresh` also holds for the task as it is within the transaction.
 fn record_snapshot_if(
     cx: &Context,
     task: &Task,
-    pull: PrSnapshot,
+    snapshot: PrSnapshot,
     is_fresh: impl Fn(&Task) -> bool,
 ) -> Result<Task> {
     let is_news = |now: &Task| {
         is_fresh(now)
             && now.remote.shipped_at == task.remote.shipped_at
-            && now.open_pr().is_some_and(|old| *old != pull)
+            && now.open_pr().is_some_and(|old| *old != snapshot)
     };
     let task = cx.ledger.update(task.id, |now| {
-        Ok(Vec::from_iter(is_news(now).then(|| Event::PullSeen(pull.clone()))))
+        Ok(Vec::from_iter(is_news(now).then(|| Event::PullSeen(snapshot.clone()))))
     })?;
     land_if_merged(cx, task)
 }
 
-/// With newer commits on its branch, the task is not over.
+/// Records the task as merged if its pull request is merged and the task is idle. A task with newer
+/// commits than those that were shipped still has work to land, so it is left as it is.
 pub(super) fn land_if_merged(cx: &Context, task: Task) -> Result<Task> {
     let view = view_of(cx, task)?;
     let (Some(PrSnapshot { status: PrStatus::Merged(commit), shipped, .. }), Some(pr_push)) =
@@ -99,82 +110,80 @@ pub(super) fn land_if_merged(cx: &Context, task: Task) -> Result<Task> {
         into: pr_push.into.clone(),
         stage: MergeStage::Merged(commit.clone()),
     };
-    let is_over =
+    let has_landed =
         |now: &Task| view.head.as_ref() == Some(shipped) && now.is_at_rest() && !now.is_merged();
     cx.ledger.update(view.task.id, |now| {
-        Ok(if is_over(now) { landing.into_events() } else { Vec::new() })
+        Ok(if has_landed(now) { landing.into_events() } else { Vec::new() })
     })
 }
 
-fn poll_pr(env: &Environment, task: &Task, terms: &Ship) -> Result<Option<PrSnapshot>> {
+/// Fetches a new snapshot. Returns `None` if the task has no pull request, or if a newer commit is
+/// being shipped. If GitHub still fails once pending CI is out of time, the CI counts as stalled.
+fn poll_pr(env: &Environment, task: &Task, settings: &Ship) -> Result<Option<PrSnapshot>> {
     let (Some(old), Some(pr_push)) = (&task.remote.pr, &task.remote.pr_push) else {
         return Ok(None);
     };
-
-    match fetch_snapshot(
-        env,
-        &GitHub::hasty(&pr_push.github_repo, env),
-        task,
-        pr_push,
-        old.number,
-        terms,
-    ) {
-        _ if old.shipped != pr_push.head => Ok(None),
-        Err(error) if old.is_pending() && age_of(pr_push) > terms.ci_timeout => {
+    let github = GitHub::hasty(&pr_push.github_repo, env);
+    let fetched = fetch_snapshot(env, &github, task, pr_push, old.number, settings);
+    if old.shipped != pr_push.head {
+        return Ok(None);
+    }
+    match fetched {
+        Err(error) if old.is_pending() && age_of(pr_push) > settings.ci_timeout => {
             Ok(Some(PrSnapshot { ci: Ci::Stalled(error.message), ..old.clone() }))
         }
-        seen => seen.map(Some),
+        fetched => fetched.map(Some),
     }
 }
 
+/// Asks GitHub for the status of pull request `number`, and for the CI result of the pushed commit.
 pub(super) fn fetch_snapshot(
     env: &Environment,
     github: &GitHub,
     task: &Task,
     pr_push: &PrPush,
     number: Number,
-
-    terms: &Ship,
+    settings: &Ship,
 ) -> Result<PrSnapshot> {
-    let (found, PrPush { head, github_repo, .. }) = (github.pull(number)?, pr_push);
+    let PrPush { head, github_repo, .. } = pr_push;
+    let found = github.pull(number)?;
     let repo = Repo::new(&task.spec.repo, env);
     let lacks_our_work =
         |merged: &CommitId| merged != head && repo.is_ancestor(merged, head).unwrap_or(false);
     let (status, ci) = match found.status(pr_push) {
-        // GitHub shows a push some moments after it has it.
+        // The remote has fleet's commit, and the pull request takes a few moments to show it.
         PrStatus::Moved(_)
             if repo.remote_tip(&github_repo.remote, &task.spec.branch)?.as_ref() == Some(head) =>
         {
             (PrStatus::Open, Ci::Pending)
         }
+        // Someone merged the pull request at an older commit, so the pushed work has not landed.
         PrStatus::Merged(_) if lacks_our_work(found.head()) => (PrStatus::Closed, Ci::Pending),
         PrStatus::Open => {
-            (PrStatus::Open, ci_within_deadline(github.ci(head)?, age_of(pr_push), terms))
+            (PrStatus::Open, ci_within_deadline(github.ci(head)?, age_of(pr_push), settings))
         }
-        status => (
-            status,
-            task.remote
-                .pr
-                .as_ref()
-                .filter(|old| old.shipped == *head)
-                .map_or(Ci::Pending, |old| old.ci.clone()),
-        ),
+        status => {
+            let last = task.remote.pr.as_ref().filter(|old| old.shipped == *head);
+            (status, last.map_or(Ci::Pending, |old| old.ci.clone()))
+        }
     };
     Ok(PrSnapshot { number, url: found.html_url, shipped: head.clone(), status, ci })
 }
 
-fn ci_within_deadline(ci: Option<Ci>, waited: Duration, terms: &Ship) -> Ci {
+/// Turns CI that has taken too long into `Stalled`. `ci` is `None` if nothing has begun to run.
+fn ci_within_deadline(ci: Option<Ci>, waited: Duration, settings: &Ship) -> Ci {
     match ci {
-        None if waited > FOR_CI_TO_BEGIN.min(terms.ci_timeout) => {
+        None if waited > CI_START_TIMEOUT.min(settings.ci_timeout) => {
             Ci::Stalled("nothing has run on it".into())
         }
-        Some(Ci::Pending) if waited > terms.ci_timeout => {
+        Some(Ci::Pending) if waited > settings.ci_timeout => {
             Ci::Stalled("it has outlasted `ship.ci_timeout`".into())
         }
         ci => ci.unwrap_or(Ci::Pending),
     }
 }
 
+/// Returns how long ago the commit was shipped.
 pub(super) fn age_of(pr_push: &PrPush) -> Duration {
     Timestamp::now().duration_since(pr_push.at).try_into().unwrap_or_default()
 }

@@ -1,18 +1,27 @@
-//! Sends a task back, within its budget.
+//! Sends a task back to a worker with what went wrong, or gives up when its repair budget is spent.
+//!
+//! The model's `Task::own_action` chooses the kind of [`Repair`]. This module gathers the facts for
+//! the worker's message, and prepares the worktree.
 
-use fleet_model::{Action, Branch, CheckResult, Event, MergeStage, PrStatus, Repair, State, Task};
+use fleet_model::text::one_line;
+use fleet_model::{
+    Action, Branch, CheckResult, Ci, CiFailure, Event, MergeStage, PrSnapshot, PrStatus, Repair,
+    State, Task,
+};
+use fleet_process::Environment;
 
 use super::remote::fresh_tip;
-use super::ship::ci_logs;
 use crate::briefs::{self, Complaint};
 use crate::error::Result;
 use crate::git::{Checkout, Repo};
+use crate::github::GitHub;
 use crate::ledger::Ledger;
 use crate::ops::context::{Context, View, refuse, view_of};
 use crate::ops::recovery::lock_task;
 use crate::ops::{lookup, merge, review, worker, worktree};
 
-/// Takes the step that the task is due, and returns which that was.
+/// Starts the repair that is due, and returns which kind it was. The kind is `None` if the task was
+/// given up, or if the view has a refusal.
 pub fn send_back(cx: &Context, task: &Task) -> Result<(View, Option<Repair>)> {
     let (task, lock) = lock_task(cx, task.id)?;
     if let Some(reason) = worker::why_unreachable(&task) {
@@ -22,22 +31,20 @@ pub fn send_back(cx: &Context, task: &Task) -> Result<(View, Option<Repair>)> {
     let repair = match view.task.own_action(view.head.as_ref(), false) {
         Action::Repair(repair) => repair,
         Action::GiveUp(failure) => {
-            return Ok((
-                view_of(cx, cx.ledger.record(view.task.id, Event::GaveUp(failure))?)?,
-                None,
-            ));
+            let task = cx.ledger.record(view.task.id, Event::GaveUp(failure))?;
+            return Ok((view_of(cx, task)?, None));
         }
         _ => return Ok((refuse(cx, view.task, "no repair is due; see `fleet next`")?, None)),
     };
+    // These repairs change the worktree, so the present worker has to end first.
     if matches!(repair, Repair::Conflict | Repair::Rebuild) {
-        match worker::end_worker(cx, view.task.clone(), false, &lock)? {
-            (task, Some(reason)) => return Ok((refuse(cx, task, reason)?, None)),
-            // The repair was chosen for the pull request as it was then.
-            (mut task, None) => {
-                task.remote.pr = view.task.remote.pr;
-                view.task = task;
-            }
+        let (mut task, refusal) = worker::end_worker(cx, view.task.clone(), false, &lock)?;
+        if let Some(reason) = refusal {
+            return Ok((refuse(cx, task, reason)?, None));
         }
+        // Keep the pull request snapshot for which the repair was chosen, even if there is a newer.
+        task.remote.pr = view.task.remote.pr;
+        view.task = task;
     }
     let complaint = match repair {
         Repair::Reminder => Complaint::default(),
@@ -45,21 +52,19 @@ pub fn send_back(cx: &Context, task: &Task) -> Result<(View, Option<Repair>)> {
         Repair::Rebuild => clear_for_rebuild(cx, &view.task)?,
     };
     let message = view.task.messages.next;
-    worker::write_message(
-        &cx.ledger,
-        &view.task,
-        message,
-        &briefs::repair(repair, view.task.messages.asked_from, complaint),
-    )?;
+    let text = briefs::repair(repair, view.task.messages.asked_from, complaint);
+    worker::write_message(&cx.ledger, &view.task, message, &text)?;
     let task = cx.ledger.record(view.task.id, Event::SentBack { repair, message })?;
-    Ok((view_of(cx, worker::ensure_worker(cx, task, false, &lock)?.0)?, Some(repair)))
+    let (task, _) = worker::ensure_worker(cx, task, false, &lock)?;
+    Ok((view_of(cx, task)?, Some(repair)))
 }
 
+/// Gives the task its whole repair budget again.
 pub fn renew_budget(ledger: &Ledger, task: &Task) -> Result<Task> {
     ledger.record(task.id, Event::Retried)
 }
 
-/// Also starts a worker again that could not be started.
+/// Renews the repair budget, and resumes the task if its worker failed to start.
 pub fn retry(cx: &Context, task: &Task) -> Result<()> {
     let task = renew_budget(&cx.ledger, task)?;
     if task.state() == State::Failed {
@@ -68,21 +73,26 @@ pub fn retry(cx: &Context, task: &Task) -> Result<()> {
     Ok(())
 }
 
+/// Gathers what went wrong: a rejection, else a pull request that needs repair, else a failed merge.
+/// For a pull request in conflict and for a failed merge, this also merges the target into the
+/// task's branch, so that the worker can reproduce the problem.
 fn complaint_for(cx: &Context, view: &View) -> Result<Complaint> {
     let failures = |checks: &[CheckResult]| {
         checks
             .iter()
-            .filter(|it| !it.passed())
-            .map(|it| (it.command.clone(), review::end_of_output(it)))
+            .filter(|check| !check.passed())
+            .map(|check| (check.command.clone(), review::end_of_output(check)))
             .collect()
     };
     if let Some(why) = view.rejection() {
         let review = view.task.review_at(view.head.as_ref()).and_then(|review| review.end.as_ref());
-        let by_reviewer = review.filter(|_| view.task.has_passed_at(view.head.as_ref()));
-        let findings = by_reviewer
-            .map(|end| lookup::helper_reply(&cx.ledger, end.event))
-            .transpose()?
-            .flatten();
+        // The reviewer's findings are the reason only if the checks have passed.
+        let findings = match review {
+            Some(end) if view.task.has_passed_at(view.head.as_ref()) => {
+                lookup::helper_reply(&cx.ledger, end.event)?
+            }
+            _ => None,
+        };
         let failures =
             view.evidence().map(|evidence| failures(&evidence.checks)).unwrap_or_default();
         return Ok(Complaint { why, findings, failures, ..Complaint::default() });
@@ -111,22 +121,25 @@ fn complaint_for(cx: &Context, view: &View) -> Result<Complaint> {
     })
 }
 
-/// Merges the target into the task's branch, which a worker may lack the permission to do.
-/// Returns the files in conflict. Safe to repeat.
+/// Merges the target into the task's branch, since a worker may lack the permission to do that.
+/// Returns the files in conflict, and leaves the merge open if there are any. A second call
+/// continues the open merge.
 pub fn merge_target_in(cx: &Context, view: &View, target: &Branch) -> Result<Vec<String>> {
     let checkout = Checkout::new(&view.task.spec.worktree, cx.env());
-    let conflicts = match checkout.has_open_merge()? {
-        true => checkout.conflicts(&[])?,
-        false => {
-            let tip = fresh_tip(cx, &view.task, target)?;
-            let find = |head| merge::stand_in_for_target(cx, &view.task, head, target, &tip);
-            let stand_in = view.head.as_ref().map_or(Ok(tip.clone()), find)?;
-            let conflicts = checkout.merge(&stand_in, false)?;
-            if stand_in != tip && checkout.has_open_merge()? {
-                checkout.set_merge_head(&tip)?;
-            }
-            conflicts
+    let conflicts = if checkout.has_open_merge()? {
+        checkout.conflicts(&[])?
+    } else {
+        let tip = fresh_tip(cx, &view.task, target)?;
+        let stand_in = match &view.head {
+            Some(head) => merge::stand_in_for_target(cx, &view.task, head, target, &tip)?,
+            None => tip.clone(),
+        };
+        let conflicts = checkout.merge(&stand_in, false)?;
+        // The stand-in only corrects the merge base. The commit gets the real tip as its parent.
+        if stand_in != tip && checkout.has_open_merge()? {
+            checkout.set_merge_head(&tip)?;
         }
+        conflicts
     };
     if conflicts.is_empty() && checkout.has_open_merge()? {
         checkout.commit_merge(&format!("Merge {target} into {}", view.task.spec.branch), None)?;
@@ -134,7 +147,8 @@ pub fn merge_target_in(cx: &Context, view: &View, target: &Branch) -> Result<Vec
     Ok(conflicts)
 }
 
-/// Saves the worktree under refs, and puts it on the target's tip. Safe to repeat.
+/// Prepares for a worker to do the task again from nothing: saves the work under rescue refs, and
+/// resets the branch and the worktree to the target's tip. It is safe to call again after a crash.
 fn clear_for_rebuild(cx: &Context, task: &Task) -> Result<Complaint> {
     let (spec, repo) = (&task.spec, Repo::new(&task.spec.repo, cx.env()));
     let into = match &task.remote.pr_push {
@@ -143,12 +157,10 @@ fn clear_for_rebuild(cx: &Context, task: &Task) -> Result<Complaint> {
             merge::target_of(cx, task, task.merging.landing.as_ref().map(|landing| &landing.into))?
         }
     };
-    let (checkout, prefix, tip) = (
-        Checkout::new(&spec.worktree, cx.env()),
-        worktree::rescue_prefix(task),
-        fresh_tip(cx, task, &into)?,
-    );
-    // A repeat within the same second must not replace what the first try saved.
+    let checkout = Checkout::new(&spec.worktree, cx.env());
+    let prefix = worktree::rescue_prefix(task);
+    let tip = fresh_tip(cx, task, &into)?;
+    // The cursor keeps a second call within the same second from replacing the first call's refs.
     let prefix = format!("{prefix}-{}", cx.ledger.cursor()?);
     let rescued = repo.rescue_files(&checkout, &checkout.inspect()?, &prefix)?;
     if let Some(old_tip) = repo.resolve(&spec.branch.reference())? {
@@ -158,4 +170,23 @@ fn clear_for_rebuild(cx: &Context, task: &Task) -> Result<Complaint> {
     checkout.start_over(&spec.branch, &tip)?;
     let text = lookup::all_asked(&cx.ledger, task)?.join("\n\n");
     Ok(Complaint { text, rescued, into: Some(into), ..Complaint::default() })
+}
+
+/// Returns the name of each failed CI job, with the end of its log. A job outside GitHub Actions
+/// has no log there, so its own report is used.
+fn ci_logs(env: &Environment, task: &Task) -> Vec<(String, String)> {
+    let (Some(PrSnapshot { ci: Ci::Failed(failures), .. }), Some(pr_push)) =
+        (&task.remote.pr, &task.remote.pr_push)
+    else {
+        return Vec::new();
+    };
+    let name_and_log = |CiFailure { name, job, report }: &CiFailure| {
+        let log = match job.map(|job| GitHub::reader(&pr_push.github_repo, env).log(job)) {
+            Some(Ok(log)) => review::end_of(&log),
+            Some(Err(error)) => format!("{report}\nIts log could not be read: {error}"),
+            None => report.clone(),
+        };
+        (one_line(name, 200), log)
+    };
+    failures.iter().map(name_and_log).collect()
 }

@@ -1,6 +1,12 @@
-//! Pushes checked work, opens its pull request, and merges that when asked.
+//! Ships a task: pushes its checked work, opens its pull request, and merges that when asked.
 
-use fleet_model::text::{counted, one_line};
+use std::thread;
+use std::time::Duration;
+
+use fleet_model::text::{counted, one_line, plain};
+use fleet_model::{
+    Action, Branch, Ci, CommitId, Event, GithubRepo, PrPush, PrSnapshot, PrStatus, Task,
+};
 use fleet_model::{
     Action, Branch, Ci, CiFailure, CommitId, Event, GithubRepo, PrPush, PrSnapshot, PrStatus, Task,
 };
@@ -16,40 +22,52 @@ use crate::git::Repo;
 use crate::github::GitHub;
 use crate::ops::context::{Context, View, refuse, refuse_workers, view_of};
 use crate::ops::{merge, review, worker};
+use crate::system::files;
 use crate::system::lock::Lock;
 
-/// Just after a push, one quick check may be all there is to see.
-const FOR_CHECKS_TO_APPEAR: std::time::Duration = std::time::Duration::from_secs(10);
+/// How long after a push fleet waits before it merges. Any sooner, one quick CI job may have passed
+/// while the others have yet to appear.
+const CI_JOBS_APPEAR_WITHIN: Duration = Duration::from_secs(10);
 
+/// The options of `fleet ship`.
 pub struct ShipOptions {
+    /// The branch that the pull request goes into.
     pub into: Option<Branch>,
+    /// Whether to wait for CI's result.
     pub waits: bool,
+    /// Whether to merge the pull request if CI has passed.
     pub merges: bool,
     pub squash: bool,
 }
 
+/// Whether [`ship_and_follow`] sent the task back to its worker.
 pub enum Shipped {
-    /// Or refused, or merged: the view says.
+    /// It did not. The view says whether the task was shipped, refused or merged.
     AsItStands,
+    /// It did, because of this problem with the pull request.
     SentBack(String),
 }
 
-/// All that `fleet ship` does. A run takes the same steps one at a time.
-pub fn ship_and_follow(cx: &Context, task: &Task, asked: &ShipOptions) -> Result<(View, Shipped)> {
+/// Carries out `fleet ship`: ships the task, waits for CI if asked, and then repairs or merges.
+/// A run takes the same steps, one action at a time.
+pub fn ship_and_follow(
+    cx: &Context,
+    task: &Task,
+    options: &ShipOptions,
+) -> Result<(View, Shipped)> {
     refuse_workers(&cx.caller, "ship or merge work")?;
-    let terms = cx.users_config()?.ship;
-    let mut view = ship(cx, task, asked.into.as_ref())?;
-    let pull_of = |view: &View| {
-        view.task.pr_at(view.head.as_ref()).filter(|_| view.refusal.is_none()).cloned()
-    };
-    if let Some(pull) = pull_of(&view).filter(|pull| asked.waits && pull.is_pending()) {
-        cx.caller.say(format!("{}: waiting for CI on {}", task.name(), pull.url));
+    let settings = cx.users_config()?.ship;
+    let mut view = ship(cx, task, options.into.as_ref())?;
+    if options.waits {
+        if let Some(pull) = shipped_pr(&view).filter(PrSnapshot::is_pending) {
+            cx.caller.say(format!("{}: waiting for CI on {}", task.name(), pull.url));
+        }
+        while shipped_pr(&view).is_some_and(|pull| pull.is_pending()) {
+            thread::sleep(settings.poll);
+            view = view_of(cx, refresh_prs(cx, vec![cx.ledger.task(task.id)?], true)?.remove(0))?;
+        }
     }
-    while asked.waits && pull_of(&view).is_some_and(|pull| pull.is_pending()) {
-        std::thread::sleep(terms.poll);
-        view = view_of(cx, refresh_prs(cx, vec![cx.ledger.task(task.id)?], true)?.remove(0))?;
-    }
-    let Some(pull) = pull_of(&view) else { return Ok((view, Shipped::AsItStands)) };
+    let Some(pull) = shipped_pr(&view) else { return Ok((view, Shipped::AsItStands)) };
     if pull.needs_repair()
         && matches!(
             view.task.own_action(view.head.as_ref(), false),
@@ -57,18 +75,30 @@ pub fn ship_and_follow(cx: &Context, task: &Task, asked: &ShipOptions) -> Result
         )
     {
         let (view, repair) = send_back(cx, &view.task)?;
-        return Ok((
-            view,
-            repair.map_or(Shipped::AsItStands, |_| Shipped::SentBack(pull.describe())),
-        ));
-    } else if asked.merges || (terms.merges_by_itself() && pull.is_green()) {
-        view = merge_pr(cx, &view.task, asked.squash)?;
+        let shipped = match repair {
+            Some(_) => Shipped::SentBack(pull.describe()),
+            None => Shipped::AsItStands,
+        };
+        return Ok((view, shipped));
+    }
+    if options.merges || (settings.merges_by_itself() && pull.is_green()) {
+        view = merge_pr(cx, &view.task, options.squash)?;
     }
     Ok((view, Shipped::AsItStands))
 }
 
+/// Returns the pull request of the task's HEAD, or `None` if there is none or shipping was refused.
+fn shipped_pr(view: &View) -> Option<PrSnapshot> {
+    if view.refusal.is_some() {
+        return None;
+    }
+    view.task.pr_at(view.head.as_ref()).cloned()
+}
+
+/// Pushes the task's HEAD, and opens or updates its pull request. It is safe to call again.
+/// The view has a refusal if the task is not ready, or if the push failed.
 pub fn ship(cx: &Context, task: &Task, into: Option<&Branch>) -> Result<View> {
-    let _unchanging = cx.caller.lock_with_notice(
+    let _verify_lock = cx.caller.lock_with_notice(
         &cx.ledger.task_dir(task).verify_lock(),
         format!("{}: waiting for its verify", task.name()),
     )?;
@@ -93,65 +123,69 @@ pub fn ship(cx: &Context, task: &Task, into: Option<&Branch>) -> Result<View> {
         return refuse(cx, view.task, refusal);
     }
     let lock = lock_github(&cx.ledger, task)?;
-    // CI that is run again gets its whole time again.
-    let same = task
-        .remote
-        .pr_push
-        .clone()
-        .filter(|_| {
-            task.remote.pr.as_ref().is_none_or(|pull| matches!(pull.ci, Ci::Pending | Ci::Passed))
-        })
-        .filter(|last| (&last.head, &last.into, &last.github_repo) == (head, &into, &github_repo));
-    let pr_push =
-        same.unwrap_or(PrPush { github_repo, into, head: head.clone(), at: Timestamp::now() });
-    let mut task = cx.ledger.update(task.id, |now| {
-        Ok(Vec::from_iter(
-            (now.remote.pr_push.as_ref() != Some(&pr_push))
-                .then(|| Event::Shipping(pr_push.clone())),
-        ))
+    let wanted = PrPush { github_repo, into, head: head.clone(), at: Timestamp::now() };
+    let pr_push = continued_push(task, &wanted).unwrap_or(wanted);
+    let task = cx.ledger.update(task.id, |now| {
+        let is_new = now.remote.pr_push.as_ref() != Some(&pr_push);
+        Ok(Vec::from_iter(is_new.then(|| Event::Shipping(pr_push.clone()))))
     })?;
-    let github = GitHub::writer(&pr_push.github_repo, &lock, cx.env());
+    publish(cx, task, &pr_push, &lock)
+}
+
+/// Returns the task's last push if `wanted` only repeats it, so that CI's deadline stays as it was.
+/// CI that has failed or stalled may be run again, and then gets its whole time again.
+fn continued_push(task: &Task, wanted: &PrPush) -> Option<PrPush> {
+    let last = task.remote.pr_push.as_ref()?;
+    let is_same = last.head == wanted.head
+        && last.into == wanted.into
+        && last.github_repo == wanted.github_repo;
+    let is_ci_healthy =
+        task.remote.pr.as_ref().is_none_or(|pull| matches!(pull.ci, Ci::Pending | Ci::Passed));
+    (is_same && is_ci_healthy).then(|| last.clone())
+}
+
+/// Makes the push and the pull request that `pr_push` describes, and records the first snapshot.
+fn publish(cx: &Context, mut task: Task, pr_push: &PrPush, github_lock: &Lock) -> Result<View> {
+    let head = &pr_push.head;
+    let github = GitHub::writer(&pr_push.github_repo, github_lock, cx.env());
     let existing = github.pull_of(&task.spec.branch, head)?;
-    // A new one would leave behind the reviews of the one that a person closed.
+    // If a person closed the last pull request, a new pull request would leave its reviews behind.
     if let (None, Some(last)) = (&existing, &task.remote.pr)
         && github.pull(last.number)?.was_turned_down()
     {
         let closed = PrSnapshot { shipped: head.clone(), status: PrStatus::Closed, ..last.clone() };
         return view_of(cx, cx.ledger.record(task.id, Event::Shipped(closed))?);
     }
-    let is_there = existing
+    let is_pushed = existing
         .as_ref()
         .is_some_and(|pull| pull.head() == head || task.remote.pushed.as_ref() == Some(head));
-    if !is_there {
-        warn_of_others_commits(cx, &task, &pr_push)?;
+    if !is_pushed {
+        warn_of_others_commits(cx, &task, pr_push)?;
         task = review::push_branch(cx, &task, &pr_push.github_repo.remote, head.clone())?;
         if let Some(error) = task.push_error_at(Some(head)).map(String::from) {
             return refuse(cx, task, error);
         }
     }
-    let account = tracker::account(&task);
+    let description = tracker::account(&task);
     let number = match existing {
-        Some(pull) => github.update_account(&pull, &account).map(|()| pull.number)?,
+        Some(pull) => {
+            github.update_account(&pull, &description)?;
+            pull.number
+        }
         None => {
-            github
-                .open_pull(
-                    &task.spec.branch,
-                    &pr_push.into,
-                    &title(cx.env(), &task, head)?,
-                    &account,
-                )?
-                .number
+            let title = pr_title(cx.env(), &task, head)?;
+            github.open_pull(&task.spec.branch, &pr_push.into, &title, &description)?.number
         }
     };
-    let pull =
-        fetch_snapshot(cx.env(), &github, &task, &pr_push, number, &cx.users_config()?.ship)?;
-    crate::system::files::replace(&cx.ledger.task_dir(&task).pr_polled(), "")?;
+    let pull = fetch_snapshot(cx.env(), &github, &task, pr_push, number, &cx.users_config()?.ship)?;
+    files::replace(&cx.ledger.task_dir(&task).pr_polled(), "")?;
     view_of(cx, land_if_merged(cx, cx.ledger.record(task.id, Event::Shipped(pull))?)?)
 }
 
-/// Looks once more, and has GitHub merge only the commit that was verified.
+/// Merges the task's pull request, if a fresh snapshot shows that CI has passed. GitHub is told to
+/// merge only the commit that fleet verified. Otherwise the view's refusal says what is in the way.
 pub fn merge_pr(cx: &Context, task: &Task, squash: bool) -> Result<View> {
-    let _unchanging = Lock::acquire(&cx.ledger.task_dir(task).verify_lock())?;
+    let _verify_lock = Lock::acquire(&cx.ledger.task_dir(task).verify_lock())?;
     let view = view_of(cx, cx.ledger.task(task.id)?)?;
     let (task, refusal) = (&view.task, why_not_ship(&view));
     let (Some(old), Some(pr_push), None) =
@@ -162,11 +196,12 @@ pub fn merge_pr(cx: &Context, task: &Task, squash: bool) -> Result<View> {
             ..view
         });
     };
-    let (lock, terms) = (lock_github(&cx.ledger, task)?, cx.users_config()?.ship);
+    let lock = lock_github(&cx.ledger, task)?;
+    let settings = cx.users_config()?.ship;
     let github = GitHub::writer(&pr_push.github_repo, &lock, cx.env());
-    let look = || fetch_snapshot(cx.env(), &github, task, pr_push, old.number, &terms);
-    std::thread::sleep(FOR_CHECKS_TO_APPEAR.min(terms.poll).saturating_sub(age_of(pr_push)));
-    let pull = look()?;
+    let fetch = || fetch_snapshot(cx.env(), &github, task, pr_push, old.number, &settings);
+    thread::sleep(CI_JOBS_APPEAR_WITHIN.min(settings.poll).saturating_sub(age_of(pr_push)));
+    let pull = fetch()?;
     if !pull.is_green() {
         let view = view_of(cx, record_snapshot(cx, task, pull.clone())?)?;
         let advice = if pull.is_pending() { "; --wait waits for it" } else { "" };
@@ -180,11 +215,8 @@ pub fn merge_pr(cx: &Context, task: &Task, squash: bool) -> Result<View> {
         Some(objection) => Err(objection),
         None => {
             cx.ledger.record(task.id, Event::MergeRequested(pull.shipped.clone()))?;
-            github.merge_pull(
-                pull.number,
-                &pull.shipped,
-                squash || task.run.settings.as_ref().is_some_and(|it| it.squash),
-            )?
+            let squash = squash || task.run.settings.as_ref().is_some_and(|run| run.squash);
+            github.merge_pull(pull.number, &pull.shipped, squash)?
         }
     };
     match merged {
@@ -194,70 +226,48 @@ pub fn merge_pr(cx: &Context, task: &Task, squash: bool) -> Result<View> {
         ),
         Err(why) => refuse(
             cx,
-            record_snapshot(cx, task, look()?)?,
+            record_snapshot(cx, task, fetch()?)?,
             format!("the pull request #{} is not merged: {why}", pull.number),
         ),
     }
 }
 
-/// Each failure's name, and the end of its log.
-pub(super) fn ci_logs(env: &Environment, task: &Task) -> Vec<(String, String)> {
-    let (Some(PrSnapshot { ci: Ci::Failed(failures), .. }), Some(pr_push)) =
-        (&task.remote.pr, &task.remote.pr_push)
-    else {
-        return Vec::new();
-    };
-    let log = |CiFailure { name, job, report }: &CiFailure| {
-        let log = match job.map(|job| GitHub::reader(&pr_push.github_repo, env).log(job)) {
-            Some(Ok(log)) => review::end_of(&log),
-            Some(Err(error)) => format!("{report}\nIts log could not be read: {error}"),
-            None => report.clone(),
-        };
-        (one_line(name, 200), log)
-    };
-    failures.iter().map(log).collect()
-}
 
+/// Returns the repository and the branch that the pull request goes into. The branch is the first
+/// of: the `named` branch, that of an earlier pull request, the run's target, the branch that the
+/// task came from, and the repository's default branch.
 fn pr_destination(
     cx: &Context,
     task: &Task,
     named: Option<&Branch>,
 ) -> Result<(GithubRepo, Branch)> {
     let (github_repo, default) = find_github_repo(cx)?;
-    let on_remote = task
-        .origin()
-        .and_then(|base| base.strip_prefix(&Branch::default().on(&github_repo.remote)));
-    let from = merge::live_origin(cx, task)?.or(on_remote.map(|name| Branch(name.into())));
-    let earlier =
-        task.remote.pr_push.as_ref().filter(|_| task.remote.pr.is_some()).map(|it| &it.into);
-    let into = named
-        .or(earlier)
-        .or(task.run.settings.as_ref().map(|it| &it.into))
-        .cloned()
-        .or(from)
-        .unwrap_or(default.clone());
-    if !cx.repo()?.is_valid_branch(&into)?
-        || cx.repo()?.remote_tip(&github_repo.remote, &into)?.is_none()
-    {
-        let error = Error::new(
-            Code::UnknownBase,
-            format!(
-                "{} has no branch {:?} for the pull request to go into",
-                github_repo.remote, into.0
-            ),
-        );
-        return Err(
-            error.hint(format!("push that branch, or name another, as in --into {default}"))
-        );
-    } else if task.spec.branch == default {
-        return Err(Error::new(
-            Code::BadInput,
-            format!("its branch is {default}, which fleet never pushes"),
-        ));
+    let remote = &github_repo.remote;
+    // For example, `refs/remotes/origin/`.
+    let remote_prefix = Branch::default().on(remote);
+    let remote_origin = task.origin().and_then(|base| base.strip_prefix(&remote_prefix));
+    let origin = merge::live_origin(cx, task)?.or(remote_origin.map(|name| Branch(name.into())));
+    let earlier = match (&task.remote.pr, &task.remote.pr_push) {
+        (Some(_), Some(pr_push)) => Some(&pr_push.into),
+        _ => None,
+    };
+    let runs_target = task.run.settings.as_ref().map(|settings| &settings.into);
+    let into = named.or(earlier).or(runs_target).cloned().or(origin).unwrap_or(default.clone());
+
+    if !cx.repo()?.is_valid_branch(&into)? || cx.repo()?.remote_tip(remote, &into)?.is_none() {
+        let problem = format!("{remote} has no branch {:?} for the pull request to go into", into.0);
+        let hint = format!("push that branch, or name another, as in --into {default}");
+        return Err(Error::new(Code::UnknownBase, problem).hint(hint));
+    }
+    if task.spec.branch == default {
+        let problem = format!("its branch is {default}, which fleet never pushes");
+        return Err(Error::new(Code::BadInput, problem));
     }
     Ok((github_repo, into))
 }
 
+/// Warns if the task's base has commits that the remote's branch lacks, such as unpushed commits of
+/// the user's.
 fn warn_of_others_commits(
     cx: &Context,
     task: &Task,
@@ -266,20 +276,28 @@ fn warn_of_others_commits(
     let Ok(tip) = tracked_tip(cx, &github_repo.remote, into) else { return Ok(()) };
     if let count @ 1.. = cx.repo()?.subjects(&tip, &task.spec.base)?.len() {
         let commits = counted(count, "commit");
-        cx.caller.warn(format!("{}: it starts from {commits} that {}/{into} lacks, so they are in the pull request too", task.name(), github_repo.remote));
+        let (name, remote) = (task.name(), &github_repo.remote);
+        cx.caller.warn(format!(
+            "{name}: it starts from {commits} that {remote}/{into} lacks, \
+             so they are in the pull request too"
+        ));
     }
     Ok(())
 }
 
+/// Returns the reason why the task cannot be shipped now, or `None` if it can.
 fn why_not_ship(view: &View) -> Option<String> {
-    match worker::why_unreachable(&view.task) {
-        _ if view.task.is_merged() => Some("it is merged already".into()),
-        Some(reason) => Some(reason.into()),
-        None => merge::why_unfinished(view),
+    if view.task.is_merged() {
+        return Some("it is merged already".into());
     }
+    if let Some(reason) = worker::why_unreachable(&view.task) {
+        return Some(reason.into());
+    }
+    merge::why_unfinished(view)
 }
 
-fn title(env: &Environment, task: &Task, head: &CommitId) -> Result<String> {
+/// Returns the ticket's title, else the subject of the task's first commit, else the task's name.
+fn pr_title(env: &Environment, task: &Task, head: &CommitId) -> Result<String> {
     let repo = Repo::new(&task.spec.repo, env);
     let first = repo.subjects(&repo.fork_point(&task.spec, head)?, head)?.into_iter().next();
     let title = task
@@ -287,5 +305,5 @@ fn title(env: &Environment, task: &Task, head: &CommitId) -> Result<String> {
         .map(|ticket| ticket.title.clone())
         .or(first)
         .filter(|title| !title.trim().is_empty());
-    Ok(one_line(&fleet_model::text::plain(&title.unwrap_or(task.name().to_string())), 200))
+    Ok(one_line(&plain(&title.unwrap_or(task.name().to_string())), 200))
 }
