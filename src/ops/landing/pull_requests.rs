@@ -25,9 +25,9 @@ const CI_START_TIMEOUT: Duration = Duration::from_mins(5);
 /// How many pull requests are polled in parallel.
 const PARALLEL_POLLS: usize = 8;
 
-/// Polls the open pull requests of `tasks`, and returns the updated tasks. Unless `all` is set, this
-/// skips those that were polled within `ship.poll`. If GitHub cannot be asked, it warns and keeps
-/// the last snapshot.
+/// Polls the open pull requests of `tasks`, and returns the updated tasks. Unless `all` is set,
+/// this skips those that were polled within `ship.poll`. If GitHub cannot be asked, it warns and
+/// keeps the last snapshot.
 pub fn refresh_prs(cx: &Context, mut tasks: Vec<Task>, all: bool) -> Result<Vec<Task>> {
     if !tasks.iter().any(|task| task.open_pr().is_some()) {
         return Ok(tasks);

@@ -16,7 +16,8 @@ pub fn find_github_repo(cx: &Context) -> Result<(GithubRepo, Branch)> {
     let remote = github_remote(cx)?;
     let github_repo = github::github_repo_at(&remote, &cx.repo()?.remote_urls(&remote)?, cx.env())?;
     let found = GitHub::reader(&github_repo, cx.env()).repository()?;
-    // A renamed repository answers only reads under its old name, so use the name that GitHub gives.
+    // A renamed repository answers only reads under its old name, so use the name that
+    // GitHub gives.
     Ok((GithubRepo { slug: found.full_name, ..github_repo }, found.default_branch))
 }
 
@@ -30,8 +31,8 @@ pub fn lock_github(ledger: &Ledger, task: &Task) -> Result<Lock> {
     Lock::acquire(&ledger.dir.github_lock(&task.spec.repo))
 }
 
-/// Returns the commit that the target is at now. For a task that lands by pull request, this fetches
-/// the remote's branch. For any other task, it reads the local branch.
+/// Returns the commit that the target is at now. For a task that lands by pull request, this
+/// fetches the remote's branch. For any other task, it reads the local branch.
 pub fn fresh_tip(cx: &Context, task: &Task, into: &Branch) -> Result<CommitId> {
     if !task.lands_by_pr() {
         return merge::tip_of(cx, into);

@@ -73,9 +73,9 @@ pub fn retry(cx: &Context, task: &Task) -> Result<()> {
     Ok(())
 }
 
-/// Gathers what went wrong: a rejection, else a pull request that needs repair, else a failed merge.
-/// For a pull request in conflict and for a failed merge, this also merges the target into the
-/// task's branch, so that the worker can reproduce the problem.
+/// Gathers what went wrong: a rejection, else a pull request that needs repair, else a failed
+/// merge. For a pull request in conflict and for a failed merge, this also merges the target into
+/// the task's branch, so that the worker can reproduce the problem.
 fn complaint_for(cx: &Context, view: &View) -> Result<Complaint> {
     let failures = |checks: &[CheckResult]| {
         checks

@@ -7,9 +7,6 @@ use fleet_model::text::{counted, one_line, plain};
 use fleet_model::{
     Action, Branch, Ci, CommitId, Event, GithubRepo, PrPush, PrSnapshot, PrStatus, Task,
 };
-use fleet_model::{
-    Action, Branch, Ci, CiFailure, CommitId, Event, GithubRepo, PrPush, PrSnapshot, PrStatus, Task,
-};
 use fleet_process::Environment;
 use jiff::Timestamp;
 
@@ -232,7 +229,6 @@ pub fn merge_pr(cx: &Context, task: &Task, squash: bool) -> Result<View> {
     }
 }
 
-
 /// Returns the repository and the branch that the pull request goes into. The branch is the first
 /// of: the `named` branch, that of an earlier pull request, the run's target, the branch that the
 /// task came from, and the repository's default branch.
@@ -255,7 +251,8 @@ fn pr_destination(
     let into = named.or(earlier).or(runs_target).cloned().or(origin).unwrap_or(default.clone());
 
     if !cx.repo()?.is_valid_branch(&into)? || cx.repo()?.remote_tip(remote, &into)?.is_none() {
-        let problem = format!("{remote} has no branch {:?} for the pull request to go into", into.0);
+        let problem =
+            format!("{remote} has no branch {:?} for the pull request to go into", into.0);
         let hint = format!("push that branch, or name another, as in --into {default}");
         return Err(Error::new(Code::UnknownBase, problem).hint(hint));
     }

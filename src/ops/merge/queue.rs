@@ -40,8 +40,9 @@ pub(super) struct Attempt<'a> {
     pub lock: &'a Lock,
 }
 
-/// Merges each task in turn, and calls `report` with each result. A stacked task follows its parent.
-/// If the parent was not merged, the stacked task is refused, unless the request names a target.
+/// Merges each task in turn, and calls `report` with each result. A stacked task
+/// follows its parent. If the parent was not merged, the stacked task is refused,
+/// unless the request names a target.
 pub fn merge_all(
     cx: &Context,
     tasks: Vec<Task>,

@@ -30,7 +30,8 @@ use super::related::RelatedMerge;
 use crate::error::Result;
 use crate::git::{Presence, Range, Repo};
 
-/// The two sides of a merge: `task` at the commit `head`, and the branch `into` at the commit `tip`.
+/// The two sides of a merge: `task` at the commit `head`, and the branch `into` at the
+/// commit `tip`.
 pub(super) struct Sides<'a> {
     pub env: &'a Environment,
     pub task: &'a Task,
@@ -63,7 +64,8 @@ impl Sides<'_> {
 
         // Each further parent is a commit of the branch whose work the target has.
         let mut parents = vec![start.clone()];
-        for (index, RelatedMerge { task: owner, merge, presence, .. }) in related.iter().enumerate() {
+        for (index, RelatedMerge { task: owner, merge, presence, .. }) in related.iter().enumerate()
+        {
             // The head of one of the task's later merges descends from the commits of the undone
             // merge. As a parent, it would make git take those commits for merged too.
             let hides_undone =
@@ -128,8 +130,8 @@ impl Sides<'_> {
     }
 
     /// Adjusts the stand-in for a target that has kept part of an undone merge. A file that the
-    /// task has deleted since must still be deleted, and a file that the task has changed since must
-    /// not conflict with the task's own earlier version.
+    /// task has deleted since must still be deleted, and a file that the task has changed since
+    /// must not conflict with the task's own earlier version.
     fn allow_for_what_was_kept(&self, mut stand_in: CommitId) -> Result<CommitId> {
         let Self { task, head, tip, .. } = *self;
         let repo = Repo::new(&task.spec.repo, self.env);

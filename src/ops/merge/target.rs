@@ -57,7 +57,8 @@ pub(super) fn parent_of(ledger: &Ledger, task: &Task) -> Result<Option<Task>> {
     ledger.owner_of(&task.spec.repo.git_dir, &origin, task.id)
 }
 
-/// Returns each task with its parent's id. The order is kept, except that a task follows its parent.
+/// Returns each task with its parent's id. The order is kept, except that a task
+/// follows its parent.
 pub(super) fn parents_first(
     ledger: &Ledger,
     tasks: Vec<Task>,

@@ -70,7 +70,11 @@ impl Trial<'_> {
         if !checks.iter().all(CheckResult::passed) {
             return Ok(self.failed(checks));
         }
-        Ok(if commit == *tip { MergeStage::Merged(commit) } else { MergeStage::MergeTested(commit) })
+        Ok(if commit == *tip {
+            MergeStage::Merged(commit)
+        } else {
+            MergeStage::MergeTested(commit)
+        })
     }
 
     /// Commits the staged merge. Returns the tip itself if the merge has nothing to add.
@@ -158,7 +162,6 @@ impl Trial<'_> {
             format!("{name}: {claim}")
         } else {
             format!("Merge {name} into {}\n\nIts worker said: {claim}", self.into)
-
         }
     }
 }
