@@ -1,4 +1,6 @@
 //! Turns GitHub issues into tasks, and keeps those issues up to date.
+//!
+//! An issue that fleet works as a task is a *ticket*. docs/github.md has the user's view.
 
 mod plan;
 mod reconcile;

@@ -1,4 +1,7 @@
-//! Records that a person has finished a ticket. It is their word, and no evidence.
+//! Carries out `fleet reconcile`, which records that a person has finished a ticket.
+//!
+//! fleet takes the person's word and runs no checks. The task then counts as merged, so the tickets
+//! that it blocks can go ahead.
 
 use fleet_model::text::some_of;
 use fleet_model::{Branch, Choices, CommitId, Event, Landing, MergeStage, Number, Phase, Task};
@@ -12,6 +15,8 @@ use crate::ops::context::{Context, View, refuse, refuse_workers, view_of};
 use crate::ops::recovery::{self, lock_task};
 use crate::ops::{landing, lookup, merge, spawn};
 
+/// Records that `commit` in the branch `into` finishes the ticket, and says so on GitHub.
+/// The branch defaults to the target of the ticket's run, and then to the caller's branch.
 pub fn reconcile(
     cx: &Context,
     number: Number,
@@ -19,16 +24,17 @@ pub fn reconcile(
     into: Option<Branch>,
 ) -> Result<View> {
     refuse_workers(&cx.caller, "reconcile a ticket")?;
-    let known = lookup::task_of_ticket(cx, number)?
-        .map(|task| recovery::recover(cx, task))
-        .transpose()?
-        .flatten();
-    let usual = known
-        .as_ref()
-        .and_then(|task| task.run.settings.as_ref())
-        .map(|settings| settings.into.clone());
-    let into = into.or(usual).map_or_else(|| merge::callers_branch(cx), Ok)?;
+    let known = match lookup::task_of_ticket(cx, number)? {
+        Some(task) => recovery::recover(cx, task)?,
+        None => None,
+    };
+    let settings = known.as_ref().and_then(|task| task.run.settings.as_ref());
+    let into = match into.or(settings.map(|settings| settings.into.clone())) {
+        Some(into) => into,
+        None => merge::callers_branch(cx)?,
+    };
     let task = match known {
+        // It is recorded already, and only the update of the ticket may be left to do.
         Some(task) if task.is_reconciled() && commit.is_none() => task,
         Some(task) if task.is_merged() && !task.is_reconciled() => {
             return refuse(cx, task, "it is merged already");
@@ -38,23 +44,27 @@ pub fn reconcile(
         }
         known => {
             let commit = finishing_commit(cx, number, commit, &into)?;
-            let task = known.map_or_else(|| task_for(cx, number, &into), Ok)?;
-            let (task, _lock) = lock_task(cx, task.id)?;
-            let head = view_of(cx, task.clone())?.head.unwrap_or(commit.clone());
-            let events =
-                Landing { head, into, stage: MergeStage::Reconciled(commit) }.into_events();
-            let task = cx.ledger.update(task.id, |_| Ok(events))?;
-            if task.phase == Phase::Planned {
-                recovery::mark_retired(&cx.ledger, &task, false)?
-            } else {
-                task
-            }
+            let task = known.map_or_else(|| register_task(cx, number, &into), Ok)?;
+            record_reconciled(cx, &task, commit, into)?
         }
     };
     view_of(cx, update_ticket(cx, &task)?)
 }
 
-/// The one that was named, else the only one that names the ticket. It has to be in the target.
+/// Records that `commit` has the task's work. A task that never started is retired too.
+fn record_reconciled(cx: &Context, task: &Task, commit: CommitId, into: Branch) -> Result<Task> {
+    let (task, _lock) = lock_task(cx, task.id)?;
+    let head = view_of(cx, task.clone())?.head.unwrap_or(commit.clone());
+    let events = Landing { head, into, stage: MergeStage::Reconciled(commit) }.into_events();
+    let task = cx.ledger.update(task.id, |_| Ok(events))?;
+    if task.phase == Phase::Planned {
+        return recovery::mark_retired(&cx.ledger, &task, false);
+    }
+    Ok(task)
+}
+
+/// Returns the `named` commit, or else the only commit whose message mentions the ticket. The
+/// commit has to be in the target, either locally or on the remote.
 fn finishing_commit(
     cx: &Context,
     number: Number,
@@ -70,14 +80,13 @@ fn finishing_commit(
     };
     let mut found = Vec::new();
     for tip in &tips {
-        match named
+        let resolved = named
             .map(|name| cx.callers_checkout()?.base(name))
             .transpose()
-            .map_err(|error| Error { message: error.message.replace("the base ", ""), ..error })?
-        {
-            Some(named) => {
-                found.extend(repo.is_ancestor(&named.commit, tip)?.then_some(named.commit))
-            }
+            .map_err(|error| Error { message: error.message.replace("the base ", ""), ..error })?;
+        match resolved {
+            Some(named) if repo.is_ancestor(&named.commit, tip)? => found.push(named.commit),
+            Some(_) => {}
             None => found.extend(repo.commits_naming(number, tip)?),
         }
     }
@@ -96,21 +105,22 @@ fn finishing_commit(
         .hint("give the commit that finished it with --commit, and its branch with --into"))
 }
 
-/// A ticket that fleet never worked needs a task, to hold the record.
-fn task_for(cx: &Context, number: Number, into: &Branch) -> Result<Task> {
+/// Adds a planned task for a ticket that fleet never worked, since the ledger records only tasks.
+fn register_task(cx: &Context, number: Number, into: &Branch) -> Result<Task> {
     let (github_repo, _) = landing::find_github_repo(cx)?;
     let github = GitHub::reader(&github_repo, cx.env());
-    let wanted = TicketQuery {
+    let query = TicketQuery {
         numbers: Vec::new(),
         label: READY.into(),
         all_comments: false,
         choices: Choices::default(),
     };
-    let ticket = ticket_of(&github.issue(number)?, &github, &github.login()?, &wanted);
-    let mut item = item_of(ticket, String::new(), &wanted.choices);
+    let ticket = ticket_of(&github.issue(number)?, &github, &github.login()?, &query);
+    let mut item = item_of(ticket, String::new(), &query.choices);
     item.settings.into = into.clone();
     let spec = spawn::preview_specs(cx, std::slice::from_ref(&item), &cx.config()?)?.remove(0);
     let planned = Event::Planned { spec: Box::new(spec.clone()), order: Box::new(item.order) };
     let events = vec![planned, Event::Enrolled(Box::new(item.settings))];
-    cx.ledger.task(cx.ledger.register(vec![(TaskEntry::New(Box::new(spec)), events)])?[0])
+    let ids = cx.ledger.register(vec![(TaskEntry::New(Box::new(spec)), events)])?;
+    cx.ledger.task(ids[0])
 }

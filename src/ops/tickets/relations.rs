@@ -1,4 +1,7 @@
-//! Sub-issues and blockers. A parent stands for its sub-issues, at either end of an edge.
+//! Reads how tickets depend on each other, through sub-issues and blockers.
+//!
+//! A parent issue is never worked itself, and stands for its open sub-issues. To be blocked by a
+//! parent is to be blocked by each of its sub-issues, and a parent's blockers block each of them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,8 +10,10 @@ use fleet_model::{Number, ticket_text};
 use crate::error::{Code, Error, Result};
 use crate::github::{GitHub, Issue};
 
+/// Follows the relations between one repository's issues.
 pub(super) struct Relations<'a> {
     github: &'a GitHub<'a>,
+    /// The issues that have been fetched so far.
     known: BTreeMap<Number, Issue>,
 }
 
@@ -17,42 +22,43 @@ impl<'a> Relations<'a> {
         Self { github, known: BTreeMap::new() }
     }
 
+    /// Fetches an issue that the user named. The number of a pull request is an error.
     pub fn ticket(&mut self, number: Number) -> Result<Issue> {
-        match self.issue(number)? {
-            issue if issue.is_pull_request() => Err(Error::new(
-                Code::UnknownTicket,
-                format!("#{number} is a pull request, not a ticket"),
-            )
-            .hint("`gh issue list` shows the open ones")),
-            issue => Ok(issue),
+        let issue = self.issue(number)?;
+        if issue.is_pull_request() {
+            let problem = format!("#{number} is a pull request, not a ticket");
+            let error = Error::new(Code::UnknownTicket, problem);
+            return Err(error.hint("`gh issue list` shows the open ones"));
         }
+        Ok(issue)
     }
 
-    /// The tickets that `roots` stand for, each with the open ones that block it or a parent of it.
-    /// One that is hands off stands only for itself.
+    /// Replaces each parent among `roots` with its open sub-issues, at any depth. Returns each
+    /// resulting ticket with the open tickets that block it or one of its parents.
+    ///
+    /// An issue for which `is_unavailable` holds is returned as it is, with no blockers.
     pub fn leaves(
         &mut self,
         roots: Vec<Issue>,
-        is_hands_off: impl Fn(&Issue) -> bool,
+        is_unavailable: impl Fn(&Issue) -> bool,
     ) -> Result<Vec<(Issue, Vec<Number>)>> {
         self.known.extend(roots.iter().map(|issue| (issue.number, issue.clone())));
         let mut leaves = BTreeMap::<_, (Issue, BTreeSet<_>)>::new();
         let mut unvisited: Vec<_> = roots.into_iter().map(|root| (root, Vec::new())).collect();
         while let Some((issue, mut blockers)) = unvisited.pop() {
-            if is_hands_off(&issue) {
+            if is_unavailable(&issue) {
                 leaves.insert(issue.number, (issue, BTreeSet::new()));
                 continue;
             }
             blockers.extend(self.open_blockers(&issue)?);
-            match self.open_parts(&issue)? {
-                Some(parts) => {
-                    unvisited.extend(parts.into_iter().map(|part| (part, blockers.clone())))
+            match self.open_sub_issues(&issue)? {
+                Some(sub_issues) => unvisited
+                    .extend(sub_issues.into_iter().map(|sub_issue| (sub_issue, blockers.clone()))),
+                None => {
+                    let (_, all_blockers) =
+                        leaves.entry(issue.number).or_insert((issue, BTreeSet::new()));
+                    all_blockers.extend(blockers);
                 }
-                None => leaves
-                    .entry(issue.number)
-                    .or_insert((issue, BTreeSet::new()))
-                    .1
-                    .extend(blockers),
             }
         }
         Ok(leaves
@@ -61,12 +67,13 @@ impl<'a> Relations<'a> {
             .collect())
     }
 
-    /// Whether `waiter` could wait for `blocker`: an open ticket with no parts, that does not wait for it in turn.
+    /// Returns whether `waiter` could wait for `blocker`. The blocker has to be an open ticket with
+    /// no sub-issues, and must not itself wait for `waiter`, directly or through other tickets.
     pub fn can_block(&mut self, blocker: Number, waiter: Number) -> Result<bool> {
         let found =
             self.github.find_issue(blocker)?.filter(|it| it.is_open() && !it.is_pull_request());
         let Some(issue) = found else { return Ok(false) };
-        if self.open_parts(&issue)?.is_some() {
+        if self.open_sub_issues(&issue)?.is_some() {
             return Ok(false);
         }
         let (mut seen, mut unvisited) = (BTreeSet::new(), vec![blocker]);
@@ -86,14 +93,20 @@ impl<'a> Relations<'a> {
         Ok(self.known[&number].clone())
     }
 
-    /// `None` if it is no parent.
-    fn open_parts(&self, issue: &Issue) -> Result<Option<Vec<Issue>>> {
-        let parts = if issue.is_open() { self.github.sub_issues(issue)? } else { Vec::new() };
-        (!parts.is_empty())
-            .then(|| self.open_and_here(issue, "has the sub-issue", parts))
-            .transpose()
+    /// Returns a parent's open sub-issues, or `None` if the issue is closed or is not a parent.
+    fn open_sub_issues(&self, issue: &Issue) -> Result<Option<Vec<Issue>>> {
+        if !issue.is_open() {
+            return Ok(None);
+        }
+        let sub_issues = self.github.sub_issues(issue)?;
+        if sub_issues.is_empty() {
+            return Ok(None);
+        }
+        self.keep_open(issue, "has the sub-issue", sub_issues).map(Some)
     }
 
+    /// Returns the open tickets that block an issue directly, with each parent replaced by its
+    /// sub-issues. The issue's text is searched for blockers only if GitHub records none.
     fn open_blockers(&mut self, issue: &Issue) -> Result<Vec<Number>> {
         if !issue.is_open() {
             return Ok(Vec::new());
@@ -101,46 +114,48 @@ impl<'a> Relations<'a> {
         let mut blockers = self.github.blockers(issue)?;
         if blockers.is_empty() {
             for reference in ticket_text::blockers(issue.body()) {
-                if let Some(repo) = reference.repo.filter(|repo| !self.is_here(repo)) {
-                    return Err(elsewhere(issue, "is blocked by", repo, reference.number));
+                if let Some(repo) = reference.repo.filter(|repo| !self.is_this_repo(repo)) {
+                    return Err(other_repo_error(issue, "is blocked by", repo, reference.number));
                 }
-                let blame = |error: Error| Error {
+                let add_context = |error: Error| Error {
                     message: format!("#{} names a blocker: {}", issue.number, error.message),
                     ..error
                 };
-                blockers.push(self.issue(reference.number).map_err(blame)?);
+                blockers.push(self.issue(reference.number).map_err(add_context)?);
             }
         }
-        let (mut numbers, mut unvisited) =
-            (Vec::new(), self.open_and_here(issue, "is blocked by", blockers)?);
+        let mut numbers = Vec::new();
+        let mut unvisited = self.keep_open(issue, "is blocked by", blockers)?;
         while let Some(blocker) = unvisited.pop() {
-            match self.open_parts(&blocker)? {
-                Some(parts) => unvisited.extend(parts),
+            match self.open_sub_issues(&blocker)? {
+                Some(sub_issues) => unvisited.extend(sub_issues),
                 None => numbers.push(blocker.number),
             }
         }
         Ok(numbers)
     }
 
-    fn open_and_here(
+    /// Returns the open issues among `related`. An open issue in another repository is an error,
+    /// which reads "`issue` `relation` the other issue".
+    fn keep_open(
         &self,
-        of: &Issue,
+        issue: &Issue,
         relation: &str,
         mut related: Vec<Issue>,
     ) -> Result<Vec<Issue>> {
         related.retain(Issue::is_open);
-        match related.iter().find(|other| !self.is_here(other.repo())) {
-            Some(other) => Err(elsewhere(of, relation, other.repo(), other.number)),
+        match related.iter().find(|other| !self.is_this_repo(other.repo())) {
+            Some(other) => Err(other_repo_error(issue, relation, other.repo(), other.number)),
             None => Ok(related),
         }
     }
 
-    fn is_here(&self, repo: &str) -> bool {
+    fn is_this_repo(&self, repo: &str) -> bool {
         repo.eq_ignore_ascii_case(&self.github.github_repo.slug)
     }
 }
 
-fn elsewhere(issue: &Issue, relation: &str, repo: &str, number: Number) -> Error {
+fn other_repo_error(issue: &Issue, relation: &str, repo: &str, number: Number) -> Error {
     Error::new(
         Code::BadPlan,
         format!("#{} {relation} {repo}#{number}, which is in another repository", issue.number),

@@ -1,9 +1,15 @@
-//! Tells tickets how their tasks stand. Each write is recorded, made, and then struck off.
+//! Keeps each ticket on GitHub up to date with its task: assignee, labels, comments and closing.
+//!
+//! The writes go through an outbox in the ledger. They are recorded first, then made on GitHub, and
+//! then marked as made. Each is safe to repeat, so a later command finishes what a crash cut short.
+
+use std::collections::HashSet;
 
 use fleet_model::{
     Event, NEEDS_INFO, Number, Task, Ticket, TicketNotice, TicketUpdate, TicketWrite, ticket_text,
 };
 
+use super::plan::{ThreadUse, thread_text};
 use super::relations::Relations;
 use crate::briefs::{self, tracker};
 use crate::error::{Code, Result};
@@ -14,25 +20,26 @@ use crate::ops::recovery::{self, lock_task};
 use crate::ops::{landing, lookup, worker};
 use crate::system::lock::Lock;
 
-/// What earlier runs left undone, and what has happened since, before the tickets are read.
+/// Makes every update that the repository's tickets are owed. A run calls this before it reads the
+/// tickets, so that they reflect earlier runs. An error from GitHub about a ticket is a warning.
 pub fn update_all_tickets(cx: &Context) -> Result<()> {
     let mut tasks = cx.ledger.tasks(Some(&cx.repo()?.git_dir), true)?;
     tasks.retain(|task| task.ticket().is_some());
-    for task in landing::refresh_prs(cx, recovery::recover_all(cx, tasks)?, true)?
-        .iter()
-        .filter(|task| task.needs_ticket_update())
-    {
+    let tasks = landing::refresh_prs(cx, recovery::recover_all(cx, tasks)?, true)?;
+    for task in tasks.iter().filter(|task| task.needs_ticket_update()) {
         match update_ticket(cx, task) {
+            Ok(_) => {}
             Err(error) if error.code == Code::Github => {
                 cx.caller.warn(format!("{}: {error}", task.name()))
             }
-            result => drop(result?),
+            Err(error) => return Err(error),
         }
     }
     Ok(())
 }
 
-/// For a command that has done its own job, and must not fail over the ticket.
+/// Updates the ticket if it needs that, and only warns of a failure. This is for a command such as
+/// `fleet merge`, whose own work has succeeded by then.
 pub fn update_ticket_or_warn(cx: &Context, task: &Task) {
     if task.needs_ticket_update()
         && let Err(error) = update_ticket(cx, task)
@@ -44,69 +51,77 @@ pub fn update_ticket_or_warn(cx: &Context, task: &Task) {
     }
 }
 
+/// Makes the writes that are left in the outbox, and then posts the notice that is due, if any.
+/// Returns the updated task. A task without a ticket is returned as it is.
 pub fn update_ticket(cx: &Context, task: &Task) -> Result<Task> {
     let Some(ticket) = task.ticket() else { return Ok(task.clone()) };
     let lock = landing::lock_github(&cx.ledger, task)?;
-    let task = empty_outbox(cx, task, ticket, &lock)?;
+    let task = flush_outbox(cx, task, ticket, &lock)?;
     let Some(notice) = task.due_notice() else { return Ok(task) };
     let blockers =
         if notice == TicketNotice::Park { awaited_by(cx, &task, ticket)? } else { Vec::new() };
-    let posting = TicketUpdate { notice, writes: writes_for(&task, ticket, notice, &blockers) };
+    let update = TicketUpdate { notice, writes: writes_for(&task, ticket, notice, &blockers) };
     let is_still_due =
         |now: &Task| (now.due_notice(), now.rested_at) == (Some(notice), task.rested_at);
     cx.ledger.update(task.id, |now| {
-        Ok(Vec::from_iter(is_still_due(now).then_some(Event::Posting(posting))))
+        Ok(Vec::from_iter(is_still_due(now).then_some(Event::Posting(update))))
     })?;
-    empty_outbox(cx, &task, ticket, &lock)
+    flush_outbox(cx, &task, ticket, &lock)
 }
 
-/// Whether the task may go ahead: it has no ticket, or its ticket is now ours.
+/// Assigns the task's ticket to the user. Returns whether the task may go ahead, which it may also
+/// if it has no ticket. It may not if the ticket has been closed or taken by someone else.
 pub fn claim_ticket(cx: &Context, task: &Task) -> Result<bool> {
     let Some(ticket) = task.ticket() else { return Ok(true) };
     let lock = landing::lock_github(&cx.ledger, task)?;
     let writes = writes_for(task, ticket, TicketNotice::Claim, &[]);
     cx.ledger
         .record(task.id, Event::Posting(TicketUpdate { notice: TicketNotice::Claim, writes }))?;
-    Ok(empty_outbox(cx, task, ticket, &lock)?.ticket_sync.withheld.is_none())
+    Ok(flush_outbox(cx, task, ticket, &lock)?.ticket_sync.withheld.is_none())
 }
 
-/// Resumes the worker on its own commits, with the target merged in and the thread as it is now.
+/// Resumes a parked task. The worker keeps its commits, gets the target merged in, and is sent the
+/// ticket's thread as it is now. Does nothing if the task is not parked or the claim fails.
 pub fn unpark(cx: &Context, task: &Task) -> Result<View> {
     let (task, lock) = lock_task(cx, task.id)?;
     let view = view_of(cx, task)?;
-    let (Some(ticket), Some(settings), true) =
-        (view.task.ticket(), &view.task.run.settings, view.task.is_parked())
-    else {
+    let (Some(ticket), Some(settings)) = (view.task.ticket(), &view.task.run.settings) else {
         return Ok(view);
     };
+    if !view.task.is_parked() {
+        return Ok(view);
+    }
     if let Some(reason) = worker::why_unreachable(&view.task) {
         return refuse(cx, view.task, reason);
-    } else if !claim_ticket(cx, &view.task)? {
+    }
+    if !claim_ticket(cx, &view.task)? {
         return Ok(view);
     }
     let github = GitHub::reader(&ticket.github_repo, cx.env());
-    let thread = super::plan::thread(&github, &github.issue(ticket.number)?, ticket, true)?;
-    // Edits that the worker left uncommitted can be in the way, and are worth more than the merge.
+    let thread = thread_text(&github, &github.issue(ticket.number)?, ticket, ThreadUse::Update)?;
+    // The worker's uncommitted edits can make the merge fail. They matter more than the merge, so
+    // the worker is only told of the failure.
     let merged = landing::merge_target_in(cx, &view, &settings.into).map_err(|error| error.message);
     let message = view.task.messages.next;
-    worker::write_message(
-        &cx.ledger,
-        &view.task,
-        message,
-        &briefs::unparked(&thread, &settings.into, merged),
-    )?;
+    let text = briefs::unparked(&thread, &settings.into, merged);
+    worker::write_message(&cx.ledger, &view.task, message, &text)?;
     let task = cx.ledger.record(view.task.id, Event::MessageQueued(message))?;
     view_of(cx, worker::ensure_worker(cx, task, false, &lock)?.0)
 }
 
-/// The tickets that its worker says it is blocked by. With none, what it needs is a person's to sort out.
+/// Returns the tickets that the worker says it is blocked by, if the task can wait for all of them.
+/// An empty list means that a person has to answer the worker.
 fn awaited_by(cx: &Context, task: &Task, ticket: &Ticket) -> Result<Vec<Number>> {
-    let (blockers, github) =
-        (ticket_text::awaited(&task.summary()), GitHub::reader(&ticket.github_repo, cx.env()));
+    let blockers = ticket_text::awaited(&task.summary());
+    let github = GitHub::reader(&ticket.github_repo, cx.env());
     for &blocker in &blockers {
-        let can_wait = match lookup::task_of_ticket(cx, blocker)? {
-            _ if task.ticket_sync.awaited.contains(&blocker) => Ok(false),
-            // It was merged while this worker was at work.
+        let blockers_task = lookup::task_of_ticket(cx, blocker)?;
+        // A task waits only once for each ticket, or it could be parked and resumed for ever.
+        if task.ticket_sync.awaited.contains(&blocker) {
+            return Ok(Vec::new());
+        }
+        let can_wait = match blockers_task {
+            // The blocker was merged while this worker was at work, so the wait ends at once.
             Some(other) if other.is_merged() => Ok(true),
             Some(other) if comes_after(&cx.ledger, other.clone(), task)? => Ok(false),
             _ => Relations::new(&github).can_block(blocker, ticket.number),
@@ -122,24 +137,25 @@ fn awaited_by(cx: &Context, task: &Task, ticket: &Ticket) -> Result<Vec<Number>>
     Ok(blockers)
 }
 
-/// The tasks also have the edges that tickets inherit from a parent.
+/// Returns whether `later` waits for `earlier`, directly or through other tasks. Unlike GitHub's
+/// record, the tasks' settings include the blockers that a ticket inherits from its parent.
 fn comes_after(ledger: &Ledger, later: Task, earlier: &Task) -> Result<bool> {
-    let (mut seen, mut unvisited) = (std::collections::HashSet::new(), vec![later]);
+    let mut seen = HashSet::new();
+    let mut unvisited = vec![later];
     while let Some(task) = unvisited.pop() {
-        for name in task
-            .run
-            .settings
-            .iter()
-            .flat_map(|settings| &settings.after)
-            .filter(|name| seen.insert((*name).clone()))
-        {
-            unvisited.extend(ledger.find(&task.spec.repo.git_dir, name.as_str())?);
+        let Some(settings) = &task.run.settings else { continue };
+        for name in &settings.after {
+            if seen.insert(name.clone()) {
+                unvisited.extend(ledger.find(&task.spec.repo.git_dir, name.as_str())?);
+            }
         }
     }
     Ok(seen.contains(earlier.name()))
 }
 
-fn empty_outbox(cx: &Context, task: &Task, ticket: &Ticket, lock: &Lock) -> Result<Task> {
+/// Makes the outbox's writes in order, and records each. A claim that fails is recorded as
+/// withheld, unless the task is retired.
+fn flush_outbox(cx: &Context, task: &Task, ticket: &Ticket, lock: &Lock) -> Result<Task> {
     let mut task = cx.ledger.task(task.id)?;
     while let Some(write) = task.ticket_sync.outbox.first().cloned() {
         let event =
@@ -154,6 +170,8 @@ fn empty_outbox(cx: &Context, task: &Task, ticket: &Ticket, lock: &Lock) -> Resu
     Ok(task)
 }
 
+/// Returns the writes that make up a notice. `blockers` are the tickets that a parked
+/// task waits for.
 fn writes_for(
     task: &Task,
     ticket: &Ticket,
@@ -164,12 +182,17 @@ fn writes_for(
         text: tracker::notice(task, notice, blockers),
         mark: uuid::Uuid::new_v4().to_string(),
     };
-    let (unready, needs_info) =
-        (TicketWrite::RemoveLabel(ticket.label.clone()), String::from(NEEDS_INFO));
+    let remove_ready_label = TicketWrite::RemoveLabel(ticket.label.clone());
+    let needs_info = String::from(NEEDS_INFO);
     match notice {
         TicketNotice::Claim => vec![TicketWrite::Assign, TicketWrite::RemoveLabel(needs_info)],
         TicketNotice::Park if blockers.is_empty() => {
-            vec![comment(), TicketWrite::AddLabel(needs_info), unready, TicketWrite::Unassign]
+            vec![
+                comment(),
+                TicketWrite::AddLabel(needs_info),
+                remove_ready_label,
+                TicketWrite::Unassign,
+            ]
         }
         TicketNotice::Park => blockers
             .iter()
@@ -181,7 +204,7 @@ fn writes_for(
         TicketNotice::Close => vec![comment(), TicketWrite::Close],
         TicketNotice::Release => vec![TicketWrite::Unassign],
         TicketNotice::Reconciliation => {
-            vec![comment(), unready, TicketWrite::RemoveLabel(needs_info)]
+            vec![comment(), remove_ready_label, TicketWrite::RemoveLabel(needs_info)]
         }
     }
 }
