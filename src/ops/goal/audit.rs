@@ -1,4 +1,4 @@
-//! Who said what to whom, and who was not told.
+//! Lists a goal's messages for `fleet goal audit`: who sent each, and which seats have received it.
 
 use fleet_model::goal::{GoalEvent, Seat, Sender};
 use fleet_model::{Cursor, Event, Task};
@@ -8,20 +8,24 @@ use crate::error::Result;
 use crate::ledger::Ledger;
 use crate::ops::lookup::goal_of;
 
+/// One message of a goal, and how far it has been delivered.
 #[derive(Serialize)]
 pub struct Audited {
     pub id: Cursor,
     pub at: String,
     pub from: Sender,
+    /// The seats that the message has been delivered to.
     pub told: Vec<Seat>,
-    /// It is for them, and has not been handed over.
+    /// The seats that the message is addressed to, and has not been delivered to yet.
     pub pending: Vec<Seat>,
-    /// As it was when the operator sent it; passing it on later does not change this.
+    /// The seats that the operator left out when sending it. Passing it on does not change this.
     pub withheld_from: Vec<Seat>,
+    /// Whether the operator has since given the advisor the text of this withheld message.
     pub passed_on: bool,
     pub text: String,
 }
 
+/// Returns all of the goal's messages, oldest first.
 pub fn audit(ledger: &Ledger, advisor: &Task) -> Result<Vec<Audited>> {
     let mut log: Vec<Audited> = Vec::new();
     for (id, at, event) in ledger.goal_events(advisor.id)? {
@@ -48,7 +52,9 @@ pub fn audit(ledger: &Ledger, advisor: &Task) -> Result<Vec<Audited>> {
                 }
             }
             Event::Goal(GoalEvent::PassedOn(message)) => {
-                log.iter_mut().for_each(|entry| entry.passed_on |= entry.id == message)
+                for entry in log.iter_mut().filter(|entry| entry.id == message) {
+                    entry.passed_on = true;
+                }
             }
             _ => {}
         }

@@ -1,4 +1,11 @@
 //! Starts a goal, carries out its moves, and passes on what the operator says to it.
+//!
+//! In a goal, an advisor directs implementers, whose work is merged into the goal's own branch.
+//! Each participant is a *seat* and has a task. The goal's state is kept in the advisor's task, so
+//! functions take that task as `advisor`. The operator is the user. See docs/goals.md.
+//!
+//! The model's `Goal::next_move` chooses each move, and the driver in `ops::run` calls
+//! [`make_move`].
 
 mod audit;
 mod moves;
@@ -9,7 +16,6 @@ mod start;
 
 pub use audit::audit;
 pub use moves::make_move;
-pub use operator::abort_goal;
-pub use operator::{arm_checkpoint, continue_goal, operators_message, tell_seats};
+pub use operator::{abort_goal, arm_checkpoint, continue_goal, operators_message, tell_seats};
 pub use seats::{end_workers, seat_tasks};
 pub use start::{GoalOptions, GoalPlan, begin_goal, plan_goal};

@@ -1,8 +1,12 @@
-//! Carries out a goal's moves. Each ends in one transaction, so one that was cut short is simply made again.
+//! Carries out the moves that the model chooses for a goal.
+//!
+//! Each move records its result in one transaction. A move that a crash cuts short is therefore
+//! still due, and the next driver makes it again.
 
 use fleet_model::goal::replies::ReplyContext;
 use fleet_model::goal::{
-    AdvisorState, GoalEnding, GoalEvent, GoalMessage, GoalOutcome, Pause, PauseReason, Seat,
+    AdvisorState, GoalEnding, GoalEvent, GoalMessage, GoalOutcome, GoalTerms, Pause, PauseReason,
+    Seat,
 };
 use fleet_model::text::counted;
 use fleet_model::{
@@ -21,68 +25,69 @@ use crate::ops::context::{Context, views_of};
 use crate::ops::lookup::{self, goal_of};
 use crate::ops::recovery::lock_task;
 use crate::ops::review::{self, OnFailure};
-use crate::ops::worker::{self};
-use crate::ops::{merge, worktree};
+use crate::ops::{merge, worker, worktree};
 use crate::system::lock::Lock;
 
-/// Returns a refusal, if there is one.
+/// Makes one move. Returns the reason if the move is refused, as when a seat cannot be reached.
+///
+/// If the goal's branch has lost work that was reported as merged, the goal ends instead.
 pub fn make_move(cx: &Context, advisor: &Task, next: &GoalMove) -> Result<Option<String>> {
-    let end = |ending: GoalEnding| {
-        update_goal(&cx.ledger, advisor, |_| Ok(vec![GoalEvent::Ended(ending)]))
-    };
-    let (goal, repo) = (goal_of(advisor), Repo::new(&advisor.spec.repo, cx.env()));
-    let tip = match (next, repo.resolve(&goal.terms.branch.reference())?) {
-        (GoalMove::End(ending), _) => return end(ending.clone()).map(|_| None),
-        (_, Some(tip)) if repo.is_ancestor(&goal.tip, &tip)? => tip,
+    let record = |events| update_goal(&cx.ledger, advisor, |_| Ok(events));
+    let goal = goal_of(advisor);
+    let branch = &goal.terms.branch;
+    let repo = Repo::new(&advisor.spec.repo, cx.env());
+    let tip = repo.resolve(&branch.reference())?;
+    if let GoalMove::End(ending) = next {
+        record(vec![GoalEvent::Ended(ending.clone())])?;
+        return Ok(None);
+    }
+    let tip = match tip {
+        Some(tip) if repo.is_ancestor(&goal.tip, &tip)? => tip,
         _ => {
-            let broken = format!(
-                "the branch {} no longer has {}, the work so far",
-                goal.terms.branch, goal.tip
-            );
-            return end(GoalOutcome::InvariantViolated.because(broken)).map(|_| None);
+            let why = format!("the branch {branch} no longer has {}, the work so far", goal.tip);
+            record(vec![GoalEvent::Ended(GoalOutcome::InvariantViolated.because(why))])?;
+            return Ok(None);
         }
     };
-    let evidence = || {
+    // A pause shows the operator this account of the branch.
+    let evidence = || -> Result<Vec<String>> {
         let size = worktree::size_between(&repo, &goal.terms.base, &tip)?;
-        Ok::<_, Error>(vec![format!("{} is at {}, {size}", goal.terms.branch, tip.short())])
+        Ok(vec![format!("{branch} is at {}, {size}", tip.short())])
     };
     match next {
+        // Act on the advisor's reply, unless the goal has moved past that reply meanwhile.
         &GoalMove::Hear { reply, is_outstanding } => {
             let Event::Worker(_, WorkerEvent::TurnEnded { ending, .. }) = cx.ledger.event(reply)?
             else {
-                return Err(missing(reply));
+                return Err(wrong_event_error(reply));
             };
-            let around = ReplyContext {
+            let context = ReplyContext {
                 is_outstanding,
                 evidence: evidence()?,
                 now: Timestamp::now(),
                 words: &briefs::goal::retry_reason,
             };
             update_goal(&cx.ledger, advisor, |goal| {
-                Ok(if goal.advisor == AdvisorState::Replied(reply) {
-                    goal.events_for_reply(&ending, around)
-                } else {
-                    Vec::new()
-                })
+                if goal.advisor != AdvisorState::Replied(reply) {
+                    return Ok(Vec::new());
+                }
+                Ok(goal.events_for_reply(&ending, context))
             })?;
         }
         GoalMove::Report { seat, rest, trouble } => {
             let mut events =
                 implementer_report(cx, seat, goal.reported[seat], *rest, trouble.as_deref())?;
             events.push(GoalEvent::Reported { seat: seat.clone(), rest: *rest, tip });
-            update_goal(&cx.ledger, advisor, |_| Ok(events))?;
+            record(events)?;
         }
         GoalMove::Deliver { seat, messages, is_new_job } => {
             return deliver(cx, advisor, seat, messages, *is_new_job, &tip);
         }
         GoalMove::Pause(why) => {
-            let pause = Pause::new(
-                PauseReason::TurnIncomplete,
-                &format!("the advisor has stopped: {why}"),
-                evidence()?,
-                Timestamp::now(),
-            );
-            update_goal(&cx.ledger, advisor, |_| Ok(vec![GoalEvent::Paused(pause)]))?;
+            let detail = format!("the advisor has stopped: {why}");
+            let pause =
+                Pause::new(PauseReason::TurnIncomplete, &detail, evidence()?, Timestamp::now());
+            record(vec![GoalEvent::Paused(pause)])?;
         }
         GoalMove::Conclude => conclude(cx, advisor, tip)?,
         GoalMove::End(_) => {}
@@ -90,13 +95,19 @@ pub fn make_move(cx: &Context, advisor: &Task, next: &GoalMove) -> Result<Option
     Ok(None)
 }
 
+/// Reads the message that was recorded as the event `id`.
 pub(super) fn goal_message(ledger: &Ledger, id: Cursor) -> Result<GoalMessage> {
     match ledger.event(id)? {
         Event::Goal(GoalEvent::Said(message)) => Ok(message),
-        _ => Err(missing(id)),
+        _ => Err(wrong_event_error(id)),
     }
 }
 
+/// Delivers the messages `ids` to a seat, and starts its worker if it has none. Returns the reason
+/// if the seat cannot be reached.
+///
+/// `is_new_job` means that the seat is idle and all its work is reported. An implementer then gets
+/// a fresh repair budget, and starts from the goal's `tip` if it can.
 fn deliver(
     cx: &Context,
     advisor: &Task,
@@ -108,6 +119,7 @@ fn deliver(
     let (task, lock) = lock_task(cx, lookup::find_task(cx, seat.task_name().as_str())?.id)?;
     let messages =
         ids.iter().map(|id| goal_message(&cx.ledger, *id)).collect::<Result<Vec<_>>>()?;
+    // One transaction records both the seat's events and the delivery, so no message is sent twice.
     let record = |events| {
         let delivered =
             Event::Goal(GoalEvent::Delivered { seat: seat.clone(), messages: ids.into() });
@@ -116,33 +128,32 @@ fn deliver(
             (TaskEntry::Known(advisor.id), vec![delivered]),
         ])
     };
+    // A seat that has not started gets the messages as its brief. The driver then starts it.
     if task.phase == Phase::Planned {
-        let order = TaskRequest {
+        let request = TaskRequest {
             text: briefs::goal::mail(seat, &messages, true, false),
             ..lookup::request_of(&cx.ledger, &task)?
         };
-        return record(vec![Event::Planned {
-            spec: Box::new(task.spec.clone()),
-            order: Box::new(order),
-        }])
-        .map(|_| None);
-    } else if let Some(reason) = worker::why_unreachable(&task) {
+        let spec = Box::new(task.spec.clone());
+        record(vec![Event::Planned { spec, order: Box::new(request) }])?;
+        return Ok(None);
+    }
+    if let Some(reason) = worker::why_unreachable(&task) {
         return Ok(Some(format!("{seat} cannot be reached: {reason}")));
     }
     let mut events = Vec::new();
     let text = if seat.is_advisor() {
         reset_advisor(cx, &task, tip)?;
-
         briefs::goal::mail(seat, &messages, false, false) + "\n"
     } else {
         let is_rebased =
             is_new_job && task.is_at_rest() && fast_forward_implementer(cx, &task, tip, &lock)?;
-        events.extend(
-            is_new_job
-                .then_some(Event::Retried)
-                .into_iter()
-                .chain(is_rebased.then(|| Event::Rebased(tip.clone()))),
-        );
+        if is_new_job {
+            events.push(Event::Retried);
+        }
+        if is_rebased {
+            events.push(Event::Rebased(tip.clone()));
+        }
         briefs::goal::instruction(seat, &messages, is_rebased)
     };
     worker::write_message(&cx.ledger, &task, task.messages.next, &text)?;
@@ -151,7 +162,8 @@ fn deliver(
     worker::ensure_worker(cx, cx.ledger.task(task.id)?, false, &lock).map(|_| None)
 }
 
-/// Only an implementer with nothing of its own left over moves on to the branch's tip.
+/// Moves an implementer's branch and worktree to the goal's `tip`, and returns whether they are
+/// there now. An implementer with uncommitted files or unmerged commits stays where it is.
 fn fast_forward_implementer(
     cx: &Context,
     task: &Task,
@@ -159,98 +171,97 @@ fn fast_forward_implementer(
     lock: &Lock,
 ) -> Result<bool> {
     let found = worktree::inspect_work(cx, task)?;
-    let Some(head) =
-        found.head.as_ref().filter(|_| found.why_not_clean(&task.spec.branch).is_none())
-    else {
+    let Some(head) = &found.head else { return Ok(false) };
+    if found.why_not_clean(&task.spec.branch).is_some()
+        || !Repo::new(&task.spec.repo, cx.env()).is_ancestor(head, tip)?
+    {
         return Ok(false);
-    };
+    }
+    if head == tip {
+        return Ok(true);
+    }
     let advance = Advance { branch: task.spec.branch.clone(), from: head.clone(), to: tip.clone() };
-    Ok(Repo::new(&task.spec.repo, cx.env()).is_ancestor(head, tip)?
-        && (head == tip
-            || matches!(merge::advance(cx, advance, lock)?, Some(MergeStage::Merged(_)))))
+    Ok(matches!(merge::advance(cx, advance, lock)?, Some(MergeStage::Merged(_))))
 }
 
-/// Whatever it has changed after all is saved, and reaches no branch.
+/// Puts the advisor's worktree at the goal's `tip`, so that the advisor sees the work so far.
+/// An advisor should change nothing. Any changes are saved under rescue refs, and never merged.
 fn reset_advisor(cx: &Context, advisor: &Task, tip: &CommitId) -> Result<()> {
-    let (spec, repo, checkout) = (
-        &advisor.spec,
-        Repo::new(&advisor.spec.repo, cx.env()),
-        Checkout::new(&advisor.spec.worktree, cx.env()),
-    );
+    let spec = &advisor.spec;
+    let repo = Repo::new(&spec.repo, cx.env());
+    let checkout = Checkout::new(&spec.worktree, cx.env());
     let found = worktree::inspect_work(cx, advisor)?;
-    let has_own_commits =
-        !found.head.as_ref().map_or(Ok(true), |head| repo.is_ancestor(head, tip))?;
+    let has_own_commits = match &found.head {
+        Some(head) => !repo.is_ancestor(head, tip)?,
+        None => false,
+    };
     if has_own_commits || found.why_not_clean(&spec.branch).is_some() {
-        let saved = repo.rescue_files(
-            &checkout,
-            &found,
-            &format!("{}-{}", worktree::rescue_prefix(advisor), cx.ledger.cursor()?),
-        )?;
+        let prefix = format!("{}-{}", worktree::rescue_prefix(advisor), cx.ledger.cursor()?);
+        let saved = repo.rescue_files(&checkout, &found, &prefix)?;
         cx.caller
             .warn(format!("the advisor's folder had changes, which are set aside under {saved}"));
     }
     checkout.start_over(&spec.branch, tip)
 }
 
+/// Runs the checks on the goal's branch, in the advisor's worktree, and ends the goal according to
+/// their result. The goal goes on if the branch moved, or the operator spoke, while they ran.
 fn conclude(cx: &Context, advisor: &Task, tip: CommitId) -> Result<()> {
-    let _only_verifier = Lock::acquire(&cx.ledger.task_dir(advisor).verify_lock())?;
-    let (spec, branch) = (&advisor.spec, &goal_of(advisor).terms.branch);
+    let _verify_lock = Lock::acquire(&cx.ledger.task_dir(advisor).verify_lock())?;
+    let repo = Repo::new(&advisor.spec.repo, cx.env());
+    let terms = &goal_of(advisor).terms;
     reset_advisor(cx, advisor, &tip)?;
-    // What the work depends on may have changed since the folder was set up.
-    let mut to_set_up = advisor.clone();
-    to_set_up.session.is_set_up = false;
-    let checks = review::check_worktree(
-        cx,
-        &to_set_up,
-        &tip,
-        &worktree::inspect_work(cx, advisor)?,
-        OnFailure::RunAgain,
-    )?;
-    let (rejection, place) =
-        (CheckResult::failures(&checks), format!("{branch} at {}", tip.short()));
-    let mut ending = match (&rejection, checks.len()) {
-        (Some(why), _) => GoalOutcome::IntegrationFailed.because(format!("on {place}, {why}")),
-        (None, _)
-            if worktree::size_between(
-                &Repo::new(&spec.repo, cx.env()),
-                &goal_of(advisor).terms.base,
-                &tip,
-            )?
-            .files
-                == 0 =>
-        {
-            GoalOutcome::Done
-                .because(format!("nothing was changed, so {branch} has no work to land"))
-        }
-        (None, 0) => {
-            GoalOutcome::Done.because(format!("the work is on {place}, with no checks to run"))
-        }
-        (None, count) => GoalOutcome::Done
-            .because(format!("the work is on {place}, and has passed {}", counted(count, "check"))),
-    };
-    for view in
-        views_of(cx, seat_tasks(cx, advisor)?.into_iter().skip(1).map(|(_, task)| task).collect())?
-    {
+    // The work may have changed the project's dependencies, so the set-up has to run again.
+    let mut needing_setup = advisor.clone();
+    needing_setup.session.is_set_up = false;
+    let found = worktree::inspect_work(cx, advisor)?;
+    let checks = review::check_worktree(cx, &needing_setup, &tip, &found, OnFailure::RunAgain)?;
+    let rejection = CheckResult::failures(&checks);
+
+    let mut ending = ending_for(&repo, terms, &tip, &checks)?;
+    let implementers = seat_tasks(cx, advisor)?.into_iter().skip(1).map(|(_, task)| task);
+    for view in views_of(cx, implementers.collect())? {
         if let Some(head) = &view.head
-            && !Repo::new(&spec.repo, cx.env()).is_ancestor(head, &tip)?
+            && !repo.is_ancestor(head, &tip)?
         {
             ending.detail += &format!("; {} has commits that are not merged", view.task.name());
         }
     }
-    let is_same =
-        Repo::new(&spec.repo, cx.env()).resolve(&branch.reference())?.as_ref() == Some(&tip);
+
+    let is_tip_unchanged = repo.resolve(&terms.branch.reference())?.as_ref() == Some(&tip);
     cx.ledger.record(advisor.id, Event::Verified(Evidence { head: tip, rejection, checks }))?;
-    // The operator may have spoken while the checks ran.
     update_goal(&cx.ledger, advisor, |goal| {
-        let is_over = is_same
+        let is_over = is_tip_unchanged
             && goal.advisor == AdvisorState::Finished
             && !goal.mail.iter().any(|pending| pending.wakes);
-        Ok(Vec::from_iter(is_over.then_some(GoalEvent::Ended(ending))))
-    })
-    .map(drop)
+        Ok(if is_over { vec![GoalEvent::Ended(ending)] } else { Vec::new() })
+    })?;
+    Ok(())
 }
 
-fn missing(cursor: Cursor) -> Error {
+/// Returns how the goal ends, given the results of the checks on `tip`.
+fn ending_for(
+    repo: &Repo,
+    terms: &GoalTerms,
+    tip: &CommitId,
+    checks: &[CheckResult],
+) -> Result<GoalEnding> {
+    let branch = &terms.branch;
+    let place = format!("{branch} at {}", tip.short());
+    if let Some(why) = CheckResult::failures(checks) {
+        return Ok(GoalOutcome::IntegrationFailed.because(format!("on {place}, {why}")));
+    }
+    let detail = if worktree::size_between(repo, &terms.base, tip)?.files == 0 {
+        format!("nothing was changed, so {branch} has no work to land")
+    } else if checks.is_empty() {
+        format!("the work is on {place}, with no checks to run")
+    } else {
+        format!("the work is on {place}, and has passed {}", counted(checks.len(), "check"))
+    };
+    Ok(GoalOutcome::Done.because(detail))
+}
+
+fn wrong_event_error(cursor: Cursor) -> Error {
     Error::new(
         Code::Ledger,
         format!("the event {cursor} is not the message that the goal's record names"),

@@ -1,4 +1,7 @@
-//! An implementer's report: its own words, and apart from them what fleet saw.
+//! Reports an implementer's work to the advisor.
+//!
+//! The implementer's replies and fleet's own observations go in separate messages, so that the
+//! advisor can tell a claim from a fact.
 
 use fleet_model::goal::{GoalEvent, GoalMessage, Seat, Sender};
 use fleet_model::text::counted;
@@ -7,88 +10,82 @@ use fleet_model::{CheckResult, Cursor, Event, Repair, TurnEnding, WorkerEvent};
 use crate::briefs::goal::{Observed, observed};
 use crate::error::Result;
 use crate::git::Repo;
-use crate::ops::context::{Context, view_of};
+use crate::ops::context::{Context, View, view_of};
 use crate::ops::review::end_of_output;
 use crate::ops::{lookup, worktree};
 
+/// Returns the messages for the advisor about what `seat` did between the events `last_reported`
+/// and `idle_at`. `trouble` is the reason why the driver cannot take the work any further.
 pub(super) fn implementer_report(
     cx: &Context,
     seat: &Seat,
-    last_rest: Cursor,
-    rest: Cursor,
+    last_reported: Cursor,
+    idle_at: Cursor,
     trouble: Option<&str>,
 ) -> Result<Vec<GoalEvent>> {
     let view = view_of(cx, lookup::find_task(cx, seat.task_name().as_str())?)?;
-    let (task, repo) = (&view.task, Repo::new(&view.task.spec.repo, cx.env()));
-    let (mut replies, mut repairs) = (Vec::new(), 0);
-    for event in cx.ledger.between(task.id, last_rest, rest)? {
+    let mut events = Vec::new();
+    let mut repairs = 0;
+    for event in cx.ledger.between(view.task.id, last_reported, idle_at)? {
         match event {
-            Event::Worker(_, WorkerEvent::TurnEnded { ending: TurnEnding::Replied(reply), .. }) => {
-                replies.push(reply)
+            Event::Worker(_, WorkerEvent::TurnEnded { ending: TurnEnding::Replied(text), .. })
+                if !text.trim().is_empty() =>
+            {
+                let from = Sender::Seat(seat.clone());
+                let to = vec![Seat::advisor()];
+                events.push(GoalEvent::Said(GoalMessage { from, to, text, can_wait: false }));
             }
             Event::SentBack { repair, .. } if repair != Repair::Reminder => repairs += 1,
             _ => {}
         }
     }
-    let has_commits = view.head.as_ref() != Some(&task.spec.base);
-    let merge = task.merged_commit().filter(|_| has_commits);
-    let size = match merge
-        .map(|commit| repo.resolve(&format!("{commit}^")))
-        .transpose()?
-        .flatten()
-        .zip(merge)
+    let facts = observe(cx, &view, repairs, trouble)?;
+    events.push(GoalEvent::to_advisor(observed(seat, facts), false));
+    Ok(events)
+}
+
+/// Gathers what fleet itself knows of the work, from git and the ledger.
+fn observe(cx: &Context, view: &View, repairs: usize, trouble: Option<&str>) -> Result<Observed> {
+    let task = &view.task;
+    let repo = Repo::new(&task.spec.repo, cx.env());
+    // Merged work is measured by its merge commit, and other work by the task's own diff.
+    let size = if has_commits(view)
+        && let Some(merge) = task.merged_commit()
+        && let Some(before) = repo.resolve(&format!("{merge}^"))?
     {
-        Some((before, after)) => worktree::size_between(&repo, &before, after),
-        None => worktree::size(cx.env(), &view),
+        worktree::size_between(&repo, &before, merge)
+    } else {
+        worktree::size(cx.env(), view)
     };
-    let outcome = match (task.is_merged(), trouble) {
-        (true, _) if has_commits => format!("It is {}.", task.summary()),
-        (true, _) => "It made no commit, so there was nothing to merge.".into(),
-        (false, Some(why)) => {
-            format!("Nothing is merged, and its worktree keeps what it has ({why}).")
-        }
-        (false, None) => format!(
-            "Nothing is merged, and its worktree keeps what it has ({}: {}).",
-            task.state(),
-            task.summary()
-        ),
-    };
-    let seen = Observed {
+    let checks: &[CheckResult] = view.evidence().map_or(&[], |evidence| &evidence.checks);
+    let failed_output: Vec<_> =
+        checks.iter().filter(|check| !check.passed()).map(end_of_output).collect();
+    let review = task.review_at(view.head.as_ref()).and_then(|review| review.end.as_ref());
+    Ok(Observed {
         size: size.map_or_else(|error| format!("unknown, as {error}"), |size| size.to_string()),
-        checks: view
-            .evidence()
-            .iter()
-            .flat_map(|it| &it.checks)
-            .map(CheckResult::describe)
-            .collect(),
-        output: view
-            .evidence()
-            .iter()
-            .flat_map(|it| &it.checks)
-            .filter(|it| !it.passed())
-            .map(end_of_output)
-            .collect::<Vec<_>>()
-            .join("\n"),
-        uncommitted: worktree::inspect_work(cx, task).ok().and_then(|found| found.why_dirty()),
-        review: task
-            .review_at(view.head.as_ref())
-            .and_then(|it| it.end.as_ref())
-            .map(|end| format!("{}: {}", end.judgement, end.summary)),
+        checks: checks.iter().map(CheckResult::describe).collect(),
+        output: failed_output.join("\n"),
+        uncommitted: worktree::inspect_work(cx, task).ok().and_then(|work| work.why_dirty()),
+        review: review.map(|end| format!("{}: {}", end.judgement, end.summary)),
         repairs: (repairs > 0).then(|| counted(repairs, "time")),
-        outcome,
-    };
-    let said = |text| {
-        GoalEvent::Said(GoalMessage {
-            from: Sender::Seat(seat.clone()),
-            to: vec![Seat::advisor()],
-            text,
-            can_wait: false,
-        })
-    };
-    replies.retain(|reply| !reply.trim().is_empty());
-    Ok(replies
-        .into_iter()
-        .map(said)
-        .chain([GoalEvent::to_advisor(observed(seat, seen), false)])
-        .collect())
+        outcome: describe_outcome(view, trouble),
+    })
+}
+
+/// Says in one sentence whether the work reached the goal's branch.
+fn describe_outcome(view: &View, trouble: Option<&str>) -> String {
+    let task = &view.task;
+    if !task.is_merged() {
+        let state = || format!("{}: {}", task.state(), task.summary());
+        let why = trouble.map_or_else(state, String::from);
+        format!("Nothing is merged, and its worktree keeps what it has ({why}).")
+    } else if has_commits(view) {
+        format!("It is {}.", task.summary())
+    } else {
+        "It made no commit, so there was nothing to merge.".into()
+    }
+}
+
+fn has_commits(view: &View) -> bool {
+    view.head.as_ref() != Some(&view.task.spec.base)
 }

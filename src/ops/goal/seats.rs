@@ -1,4 +1,4 @@
-//! Finds a goal's tasks, and records what happens to the goal.
+//! Finds the tasks of a goal's seats, ends their workers, and records the goal's events.
 
 use fleet_model::goal::{Goal, GoalEvent, Seat};
 use fleet_model::{Event, Phase, Task};
@@ -9,7 +9,7 @@ use crate::ops::context::Context;
 use crate::ops::lookup::{self, goal_of};
 use crate::ops::{retire, worker};
 
-/// The advisor first.
+/// Returns each seat with its task, the advisor first.
 pub fn seat_tasks(cx: &Context, advisor: &Task) -> Result<Vec<(Seat, Task)>> {
     let seats = goal_of(advisor).seats().into_iter();
     seats
@@ -17,19 +17,22 @@ pub fn seat_tasks(cx: &Context, advisor: &Task) -> Result<Vec<(Seat, Task)>> {
         .collect()
 }
 
-/// Ends the workers. Their worktrees stay, with whatever is not merged.
+/// Ends the worker of every seat, and returns the advisor's task. A seat that never started is
+/// retired. The others keep their worktrees, unless the configuration retires tasks automatically
+/// and nothing unmerged would be lost.
 pub fn end_workers(cx: &Context, advisor: &Task) -> Result<Task> {
-    for (_, task) in
-        seat_tasks(cx, advisor)?.into_iter().filter(|(_, task)| task.retirement().is_none())
-    {
+    for (_, task) in seat_tasks(cx, advisor)? {
+        if task.retirement().is_some() {
+            continue;
+        }
         let view = if task.phase == Phase::Planned {
             retire::retire(cx, &task, true)?
         } else {
             worker::settle(cx, &task, true)?
         };
-        view.refusal
-            .iter()
-            .for_each(|why| cx.caller.warn(format!("{} is still at work: {why}", task.name())));
+        if let Some(why) = &view.refusal {
+            cx.caller.warn(format!("{} is still at work: {why}", task.name()));
+        }
         if cx.config()?.retires_by_itself() {
             retire::retire(cx, &view.task, false)?;
         }
@@ -37,13 +40,15 @@ pub fn end_workers(cx: &Context, advisor: &Task) -> Result<Task> {
     cx.ledger.task(advisor.id)
 }
 
-/// Decides on the goal as it is within the transaction. One that has ended is left alone.
+/// Records the events that `decide` returns for the goal as it is within the transaction.
+/// If the goal has ended, `decide` is not called and nothing is recorded.
 pub(super) fn update_goal(
     ledger: &Ledger,
     advisor: &Task,
     decide: impl FnOnce(&Goal) -> Result<Vec<GoalEvent>>,
 ) -> Result<Task> {
     ledger.update(advisor.id, |now| {
-        Ok(now.live_goal().map_or(Ok(Vec::new()), decide)?.into_iter().map(Event::Goal).collect())
+        let Some(goal) = now.live_goal() else { return Ok(Vec::new()) };
+        Ok(decide(goal)?.into_iter().map(Event::Goal).collect())
     })
 }

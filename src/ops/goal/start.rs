@@ -1,4 +1,5 @@
-//! Checks all that a goal needs, and then makes its branch and its tasks.
+//! Starts a goal in two steps. [`plan_goal`] checks everything and changes nothing, so that a dry
+//! run can show its result. [`begin_goal`] then creates the goal's branch and records its tasks.
 
 use std::time::Duration;
 
@@ -21,136 +22,151 @@ use crate::system::files;
 
 const MOST_IMPLEMENTERS: usize = 16;
 
-/// For builds, logs and the agents' records.
+/// The bytes that a goal needs beyond its worktrees, for builds, logs and the agents' transcripts.
 const SPARE_DISK: u64 = 512 << 20;
 
+/// How many words of the goal's text go into the default name of its branch.
 const WORDS_IN_BRANCH: usize = 5;
 
+/// The options of `fleet goal start`.
 pub struct GoalOptions {
+    /// What the goal is to achieve. It becomes the advisor's brief.
     pub text: String,
+    /// The advisor's agent. `None` means the default agent.
     pub advisor: Option<String>,
-    /// With none, one of the default agent.
+    /// The agent of each implementer. An empty list means one implementer, of the default agent.
     pub implementers: Vec<String>,
+    /// The agent that reviews each implementer's work. With `None`, there is no review.
     pub reviewer: Option<String>,
     pub checks: Vec<String>,
+    /// The limit on the advisor's replies.
     pub rounds: Option<u32>,
+    /// The limit on the goal's duration, without its pauses.
     pub time: Option<Duration>,
+    /// The milestone at which the goal first pauses for the operator.
     pub checkpoint: Option<String>,
+    /// Whether the goal ends as `escalated` where it would otherwise pause.
     pub relay: bool,
+    /// The revision that the goal's branch starts from.
     pub base: Option<String>,
+    /// The name of the goal's branch. With `None`, it is made from `text`.
     pub branch: Option<Branch>,
+    /// Whether to start even if the disk seems too full.
     pub ignores_disk: bool,
 }
 
-/// Each seat's task as it will be, the advisor's first, and the events that make it so.
+/// A goal that has been checked, and not yet recorded.
 pub struct GoalPlan {
+    /// Each seat, with its task as it will be and the events that create it. The advisor is first.
     pub seats: Vec<(Seat, Task, Vec<Event>)>,
-    /// What is left of the last goal.
+    /// The last goal's tasks. They have to be retired first, since every goal uses the same names.
     predecessors: Vec<Task>,
 }
 
-/// Changes nothing.
-pub fn plan_goal(cx: &Context, request: GoalOptions) -> Result<GoalPlan> {
-    if request.implementers.len() > MOST_IMPLEMENTERS {
+/// Checks that the goal can start, and works out its branch and its tasks. Changes nothing.
+pub fn plan_goal(cx: &Context, options: GoalOptions) -> Result<GoalPlan> {
+    if options.implementers.len() > MOST_IMPLEMENTERS {
         let problem = format!(
             "{} implementers were named, and a goal has at most {MOST_IMPLEMENTERS}",
-            request.implementers.len()
+            options.implementers.len()
         );
         return Err(Error::new(Code::TooMany, problem)
             .hint("for many tasks that are known beforehand, write a plan"));
     }
     cx.freeze_project_settings()?;
-    let (predecessors, config) = (predecessors(cx)?, cx.config()?);
-    let agents = if request.implementers.is_empty() {
-        vec![None]
-    } else {
-        request.implementers.into_iter().map(Some).collect()
+    let predecessors = predecessors(cx)?;
+    let config = cx.config()?;
+    let branch = match &options.branch {
+        Some(branch) => spawn::ensure_new_branch(cx, branch).map(|()| branch.clone())?,
+        None => branch_for(cx, &options.text)?,
     };
-    let implementers: Vec<_> = (1..=agents.len()).map(Seat::implementer).collect();
-    let branch = match request.branch {
-        Some(branch) => spawn::ensure_new_branch(cx, &branch).map(|()| branch)?,
-        None => branch_for(cx, &request.text)?,
-    };
-    let reviewer = Choices { agent: request.reviewer, ..Choices::default() };
     let settings = RunSettings {
-        review: reviewer.agent.is_some(),
-        reviewer,
+        review: options.reviewer.is_some(),
+        reviewer: Choices { agent: options.reviewer.clone(), ..Choices::default() },
         ..RunSettings::new(TaskSource::Goal, branch.clone())
     };
-    let seats: Vec<_> = [Seat::advisor()].into_iter().chain(implementers.clone()).collect();
-    let item = |(seat, agent): (&Seat, Option<String>)| {
-        let (name, text) = (
-            seat.task_name(),
-            if seat.is_advisor() { request.text.clone() } else { String::new() },
-        );
-        let choices = Choices { agent, ..Choices::default() };
-        let order = TaskRequest {
+    let (seats, items): (Vec<_>, Vec<_>) = seat_items(&options, &settings).into_iter().unzip();
+    let specs = spawn::preview_specs(cx, &items, &config)?;
+    if settings.review {
+        let first_implementer = &specs[1];
+        let router = Router::for_review(
+            cx.users_config()?,
+            first_implementer,
+            &settings.reviewer,
+            cx.env(),
+        )?;
+        accounts::preview_routes(cx, &router, 1)?;
+    }
+    let base = specs[0].base.clone();
+    if !options.ignores_disk {
+        // Each seat has a worktree, and a merge and a review each need one more.
+        let worktrees = seats.len() as u64 + 2;
+        ensure_room(cx, worktrees * cx.repo()?.bytes_in(&base)? + SPARE_DISK)?;
+    }
+
+    let terms = GoalTerms {
+        title: one_line(&options.text, 200),
+        branch: branch.clone(),
+        base,
+        implementers: seats[1..].to_vec(),
+        rounds: options.rounds,
+        deadline: options.time.and_then(|time| Timestamp::now().checked_add(time).ok()),
+        relay: options.relay,
+    };
+    let mut goal_events = vec![Event::Goal(GoalEvent::Begun(terms))];
+    if let Some(milestone) = options.checkpoint {
+        goal_events.push(Event::Goal(GoalEvent::Armed(milestone)));
+    }
+
+    let mut plan = GoalPlan { seats: Vec::new(), predecessors };
+    for ((seat, item), spec) in seats.into_iter().zip(items).zip(specs) {
+        if !plan.predecessors.iter().any(|task| *task.name() == item.name) {
+            cx.ledger.ensure_free(&spec.repo.git_dir, &item.name)?;
+        }
+        // A seat starts from the goal's branch, which did not exist for the preview above.
+        let request = TaskRequest { base: Some(branch.reference()), ..item.order };
+        let mut events = if seat.is_advisor() {
+            goal_events.clone()
+        } else {
+            vec![Event::Enrolled(Box::new(item.settings))]
+        };
+        events.push(Event::Planned { spec: Box::new(spec.clone()), order: Box::new(request) });
+        let mut task = Task::planned(TaskId::default(), spec, Timestamp::now());
+        for event in &events {
+            task.apply(event, Cursor::default(), Timestamp::now());
+        }
+        plan.seats.push((seat, task, events));
+    }
+    Ok(plan)
+}
+
+/// Returns each seat with its plan item, the advisor first. An implementer's brief is empty until
+/// the advisor gives it an instruction.
+fn seat_items(options: &GoalOptions, settings: &RunSettings) -> Vec<(Seat, Item)> {
+    let seat_item = |seat: Seat, agent: Option<String>| {
+        let name = seat.task_name();
+        let request = TaskRequest {
             name: name.to_string(),
-            text,
-            choices,
-            base: request.base.clone(),
-            checks: request.checks.clone(),
+            text: if seat.is_advisor() { options.text.clone() } else { String::new() },
+            choices: Choices { agent, ..Choices::default() },
+            base: options.base.clone(),
+            checks: options.checks.clone(),
             no_commit: true,
             ..TaskRequest::default()
         };
-        Item { name, order, settings: settings.clone(), origin: format!("the {seat}") }
+        let origin = format!("the {seat}");
+        (seat, Item { name, order: request, settings: settings.clone(), origin })
     };
-    let items: Vec<_> =
-        seats.iter().zip([request.advisor].into_iter().chain(agents)).map(item).collect();
-    let specs = spawn::preview_specs(cx, &items, &config)?;
-    if settings.review {
-        accounts::preview_routes(
-            cx,
-            &Router::for_review(cx.users_config()?, &specs[1], &settings.reviewer, cx.env())?,
-            1,
-        )?;
+    let mut items = vec![seat_item(Seat::advisor(), options.advisor.clone())];
+    for index in 0..options.implementers.len().max(1) {
+        let agent = options.implementers.get(index).cloned();
+        items.push(seat_item(Seat::implementer(index + 1), agent));
     }
-    if !request.ignores_disk {
-        // A merge and a review each take a checkout too.
-        ensure_room(
-            cx,
-            (seats.len() as u64 + 2) * cx.repo()?.bytes_in(&specs[0].base)? + SPARE_DISK,
-        )?;
-    }
-    let deadline = request.time.and_then(|time| Timestamp::now().checked_add(time).ok());
-    let (title, base) = (one_line(&request.text, 200), specs[0].base.clone());
-    let terms = GoalTerms {
-        title,
-        branch: branch.clone(),
-        base,
-        implementers,
-        rounds: request.rounds,
-        deadline,
-        relay: request.relay,
-    };
-    let begun: Vec<_> = [GoalEvent::Begun(terms)]
-        .into_iter()
-        .chain(request.checkpoint.map(GoalEvent::Armed))
-        .map(Event::Goal)
-        .collect();
-    let mut goal_plan = GoalPlan { seats: Vec::new(), predecessors };
-    for ((seat, Item { name, order, settings, .. }), spec) in
-        seats.into_iter().zip(items).zip(specs)
-    {
-        if !goal_plan.predecessors.iter().any(|task| *task.name() == name) {
-            cx.ledger.ensure_free(&spec.repo.git_dir, &name)?;
-        }
-        let planned = Event::Planned {
-            spec: Box::new(spec.clone()),
-            order: Box::new(TaskRequest { base: Some(branch.reference()), ..order }),
-        };
-        let events = if seat.is_advisor() {
-            [&begun[..], &[planned]].concat()
-        } else {
-            vec![Event::Enrolled(Box::new(settings)), planned]
-        };
-        let mut task = Task::planned(TaskId::default(), spec, Timestamp::now());
-        events.iter().for_each(|event| task.apply(event, Cursor::default(), Timestamp::now()));
-        goal_plan.seats.push((seat, task, events));
-    }
-    Ok(goal_plan)
+    items
 }
 
+/// Retires the last goal's tasks, creates the branch, and records the new tasks. It starts no
+/// worker. If the tasks cannot be recorded, the branch is deleted again.
 pub fn begin_goal(
     cx: &Context,
     GoalPlan { seats, predecessors }: GoalPlan,
@@ -167,8 +183,9 @@ pub fn begin_goal(
             ));
         }
     }
-    let GoalTerms { branch, base, .. } = &goal_of(&seats[0].1).terms;
-    let repo = Repo::new(&seats[0].1.spec.repo, cx.env());
+    let (_, advisor, _) = &seats[0];
+    let GoalTerms { branch, base, .. } = &goal_of(advisor).terms;
+    let repo = Repo::new(&advisor.spec.repo, cx.env());
     repo.keep(&branch.reference(), base)?;
     let entries = seats
         .iter()
@@ -179,32 +196,37 @@ pub fn begin_goal(
         .map(drop)
 }
 
-/// They give up their names, if that loses nothing.
+/// Returns the last goal's tasks that are not retired. It is an error if that goal has not ended,
+/// or if retiring one of its tasks would lose work.
 fn predecessors(cx: &Context) -> Result<Vec<Task>> {
     if let Some(goal) = lookup::find_advisor(cx)?.as_ref().and_then(Task::live_goal) {
         let error = Error::new(
             Code::Busy,
             format!("this repository has a goal that has not ended: {}", goal.terms.title),
         );
-        return Err(error.hint("see `fleet goal status`; `fleet goal resume` continues one with no driver, and `fleet goal abort` ends it"));
+        return Err(error.hint(
+            "see `fleet goal status`; `fleet goal resume` continues one with no driver, \
+             and `fleet goal abort` ends it",
+        ));
     }
     let mut tasks = lookup::find_tasks(cx, &[], false)?;
     tasks.retain(Task::is_of_goal);
-    for view in retire::with_retire_refusals(cx, tasks.clone())?
-        .iter()
-        .filter(|view| view.task.spec.has_branch())
-    {
-        if let (Some(why), name) = (&view.refusal, view.task.name()) {
-            let error = Error::new(
-                Code::Busy,
-                format!("{name}, of the last goal, has work that is not merged: {why}"),
-            );
-            return Err(error.hint(format!("see `fleet diff {name}`; `fleet retire {name} --abandon` saves it and frees the name")));
+    for view in retire::with_retire_refusals(cx, tasks.clone())? {
+        if view.task.spec.has_branch()
+            && let Some(why) = &view.refusal
+        {
+            let name = view.task.name();
+            let problem = format!("{name}, of the last goal, has work that is not merged: {why}");
+            return Err(Error::new(Code::Busy, problem).hint(format!(
+                "see `fleet diff {name}`; `fleet retire {name} --abandon` saves it \
+                 and frees the name"
+            )));
         }
     }
     Ok(tasks)
 }
 
+/// Makes an unused branch name from the goal's first words, such as `fleet/for-fix-the-parser`.
 fn branch_for(cx: &Context, goal: &str) -> Result<Branch> {
     let words = goal
         .split(|c: char| !c.is_alphanumeric())
@@ -219,6 +241,7 @@ fn branch_for(cx: &Context, goal: &str) -> Result<Branch> {
     Ok(branch)
 }
 
+/// Fails if the worktrees' disk is known to have fewer than `needed` bytes free.
 fn ensure_room(cx: &Context, needed: u64) -> Result<()> {
     let Some(free) = files::free_bytes(&cx.home.worktrees).filter(|free| *free < needed) else {
         return Ok(());
@@ -229,5 +252,8 @@ fn ensure_room(cx: &Context, needed: u64) -> Result<()> {
         cx.home.worktrees.display(),
         free >> 20
     );
-    Err(Error::new(Code::LowDisk, problem).hint("free some with `fleet retire` or `fleet doctor --fix`, use fewer implementers, or pass --force"))
+    Err(Error::new(Code::LowDisk, problem).hint(
+        "free some with `fleet retire` or `fleet doctor --fix`, use fewer implementers, \
+         or pass --force",
+    ))
 }
