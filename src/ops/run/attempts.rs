@@ -1,6 +1,7 @@
-//! Keeps the driver from trying the same thing for ever.
+//! Limits how often, and how soon, the driver repeats an action that makes no progress.
+//!
+//! The counts are kept only in memory, so a new run tries everything afresh.
 
-use crate::ops::context::Caller;
 use std::collections::HashMap;
 use std::time::Duration;
 
@@ -8,82 +9,109 @@ use fleet_model::{Action, CommitId, MessageId, TaskId, TurnId};
 use jiff::Timestamp;
 
 use crate::error::{Code, Result};
-use crate::ops::context::View;
+use crate::ops::context::{Caller, View};
 
-const TRIES: u32 = 3;
+/// How many times an action is tried without progress before the user is asked.
+const MAX_TRIES: u32 = 3;
 
-/// Each wait for GitHub is twice the last, so these last for 17 minutes.
-const OUTAGES: u32 = 10;
+/// How many times an action is put off because GitHub is unreachable. Each wait is twice the last,
+/// so they add up to 17 minutes.
+const MAX_OUTAGES: u32 = 10;
 
-const AFTER_TROUBLE: Duration = Duration::from_secs(1);
+/// The shortest wait after a refusal or an error.
+const RETRY_DELAY: Duration = Duration::from_secs(1);
 
-/// Another account may gain room, or be added, at any time.
-const LONGEST_FOR_QUOTA: Duration = Duration::from_secs(60);
+/// The longest wait after a usage limit. It is short because another account may become usable, or
+/// be added, at any time.
+const MAX_QUOTA_DELAY: Duration = Duration::from_secs(60);
 
+/// The latest attempt at an action, for each task.
 #[derive(Default)]
 pub(super) struct Attempts(HashMap<TaskId, Attempt>);
 
 struct Attempt {
-    at: Situation,
+    situation: Situation,
+    /// How many times the action has been tried in this situation. An outage or a usage limit
+    /// resets the count, since the task is not at fault.
     tries: u32,
+    /// How many of the attempts found GitHub unreachable.
     outages: u32,
-    trouble: String,
+    /// What the user is told if the driver gives up.
+    problem: String,
     not_before: Timestamp,
 }
 
-/// While none of this changes, the task has made no progress.
+/// An action, and the facts that change when a task makes progress.
 #[derive(PartialEq)]
-struct Situation(Action, Option<CommitId>, MessageId, TurnId, Option<TaskId>);
+struct Situation {
+    action: Action,
+    head: Option<CommitId>,
+    next_message: MessageId,
+    next_turn: TurnId,
+    /// The task's latest reviewer or planner.
+    helper: Option<TaskId>,
+}
 
 impl Situation {
     fn of(View { task, head, .. }: &View, action: &Action) -> Self {
-        let helper = task.helpers.latest.as_ref().map(|helper_job| helper_job.helper);
-        Self(action.clone(), head.clone(), task.messages.next, task.next_turn(), helper)
+        Self {
+            action: action.clone(),
+            head: head.clone(),
+            next_message: task.messages.next,
+            next_turn: task.next_turn(),
+            helper: task.helpers.latest.as_ref().map(|job| job.helper),
+        }
     }
 }
 
 impl Attempts {
+    /// Counts the start of an action. The counts begin again if the situation has changed.
     pub fn begin(&mut self, view: &View, action: &Action) {
-        let at = Situation::of(view, action);
-        let last = self.0.get(&view.task.id).filter(|last| last.at == at);
+        let situation = Situation::of(view, action);
+        let last = self.0.get(&view.task.id).filter(|last| last.situation == situation);
         let (tries, outages) = last.map_or((0, 0), |last| (last.tries, last.outages));
-        let trouble = format!("`{}` made no progress", <&str>::from(action));
+        let problem = format!("`{}` made no progress", <&str>::from(action));
         self.0.insert(
             view.task.id,
-            Attempt { at, tries: tries + 1, outages, trouble, not_before: Timestamp::MIN },
+            Attempt { situation, tries: tries + 1, outages, problem, not_before: Timestamp::MIN },
         );
     }
 
+    /// Notes how an action ended, and when it may be tried again. `Ok(Some(_))` is a refusal.
     pub fn end(&mut self, caller: &Caller, id: TaskId, result: Result<Option<String>>) {
-        let (Some(attempt), now) = (self.0.get_mut(&id), Timestamp::now()) else { return };
+        let Some(attempt) = self.0.get_mut(&id) else { return };
+        let now = Timestamp::now();
         match result {
             Ok(None) => {}
             Ok(Some(refusal)) => {
-                (attempt.trouble, attempt.not_before) = (refusal, now + AFTER_TROUBLE)
+                attempt.problem = refusal;
+                attempt.not_before = now + RETRY_DELAY;
             }
-            Err(error) if error.code == Code::Unreachable && attempt.outages < OUTAGES => {
-                attempt.not_before = now + AFTER_TROUBLE * (1 << attempt.outages);
-                (attempt.tries, attempt.outages) = (0, attempt.outages + 1);
+            Err(error) if error.code == Code::Unreachable && attempt.outages < MAX_OUTAGES => {
+                attempt.not_before = now + RETRY_DELAY * (1 << attempt.outages);
+                attempt.tries = 0;
+                attempt.outages += 1;
             }
             Err(error) if matches!(error.code, Code::NoQuota | Code::RateLimited) => {
                 attempt.tries = 0;
-                attempt.not_before = error
-                    .resets_at
-                    .unwrap_or(Timestamp::MAX)
-                    .clamp(now + AFTER_TROUBLE, now + LONGEST_FOR_QUOTA);
+                let resets_at = error.resets_at.unwrap_or(Timestamp::MAX);
+                attempt.not_before = resets_at.clamp(now + RETRY_DELAY, now + MAX_QUOTA_DELAY);
             }
             Err(error) => {
                 let hint =
                     caller.remedy(&error).map(|hint| format!("; {hint}")).unwrap_or_default();
-                (attempt.trouble, attempt.not_before) =
-                    (error.message + &hint, now + AFTER_TROUBLE);
+                attempt.problem = error.message + &hint;
+                attempt.not_before = now + RETRY_DELAY;
             }
         }
     }
 
+    /// Returns the action to take in place of `action`: `Ask` if its tries are used up, `Wait` if
+    /// it is too soon to try again, and otherwise `action` itself.
     pub fn overrule(&self, view: &View, action: Action) -> Action {
-        match self.0.get(&view.task.id).filter(|last| last.at == Situation::of(view, &action)) {
-            Some(last) if last.tries >= TRIES => Action::Ask(last.trouble.clone()),
+        let situation = Situation::of(view, &action);
+        match self.0.get(&view.task.id).filter(|last| last.situation == situation) {
+            Some(last) if last.tries >= MAX_TRIES => Action::Ask(last.problem.clone()),
             Some(last) if Timestamp::now() < last.not_before => Action::Wait,
             _ => action,
         }

@@ -1,9 +1,11 @@
-//! Carries out each task's next action until nothing more can move.
+//! The driver: the loop that carries out each task's next action until nothing more can move.
 //!
-//! The driver keeps nothing that matters in memory, so a run that was killed simply continues.
+//! Each action runs on a thread of its own, and a task has one action under way at most. Everything
+//! that matters is in the ledger, so a run that was killed continues when it is started again.
 
 use std::collections::HashMap;
 use std::sync::mpsc;
+use std::thread;
 
 use fleet_model::{Action, Choices, Task, TaskId};
 
@@ -13,17 +15,23 @@ use super::pr_poller::PrPoller;
 use super::start::start_planned;
 use crate::error::Result;
 use crate::ledger::RECHECK;
+use crate::log;
 use crate::ops::context::{Context, RunLock, View};
 use crate::ops::merge::{self, MergeRequest};
 use crate::ops::review::{self, OnFailure};
 use crate::ops::{goal, landing, lookup, retire, tickets, worker};
+use crate::system::wake_pipe::wake_all;
 
+/// Shows a run's progress to the user.
 pub trait RunObserver {
+    /// Called on each pass of the driver's loop, whether or not anything has changed.
     fn show(&mut self, tasks: &[Next]);
-    /// Ctrl-C is about to end the program.
+    /// Called just before Ctrl-C ends the program.
     fn interrupted(&mut self);
 }
 
+/// Drives the tasks `ids` until each is finished or cannot move without the user. Returns the last
+/// decision for each task. Ctrl-C ends the program, and leaves the workers running.
 pub fn drive(
     cx: &Context,
     ids: &[TaskId],
@@ -31,70 +39,80 @@ pub fn drive(
     observer: &mut dyn RunObserver,
     _held: &RunLock,
 ) -> Result<Vec<Next>> {
-    let members =
+    let read_tasks =
         || lookup::up_to_date(cx, ids.iter().map(|id| cx.ledger.task(*id)).collect::<Result<_>>()?);
     cx.freeze_project_settings()?;
-    landing::refresh_prs(cx, members()?, true)?;
+    landing::refresh_prs(cx, read_tasks()?, true)?;
     let mut poller = PrPoller::every(cx.users_config()?.ship.poll);
     let wake_pipe = cx.ledger.listen()?;
     let interrupt = cx.caller.cancellation.defer();
     interrupt.wake_on_cancel(&wake_pipe)?;
-    let (finished, results) = mpsc::channel();
+    let (result_sender, results) = mpsc::channel();
     let mut under_way: HashMap<TaskId, Action> = HashMap::new();
     let mut attempts = Attempts::default();
     let state = &cx.ledger.dir;
-    let last = std::thread::scope(|threads| {
+    let last_decisions = thread::scope(|scope| -> Result<Vec<Next>> {
         loop {
             if interrupt.arrived() {
                 observer.interrupted();
+                // Dropping the guard delivers the signal that it deferred.
                 drop(interrupt);
                 unreachable!("the signal has ended the program");
             }
-            // Before the ledger is read, or a finished action could be taken for one still due.
+            // Collect the results before reading the ledger. In the other order, an action could
+            // finish in between, look as if it were still due, and be carried out twice.
             for (id, result) in results.try_iter() {
                 under_way.remove(&id);
                 attempts.end(&cx.caller, id, result);
             }
-            let tasks = members()?;
+            let tasks = read_tasks()?;
             poller.poll_if_due(&tasks, cx);
-            let mut all = decide_actions(cx, tasks, policy, |view, action| {
-                match under_way.get(&view.task.id) {
-                    Some(action) => (action.clone(), true),
-                    None => (attempts.overrule(view, action), false),
-                }
+            let mut decisions = decide_actions(cx, tasks, policy, |view, action| match under_way
+                .get(&view.task.id)
+            {
+                Some(action) => (action.clone(), true),
+                None => (attempts.overrule(view, action), false),
             })?;
-            for next in all.iter_mut().filter(|it| it.action.is_for_fleet() && !it.is_under_way) {
-                let (task, action, finished) =
-                    (next.view.task.clone(), next.action.clone(), finished.clone());
-                tracing::info!(task = %task.name(), "it is {}, so next comes {}", task.state(), <&str>::from(&action));
+            for next in &mut decisions {
+                if next.is_under_way || !next.action.is_for_fleet() {
+                    continue;
+                }
+                let (task, action) = (next.view.task.clone(), next.action.clone());
+                tracing::info!(
+                    task = %task.name(),
+                    "it is {}, so next comes {}", task.state(), <&str>::from(&action)
+                );
                 attempts.begin(&next.view, &action);
                 under_way.insert(task.id, action.clone());
                 next.is_under_way = true;
-                let open = cx.opener();
-                threads.spawn(move || {
-                    let result = open().and_then(|cx| carry_out(&cx, &task, &action));
+                let open_context = cx.opener();
+                let result_sender = result_sender.clone();
+                scope.spawn(move || {
+                    let result = open_context().and_then(|cx| carry_out(&cx, &task, &action));
                     log_result(&task, &action, &result);
-                    let _ = finished.send((task.id, result));
-                    crate::system::wake_pipe::wake_all(&state.waiters());
+                    let _ = result_sender.send((task.id, result));
+                    wake_all(&state.waiters());
                 });
             }
-            observer.show(&all);
-            if !all.iter().any(|next| {
-                next.is_under_way || matches!(next.action, Action::Wait | Action::AwaitCi)
-            }) {
-                return Ok(all);
+            observer.show(&decisions);
+            if !decisions.iter().any(will_move_on) {
+                return Ok(decisions);
             }
             wake_pipe.wait(Some(RECHECK));
         }
-    });
-    last.and_then(|all: Vec<Next>| {
-        all.iter()
-            .try_for_each(|it| worker::remove_finished_helper(cx, &it.view.task))
-            .map(|()| all)
-    })
+    })?;
+    for next in &last_decisions {
+        worker::remove_finished_helper(cx, &next.view.task)?;
+    }
+    Ok(last_decisions)
 }
 
-/// Returns the reason if the action was refused.
+/// Returns whether the task will change without the user, so that the run has to go on.
+fn will_move_on(next: &Next) -> bool {
+    next.is_under_way || matches!(next.action, Action::Wait | Action::AwaitCi)
+}
+
+/// Calls the operation that performs `action`. Returns the reason if the action was refused.
 fn carry_out(cx: &Context, task: &Task, action: &Action) -> Result<Option<String>> {
     let view: View = match action {
         Action::Draft => return review::start_planner(cx, task).map(|_| None),
@@ -121,12 +139,12 @@ fn carry_out(cx: &Context, task: &Task, action: &Action) -> Result<Option<String
     Ok(view.refusal)
 }
 
-/// A refusal may quote the worker, so the log has only the fact of it.
+/// Logs how an action ended. A refusal's reason is left out, because it may quote the worker.
 fn log_result(task: &Task, action: &Action, result: &Result<Option<String>>) {
     let (task, action) = (task.name(), <&str>::from(action));
     match result {
         Ok(None) => tracing::info!(%task, "{action} is finished"),
         Ok(Some(_)) => tracing::warn!(%task, "{action} was refused"),
-        Err(error) => tracing::warn!(%task, "{action} failed: {}", crate::log::describe(error)),
+        Err(error) => tracing::warn!(%task, "{action} failed: {}", log::describe(error)),
     }
 }

@@ -10,15 +10,17 @@ use crate::ops::context::{Context, RunLock};
 use crate::ops::goal;
 use crate::ops::lookup::{self, goal_of};
 
-/// Returns the advisor once the goal has ended.
-pub fn drive_goal(cx: &Context, observer: &mut dyn RunObserver, seat: &RunLock) -> Result<Task> {
+/// Drives the repository's goal until it ends, and then ends its workers. Returns the advisor's
+/// task. A goal whose last driver died is first recorded as resumed.
+pub fn drive_goal(cx: &Context, observer: &mut dyn RunObserver, lock: &RunLock) -> Result<Task> {
     let advisor = lookup::current_advisor(cx)?;
     if advisor.live_goal().is_some() {
         cx.ledger.update(advisor.id, |now| {
             Ok(Vec::from_iter(goal_of(now).is_abandoned.then_some(Event::Goal(GoalEvent::Resumed))))
         })?;
         let ids: Vec<_> = goal::seat_tasks(cx, &advisor)?.iter().map(|(_, task)| task.id).collect();
-        drive(cx, &ids, run_policy(cx, usize::MAX, false)?, observer, seat)?;
+        // The number of seats is the only limit on how many workers run at once.
+        drive(cx, &ids, run_policy(cx, usize::MAX, false)?, observer, lock)?;
     }
     goal::end_workers(cx, &advisor)
 }

@@ -1,9 +1,14 @@
-//! Decides each task's next action, and carries the actions out until nothing more can move.
+//! Runs tasks to the end without the user: through checks, review, repairs and merge.
+//!
+//! `tasks` works out which tasks a run has, and records them. `driver` then loops: `next` decides
+//! each task's next action, and the driver carries the actions out until nothing more can move.
 
 mod attempts;
 mod driver;
 mod goal;
+mod member;
 mod next;
+mod plan;
 mod pr_poller;
 mod start;
 mod tasks;
@@ -11,4 +16,5 @@ mod tasks;
 pub use driver::{RunObserver, drive};
 pub use goal::drive_goal;
 pub use next::{Next, next_actions, run_policy};
-pub use tasks::{Overrides, RunTasks, register, tasks_of_plan, tasks_of_spawned};
+pub use plan::tasks_of_plan;
+pub use tasks::{Overrides, RunTasks, register, tasks_of_spawned};

@@ -1,6 +1,9 @@
-//! GitHub wakes nobody, so a driver has its pull requests looked at now and then, on a thread.
+//! Polls a run's open pull requests in the background.
+//!
+//! Workers wake the driver when something changes, but GitHub cannot. The poll records what it
+//! finds in the ledger, where the driver sees it like any other event.
 
-use std::thread::JoinHandle;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use fleet_model::Task;
@@ -8,33 +11,40 @@ use fleet_model::Task;
 use crate::ops::context::Context;
 use crate::ops::landing;
 
+/// Starts at most one poll in each interval, on a thread, so that GitHub never holds up the driver.
 pub(super) struct PrPoller {
-    every: Duration,
-    began: Instant,
-    look: Option<JoinHandle<()>>,
+    interval: Duration,
+    interval_start: Instant,
+    last_poll: Option<JoinHandle<()>>,
 }
 
 impl PrPoller {
-    pub fn every(every: Duration) -> Self {
-        Self { every, began: Instant::now(), look: None }
+    /// Returns a poller whose first poll is due after one `interval`.
+    pub fn every(interval: Duration) -> Self {
+        Self { interval, interval_start: Instant::now(), last_poll: None }
     }
 
+    /// Starts a poll if the interval has passed and the last poll has finished. A poll that fails
+    /// only warns.
     pub fn poll_if_due(&mut self, tasks: &[Task], cx: &Context) {
-        if self.began.elapsed() < self.every
-            || self.look.as_ref().is_some_and(|look| !look.is_finished())
-        {
+        let is_polling = self.last_poll.as_ref().is_some_and(|poll| !poll.is_finished());
+        if self.interval_start.elapsed() < self.interval || is_polling {
             return;
         }
         let shipped: Vec<_> =
             tasks.iter().filter(|task| task.open_pr().is_some()).cloned().collect();
-        self.began = Instant::now();
-        self.look = (!shipped.is_empty()).then(|| {
-            let (open, caller) = (cx.opener(), cx.caller.clone());
-            std::thread::spawn(move || {
-                if let Err(error) = open().and_then(|cx| landing::refresh_prs(&cx, shipped, true)) {
-                    caller.warn(error.message);
-                }
-            })
-        });
+        self.interval_start = Instant::now();
+        self.last_poll = None;
+        if shipped.is_empty() {
+            return;
+        }
+        let open_context = cx.opener();
+        let caller = cx.caller.clone();
+        self.last_poll = Some(thread::spawn(move || {
+            let polled = open_context().and_then(|cx| landing::refresh_prs(&cx, shipped, true));
+            if let Err(error) = polled {
+                caller.warn(error.message);
+            }
+        }));
     }
 }

@@ -7,12 +7,17 @@ use crate::ops::context::Context;
 use crate::ops::recovery::lock_task;
 use crate::ops::{landing, spawn, tickets};
 
-/// Starts a task that was planned, from its target as that is now.
+/// Claims the task's ticket, if it has one, and spawns the task from the target's present commit.
+/// If the ticket cannot be claimed, the task stays planned.
 pub(super) fn start_planned(cx: &Context, task: &Task) -> Result<Task> {
     let (task, lock) = lock_task(cx, task.id)?;
     if !tickets::claim_ticket(cx, &task)? {
         return Ok(task);
-    } else if let Some(settings) = task.run.settings.as_ref().filter(|_| task.lands_by_pr()) {
+    }
+    if task.lands_by_pr()
+        && let Some(settings) = &task.run.settings
+    {
+        // This fetches the target, so that the task starts with the pull requests merged so far.
         landing::fresh_tip(cx, &task, &settings.into)?;
     }
     spawn::spawn_as(cx, &mut spawn::resolve_planned(cx, &task)?, Some((task, lock)))

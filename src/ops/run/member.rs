@@ -1,0 +1,182 @@
+//! Matches one item of a plan with the task of that name in the ledger, if there is one.
+//!
+//! Running a plan again continues it. So an item may be new, or its task may be still planned,
+//! under way, or retired, and each case needs different events.
+
+use fleet_model::{
+    Branch, CommitId, Cursor, Event, Landing, MergeStage, Phase, RunSettings, Spec, Task, TaskId,
+    Terms, add_new,
+};
+use fleet_process::Environment;
+use jiff::Timestamp;
+
+use crate::config::plan::Item;
+use crate::error::{Code, Error, Result};
+use crate::git::Repo;
+use crate::ledger::Ledger;
+use crate::ops::context::Context;
+use crate::ops::{lookup, recovery, spawn};
+
+/// A task of a run, with the events that the ledger has yet to record for it.
+pub struct Member {
+    /// The task as it will be once `events` are recorded.
+    pub task: Task,
+    /// Whether the ledger lacks the task.
+    pub(super) is_new: bool,
+    pub(super) events: Vec<Event>,
+}
+
+impl Member {
+    /// A member for a task that the ledger has already.
+    pub(super) fn existing(mut task: Task, events: Vec<Event>) -> Self {
+        for event in &events {
+            task.apply(event, Cursor::default(), Timestamp::now());
+        }
+        Self { task, is_new: false, events }
+    }
+
+    fn new(spec: Spec, events: Vec<Event>) -> Self {
+        let task = Task::planned(TaskId::default(), spec, Timestamp::now());
+        Self { is_new: true, ..Self::existing(task, events) }
+    }
+}
+
+/// Returns the member for `item`. `spec` is what a new task would get, and `tip` is the target's
+/// commit. `kept_checks` are the configured checks that the run began with, and that the
+/// configuration has lost since.
+pub(super) fn member_for(
+    cx: &Context,
+    item: Item,
+    spec: Spec,
+    tip: &CommitId,
+    kept_checks: &[String],
+) -> Result<Member> {
+    let found = Vec::from_iter(cx.ledger.find(&spec.repo.git_dir, item.name.as_str())?);
+    let Some(task) = recovery::confirm_merges(cx, found)?.pop() else {
+        return new_member(cx, &item, spec, kept_checks);
+    };
+    let mut events = if task.retirement().is_some() {
+        match landed_work(cx.env(), &task, &item, &spec, tip) {
+            None => return new_member(cx, &item, spec, kept_checks),
+            Some(_) if task.is_merged() => Vec::new(),
+            // The user merged the work by hand, which the ledger does not know yet.
+            Some(head) => {
+                let stage = MergeStage::Merged(tip.clone());
+                Landing { head, into: item.settings.into.clone(), stage }.into_events()
+            }
+        }
+    } else if task.phase == Phase::Planned {
+        events_for_planned(&cx.ledger, &task, &item, spec)?
+    } else if is_same_task(&task, &item) {
+        events_for_started(&cx.ledger, &task, &item, &spec)
+    } else {
+        let (name, state) = (task.name(), task.state());
+        let problem = format!("a task of that name is {state}, from another brief");
+        let hint = format!("rename one of them, or retire the old one with `fleet retire {name}`");
+        return Err(item.blame(Error::new(Code::NameInUse, problem).hint(hint)));
+    };
+    // A ticket that was parked, or could not be claimed, is in the plan again and so can go ahead.
+    let is_held = task.is_parked() || task.ticket_sync.withheld.is_some();
+    if is_held && !task.needs_ticket_update() {
+        events.push(Event::TicketReady);
+    }
+    Ok(Member::existing(task, events))
+}
+
+fn new_member(cx: &Context, item: &Item, mut spec: Spec, kept_checks: &[String]) -> Result<Member> {
+    spec.acceptance.add_configured(kept_checks);
+    if let Some(name) = &item.order.branch {
+        spawn::ensure_new_branch(cx, &Branch(name.clone())).map_err(|error| item.blame(error))?;
+    }
+    let enrolled = Event::Enrolled(Box::new(item.settings.clone()));
+    let events = vec![planned_event(item, spec.clone()), enrolled];
+    Ok(Member::new(spec, events))
+}
+
+/// Returns the commit with a retired task's work, if that work has landed and so completes `item`.
+/// `None` means that the item has to be done afresh.
+fn landed_work(
+    env: &Environment,
+    task: &Task,
+    item: &Item,
+    spec: &Spec,
+    tip: &CommitId,
+) -> Option<CommitId> {
+    let retirement = task.retirement()?;
+    let work = match task.merged_commit() {
+        Some(commit) => commit,
+        None if retirement.abandoned || task.is_merge_undone() => return None,
+        None => retirement.head.as_ref()?,
+    };
+    // The ticket was marked as finished, so it is in the plan because someone wants it done again.
+    let is_reopened = task.ticket().is_some() && task.is_merged() && !task.needs_ticket_update();
+    if !is_same_task(task, item) || is_reopened {
+        return None;
+    }
+    let is_merged_by_pr = task.is_merged() && task.remote.pr.is_some();
+    let is_merged_into_target = task.is_merged()
+        && task.merging.merges.last().is_some_and(|merge| merge.into == item.settings.into);
+    let has_landed = is_merged_by_pr
+        || is_merged_into_target
+        || Repo::new(&spec.repo, env).is_ancestor(work, tip).unwrap_or(false);
+    has_landed.then(|| work.clone())
+}
+
+/// Returns the events that update a task that has not started. If its item has changed, the task
+/// is planned again. Either way it keeps the configured checks that it has.
+fn events_for_planned(ledger: &Ledger, task: &Task, item: &Item, spec: Spec) -> Result<Vec<Event>> {
+    let mut events = Vec::from_iter(change_of_settings(task, item.settings.clone()));
+    let mut terms = task.spec.terms();
+    terms.acceptance.add_configured(spec.acceptance.configured());
+    // A corrected set-up applies. An empty set-up does not, because it may only mean that the user
+    // has switched to a branch with no .fleet.toml.
+    if !spec.setup.is_empty() {
+        terms.setup.clone_from(&spec.setup);
+    }
+    terms.acceptance.check_timeout = spec.acceptance.check_timeout;
+    if lookup::request_of(ledger, task)? == item.order {
+        events.extend(change_of_terms(task, terms));
+    } else {
+        let mut spec = Spec { setup: terms.setup, ..spec };
+        spec.acceptance.add_configured(terms.acceptance.configured());
+        events.insert(0, planned_event(item, spec));
+    }
+    Ok(events)
+}
+
+/// Returns the events that update a task that has started. Such a task can gain checks, but a run
+/// never takes a check away from it.
+fn events_for_started(ledger: &Ledger, task: &Task, item: &Item, spec: &Spec) -> Vec<Event> {
+    let mut events = Vec::from_iter(change_of_settings(task, item.settings.clone()));
+    let mut terms = task.spec.terms();
+    terms.acceptance.add_configured(spec.acceptance.configured());
+    // Only checks that are new to the plan are added. If the task lacks a check that it was planned
+    // with, the user has removed that check with `fleet edit`.
+    let planned_with =
+        lookup::request_of(ledger, task).map(|request| request.checks).unwrap_or_default();
+    let added = item.order.checks.iter().filter(|check| !planned_with.contains(check));
+    add_new(&mut terms.acceptance.checks, added.cloned());
+    events.extend(change_of_terms(task, terms));
+    events
+}
+
+fn planned_event(item: &Item, spec: Spec) -> Event {
+    Event::Planned { spec: Box::new(spec), order: Box::new(item.order.clone()) }
+}
+
+/// Returns whether the task has the same source as the item, as opposed to only the same name.
+pub(super) fn is_same_task(task: &Task, item: &Item) -> bool {
+    let settings = task.run.settings.as_ref();
+    settings.is_some_and(|settings| settings.source.is_same_task(&item.settings.source))
+}
+
+/// Returns the event that gives the task these run settings, or `None` if it has them already.
+pub(super) fn change_of_settings(task: &Task, settings: RunSettings) -> Option<Event> {
+    (task.run.settings.as_ref() != Some(&settings)).then(|| Event::Enrolled(Box::new(settings)))
+}
+
+/// Returns the event that gives the task these terms, or `None` if it has them already.
+/// A merged task keeps its terms, since its work has been judged by them.
+pub(super) fn change_of_terms(task: &Task, terms: Terms) -> Option<Event> {
+    (!task.is_merged() && terms != task.spec.terms()).then_some(Event::TermsChanged(terms))
+}
