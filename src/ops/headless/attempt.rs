@@ -1,14 +1,15 @@
-//! Runs the agent once, and records that as a turn.
+//! Runs a headless agent once, and records that in the ledger as one turn.
 
-use fleet_process::Process;
+use std::cell::Cell;
 use std::fs::File;
 use std::time::Duration;
 
 use fleet_model::text::last_lines;
-use fleet_model::{Event, MessageId, Meter, TurnEnding, WorkerEvent};
+use fleet_model::{Event, MessageId, Meter, TurnEnding, TurnId, WorkerEvent};
+use fleet_process::Process;
 use rustix::process::Signal;
 
-use super::exec::{Execution, WORKER};
+use super::execution::{Execution, WORKER};
 use crate::agents::headless::Attempt;
 use crate::briefs;
 use crate::error::{IoContext, Result};
@@ -17,24 +18,32 @@ use crate::system::shell::Program;
 use crate::system::tail::last_text;
 use crate::system::{files, processes};
 
-pub(super) struct Ended {
+/// How one attempt ended.
+pub(super) struct AttemptEnd {
     pub ending: TurnEnding,
+    /// Whether the agent reported a fault that may pass, so that a retry is worthwhile.
     pub is_transient: bool,
     pub timed_out: bool,
 }
 
 impl Execution<'_> {
-    pub fn attempt(&mut self) -> Result<Ended> {
+    /// Runs the agent until it exits, times out or is asked to end. The prompt and the agent's
+    /// output are kept as files in the task's folder.
+    pub fn attempt(&mut self) -> Result<AttemptEnd> {
         let (cx, spec, turn) = (self.cx, &self.task.spec, self.task.next_turn());
-        let artifact = self.artifact.as_ref().map(|it| it.path.as_path());
+        let artifact = self.artifact.as_ref().map(|artifact| artifact.path.as_path());
         let attempt = Attempt {
             agent: &spec.agent,
             env: &worker::worker_environment(cx, &self.task, &self.dir)?,
             dir: &self.dir,
             folder: &spec.folder(),
-            more_dirs: &self.run.more_dirs,
-            read_only: self.run.read_only,
-            prompt: &briefs::headless(&self.run.text, artifact, self.task.session.turn.is_some()),
+            more_dirs: &self.options.more_dirs,
+            read_only: self.options.read_only,
+            prompt: &briefs::headless(
+                &self.options.text,
+                artifact,
+                self.task.session.turn.is_some(),
+            ),
         };
         let argv = attempt.argv()?;
         let [input, output, errors] = ["in", "out", "err"]
@@ -49,49 +58,56 @@ impl Execution<'_> {
             command,
             errors: Some(File::create(&errors).at("write", &errors)?.into()),
             owner: Some(&self.dir.0),
-            timeout: self.run.timeout.unwrap_or(Duration::MAX),
+            timeout: self.options.timeout.unwrap_or(Duration::MAX),
         };
 
         let started = WorkerEvent::TurnStarted { turn, answers: Some(MessageId::BRIEF) };
         cx.ledger.record(self.task.id, Event::Worker(WORKER, started))?;
         self.say(&format!("running {}", spec.agent.name()));
-        let (interrupt, was_asked) = (cx.caller.cancellation.defer(), std::cell::Cell::new(false));
+        // Ctrl-C takes effect only when `interrupt` is dropped, after the agent's
+        // programs are ended.
+        let interrupt = cx.caller.cancellation.defer();
+        let was_settled = Cell::new(false);
         let cancelled = || {
-            was_asked.set(self.is_asked_to_end(Duration::ZERO));
-            was_asked.get() || interrupt.arrived()
+            was_settled.set(self.is_asked_to_end(Duration::ZERO));
+            was_settled.get() || interrupt.arrived()
         };
+        // There is no exit code if the agent was cancelled or timed out.
         let code = File::create(&output).and_then(|mut file| program.run(&mut file, &cancelled));
         processes::end_owned_by(&self.dir.0);
         drop(interrupt);
         let code = code.cannot(format_args!("run {}", argv[0]))?;
 
-        let said = last_lines(&last_text(&errors, 4000), 8);
-        let report = attempt.read(&output, &said, code)?;
+        let stderr_tail = last_lines(&last_text(&errors, 4000), 8);
+        let report = attempt.read(&output, &stderr_tail, code)?;
         let ending = match (code, report.ending) {
             (None, _) => TurnEnding::Interrupted,
             (Some(_), Some(ending)) => ending.within_limit(),
             (Some(code), None) => TurnEnding::Error(format!(
-                "{} exited with code {code}, and no reply: {said}",
+                "{} exited with code {code}, and no reply: {stderr_tail}",
                 argv[0]
             )),
         };
-        let earlier =
-            self.task.accounts.spending.iter().filter(|it| it.profile == spec.agent.profile.name);
-        let meter = Meter {
-            tokens: earlier.map(|it| it.tokens).chain([report.meter.tokens]).sum(),
-            ..report.meter
-        };
-        let end = [
-            WorkerEvent::Measured(meter),
-            WorkerEvent::TurnEnded { turn, ending: ending.clone(), background: None },
-        ];
-        self.task = cx
-            .ledger
-            .update(self.task.id, |_| Ok(end.map(|event| Event::Worker(WORKER, event)).into()))?;
-        Ok(Ended {
+        self.record_turn_end(turn, ending.clone(), report.meter)?;
+        Ok(AttemptEnd {
             ending,
             is_transient: report.is_transient && code.is_some(),
-            timed_out: code.is_none() && !was_asked.get(),
+            timed_out: code.is_none() && !was_settled.get(),
         })
+    }
+
+    /// Records the end of the turn, and its token use. The ledger keeps a running total for each
+    /// profile, so the tokens of this profile's earlier attempts are added.
+    fn record_turn_end(&mut self, turn: TurnId, ending: TurnEnding, meter: Meter) -> Result<()> {
+        let profile = &self.task.spec.agent.profile.name;
+        let earlier = self.task.accounts.spending.iter().filter(|spent| spent.profile == *profile);
+        let tokens = earlier.map(|spent| spent.tokens).chain([meter.tokens]).sum();
+        let events = [
+            WorkerEvent::Measured(Meter { tokens, ..meter }),
+            WorkerEvent::TurnEnded { turn, ending, background: None },
+        ];
+        let events = events.map(|event| Event::Worker(WORKER, event));
+        self.task = self.cx.ledger.update(self.task.id, |_| Ok(events.into()))?;
+        Ok(())
     }
 }

@@ -1,155 +1,120 @@
-//! One headless run in the current folder. This process is its host: it holds the life lock, and
-//! each attempt is a turn.
+//! Carries out `fleet exec`: one headless run in the caller's folder.
+//!
+//! The run is a task in the ledger, so other commands can show it and end it. It has no pane, so
+//! this process acts as its host: it holds the worker's life lock, by which other commands know
+//! that the run is alive, and records each attempt as a turn.
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use fleet_model::text::one_line;
 use fleet_model::{
-    Acceptance, AccountId, Agent, Branch, Choices, CommitId, Event, Headless, HeadlessOutcome,
-    HeadlessResult, OnLimit, RepoPaths, Spec, Task, TurnEnding, WorkerEvent, WorkerExit, WorkerId,
+    Acceptance, Agent, Branch, Choices, CommitId, Event, Headless, HeadlessOutcome, HeadlessResult,
+    OnLimit, RepoPaths, Spec, Task, WorkerEvent, WorkerExit,
 };
 use fleet_runners::RunnerKind;
 use jiff::Timestamp;
 
 use super::artifact::Artifact;
-use super::attempt::Ended;
+use super::execution::{Execution, WORKER};
+use super::profile::await_profile;
 use crate::error::{Code, Error, IoContext, Result};
-use crate::home::WorkerDir;
-use crate::ledger::RECHECK;
-use crate::ops::accounts::{self, Router};
+use crate::ops::accounts::Router;
 use crate::ops::context::{self, Context, View, view_of};
-use crate::ops::retire;
-use crate::ops::spawn::{self, parse_name};
-use crate::ops::worker::{self};
+use crate::ops::{retire, spawn, worker};
 use crate::system::lock::Lock;
-use crate::system::time::clock;
 use crate::system::wake_pipe::WakePipe;
 
-/// An ended run stays in the table for this long, or until it is retired.
+/// How long `fleet status` shows a run that has ended. The next run after that retires it.
 const SHOWN_FOR: Duration = Duration::from_hours(24);
 
-pub(super) const WORKER: WorkerId = WorkerId(1);
-
+/// The options of `fleet exec`, and of each run of `fleet fanout`.
 #[derive(Clone, Default)]
 pub struct HeadlessOptions {
+    /// The task's name. With `None`, it gets a name such as `exec-12`.
     pub name: Option<String>,
+    /// The prompt.
     pub text: String,
     pub choices: Choices,
+    /// A file that the run has to write in order to succeed.
     pub artifact: Option<PathBuf>,
+    /// The folders that the agent may use besides the caller's.
     pub more_dirs: Vec<PathBuf>,
     pub read_only: bool,
-    /// For each attempt, and for the wait in a queue.
+    /// The time limit for each attempt, and for the wait for an unused profile.
     pub timeout: Option<Duration>,
+    /// Whether the run may move to another account at a usage limit.
     pub reroutes: bool,
-    /// How long it may wait for resets, in all.
+    /// How long the run may wait, in all, for usage limits to reset.
     pub wait_for_reset: Duration,
+    /// Whether the run waits for a profile that is not in use.
     pub queues: bool,
+    /// How many times a fault that may pass is retried.
     pub retries: u32,
-    /// Before the first retry. It doubles.
+    /// The wait before the first retry. It doubles for each further retry.
     pub retry_delay: Duration,
 }
 
-pub(super) struct Execution<'a> {
-    pub cx: &'a Context,
-    pub run: HeadlessOptions,
-    pub task: Task,
-    pub dir: WorkerDir,
-    pub wake_pipe: WakePipe,
-    pub artifact: Option<Artifact>,
-}
-
-pub fn exec(cx: &Context, mut run: HeadlessOptions) -> Result<View> {
-    run.name.as_deref().map(parse_name).transpose()?;
-    for dir in &mut run.more_dirs {
+/// Runs the agent to its result, and returns the run's task. Once the task exists, a failure of the
+/// run is recorded in the task's `headless_result` and is not an `Err`.
+pub fn exec(cx: &Context, mut options: HeadlessOptions) -> Result<View> {
+    // Bad input is rejected before any wait for a profile.
+    if let Some(name) = &options.name {
+        spawn::parse_name(name)?;
+    }
+    for dir in &mut options.more_dirs {
         *dir = dir.read_dir().and_then(|_| dir.canonicalize()).at("open the folder", dir)?;
     }
-    let artifact = run
-        .artifact
-        .as_ref()
-        .map(|path| Artifact::before_run(cx.caller.folder.join(path)))
-        .transpose()?;
-    run.more_dirs.extend(artifact.as_ref().and_then(|it| it.folder_outside(&cx.caller.folder)));
-    let router =
-        Router { prefers_free: true, ..Router::new(cx.users_config()?, &run.choices, cx.env())? };
-    clear_old_runs(cx)?;
+    let folder = &cx.caller.folder;
+    let artifact = match &options.artifact {
+        Some(path) => Some(Artifact::before_run(folder.join(path))?),
+        None => None,
+    };
+    if let Some(outside) = artifact.as_ref().and_then(|artifact| artifact.folder_outside(folder)) {
+        options.more_dirs.push(outside);
+    }
+    let router = Router::new(cx.users_config()?, &options.choices, cx.env())?;
+    let router = Router { prefers_free: true, ..router };
+    retire_old_runs(cx)?;
 
-    let wake_pipe = cx.ledger.listen()?;
-    let pause = |longest: Duration| {
-        wake_pipe.wait(Some(longest));
+    let ledger_changes = cx.ledger.listen()?;
+    let sleep = |longest: Duration| {
+        ledger_changes.wait(Some(longest));
         Ok(())
     };
-    let (agent, routing) = await_profile(cx, &router, &mut run, &pause)?;
-    let spec = spec_of_run(cx, &run, &router, agent, artifact.as_ref())?;
-    let (task, operation) = cx.ledger.create(spec, |_| Ok(None))?;
+    let (agent, routing_lock) = await_profile(cx, &router, &mut options, &sleep)?;
+    let spec = spec_of_run(cx, &options, &router, agent, artifact.as_ref())?;
+    let (task, operation_lock) = cx.ledger.create(spec, |_| Ok(None))?;
     let dir = cx.ledger.task_dir(&task).worker(WORKER);
     worker::prepare_worker_dir(&cx.ledger, &task, &dir)?;
-    let (_alive, wake_pipe) =
-        (Lock::acquire(&dir.life_lock())?, WakePipe::create(dir.wake_pipe())?);
+    let _life_lock = Lock::acquire(&dir.life_lock())?;
+    let wake_pipe = WakePipe::create(dir.wake_pipe())?;
     let started = vec![Event::Launching(WORKER), Event::Worker(WORKER, WorkerEvent::WorkerStarted)];
     let task = cx.ledger.update(task.id, |_| Ok(started))?;
-    drop((operation, routing));
+    drop((operation_lock, routing_lock));
 
-    let mut execution = Execution { cx, run, task, dir, wake_pipe, artifact };
-    let conclusion = execution.conclude().unwrap_or_else(HeadlessResult::from);
-    let end = vec![
-        Event::Concluded(conclusion),
+    let mut execution = Execution { cx, options, task, dir, wake_pipe, artifact };
+    let result = execution.conclude().unwrap_or_else(HeadlessResult::from);
+    let ended = vec![
+        Event::Concluded(result),
         Event::Worker(WORKER, WorkerEvent::WorkerEnded(WorkerExit::Settled)),
     ];
-    view_of(cx, cx.ledger.update(execution.task.id, |_| Ok(end))?)
+    view_of(cx, cx.ledger.update(execution.task.id, |_| Ok(ended))?)
 }
 
-/// Routes, and waits as far as the run allows. The lock is to be held until the choice is recorded.
-fn await_profile(
-    cx: &Context,
-    router: &Router,
-    run: &mut HeadlessOptions,
-    pause: &dyn Fn(Duration) -> Result<()>,
-) -> Result<(Agent, Lock)> {
-    let (started, mut said) = (Instant::now(), None);
-    let mut say_once = |news: String| {
-        if said.replace(news.clone()).as_ref() != Some(&news) {
-            cx.caller.say(news);
-        }
-    };
-    let patience = run.wait_for_reset;
-    loop {
-        let routing = accounts::lock_routing(&cx.ledger)?;
-        match accounts::choose_route(cx, router, &[]) {
-            Ok(route) if !(run.queues && route.is_in_use) => {
-                route.warning.iter().for_each(|warning| cx.caller.warn(format!("{warning}")));
-                return Ok((route.agent, routing));
-            }
-            Ok(_) if run.timeout.is_some_and(|timeout| started.elapsed() >= timeout) => {
-                return Err(Error::new(Code::TimedOut, "no profile came free in time")
-                    .hint("see `fleet profiles`"));
-            }
-            Ok(_) => say_once("waiting for a profile that is not in use".into()),
-            Err(Error { resets_at: Some(at), .. })
-                if at <= Timestamp::now() + run.wait_for_reset =>
-            {
-                say_once(format!("waiting for the reset at {}", clock(at)));
-                run.wait_for_reset = patience.saturating_sub(started.elapsed());
-            }
-            Err(error) => return Err(error),
-        }
-        drop(routing);
-        pause(RECHECK)?;
-    }
-}
-
+/// Describes the run as a task. A run has no base, branch, worktree or pane, so those fields hold
+/// placeholders. Outside a repository, the caller's folder takes the repository's place.
 fn spec_of_run(
     cx: &Context,
-    run: &HeadlessOptions,
+    options: &HeadlessOptions,
     router: &Router,
     agent: Agent,
     artifact: Option<&Artifact>,
 ) -> Result<Spec> {
-    let numbered =
-        format!("{}-{}", if run.read_only { "fanout" } else { "exec" }, cx.ledger.cursor()?.0 + 1);
+    let command = if options.read_only { "fanout" } else { "exec" };
+    let numbered = format!("{command}-{}", cx.ledger.cursor()?.0 + 1);
     let here = RepoPaths { git_dir: cx.caller.folder.clone(), root: cx.caller.folder.clone() };
     Ok(Spec {
-        name: spawn::parse_name(run.name.as_ref().unwrap_or(&numbered))?,
+        name: spawn::parse_name(options.name.as_ref().unwrap_or(&numbered))?,
         repo: cx.repo().map_or(Ok(here), |_| cx.repo_paths())?,
         base: CommitId(String::new()),
         base_ref: None,
@@ -169,17 +134,20 @@ fn spec_of_run(
         spawned_by: context::identify_caller(cx).task(),
         headless: Some(Headless {
             folder: cx.caller.folder.clone(),
-            artifact: artifact.map(|it| it.path.clone()),
+            artifact: artifact.map(|artifact| artifact.path.clone()),
         }),
     })
 }
 
-fn clear_old_runs(cx: &Context) -> Result<()> {
+/// Retires the runs, in any repository, that ended more than [`SHOWN_FOR`] ago.
+fn retire_old_runs(cx: &Context) -> Result<()> {
     let is_old = |task: &Task| {
         task.session.headless_result.is_some() && task.since + SHOWN_FOR < Timestamp::now()
     };
-    let mut old = cx.ledger.tasks(None, false)?.into_iter().filter(is_old);
-    old.try_for_each(|task| retire::retire(cx, &task, false).map(drop))
+    for task in cx.ledger.tasks(None, false)?.into_iter().filter(is_old) {
+        retire::retire(cx, &task, false)?;
+    }
+    Ok(())
 }
 
 impl From<Error> for HeadlessResult {
@@ -190,116 +158,5 @@ impl From<Error> for HeadlessResult {
             _ => HeadlessOutcome::Failed,
         };
         Self { outcome, summary: error.message, resets_at: error.resets_at }
-    }
-}
-
-impl Execution<'_> {
-    /// In order of precedence: a fresh artifact, a limit, a fault that may pass, and failure.
-    fn conclude(&mut self) -> Result<HeadlessResult> {
-        let conclusion =
-            |outcome, summary: String| Ok(HeadlessResult { outcome, summary, resets_at: None });
-        let (mut retries, mut spent_accounts) = (0, Vec::new());
-        loop {
-            let Ended { ending, is_transient, timed_out } = self.attempt()?;
-            if let Some(artifact) = self.artifact.as_ref().filter(|it| it.is_fresh()) {
-                return conclusion(
-                    HeadlessOutcome::Succeeded,
-                    format!("wrote {}", artifact.path.display()),
-                );
-            }
-            let failure = match (ending, &self.artifact) {
-                _ if timed_out => return conclusion(HeadlessOutcome::TimedOut, "timed out".into()),
-                (TurnEnding::Limited { message, resets_at, .. }, _) => {
-                    self.say(&message);
-                    spent_accounts.push(self.task.spec.agent.profile.account.clone());
-                    match self.outlast_limit(&spent_accounts) {
-                        Err(Error {
-                            code: Code::NoQuota | Code::NoProfile,
-                            resets_at: elsewhere,
-                            ..
-                        }) => {
-                            let resets_at = resets_at.into_iter().chain(elsewhere).min();
-                            return Ok(HeadlessResult {
-                                outcome: HeadlessOutcome::Limited,
-                                summary: message,
-                                resets_at,
-                            });
-                        }
-                        result => result?,
-                    }
-                    continue;
-                }
-                (TurnEnding::Replied(_), Some(artifact)) => artifact.what_is_wrong(),
-                (TurnEnding::Replied(reply), None) if reply.trim().is_empty() => {
-                    "the reply was empty".into()
-                }
-                (TurnEnding::Replied(reply), None) => {
-                    return conclusion(HeadlessOutcome::Succeeded, one_line(&reply, 200));
-                }
-                (TurnEnding::Error(message), _) => message,
-                (TurnEnding::Interrupted, _) => "it was ended from outside".into(),
-            };
-            if !is_transient || retries == self.run.retries {
-                return conclusion(HeadlessOutcome::Failed, failure);
-            }
-            let delay = self.run.retry_delay.saturating_mul(2_u32.saturating_pow(retries));
-            self.say(&format!("{failure}; trying again in {}s", delay.as_secs_f64()));
-            self.sleep(delay)?;
-            retries += 1;
-        }
-    }
-
-    /// Waits for this account's reset if that is near enough, and otherwise moves on.
-    fn outlast_limit(&mut self, spent: &[AccountId]) -> Result<()> {
-        let (cx, agent, now) = (self.cx, &self.task.spec.agent, Timestamp::now());
-        let until =
-            cx.ledger.account(&agent.profile.account)?.limited_until(agent.model.as_deref(), now);
-        let wait = until.map(|until| until.duration_since(now).unsigned_abs());
-        if let Some((until, wait)) =
-            until.zip(wait).filter(|(_, wait)| *wait <= self.run.wait_for_reset)
-        {
-            self.say(&format!("waiting for the reset at {}", clock(until)));
-            self.run.wait_for_reset -= wait;
-            return self.sleep(wait);
-        } else if !self.run.reroutes {
-            return Err(Error::new(Code::NoQuota, "it may not be rerouted"));
-        }
-        let mut router = Router {
-            prefers_free: true,
-            ..Router::for_handover(cx.users_config()?, &self.task, cx.env())?
-        };
-        router.candidates.retain(|it| !spent.contains(&it.profile.account));
-        let mut run = self.run.clone();
-        let (agent, _routing) = await_profile(cx, &router, &mut run, &|pause| self.sleep(pause))?;
-        self.run = run;
-        self.task = cx.ledger.record(
-            self.task.id,
-            Event::Reassigned { agent: Box::new(agent), conversation: None },
-        )?;
-        Ok(())
-    }
-
-    fn sleep(&self, duration: Duration) -> Result<()> {
-        let started = Instant::now();
-        while started.elapsed() < duration {
-            if self.is_asked_to_end(duration.saturating_sub(started.elapsed())) {
-                return Err(Error::new(Code::NoWorker, "it was ended from outside"));
-            }
-        }
-        Ok(())
-    }
-
-    /// Whether `fleet settle` has asked for that, by the end of the wait.
-    pub fn is_asked_to_end(&self, wait: Duration) -> bool {
-        let has_request = |task: Task| task.live_worker().is_some_and(|it| !it.requests.is_empty());
-        self.wake_pipe.wait(Some(wait)) && self.cx.ledger.task(self.task.id).is_ok_and(has_request)
-    }
-
-    pub fn say(&self, news: &str) {
-        self.cx.caller.say(format!(
-            "{} on {}: {news}",
-            self.task.name(),
-            self.task.spec.agent.profile.name
-        ));
     }
 }

@@ -1,77 +1,88 @@
-//! The same read-only prompt on several profiles at once, and a file for each answer.
+//! Carries out `fleet fanout`: runs one read-only prompt on several profiles at once, and writes
+//! each answer to a file.
 
 use std::path::{Path, PathBuf};
+use std::{fs, panic, thread};
 
 use fleet_model::{Choices, HeadlessOutcome, ProfileName};
+use serde::Serialize;
 
 use super::exec::{HeadlessOptions, exec};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::ops::accounts::{self, Router};
 use crate::ops::context::{Context, View};
-use crate::ops::worker::{self};
+use crate::ops::worker;
 use crate::system::files;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, strum::Display)]
+/// What one profile's run gave.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum FanoutOutcome {
+    /// The file holds the agent's answer.
     Captured,
+    /// The account was at its usage limit.
     Limited,
+    /// The run gave no answer for some other reason.
     Empty,
 }
 
+/// One profile's run, and the file with its answer.
 pub struct FanoutAnswer {
     pub view: View,
     pub outcome: FanoutOutcome,
     pub file: PathBuf,
 }
 
+/// Runs the prompt on each profile, and writes the answers to `<profile>.md` in the folder `out`.
+/// No run starts unless every profile is usable.
 pub fn fanout(
     cx: &Context,
-    run: &HeadlessOptions,
+    options: &HeadlessOptions,
     profiles: &[ProfileName],
     out: &Path,
 ) -> Result<Vec<FanoutAnswer>> {
-    let mut legs: Vec<(HeadlessOptions, PathBuf)> = Vec::new();
+    let mut runs: Vec<(HeadlessOptions, PathBuf)> = Vec::new();
     for profile in profiles {
-        let choices = Choices { profile: Some(profile.clone()), ..run.choices.clone() };
+        let choices = Choices { profile: Some(profile.clone()), ..options.choices.clone() };
         accounts::choose_route(cx, &Router::new(cx.users_config()?, &choices, cx.env())?, &[])?;
         let stem = profile.0.replace(|c: char| !c.is_alphanumeric() && !"._".contains(c), "-");
         let file = cx.caller.folder.join(out).join(format!("{stem}.md"));
-        if legs.iter().any(|(_, other)| *other == file) {
+        if runs.iter().any(|(_, other)| *other == file) {
             return Err(Error::new(
                 Code::Usage,
                 format!("two profiles would both write {stem}.md"),
             )
             .hint("name each profile once"));
         }
-        legs.push((HeadlessOptions { choices, read_only: true, ..run.clone() }, file));
+        runs.push((HeadlessOptions { choices, read_only: true, ..options.clone() }, file));
     }
-    std::fs::create_dir_all(out).at("create", out)?;
+    fs::create_dir_all(out).at("create", out)?;
     let caller = &cx.caller;
-    std::thread::scope(|scope| {
-        let start = |(run, file)| {
-            scope.spawn(move || ask_profile(&Context::open(caller.clone())?, run, file))
+    thread::scope(|scope| {
+        // Each thread needs its own connection to the ledger, and so its own context.
+        let start = |(options, file)| {
+            scope.spawn(move || ask_profile(&Context::open(caller.clone())?, options, file))
         };
-        let threads: Vec<_> = legs.into_iter().map(start).collect();
+        let threads: Vec<_> = runs.into_iter().map(start).collect();
         threads
             .into_iter()
-            .map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .map(|thread| thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload)))
             .collect()
     })
 }
 
-/// Without an answer the file is left empty, so that an earlier run's cannot pass for one.
-fn ask_profile(cx: &Context, run: HeadlessOptions, file: PathBuf) -> Result<FanoutAnswer> {
-    let view = exec(cx, run)?;
-    let (catch, text) = match (
-        view.task.session.headless_result.as_ref().map(|it| it.outcome),
-        worker::latest_reply(&cx.ledger, &view.task)?.text,
-    ) {
+/// Makes one run, and writes its answer to `file`. Without an answer the file is emptied, so that
+/// an earlier fanout's answer is not mistaken for a new one.
+fn ask_profile(cx: &Context, options: HeadlessOptions, file: PathBuf) -> Result<FanoutAnswer> {
+    let view = exec(cx, options)?;
+    let run_outcome = view.task.session.headless_result.as_ref().map(|result| result.outcome);
+    let reply = worker::latest_reply(&cx.ledger, &view.task)?.text;
+    let (outcome, text) = match (run_outcome, reply) {
         (Some(HeadlessOutcome::Succeeded), Ok(reply)) => (FanoutOutcome::Captured, reply + "\n"),
         (Some(HeadlessOutcome::Limited), _) => (FanoutOutcome::Limited, String::new()),
         _ => (FanoutOutcome::Empty, String::new()),
     };
     files::replace(&file, &text)?;
-    Ok(FanoutAnswer { view, outcome: catch, file })
+    Ok(FanoutAnswer { view, outcome, file })
 }
