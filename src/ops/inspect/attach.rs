@@ -1,4 +1,5 @@
-//! Brings a task's pane to the front.
+//! Carries out `fleet attach`: chooses a task that needs the user, and brings its pane
+//! to the front.
 
 use fleet_model::{Task, TaskId};
 use fleet_runners::Focus;
@@ -9,12 +10,14 @@ use crate::ops::context::Context;
 use crate::ops::{lookup, worker};
 use crate::system::files;
 
+/// Focuses the task's pane, or the pane of its reviewer or planner while that is at work.
 pub fn focus(cx: &Context, task: &Task) -> Result<Focus> {
-    let front = lookup::visible_task(&cx.ledger, task)?;
-    Ok(fleet_runners::connect(front.spec.runner, cx.env()).focus(worker::pane_of(&front)?)?)
+    let visible = lookup::visible_task(&cx.ledger, task)?;
+    Ok(fleet_runners::connect(visible.spec.runner, cx.env()).focus(worker::pane_of(&visible)?)?)
 }
 
-/// The tasks that need the person, the most urgent first.
+/// Returns the tasks that need the user, the most urgent first. Outside a repository, this covers
+/// all repositories.
 pub fn tasks_needing_attention(cx: &Context) -> Result<Vec<Task>> {
     let mut tasks = if cx.repo().is_ok() {
         lookup::find_tasks(cx, &[], false)?
@@ -26,15 +29,17 @@ pub fn tasks_needing_attention(cx: &Context) -> Result<Vec<Task>> {
     Ok(tasks)
 }
 
-/// Goes round those of `tasks` that have a pane, one at each call.
+/// Returns the task after the one that the last call returned, so that repeated calls cycle through
+/// `tasks`. Tasks without a pane are skipped, and `None` means that no task has a pane.
 pub fn next_to_visit(ledger: &Ledger, mut tasks: Vec<Task>) -> Result<Option<Task>> {
     tasks.retain(|task| {
-        lookup::visible_task(ledger, task).is_ok_and(|it| worker::pane_of(&it).is_ok())
+        lookup::visible_task(ledger, task).is_ok_and(|visible| worker::pane_of(&visible).is_ok())
     });
     let Some(first) = tasks.first() else { return Ok(None) };
     let path = ledger.dir.visited(&first.spec.repo);
-    let last = std::fs::read_to_string(&path).ok().and_then(|id| id.parse::<TaskId>().ok());
-    let next = tasks.iter().skip_while(|task| Some(task.id) != last).nth(1).unwrap_or(first);
+    let last_visited = std::fs::read_to_string(&path).ok().and_then(|id| id.parse::<TaskId>().ok());
+    let next =
+        tasks.iter().skip_while(|task| Some(task.id) != last_visited).nth(1).unwrap_or(first);
     files::replace(&path, &next.id.to_string())?;
     Ok(Some(next.clone()))
 }

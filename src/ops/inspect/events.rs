@@ -1,4 +1,4 @@
-//! Reads the ledger's events, and follows new ones.
+//! Carries out `fleet events`: reads the ledger's events, and can wait for new ones.
 
 use fleet_model::Cursor;
 
@@ -7,7 +7,9 @@ use crate::ledger::{Entry, RECHECK};
 use crate::ops::context::Context;
 use crate::ops::recovery;
 
-/// With `follow`, returns only on an error.
+/// Calls `visit` for each event after the cursor `after`, in the caller's repository
+/// or, if `global` is set, in all. With `follow`, it goes on waiting for new events,
+/// and returns only on an error.
 pub fn follow_events(
     cx: &Context,
     mut after: Cursor,
@@ -18,12 +20,15 @@ pub fn follow_events(
     let git_dir = if global { None } else { Some(cx.scope()?) };
     let wake_pipe = cx.ledger.listen()?;
     loop {
+        // A worker that has died records nothing itself. Recovery writes that event.
         recovery::recover_all(cx, cx.ledger.tasks(git_dir, false)?)?;
         let page = cx.ledger.entries(git_dir, after)?;
         page.iter().for_each(&visit);
         match page.last() {
             Some(last) => after = last.cursor,
-            None if follow => drop(wake_pipe.wait(Some(RECHECK))),
+            None if follow => {
+                wake_pipe.wait(Some(RECHECK));
+            }
             None => return Ok(()),
         }
     }

@@ -1,4 +1,4 @@
-//! Waits for tasks and looks at them.
+//! The operations that watch tasks: `fleet wait`, `events`, `attach` and `status --overlaps`.
 
 mod attach;
 mod events;

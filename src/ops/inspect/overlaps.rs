@@ -10,49 +10,63 @@ use crate::error::Result;
 use crate::git::{Checkout, Repo};
 use crate::ops::context::View;
 
+/// Another task, and the files in which its commits would conflict with a given task's.
 #[derive(Serialize)]
 pub struct Overlap {
     pub task: TaskName,
     pub files: Vec<String>,
 }
 
-/// For each of `views`, its conflicts with any of `others`.
+/// Returns, for each of `views` in order, its conflicts with any of `others`.
 pub fn overlaps(env: &Environment, views: &[View], others: &[View]) -> Result<Vec<Vec<Overlap>>> {
     let others: Vec<_> =
-        others.iter().map(|view| Ok((view, touched(env, view)?))).collect::<Result<_>>()?;
-    let of = |view: &View| {
-        let (own, spec) = (touched(env, view)?, &view.task.spec);
-        let mut found = Vec::new();
-        for (other, theirs) in &others {
-            let is_rival = other.task.id != view.task.id && other.task.spec.repo == spec.repo;
-            // Most pairs share no path, and need no merge.
-            let may_meet = meets(&own, theirs) || meets(theirs, &own);
-            if let (true, Some(one), Some(two)) = (is_rival && may_meet, &view.head, &other.head) {
-                let files = Checkout::new(&spec.worktree, env).trial_merge(one, two)?;
-                found.extend(
-                    (!files.is_empty()).then(|| Overlap { task: other.task.name().clone(), files }),
-                );
-            }
-        }
-        Ok(found)
-    };
-    views.iter().map(of).collect()
+        others.iter().map(|view| Ok((view, changed_paths(env, view)?))).collect::<Result<_>>()?;
+    views.iter().map(|view| overlaps_of(env, view, &others)).collect()
 }
 
-fn touched(env: &Environment, view: &View) -> Result<BTreeSet<String>> {
+/// Returns one task's conflicts. Each of `others` comes with the paths that it has changed.
+fn overlaps_of(
+    env: &Environment,
+    view: &View,
+    others: &[(&View, BTreeSet<String>)],
+) -> Result<Vec<Overlap>> {
+    let spec = &view.task.spec;
+    let own_paths = changed_paths(env, view)?;
+    let mut found = Vec::new();
+    for (other, other_paths) in others {
+        if other.task.id == view.task.id || other.task.spec.repo != spec.repo {
+            continue;
+        }
+        // Most pairs share no path, and so need no trial merge.
+        if !is_any_within(&own_paths, other_paths) && !is_any_within(other_paths, &own_paths) {
+            continue;
+        }
+        let (Some(own_head), Some(other_head)) = (&view.head, &other.head) else { continue };
+        let files = Checkout::new(&spec.worktree, env).trial_merge(own_head, other_head)?;
+        if !files.is_empty() {
+            found.push(Overlap { task: other.task.name().clone(), files });
+        }
+    }
+    Ok(found)
+}
+
+/// Returns the paths that the task's commits change. A task that is merged or retired, or has no
+/// worktree, counts as changing nothing.
+fn changed_paths(env: &Environment, view: &View) -> Result<BTreeSet<String>> {
     let (task, spec) = (&view.task, &view.task.spec);
     let is_live = task.retirement().is_none() && !task.is_merged() && spec.worktree.exists();
-    match view.head.as_ref().filter(|head| is_live && **head != spec.base) {
-        Some(head) => Ok(Repo::new(&spec.repo, env)
-            .changed_outside(&spec.base, head, &[])?
-            .into_iter()
-            .collect()),
-        None => Ok(BTreeSet::new()),
+    match &view.head {
+        Some(head) if is_live && *head != spec.base => {
+            let paths = Repo::new(&spec.repo, env).changed_outside(&spec.base, head, &[])?;
+            Ok(paths.into_iter().collect())
+        }
+        _ => Ok(BTreeSet::new()),
     }
 }
 
-/// Whether one of `paths`, or a folder that holds it, is among `others`.
-fn meets(paths: &BTreeSet<String>, others: &BTreeSet<String>) -> bool {
+/// Returns whether one of `paths`, or a folder that holds it, is among `others`. Folders count
+/// because a file in one task conflicts with a folder of the same name in another.
+fn is_any_within(paths: &BTreeSet<String>, others: &BTreeSet<String>) -> bool {
     paths.iter().any(|path| {
         others.contains(path)
             || path.match_indices('/').any(|(end, _)| others.contains(&path[..end]))

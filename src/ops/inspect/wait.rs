@@ -1,4 +1,6 @@
-//! Sleeps until tasks come to rest.
+//! Carries out `fleet wait`: sleeps until tasks become idle.
+//!
+//! The model's `waiting` module has the rules for when a wait is over.
 
 use std::time::{Duration, Instant};
 
@@ -12,60 +14,83 @@ use crate::ops::{lookup, recovery, review, worker};
 use crate::system::files;
 use crate::system::lock::Lock;
 
+/// The options of `fleet wait`.
 pub struct WaitOptions<'a> {
+    /// The tasks to wait for. An empty list means all of the repository's tasks.
     pub names: &'a [String],
     pub until: Until,
+    /// A task that became idle at or before this event is not reported again.
     pub after: Cursor,
+    /// Whether to run the checks of each task that claims to be done.
     pub verify: bool,
     pub timeout: Option<Duration>,
 }
 
+/// How a wait ended.
 pub struct WaitResult {
+    /// The tasks that have become idle or silent since `after`.
     pub views: Vec<View>,
+    /// The ledger's position when the tasks were read. Pass it as `after` to the next wait.
     pub cursor: Cursor,
     pub timed_out: bool,
 }
 
-pub fn wait_for_tasks(cx: &Context, wait: &WaitOptions) -> Result<WaitResult> {
+/// Blocks until the condition `options.until` holds, or the time is up.
+pub fn wait_for_tasks(cx: &Context, options: &WaitOptions) -> Result<WaitResult> {
     let started = Instant::now();
-    let (wake_pipe, _attending) = (cx.ledger.listen()?, mark_waiting(cx)?);
-    let tasks = lookup::find_tasks(cx, wait.names, false)?;
-    let named: Vec<_> =
-        tasks.iter().filter(|_| !wait.names.is_empty()).map(|task| task.id).collect();
+    let wake_pipe = cx.ledger.listen()?;
+    let _waiting_lock = mark_waiting(cx)?;
+    let tasks = lookup::find_tasks(cx, options.names, false)?;
+    let named: Vec<_> = if options.names.is_empty() {
+        Vec::new()
+    } else {
+        tasks.iter().map(|task| task.id).collect()
+    };
     loop {
         recovery::recover_all(cx, watched(cx, &named)?)?;
         let (mut tasks, cursor) = cx.ledger.at_once(|| watched(cx, &named))?;
+        // Helpers are never reported. A task that leaves the user nothing to do is reported only if
+        // it was named.
         tasks.retain(|task| {
-            let is_no_news = (task.is_merged() || task.is_left_to_advisor()) && task.is_at_rest();
-            recovery::is_users_task(task) && !(named.is_empty() && is_no_news)
+            let needs_nothing =
+                (task.is_merged() || task.is_left_to_advisor()) && task.is_at_rest();
+            recovery::is_users_task(task) && !(named.is_empty() && needs_nothing)
         });
-        let planned = tasks.iter().find(|task| task.state() == State::Planned);
-        let is_driven =
-            planned.map_or(Ok(false), |task| context::is_driven(&cx.ledger, &task.spec.repo))?;
-        if is_driven {
+        // A planned task counts as idle only if there is no driver to start it.
+        let more_will_start = match tasks.iter().find(|task| task.state() == State::Planned) {
+            Some(planned) => context::is_driven(&cx.ledger, &planned.spec.repo)?,
+            None => false,
+        };
+        if more_will_start {
             tasks.retain(|task| task.state() != State::Planned);
         }
-        let left = wait.timeout.map(|timeout| timeout.saturating_sub(started.elapsed()));
-        let is_over = waiting::is_over(&tasks, wait.until, wait.after, is_driven);
-        if is_over || left == Some(Duration::ZERO) {
-            tasks.retain(|task| waiting::is_news(task, wait.after));
-            tasks.iter().try_for_each(|task| worker::remove_finished_helper(cx, task))?;
-            let caller = wait.verify.then(|| context::identify_caller(cx));
-            let verifies = |view: &View| caller.is_some_and(|caller| caller.may_change(&view.task));
-            let views = views_of(cx, recovery::confirm_merges(cx, tasks)?)?.into_iter();
-            let views =
-                views.map(|view| if verifies(&view) { verify_claim(cx, view) } else { Ok(view) });
-            return Ok(WaitResult {
-                views: views.collect::<Result<_>>()?,
-                cursor,
-                timed_out: !is_over,
-            });
+        let time_left = options.timeout.map(|timeout| timeout.saturating_sub(started.elapsed()));
+        let is_over = waiting::is_over(&tasks, options.until, options.after, more_will_start);
+        if is_over || time_left == Some(Duration::ZERO) {
+            let views = views_to_report(cx, tasks, options)?;
+            return Ok(WaitResult { views, cursor, timed_out: !is_over });
         }
-        wake_pipe.wait(Some(left.map_or(RECHECK, |left| left.min(RECHECK))));
+        wake_pipe.wait(Some(time_left.map_or(RECHECK, |left| left.min(RECHECK))));
     }
 }
 
-/// With no names, tasks that are spawned during the wait count too.
+/// Returns the tasks that have become idle or silent since `options.after`. With `options.verify`,
+/// it first verifies those that the caller may change.
+fn views_to_report(cx: &Context, mut tasks: Vec<Task>, options: &WaitOptions) -> Result<Vec<View>> {
+    tasks.retain(|task| waiting::is_news(task, options.after));
+    for task in &tasks {
+        worker::remove_finished_helper(cx, task)?;
+    }
+    let verifier = options.verify.then(|| context::identify_caller(cx));
+    let views = views_of(cx, recovery::confirm_merges(cx, tasks)?)?;
+    let verified = |view: View| match verifier {
+        Some(caller) if caller.may_change(&view.task) => verify_claim(cx, view),
+        _ => Ok(view),
+    };
+    views.into_iter().map(verified).collect()
+}
+
+/// Reads the named tasks, or else all of the repository's, including any spawned during the wait.
 fn watched(cx: &Context, named: &[TaskId]) -> Result<Vec<Task>> {
     if named.is_empty() {
         return cx.ledger.tasks(Some(cx.scope()?), false);
@@ -73,6 +98,8 @@ fn watched(cx: &Context, named: &[TaskId]) -> Result<Vec<Task>> {
     named.iter().filter_map(|id| cx.ledger.try_task(*id).transpose()).collect()
 }
 
+/// Verifies a task that is done, if its claim has not been checked or its last push failed.
+/// A headless run has nothing to verify, and a goal's tasks are verified by the goal's driver.
 fn verify_claim(cx: &Context, view: View) -> Result<View> {
     let is_due = view.task.has_unexamined_claim(view.head.as_ref()) || view.push_error().is_some();
     if view.task.state() == State::Done
@@ -86,7 +113,8 @@ fn verify_claim(cx: &Context, view: View) -> Result<View> {
     }
 }
 
-/// While this is held, something waits on the repository's tasks.
+/// Takes the shared lock that tells the main agent's stop hook that someone waits on the
+/// repository's tasks, and clears that hook's record of reminders. `None` outside a repository.
 fn mark_waiting(cx: &Context) -> Result<Option<Lock>> {
     let Ok(repo) = cx.repo_paths() else { return Ok(None) };
     files::remove_tree(&cx.ledger.dir.reminders(&repo))?;

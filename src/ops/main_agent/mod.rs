@@ -1,4 +1,7 @@
-//! Serves the agent that drives fleet: its skill, its notes, and its replacement by a fresh session.
+//! Supports the main agent, which is the user's own Claude Code or Codex session that runs fleet.
+//!
+//! This covers the skill that teaches the agent, the notes that outlast its session, the hook that
+//! reminds it of running tasks, and its replacement by a fresh session. See docs/main-agent.md.
 
 mod notes;
 mod rollover;

@@ -1,4 +1,4 @@
-//! Keeps the owner's decisions for whichever main agent comes next.
+//! Notes: the user's decisions, which fleet keeps in the ledger and shows to each new main agent.
 
 use fleet_model::NoteId;
 use fleet_model::limits::NOTE_CHARACTERS;
@@ -8,10 +8,12 @@ use crate::ledger::{Lifetime, Note};
 use crate::ops::context::{Context, refuse_workers};
 use crate::ops::lookup;
 
+/// Returns the notes of the caller's repository.
 pub fn list_notes(cx: &Context) -> Result<Vec<Note>> {
     cx.ledger.notes(cx.scope()?)
 }
 
+/// Adds a note. If `task` is named, the note lasts until that task is retired.
 pub fn add_note(cx: &Context, text: &str, task: Option<&str>) -> Result<Note> {
     let lifetime = match task.map(|name| lookup::find_task(cx, name)).transpose()? {
         Some(task) if task.retirement().is_some() => {
@@ -27,21 +29,25 @@ pub fn add_note(cx: &Context, text: &str, task: Option<&str>) -> Result<Note> {
     keep_note(cx, text, lifetime)
 }
 
+/// Checks a note's text, and stores it. Workers may not, since a note speaks for the user.
 pub(super) fn keep_note(cx: &Context, text: &str, lifetime: Lifetime) -> Result<Note> {
     refuse_workers(&cx.caller, "write the owner's notes")?;
-    match text.trim().chars().count() {
-        1..=NOTE_CHARACTERS => {
-            find_note(cx, cx.ledger.add_note(cx.scope()?, text.trim(), lifetime)?)
-        }
-        0 => Err(Error::new(Code::BadInput, "the note is empty").hint("say what was decided")),
-        count => Err(Error::new(
-            Code::BadInput,
-            format!("the note has {count} characters, and a note has at most {NOTE_CHARACTERS}"),
-        )
-        .hint("keep the bulk in a file, and name that file in the note")),
+    let text = text.trim();
+    if text.is_empty() {
+        return Err(Error::new(Code::BadInput, "the note is empty").hint("say what was decided"));
     }
+    let count = text.chars().count();
+    if count > NOTE_CHARACTERS {
+        let problem =
+            format!("the note has {count} characters, and a note has at most {NOTE_CHARACTERS}");
+        return Err(Error::new(Code::BadInput, problem)
+            .hint("keep the bulk in a file, and name that file in the note"));
+    }
+    let id = cx.ledger.add_note(cx.scope()?, text, lifetime)?;
+    find_note(cx, id)
 }
 
+/// Deletes a note, and returns it.
 pub fn drop_note(cx: &Context, id: NoteId) -> Result<Note> {
     refuse_workers(&cx.caller, "drop the owner's notes")?;
     let note = find_note(cx, id)?;

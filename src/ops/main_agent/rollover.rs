@@ -1,13 +1,16 @@
-//! Starts a fresh main agent in a new pane, and sees it take up the work. It has no host: it is the
-//! user's own agent, and fleet neither follows nor ends it.
+//! Carries out `fleet rollover`: starts a fresh main agent, the *successor*, in a new pane.
+//!
+//! The pane runs the hidden command `fleet successor`, which receives the agent's command line and
+//! environment, and replaces itself with the agent. Unlike a worker, the successor has no host. It
+//! is the user's own agent, so once it has taken over, fleet neither follows nor ends it.
 
-use fleet_process::Environment;
-use fleet_process::Process;
+use std::convert::Infallible;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use fleet_model::Choices;
 use fleet_model::text::last_lines;
+use fleet_model::{Choices, RepoPaths};
+use fleet_process::{Environment, Process};
 use fleet_runners::{Label, Pane, PaneSpec, PaneStatus, RunnerKind};
 
 use super::notes::keep_note;
@@ -15,146 +18,177 @@ use crate::agents::successor::{self, FirstReplyWatch};
 use crate::agents::{self, Screen};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::home::{self, WorkerDir};
-use crate::host::launch::{Launch, LaunchSender};
+use crate::host::launch::{self, Launch, LaunchSender};
 use crate::ledger::Lifetime;
 use crate::ops::context::{Context, refuse_workers};
 use crate::system::files;
 use crate::system::program::own_path;
 use crate::system::wake_pipe::{self, WakePipe};
 
-/// In the successor's environment: the bell that its `fleet prime` rings.
+/// The variable that gives the successor the path of the rollover's wake pipe. The successor's
+/// `fleet prime` writes to that pipe, to show that it has taken over.
 const WAKE_PIPE_VARIABLE: &str = "FLEET_ROLLOVER";
 
-const LOOK_EVERY: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
-/// Linux allows one argument 128 KiB.
+/// The primer is cut to this many bytes, because it is passed as one argument, and Linux limits an
+/// argument to 128 KiB.
 const LONGEST_PROMPT: usize = 100_000;
 
+/// The name of the successor's pane.
 pub const PANE_NAME: &str = "main-agent";
 
+/// A new main agent, and where it runs.
 pub struct Successor {
     pub agent: String,
     pub runner: RunnerKind,
     pub pane: Pane,
 }
 
-/// `primer` is asked once the carried note is kept.
+/// Starts the successor, and waits up to `timeout` for it to reply or to run `fleet prime`.
+///
+/// `carry` is a note for the successor, which replaces that of the last rollover. `primer` returns
+/// the successor's first prompt. It is called after the note is stored, so that it
+/// includes the note.
 pub fn rollover(
     cx: &Context,
-    asked: &Choices,
+    choices: &Choices,
     carry: Option<&str>,
-    patience: Duration,
+    timeout: Duration,
     primer: impl Fn() -> Result<String>,
 ) -> Result<Successor> {
     refuse_workers(&cx.caller, "start a main agent")?;
-    let (config, repo, callers) = (cx.users_config()?, cx.repo_paths()?, cx.env().clone());
-    let wanted = asked.agent.as_deref().or(agents::environment::calling_agent(&callers));
-    let (agent, kind) =
-        (agents::name_of(wanted, &config, &callers)?, config.runner.resolve(cx.env()));
-    agents::ensure_installed(&successor::argv(&agent, asked, &config, "")[0], cx.env())?;
-    fleet_runners::connect(kind, cx.env()).version()?;
+    let config = cx.users_config()?;
+    let repo = cx.repo_paths()?;
+    let wanted = choices.agent.as_deref().or(agents::environment::calling_agent(cx.env()));
+    let agent = agents::name_of(wanted, &config, cx.env())?;
+    let runner = config.runner.resolve(cx.env());
+    // Check that the agent and the runner work before anything is stored.
+    agents::ensure_installed(&successor::argv(&agent, choices, &config, "")[0], cx.env())?;
+    fleet_runners::connect(runner, cx.env()).version()?;
     let carried = carry.map(|text| keep_note(cx, text, Lifetime::UntilNextCarry)).transpose()?;
 
+    // The token in the prompt identifies the successor's transcript.
     let token = uuid::Uuid::new_v4().simple().to_string();
-    let (dir, primer) = (cx.ledger.dir.rollover(&token), primer()?);
+    let dir = cx.ledger.dir.rollover(&token);
+    let primer = primer()?;
     let prompt =
         format!("{}\n(rollover {token})", &primer[..primer.floor_char_boundary(LONGEST_PROMPT)]);
     let mut env = agents::environment::for_successor(cx.caller.portable_environment());
     env.insert(WAKE_PIPE_VARIABLE.into(), dir.wake_pipe().into());
     let first_reply = FirstReplyWatch::watch(&agent, &env, &token);
-    let launch =
-        Launch { argv: successor::argv(&agent, asked, &config, &prompt), env, ..Launch::default() };
+    let launch = Launch {
+        argv: successor::argv(&agent, choices, &config, &prompt),
+        env,
+        ..Launch::default()
+    };
 
+    let pane_spec = pane_spec(cx, &repo, &dir, &agent)?;
+    files::make_dir(&dir.0)?;
+    let start = || -> Result<Successor> {
+        let wake_pipe = WakePipe::create(dir.wake_pipe())?;
+        let mut sender = LaunchSender::open(&dir)?;
+        let pane = fleet_runners::connect(runner, cx.env()).open(&pane_spec)?;
+        let successor = Successor { agent, runner, pane };
+        sender.send(&launch, timeout)?;
+        successor.await_first_reply(cx.env(), &wake_pipe, first_reply, timeout)?;
+        Ok(successor)
+    };
+    let started = start();
+    files::remove_tree(&dir.0)?;
+
+    if let Some(note) = carried {
+        // A successor that has only timed out may still take over, so its note is kept.
+        if started.as_ref().is_err_and(|error| error.code != Code::TimedOut) {
+            cx.ledger.drop_note(note.id)?;
+        } else {
+            cx.ledger.drop_carried_before(&repo.git_dir, note.id)?;
+        }
+    }
+    // The stop hook reads this, and lets the replaced session stop while workers are running.
+    if started.is_ok()
+        && let Some(session) = cx.env().text("CLAUDE_CODE_SESSION_ID")
+    {
+        files::write_durably(&cx.ledger.dir.rolled_over_session(&repo), session)?;
+    }
+    started
+}
+
+/// Describes the pane that runs `fleet successor`, in the same group as the repository's workers.
+fn pane_spec(cx: &Context, repo: &RepoPaths, dir: &WorkerDir, agent: &str) -> Result<PaneSpec> {
     let paths = [own_path()?, dir.0.clone(), cx.users_checkout()?.top.clone()];
-    let [fleet, rollover, folder] = paths.map(|path| path.to_string_lossy().into_owned());
-    let pane = PaneSpec {
-        argv: vec![fleet, "successor".into(), rollover, folder],
-        group: format!("fleet-{}", home::repo_slug(&repo)),
+    let [fleet, rollover_dir, checkout] = paths.map(|path| path.to_string_lossy().into_owned());
+    Ok(PaneSpec {
+        argv: vec![fleet, "successor".into(), rollover_dir, checkout],
+        group: format!("fleet-{}", home::repo_slug(repo)),
         label: Label {
             name: PANE_NAME.into(),
             account: String::new(),
             account_matters: false,
-            state: agent.clone(),
+            state: agent.into(),
             status: PaneStatus::Idle,
         },
-    };
-    files::make_dir(&dir.0)?;
-    let start = || {
-        let (wake_pipe, mut sender) =
-            (WakePipe::create(dir.wake_pipe())?, LaunchSender::open(&dir)?);
-        let successor = Successor {
-            pane: fleet_runners::connect(kind, cx.env()).open(&pane)?,
-            agent,
-            runner: kind,
-        };
-        sender.send(&launch, patience)?;
-        successor.await_first_reply(cx.env(), &wake_pipe, first_reply, patience).map(|()| successor)
-    };
-    let successor = start();
-    files::remove_tree(&dir.0)?;
-    match (carried, &successor) {
-        (None, _) => {}
-        // One that is slow may yet take over.
-        (Some(note), Err(error)) if error.code != Code::TimedOut => cx.ledger.drop_note(note.id)?,
-        (Some(note), _) => cx.ledger.drop_carried_before(&repo.git_dir, note.id)?,
-    }
-    if let (Ok(_), Some(session)) = (&successor, cx.env().text("CLAUDE_CODE_SESSION_ID")) {
-        files::write_durably(&cx.ledger.dir.rolled_over_session(&repo), session)?;
-    }
-    successor
+    })
 }
 
 impl Successor {
+    /// Waits until the successor runs `fleet prime`, or its transcript shows a reply. Fails if the
+    /// pane closes or the time is up, and quotes the end of the screen to show why.
     fn await_first_reply(
         &self,
         env: &Environment,
         wake_pipe: &WakePipe,
         mut first_reply: Option<FirstReplyWatch>,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<()> {
         let Self { agent, runner, pane } = self;
-        let (started, mut last_seen) = (Instant::now(), String::new());
+        let started = Instant::now();
+        let mut last_screen = String::new();
         loop {
             let screen = fleet_runners::connect(*runner, env)
                 .capture(pane)
-                .map(|it| last_lines(&Screen::from(it).text(), 12));
-            if wake_pipe.wait(Some(LOOK_EVERY))
+                .map(|capture| last_lines(&Screen::from(capture).text(), 12));
+            if wake_pipe.wait(Some(POLL_INTERVAL))
                 || first_reply.as_mut().is_some_and(FirstReplyWatch::has_happened)
             {
                 return Ok(());
             }
-            match screen {
-                Err(_) => {
-                    return Err(Error::new(
-                        Code::LaunchFailed,
-                        format!("{agent} ended before it took up the work\n{last_seen}").trim_end(),
-                    )
-                    .hint(format!(
-                        "you are still the main agent; run {agent} by hand to see the fault"
-                    )));
-                }
-                Ok(screen) if started.elapsed() > patience => {
-                    return Err(Error::new(Code::TimedOut, format!("{agent} has not taken up the work; its pane shows:\n{screen}"))
-                        .hint(format!("you are still the main agent; the user can answer or close {PANE_NAME}, the {runner} pane {}", pane.id)));
-                }
-                Ok(screen) => last_seen = screen,
+            let Ok(screen) = screen else {
+                let problem = format!("{agent} ended before it took up the work\n{last_screen}");
+                let hint =
+                    format!("you are still the main agent; run {agent} by hand to see the fault");
+                return Err(Error::new(Code::LaunchFailed, problem.trim_end()).hint(hint));
+            };
+            if started.elapsed() > timeout {
+                let problem =
+                    format!("{agent} has not taken up the work; its pane shows:\n{screen}");
+                return Err(Error::new(Code::TimedOut, problem).hint(format!(
+                    "you are still the main agent; the user can answer or close {PANE_NAME}, \
+                     the {runner} pane {}",
+                    pane.id
+                )));
             }
+            last_screen = screen;
         }
     }
 }
 
-/// Runs in the new pane. Returns only if the agent cannot be started.
+/// Carries out `fleet successor` in the new pane: replaces this process with the agent, in
+/// `folder`. It returns only if the agent cannot be started.
 pub fn become_successor(dir: &WorkerDir, folder: &Path, pane_env: &Environment) -> Error {
     let start = |Launch { argv, env, .. }| {
         let env = fleet_runners::environment::for_pane(env, pane_env);
         let error = Process::from_argv(&argv, &env).current_dir(folder).env("PWD", folder).exec();
-        Err::<std::convert::Infallible, _>(error).cannot(format_args!("start {}", argv[0]))
+        Err::<Infallible, _>(error).cannot(format_args!("start {}", argv[0]))
     };
-    let Err(error) = crate::host::launch::receive(dir).and_then(start);
+    let Err(error) = launch::receive(dir).and_then(start);
     error
 }
 
-/// Tells the rollover that started this agent, if one still waits, that it has read the primer.
+/// Tells the rollover that started this agent, if it is still waiting, that the agent
+/// has taken over.
 pub fn acknowledge(env: &Environment) {
-    let _ = env.var(WAKE_PIPE_VARIABLE).map(|path| wake_pipe::ring(path.as_ref()));
+    if let Some(path) = env.var(WAKE_PIPE_VARIABLE) {
+        let _ = wake_pipe::ring(path.as_ref());
+    }
 }

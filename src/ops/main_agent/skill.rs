@@ -10,18 +10,18 @@ use crate::error::{IoContext, Result};
 
 const SKILL: &str = include_str!("../../../skills/fleet/SKILL.md");
 
-/// Returns the files written.
+/// Writes the skill into each agent's configuration folder, or only into that of the agent
+/// `only_for`. Returns the files that it wrote.
 pub fn install(env: &Environment, only_for: Option<&str>) -> Result<Vec<PathBuf>> {
-    let homes = agents::environment::homes(env);
-    let wanted = homes.into_iter().filter(|(agent, _)| only_for.is_none_or(|only| only == *agent));
-    wanted
-        .map(|(_, home)| {
-            let folder = home.join("skills/fleet");
-            let file = folder.join("SKILL.md");
-            fs::create_dir_all(&folder)
-                .and_then(|()| fs::write(&file, SKILL))
-                .at("write", &file)?;
-            Ok(file)
-        })
-        .collect()
+    let mut written = Vec::new();
+    for (agent, home) in agents::environment::homes(env) {
+        if only_for.is_some_and(|only| only != agent) {
+            continue;
+        }
+        let folder = home.join("skills/fleet");
+        let file = folder.join("SKILL.md");
+        fs::create_dir_all(&folder).and_then(|()| fs::write(&file, SKILL)).at("write", &file)?;
+        written.push(file);
+    }
+    Ok(written)
 }
