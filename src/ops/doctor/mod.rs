@@ -1,35 +1,45 @@
-//! Checks what fleet depends on, and finds what crashes and old tasks have left.
+//! Carries out `fleet doctor`: checks what fleet depends on, and finds what crashes and old tasks
+//! have left behind. `report` writes the file for `fleet doctor --report`.
 
 mod leftovers;
 mod report;
 mod tools;
 
-use crate::ops::context::Caller;
-pub use report::write_report;
+use std::fs;
+use std::path::Path;
+
 use serde::Serialize;
 
-use self::leftovers::find_leftovers;
+use self::leftovers::{Cleanup, find_leftovers};
+pub use self::report::write_report;
+use crate::agents;
 use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::home::StateDir;
 use crate::ledger::Channel;
-use crate::ops::context::{Context, refuse_workers};
+use crate::ops::context::{Caller, Context, refuse_workers};
 
+/// How serious a finding is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Health {
     Ok,
+    /// Something was wrong, and `--fix` has corrected it.
     Fixed,
     Warning,
-    /// fleet cannot work until this is mended.
+    /// fleet cannot work until this is corrected.
     Problem,
 }
 
+/// One line of `fleet doctor`'s output.
 #[derive(Debug, Serialize)]
 pub struct Finding {
+    /// What was examined, such as `git`, `ledger` or a task's name.
     pub subject: String,
     pub status: Health,
     pub detail: String,
+    /// What the user can do about a warning or a problem.
     pub remedy: Option<String>,
     /// What a bug report says in place of `detail`, if that quotes a worker or a command's output.
     #[serde(skip)]
@@ -51,10 +61,12 @@ impl Finding {
         Self { status: Health::Warning, remedy: Some(remedy.into()), ..Self::ok(subject, detail) }
     }
 
+    /// Sets the text that a bug report shows in place of `detail`.
     fn shared_as(self, detail: &'static str) -> Self {
         Self { shareable_detail: Some(detail), ..self }
     }
 
+    /// Returns the finding as a line for a bug report.
     fn shareable_line(&self) -> String {
         format!(
             "{} {}: {}",
@@ -73,45 +85,28 @@ impl Finding {
     }
 }
 
-/// Goes on past whatever is broken, the ledger included.
+/// Runs every check, and with `fix` removes the leftovers that are safe to remove.
+///
+/// A broken configuration or ledger is a finding and not an error, so the other checks still run.
+/// That is why this takes a `Caller`, and opens the context itself.
 pub fn examine(caller: Caller, fix: bool) -> Result<Vec<Finding>> {
     if fix {
         refuse_workers(&caller, "clear up after other tasks")?;
     }
     let home = caller.home()?;
     let cx = Context::open(caller.clone());
-    let config = match cx.as_ref().ok().filter(|cx| cx.repo().is_ok()) {
-        Some(cx) => cx.config(),
-        None => Config::load(&home.config_file, &caller.env, &crate::agents::built_in_names()),
+    let loaded = match &cx {
+        Ok(cx) if cx.repo().is_ok() => cx.config(),
+        _ => Config::load(&home.config_file, &caller.env, &agents::built_in_names()),
     };
-    let (config, verdict) = match config {
-        Ok(config) if home.config_file.exists() => {
-            (Some(config), Finding::ok("configuration", home.config_file.to_string_lossy()))
-        }
-        Ok(config) => (
-            Some(config),
-            Finding::ok(
-                "configuration",
-                format!("the defaults; there is no {}", home.config_file.display()),
-            ),
-        ),
+    let (config, config_finding) = match loaded {
+        Ok(config) => (Some(config), valid_config_finding(&home.config_file)),
         Err(error) => (None, Finding::problem(&caller, "configuration", error)),
     };
     let mut findings = tools::examine(&caller, config.as_ref().unwrap_or(&Config::default()));
-    findings.push(verdict);
-    for (channel, subject) in [(Channel::OnEvent, "on_event"), (Channel::Desktop, "notify")] {
-        if let Ok(failure) = std::fs::read_to_string(home.state.notifier(channel).failure()) {
-            findings.push(
-                Finding::warning(
-                    subject,
-                    format!("the last time, {failure}"),
-                    format!("correct `{subject}` in config.toml, or install what it runs"),
-                )
-                .shared_as("its command failed the last time"),
-            );
-        }
-    }
-    let ledger = home.state.ledger();
+    findings.push(config_finding);
+    findings.extend(failed_notifications(&home.state));
+
     // With a broken configuration the retention is unknown, so nothing expires.
     let retention = config.as_ref().and_then(|config| config.retention);
     if config.is_some() && retention.is_none() {
@@ -121,10 +116,39 @@ pub fn examine(caller: Caller, fix: bool) -> Result<Vec<Finding>> {
             r#"give it one in config.toml, as in retention = "30d""#,
         ));
     }
-    match cx.and_then(|cx| cx.ledger.check().and_then(|()| find_leftovers(&cx, retention, fix))) {
-        Ok(leftovers) => findings
-            .extend([Finding::ok("ledger", ledger.to_string_lossy())].into_iter().chain(leftovers)),
+    let cleanup = if fix { Cleanup::Fix } else { Cleanup::ReportOnly };
+    let leftovers = cx.and_then(|cx| {
+        cx.ledger.check()?;
+        find_leftovers(&cx, retention, cleanup)
+    });
+    match leftovers {
+        Ok(leftovers) => {
+            findings.push(Finding::ok("ledger", home.state.ledger().to_string_lossy()));
+            findings.extend(leftovers);
+        }
         Err(error) => findings.push(Finding::problem(&caller, "ledger", error)),
     }
     Ok(findings)
+}
+
+/// Says where a valid configuration came from: its file, or the defaults.
+fn valid_config_finding(file: &Path) -> Finding {
+    if file.exists() {
+        Finding::ok("configuration", file.to_string_lossy())
+    } else {
+        Finding::ok("configuration", format!("the defaults; there is no {}", file.display()))
+    }
+}
+
+/// Warns of each notification command that failed when it last ran. The notifier runs in the
+/// background, so it leaves its error in a file.
+fn failed_notifications(state: &StateDir) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (channel, setting) in [(Channel::OnEvent, "on_event"), (Channel::Desktop, "notify")] {
+        let Ok(failure) = fs::read_to_string(state.notifier(channel).failure()) else { continue };
+        let remedy = format!("correct `{setting}` in config.toml, or install what it runs");
+        let finding = Finding::warning(setting, format!("the last time, {failure}"), remedy);
+        findings.push(finding.shared_as("its command failed the last time"));
+    }
+    findings
 }

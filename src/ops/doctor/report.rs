@@ -1,7 +1,7 @@
-//! Writes the file that goes with a bug report.
+//! Writes the file that goes with a bug report, for `fleet doctor --report`.
 //!
-//! The report is made from chosen facts, never from whole records, because a task's record holds its
-//! brief and its worker's words.
+//! The file is meant to be shared. It is made from chosen facts and never from whole records,
+//! because a task's record holds its brief and its worker's words.
 
 use std::fs::File;
 use std::io::Write;
@@ -17,15 +17,17 @@ use crate::agents;
 use crate::config::Setting;
 use crate::error::{IoContext, Result};
 use crate::log::{self, Secrets};
+use crate::ops::accounts::{self, ProfileStatus};
 use crate::ops::context::{Caller, Context};
-use crate::ops::{accounts, lookup};
+use crate::ops::lookup;
 
-/// How many events, and how many lines of each log, are shown for a task that was named.
+/// How many events, and how many lines of each log, are shown for a task that the user named.
 const LINES_IF_NAMED: usize = 300;
+/// The same, when the report covers every task.
 const LINES_OTHERWISE: usize = 40;
 
-/// Writes a report into the caller's folder, and returns its path. It covers the named task, or else
-/// each of the repository's tasks that is not retired.
+/// Writes a report into the caller's folder, and returns its path. It covers the named task, or
+/// else each of the repository's tasks that is not retired.
 pub fn write_report(caller: &Caller, findings: &[Finding], name: Option<&str>) -> Result<PathBuf> {
     let mut report = Report { text: String::new(), secrets: Secrets::NONE };
     report.secrets.add(&caller.env);
@@ -45,8 +47,10 @@ pub fn write_report(caller: &Caller, findings: &[Finding], name: Option<&str>) -
     report.save(caller, name)
 }
 
+/// A report as it is being put together.
 struct Report {
     text: String,
+    /// The values that are removed from the text before it is saved.
     secrets: Secrets,
 }
 
@@ -57,6 +61,7 @@ impl Report {
         self.text += &format!("## {title}\n{body}\n\n");
     }
 
+    /// Adds the profiles, and then each task's state, latest events and host log.
     fn add_state(&mut self, cx: &Context, name: Option<&str>) -> Result<()> {
         self.add_profiles(cx);
         let (tasks, count) = match name {
@@ -68,7 +73,8 @@ impl Report {
             let name = task.name();
             self.section(&format!("Task {name}"), describe_task(task));
             let events = cx.ledger.last_entries(task.id, count)?.into_iter();
-            let events = events.map(|it| format!("{} {} [{}]", it.at, it.event, it.state));
+            let events =
+                events.map(|entry| format!("{} {} [{}]", entry.at, entry.event, entry.state));
             self.section(&format!("Events of {name}, with the state that each left"), events);
             let host_log = log::last_lines(&cx.ledger.task_dir(task).host_log(), count, |_| true);
             self.section(&format!("Log of the hosts of {name}"), host_log);
@@ -76,15 +82,16 @@ impl Report {
         Ok(())
     }
 
+    /// Adds each profile's status. Also learns the secrets that config.toml gives the profiles.
     fn add_profiles(&mut self, cx: &Context) {
-        // A configuration that cannot be read is among the findings.
+        // If the configuration cannot be read, the findings say so already.
         let Ok(config) = cx.users_config() else { return };
         for profile in config.profiles.values() {
-            let written_out = profile.env.iter().filter_map(|(name, setting)| match setting {
+            let literal_values = profile.env.iter().filter_map(|(name, setting)| match setting {
                 Setting::Text(value) => Some((name, value)),
                 _ => None,
             });
-            self.secrets.add(&Environment::from_iter(written_out));
+            self.secrets.add(&Environment::from_iter(literal_values));
         }
         let lines = match accounts::list_profiles(cx) {
             Ok((statuses, _)) => statuses.iter().map(describe_profile).collect(),
@@ -93,7 +100,8 @@ impl Report {
         self.section("Profiles", lines);
     }
 
-    /// All repositories share this log, so a task's own lines may lie far back in it.
+    /// Adds the end of a log that all repositories share. A named task's lines may lie far back in
+    /// that log, so they get a section of their own.
     fn add_shared_log(&mut self, path: &Path, name: Option<&str>) {
         let file = path.file_name().unwrap_or_default().display();
         if let Some(name) = name {
@@ -105,6 +113,8 @@ impl Report {
         self.section(&format!("End of {file}"), log::last_lines(path, LINES_OTHERWISE, |_| true));
     }
 
+    /// Removes the secrets, shortens the home folder to `~`, and writes a new file that only the
+    /// user can read.
     fn save(self, caller: &Caller, name: Option<&str>) -> Result<PathBuf> {
         let mut text = self.secrets.redact(&self.text);
         if let Some(home) = caller.env.home_dir().filter(|home| home.parent().is_some()) {
@@ -122,14 +132,13 @@ impl Report {
     }
 }
 
-fn describe_profile(
-    accounts::ProfileStatus { candidate, skipped }: &accounts::ProfileStatus,
-) -> String {
+fn describe_profile(ProfileStatus { candidate, skipped }: &ProfileStatus) -> String {
     let profile = &candidate.profile;
     let status = skipped.as_ref().map_or("usable".into(), |why| format!("skipped, since {why}"));
     format!("{} ({}, from {}): {status}", profile.name, profile.agent, profile.source)
 }
 
+/// Returns the lines about a task. None of them may quote its brief, its checks or its worker.
 fn describe_task(task: &Task) -> Vec<String> {
     let (spec, agent) = (&task.spec, &task.spec.agent);
     let mode = agents::permission_mode(agent).unwrap_or("none".into());
@@ -170,6 +179,7 @@ fn describe_worker(task: &Task) -> String {
     format!("number {} {status}", worker.id)
 }
 
+/// Says why the task's next message has not reached its agent.
 fn why_undelivered(task: &Task) -> String {
     let Some(worker) = task.live_worker() else { return "the task has no live worker".into() };
     if let Some(dialog) = task.dialog() {

@@ -1,20 +1,22 @@
-//! The programs that fleet runs.
+//! Checks the programs that fleet runs: git, the runner and the agents.
 
-use crate::ops::context::Caller;
 use fleet_model::text::version_in;
 use fleet_process::Environment;
 
 use super::Finding;
-use crate::agents::{self};
+use crate::agents::{self, Installation};
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::git;
+use crate::ops::context::Caller;
 
-/// The first with `merge-tree --write-tree`.
+/// The oldest git that fleet can use. It is the first with `merge-tree --write-tree`.
 const OLDEST_GIT: [u32; 2] = [2, 38];
 
+/// Returns a finding for each program. A missing git or runner is a problem. A missing agent is
+/// only a warning, since the user may work with another agent.
 pub fn examine(caller: &Caller, config: &Config) -> Vec<Finding> {
-    let kind = config.runner.resolve(&caller.env);
+    let runner = config.runner.resolve(&caller.env);
     let finding = |subject: &str, result: Result<String>| match result {
         Ok(detail) => Finding::ok(subject, detail),
         Err(error) => Finding::problem(caller, subject, error),
@@ -22,11 +24,11 @@ pub fn examine(caller: &Caller, config: &Config) -> Vec<Finding> {
     let mut findings = vec![
         finding("git", git_version(&caller.env)),
         finding(
-            &kind.to_string(),
-            fleet_runners::connect(kind, &caller.env).version().map_err(Error::from),
+            &runner.to_string(),
+            fleet_runners::connect(runner, &caller.env).version().map_err(Error::from),
         ),
     ];
-    findings.extend(agents::installed(&caller.env).into_iter().map(agent));
+    findings.extend(agents::installed(&caller.env).into_iter().map(built_in_agent_finding));
     findings.extend(config.agents.iter().map(|(name, defined)| {
         match agents::ensure_installed(&defined.command[0], &caller.env) {
             Ok(()) => Finding::ok(name, format!("runs {}", defined.command[0])),
@@ -40,6 +42,7 @@ pub fn examine(caller: &Caller, config: &Config) -> Vec<Finding> {
     findings
 }
 
+/// Returns git's version, or an error if git is missing or too old.
 fn git_version(env: &Environment) -> Result<String> {
     let version = git::version(env)?;
     if version_in(&version) >= OLDEST_GIT.to_vec() {
@@ -50,7 +53,8 @@ fn git_version(env: &Environment) -> Result<String> {
         .hint(format!("install git {major}.{minor} or later")))
 }
 
-fn agent(agents::Installation { facts, version, sign_in }: agents::Installation) -> Finding {
+/// Checks that an agent is installed, signed in, and no older than the tested version.
+fn built_in_agent_finding(Installation { facts, version, sign_in }: Installation) -> Finding {
     let (name, tested_with) = (facts.name, facts.tested_with);
     let Some(version) = version else {
         return Finding::warning(
