@@ -1,5 +1,7 @@
-//! Everything that an operation knows of whoever asked for it.
+//! Describes whoever asked for an operation: their folder, their environment, and how to report
+//! progress to them.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -19,9 +21,12 @@ pub struct Caller {
     /// The absolute path that relative paths start from. It also says which repository is meant.
     pub folder: PathBuf,
     pub env: Environment,
-    /// The caller's command line, which a second driver is shown when it finds this one at work.
+    /// The caller's command line. If the caller becomes the repository's driver, a second driver is
+    /// shown this in its error.
     pub command: String,
+    /// Receives the notes and warnings that an operation reports while it works.
     pub progress: Arc<dyn Fn(Progress) + Send + Sync>,
+    /// How an operation learns that the caller has interrupted it.
     pub cancellation: Cancellation,
 }
 
@@ -39,17 +44,20 @@ impl Caller {
         Self { folder, env, command: String::new(), progress, cancellation }
     }
 
+    /// Reports progress to the caller.
     pub fn say(&self, text: impl Into<String>) {
         (self.progress)(Progress::Note(text.into()));
     }
 
+    /// Reports a warning to the caller, and writes the warning to the log.
     pub fn warn(&self, text: impl Into<String>) {
         let text = text.into();
         tracing::warn!("{text}");
         (self.progress)(Progress::Warning(text));
     }
 
-    /// Takes a lock, and says `waiting` first if someone else holds it.
+    /// Takes the lock at `path`. If someone else holds the lock, reports `waiting` before it
+    /// blocks.
     pub fn lock_with_notice(&self, path: &Path, waiting: impl Into<String>) -> Result<Lock> {
         if let Some(lock) = Lock::try_acquire(path)? {
             return Ok(lock);
@@ -63,7 +71,9 @@ impl Caller {
         Home::locate(&self.env, &self.folder)
     }
 
-    /// The caller's environment, without what holds only for the caller's own folder or process.
+    /// Returns the caller's environment in a form that suits a process in another folder. The owner
+    /// mark and git's repository variables, such as `GIT_DIR`, are removed, and `FLEET_HOME` is
+    /// made absolute.
     pub fn portable_environment(&self) -> Environment {
         let mut env = self.env.clone();
         env.retain(|name, _| {
@@ -76,7 +86,8 @@ impl Caller {
         env
     }
 
-    /// What to try after an error: the error's own hint, unless the caller's sandbox is in the way.
+    /// Returns what to try after an error. That is the error's own hint, unless access was denied
+    /// because the caller runs in an agent's sandbox.
     pub fn remedy(&self, error: &Error) -> Option<String> {
         if error.code == Code::Denied
             && let Some(remedy) = agents::sandbox_remedy(&self.env)
@@ -87,9 +98,9 @@ impl Caller {
     }
 }
 
-/// As a terminal shows it.
-impl std::fmt::Display for Progress {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+/// Formats the progress as a line for a terminal.
+impl fmt::Display for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Note(text) => f.write_str(text),
             Self::Warning(text) => write!(f, "warning: {text}"),

@@ -7,24 +7,27 @@ use fleet_model::RepoPaths;
 
 use super::Context;
 use super::moved::adopt_moved_tasks;
+use crate::agents;
 use crate::config::{Config, Project};
 use crate::error::Result;
 use crate::git::{Repo, UserCheckout};
 use crate::system::files;
 
-/// What is looked up once about the caller's folder. A driver's threads share it, so that they are
-/// unaffected when the user switches branch.
+/// A cache of what git says about the caller's folder. Each of a driver's threads gets a copy, so
+/// that the threads are unaffected when the user switches branch.
 #[derive(Clone, Default)]
 pub(super) struct Checkouts {
     repo: OnceCell<Repo>,
     current: OnceCell<Option<UserCheckout>>,
     main: OnceCell<UserCheckout>,
-    /// Set for a run. Any other command reads the repository's settings when it needs them.
+    /// Set only by `freeze_project_settings`, which a run calls. Any other command reads the
+    /// repository's settings each time it needs them.
     project: OnceCell<Project>,
 }
 
 impl Context {
-    /// The repository that the caller is in. If it has been moved, its tasks are taken over first.
+    /// The repository that the caller is in. If the repository has been moved, the first call also
+    /// points its tasks at the new path.
     pub fn repo(&self) -> Result<&Repo> {
         if let Some(repo) = self.checkouts.repo.get() {
             return Ok(repo);
@@ -39,10 +42,12 @@ impl Context {
         Ok(repo)
     }
 
+    /// The repository's git directory and main checkout, in the form that a task stores.
     pub fn repo_paths(&self) -> Result<RepoPaths> {
         Ok(self.repo()?.paths(self.main_checkout()?))
     }
 
+    /// The repository's main checkout, as opposed to a linked worktree.
     pub fn main_checkout(&self) -> Result<&UserCheckout> {
         let repo = self.repo()?;
         get_or_find(&self.checkouts.main, || {
@@ -60,12 +65,14 @@ impl Context {
         get_or_find(&self.checkouts.current, find).map(Option::as_ref)
     }
 
-    /// The checkout in which `HEAD` and other revisions mean what the caller means by them.
+    /// The checkout in which to resolve `HEAD` and other revisions that the caller names: the
+    /// current checkout if there is any, and otherwise the main checkout.
     pub fn callers_checkout(&self) -> Result<&UserCheckout> {
         self.current_checkout()?.map_or_else(|| self.main_checkout(), Ok)
     }
 
-    /// The checkout whose settings apply: the caller's, unless that is a worker's worktree.
+    /// The checkout whose settings apply. This is the current checkout, unless the caller is in one
+    /// of fleet's worktrees or in no checkout. Then it is the main checkout.
     pub fn users_checkout(&self) -> Result<&UserCheckout> {
         let worktrees = files::real_path(&self.home.worktrees);
         match self.current_checkout()? {
@@ -74,8 +81,9 @@ impl Context {
         }
     }
 
-    /// The path that the ledger files the caller's tasks under. It is the repository's git directory,
-    /// or else a folder outside any repository that has had headless runs.
+    /// The path under which the ledger keeps the caller's tasks. This is the repository's git
+    /// directory. Outside a repository it is the caller's folder, provided that the folder has had
+    /// headless runs.
     pub fn scope(&self) -> Result<&Path> {
         let folder = &self.caller.folder;
         match self.repo() {
@@ -85,7 +93,7 @@ impl Context {
         }
     }
 
-    /// The user's settings, with the repository's on top.
+    /// The user's settings, overridden by the repository's.
     pub fn config(&self) -> Result<Config> {
         let config = self.users_config()?;
         Ok(self.project()?.apply(config))
@@ -93,7 +101,7 @@ impl Context {
 
     /// The settings of config.toml alone.
     pub fn users_config(&self) -> Result<Config> {
-        Config::load(&self.home.config_file, self.env(), &crate::agents::built_in_names())
+        Config::load(&self.home.config_file, self.env(), &agents::built_in_names())
     }
 
     /// The settings of the repository alone.
@@ -104,13 +112,15 @@ impl Context {
         }
     }
 
-    /// Keeps the repository's settings as they are now, whatever happens to the checkout later.
+    /// Makes this context keep the repository's settings as they are now, whatever happens to the
+    /// checkout later.
     pub fn freeze_project_settings(&self) -> Result<()> {
         self.main_checkout()?;
         get_or_find(&self.checkouts.project, || self.project()).map(drop)
     }
 }
 
+/// Returns the cell's value, and calls `find` to fill an empty cell. An error is not cached.
 fn get_or_find<T>(cell: &OnceCell<T>, find: impl FnOnce() -> Result<T>) -> Result<&T> {
     match cell.get() {
         Some(known) => Ok(known),

@@ -1,4 +1,7 @@
-//! The locks that a repository has one of, and who holds them.
+//! The locks that cover a whole repository: one for changes to its worktrees, one for the driver of
+//! a run, and one for the driver of a goal.
+
+use std::path::PathBuf;
 
 use fleet_model::{RepoPaths, Task};
 use jiff::Timestamp;
@@ -10,51 +13,58 @@ use crate::ledger::Ledger;
 use crate::system::lock::{self, Lock};
 use crate::system::time::clock;
 
+/// Waits for the lock that is held while a worktree is added or removed, or while the hooks and git
+/// configuration that all worktrees share are saved or restored.
 pub fn lock_repo(ledger: &Ledger, repo: &RepoPaths) -> Result<Lock> {
     Lock::acquire(&ledger.dir.repo_lock(repo))
 }
 
+/// Proof that this process is the driver of a run or a goal. Dropping it releases the lock.
 pub struct RunLock {
     _lock: Lock,
 }
 
+/// Makes this process the driver of the repository's run. Fails with `Code::Busy` if the run
+/// already has a driver.
 pub fn lock_run(cx: &Context) -> Result<RunLock> {
-    lock_driver(cx, cx.ledger.dir.driver_lock(&cx.repo_paths()?))
+    lock_driver(&cx.caller, cx.ledger.dir.driver_lock(&cx.repo_paths()?))
 }
 
-fn lock_driver(cx: &Context, path: std::path::PathBuf) -> Result<RunLock> {
+/// Takes the driver lock at `path` without waiting. The lock file names its holder, so that a
+/// second driver can say who is in its way.
+fn lock_driver(caller: &Caller, path: PathBuf) -> Result<RunLock> {
     loop {
         if let Some(lock) = Lock::try_acquire(&path)? {
-            let command = &cx.caller.command;
-            let who = format!(
-                "process {}, `fleet {command}`, since {}",
+            let holder = format!(
+                "process {}, `fleet {}`, since {}",
                 std::process::id(),
+                caller.command,
                 clock(Timestamp::now())
             );
-            std::fs::write(&path, who).at("write", &path)?;
+            std::fs::write(&path, holder).at("write", &path)?;
             return Ok(RunLock { _lock: lock });
         }
-        // Otherwise somebody was only looking.
         if lock::is_held(&path)? {
-            let who = std::fs::read_to_string(&path).at("read", &path)?;
-            return Err(Error::new(
-                Code::Busy,
-                format!("this repository has a driver already: {who}"),
-            )
-            .hint(
+            let holder = std::fs::read_to_string(&path).at("read", &path)?;
+            let message = format!("this repository has a driver already: {holder}");
+            return Err(Error::new(Code::Busy, message).hint(
                 "watch it with `fleet status`, or end it with Ctrl-C; its workers keep running",
             ));
         }
+        // Another process had the lock only for a moment, to test for a driver. Try again.
     }
 }
 
+/// Whether some process is driving a run in this repository.
 pub fn is_driven(ledger: &Ledger, repo: &RepoPaths) -> Result<bool> {
     lock::is_held(&ledger.dir.driver_lock(repo))
 }
 
+/// Makes this process the driver of the repository's goal. Fails if the caller is a worker, or if
+/// the goal already has a driver.
 pub fn lock_goal(cx: &Context) -> Result<RunLock> {
     refuse_workers(&cx.caller, "drive a goal")?;
-    lock_driver(cx, cx.ledger.dir.goal_lock(&cx.repo_paths()?)).map_err(|error| {
+    lock_driver(&cx.caller, cx.ledger.dir.goal_lock(&cx.repo_paths()?)).map_err(|error| {
         if error.code == Code::Busy {
             error.hint("see `fleet goal status`; `fleet goal abort` ends it")
         } else {
@@ -63,6 +73,7 @@ pub fn lock_goal(cx: &Context) -> Result<RunLock> {
     })
 }
 
+/// Whether some process is driving the goal in this advisor's repository.
 pub fn goal_has_driver(ledger: &Ledger, advisor: &Task) -> Result<bool> {
     lock::is_held(&ledger.dir.goal_lock(&advisor.spec.repo))
 }

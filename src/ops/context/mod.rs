@@ -1,4 +1,5 @@
-//! What an operation starts from: who is calling, where fleet keeps its files, and the open ledger.
+//! Defines `Context`, which operations start from: who is calling, where fleet keeps its files, and
+//! the open ledger.
 
 mod caller;
 mod checkouts;
@@ -23,7 +24,8 @@ pub use identity::{forbidden, identify_caller, is_in_worker, refuse_workers};
 pub use locks::{RunLock, goal_has_driver, is_driven, lock_goal, lock_repo, lock_run};
 pub use view::{View, refuse, view_of, views_of};
 
-/// One caller's access to fleet's state. An operation that needs only one part takes only that part.
+/// One caller's access to fleet's state. A function that needs only one field takes that field
+/// instead of the whole context.
 pub struct Context {
     pub caller: Caller,
     pub home: Home,
@@ -31,11 +33,13 @@ pub struct Context {
     checkouts: Checkouts,
     /// The tasks that could not be read, so that each is reported once.
     pub(in crate::ops) unreadable: RefCell<Vec<Unreadable>>,
-    /// For each merge's commit, the target's tip when git was last asked whether it has that work.
+    /// For each task and merge commit, the target's tip when git was last asked whether the target
+    /// still has that work. Git is asked again only after the tip has moved.
     pub(in crate::ops) merges_seen: RefCell<HashMap<(TaskId, CommitId), CommitId>>,
 }
 
 impl Context {
+    /// Opens the caller's ledger, and creates the ledger if there is none yet.
     pub fn open(caller: Caller) -> Result<Self> {
         Self::with_ledger(Ledger::open, caller)
     }
@@ -53,8 +57,14 @@ impl Context {
             config_file: home.config_file.clone(),
             env: caller.portable_environment(),
         }));
-        let (checkouts, unreadable, merges_seen) = Default::default();
-        Ok(Self { caller, home, ledger, checkouts, unreadable, merges_seen })
+        Ok(Self {
+            caller,
+            home,
+            ledger,
+            checkouts: Checkouts::default(),
+            unreadable: RefCell::default(),
+            merges_seen: RefCell::default(),
+        })
     }
 
     /// Returns a function that opens the same context on another thread, which needs its own

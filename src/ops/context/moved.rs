@@ -4,20 +4,29 @@ use super::Context;
 use crate::error::Result;
 use crate::git::Repo;
 
-/// The ledger knows a repository by its path. A task's worktree, which stays where it is, tells
-/// which old path was this repository's.
+/// Points the tasks that the ledger has under an old path of `repo` at its present path.
+///
+/// The ledger identifies a repository by the path of its git directory. A task's worktree does not
+/// move with the repository, so the link between the worktree and `repo` shows which old path was
+/// this repository's.
 pub(super) fn adopt_moved_tasks(cx: &Context, repo: &Repo) -> Result<()> {
-    for old in cx.ledger.repositories()?.into_iter().filter(|old| *old != repo.git_dir) {
-        let Some(task) = cx.ledger.task_with_worktree(&old)? else { continue };
+    for old_git_dir in
+        cx.ledger.repositories()?.into_iter().filter(|old_git_dir| *old_git_dir != repo.git_dir)
+    {
+        let Some(task) = cx.ledger.task_with_worktree(&old_git_dir)? else { continue };
         let worktree = &task.spec.worktree;
-        // A copy of a repository also has a record of the worktree, but then the original is still there.
-        if !old.exists() && !repo.is_named_by(worktree) && repo.admin_dir(worktree).is_some() {
+        // A copy of a repository also lists the worktree, and must not take the worktree from the
+        // original. So the link is repaired only if the old path is gone.
+        if !old_git_dir.exists()
+            && !repo.is_named_by(worktree)
+            && repo.admin_dir(worktree).is_some()
+        {
             repo.repair_worktrees()?;
         }
         if repo.is_named_by(worktree) {
-            cx.ledger.move_repository(&old, &cx.repo_paths()?)?;
-            cx.caller
-                .say(format!("The tasks of {} have moved with it.", task.spec.repo.root.display()));
+            cx.ledger.move_repository(&old_git_dir, &cx.repo_paths()?)?;
+            let old_root = task.spec.repo.root.display();
+            cx.caller.say(format!("The tasks of {old_root} have moved with it."));
         }
     }
     Ok(())

@@ -1,46 +1,53 @@
-//! A task together with its present HEAD, which only git knows.
+//! Pairs a task with its present HEAD. The ledger ties checks, reviews and merges to a commit, and
+//! only git knows whether the task is still at that commit.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::path::PathBuf;
 
 use fleet_model::text::one_line;
-use fleet_model::{CommitId, Evidence, Landing, Task, Verdict};
+use fleet_model::{CommitId, Evidence, Landing, PrSnapshot, Task, Verdict};
 
 use super::Context;
 use super::locks::lock_repo;
 use crate::error::Result;
 use crate::git::Repo;
 
+/// A task together with its present HEAD. Most operations on a task return a view.
 #[derive(Debug, Clone, PartialEq)]
 pub struct View {
     pub task: Task,
+    /// For a retired task, its HEAD when it was retired. `None` if the task has no branch, or if
+    /// the branch or the repository is gone.
     pub head: Option<CommitId>,
-    /// Why the operation that returned this was not carried out.
+    /// Why the operation that returned this view was not carried out. `None` if it was.
     pub refusal: Option<String>,
 }
 
 impl View {
+    /// How far the work at HEAD is proven. `None` if the work is neither claimed nor checked.
     pub fn verdict(&self) -> Option<Verdict> {
         self.task.verdict_at(self.head.as_ref())
     }
 
+    /// The result of verifying HEAD. `None` if HEAD has not been verified.
     pub fn evidence(&self) -> Option<&Evidence> {
         self.task.evidence_at(self.head.as_ref())
     }
 
+    /// Why the work at HEAD was rejected, if it was.
     pub fn rejection(&self) -> Option<String> {
         self.task.rejection_at(self.head.as_ref())
     }
 
-    /// The merge of this HEAD that did not succeed.
+    /// The attempt to merge HEAD, if that attempt failed or the merge was later undone.
     pub fn failed_merge(&self) -> Option<&Landing> {
         self.task
             .landing_at(self.head.as_ref())
             .filter(|landing| landing.has_failed() || self.task.is_merge_undone())
     }
 
-    /// Why it is neither checked nor approved.
+    /// Why the work at HEAD is neither checked nor approved. `None` if the work is proven.
     pub fn why_unproven(&self) -> Option<String> {
         let verify = format!("`fleet verify {}`", self.task.name());
         match (self.verdict(), self.rejection()) {
@@ -56,47 +63,75 @@ impl View {
         }
     }
 
-    pub fn pr_to_repair(&self) -> Option<&fleet_model::PrSnapshot> {
+    /// The pull request that holds HEAD, if the pull request needs a repair.
+    pub fn pr_to_repair(&self) -> Option<&PrSnapshot> {
         self.task.pr_at(self.head.as_ref()).filter(|pull| pull.needs_repair())
     }
 
+    /// Why pushing HEAD failed, if it did. Always `None` for a retired task.
     pub fn push_error(&self) -> Option<&str> {
-        self.task.push_error_at(self.head.as_ref()).filter(|_| self.task.retirement().is_none())
+        if self.task.retirement().is_some() {
+            return None;
+        }
+        self.task.push_error_at(self.head.as_ref())
     }
 }
 
+/// The HEAD of each worktree of a repository, by the worktree's path.
+type WorktreeHeads = HashMap<PathBuf, CommitId>;
+
+/// Looks up each task's HEAD. Git lists the worktrees of each repository only once.
 pub fn views_of(cx: &Context, tasks: Vec<Task>) -> Result<Vec<View>> {
-    let mut by_repo: HashMap<PathBuf, HashMap<PathBuf, CommitId>> = HashMap::new();
-    let mut head_of = |task: &Task| -> Result<Option<CommitId>> {
-        let (spec, repo) = (&task.spec, Repo::new(&task.spec.repo, cx.env()));
-        if let Some(retirement) = task.retirement() {
-            return Ok(retirement.head.clone());
-        }
-        if !spec.has_branch() || !repo.git_dir.exists() {
-            return Ok(None);
-        }
-        let heads = match by_repo.entry(repo.git_dir.clone()) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(unknown) => unknown.insert(worktree_heads(cx, task)?),
-        };
-        match heads.get(&spec.worktree) {
-            Some(head) => Ok(Some(head.clone())),
-            None => repo.resolve(&spec.branch.reference()),
-        }
-    };
-    tasks.into_iter().map(|task| Ok(View { head: head_of(&task)?, task, refusal: None })).collect()
+    let mut heads_by_repo = HashMap::new();
+    let mut views = Vec::new();
+    for task in tasks {
+        let head = head_of(cx, &task, &mut heads_by_repo)?;
+        views.push(View { task, head, refusal: None });
+    }
+    Ok(views)
 }
 
+/// Looks up one task's HEAD.
 pub fn view_of(cx: &Context, task: Task) -> Result<View> {
     Ok(views_of(cx, vec![task])?.remove(0))
 }
 
+/// Returns the task's view with the reason why an operation was not carried out. A refusal is not
+/// an error, so a command can go on to its other tasks.
 pub fn refuse(cx: &Context, task: Task, reason: impl Into<String>) -> Result<View> {
     Ok(View { refusal: Some(reason.into()), ..view_of(cx, task)? })
 }
 
-/// Git can trip over a worktree that is half added, so a second try waits for that to end.
-fn worktree_heads(cx: &Context, task: &Task) -> Result<HashMap<PathBuf, CommitId>> {
+/// The HEAD of the task's worktree, or the tip of its branch if git does not list the worktree.
+fn head_of(
+    cx: &Context,
+    task: &Task,
+    heads_by_repo: &mut HashMap<PathBuf, WorktreeHeads>,
+) -> Result<Option<CommitId>> {
+    let spec = &task.spec;
+    let repo = Repo::new(&spec.repo, cx.env());
+    if let Some(retirement) = task.retirement() {
+        return Ok(retirement.head.clone());
+    }
+    if !spec.has_branch() || !repo.git_dir.exists() {
+        return Ok(None);
+    }
+    let heads = match heads_by_repo.entry(repo.git_dir.clone()) {
+        Entry::Occupied(known) => known.into_mut(),
+        Entry::Vacant(unknown) => unknown.insert(worktree_heads(cx, task)?),
+    };
+    match heads.get(&spec.worktree) {
+        Some(head) => Ok(Some(head.clone())),
+        None => repo.resolve(&spec.branch.reference()),
+    }
+}
+
+/// Lists the worktrees of the task's repository. Git can fail while another process is adding a
+/// worktree, so a failure is retried under the repository's lock.
+fn worktree_heads(cx: &Context, task: &Task) -> Result<WorktreeHeads> {
     let repo = Repo::new(&task.spec.repo, cx.env());
-    repo.heads().or_else(|_| lock_repo(&cx.ledger, &task.spec.repo).and_then(|_lock| repo.heads()))
+    repo.heads().or_else(|_| {
+        let _lock = lock_repo(&cx.ledger, &task.spec.repo)?;
+        repo.heads()
+    })
 }

@@ -9,18 +9,25 @@ use crate::ledger::Ledger;
 use crate::ops::context::Context;
 use crate::ops::recovery;
 
+/// The request that a planned task was created from. Fails for a task that was never planned.
 pub fn request_of(ledger: &Ledger, task: &Task) -> Result<TaskRequest> {
     match task.run.request.map(|cursor| ledger.event(cursor)).transpose()? {
         Some(Event::Planned { order, .. }) => Ok(*order),
-        _ => Err(Error::new(Code::Ledger, format!("the order for {} is missing", task.name()))),
+        _ => Err(Error::new(Code::Ledger, format!("the request for {} is missing", task.name()))),
     }
 }
 
-/// The task whose pane stands for this one now: its aide's, while that is at work.
+/// The task whose pane the user should see: the running helper of `task` if there is any, and
+/// otherwise `task` itself.
 pub fn visible_task(ledger: &Ledger, task: &Task) -> Result<Task> {
-    task.running_helper().map_or(Ok(task.clone()), |helper_job| ledger.task(helper_job.helper))
+    match task.running_helper() {
+        Some(helper_job) => ledger.task(helper_job.helper),
+        None => Ok(task.clone()),
+    }
 }
 
+/// A helper's whole reply, from the `HelperEnded` event at `end`. `None` if the helper ended
+/// without a reply.
 pub fn helper_reply(ledger: &Ledger, end: Cursor) -> Result<Option<String>> {
     match ledger.event(end)? {
         Event::HelperEnded { reply, .. } => Ok(reply),
@@ -28,19 +35,20 @@ pub fn helper_reply(ledger: &Ledger, end: Cursor) -> Result<Option<String>> {
     }
 }
 
-/// Adds what each task's reviewers and planners spent to its own.
+/// Returns the tasks with the tokens that their helpers spent added to their own. The ledger is not
+/// changed.
 pub fn with_helper_tokens(cx: &Context, mut tasks: Vec<Task>) -> Result<Vec<Task>> {
     for helper in cx.ledger.tasks(Some(cx.scope()?), true)? {
-        let Some(terms) = &helper.spec.helper else { continue };
-        let served = tasks.iter_mut().find(|task| task.id == terms.serves);
-        served
-            .into_iter()
-            .for_each(|task| task.accounts.spending.extend(helper.accounts.spending.clone()));
+        let Some(assignment) = &helper.spec.helper else { continue };
+        if let Some(served) = tasks.iter_mut().find(|task| task.id == assignment.serves) {
+            served.accounts.spending.extend(helper.accounts.spending.clone());
+        }
     }
     Ok(tasks)
 }
 
-/// The user's own words, in the brief and in each follow-up.
+/// What the user wrote in the brief and in each follow-up, without the text that fleet appended.
+/// For a goal's implementer, only the messages of its present job count.
 pub fn all_asked(ledger: &Ledger, task: &Task) -> Result<Vec<String>> {
     let words = |message: &MessageId| {
         let path = ledger.task_dir(task).message(*message);
@@ -54,25 +62,32 @@ pub fn all_asked(ledger: &Ledger, task: &Task) -> Result<Vec<String>> {
         .collect()
 }
 
-/// The latest review that has ended, and the reviewer's whole reply.
+/// The task's latest review that has ended, with the reviewer's whole reply if there was any.
+/// `None` if no review has ended.
 pub fn latest_review<'a>(
     ledger: &Ledger,
     task: &'a Task,
 ) -> Result<Option<(&'a HelperJob, Option<String>)>> {
-    let mut reviews =
-        task.helpers.latest.iter().chain(&task.helpers.review).filter(|it| it.role == Role::Review);
-    let ended = reviews.find_map(|review| Some((review, review.end.as_ref()?.event)));
-    ended.map(|(review, end)| Ok((review, helper_reply(ledger, end)?))).transpose()
+    for job in task.helpers.latest.iter().chain(&task.helpers.review) {
+        if job.role == Role::Review
+            && let Some(end) = &job.end
+        {
+            return Ok(Some((job, helper_reply(ledger, end.event)?)));
+        }
+    }
+    Ok(None)
 }
 
+/// Whether the task is an advisor or an implementer, and the repository's goal has not ended.
 pub fn is_in_live_goal(ledger: &Ledger, task: &Task) -> Result<bool> {
-    let advisor = task
-        .is_of_goal()
-        .then(|| ledger.find(&task.spec.repo.git_dir, Seat::advisor().task_name().as_str()));
-    Ok(advisor.transpose()?.flatten().is_some_and(|advisor| advisor.live_goal().is_some()))
+    if !task.is_of_goal() {
+        return Ok(false);
+    }
+    let advisor = ledger.find(&task.spec.repo.git_dir, Seat::advisor().task_name().as_str())?;
+    Ok(advisor.is_some_and(|advisor| advisor.live_goal().is_some()))
 }
 
-/// The advisor of the repository's latest goal.
+/// As `find_advisor`, but fails if the repository has no goal.
 pub fn current_advisor(cx: &Context) -> Result<Task> {
     find_advisor(cx)?.ok_or_else(|| {
         Error::new(Code::NoGoal, "this repository has no goal")
@@ -80,20 +95,20 @@ pub fn current_advisor(cx: &Context) -> Result<Task> {
     })
 }
 
+/// The advisor of the repository's latest goal, after recovery. `None` if there is no goal.
 pub fn find_advisor(cx: &Context) -> Result<Option<Task>> {
-    let found = cx.ledger.find(&cx.repo()?.git_dir, Seat::advisor().task_name().as_str())?;
-    Ok(found
-        .filter(|task| task.goal.is_some())
-        .map(|task| recovery::recover(cx, task))
-        .transpose()?
-        .flatten())
+    match cx.ledger.find(&cx.repo()?.git_dir, Seat::advisor().task_name().as_str())? {
+        Some(advisor) if advisor.goal.is_some() => recovery::recover(cx, advisor),
+        _ => Ok(None),
+    }
 }
 
+/// The goal that is stored on an advisor's task. Panics if the task is not an advisor.
 pub fn goal_of(advisor: &Task) -> &Goal {
     advisor.goal.as_deref().expect("an advisor has a goal")
 }
 
-/// The ticket's latest task.
+/// The latest task that was started for this ticket, if there is any.
 pub fn task_of_ticket(cx: &Context, number: Number) -> Result<Option<Task>> {
     let task = cx.ledger.find(&cx.repo()?.git_dir, number.task_name().as_str())?;
     Ok(task.filter(|task| task.ticket().is_some()))

@@ -1,4 +1,4 @@
-//! Removes reviewers and planners whose job is over.
+//! Removes helpers (reviewers and planners) whose job is over.
 
 use fleet_model::Task;
 use jiff::Timestamp;
@@ -11,7 +11,8 @@ use crate::ops::worktree;
 use crate::system::lock::Lock;
 use crate::system::processes;
 
-/// An aide's host does this by itself, unless it has died or hangs.
+/// Cleans up after a helper that has been dismissed or has passed its deadline. The helper's host
+/// normally does this, but the host may have died or hung. Does nothing to any other task.
 pub fn recover_helper(cx: &Context, helper: &Task) -> Result<()> {
     if helper.retirement().is_some() || !helper.is_finished_helper(Timestamp::now()) {
         return Ok(());
@@ -25,16 +26,19 @@ pub fn recover_helper(cx: &Context, helper: &Task) -> Result<()> {
     Ok(())
 }
 
+/// Records, on the task that a finished helper serves, that the helper missed its deadline. Does
+/// nothing if the helper was dismissed, which is the only other way to finish.
 pub fn enforce_deadline(ledger: &Ledger, helper: &Task) -> Result<()> {
-    match &helper.spec.helper {
-        Some(terms) if !helper.helpers.is_dismissed => {
-            ledger.record(terms.serves, helper.missed_deadline()).map(drop)
-        }
-        _ => Ok(()),
+    if let Some(assignment) = &helper.spec.helper
+        && !helper.helpers.is_dismissed
+    {
+        ledger.record(assignment.serves, helper.missed_deadline())?;
     }
+    Ok(())
 }
 
-/// Nothing in an aide's checkout is work.
+/// Ends a helper's processes, deletes its worktree and retires it. Nothing is saved, because a
+/// helper's worktree holds no work. `_held` is the helper's operation lock.
 pub fn remove_helper(cx: &Context, helper: &Task, _held: &Lock) -> Result<()> {
     if cx.ledger.task(helper.id)?.retirement().is_some() {
         return Ok(());

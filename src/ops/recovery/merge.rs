@@ -10,15 +10,22 @@ use crate::ops::worktree;
 use crate::system::lock::Lock;
 use crate::system::{files, processes};
 
+/// Recovers the task's merge if the merging process has died, and returns the updated task. `None`
+/// if the task is not being merged, or if the merging process still holds the verify lock.
 pub(super) fn recover_merge_if_dead(cx: &Context, task: &Task) -> Result<Option<Task>> {
     if !task.is_merging() {
         return Ok(None);
     }
-    let lock = Lock::try_acquire(&cx.ledger.task_dir(task).verify_lock())?;
-    lock.map(|lock| recover_merge(cx, task, &lock)).transpose()
+    let Some(lock) = Lock::try_acquire(&cx.ledger.task_dir(task).verify_lock())? else {
+        return Ok(None);
+    };
+    recover_merge(cx, task, &lock).map(Some)
 }
 
-/// Since the caller holds the task's verify lock, a merge that is under way is dead.
+/// Ends a merge that the ledger shows as under way. The merge is recorded as done if the target had
+/// already moved to the tested commit, and as called off otherwise.
+///
+/// `_held` is the task's verify lock. A live merge holds that lock, so the merging process is dead.
 pub fn recover_merge(cx: &Context, task: &Task, _held: &Lock) -> Result<Task> {
     let task = cx.ledger.task(task.id)?;
     let Some(landing) = task.merging.landing.as_ref().filter(|it| it.is_under_way()) else {
@@ -29,9 +36,11 @@ pub fn recover_merge(cx: &Context, task: &Task, _held: &Lock) -> Result<Task> {
     let MergeStage::MergeTested(commit) = &landing.stage else {
         return cx.ledger.record(task.id, Event::MergeCalledOff);
     };
-    let (repo, into) = (Repo::new(&task.spec.repo, cx.env()), &landing.into);
+    let repo = Repo::new(&task.spec.repo, cx.env());
+    let into = &landing.into;
     // The user may have rewritten the target since, so its reflog counts too.
     let has_moved = repo.has_been_at(into, commit)?;
+    // The process may have died while it was updating a checkout of the target.
     if let Some(from) = repo.resolve(&format!("{commit}^"))? {
         let advance = Advance { branch: into.clone(), from, to: commit.clone() };
         let main = repo.main_checkout(Some(task.spec.repo.root.clone()))?;
@@ -39,11 +48,15 @@ pub fn recover_merge(cx: &Context, task: &Task, _held: &Lock) -> Result<Task> {
             advance.recover(&checkout, has_moved, &worktree::replaced_files(&cx.ledger, &task)?)?;
         }
     }
+    if !has_moved {
+        return cx.ledger.record(task.id, Event::MergeCalledOff);
+    }
     let merged = Landing { stage: MergeStage::Merged(commit.clone()), ..landing.clone() };
-    cx.ledger
-        .record(task.id, if has_moved { Event::Landing(merged) } else { Event::MergeCalledOff })
+    cx.ledger.record(task.id, Event::Landing(merged))
 }
 
+/// Deletes the scratch worktree in which the task's merge is tested, and the files that were made
+/// to point the environment at that worktree.
 pub fn discard_scratch(cx: &Context, task: &Task) -> Result<()> {
     let dir = home::merge_scratch(&task.spec.worktree, task.id);
     files::remove_tree(&home::relocation_store(&cx.ledger.task_dir(task).scratch(), &dir))?;

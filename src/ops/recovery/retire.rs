@@ -1,4 +1,5 @@
-//! The steps of retiring that come after the point of no return.
+//! The steps of retiring a task that come after its worktree has been renamed. From that point a
+//! retire cannot be called off, so both `retire` and recovery run these steps.
 
 use fleet_model::{Event, Retirement, Task};
 
@@ -10,32 +11,36 @@ use crate::ops::context::Context;
 use crate::ops::worktree;
 use crate::system::files;
 
-/// Safe to repeat.
+/// Moves the files in `plan.keep` to the task's archive, deletes the rest of the renamed worktree,
+/// and records the task as retired. Safe to repeat.
 pub fn finish_retiring(cx: &Context, task: &Task, plan: &Retirement) -> Result<Task> {
-    let (spec, repo) = (&task.spec, Repo::new(&task.spec.repo, cx.env()));
-    let (departing, archive) =
-        (home::retiring_path(&spec.worktree, task.id), worktree::archive_of(&cx.ledger, task));
+    let spec = &task.spec;
+    let repo = Repo::new(&spec.repo, cx.env());
+    let renamed = home::retiring_path(&spec.worktree, task.id);
+    let archive = worktree::archive_of(&cx.ledger, task);
     for path in &plan.keep {
         let path = path.components().as_path();
-        if departing.join(path).symlink_metadata().is_ok() {
-            files::move_path(&departing.join(path), &archive.join(path))?;
+        if renamed.join(path).symlink_metadata().is_ok() {
+            files::move_path(&renamed.join(path), &archive.join(path))?;
         }
     }
+    // The submodules of an abandoned task may have commits that exist nowhere else.
     let modules = repo.admin_dir(&spec.worktree).map(|admin| admin.join("modules"));
     if let Some(modules) = modules.filter(|dir| plan.abandoned && dir.exists()) {
         files::move_path(&modules, &archive.join(".git-submodules/modules"))?;
     }
-    files::remove_tree(&departing)?;
+    files::remove_tree(&renamed)?;
     worktree::discard_checkout(cx, &spec.repo, &spec.worktree)?;
     files::remove_tree(&cx.ledger.task_dir(task).workers())?;
     files::remove_tree(&cx.ledger.task_dir(task).scratch())?;
     cx.ledger.record(task.id, Event::Retired)
 }
 
-/// Retires a task that has nothing in any repository.
+/// Retires a task that has no worktree to remove, such as a headless run or a task that never
+/// started.
 pub fn mark_retired(ledger: &Ledger, task: &Task, abandoned: bool) -> Result<Task> {
-    let nothing = Retirement { head: None, keep: Vec::new(), rescue_refs: Vec::new(), abandoned };
+    let plan = Retirement { head: None, keep: Vec::new(), rescue_refs: Vec::new(), abandoned };
     files::remove_tree(&ledger.task_dir(task).workers())?;
     files::remove_tree(&ledger.task_dir(task).scratch())?;
-    ledger.update(task.id, |_| Ok(vec![Event::Retiring(nothing), Event::Retired]))
+    ledger.update(task.id, |_| Ok(vec![Event::Retiring(plan), Event::Retired]))
 }

@@ -9,11 +9,15 @@ use crate::ops::worktree;
 use crate::system::lock::Lock;
 use crate::system::{files, processes};
 
-/// No worker has run, so nothing here is anyone's work. Safe to repeat.
+/// Removes the worktree, branch and files of a task whose spawn did not finish. A task that was
+/// planned becomes planned again, and keeps its folder. Safe to repeat.
+///
+/// Nothing is saved, because no worker has run. `_held` is the task's operation lock.
 pub fn undo_spawn(cx: &Context, task: &Task, _held: &Lock) -> Result<()> {
-    let (spec, repo) = (&task.spec, Repo::new(&task.spec.repo, cx.env()));
+    let spec = &task.spec;
+    let repo = Repo::new(&spec.repo, cx.env());
     tracing::info!(task = %task.name(), "undoing its spawn");
-    // A killed spawn's git may still be checking out.
+    // The git process of a killed spawn may still be checking files out.
     processes::end_owned_by(&cx.ledger.task_dir(task).0);
     files::remove_tree(&spec.worktree)?;
     if spec.headless.is_none() && repo.git_dir.exists() {

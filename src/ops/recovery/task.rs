@@ -1,5 +1,8 @@
-//! Brings the ledger back to the truth after a process was killed. Every command does this to the
-//! tasks that it reads, so there is no daemon to do it.
+//! Finds out whether a killed process has left a task half changed, and runs the recovery for each
+//! case.
+//!
+//! A process holds a file lock while it works on a task, and the kernel releases the lock when the
+//! process dies. So if the ledger shows work under way and the lock is free, the process is dead.
 
 use fleet_model::goal::GoalEvent;
 use fleet_model::{Event, Phase, Task, TaskId, WorkerEvent, WorkerExit, WorkerStatus};
@@ -15,40 +18,19 @@ use crate::ops::worktree;
 use crate::system::lock::{self, Lock};
 use crate::system::processes;
 
-/// Waits for any other launch, settle or retire of the task, and finishes what a killed one left.
-pub fn lock_task(cx: &Context, id: TaskId) -> Result<(Task, Lock)> {
-    let lock = Lock::acquire(&cx.ledger.dir.task(id).operation_lock())?;
-    recover_operation(cx, id, &lock)?;
-    Ok((cx.ledger.task(id)?, lock))
-}
-
-/// Aides are mended too, but left out.
-pub fn recover_all(cx: &Context, tasks: Vec<Task>) -> Result<Vec<Task>> {
-    tasks
-        .into_iter()
-        .filter_map(|task| recover(cx, task).map(|it| it.filter(is_users_task)).transpose())
-        .collect()
-}
-
-pub fn is_users_task(task: &Task) -> bool {
-    task.spec.helper.is_none()
-}
-
-/// `None` if the task was a half-made spawn, and is now undone.
+/// Recovers a task and its running helper, and returns the updated task. `None` if the task was an
+/// unfinished spawn, which has now been undone.
 pub fn recover(cx: &Context, task: Task) -> Result<Option<Task>> {
     let Some(mut task) = recover_worker(cx, task)? else { return Ok(None) };
-    task = notice_abandoned(&cx.ledger, task)?;
+    task = notice_abandoned_goal(&cx.ledger, task)?;
     if let Some(helper_job) = task.running_helper()
         && let Some(helper) = cx.ledger.try_task(helper_job.helper)?
     {
         recover(cx, helper)?;
         task = cx.ledger.task(task.id)?;
     }
-    let mended =
-        recover_helper(cx, &task).and_then(|()| worktree::put_back_if_left(&cx.ledger, &task));
-    let mended = mended.and_then(|()| recover_merge_if_dead(cx, &task));
-    match mended {
-        Ok(mended) => Ok(Some(mended.unwrap_or(task))),
+    match clean_up_leftovers(cx, &task) {
+        Ok(updated) => Ok(Some(updated.unwrap_or(task))),
         Err(error) => {
             cx.caller.warn(format!("cannot clear up after {}: {error}", task.name()));
             Ok(Some(task))
@@ -56,6 +38,43 @@ pub fn recover(cx: &Context, task: Task) -> Result<Option<Task>> {
     }
 }
 
+/// Takes the task's operation lock, which waits for any other launch, settle or retire. Then
+/// finishes or undoes whatever a killed operation left. Returns the updated task and the lock.
+pub fn lock_task(cx: &Context, id: TaskId) -> Result<(Task, Lock)> {
+    let lock = Lock::acquire(&cx.ledger.dir.task(id).operation_lock())?;
+    recover_operation(cx, id, &lock)?;
+    Ok((cx.ledger.task(id)?, lock))
+}
+
+/// Recovers each task, and returns the user's tasks that still exist. Helpers are recovered too,
+/// but are not returned.
+pub fn recover_all(cx: &Context, tasks: Vec<Task>) -> Result<Vec<Task>> {
+    let mut recovered = Vec::new();
+    for task in tasks {
+        if let Some(task) = recover(cx, task)?
+            && is_users_task(&task)
+        {
+            recovered.push(task);
+        }
+    }
+    Ok(recovered)
+}
+
+/// Whether the user sees this task, as opposed to a helper, which fleet hides.
+pub fn is_users_task(task: &Task) -> bool {
+    task.spec.helper.is_none()
+}
+
+/// Cleans up after a finished helper, a killed verify and a killed merge. Returns the updated task
+/// if a merge was recovered.
+fn clean_up_leftovers(cx: &Context, task: &Task) -> Result<Option<Task>> {
+    recover_helper(cx, task)?;
+    worktree::put_back_if_left(&cx.ledger, task)?;
+    recover_merge_if_dead(cx, task)
+}
+
+/// Recovers from a dead host, or from a killed launch, hand-over, spawn or retire. An operation
+/// whose process is alive is left alone. `None` if the task no longer exists.
 fn recover_worker(cx: &Context, task: Task) -> Result<Option<Task>> {
     let is_launching =
         task.live_worker().is_some_and(|worker| worker.life == WorkerStatus::Launching);
@@ -68,14 +87,15 @@ fn recover_worker(cx: &Context, task: Task) -> Result<Option<Task>> {
     let Some(lock) = Lock::try_acquire(&cx.ledger.task_dir(&task).operation_lock())? else {
         return Ok(Some(task));
     };
-    // One task that cannot be mended must not hide the others.
+    // This is only a warning, so that a task that cannot be recovered does not hide the others.
     if let Err(error) = recover_operation(cx, task.id, &lock) {
         cx.caller.warn(format!("cannot finish what was begun for {}: {error}", task.name()));
     }
     cx.ledger.try_task(task.id)
 }
 
-/// Since the caller holds the task's lock, whoever began an operation is dead.
+/// Finishes or undoes the operation that the ledger shows as under way. `lock` is the task's
+/// operation lock, so the process that began the operation is dead.
 fn recover_operation(cx: &Context, id: TaskId, lock: &Lock) -> Result<()> {
     let Some(task) = cx.ledger.try_task(id)? else { return Ok(()) };
     let mut task = call_off_launch(cx, &task, WorkerExit::Vanished)?;
@@ -84,6 +104,7 @@ fn recover_operation(cx: &Context, id: TaskId, lock: &Lock) -> Result<()> {
     }
     match &task.phase {
         Phase::Spawning => undo_spawn(cx, &task, lock),
+        // Until the worktree has been renamed, a retire can still be called off.
         Phase::Retiring(_) if task.spec.worktree.exists() => {
             cx.ledger.record(id, Event::RetireUndone).map(drop)
         }
@@ -92,15 +113,15 @@ fn recover_operation(cx: &Context, id: TaskId, lock: &Lock) -> Result<()> {
     }
 }
 
-/// A host that starts after this finds itself ended, and leaves.
+/// Records that a worker that is still launching has ended, and closes its pane. If the worker's
+/// host starts after all, the host sees that record and exits.
 pub fn call_off_launch(cx: &Context, task: &Task, exit: WorkerExit) -> Result<Task> {
     let mut pane = None;
     let task = cx.ledger.update(task.id, |task| {
         let launching = task.live_worker().filter(|worker| worker.life == WorkerStatus::Launching);
-        pane = launching.and_then(|worker| worker.pane.clone());
-        Ok(Vec::from_iter(
-            launching.map(|worker| Event::Worker(worker.id, WorkerEvent::WorkerEnded(exit))),
-        ))
+        let Some(worker) = launching else { return Ok(Vec::new()) };
+        pane = worker.pane.clone();
+        Ok(vec![Event::Worker(worker.id, WorkerEvent::WorkerEnded(exit))])
     })?;
     if let Some(pane) = pane {
         fleet_runners::connect(task.spec.runner, cx.env()).close(&pane)?;
@@ -108,6 +129,8 @@ pub fn call_off_launch(cx: &Context, task: &Task, exit: WorkerExit) -> Result<Ta
     Ok(task)
 }
 
+/// Checks that the host of the task's worker is alive. If the host has died, ends the processes
+/// that it left and records the worker as vanished. Returns the updated task.
 pub fn notice_vanished(cx: &Context, task: Task) -> Result<Task> {
     let Some(worker) = task.live_worker().filter(|worker| worker.life == WorkerStatus::Alive)
     else {
@@ -120,29 +143,33 @@ pub fn notice_vanished(cx: &Context, task: Task) -> Result<Task> {
     tracing::warn!(task = %task.name(), "the host of worker {} has died", worker.id);
     processes::end_owned_by(&dir.0);
     if let Some(pane) = &worker.pane {
-        // It is left only under `remain-on-exit`, and retiring tries again.
+        // The pane outlives its host only under tmux's `remain-on-exit`. A failure is ignored,
+        // because retiring the task closes the pane again.
         let _ = fleet_runners::connect(task.spec.runner, cx.env()).close(pane);
     }
-    cx.ledger.update(task.id, |now| {
-        let unrecorded = now.live_worker().is_some_and(|current| current.id == worker.id);
-        Ok(Vec::from_iter(
-            unrecorded.then_some(Event::Worker(
-                worker.id,
-                WorkerEvent::WorkerEnded(WorkerExit::Vanished),
-            )),
-        ))
+    cx.ledger.update(task.id, |current| {
+        // Another process may have recorded the worker's end meanwhile.
+        if current.live_worker().is_none_or(|live| live.id != worker.id) {
+            return Ok(Vec::new());
+        }
+        Ok(vec![Event::Worker(worker.id, WorkerEvent::WorkerEnded(WorkerExit::Vanished))])
     })
 }
 
-fn notice_abandoned(ledger: &Ledger, task: Task) -> Result<Task> {
-    let is_due = |task: &Task| {
+/// Records a goal as abandoned if `task` is its advisor and the goal's driver has gone.
+fn notice_abandoned_goal(ledger: &Ledger, task: Task) -> Result<Task> {
+    let has_lost_driver = |task: &Task| -> Result<bool> {
         Ok(task.live_goal().is_some_and(|goal| !goal.is_abandoned)
             && !context::goal_has_driver(ledger, task)?)
     };
-    match is_due(&task)? {
-        true => ledger.update(task.id, |now| {
-            is_due(now).map(|it| Vec::from_iter(it.then_some(Event::Goal(GoalEvent::Abandoned))))
-        }),
-        false => Ok(task),
+    if !has_lost_driver(&task)? {
+        return Ok(task);
     }
+    ledger.update(task.id, |current| {
+        // A new driver may have started meanwhile.
+        if !has_lost_driver(current)? {
+            return Ok(Vec::new());
+        }
+        Ok(vec![Event::Goal(GoalEvent::Abandoned)])
+    })
 }

@@ -1,5 +1,8 @@
-//! What is in a task's worktree that is not its worker's doing: fleet's own messages, and whatever
-//! set-up, a hook or a passing check has left.
+//! Tells a worker's changes from the other files in its worktree: fleet's message files, and
+//! whatever set-up, a git hook or a passing check has left.
+//!
+//! A file in the task's baseline is "excused": it does not count as uncommitted work, so it neither
+//! rejects a claim nor keeps the task from being retired.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -8,33 +11,36 @@ use fleet_model::{MessageId, Spec, Task};
 use fleet_process::Environment;
 use serde::{Deserialize, Serialize};
 
-use super::create::{mend_shared_settings, with_shared_settings};
-use super::disposable::Disposable;
 use crate::error::{IoContext, Result};
-use crate::git::{Checkout, Inspection, Repo, UncommittedFiles};
+use crate::git::{Checkout, Inspection, Repo};
 use crate::home::TaskDir;
-use crate::ops::context::{Context, lock_repo};
+use crate::ops::context::Context;
 use crate::system::files;
 
-/// Paths are text here, since a key in JSON has to be.
+/// The files in a task's worktree that the worker did not write. The baseline is stored as JSON in
+/// the task's folder, and its paths are strings because a JSON key has to be.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Baseline {
-    /// Each changed or untracked file, with its fingerprint. Once that differs, it is the worker's.
+    /// Each changed or untracked file, with its fingerprint. A file whose fingerprint no longer
+    /// matches counts as the worker's.
     files: BTreeMap<String, Option<String>>,
     /// The ignored files and folders that set-up left.
     ignored: BTreeSet<String>,
-    /// The lines of `info/exclude`. `None` for a task of format 1.
+    /// The lines of git's `info/exclude` when the worktree was made or last set up. Any other line
+    /// may be the worker's. `None` for a task that was created under ledger format 1.
     pub exclude_lines: Option<Vec<String>>,
 }
 
 impl Baseline {
-    /// With none on disk, nothing is excused.
+    /// Reads the task's baseline. A missing or damaged file gives an empty baseline, which excuses
+    /// nothing.
     pub fn read(dir: &TaskDir) -> Self {
         let stored = std::fs::read(dir.baseline()).unwrap_or_default();
         serde_json::from_slice(&stored).unwrap_or_default()
     }
 
+    /// Replaces the task's stored baseline atomically.
     pub fn write(&self, dir: &TaskDir) -> Result<()> {
         let text = serde_json::to_string(self).at("write", &dir.baseline())?;
         let unfinished = dir.baseline().with_extension("new");
@@ -43,37 +49,47 @@ impl Baseline {
         std::fs::rename(&unfinished, dir.baseline()).at("write", &dir.baseline())
     }
 
-    /// For a new worktree. `is_touched` says that a hook may have changed it.
-    pub fn of_new(env: &Environment, spec: &Spec, is_touched: bool) -> Result<Self> {
+    /// The baseline of a worktree that has just been made. The worktree is inspected only if a git
+    /// hook may have changed its files.
+    pub fn of_new(env: &Environment, spec: &Spec, hook_may_have_run: bool) -> Result<Self> {
         let mut baseline = Self {
             exclude_lines: Some(Repo::new(&spec.repo, env).exclude_lines()),
             ..Self::default()
         };
-        if is_touched {
+        if hook_may_have_run {
             let found = Checkout::new(&spec.worktree, env).inspect()?;
-            baseline.add(
-                &spec.worktree,
-                found.changed.iter().chain(&found.hidden).chain(&found.untracked),
-            );
-            baseline.ignored.extend(found.ignored.iter().map(|path| key(path)));
+            baseline.add_uncommitted(&spec.worktree, &found);
+            baseline.add_ignored(&found);
         }
         Ok(baseline)
     }
 
-    /// Excuses these files as they are now.
+    /// Excuses every changed or untracked file that an inspection found.
+    pub(super) fn add_uncommitted(&mut self, worktree: &Path, found: &Inspection) {
+        self.add(worktree, found.changed.iter().chain(&found.hidden).chain(&found.untracked));
+    }
+
+    /// Records the ignored files and folders that an inspection found.
+    pub(super) fn add_ignored(&mut self, found: &Inspection) {
+        self.ignored.extend(found.ignored.iter().map(|path| key(path)));
+    }
+
+    /// Excuses these files for as long as they keep their present contents.
     pub fn add<'a>(&mut self, worktree: &Path, paths: impl IntoIterator<Item = &'a PathBuf>) {
         self.files.extend(
             paths.into_iter().map(|path| (key(path), files::fingerprint(&worktree.join(path)))),
         );
     }
 
+    /// Whether this file is in the baseline, and has not changed since it was added.
     pub fn excuses(&self, worktree: &Path, path: &Path) -> bool {
         self.files
             .get(&key(path))
             .is_some_and(|known| *known == files::fingerprint(&worktree.join(path)))
     }
 
-    /// Whether this path, or a folder that holds it, was there before the worker.
+    /// Whether the baseline lists this path or a folder that holds it, whatever its contents are
+    /// now.
     pub fn has(&self, path: &Path) -> bool {
         path.ancestors()
             .map(key)
@@ -81,13 +97,16 @@ impl Baseline {
     }
 }
 
+/// The path as the baseline stores it, without the trailing slash that git prints for a folder.
 fn key(path: &Path) -> String {
     path.components().as_path().to_string_lossy().into_owned()
 }
 
-/// Inspects a task's worktree. Whatever is not the worker's doing counts as ignored.
+/// Inspects a task's worktree, and reports message files and excused files as ignored. What is left
+/// as changed or untracked is the worker's uncommitted work.
 pub fn inspect_work(cx: &Context, task: &Task) -> Result<Inspection> {
-    let (worktree, baseline) = (&task.spec.worktree, Baseline::read(&cx.ledger.task_dir(task)));
+    let worktree = &task.spec.worktree;
+    let baseline = Baseline::read(&cx.ledger.task_dir(task));
     let mut found = Checkout::new(worktree, cx.env()).inspect()?;
     let Inspection { head, changed, staged, hidden, untracked, ignored, .. } = &mut found;
     ignored.extend(
@@ -99,7 +118,8 @@ pub fn inspect_work(cx: &Context, task: &Task) -> Result<Inspection> {
     ignored.extend(
         changed.extract_if(.., |path| !staged.contains(path) && baseline.excuses(worktree, path)),
     );
-    // Git calls a file changed for ever if it was committed against its own line-ending rule.
+    // Git always reports a file as changed if the file was committed against its own line-ending
+    // rule. So an unstaged file counts only if it differs from a fresh copy.
     let mut unstaged = changed.clone();
     unstaged.retain(|path| !staged.contains(path) && worktree.join(path).is_file());
     if let Some(head) = head {
@@ -109,62 +129,4 @@ pub fn inspect_work(cx: &Context, task: &Task) -> Result<Inspection> {
         changed.retain(|path| !unstaged.contains(path) || edited.contains(path));
     }
     Ok(found)
-}
-
-pub fn before_setup(cx: &Context, task: &Task) -> Result<UncommittedFiles> {
-    let lock = lock_repo(&cx.ledger, &task.spec.repo)?;
-    with_shared_settings(cx, &task.spec.repo, |settings| settings.remember())?;
-    drop(lock);
-    Checkout::new(&task.spec.worktree, cx.env()).uncommitted_files()
-}
-
-/// Notes what set-up has left, and puts back the tracked files that it rewrote, or the worker's
-/// `git add .` would commit them. Returns those files.
-pub fn after_setup(cx: &Context, task: &Task, before: &UncommittedFiles) -> Result<Vec<PathBuf>> {
-    let (spec, checkout) = (&task.spec, Checkout::new(&task.spec.worktree, cx.env()));
-    mend_shared_settings(cx, &spec.repo)?;
-    ignore_dependency_folders(
-        cx.env(),
-        &spec.worktree,
-        &checkout.uncommitted_files()?.created_since(before),
-    )?;
-    let (after, found) = (checkout.uncommitted_files()?, checkout.inspect()?);
-    let (mut rewritten, mut baseline) =
-        (after.changed_since(before), Baseline::read(&cx.ledger.task_dir(task)));
-    if task.session.turn.is_none() {
-        baseline
-            .add(&spec.worktree, found.changed.iter().chain(&found.hidden).chain(&found.untracked));
-    } else {
-        baseline.add(&spec.worktree, rewritten.iter().chain(&after.created_since(before)));
-    }
-    baseline.ignored.extend(found.ignored.iter().map(|path| key(path)));
-    baseline.exclude_lines = Some(Repo::new(&spec.repo, cx.env()).exclude_lines());
-    baseline.write(&cx.ledger.task_dir(task))?;
-    // A file that had edits before set-up holds somebody's work too.
-    rewritten.retain(|path| !before.changed.contains_key(path));
-    if let Some(head) = &found.head {
-        checkout.unstage(&rewritten)?;
-        Repo::new(&spec.repo, cx.env())
-            .differences_among(&spec.worktree, head, &rewritten)?
-            .restore(None)?;
-    }
-    Ok(rewritten)
-}
-
-/// Makes git ignore each new folder of installed dependencies that the project's own rules miss.
-fn ignore_dependency_folders(
-    env: &Environment,
-    worktree: &Path,
-    created: &[PathBuf],
-) -> Result<()> {
-    let usual = Disposable::new(&crate::config::Config::default().disposable)?;
-    let folders: BTreeSet<_> =
-        created.iter().filter_map(|path| usual.outermost_folder(path)).collect();
-    for folder in folders {
-        let rules = worktree.join(folder).join(".gitignore");
-        if !files::is_present(&rules) && !Checkout::new(worktree, env).tracks(folder)? {
-            files::replace(&rules, "*\n")?;
-        }
-    }
-    Ok(())
 }

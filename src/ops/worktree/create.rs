@@ -1,4 +1,5 @@
-//! What every worktree that fleet makes goes through: a task's, a reviewer's, and a scratch one.
+//! Creates, fills and deletes worktrees. These steps are the same for a task's worktree, a helper's
+//! worktree and a scratch worktree.
 
 use std::path::{Path, PathBuf};
 
@@ -10,61 +11,69 @@ use crate::ops::context::{Context, lock_repo};
 use crate::relocation::Relocation;
 use crate::system::files;
 
-/// What a new worktree takes from the user's checkout. It holds no connection, so a thread can use it.
+/// What a new worktree takes from the user's checkout. Unlike a `Context`, this holds no ledger
+/// connection, so another thread can use it.
 pub struct WorktreeSource {
+    /// The checkout that untracked hooks and included files are copied from.
     pub checkout: UserCheckout,
-    /// The text of `.worktreeinclude`.
+    /// The text of `.worktreeinclude`, which names the ignored files to copy.
     pub include: String,
     repo: Repo,
     main: UserCheckout,
-    state: PathBuf,
+    state_dir: PathBuf,
 }
 
 impl WorktreeSource {
-    /// Fills a worktree that has been added. Returns whether a hook may have changed its files.
+    /// Checks `commit` out in a worktree that has just been added, and copies the included files.
+    /// Returns whether a git hook may have changed the worktree's files.
+    ///
+    /// `owner` marks git's processes, so that recovery can end them if this process is killed.
     pub fn fill(&self, worktree: &Path, commit: &CommitId, owner: &Path) -> Result<bool> {
-        let may_have_changed =
-            Checkout::new(worktree, self.repo.env()).populate(commit, &self.checkout, owner)?;
-        let copied =
-            Checkout::new(worktree, self.repo.env()).include_from(&self.checkout, &self.include)?;
+        let checkout = Checkout::new(worktree, self.repo.env());
+        let hook_may_have_run = checkout.populate(commit, &self.checkout, owner)?;
+        let copied = checkout.include_from(&self.checkout, &self.include)?;
         if !copied.is_empty() {
-            relocation(&self.repo, self.main.clone(), &self.state, worktree)
+            relocation(&self.repo, self.main.clone(), &self.state_dir, worktree)
                 .copied_files(&copied)?;
         }
-        Ok(may_have_changed)
+        Ok(hook_may_have_run)
     }
 }
 
-fn relocation(repo: &Repo, main: UserCheckout, state: &Path, worktree: &Path) -> Relocation {
-    let checkouts = repo.linked_checkouts().into_iter().chain([main]).collect();
-    Relocation::new(
-        checkouts,
-        worktree,
-        vec![repo.git_dir.clone(), files::real_path(state)],
-        repo.env(),
-    )
-}
-
+/// The source for new worktrees in the caller's repository.
 pub fn worktree_source(cx: &Context) -> Result<WorktreeSource> {
     worktree_source_with(cx, cx.project()?.include)
 }
 
+/// As `worktree_source`, with `include` in place of the repository's `.worktreeinclude`.
 pub fn worktree_source_with(cx: &Context, include: String) -> Result<WorktreeSource> {
     Ok(WorktreeSource {
         checkout: cx.users_checkout()?.clone(),
         include,
         repo: cx.repo()?.clone(),
         main: cx.main_checkout()?.clone(),
-        state: cx.ledger.dir.0.clone(),
+        state_dir: cx.ledger.dir.0.clone(),
     })
 }
 
-/// Points at this worktree whatever points at another checkout of the repository.
+/// Returns a `Relocation`, which rewrites paths into the repository's other checkouts so that they
+/// lead into `worktree`.
 pub fn relocation_to(cx: &Context, worktree: &Path) -> Result<Relocation> {
     Ok(relocation(cx.repo()?, cx.main_checkout()?.clone(), &cx.ledger.dir.0, worktree))
 }
 
-/// Makes a worktree on no branch, which holds nobody's work.
+fn relocation(repo: &Repo, main: UserCheckout, state_dir: &Path, worktree: &Path) -> Relocation {
+    let checkouts = repo.linked_checkouts().into_iter().chain([main]).collect();
+    Relocation::new(
+        checkouts,
+        worktree,
+        vec![repo.git_dir.clone(), files::real_path(state_dir)],
+        repo.env(),
+    )
+}
+
+/// Makes a temporary worktree at `dir`, with `commit` checked out on no branch. A scratch worktree
+/// holds nobody's work, so whatever was at `dir` is deleted first.
 pub fn add_scratch(
     cx: &Context,
     source: &WorktreeSource,
@@ -96,7 +105,8 @@ pub fn mend_shared_settings(cx: &Context, repo: &RepoPaths) -> Result<()> {
     with_shared_settings(cx, repo, |settings| settings.mend(None))
 }
 
-/// The caller holds the repository's lock.
+/// Calls `act` with the git hooks and configuration that all of the repository's worktrees share.
+/// The caller must hold the repository's lock.
 pub fn with_shared_settings(
     cx: &Context,
     repo: &RepoPaths,

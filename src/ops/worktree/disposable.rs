@@ -1,16 +1,20 @@
-//! Sorts ignored files into those that can be made again and those that are kept.
+//! Sorts a worktree's ignored files into those that a tool can make again, such as `node_modules`,
+//! and those that are worth keeping, such as `.env`.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::error::{Code, Error, Result};
 use crate::git::Checkout;
 
+/// The patterns of the `disposable` setting, which name the files that can be made again.
 pub struct Disposable(Gitignore);
 
 impl Disposable {
+    /// Compiles patterns that are written as lines of `.gitignore`.
     pub fn new(patterns: &[String]) -> Result<Self> {
         let mut builder = GitignoreBuilder::new("");
         let added =
@@ -22,27 +26,36 @@ impl Disposable {
         })
     }
 
-    /// The first folder on the way to this path that is disposable.
+    /// The outermost disposable folder that holds `path`, if there is any.
     pub fn outermost_folder<'a>(&self, path: &'a Path) -> Option<&'a Path> {
-        path.ancestors().skip(1).filter(|folder| self.0.matched(folder, true).is_ignore()).last()
+        self.folders_above(path).last()
     }
 
-    /// A file in a folder named `build` goes with the folder, unless the folder also holds source.
+    /// Returns those of the `ignored` paths that are not disposable.
+    ///
+    /// A path that no pattern matches is still disposable if it is in a disposable folder, such as
+    /// `build`. A folder that holds tracked files does not count, because it is then a source
+    /// folder.
     pub fn worth_keeping(&self, checkout: &Checkout, mut ignored: Vec<PathBuf>) -> Vec<PathBuf> {
-        let mut holds_source = HashMap::new();
+        let mut cache = HashMap::new();
+        let mut holds_source = |folder: &Path| {
+            *cache
+                .entry(folder.to_owned())
+                .or_insert_with(|| checkout.tracks(folder).unwrap_or(true))
+        };
         ignored.retain(|path| {
             let is_folder = checkout.path.join(path).symlink_metadata().is_ok_and(|it| it.is_dir());
-            let own = self.0.matched(path.components().as_path(), is_folder);
-            let mut folders =
-                path.ancestors().skip(1).filter(|folder| self.0.matched(folder, true).is_ignore());
-            let goes_with_folder = own.is_none()
-                && folders.any(|folder| {
-                    !*holds_source
-                        .entry(folder.to_owned())
-                        .or_insert_with(|| checkout.tracks(folder).unwrap_or(true))
-                });
-            !own.is_ignore() && !goes_with_folder
+            match self.0.matched(path.components().as_path(), is_folder) {
+                Match::Ignore(_) => false,
+                Match::Whitelist(_) => true,
+                Match::None => self.folders_above(path).all(&mut holds_source),
+            }
         });
         ignored
+    }
+
+    /// The disposable folders that hold `path`, innermost first.
+    fn folders_above<'a>(&self, path: &'a Path) -> impl Iterator<Item = &'a Path> {
+        path.ancestors().skip(1).filter(|folder| self.0.matched(folder, true).is_ignore())
     }
 }

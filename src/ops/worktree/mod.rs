@@ -1,4 +1,4 @@
-//! Makes and discards worktrees, and tells a worker's changes from everything else in one.
+//! Makes and discards worktrees, and tells a worker's changes from the other files in a worktree.
 
 mod baseline;
 mod create;
@@ -6,8 +6,9 @@ mod diff;
 mod disposable;
 mod paths;
 mod set_aside;
+mod setup;
 
-pub use baseline::{Baseline, after_setup, before_setup, inspect_work};
+pub use baseline::{Baseline, inspect_work};
 pub use create::{
     WorktreeSource, add_scratch, discard_checkout, mend_shared_settings, relocation_to,
     with_shared_settings, worktree_source, worktree_source_with,
@@ -16,3 +17,4 @@ pub use diff::{Diff, Size, diff, size, size_between};
 pub use disposable::Disposable;
 pub use paths::{archive_of, replaced_files, rescue_prefix, worktrees_of};
 pub use set_aside::{put_back, put_back_if_left, show_only_commit};
+pub use setup::{after_setup, before_setup};

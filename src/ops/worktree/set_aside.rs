@@ -1,12 +1,18 @@
-//! Makes a task's worktree show only its commit while the checks run.
+//! Makes a task's worktree match its commit while the checks run, so that the checks cannot pass
+//! because of a file that is not committed.
 //!
-//! Fleet's messages, and files that the worker has hidden from git, wait beside the worktree and come
-//! back afterwards. Tracked files are put right for good.
+//! Fleet's message files, and files that the worker has hidden from git, are moved to a folder
+//! beside the worktree and put back afterwards. Tracked files that differ from the commit are
+//! restored permanently.
+//!
+//! Each path that is set aside gets a slot: a folder that holds the moved file or folder as `file`,
+//! and a symbolic link to its original path as `place`.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use fleet_model::text::some_paths;
+use fleet_model::text::{digest, some_paths};
 use fleet_model::{CommitId, MessageId, Task};
 
 use super::baseline::Baseline;
@@ -20,17 +26,21 @@ use crate::ops::context::Context;
 use crate::system::files;
 use crate::system::lock::Lock;
 
-/// A folder that holds one of these was made by a tool, for dependencies or a cache.
+/// Files that mark their folder as made by a tool, for dependencies or a cache.
 const TOOL_MARKS: [&str; 2] = ["pyvenv.cfg", "CACHEDIR.TAG"];
 
-/// The caller holds the task's verify lock, and calls `put_back` afterwards. `found` is clean.
+/// Sets aside the files that the checks must not see, and makes the tracked files match `head`.
+///
+/// `found` is an inspection that shows no uncommitted work. The caller must hold the task's verify
+/// lock, and must call `put_back` afterwards.
 pub fn show_only_commit(
     cx: &Context,
     task: &Task,
     head: &CommitId,
     found: &Inspection,
 ) -> Result<()> {
-    let (spec, name) = (&task.spec, task.name());
+    let spec = &task.spec;
+    let name = task.name();
     let hidden = hidden_by_worker(cx, task, found)?;
     if !hidden.is_empty() {
         cx.caller.warn(format!(
@@ -41,8 +51,9 @@ pub fn show_only_commit(
     let messages = found.ignored.iter().filter(|path| MessageId::names_a_file(path));
     let aside = home::set_aside(&spec.worktree, task.id);
     for path in messages.chain(&hidden).map(|path| path.components().as_path()) {
-        // Each has a folder of its own, so that `put_back` can tell it from the folders above it.
-        let slot = aside.join(fleet_model::text::digest(path.as_os_str().as_encoded_bytes()));
+        // Without slots, `put_back` could not tell a folder that was moved from a folder that only
+        // leads to a moved file.
+        let slot = aside.join(digest(path.as_os_str().as_encoded_bytes()));
         files::make_dir(&slot)?;
         std::os::unix::fs::symlink(path, slot.join("place")).at("write", &slot)?;
         files::optional(fs::rename(spec.worktree.join(path), slot.join("file")))
@@ -66,13 +77,15 @@ pub fn show_only_commit(
     Ok(())
 }
 
+/// Returns the files that were set aside to the worktree. If a file's place is taken or its folder
+/// is gone, the file goes to the task's archive instead, unless it is a message file.
+///
 /// Safe to repeat, and to call while the checks still run.
 pub fn put_back(ledger: &Ledger, task: &Task) -> Result<()> {
     let aside = home::set_aside(&task.spec.worktree, task.id);
     for slot in files::children(&aside) {
-        let (file, Ok(path)) = (slot.join("file"), fs::read_link(slot.join("place"))) else {
-            continue;
-        };
+        let Ok(path) = fs::read_link(slot.join("place")) else { continue };
+        let file = slot.join("file");
         let place = task.spec.worktree.join(&path);
         if !files::is_present(&place) && place.parent().is_some_and(Path::exists) {
             files::optional(fs::rename(&file, &place)).at("move", &file)?;
@@ -83,14 +96,12 @@ pub fn put_back(ledger: &Ledger, task: &Task) -> Result<()> {
     files::remove_tree(&aside)
 }
 
-/// For a `verify` that was killed.
+/// Puts back the files that a killed `verify` left aside. Does nothing while a `verify` is running.
 pub fn put_back_if_left(ledger: &Ledger, task: &Task) -> Result<()> {
-    let is_left = task.spec.has_branch() && home::set_aside(&task.spec.worktree, task.id).exists();
-    match is_left
-        .then(|| Lock::try_acquire(&ledger.task_dir(task).verify_lock()))
-        .transpose()?
-        .flatten()
-    {
+    if !task.spec.has_branch() || !home::set_aside(&task.spec.worktree, task.id).exists() {
+        return Ok(());
+    }
+    match Lock::try_acquire(&ledger.task_dir(task).verify_lock())? {
         Some(_lock) => put_back(ledger, task),
         None => Ok(()),
     }
@@ -98,45 +109,53 @@ pub fn put_back_if_left(ledger: &Ledger, task: &Task) -> Result<()> {
 
 /// The ignored files that a fresh checkout would not ignore, apart from dependencies and caches.
 fn hidden_by_worker(cx: &Context, task: &Task, found: &Inspection) -> Result<Vec<PathBuf>> {
-    let (worktree, baseline) = (&task.spec.worktree, Baseline::read(&cx.ledger.task_dir(task)));
+    let worktree = &task.spec.worktree;
+    let checkout = Checkout::new(worktree, cx.env());
+    let baseline = Baseline::read(&cx.ledger.task_dir(task));
     let Some(known_lines) = &baseline.exclude_lines else { return Ok(Vec::new()) };
-    let is_from_tool = |path: &Path| {
-        let mut folders = path
-            .ancestors()
-            .filter(|dir| !dir.as_os_str().is_empty())
-            .map(|dir| worktree.join(dir));
-        folders.any(|dir| TOOL_MARKS.iter().any(|mark| dir.join(mark).exists()))
-    };
     let mut candidates = found.ignored.clone();
     candidates.retain(|path| {
-        !MessageId::names_a_file(path) && !baseline.has(path) && !is_from_tool(path)
+        !MessageId::names_a_file(path) && !baseline.has(path) && !is_made_by_tool(worktree, path)
     });
-    let candidates = Disposable::new(&cx.config()?.disposable)?
-        .worth_keeping(&Checkout::new(worktree, cx.env()), candidates);
-    let (mut hidden, mut is_committed) = (Vec::new(), std::collections::HashMap::new());
-    for (path, source) in Checkout::new(worktree, cx.env()).ignore_sources(&candidates)? {
-        let is_uncommitted_rule = match source {
+    let candidates =
+        Disposable::new(&cx.config()?.disposable)?.worth_keeping(&checkout, candidates);
+
+    let mut hidden = Vec::new();
+    let mut answers_by_folder = HashMap::new();
+    for (path, source) in checkout.ignore_sources(&candidates)? {
+        let is_workers_rule = match source {
             IgnoreSource::ExcludeLine(line) => !known_lines.contains(&line),
-            // The user's own copy of such a file has come with their hooks or `.worktreeinclude`.
-            IgnoreSource::Folder(folder) => {
-                !*is_committed.entry(folder).or_insert_with_key(|folder| {
-                    let rules = folder.join(".gitignore");
-                    let users = cx
-                        .users_checkout()
-                        .ok()
-                        .and_then(|it| files::fingerprint(&it.top.join(&rules)));
-                    Checkout::new(worktree, cx.env()).tracks(&rules).unwrap_or(true)
-                        || users == files::fingerprint(&worktree.join(&rules))
-                })
-            }
+            IgnoreSource::Folder(folder) => *answers_by_folder
+                .entry(folder)
+                .or_insert_with_key(|folder| is_workers_gitignore(cx, &checkout, folder)),
             IgnoreSource::Global => false,
         };
-        hidden.extend(is_uncommitted_rule.then_some(path));
+        if is_workers_rule {
+            hidden.push(path);
+        }
     }
     Ok(hidden)
 }
 
-/// Makes every tracked file what `commit` says, in submodules too. Returns those that were there and differed.
+/// Whether `path`, or a folder of the worktree that holds it, has one of the `TOOL_MARKS`.
+fn is_made_by_tool(worktree: &Path, path: &Path) -> bool {
+    path.ancestors()
+        .filter(|dir| !dir.as_os_str().is_empty())
+        .any(|dir| TOOL_MARKS.iter().any(|mark| worktree.join(dir).join(mark).exists()))
+}
+
+/// Whether the `.gitignore` in `folder` is an untracked file of the worker's. A file that matches
+/// the user's own copy is not: that file came with the user's hooks or through `.worktreeinclude`.
+fn is_workers_gitignore(cx: &Context, checkout: &Checkout, folder: &Path) -> bool {
+    let rules = folder.join(".gitignore");
+    let users_copy =
+        cx.users_checkout().ok().and_then(|users| files::fingerprint(&users.top.join(&rules)));
+    let is_tracked = checkout.tracks(&rules).unwrap_or(true);
+    !is_tracked && users_copy != files::fingerprint(&checkout.path.join(&rules))
+}
+
+/// Makes every tracked file match `commit`, in submodules too. Returns the files that existed with
+/// other contents, whose old versions are moved to `keep_in`.
 fn restore_tracked(
     repo: &Repo,
     worktree: &Path,
@@ -145,10 +164,15 @@ fn restore_tracked(
     keep_in: &Path,
 ) -> Result<Vec<PathBuf>> {
     let mut replaced = repo.differences(worktree, commit, source)?.restore(Some(keep_in))?;
-    for (path, inner, commit) in repo.filled_submodules(worktree, commit)? {
-        let own =
-            restore_tracked(&inner, &worktree.join(&path), &commit, None, &keep_in.join(&path))?;
-        replaced.extend(own.iter().map(|file| path.join(file)));
+    for (path, submodule, commit) in repo.filled_submodules(worktree, commit)? {
+        let replaced_inside = restore_tracked(
+            &submodule,
+            &worktree.join(&path),
+            &commit,
+            None,
+            &keep_in.join(&path),
+        )?;
+        replaced.extend(replaced_inside.iter().map(|file| path.join(file)));
     }
     Ok(replaced)
 }

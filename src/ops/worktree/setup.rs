@@ -1,0 +1,77 @@
+//! What fleet does before and after a task's set-up commands, so that their effects are not
+//! mistaken for the worker's changes.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use fleet_model::Task;
+use fleet_process::Environment;
+
+use super::baseline::Baseline;
+use super::create::{mend_shared_settings, with_shared_settings};
+use super::disposable::Disposable;
+use crate::config::Config;
+use crate::error::Result;
+use crate::git::{Checkout, Repo, UncommittedFiles};
+use crate::ops::context::{Context, lock_repo};
+use crate::system::files;
+
+/// Saves the user's git hooks and configuration, which set-up may overwrite. Returns the worktree's
+/// uncommitted files, for `after_setup` to compare with.
+pub fn before_setup(cx: &Context, task: &Task) -> Result<UncommittedFiles> {
+    let lock = lock_repo(&cx.ledger, &task.spec.repo)?;
+    with_shared_settings(cx, &task.spec.repo, |settings| settings.remember())?;
+    drop(lock);
+    Checkout::new(&task.spec.worktree, cx.env()).uncommitted_files()
+}
+
+/// Adds what set-up has left to the task's baseline, and restores the tracked files that set-up
+/// rewrote, because the worker's `git add .` would commit them. Returns the restored files.
+pub fn after_setup(cx: &Context, task: &Task, before: &UncommittedFiles) -> Result<Vec<PathBuf>> {
+    let spec = &task.spec;
+    let checkout = Checkout::new(&spec.worktree, cx.env());
+    let repo = Repo::new(&spec.repo, cx.env());
+    mend_shared_settings(cx, &spec.repo)?;
+    let created = checkout.uncommitted_files()?.created_since(before);
+    ignore_dependency_folders(cx.env(), &spec.worktree, &created)?;
+
+    let after = checkout.uncommitted_files()?;
+    let found = checkout.inspect()?;
+    let mut rewritten = after.changed_since(before);
+    let mut baseline = Baseline::read(&cx.ledger.task_dir(task));
+    if task.session.turn.is_none() {
+        // No worker has had a turn yet, so no file can be a worker's.
+        baseline.add_uncommitted(&spec.worktree, &found);
+    } else {
+        baseline.add(&spec.worktree, rewritten.iter().chain(&after.created_since(before)));
+    }
+    baseline.add_ignored(&found);
+    baseline.exclude_lines = Some(repo.exclude_lines());
+    baseline.write(&cx.ledger.task_dir(task))?;
+
+    // A file that had edits before set-up also holds somebody's work, so it is not restored.
+    rewritten.retain(|path| !before.changed.contains_key(path));
+    if let Some(head) = &found.head {
+        checkout.unstage(&rewritten)?;
+        repo.differences_among(&spec.worktree, head, &rewritten)?.restore(None)?;
+    }
+    Ok(rewritten)
+}
+
+/// Makes git ignore each new folder of installed dependencies that the project's own rules miss.
+fn ignore_dependency_folders(
+    env: &Environment,
+    worktree: &Path,
+    created: &[PathBuf],
+) -> Result<()> {
+    let disposable = Disposable::new(&Config::default().disposable)?;
+    let folders: BTreeSet<_> =
+        created.iter().filter_map(|path| disposable.outermost_folder(path)).collect();
+    for folder in folders {
+        let rules = worktree.join(folder).join(".gitignore");
+        if !files::is_present(&rules) && !Checkout::new(worktree, env).tracks(folder)? {
+            files::replace(&rules, "*\n")?;
+        }
+    }
+    Ok(())
+}
