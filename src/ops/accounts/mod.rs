@@ -2,6 +2,8 @@
 
 mod route;
 mod router;
+mod status;
 
-pub use route::{ProfileStatus, Route, choose_route, list_profiles, lock_routing, preview_routes};
+pub use route::{Route, choose_route, lock_routing, preview_routes};
 pub use router::Router;
+pub use status::{ProfileStatus, list_profiles};

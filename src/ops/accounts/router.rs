@@ -5,44 +5,55 @@ use fleet_model::{Choices, ProfileName, Spec, Task, TaskId};
 use fleet_process::Environment;
 use jiff::Timestamp;
 
-use super::route::ProfileStatus;
+use super::status::ProfileStatus;
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::system::time::clock;
 use crate::{agents, profiles};
 
-/// The profiles that a worker could get. Finding them may be slow; choosing among them is not.
+/// The profiles that a worker could get, and the preferences for choosing among them. Finding the
+/// profiles may be slow, so a router is built first, and only `choose_route` needs the routing
+/// lock.
 pub struct Router {
     pub config: Config,
-    /// With the agent filled in.
+    /// What the user asked for. `agent` is always filled in.
     pub asked: Choices,
     pub candidates: Vec<Candidate>,
+    /// Whether a profile of the other built-in agent will do too.
     pub or_another: bool,
+    /// Whether a profile that has no busy worker is preferred.
     pub prefers_free: bool,
-    /// The task that is moving, which does not count against itself.
+    /// The task that is being handed over. Its own worker is not counted as using an account.
     pub moving: Option<TaskId>,
     /// For a reviewer: the profile that built the work.
     pub builders: Option<ProfileName>,
 }
 
 impl Router {
+    /// Finds the candidates for a new worker: the profile that `asked` names, or else all profiles.
     pub fn new(config: Config, asked: &Choices, env: &Environment) -> Result<Self> {
-        let is_foreign =
+        // Clausona is an account switcher with its own profiles. Listing those runs a program, so
+        // it is done only for a name that config.toml does not define.
+        let is_unconfigured =
             |name: &ProfileName| !name.is_default() && !config.profiles.contains_key(name);
         let with_clausona = match &asked.profile {
-            Some(name) => is_foreign(name),
-            None => config.workers.iter().flatten().any(is_foreign),
+            Some(name) => is_unconfigured(name),
+            None => config.workers.iter().flatten().any(is_unconfigured),
         };
         let mut candidates = profiles::named(&config, env, with_clausona)?;
         let agent = match &asked.profile {
             Some(name) => agent_of_named(name, asked, &candidates, &config, env)?,
             None => agent_to_route(asked, &candidates, &config, env)?,
         };
-        if !candidates.iter().any(|it| it.profile.name.is_default() && it.profile.agent == agent) {
+        if !candidates.iter().any(|candidate| {
+            candidate.profile.name.is_default() && candidate.profile.agent == agent
+        }) {
             candidates.push(profiles::callers_own(&agent, &config, env));
         }
         if let Some(name) = &asked.profile {
-            candidates.retain(|it| it.profile.name == *name && it.profile.agent == agent);
+            candidates.retain(|candidate| {
+                candidate.profile.name == *name && candidate.profile.agent == agent
+            });
         }
         let asked = Choices { agent: Some(agent), ..asked.clone() };
         Ok(Self {
@@ -56,7 +67,7 @@ impl Router {
         })
     }
 
-    /// For work that has to leave its account.
+    /// Finds the candidates for a task that has to leave its present account.
     pub fn for_handover(config: Config, task: &Task, env: &Environment) -> Result<Self> {
         let from = &task.spec.agent;
         let asked = Choices {
@@ -65,27 +76,42 @@ impl Router {
             ..task.spec.asked.for_agent(from.name())
         };
         let mut router = Self::new(config, &asked, env)?;
-        router.candidates.retain(|it| it.profile.account != from.profile.account);
+        router.candidates.retain(|candidate| candidate.profile.account != from.profile.account);
         Ok(Self { or_another: from.kind.is_built_in(), moving: Some(task.id), ..router })
     }
 
-    /// Unless told otherwise, the builder's agent reviews, in the builder's permission mode.
+    /// Finds the candidates for a reviewer. Unless `asked` names an agent or a profile, the agent
+    /// is that of the `reviewer` setting, or else the builder's. The permission mode defaults to
+    /// the builder's.
     pub fn for_review(
         config: Config,
         builder: &Spec,
         asked: &Choices,
         env: &Environment,
     ) -> Result<Self> {
-        let is_open = asked.agent.is_none() && asked.profile.is_none();
-        let or_another = is_open && config.reviewer.is_none() && builder.agent.kind.is_built_in();
-        let usual = config.reviewer.clone().unwrap_or_else(|| builder.agent.name().into());
-        let agent = asked.agent.clone().or(is_open.then_some(usual));
+        let is_unspecified = asked.agent.is_none() && asked.profile.is_none();
+        let or_another =
+            is_unspecified && config.reviewer.is_none() && builder.agent.kind.is_built_in();
+        let default_agent = config.reviewer.clone().unwrap_or_else(|| builder.agent.name().into());
+        let agent = asked.agent.clone().or(is_unspecified.then_some(default_agent));
         let mut router = Self::new(config, &Choices { agent, ..asked.clone() }, env)?;
-        let builders = builder.asked.for_agent(router.request().agent);
-        router.asked.permission_mode = router.asked.permission_mode.or(builders.permission_mode);
+        let builders_choices = builder.asked.for_agent(router.request().agent);
+        router.asked.permission_mode =
+            router.asked.permission_mode.or(builders_choices.permission_mode);
         Ok(Self { or_another, builders: Some(builder.agent.profile.name.clone()), ..router })
     }
 
+    /// Whether the user named a profile, which leaves routing no choice to make.
+    pub(super) fn names_a_profile(&self) -> bool {
+        self.asked.profile.is_some()
+    }
+
+    /// The candidates whose agent can serve `request`.
+    pub(super) fn suitable_candidates(&self, request: &RouteRequest) -> Vec<Candidate> {
+        self.candidates.iter().filter(|candidate| candidate.suits(request)).cloned().collect()
+    }
+
+    /// This router's preferences, in the form that the routing rules take.
     pub(super) fn request(&self) -> RouteRequest<'_> {
         RouteRequest {
             agent: self.asked.agent.as_deref().unwrap_or_default(),
@@ -98,14 +124,16 @@ impl Router {
         }
     }
 
-    pub(super) fn nothing_left(
+    /// The error for when no candidate can be used. `reset` is the earliest time at which a usage
+    /// limit ends, if a limit is all that is wrong with some candidate.
+    pub(super) fn no_profile_error(
         &self,
         reset: Option<Timestamp>,
         considered: &[ProfileStatus],
     ) -> Error {
         let agent = self.request().agent;
-        let reasons = considered.iter().filter_map(|it| {
-            Some(format!("{}: {}", it.candidate.profile.name, it.skipped.as_ref()?))
+        let reasons = considered.iter().filter_map(|status| {
+            Some(format!("{}: {}", status.candidate.profile.name, status.skipped.as_ref()?))
         });
         let reasons = reasons.collect::<Vec<_>>().join("; ");
         let hint = "see `fleet profiles`; one that is named with --profile is used anyway";
@@ -127,6 +155,8 @@ impl Router {
     }
 }
 
+/// The agent that the profile `name` belongs to. Fails if there is no such profile, or if the user
+/// also asked for another agent.
 fn agent_of_named(
     name: &ProfileName,
     asked: &Choices,
@@ -134,35 +164,44 @@ fn agent_of_named(
     config: &Config,
     env: &Environment,
 ) -> Result<String> {
-    let found = known.iter().find(|it| it.profile.name == *name).map(|it| &it.profile.agent);
-    match (found, &asked.agent) {
-        (Some(agent), wanted) if wanted.as_ref().is_none_or(|wanted| wanted == agent) => {
-            Ok(agent.clone())
-        }
-        _ if name.is_default() => agents::name_of(asked.agent.as_deref(), config, env),
-        (Some(agent), _) => {
-            Err(Error::new(Code::Usage, format!("the profile {name} is one of {agent}"))
-                .hint("leave out --agent"))
-        }
-        (None, _) => {
-            Err(Error::new(Code::UnknownProfile, format!("there is no profile named {:?}", name.0))
-                .hint("`fleet profiles` lists them"))
-        }
+    let found =
+        known.iter().map(|candidate| &candidate.profile).find(|profile| profile.name == *name);
+    if let Some(profile) = found
+        && asked.agent.as_ref().is_none_or(|wanted| *wanted == profile.agent)
+    {
+        return Ok(profile.agent.clone());
     }
+    // Every agent has a default profile, which is the caller's own sign-in.
+    if name.is_default() {
+        return agents::name_of(asked.agent.as_deref(), config, env);
+    }
+    let Some(profile) = found else {
+        let message = format!("there is no profile named {:?}", name.0);
+        return Err(Error::new(Code::UnknownProfile, message).hint("`fleet profiles` lists them"));
+    };
+    let message = format!("the profile {name} belongs to the agent {}", profile.agent);
+    Err(Error::new(Code::Usage, message).hint("leave out --agent"))
 }
 
-/// If `workers` lists only the other agent's profiles, and no agent is named, those are meant.
+/// The agent to use when no profile is named. If nothing names an agent either, and `workers` lists
+/// no profile of the default agent, this is the agent of the first profile that is listed.
 fn agent_to_route(
     asked: &Choices,
     known: &[Candidate],
     config: &Config,
     env: &Environment,
 ) -> Result<String> {
-    let usual = agents::name_of(asked.agent.as_deref(), config, env)?;
-    let mut listed = known.iter().filter(|it| it.is_listed).map(|it| &it.profile.agent);
+    let default_agent = agents::name_of(asked.agent.as_deref(), config, env)?;
+    let mut listed = known
+        .iter()
+        .filter(|candidate| candidate.is_listed)
+        .map(|candidate| &candidate.profile.agent);
     let is_settled = asked.agent.is_some()
         || config.agent.is_some()
-        || listed.clone().any(|agent| *agent == usual)
-        || profiles::callers_own(&usual, config, env).is_listed;
-    Ok(listed.next().filter(|_| !is_settled).cloned().unwrap_or(usual))
+        || listed.clone().any(|agent| *agent == default_agent)
+        || profiles::callers_own(&default_agent, config, env).is_listed;
+    if is_settled {
+        return Ok(default_agent);
+    }
+    Ok(listed.next().cloned().unwrap_or(default_agent))
 }

@@ -14,8 +14,8 @@ use crate::system::lock::Lock;
 use crate::system::processes;
 use crate::{agents, git};
 
-/// Whoever an operation is carried out for. Operations use this in place of the process's own folder
-/// and environment, so a host can act for the command that launched it.
+/// Whoever an operation is carried out for. Operations use this in place of the process's own
+/// folder and environment, so a host can act for the command that launched it.
 #[derive(Clone)]
 pub struct Caller {
     /// The absolute path that relative paths start from. It also says which repository is meant.

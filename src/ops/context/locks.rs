@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use fleet_model::{RepoPaths, Task};
 use jiff::Timestamp;
 
-use super::Context;
 use super::identity::refuse_workers;
+use super::{Caller, Context};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::ledger::Ledger;
 use crate::system::lock::{self, Lock};

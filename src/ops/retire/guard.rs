@@ -1,4 +1,4 @@
-//! Decides whether a worktree can go with nothing lost.
+//! Decides whether a task's worktree can be removed without losing work.
 
 use std::path::{Path, PathBuf};
 
@@ -7,95 +7,127 @@ use fleet_model::{Phase, Task};
 use fleet_process::Environment;
 
 use crate::error::Result;
-use crate::git::{Checkout, Inspection, Repo};
+use crate::git::{Checkout, Repo};
 use crate::ops::context::{Context, View, views_of};
 use crate::ops::{lookup, worktree};
 use crate::system::lock;
 
-/// The ignored files to look after, or the reason to keep the worktree.
-pub type Clearance = std::result::Result<Vec<PathBuf>, String>;
+/// Whether a task may be retired.
+pub(super) enum Clearance {
+    /// The task may be retired. Git does not hold the `ignored` paths, so any that are worth
+    /// keeping must be archived.
+    Granted { ignored: Vec<PathBuf> },
+    /// The task must be kept, for this reason.
+    Refused(String),
+}
 
-/// Each task with the reason that `retire` would refuse it, if it would.
+/// Returns each task's view, with the reason why `retire` would refuse the task, if it would.
 pub fn with_retire_refusals(cx: &Context, tasks: Vec<Task>) -> Result<Vec<View>> {
     let mut views = views_of(cx, tasks)?;
     for view in views.iter_mut().filter(|view| view.task.retirement().is_none()) {
-        view.refusal = retire_clearance(cx, view)?.err();
+        if let Clearance::Refused(reason) = retire_clearance(cx, view)? {
+            view.refusal = Some(reason);
+        }
     }
     Ok(views)
 }
 
+/// Clears a task for retiring if it is idle, all its work is committed, and that work is proven.
 pub(super) fn retire_clearance(cx: &Context, view: &View) -> Result<Clearance> {
     let task = &view.task;
+    let refused = |reason: &str| Ok(Clearance::Refused(reason.into()));
     if lookup::is_in_live_goal(&cx.ledger, task)? {
-        return Ok(Err("its goal has not ended; see `fleet goal status`".into()));
-    } else if let Some(reason) = task.why_not_idle() {
-        return Ok(Err(reason));
-    } else if task.phase == Phase::Planned {
-        return Ok(Err("it has not started; --abandon takes it out of the table".into()));
-    } else if task.spec.headless.is_some() {
-        return Ok(if task.is_at_rest() { Ok(Vec::new()) } else { Err("it has not ended".into()) });
-    } else if let Some(message) = task.messages.queue.iter().find(|_| task.session.turn.is_some()) {
-        return Ok(Err(format!("{} has not been delivered", message.file_name())));
-    } else if lock::is_held(&cx.ledger.task_dir(task).verify_lock())? {
-        return Ok(Err("it is being verified or merged".into()));
+        return refused("its goal has not ended; see `fleet goal status`");
+    }
+    if let Some(reason) = task.why_not_idle() {
+        return refused(&reason);
+    }
+    if task.phase == Phase::Planned {
+        return refused("it has not started; --abandon takes it out of the table");
+    }
+    if task.spec.headless.is_some() {
+        if !task.is_at_rest() {
+            return refused("it has not ended");
+        }
+        return Ok(Clearance::Granted { ignored: Vec::new() });
+    }
+    if task.session.turn.is_some()
+        && let Some(message) = task.messages.queue.iter().next()
+    {
+        return refused(&format!("{} has not been delivered", message.file_name()));
+    }
+    if lock::is_held(&cx.ledger.task_dir(task).verify_lock())? {
+        return refused("it is being verified or merged");
     }
     let mut ignored = Vec::new();
-    if task.spec.worktree.exists()
-        && let Some(reason) = worktree::inspect_work(cx, task)
-            .and_then(|found| unsaved_work(cx.env(), view, found, &mut ignored))
-            .unwrap_or_else(|error| Some(error.message))
-    {
-        return Ok(Err(reason));
-    }
-    Ok(unproven(cx.env(), view)?.map_or(Ok(ignored), Err))
-}
-
-fn unproven(env: &Environment, view: &View) -> Result<Option<String>> {
-    let (spec, repo) = (&view.task.spec, Repo::new(&view.task.spec.repo, env));
-    let is_merged = view.task.is_merged_at(view.head.as_ref());
-    Ok(match (view.why_unproven(), &view.head, &spec.push_to) {
-        _ if is_merged => None,
-        (_, Some(head), _) if view.task.is_of_goal() && repo.base_contains(spec, head)? => None,
-        (None, Some(head), Some(remote)) => {
-            let is_safe =
-                repo.base_contains(spec, head)? || repo.is_on_remote(remote, &spec.branch, head)?;
-            let verify = format!("`fleet verify {}` pushes it", spec.name);
-            (!is_safe).then(|| {
-                format!("its work is neither pushed to {remote} nor in the base branch; {verify}")
-            })
+    if task.spec.worktree.exists() {
+        match unsaved_work(cx, view, &mut ignored) {
+            Ok(None) => {}
+            Ok(Some(reason)) => return refused(&reason),
+            // A worktree that git cannot read may hold work.
+            Err(error) => return refused(&error.message),
         }
-        (why, ..) => why,
-    })
+    }
+    if let Some(reason) = unproven_or_unpushed(cx.env(), view)? {
+        return refused(&reason);
+    }
+    Ok(Clearance::Granted { ignored })
 }
 
-fn unsaved_work(
-    env: &Environment,
-    view: &View,
-    found: Inspection,
-    ignored: &mut Vec<PathBuf>,
-) -> Result<Option<String>> {
+/// Why the task's commits keep it from being retired: they are not proven, or they were to be
+/// pushed and have not been. `None` if the commits are no obstacle.
+fn unproven_or_unpushed(env: &Environment, view: &View) -> Result<Option<String>> {
     let spec = &view.task.spec;
-    let checkout = Checkout::new(&spec.worktree, env);
+    let repo = Repo::new(&spec.repo, env);
+    if view.task.is_merged_at(view.head.as_ref()) {
+        return Ok(None);
+    }
+    if let Some(head) = &view.head
+        && view.task.is_of_goal()
+        && repo.base_contains(spec, head)?
+    {
+        return Ok(None);
+    }
+    if let Some(reason) = view.why_unproven() {
+        return Ok(Some(reason));
+    }
+    let (Some(head), Some(remote)) = (&view.head, &spec.push_to) else { return Ok(None) };
+    if repo.base_contains(spec, head)? || repo.is_on_remote(remote, &spec.branch, head)? {
+        return Ok(None);
+    }
+    Ok(Some(format!(
+        "its work is neither pushed to {remote} nor in the base branch; \
+         `fleet verify {}` pushes it",
+        spec.name
+    )))
+}
+
+/// Why removing the worktree could lose something. `None` if nothing would be lost, and then the
+/// worktree's ignored paths have been added to `ignored`.
+fn unsaved_work(cx: &Context, view: &View, ignored: &mut Vec<PathBuf>) -> Result<Option<String>> {
+    let spec = &view.task.spec;
+    let found = worktree::inspect_work(cx, &view.task)?;
     if let Some(reason) = found.why_not_clean(&spec.branch) {
         return Ok(Some(reason));
-    } else if found.head != view.head {
+    }
+    if found.head != view.head {
         return Ok(Some("its HEAD has just moved".into()));
-    } else if found.locked {
+    }
+    if found.locked {
         return Ok(Some("the worktree is locked; see `git worktree unlock`".into()));
     }
-    let unpushed = checkout.submodules_with_own_commits()?;
+    let unpushed = Checkout::new(&spec.worktree, cx.env()).submodules_with_own_commits()?;
     if !unpushed.is_empty() {
         let names: Vec<_> = unpushed.iter().map(|path| path.to_string_lossy()).collect();
-        return Ok(Some(format!(
-            "a submodule has commits that are nowhere else: {}",
-            some_of(&names)
-        )));
+        let names = some_of(&names);
+        return Ok(Some(format!("a submodule has commits that are nowhere else: {names}")));
     }
     ignored.extend(found.ignored);
-    unsaved_in_submodules(env, &spec.worktree, found.submodules, ignored)
+    unsaved_in_submodules(cx.env(), &spec.worktree, found.submodules, ignored)
 }
 
-/// The outer status shows a submodule's plain changes, but not what it hides or ignores.
+/// As `unsaved_work`, for the submodules at every depth. The outer `git status` shows a submodule's
+/// ordinary changes, but not the files that the submodule hides or ignores.
 fn unsaved_in_submodules(
     env: &Environment,
     worktree: &Path,
@@ -104,7 +136,7 @@ fn unsaved_in_submodules(
 ) -> Result<Option<String>> {
     while let Some(path) = unvisited.pop() {
         let dir = worktree.join(&path);
-        // One that holds its own repository is kept whole.
+        // A submodule whose folder holds its own repository is archived whole.
         if dir.join(".git").is_dir() {
             ignored.push(path.join(""));
             continue;

@@ -1,7 +1,8 @@
-//! Removes a task's worktree, if that loses no work.
+//! Retires a task: ends its worker and removes its worktree, without losing work.
 
 mod guard;
 mod remove;
+mod rescue;
 
 pub use guard::with_retire_refusals;
 pub use remove::{drop_unreadable, has_its_branch, retire};

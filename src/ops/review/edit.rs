@@ -1,4 +1,4 @@
-//! Replaces the terms that a task is judged by.
+//! Changes a task's terms: the checks, scope and set-up by which its work is judged.
 
 use fleet_model::{Event, Task, Terms};
 
@@ -7,22 +7,26 @@ use crate::ops::context::{Context, View, refuse, view_of};
 use crate::ops::recovery::lock_task;
 use crate::ops::spawn;
 
-/// `None` leaves a part as it is.
+/// A change to a task's terms. A field that is `None` leaves that part as it is.
 pub struct Edit {
     pub checks: Option<Vec<String>>,
     pub scope: Option<Vec<String>>,
-    /// Takes the set-up, the configured checks and their time limit from the configuration again.
+    /// Whether to take the set-up, the configured checks and their time limit from the
+    /// configuration again.
     pub reload: bool,
 }
 
+/// Applies an edit to the task's terms, after waiting for any running checks to end. Refuses an
+/// edit that would leave the task's work with neither a check nor a review.
 pub fn edit_terms(cx: &Context, task: &Task, edit: &Edit) -> Result<View> {
     let waiting = format!("{}: waiting for its checks to end", task.name());
-    let _not_checked =
+    let _verify_lock =
         cx.caller.lock_with_notice(&cx.ledger.task_dir(task).verify_lock(), waiting)?;
     let (task, _lock) = lock_task(cx, task.id)?;
     if task.spec.headless.is_some() {
         return refuse(cx, task, "it is a headless run, which has no checks");
-    } else if task.retirement().is_some() && !task.is_merged() {
+    }
+    if task.retirement().is_some() && !task.is_merged() {
         let reason = format!(
             "it is retired; to judge its work anew, spawn a task with --base {}",
             task.spec.branch
@@ -34,34 +38,37 @@ pub fn edit_terms(cx: &Context, task: &Task, edit: &Edit) -> Result<View> {
         && terms.acceptance.checks.is_empty()
         && terms.acceptance.configured().is_empty();
     if is_unjudged && !task.is_merged() && !task.is_of_goal() {
-        return refuse(
-            cx,
-            task,
-            "its run has no review, so with no check nothing would test its work",
-        );
+        let reason = "its run has no review, so with no check nothing would test its work";
+        return refuse(cx, task, reason);
     }
-    // The repairs that the old terms cost it were not its fault.
-    view_of(
-        cx,
-        cx.ledger.update(task.id, |_| Ok(vec![Event::TermsChanged(terms), Event::Retried]))?,
-    )
+    // `Retried` renews the repair budget, because the old terms may have caused the repairs so far.
+    let events = vec![Event::TermsChanged(terms), Event::Retried];
+    view_of(cx, cx.ledger.update(task.id, |_| Ok(events))?)
 }
 
-/// A task keeps the checks that it began with, which may surprise someone who has added one since.
+/// Warns if the configuration has checks that the task lacks. A task keeps the checks that it began
+/// with, which may surprise a user who has added a check since.
 pub fn warn_of_new_checks(cx: &Context, task: &Task) {
     let own = task.spec.check_commands();
     let mut added = cx.config().map(|config| config.checks).unwrap_or_default();
     added.retain(|check| !own.contains(check));
     if !added.is_empty() {
-        let (name, added) = (task.name(), added.join("`, `"));
-        cx.caller.warn(format!("{name}: it began before the configuration had the check `{added}`, so that does not apply. To apply it: fleet edit {name} --reload"));
+        let name = task.name();
+        let added = added.join("`, `");
+        cx.caller.warn(format!(
+            "{name}: it began before the configuration had the check `{added}`, \
+             so that does not apply. To apply it: fleet edit {name} --reload"
+        ));
     }
 }
 
+/// The task's terms with the edit applied. Fails if the new checks or scope are unusable.
 fn edited_terms(cx: &Context, task: &Task, edit: &Edit) -> Result<Terms> {
-    let (mut terms, config) = (task.spec.terms(), cx.config()?);
+    let mut terms = task.spec.terms();
+    let config = cx.config()?;
     let acceptance = &mut terms.acceptance;
-    // Format 1 did not record which checks were configured, so those that are configured now are taken to be.
+    // Ledger format 1 did not record which of a task's checks came from the configuration. For such
+    // a task, assume that they are the checks that the configuration has now.
     if acceptance.configured_checks.is_none() {
         let configured = acceptance.checks.extract_if(.., |check| config.checks.contains(check));
         acceptance.configured_checks = Some(configured.collect());
@@ -73,9 +80,10 @@ fn edited_terms(cx: &Context, task: &Task, edit: &Edit) -> Result<Terms> {
         acceptance.scope.clone_from(scope);
     }
     if edit.reload {
-        (acceptance.configured_checks, acceptance.check_timeout) =
-            (Some(config.checks), config.check_timeout);
+        acceptance.configured_checks = Some(config.checks);
+        acceptance.check_timeout = config.check_timeout;
         terms.setup = config.setup;
     }
-    spawn::ensure_usable(&terms.acceptance).map(|()| terms)
+    spawn::ensure_usable(&terms.acceptance)?;
+    Ok(terms)
 }

@@ -1,4 +1,5 @@
-//! Starts a reviewer or a planner.
+//! Starts a helper: a reviewer or a planner. A helper is a hidden task that serves one of the
+//! user's tasks. It has its own worker, and its own worktree on no branch.
 
 use std::time::Duration;
 
@@ -14,31 +15,38 @@ use crate::ops::spawn::{self, free_block};
 use crate::ops::{lookup, worktree};
 use crate::system::lock::Lock;
 
+/// What `start_helper` needs to know about a helper's job.
 pub(super) struct HelperRequest<'a> {
     pub role: Role,
-    /// The served task's spec, which the aide's follows.
+    /// The served task's spec, from which the helper's spec is derived.
     pub spec: &'a Spec,
+    /// The commit that the helper's worktree shows.
     pub head: CommitId,
     pub brief: String,
     pub router: Router,
-    pub time: Duration,
+    /// How long the helper may take.
+    pub time_limit: Duration,
 }
 
-/// Supersedes an aide that is at work. The caller holds the served task's lock.
+/// Starts a helper for `served`, and returns the updated `served`. The new helper replaces any
+/// helper that is still at work. `_held` is the served task's operation lock.
 pub(super) fn start_helper(
     cx: &Context,
     served: &Task,
     request: HelperRequest,
     _held: &Lock,
 ) -> Result<Task> {
-    let HelperRequest { role, spec, head, brief, router, time } = request;
+    let HelperRequest { role, spec, head, brief, router, time_limit } = request;
     let source = worktree::worktree_source(cx)?;
     let repo_lock = lock_repo(&cx.ledger, &spec.repo)?;
-    let routing = accounts::lock_routing(&cx.ledger)?;
+    let routing_lock = accounts::lock_routing(&cx.ledger)?;
     let route = accounts::choose_route(cx, &router, &spec.check_commands())?;
-    route.warning.iter().for_each(|warning| cx.caller.warn(format!("{warning}")));
+    if let Some(warning) = &route.warning {
+        cx.caller.warn(warning);
+    }
+    // The ledger's cursor only grows, so it makes the helper's name and worktree unique.
     let tag = cx.ledger.cursor()?;
-    let deadline = Timestamp::now().checked_add(time).unwrap_or(Timestamp::MAX);
+    let deadline = Timestamp::now().checked_add(time_limit).unwrap_or(Timestamp::MAX);
     let spec = Spec {
         name: served.name().of_helper(role, tag),
         base: head.clone(),
@@ -58,9 +66,10 @@ pub(super) fn start_helper(
         dir: None,
         ..spec.clone()
     };
-    let (agent, profile) = (spec.agent.name().into(), spec.agent.profile.name.clone());
+    let agent = spec.agent.name().into();
+    let profile = spec.agent.profile.name.clone();
     let (helper, lock) = cx.ledger.create(spec, free_block)?;
-    drop(routing);
+    drop(routing_lock);
     let helper_job =
         HelperJob { helper: helper.id, role, head, agent, profile, asks: None, end: None };
     cx.ledger.record(served.id, Event::Delegated(helper_job))?;
@@ -68,7 +77,8 @@ pub(super) fn start_helper(
     cx.ledger.task(served.id)
 }
 
-/// Has a planner write the plan for a task that has not started.
+/// Starts a planner, which writes an approach for a task that has not started. Returns the updated
+/// task without waiting for the planner's reply.
 pub fn start_planner(cx: &Context, task: &Task) -> Result<Task> {
     let (task, lock) = lock_task(cx, task.id)?;
     let text = lookup::request_of(&cx.ledger, &task)?.text;
@@ -78,7 +88,7 @@ pub fn start_planner(cx: &Context, task: &Task) -> Result<Task> {
         spec: &plan.spec,
         head: plan.spec.base.clone(),
         brief: briefs::plan(&text, &plan.spec),
-        time: plan.router.config.review_timeout,
+        time_limit: plan.router.config.review_timeout,
         router: plan.router,
     };
     start_helper(cx, &task, request, &lock)

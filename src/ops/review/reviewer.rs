@@ -1,9 +1,9 @@
-//! Has a fresh agent judge a checked commit.
+//! Starts a reviewer: a fresh agent that judges a commit that has passed its checks.
 
 use std::time::Duration;
 
 use fleet_model::text::Excerpt;
-use fleet_model::{Choices, Evidence, Role, RunSettings, Task, limits};
+use fleet_model::{Choices, Evidence, Role, Task, limits};
 
 use super::helper::{HelperRequest, start_helper};
 use crate::briefs;
@@ -14,48 +14,56 @@ use crate::ops::context::{Context, View, refuse, view_of};
 use crate::ops::lookup;
 use crate::ops::recovery::lock_task;
 
-/// Returns once the reviewer has started.
+/// Starts a review of the task's HEAD, and returns once the reviewer has started. `asked` chooses
+/// the reviewer's agent, and `time_limit` overrides the `review_timeout` setting.
 pub fn start_review(
     cx: &Context,
     task: &Task,
     asked: &Choices,
-    time: Option<Duration>,
+    time_limit: Option<Duration>,
 ) -> Result<View> {
     let (task, lock) = lock_task(cx, task.id)?;
     let view = view_of(cx, task)?;
     let task = &view.task;
+    // A running review is no obstacle, because the new review replaces it.
     let is_busy = task.running_helper().is_none() && task.why_not_idle().is_some();
-    let evidence = match view.evidence().filter(|it| it.rejection.is_none()) {
-        _ if task.retirement().is_some() || task.is_merged() || is_busy => {
-            Err(format!("it is {}", task.state()))
-        }
-        _ if task.is_merging() => Err("it is being merged".into()),
-        evidence => evidence.ok_or_else(|| view.why_unproven().unwrap_or_default()),
+    if task.retirement().is_some() || task.is_merged() || is_busy {
+        return refuse(cx, task.clone(), format!("it is {}", task.state()));
+    }
+    if task.is_merging() {
+        return refuse(cx, task.clone(), "it is being merged");
+    }
+    let Some(evidence) = view.evidence().filter(|evidence| evidence.rejection.is_none()) else {
+        return refuse(cx, task.clone(), view.why_unproven().unwrap_or_default());
     };
-    let evidence = match evidence {
-        Ok(evidence) => evidence,
-        Err(reason) => return refuse(cx, task.clone(), reason),
-    };
-    let is_open = asked.agent.is_none() && asked.profile.is_none();
-    let asked = match task.run.settings.as_ref().filter(|_| is_open) {
-        Some(RunSettings { reviewer: Choices { agent, profile, .. }, .. }) => {
-            Choices { agent: agent.clone(), profile: profile.clone(), ..asked.clone() }
-        }
-        None => asked.clone(),
-    };
+    let asked = with_runs_reviewer(task, asked);
     let router = Router::for_review(cx.users_config()?, &task.spec, &asked, cx.env())?;
     let request = HelperRequest {
         role: Role::Review,
         spec: &task.spec,
         head: evidence.head.clone(),
         brief: review_brief(cx, task, evidence)?,
-        time: time.unwrap_or(router.config.review_timeout),
+        time_limit: time_limit.unwrap_or(router.config.review_timeout),
         router,
     };
     view_of(cx, start_helper(cx, task, request, &lock)?)
 }
 
-/// The builder's replies, and what earlier reviewers found, are left out on purpose.
+/// Returns `asked`. If that names no agent or profile, they are taken from the task's run settings.
+fn with_runs_reviewer(task: &Task, asked: &Choices) -> Choices {
+    let mut choices = asked.clone();
+    if asked.agent.is_none()
+        && asked.profile.is_none()
+        && let Some(settings) = &task.run.settings
+    {
+        choices.agent = settings.reviewer.agent.clone();
+        choices.profile = settings.reviewer.profile.clone();
+    }
+    choices
+}
+
+/// The reviewer's brief: what the user asked for, the results of the checks, and the diff. The
+/// builder's replies and earlier reviews are left out, so that they cannot sway the reviewer.
 fn review_brief(cx: &Context, task: &Task, evidence: &Evidence) -> Result<String> {
     let asked = lookup::all_asked(&cx.ledger, task)?;
     let repo = Repo::new(&task.spec.repo, cx.env());

@@ -1,4 +1,5 @@
-//! Gathers the evidence for a claim, and binds it to one commit.
+//! Verifies a worker's claim that it is done: inspects its worktree, runs its checks, and records
+//! the result as evidence about one commit.
 
 use fleet_model::text::{some_of, some_paths};
 use fleet_model::{CheckResult, CommitId, Event, Evidence, MessageId, Push, Spec, State, Task};
@@ -11,13 +12,14 @@ use crate::ops::context::{Context, View, refuse, view_of};
 use crate::ops::retire;
 use crate::ops::worktree::{self, Baseline};
 
+/// Verifies the task, and then retires it if it passed and the `retire` setting is `auto`.
 pub fn verify(cx: &Context, task: &Task) -> Result<View> {
-    // A task in a run is retired after its merge.
-    let retires =
+    // A task in a run is retired only after its merge, and an advisor is needed by its goal.
+    let may_retire =
         cx.config()?.retires_by_itself() && task.run.settings.is_none() && task.goal.is_none();
     let view = gather_evidence(cx, task, OnFailure::Report)?;
     let passed = view.refusal.is_none() && view.why_unproven().is_none();
-    if !passed || !retires || view.push_error().is_some() {
+    if !passed || !may_retire || view.push_error().is_some() {
         return Ok(view);
     }
     let mut retired = retire::retire(cx, &view.task, false)?;
@@ -27,22 +29,18 @@ pub fn verify(cx: &Context, task: &Task) -> Result<View> {
     Ok(retired)
 }
 
+/// Verifies the task's HEAD, records the evidence, and pushes work that passed if the task asks for
+/// that.
+///
+/// A failed check is evidence, and rejects the work. The view has a refusal only if nothing was
+/// recorded: the task cannot be verified now, or it changed while the checks ran.
 pub fn gather_evidence(cx: &Context, task: &Task, on_failure: OnFailure) -> Result<View> {
     let waiting = format!("{}: waiting for another verify", task.name());
-    let _only_verifier =
+    let _verify_lock =
         cx.caller.lock_with_notice(&cx.ledger.task_dir(task).verify_lock(), waiting)?;
     let task = cx.ledger.task(task.id)?;
-    let checkout = Checkout::new(&task.spec.worktree, cx.env());
-    match task.state() {
-        State::Retired => return refuse(cx, task, "it is retired"),
-        _ if task.spec.headless.is_some() => return refuse(cx, task, "it is a headless run"),
-        _ if !task.spec.has_branch() => return refuse(cx, task, "it has not started"),
-        _ if !task.is_at_rest() => {
-            let why = format!("it is {}; `fleet wait` returns once it is at rest", task.state());
-            return refuse(cx, task, why);
-        }
-        _ if !checkout.path.exists() => return refuse(cx, task, "its worktree is gone"),
-        _ => {}
+    if let Some(reason) = why_unverifiable(&task) {
+        return refuse(cx, task, reason);
     }
     worktree::put_back(&cx.ledger, &task)?;
     let before = inspect_without_messages(cx, &task)?;
@@ -60,47 +58,65 @@ pub fn gather_evidence(cx: &Context, task: &Task, on_failure: OnFailure) -> Resu
         evidence.checks = check_worktree(cx, &task, &evidence.head, &before, on_failure)?;
         evidence.rejection = CheckResult::failures(&evidence.checks);
     }
-    if let Some(reason) = what_moved(cx, &task, &before, &evidence)? {
-        return refuse(
-            cx,
-            cx.ledger.task(task.id)?,
-            format!("{reason} during the checks, so their result is discarded"),
-        );
+    if let Some(reason) = change_during_checks(cx, &task, &before, &evidence)? {
+        let reason = format!("{reason} during the checks, so their result is discarded");
+        return refuse(cx, cx.ledger.task(task.id)?, reason);
     }
-    let to_push = task.spec.push_to.clone().filter(|_| evidence.rejection.is_none());
+    let push_to = if evidence.rejection.is_none() { task.spec.push_to.clone() } else { None };
     let head = evidence.head.clone();
     let mut task = cx.ledger.record(task.id, Event::Verified(evidence))?;
-    if let Some(remote) = to_push {
+    if let Some(remote) = push_to {
         task = push_branch(cx, &task, &remote, head)?;
     }
     view_of(cx, task)
 }
 
-/// A `.gitignore` with `!*.md` outranks fleet's own rule, and then `git add .` takes the brief too.
-fn inspect_without_messages(cx: &Context, task: &Task) -> Result<Inspection> {
-    let (spec, found) = (&task.spec, worktree::inspect_work(cx, task)?);
-    let is_in_order = found.branch.as_ref() == Some(&spec.branch) && found.operation.is_none();
-    let Some(head) = found.head.as_ref().filter(|_| is_in_order) else { return Ok(found) };
-    let own = Range { excluded: &Repo::new(&spec.repo, cx.env()).fork_point(spec, head)?, head };
-    match &Checkout::new(&spec.worktree, cx.env()).strip_from_commits(
-        &spec.branch,
-        own,
-        MessageId::names_a_file,
-    )?[..]
-    {
-        [] => Ok(found),
-        stripped => {
-            cx.caller.warn(format!(
-                "{}: took {} out of its commits",
-                task.name(),
-                some_paths(stripped)
-            ));
-            worktree::inspect_work(cx, task)
-        }
+/// Why the task cannot be verified now. `None` if it can.
+fn why_unverifiable(task: &Task) -> Option<String> {
+    if task.state() == State::Retired {
+        Some("it is retired".into())
+    } else if task.spec.headless.is_some() {
+        Some("it is a headless run".into())
+    } else if !task.spec.has_branch() {
+        Some("it has not started".into())
+    } else if !task.is_at_rest() {
+        Some(format!("it is {}; `fleet wait` returns once it is at rest", task.state()))
+    } else if !task.spec.worktree.exists() {
+        Some("its worktree is gone".into())
+    } else {
+        None
     }
 }
 
-/// Runs the task's checks in its own worktree, where its dependencies are installed. `found` is clean.
+/// Takes fleet's message files out of the task's commits, and inspects the worktree.
+///
+/// Fleet makes git ignore those files. But a `.gitignore` with `!*.md` outranks fleet's rule, and
+/// then the worker's `git add .` commits the brief too.
+fn inspect_without_messages(cx: &Context, task: &Task) -> Result<Inspection> {
+    let spec = &task.spec;
+    let found = worktree::inspect_work(cx, task)?;
+    // Commits are not rewritten on another branch, or in the middle of a merge or rebase.
+    if found.branch.as_ref() != Some(&spec.branch) || found.operation.is_some() {
+        return Ok(found);
+    }
+    let Some(head) = &found.head else { return Ok(found) };
+    let fork_point = Repo::new(&spec.repo, cx.env()).fork_point(spec, head)?;
+    let own_commits = Range { excluded: &fork_point, head };
+    let checkout = Checkout::new(&spec.worktree, cx.env());
+    let stripped =
+        checkout.strip_from_commits(&spec.branch, own_commits, MessageId::names_a_file)?;
+    if stripped.is_empty() {
+        return Ok(found);
+    }
+    cx.caller.warn(format!("{}: took {} out of its commits", task.name(), some_paths(&stripped)));
+    worktree::inspect_work(cx, task)
+}
+
+/// Runs the task's checks in its own worktree, where its dependencies are installed. If set-up has
+/// to run first and fails, that failure is the only result.
+///
+/// `found` is an inspection that shows no uncommitted work. The caller holds the task's verify
+/// lock.
 pub fn check_worktree(
     cx: &Context,
     task: &Task,
@@ -108,7 +124,7 @@ pub fn check_worktree(
     found: &Inspection,
     on_failure: OnFailure,
 ) -> Result<Vec<CheckResult>> {
-    let (worktree, checks) = (&task.spec.worktree, task.spec.checks());
+    let checks = task.spec.checks();
     if checks.is_empty() {
         return Ok(Vec::new());
     }
@@ -120,26 +136,37 @@ pub fn check_worktree(
             }
             cx.ledger.record(task.id, Event::SetUpAgain)?;
         }
-        let results = run_checks(cx, task, worktree, &checks, head, on_failure)?;
-        // A report that a passing check has written is no reason to reject the next claim.
-        let (mut baseline, has_passed) =
-            (Baseline::read(&cx.ledger.task_dir(task)), results.iter().all(CheckResult::passed));
-        let written =
-            Checkout::new(worktree, cx.env()).uncommitted_files().unwrap_or_default().untracked;
-        if !written.is_empty() && cx.ledger.task(task.id)?.next_turn() == task.next_turn() {
-            let excused: Vec<_> =
-                written.keys().filter(|path| has_passed || baseline.has(path)).collect();
-            baseline.add(worktree, excused);
-            baseline.write(&cx.ledger.task_dir(task))?;
-        }
+        let results = run_checks(cx, task, &task.spec.worktree, &checks, head, on_failure)?;
+        excuse_check_output(cx, task, &results)?;
         Ok(results)
     };
+    // The files that were set aside are put back even after an error.
     let results = run();
-    worktree::put_back(&cx.ledger, task).and(results)
+    worktree::put_back(&cx.ledger, task)?;
+    results
 }
 
-/// Why the checks may have seen something other than the commit. New files are their own output.
-fn what_moved(
+/// Adds the untracked files that passing checks wrote, such as reports, to the task's baseline, so
+/// that they do not reject the next claim. After a failure, only files that the baseline already
+/// lists are excused.
+fn excuse_check_output(cx: &Context, task: &Task, results: &[CheckResult]) -> Result<()> {
+    let worktree = &task.spec.worktree;
+    let mut baseline = Baseline::read(&cx.ledger.task_dir(task));
+    let has_passed = results.iter().all(CheckResult::passed);
+    let written =
+        Checkout::new(worktree, cx.env()).uncommitted_files().unwrap_or_default().untracked;
+    // If the worker has begun another turn, the new files may be the worker's.
+    if written.is_empty() || cx.ledger.task(task.id)?.next_turn() != task.next_turn() {
+        return Ok(());
+    }
+    let excused: Vec<_> = written.keys().filter(|path| has_passed || baseline.has(path)).collect();
+    baseline.add(worktree, excused);
+    baseline.write(&cx.ledger.task_dir(task))
+}
+
+/// What changed while the checks ran, so that they may have tested something other than the commit.
+/// `None` if their result can be trusted. New untracked files are taken to be the checks' output.
+fn change_during_checks(
     cx: &Context,
     task: &Task,
     before: &Inspection,
@@ -148,36 +175,43 @@ fn what_moved(
     if !task.spec.worktree.exists() {
         return Ok(Some("the worktree was removed".into()));
     }
-    let (after, now) = (worktree::inspect_work(cx, task)?, cx.ledger.task(task.id)?);
+    let after = worktree::inspect_work(cx, task)?;
+    let current = cx.ledger.task(task.id)?;
     let edited = after.changed.iter().chain(&after.hidden);
-    // What a failing check rewrote is part of its finding.
+    // A file that a failing check rewrote belongs to that failure, and does not void the result.
     let is_finding =
         |path| evidence.checks.iter().any(|check| !check.passed() && check.rewrote.contains(path));
-    let fresh: Vec<_> = edited
+    let newly_edited: Vec<_> = edited
         .filter(|path| {
             !before.changed.contains(path) && !before.hidden.contains(path) && !is_finding(path)
         })
         .collect();
+    // `run_checks` stops after a check that leaves an edit, so the later checks may not have run.
     let has_stopped_early = evidence.rejection.is_none()
         && evidence.checks.iter().any(|check| !check.rewrote.is_empty());
     Ok(if after.head != before.head {
         Some("HEAD moved".into())
-    } else if now.next_turn() != task.next_turn() || now.messages.next != task.messages.next {
+    } else if current.next_turn() != task.next_turn() || current.messages.next != task.messages.next
+    {
         Some("the worker was given more to do".into())
-    } else if now.spec.terms() != task.spec.terms() {
+    } else if current.spec.terms() != task.spec.terms() {
         Some("its terms changed".into())
-    } else if !fresh.is_empty() {
-        Some(format!("{} changed", some_paths(&fresh)))
+    } else if !newly_edited.is_empty() {
+        Some(format!("{} changed", some_paths(&newly_edited)))
+    } else if has_stopped_early {
+        Some("a tracked file changed".into())
     } else {
-        has_stopped_early.then(|| "a tracked file changed".into())
+        None
     })
 }
 
+/// Pushes `head` to the task's branch on `remote`, and returns the updated task. A push that fails
+/// is recorded on the task, and is not an error.
 pub fn push_branch(cx: &Context, task: &Task, remote: &str, head: CommitId) -> Result<Task> {
     let spec = &task.spec;
     cx.caller.say(format!("{}: pushing {} to {remote}", spec.name, spec.branch));
     let checkout = Checkout::new(&spec.worktree, cx.env());
-    // The worker may have deleted the hooks that git does not track.
+    // The worker may have deleted hooks that git does not track, so they are copied again.
     let pushed = checkout.copy_hooks_from(cx.users_checkout()?).and_then(|()| {
         checkout.push(
             remote,
@@ -187,13 +221,12 @@ pub fn push_branch(cx: &Context, task: &Task, remote: &str, head: CommitId) -> R
             spec.acceptance.check_timeout,
         )
     });
-    cx.ledger.record(
-        task.id,
-        Event::Pushed(Push { head, error: pushed.err().map(|error| error.message) }),
-    )
+    let error = pushed.err().map(|error| error.message);
+    cx.ledger.record(task.id, Event::Pushed(Push { head, error }))
 }
 
-/// What rejects a claim before any check is run.
+/// Why the claim is rejected before any check runs: there is no commit, the worktree is not clean,
+/// or files outside the task's scope changed. `None` if the checks should run.
 fn fault_in_work(
     env: &Environment,
     spec: &Spec,
@@ -204,13 +237,18 @@ fn fault_in_work(
     let unclean = found.why_not_clean(&spec.branch);
     if spec.acceptance.needs_commit && repo.is_ancestor(head, &spec.base)? {
         let no_commit = format!("there is no commit beyond the base, {}", spec.base.short());
-        return Ok(Some([no_commit].into_iter().chain(unclean).collect::<Vec<_>>().join(", and ")));
+        return Ok(Some(match unclean {
+            Some(unclean) => format!("{no_commit}, and {unclean}"),
+            None => no_commit,
+        }));
     }
     if unclean.is_some() || spec.acceptance.scope.is_empty() {
         return Ok(unclean);
     }
     let outside =
         repo.changed_outside(&repo.fork_point(spec, head)?, head, &spec.acceptance.scope)?;
-    Ok((!outside.is_empty())
-        .then(|| format!("files outside its scope changed: {}", some_of(&outside))))
+    if outside.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(format!("files outside its scope changed: {}", some_of(&outside))))
 }

@@ -1,11 +1,12 @@
-//! Everything that can be decided, and every mistake that can be found, before anything is made.
+//! Plans a spawn: decides all that can be decided, and finds every mistake that can be found,
+//! before anything is created.
 
-use super::terms::acceptance;
 use std::path::{Path, PathBuf};
 
 use fleet_model::{Agent, Branch, Spec, Task, TaskId, TaskRequest};
+use jiff::Timestamp;
 
-use super::terms::{choose_remote, folder_of, parse_name};
+use super::terms::{acceptance, choose_remote, folder_of, parse_name};
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::ledger::Ledger;
@@ -13,47 +14,60 @@ use crate::ops::accounts::{self, Route, Router};
 use crate::ops::context::{self, Context, View};
 use crate::ops::{lookup, recovery, worker, worktree};
 
+/// A checked request for a task, ready for `spawn` to carry out or for a dry run to print.
 pub struct SpawnPlan {
+    /// The task's spec. Its worktree, and any branch that was not named, are chosen later by
+    /// `choose_location`.
     pub spec: Spec,
+    /// The profile that the worker would get now. `spawn` chooses again under the routing lock.
     pub route: Route,
     pub router: Router,
+    /// The user's brief, without fleet's ground rules.
     pub text: String,
-
-    branch_is_fixed: bool,
+    /// Whether the request names the branch.
+    is_branch_named: bool,
+    /// Whether the request names the folder that the worker runs in.
     pub is_folder_named: bool,
+    /// Whether the base is the caller's HEAD, because neither the request nor a setting names a
+    /// base.
     pub from_callers_head: bool,
 }
 
 impl SpawnPlan {
-    /// The task as it would begin.
+    /// A view of the task as it would begin. The task is not in the ledger.
     pub fn view(&self) -> View {
-        let task = Task::new(TaskId::default(), self.spec.clone(), jiff::Timestamp::now());
+        let task = Task::new(TaskId::default(), self.spec.clone(), Timestamp::now());
         View { task, head: None, refusal: None }
     }
 }
 
-pub fn plan_spawn(cx: &Context, mut order: TaskRequest) -> Result<SpawnPlan> {
-    let (name, git_dir) = (parse_name(&order.name)?, &cx.repo()?.git_dir);
+/// Checks a request for a new task, and plans the task. Fails if the name is in use.
+pub fn plan_spawn(cx: &Context, mut request: TaskRequest) -> Result<SpawnPlan> {
+    let name = parse_name(&request.name)?;
+    let git_dir = &cx.repo()?.git_dir;
+    // A killed spawn may still hold the name. Recovering that task frees the name.
     if let Some(namesake) = cx.ledger.find(git_dir, name.as_str())? {
         recovery::recover(cx, namesake)?;
     }
     cx.ledger.ensure_free(git_dir, &name)?;
-    order.dir = order.dir.map(|dir| as_callers_folder(cx, &dir)).transpose()?;
-    let mut plan = resolve_request(cx, order)?;
+    request.dir = request.dir.map(|dir| relative_to_root(cx, &dir)).transpose()?;
+    let mut plan = resolve_request(cx, request)?;
     plan.spec.spawned_by = context::identify_caller(cx).task();
     Ok(plan)
 }
 
-/// A planned task keeps the terms that the ledger has for it, whatever the configuration says now.
+/// Plans the start of a task that a run has put in the ledger. The task keeps the checks, scope and
+/// set-up that the ledger has for it, whatever the configuration says now.
 pub fn resolve_planned(cx: &Context, task: &Task) -> Result<SpawnPlan> {
     let mut plan = resolve_request(cx, lookup::request_of(&cx.ledger, task)?)?;
-    (plan.spec.acceptance, plan.spec.setup) =
-        (task.spec.acceptance.clone(), task.spec.setup.clone());
+    plan.spec.acceptance = task.spec.acceptance.clone();
+    plan.spec.setup = task.spec.setup.clone();
     Ok(plan)
 }
 
-/// The path from the repository's root. A folder that is not below the caller's is looked for from the root.
-fn as_callers_folder(cx: &Context, dir: &Path) -> Result<PathBuf> {
+/// Converts `dir` from a path relative to the caller's folder to a path from the repository's root.
+/// If that leads to nothing in the checkout, `dir` is taken to start from the root already.
+fn relative_to_root(cx: &Context, dir: &Path) -> Result<PathBuf> {
     let Some(here) = cx.current_checkout()? else { return Ok(dir.into()) };
     let named = cx.caller.folder.join(cx.env().expand_home(dir)).canonicalize().ok();
     Ok(named
@@ -61,67 +75,73 @@ fn as_callers_folder(cx: &Context, dir: &Path) -> Result<PathBuf> {
         .unwrap_or(dir.into()))
 }
 
-fn resolve_request(cx: &Context, order: TaskRequest) -> Result<SpawnPlan> {
+/// Applies the configuration to a request, and checks the profile, runner, base and folder.
+fn resolve_request(cx: &Context, request: TaskRequest) -> Result<SpawnPlan> {
     let config = cx.config()?;
-    let checks = [&config.checks[..], &acceptance(&order, &config)?.checks].concat();
-    let from_callers_head = order.base.is_none() && config.base.is_none();
-    let runner = order.runner.unwrap_or_else(|| config.runner.resolve(cx.env()));
+    let checks = [&config.checks[..], &acceptance(&request, &config)?.checks].concat();
+    let from_callers_head = request.base.is_none() && config.base.is_none();
+    let runner = request.runner.unwrap_or_else(|| config.runner.resolve(cx.env()));
     let env = cx.env().clone();
-    let runner_works = std::thread::spawn(move || fleet_runners::connect(runner, &env).version());
-    let router = Router::new(config, &order.choices, cx.env())?;
+    // Testing the runner starts a process, so that happens in parallel with the other checks.
+    let runner_check = std::thread::spawn(move || fleet_runners::connect(runner, &env).version());
+    let router = Router::new(config, &request.choices, cx.env())?;
     let route = accounts::choose_route(cx, &router, &checks)?;
-    let spec = spec_for(cx, &order, &router, route.agent.clone())?;
-    runner_works.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-    if let Some(dir) =
-        spec.dir.as_ref().filter(|dir| !Repo::new(&spec.repo, cx.env()).has_folder(&spec.base, dir))
+    let spec = spec_for(cx, &request, &router, route.agent.clone())?;
+    runner_check.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+    if let Some(dir) = &spec.dir
+        && !Repo::new(&spec.repo, cx.env()).has_folder(&spec.base, dir)
     {
         let problem = format!("the base, {}, has no folder {}", spec.base.short(), dir.display());
         return Err(Error::new(Code::BadInput, problem)
             .hint("name a folder that is committed, as in --dir packages/api"));
     }
-    let branch_is_fixed = order.branch.is_some();
+    let is_branch_named = request.branch.is_some();
     Ok(SpawnPlan {
         spec,
         route,
         router,
-        is_folder_named: order.dir.is_some(),
-        text: order.text,
-        branch_is_fixed,
+        is_folder_named: request.dir.is_some(),
+        text: request.text,
+        is_branch_named,
         from_callers_head,
     })
 }
 
-/// All but its place.
+/// Builds the spec for a request. The worktree is left empty, and so is the branch unless the
+/// request names it.
 pub(super) fn spec_for(
     cx: &Context,
-    order: &TaskRequest,
+    request: &TaskRequest,
     router: &Router,
     agent: Agent,
 ) -> Result<Spec> {
-    let (repo, config) = (cx.repo()?, &router.config);
-    let revision = order.base.as_deref().or(config.base.as_deref());
+    let repo = cx.repo()?;
+    let config = &router.config;
+    let revision = request.base.as_deref().or(config.base.as_deref());
     let base = cx.callers_checkout()?.base(revision.unwrap_or("HEAD"))?;
     Ok(Spec {
-        name: parse_name(&order.name)?,
-        branch: Branch(order.branch.clone().unwrap_or_default()),
+        name: parse_name(&request.name)?,
+        branch: Branch(request.branch.clone().unwrap_or_default()),
         worktree: Default::default(),
         repo: cx.repo_paths()?,
         base: base.commit,
         base_ref: base.reference,
-        acceptance: acceptance(order, config)?,
-        push_to: (order.push || config.push)
-            .then(|| choose_remote(repo, config, "checked work is to be pushed"))
-            .transpose()?,
+        acceptance: acceptance(request, config)?,
+        push_to: if request.push || config.push {
+            Some(choose_remote(repo, config, "checked work is to be pushed")?)
+        } else {
+            None
+        },
         setup: config.setup.clone(),
         port: None,
         silent_after: Some(config.silent_after).filter(|limit| !limit.is_zero()),
         asked: router.asked.clone(),
         agent,
         on_limit: config.on_limit,
-        runner: order.runner.unwrap_or_else(|| config.runner.resolve(cx.env())),
+        runner: request.runner.unwrap_or_else(|| config.runner.resolve(cx.env())),
         headless: None,
         helper: None,
-        dir: folder_of(order)?,
+        dir: folder_of(request)?,
         spawned_by: None,
     })
 }
@@ -132,43 +152,48 @@ pub fn preview_command(cx: &Context, plan: &mut SpawnPlan) -> Result<Vec<String>
     Ok(worker::describe_launch(cx, &plan.view().task, None)?.argv)
 }
 
-/// Picks a branch and a folder that no earlier task of this name has left behind.
+/// Chooses the worktree's path, and the branch unless the request names it. If an earlier task of
+/// the same name has left either behind, a number is added to the name.
 pub(super) fn choose_location(cx: &Context, plan: &mut SpawnPlan) -> Result<()> {
-    let (repo, spec) = (cx.repo()?, &mut plan.spec);
+    let repo = cx.repo()?;
+    let spec = &mut plan.spec;
     let exists = |branch: &Branch| Ok::<_, Error>(repo.resolve(&branch.reference())?.is_some());
-    if plan.branch_is_fixed {
+    if plan.is_branch_named {
         ensure_new_branch(cx, &spec.branch)?;
     }
     let folder = worktree::worktrees_of(cx, &spec.repo);
     for nth in 1.. {
         let stem = spec.name.stem(nth);
         spec.worktree = folder.join(&stem);
-        if !plan.branch_is_fixed {
+        if !plan.is_branch_named {
             spec.branch = Branch(format!("fleet/{stem}"));
         }
         let is_taken =
             spec.worktree.symlink_metadata().is_ok() || is_worktree_reserved(&cx.ledger, spec)?;
-        if !is_taken && (plan.branch_is_fixed || !exists(&spec.branch)?) {
+        if !is_taken && (plan.is_branch_named || !exists(&spec.branch)?) {
             break;
         }
     }
     Ok(())
 }
 
+/// Fails unless `branch` is a valid name that no branch has yet.
 pub fn ensure_new_branch(cx: &Context, branch: &Branch) -> Result<()> {
-    if !cx.repo()?.is_valid_branch(branch)? {
-        Err(Error::new(Code::BadInput, format!("{:?} is not a valid branch name", branch.0))
-            .hint("see `git help check-ref-format`"))
-    } else if cx.repo()?.resolve(&branch.reference())?.is_some() {
+    let repo = cx.repo()?;
+    if !repo.is_valid_branch(branch)? {
+        let message = format!("{:?} is not a valid branch name", branch.0);
+        return Err(Error::new(Code::BadInput, message).hint("see `git help check-ref-format`"));
+    }
+    if repo.resolve(&branch.reference())?.is_some() {
         let hint =
             format!("to build on it, use `--base {branch}`; the task gets a branch of its own");
-        Err(Error::new(Code::BranchInUse, format!("the branch {branch} exists")).hint(hint))
-    } else {
-        Ok(())
+        return Err(Error::new(Code::BranchInUse, format!("the branch {branch} exists")).hint(hint));
     }
+    Ok(())
 }
 
-/// A task owns its folder even while that is missing.
+/// Whether a task that is not retired has this spec's worktree path. A task owns its path even
+/// while the folder is missing.
 fn is_worktree_reserved(ledger: &Ledger, spec: &Spec) -> Result<bool> {
     Ok(ledger
         .tasks(Some(&spec.repo.git_dir), false)?

@@ -1,4 +1,5 @@
-//! Makes a task: a row, a branch, a worktree, a brief and a worker, or else none of them.
+//! Creates a task's ledger record, branch, worktree, brief and worker. If a step fails, the earlier
+//! steps are undone.
 
 use std::path::Path;
 
@@ -9,7 +10,7 @@ use super::plan::{SpawnPlan, choose_location};
 use super::ports::free_block;
 use crate::briefs;
 use crate::error::{Code, Error, Result};
-use crate::git::Repo;
+use crate::git::{Checkout, Repo};
 use crate::home::TaskDir;
 use crate::ops::context::{Context, lock_repo};
 use crate::ops::worktree::{self, Baseline, WorktreeSource};
@@ -17,24 +18,31 @@ use crate::ops::{accounts, lookup, recovery, worker};
 use crate::system::files;
 use crate::system::lock::Lock;
 
+/// Creates the task that `plan` describes, and returns once its worker has started. `plan` is
+/// updated with the worktree, branch and profile that the task got.
 pub fn spawn(cx: &Context, plan: &mut SpawnPlan) -> Result<Task> {
     spawn_as(cx, plan, None)
 }
 
+/// As `spawn`. With `planned`, which is a task that a run has put in the ledger and that task's
+/// operation lock, this starts that task instead of creating a new record.
 pub fn spawn_as(cx: &Context, plan: &mut SpawnPlan, planned: Option<(Task, Lock)>) -> Result<Task> {
-    let draft = planned.as_ref().and_then(|(task, _)| task.helpers.draft);
-    let draft = draft.map(|cursor| lookup::helper_reply(&cx.ledger, cursor)).transpose()?.flatten();
+    // If the task had a planner, the planner's approach goes into the brief.
+    let draft = match planned.as_ref().and_then(|(task, _)| task.helpers.draft) {
+        Some(cursor) => lookup::helper_reply(&cx.ledger, cursor)?,
+        None => None,
+    };
     let source = worktree::worktree_source(cx)?;
     let repo_lock = lock_repo(&cx.ledger, &plan.spec.repo)?;
     choose_location(cx, plan)?;
-    let routing = accounts::lock_routing(&cx.ledger)?;
+    let routing_lock = accounts::lock_routing(&cx.ledger)?;
     plan.route = accounts::choose_route(cx, &plan.router, &plan.spec.check_commands())?;
     plan.spec.agent = plan.route.agent.clone();
     let (task, lock) = match planned {
         Some((task, lock)) => (cx.ledger.begin(task.id, plan.spec.clone(), free_block)?, lock),
         None => cx.ledger.create(plan.spec.clone(), free_block)?,
     };
-    drop(routing);
+    drop(routing_lock);
     let brief = match &task.goal {
         Some(goal) => briefs::goal::advise(&plan.text, goal, &task.spec),
         None => briefs::brief(&plan.text, draft.as_deref().map(envelope::without), &task),
@@ -42,7 +50,10 @@ pub fn spawn_as(cx: &Context, plan: &mut SpawnPlan, planned: Option<(Task, Lock)
     provision(cx, &task, &brief, &source, repo_lock, &lock)
 }
 
-/// Gives a new row its worktree, brief and worker.
+/// Gives a task that has just been recorded its worktree, brief and worker, or undoes the spawn.
+///
+/// `repo_lock` is released as soon as git has added the worktree, before the slow checkout of its
+/// files. `lock` is the task's operation lock.
 pub fn provision(
     cx: &Context,
     task: &Task,
@@ -55,7 +66,7 @@ pub fn provision(
     let remembered =
         worktree::with_shared_settings(cx, &task.spec.repo, |settings| settings.remember());
     let env = cx.env();
-    // Git's part takes longest, so the pane opens meanwhile.
+    // Checking out the files takes longest, so the pane is opened in parallel.
     let (checked_out, opened) = std::thread::scope(|scope| {
         let checkout = scope.spawn(|| {
             remembered?;
@@ -74,17 +85,19 @@ pub fn provision(
     });
     started.or_else(|error| {
         let task = recovery::call_off_launch(cx, task, WorkerExit::Failed(error.to_string()))?;
+        // The host may have started at the last moment, and then the spawn has succeeded.
         if task.phase != Phase::Spawning {
             return Ok(task);
         }
-        if let Err(leftover) = recovery::undo_spawn(cx, &task, lock) {
+        if let Err(undo_error) = recovery::undo_spawn(cx, &task, lock) {
             cx.caller
-                .warn(format!("the next command will try again to undo this spawn: {leftover}"));
+                .warn(format!("the next command will try again to undo this spawn: {undo_error}"));
         }
         Err(error)
     })
 }
 
+/// Creates the branch, and a worktree that has no files yet. `owner` marks git's processes.
 fn add_worktree(
     env: &Environment,
     spec: &Spec,
@@ -104,29 +117,27 @@ fn add_worktree(
     })
 }
 
+/// Checks out the worktree's files, makes sure that the brief can be written, and records the
+/// baseline.
 fn fill_worktree(
     env: &Environment,
     spec: &Spec,
     source: &WorktreeSource,
     dir: &TaskDir,
 ) -> Result<()> {
-    let is_touched = source.fill(&spec.worktree, &spec.base, &dir.0)?;
-    let name = MessageId::BRIEF.file_name();
+    let hook_may_have_run = source.fill(&spec.worktree, &spec.base, &dir.0)?;
     if !spec.folder().is_dir() {
-        let problem = format!(
-            "the worktree has no folder {}",
-            spec.dir.clone().unwrap_or_default().display()
-        );
+        let folder = spec.dir.clone().unwrap_or_default();
+        let problem = format!("the worktree has no folder {}", folder.display());
         return Err(Error::new(Code::BadInput, problem)
             .hint("add it to your sparse checkout, then spawn again"));
-    } else if files::is_present(&spec.folder().join(&name))
-        && crate::git::Checkout::new(&spec.worktree, env).tracks(&spec.folder().join(&name))?
-    {
-        return Err(Error::new(
-            Code::BadInput,
-            format!("the base has a file named {name}, where the brief goes"),
-        )
-        .hint(format!("remove it with `git rm {name}`, and commit")));
     }
-    Baseline::of_new(env, spec, is_touched)?.write(dir)
+    let name = MessageId::BRIEF.file_name();
+    let brief_path = spec.folder().join(&name);
+    if files::is_present(&brief_path) && Checkout::new(&spec.worktree, env).tracks(&brief_path)? {
+        let problem = format!("the base has a file named {name}, where the brief goes");
+        return Err(Error::new(Code::BadInput, problem)
+            .hint(format!("remove it with `git rm {name}`, and commit")));
+    }
+    Baseline::of_new(env, spec, hook_may_have_run)?.write(dir)
 }

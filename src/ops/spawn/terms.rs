@@ -1,4 +1,4 @@
-//! Turns what was asked for into a task's name, folder, checks and remote, and refuses what is unusable.
+//! Validates the parts of a task request: its name, folder, checks, scope and remote.
 
 use std::path::{Component, PathBuf};
 
@@ -8,6 +8,7 @@ use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 
+/// Parses a task's name, with an error that says which names are allowed.
 pub fn parse_name(name: &str) -> Result<TaskName> {
     name.parse().map_err(|why| {
         Error::new(Code::InvalidName, format!("{name:?} cannot name a task: {why}"))
@@ -15,9 +16,10 @@ pub fn parse_name(name: &str) -> Result<TaskName> {
     })
 }
 
-/// `None` for the root.
-pub(super) fn folder_of(order: &TaskRequest) -> Result<Option<PathBuf>> {
-    let Some(dir) = &order.dir else { return Ok(None) };
+/// The folder that the worker runs in, as a path from the repository's root. `None` for the root
+/// itself. Fails if the path is absolute or contains `..`.
+pub(super) fn folder_of(request: &TaskRequest) -> Result<Option<PathBuf>> {
+    let Some(dir) = &request.dir else { return Ok(None) };
     let parts = dir.components().filter(|part| *part != Component::CurDir);
     if !parts.clone().all(|part| matches!(part, Component::Normal(_))) {
         return Err(Error::new(
@@ -29,15 +31,17 @@ pub(super) fn folder_of(order: &TaskRequest) -> Result<Option<PathBuf>> {
     Ok(Some(parts.collect::<PathBuf>()).filter(|dir| !dir.as_os_str().is_empty()))
 }
 
-pub fn acceptance(order: &TaskRequest, config: &Config) -> Result<Acceptance> {
+/// What the task's work must satisfy, from the request and the configuration together.
+pub fn acceptance(request: &TaskRequest, config: &Config) -> Result<Acceptance> {
     let acceptance = Acceptance {
-        needs_commit: !order.no_commit,
-        scope: order.scope.clone(),
-        checks: order.checks.clone(),
+        needs_commit: !request.no_commit,
+        scope: request.scope.clone(),
+        checks: request.checks.clone(),
         configured_checks: Some(config.checks.clone()),
         check_timeout: config.check_timeout,
     };
-    ensure_usable(&acceptance).map(|()| acceptance)
+    ensure_usable(&acceptance)?;
+    Ok(acceptance)
 }
 
 /// Refuses an empty check, and a scope that no file could match.
@@ -60,13 +64,15 @@ pub fn ensure_usable(acceptance: &Acceptance) -> Result<()> {
     Ok(())
 }
 
+/// The remote to use: the `remote` setting, or else the repository's default. `need` says why a
+/// remote is needed, and starts the error message "…, but this repository has no remote".
 pub fn choose_remote(repo: &Repo, config: &Config, need: &str) -> Result<String> {
     let remotes = repo.remotes()?;
-    let problem = match config
-        .remote
-        .clone()
-        .map_or_else(|| repo.default_remote(), |named| Ok(Some(named)))?
-    {
+    let wanted = match &config.remote {
+        Some(named) => Some(named.clone()),
+        None => repo.default_remote()?,
+    };
+    let problem = match wanted {
         Some(remote) if remotes.contains(&remote) => return Ok(remote),
         Some(remote) => format!("this repository has no remote named {remote:?}"),
         None if remotes.is_empty() => "this repository has no remote".into(),

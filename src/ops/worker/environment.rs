@@ -1,4 +1,4 @@
-//! The environment that a task's worker and its checks run in.
+//! Builds the environment that a task's worker and its checks run in.
 
 use std::ffi::OsStr;
 use std::path::Path;
@@ -11,14 +11,16 @@ use crate::home::{self, WorkerDir};
 use crate::ops::context::Context;
 use crate::ops::worktree;
 use crate::system::processes;
-use crate::{agents, profiles};
+use crate::{agents, log, profiles};
 
+/// The environment for a worker's agent. It is the task's environment, signed in to the task's
+/// profile and pointed at the task's worktree, with the worker's link to `fleet` first on `PATH`.
 pub fn worker_environment(cx: &Context, task: &Task, dir: &WorkerDir) -> Result<Environment> {
     let agent = &task.spec.agent;
     let mut env = task_environment(cx, task)?;
     if agent.profile.source != ProfileSource::Caller {
         env = profiles::sign_in(&agent.profile, &cx.users_config()?, &env)?;
-        crate::log::hide_secrets_of(&env);
+        log::hide_secrets_of(&env);
     }
     // A dry run and a headless run have no worktree.
     if task.spec.worktree.exists() {
@@ -30,13 +32,16 @@ pub fn worker_environment(cx: &Context, task: &Task, dir: &WorkerDir) -> Result<
         std::env::join_paths([dir.bin()].into_iter().chain(std::env::split_paths(&inherited)))
             .map_err(|_| {
                 Error::new(Code::BadInput, "fleet's state folder has a ':' in its path")
-                    .hint("set FLEET_HOME to another")
+                    .hint("set FLEET_HOME to another folder")
             })?;
-    env.extend([("PATH".into(), path), (processes::OWNER_VARIABLE.into(), dir.0.clone().into())]);
+    env.insert("PATH".into(), path);
+    // This marks the worker's processes, so that fleet can find and end them later.
+    env.insert(processes::OWNER_VARIABLE.into(), dir.0.clone().into());
     Ok(env)
 }
 
-/// Points an environment at this worktree. What that takes is kept under `scratch`.
+/// Changes the parts of `env` that lead into another checkout of the repository so that they lead
+/// into `worktree`. Any files that this needs are written under `scratch`.
 pub fn relocate(
     cx: &Context,
     env: Environment,
@@ -47,7 +52,8 @@ pub fn relocate(
         .environment(env, &home::relocation_store(scratch, worktree))
 }
 
-/// The caller's environment with the task's own variables.
+/// The caller's environment with the task's own variables added. For a helper, `FLEET_TASK` names
+/// the task that the helper serves.
 pub fn task_environment(cx: &Context, task: &Task) -> Result<Environment> {
     let spec = &task.spec;
     let name = spec.helper.as_ref().map_or(&spec.name, |helper| &helper.serves_name);
@@ -58,6 +64,8 @@ pub fn task_environment(cx: &Context, task: &Task) -> Result<Environment> {
         ("FLEET_ROLE".into(), task.role().to_string().into()),
         ("FLEET_SCRATCH".into(), cx.ledger.task_dir(task).scratch().into()),
     ]);
-    env.extend(spec.port.map(|port| ("FLEET_PORT".into(), port.to_string().into())));
+    if let Some(port) = spec.port {
+        env.insert("FLEET_PORT".into(), port.to_string().into());
+    }
     Ok(env)
 }

@@ -1,53 +1,70 @@
-//! What a host does with no command running: around set-up, at a usage limit, and for an aide that is done.
+//! The decisions that a host makes while no fleet command is running.
+//!
+//! A host knows nothing of git or profiles, so it calls a `HostPolicy` before and after set-up,
+//! when its worker hits a usage limit or refuses a carried conversation, and when its helper is
+//! done.
 
-use crate::log;
-use crate::ops::context::Caller;
-use crate::ops::recovery::{recover_helper, remove_helper};
-use crate::ops::worktree::{after_setup, before_setup};
 use std::time::Duration;
 
+use fleet_model::text::some_paths;
 use fleet_model::{Agent, Event, OnLimit, Task, TaskId};
 use fleet_process::Environment;
 use jiff::Timestamp;
 
-use super::handover::{begin_handover, finish_handover};
-use super::resume::queue_restart_note;
+use super::handover::{OldConversation, begin_handover, finish_handover};
+use super::resume::{Resumed, queue_restart_note};
 use crate::error::Result;
 use crate::git::UncommittedFiles;
-use crate::host::{self, Advice};
+use crate::host::{Advice, HostPolicy};
+use crate::log;
 use crate::ops::accounts::Router;
-use crate::ops::context::Context;
-use crate::ops::recovery;
+use crate::ops::context::{Caller, Context};
+use crate::ops::{recovery, worktree};
 use crate::system::lock::Lock;
 
-/// Another profile may gain room, or be added, at any time.
-const LOOK_EVERY: Duration = Duration::from_secs(60);
+/// The longest pause at a usage limit. Another profile may regain quota, or be added, at any time.
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
-const WHILE_LOCKED: Duration = Duration::from_millis(500);
+/// The pause when the task is locked, or its state is about to change.
+const SHORT_PAUSE: Duration = Duration::from_millis(500);
 
+/// The policy that fleet's hosts use. Where the worker has to end first, `advise` stores what is
+/// left to do along with the task's operation lock, and `follow_up` does it.
 pub struct FleetPolicy {
     /// The command that launched the worker, for which the policy goes on acting.
     caller: Caller,
+    /// The hand-over to finish once the worker has ended.
     handover: Option<Handover>,
-    /// An aide's lock, from when it is told to leave.
-    leaving: Option<Lock>,
-    /// The worktree as it was before set-up.
+    /// A finished helper's operation lock, held until the helper has been removed.
+    helper_lock: Option<Lock>,
+    /// The worktree's uncommitted files from before set-up.
     before_setup: UncommittedFiles,
 }
 
+/// A hand-over that has been recorded, and whose successor has not started yet.
 struct Handover {
     task: TaskId,
     successor: Agent,
-    may_carry: bool,
+    old_conversation: OldConversation,
     lock: Lock,
 }
 
+/// What to do next about a worker that has hit a usage limit.
+enum LimitResponse {
+    /// End the worker, and start this agent in its place.
+    HandOver(Box<Agent>),
+    /// Keep the worker, and decide again after at most this long.
+    Wait(Duration),
+}
+
 impl FleetPolicy {
-    pub fn for_caller(task: &Task, callers: Environment) -> Box<dyn host::HostPolicy> {
+    /// The policy for a host of `task`, given the environment of the command that launched the
+    /// host.
+    pub fn for_caller(task: &Task, callers_env: Environment) -> Box<dyn HostPolicy> {
         Box::new(Self {
-            caller: Caller::unattended(task.spec.folder(), callers),
+            caller: Caller::unattended(task.spec.folder(), callers_env),
             handover: None,
-            leaving: None,
+            helper_lock: None,
             before_setup: UncommittedFiles::default(),
         })
     }
@@ -57,90 +74,98 @@ impl FleetPolicy {
     }
 }
 
-impl host::HostPolicy for FleetPolicy {
+impl HostPolicy for FleetPolicy {
     fn before_setup(&mut self, task: &Task) -> Result<()> {
-        self.before_setup = before_setup(&self.context()?, task)?;
+        self.before_setup = worktree::before_setup(&self.context()?, task)?;
         Ok(())
     }
 
     fn after_setup(&mut self, task: &Task) -> Result<Option<String>> {
-        let restored = after_setup(&self.context()?, task, &self.before_setup)?;
-        let names = fleet_model::text::some_paths(&restored);
-        Ok((!restored.is_empty())
-            .then(|| format!("Set-up rewrote tracked files, which fleet has put back: {names}")))
+        let restored = worktree::after_setup(&self.context()?, task, &self.before_setup)?;
+        if restored.is_empty() {
+            return Ok(None);
+        }
+        let names = some_paths(&restored);
+        Ok(Some(format!("Set-up rewrote tracked files, which fleet has put back: {names}")))
     }
 
     fn advise(&mut self, task: TaskId, agent_has_quit: bool) -> Result<Advice> {
         let cx = self.context()?;
-        // Whoever holds the lock may be waiting for this host.
+        // Waiting for the lock could deadlock, because its holder may be waiting for this host.
         let Some(lock) = Lock::try_acquire(&cx.ledger.dir.task(task).operation_lock())? else {
-            return Ok(Advice::AskAgainIn(WHILE_LOCKED));
+            return Ok(Advice::AskAgainIn(SHORT_PAUSE));
         };
         let task = cx.ledger.task(task)?;
         if task.is_finished_helper(Timestamp::now()) {
             recovery::enforce_deadline(&cx.ledger, &task)?;
-            self.leaving = Some(lock);
+            self.helper_lock = Some(lock);
             return Ok(Advice::EndWorker);
         }
-        let (successor, may_carry) = if agent_has_quit || task.needs_fresh_start() {
+        let (successor, old_conversation) = if agent_has_quit || task.needs_fresh_start() {
             tracing::warn!(
                 "the agent refused the conversation that was carried over, so it starts afresh"
             );
+            // A fresh start is a hand-over to the same profile, without the conversation.
             cx.ledger.record(task.id, Event::HandingOver(task.spec.agent.profile.name.clone()))?;
-            (task.spec.agent.clone(), false)
+            (task.spec.agent.clone(), OldConversation::Discard)
         } else {
-            match outlast_limit(&cx, &task)? {
-                Ok(successor) => (successor, true),
-                Err(pause) => return Ok(Advice::AskAgainIn(pause.min(LOOK_EVERY))),
+            match respond_to_limit(&cx, &task)? {
+                LimitResponse::HandOver(successor) => (*successor, OldConversation::CarryOver),
+                LimitResponse::Wait(pause) => {
+                    return Ok(Advice::AskAgainIn(pause.min(LONGEST_PAUSE)));
+                }
             }
         };
-        self.handover = Some(Handover { task: task.id, successor, may_carry, lock });
+        self.handover = Some(Handover { task: task.id, successor, old_conversation, lock });
         Ok(Advice::EndWorker)
     }
 
     fn follow_up(&mut self, ended: &Task) -> Result<()> {
-        match self.leaving.take() {
-            Some(lock) => return remove_helper(&self.context()?, ended, &lock),
-            None if ended.helpers.is_dismissed && self.handover.is_none() => {
-                return recover_helper(&self.context()?, ended);
-            }
-            None => {}
+        if let Some(lock) = self.helper_lock.take() {
+            return recovery::remove_helper(&self.context()?, ended, &lock);
         }
-        let Some(Handover { task, successor, may_carry, lock }) = self.handover.take() else {
+        if let Some(Handover { task, successor, old_conversation, lock }) = self.handover.take() {
+            let cx = self.context()?;
+            finish_handover(&cx, cx.ledger.task(task)?, successor, old_conversation, &lock)?;
             return Ok(());
-        };
-        let cx = self.context()?;
-        finish_handover(&cx, cx.ledger.task(task)?, successor, may_carry, &lock).map(drop)
+        }
+        // A dismissed helper's worker may have ended before `advise` could take the lock.
+        if ended.helpers.is_dismissed {
+            return recovery::recover_helper(&self.context()?, ended);
+        }
+        Ok(())
     }
 }
 
-/// The successor, or how long to wait. After the reset, the worker is told to go on.
-fn outlast_limit(cx: &Context, task: &Task) -> Result<std::result::Result<Agent, Duration>> {
-    let (agent, now) = (&task.spec.agent, Timestamp::now());
+/// Decides what to do about a usage limit. If the limit has reset, tells the worker to go on.
+/// Otherwise begins a hand-over, if the task's `on_limit` asks for that and a profile is available.
+fn respond_to_limit(cx: &Context, task: &Task) -> Result<LimitResponse> {
+    let agent = &task.spec.agent;
+    let now = Timestamp::now();
     if !task.awaits_quota() {
-        return Ok(Err(WHILE_LOCKED));
+        return Ok(LimitResponse::Wait(SHORT_PAUSE));
     }
-    let Some(mut until) =
-        cx.ledger.account(&agent.profile.account)?.limited_until(agent.model.as_deref(), now)
-    else {
+    let account = cx.ledger.account(&agent.profile.account)?;
+    let Some(mut until) = account.limited_until(agent.model.as_deref(), now) else {
         tracing::info!("the usage limit has reset, so the worker is told to go on");
-        return queue_restart_note(&cx.ledger, task, false).map(|_| Err(WHILE_LOCKED));
+        queue_restart_note(&cx.ledger, task, Resumed::Conversation)?;
+        return Ok(LimitResponse::Wait(SHORT_PAUSE));
     };
     tracing::info!("the profile {} is at its usage limit until {until:.0}", agent.profile.name);
     if task.spec.on_limit == OnLimit::Handover {
-        // Whatever keeps it from another profile, its own will reset.
         let router =
             cx.users_config().and_then(|config| Router::for_handover(config, task, cx.env()));
         match router.and_then(|router| begin_handover(cx, task, router)) {
-            Ok((_, successor)) => return Ok(Ok(successor)),
+            Ok((_, successor)) => return Ok(LimitResponse::HandOver(Box::new(successor))),
+            // No error here is fatal, because the task's own account will reset in the end.
             Err(error) => {
-                tracing::warn!(
-                    "cannot hand over, so the task waits for a reset: {}",
-                    log::describe(&error)
-                );
-                until = until.min(error.resets_at.unwrap_or(until));
+                let why = log::describe(&error);
+                tracing::warn!("cannot hand over, so the task waits for a reset: {why}");
+                if let Some(other_reset) = error.resets_at {
+                    until = until.min(other_reset);
+                }
             }
         }
     }
-    Ok(Err(until.duration_since(now).unsigned_abs()))
+    Ok(LimitResponse::Wait(until.duration_since(now).unsigned_abs()))
 }

@@ -1,27 +1,31 @@
-//! How an agent's side tells its host something: a line in a file, then the host's bell.
+//! Passes messages from an agent to its host. The agent runs a fleet command, which appends a line
+//! of JSON to a file in the worker's folder and then wakes the host through its wake pipe.
 
-use fleet_process::Environment;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
 use fleet_model::limits;
 use fleet_model::text::Excerpt;
+use fleet_process::Environment;
 use serde_json::Value;
 
 use crate::error::{Code, Error, IoContext, Result};
 use crate::home::WorkerDir;
 use crate::system::{processes, wake_pipe};
 
-/// Ends a command agent's turn.
+/// Room for the mark that shows where a long reply was cut. With this much left under the limit,
+/// the host does not have to cut the reply a second time.
+const ROOM_FOR_CUT_MARK: usize = 64;
+
+/// Passes a command agent's reply to its host, which ends the agent's turn.
 pub fn reply(env: &Environment, mut text: impl Read) -> Result<()> {
     let dir = env.var(processes::OWNER_VARIABLE).map(|dir| WorkerDir(dir.into()));
     let dir = dir.filter(|dir| dir.replies().exists()).ok_or_else(|| {
         Error::new(Code::NotAWorker, "only a command agent that fleet started can reply")
             .hint("to say something to a worker, use `fleet send`")
     })?;
-    // Under the limit by the length of a mark, so that the host need not cut it again.
-    let mut excerpt = Excerpt::new(limits::REPLY - 64);
+    let mut excerpt = Excerpt::new(limits::REPLY - ROOM_FOR_CUT_MARK);
     io::copy(&mut text, &mut excerpt).cannot("read the reply")?;
     append(&dir.replies(), &excerpt.finish().trim_end().into())?;
     wake_pipe::ring(&dir.wake_pipe()).map_err(|_| {
@@ -29,7 +33,8 @@ pub fn reply(env: &Environment, mut text: impl Read) -> Result<()> {
     })
 }
 
-/// Passes on what Claude Code tells a hook or its status line.
+/// Passes to the host the JSON that Claude Code gives to a hook or to its status line. Of a status
+/// line's JSON, only the usage figures are passed on.
 pub fn hook(dir: &WorkerDir, payload: impl Read) -> Result<()> {
     let payload = io::BufReader::new(payload.take(limits::RECORD_LINE as u64));
     let payload: Value = serde_json::from_reader(payload).cannot("read the hook's payload")?;
@@ -41,7 +46,8 @@ pub fn hook(dir: &WorkerDir, payload: impl Read) -> Result<()> {
     wake_pipe::ring(&dir.wake_pipe()).cannot("reach the host")
 }
 
-/// One write, so that two processes' lines cannot mix. It starts a line, in case a full disk cut the last.
+/// Appends a line in a single write, so that the lines of two processes cannot mix. A newline also
+/// comes first, in case a full disk left the previous line unfinished.
 fn append(path: &Path, line: &Value) -> Result<()> {
     let file = File::options().create(true).append(true).open(path);
     file.and_then(|mut file| file.write_all(format!("\n{line}\n").as_bytes())).at("write", path)

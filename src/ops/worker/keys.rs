@@ -9,7 +9,11 @@ use crate::ops::context::{Context, View, refuse, view_of};
 use crate::ops::lookup;
 use crate::ops::recovery::lock_task;
 
-/// Each key is judged by itself, since the one before may have opened a prompt.
+/// Presses keys in the pane of the task's worker, or of its running helper. Stops at the first key
+/// that is refused.
+///
+/// The host refuses a key that might answer a permission prompt. Each key is a separate request,
+/// because the previous key may have opened such a prompt.
 pub fn press_keys(cx: &Context, task: &Task, keys: &[Key]) -> Result<View> {
     let View { refusal, .. } = press(cx, &lookup::visible_task(&cx.ledger, task)?, keys)?;
     Ok(View { refusal, ..view_of(cx, cx.ledger.task(task.id)?)? })
@@ -19,20 +23,29 @@ fn press(cx: &Context, task: &Task, keys: &[Key]) -> Result<View> {
     let (mut task, _lock) = lock_task(cx, task.id)?;
     for (index, &key) in keys.iter().enumerate() {
         let refusal;
-        (task, refusal) = match task.live_worker() {
-            Some(_) if task.spec.headless.is_some() => (task, Some("it has no pane".into())),
-            Some(_) if task.is_setting_up() => (task, Some("it is setting up".into())),
-            Some(_) => ask_host(cx, task, HostRequest::Press(key))?,
-            None => (task, Some("it has no worker".into())),
+        (task, refusal) = match why_no_keys(&task) {
+            Some(reason) => (task, Some(reason.into())),
+            None => ask_host(cx, task, HostRequest::Press(key))?,
         };
-        if let Some(reason) = refusal {
-            let sent = if index == 0 {
-                String::new()
-            } else {
-                format!("stopped before key {}: ", index + 1)
-            };
-            return refuse(cx, task, sent + &reason);
+        if let Some(mut reason) = refusal {
+            if index > 0 {
+                reason = format!("stopped before key {}: {reason}", index + 1);
+            }
+            return refuse(cx, task, reason);
         }
     }
     view_of(cx, task)
+}
+
+/// Why the task has no agent in a pane that could take a key. `None` if it has.
+fn why_no_keys(task: &Task) -> Option<&'static str> {
+    if task.live_worker().is_none() {
+        Some("it has no worker")
+    } else if task.spec.headless.is_some() {
+        Some("it has no pane")
+    } else if task.is_setting_up() {
+        Some("it is setting up")
+    } else {
+        None
+    }
 }

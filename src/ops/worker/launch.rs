@@ -1,10 +1,12 @@
-//! Starts a worker: opens a pane that runs the host, and hands the host its launch.
+//! Starts a worker in two steps. `open_pane` opens a pane that runs the host, and `start_host`
+//! sends the host its `Launch`: the agent's command line and environment. The steps are separate so
+//! that a spawn can check out the worktree while the pane opens.
 
 use std::ffi::OsStr;
 use std::time::Duration;
 
 use fleet_model::{Conversation, Event, Task, WorkerEvent, WorkerId, WorkerStatus};
-use fleet_process::Stopwatch;
+use fleet_process::{Environment, Stopwatch};
 use fleet_runners::PaneSpec;
 
 use super::environment::worker_environment;
@@ -13,18 +15,23 @@ use crate::error::{Code, Error, IoContext, Result};
 use crate::git::Repo;
 use crate::home::{self, WorkerDir};
 use crate::host::launch::{Launch, LaunchSender};
-use crate::ledger::Ledger;
+use crate::ledger::{self, Ledger};
 use crate::ops::context::Context;
 use crate::system::files;
 use crate::system::lock::Lock;
 use crate::system::program::own_path;
 use crate::{briefs, host};
 
+/// How long a host gets to take its launch, and then again to report that it is alive.
 const HOST_TIMEOUT: Duration = Duration::from_secs(60);
 
 const CHECK_PANE_EVERY: Duration = Duration::from_millis(500);
 
-/// The caller holds the task's lock, and calls the launch off if this or `start` fails.
+/// Opens a pane for the task's next worker, and records the worker as launching. The host in the
+/// pane waits until `start_host` uses the returned sender.
+///
+/// `_held` is the task's operation lock. If this function or `start_host` fails, the caller must
+/// call `recovery::call_off_launch`.
 pub fn open_pane(cx: &Context, task: &Task, _held: &Lock) -> Result<LaunchSender> {
     let worker = task.next_worker();
     let dir = cx.ledger.task_dir(task).worker(worker);
@@ -38,15 +45,19 @@ pub fn open_pane(cx: &Context, task: &Task, _held: &Lock) -> Result<LaunchSender
     Ok(sender)
 }
 
+/// Creates a worker's folder afresh. The folder gets the ledger's format number, and a link through
+/// which the agent finds this fleet program on its `PATH`.
 pub fn prepare_worker_dir(ledger: &Ledger, task: &Task, dir: &WorkerDir) -> Result<()> {
     files::remove_tree(&dir.0)?;
     files::make_dir(&dir.bin())?;
     files::make_dir(&ledger.task_dir(task).scratch())?;
-    files::replace(&dir.format(), &crate::ledger::FORMAT.to_string())?;
+    files::replace(&dir.format(), &ledger::FORMAT.to_string())?;
     std::os::unix::fs::symlink(own_path()?, dir.bin().join("fleet")).at("fill", &dir.bin())
 }
 
-/// Lets the host in the open pane go ahead. `task` is as it was before the pane was opened.
+/// Sends the launch to the host in the open pane, and waits until the worker is no longer
+/// launching. `task` must be as it was before `open_pane`. `resume` is the conversation to
+/// continue.
 pub fn start_host(
     cx: &Context,
     task: &Task,
@@ -57,8 +68,8 @@ pub fn start_host(
     let wake_pipe = cx.ledger.listen()?;
     sender.send(&describe_launch(cx, task, resume)?, HOST_TIMEOUT)?;
 
-    let mut started = Stopwatch::start();
-    let mut pane_is_gone = false;
+    let mut stopwatch = Stopwatch::start();
+    let mut host_is_gone = false;
     loop {
         let task = cx.ledger.task(task.id)?;
         let Some(launching) =
@@ -66,48 +77,62 @@ pub fn start_host(
         else {
             return Ok(task);
         };
-        if pane_is_gone || started.elapsed() > HOST_TIMEOUT {
-            let why = std::fs::read_to_string(dir.last_error()).unwrap_or_else(|_| {
-                format!(
-                    "the host exited without writing an error; see `fleet doctor --report {}`",
-                    task.name()
-                )
-            });
-            return Err(Error::new(
-                Code::LaunchFailed,
-                format!("fleet did not start in the new pane: {}", why.trim()),
-            )
-            .hint(format!(
-                "check that {} can open a window and run {}",
-                task.spec.runner,
-                own_path()?.display()
-            )));
+        // This comes after reading the ledger, since a host may record its start and then exit.
+        if host_is_gone || stopwatch.elapsed() > HOST_TIMEOUT {
+            return Err(launch_error(&task, &dir)?);
         }
-        if !wake_pipe.wait(Some(CHECK_PANE_EVERY))
-            && let Some(pane) = &launching.pane
-        {
-            pane_is_gone = dir.last_error().exists()
+        let was_woken = wake_pipe.wait(Some(CHECK_PANE_EVERY));
+        if !was_woken && let Some(pane) = &launching.pane {
+            host_is_gone = dir.last_error().exists()
                 || fleet_runners::connect(task.spec.runner, cx.env()).capture(pane).is_err();
         }
     }
 }
 
+/// Builds the error for a host that did not start. Fails only if the fleet program has been
+/// removed, which is then the better error to report.
+fn launch_error(task: &Task, dir: &WorkerDir) -> Result<Error> {
+    let why = std::fs::read_to_string(dir.last_error()).unwrap_or_else(|_| {
+        let name = task.name();
+        format!("the host exited without writing an error; see `fleet doctor --report {name}`")
+    });
+    let message = format!("fleet did not start in the new pane: {}", why.trim());
+    let hint = format!(
+        "check that {} can open a window and run {}",
+        task.spec.runner,
+        own_path()?.display()
+    );
+    Ok(Error::new(Code::LaunchFailed, message).hint(hint))
+}
+
+/// Describes the pane for a worker, which runs `fleet host STATE_DIR TASK_ID WORKER_ID`.
 fn pane_for(ledger: &Ledger, task: &Task, worker: WorkerId) -> Result<PaneSpec> {
-    let paths = [own_path()?, ledger.dir.0.clone()].map(|path| path.to_string_lossy().into_owned());
-    let [fleet, state] = paths;
+    let fleet = own_path()?.to_string_lossy().into_owned();
+    let state_dir = ledger.dir.0.to_string_lossy().into_owned();
     Ok(PaneSpec {
-        argv: vec![fleet, "host".into(), state, task.id.to_string(), worker.to_string()],
+        argv: vec![fleet, "host".into(), state_dir, task.id.to_string(), worker.to_string()],
         group: format!("fleet-{}", home::repo_slug(&task.spec.repo)),
         label: host::label_of(task),
     })
 }
 
-/// The launch of the task's next worker.
+/// Works out the command line and environment of the task's next worker, without starting it.
 pub fn describe_launch(cx: &Context, task: &Task, resume: Option<Conversation>) -> Result<Launch> {
-    let (spec, dir) = (&task.spec, cx.ledger.task_dir(task).worker(task.next_worker()));
+    let spec = &task.spec;
+    let dir = cx.ledger.task_dir(task).worker(task.next_worker());
     let env = worker_environment(cx, task, &dir)?;
-    let first =
-        task.messages.queue.first().copied().filter(|_| agents::takes_first_line(&spec.agent.kind));
+    // Some agents take the line that announces their first message as an argument.
+    let first = if agents::takes_first_line(&spec.agent.kind) {
+        task.messages.queue.first().copied()
+    } else {
+        None
+    };
+    let git_dirs = || {
+        if !spec.has_branch() {
+            return Ok(Vec::new());
+        }
+        Repo::new(&spec.repo, cx.env()).dirs_for_commit(&spec.worktree, &spec.branch)
+    };
     let mut argv = Invocation {
         spec,
         dir: &dir,
@@ -116,20 +141,10 @@ pub fn describe_launch(cx: &Context, task: &Task, resume: Option<Conversation>) 
         first_line: first.map(briefs::line).as_deref(),
         resume: resume.as_ref(),
         scratch: &cx.ledger.task_dir(task).scratch(),
-        git_dirs: &|| match spec.has_branch() {
-            true => Repo::new(&spec.repo, cx.env()).dirs_for_commit(&spec.worktree, &spec.branch),
-            false => Ok(Vec::new()),
-        },
+        git_dirs: &git_dirs,
     }
     .argv()?;
-    // The agent is the user's program, even where the worker's PATH would find the worktree's copy.
-    let workers = which::which_in(&argv[0], env.get(OsStr::new("PATH")), "/").ok();
-    if let Ok(users) = which::which(&argv[0])
-        && !argv[0].contains('/')
-        && workers.map(|path| files::real_path(&path)) != Some(files::real_path(&users))
-    {
-        argv[0] = users.to_string_lossy().into();
-    }
+    pin_to_users_program(&mut argv[0], &env);
     Ok(Launch {
         argv,
         env,
@@ -138,4 +153,16 @@ pub fn describe_launch(cx: &Context, task: &Task, resume: Option<Conversation>) 
         first,
         resume,
     })
+}
+
+/// Replaces a program's bare name with the path of the user's copy, if the worker's `PATH` would
+/// find a different copy. The agent must be the user's program even if the worktree has its own.
+fn pin_to_users_program(program: &mut String, worker_env: &Environment) {
+    let workers_copy = which::which_in(&*program, worker_env.get(OsStr::new("PATH")), "/").ok();
+    if let Ok(users_copy) = which::which(&*program)
+        && !program.contains('/')
+        && workers_copy.map(|path| files::real_path(&path)) != Some(files::real_path(&users_copy))
+    {
+        *program = users_copy.to_string_lossy().into();
+    }
 }

@@ -1,4 +1,5 @@
-//! Asks something of a task's host, through the ledger, and awaits the answer.
+//! Asks a task's host to do something, such as press a key or end its worker. The request and the
+//! answer are both events in the ledger.
 
 use std::time::Duration;
 
@@ -11,9 +12,12 @@ use crate::ops::recovery;
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 
-const RECHECK: Duration = Duration::from_millis(250);
+/// How often to check on the host. A host that dies records nothing, so nothing wakes the waiter.
+const CHECK_HOST_EVERY: Duration = Duration::from_millis(250);
 
-/// Returns the task afterwards, and the host's reason if it refused.
+/// Sends a request to the host, and waits for the answer. Returns the updated task, and the reason
+/// if the host refused or did not answer. If the task has no worker, or the worker ends meanwhile,
+/// that is not a refusal.
 pub(super) fn ask_host(
     cx: &Context,
     task: Task,
@@ -27,9 +31,9 @@ pub(super) fn ask_host(
     let Some(&(id, _)) = task.live_worker().and_then(|worker| worker.requests.last()) else {
         return Ok((task, None));
     };
-    let mut asked = Stopwatch::start();
+    let mut stopwatch = Stopwatch::start();
     loop {
-        wake_pipe.wait(Some(RECHECK));
+        wake_pipe.wait(Some(CHECK_HOST_EVERY));
         let task = recovery::notice_vanished(cx, cx.ledger.task(task.id)?)?;
         let Some(current) = task.live_worker() else { return Ok((task, None)) };
         if current.requests.iter().all(|(pending, _)| *pending != id) {
@@ -41,8 +45,9 @@ pub(super) fn ask_host(
             })?;
             return Ok((task, answer.flatten()));
         }
-        if asked.elapsed() > ANSWER_TIMEOUT {
-            // Withdrawn, so that a host that wakes later does not act on it.
+        if stopwatch.elapsed() > ANSWER_TIMEOUT {
+            // Answering on the host's behalf withdraws the request, so that a host that wakes later
+            // does not act on it. The next pass of the loop returns this refusal.
             let refusal = Some("its host does not answer".into());
             cx.ledger.record(
                 task.id,

@@ -1,6 +1,7 @@
-//! Starts a new worker for a task whose last one has ended.
+//! Starts a new worker for a task whose previous worker has ended.
 
 use fleet_model::{Event, State, Task, WorkerExit};
+use serde::Serialize;
 
 use super::launch::{open_pane, start_host};
 use super::send::write_message;
@@ -10,29 +11,32 @@ use crate::ops::context::{Context, View, refuse, view_of};
 use crate::ops::recovery::{self, lock_task};
 use crate::system::lock::Lock;
 use crate::system::processes;
-use crate::{agents, briefs};
+use crate::{agents, briefs, log};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+/// What a resumed worker starts from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Resumed {
-    /// With its own conversation.
+    /// The worker continues the task's earlier conversation.
     Conversation,
-    /// From the brief.
+    /// The worker starts a new conversation from the brief.
     Afresh,
 }
 
-/// Does nothing to a task that has a worker, so two at once start one.
+/// Starts a worker for a task that has none. With `afresh`, the earlier conversation is not used. A
+/// worker that is waiting at a usage limit is told to try again instead.
+///
+/// Returns the task's view, and how the task was resumed. That is `None` after a refusal, or if the
+/// task already has a worker, so two commands that run at once start only one worker.
 pub fn resume(cx: &Context, task: &Task, afresh: bool) -> Result<(View, Option<Resumed>)> {
     let (task, lock) = lock_task(cx, task.id)?;
     if let Some(reason) = why_unreachable(&task) {
         return Ok((refuse(cx, task, reason)?, None));
     }
-    // Someone who knows better than the recorded reset can have it try at once.
+    // The user may know that the limit has ended before the reset time that fleet recorded.
     if task.live_worker().is_some() && task.state() == State::Limited {
-        return Ok((
-            view_of(cx, queue_restart_note(&cx.ledger, &task, false)?)?,
-            Some(Resumed::Conversation),
-        ));
+        let task = queue_restart_note(&cx.ledger, &task, Resumed::Conversation)?;
+        return Ok((view_of(cx, task)?, Some(Resumed::Conversation)));
     }
     if task.live_worker().is_none() && task.session.turn.is_none() {
         warn_of_new_setup(cx, &task);
@@ -41,6 +45,8 @@ pub fn resume(cx: &Context, task: &Task, afresh: bool) -> Result<(View, Option<R
     Ok((view_of(cx, task)?, resumed))
 }
 
+/// Starts a worker unless the task has a live worker. Returns the updated task, and how the new
+/// worker started, or `None` if no worker was needed. `lock` is the task's operation lock.
 pub fn ensure_worker(
     cx: &Context,
     mut task: Task,
@@ -52,56 +58,66 @@ pub fn ensure_worker(
     }
     processes::end_owned_by(&cx.ledger.task_dir(&task).workers());
     task = look_for_receipt(&cx.ledger, task)?;
-    let conversation = task.session.conversation.clone().filter(|it| !afresh && it.record.exists());
-    if task.needs_restart_note(conversation.is_some()) {
-        task = queue_restart_note(&cx.ledger, &task, conversation.is_none())?;
-    }
+    let earlier = if afresh { None } else { task.session.conversation.clone() };
+    let conversation = earlier.filter(|conversation| conversation.record.exists());
     let resumed = if conversation.is_some() { Resumed::Conversation } else { Resumed::Afresh };
-    match open_pane(cx, &task, lock).and_then(|sender| start_host(cx, &task, sender, conversation))
-    {
+    if task.needs_restart_note(conversation.is_some()) {
+        task = queue_restart_note(&cx.ledger, &task, resumed)?;
+    }
+    let started =
+        open_pane(cx, &task, lock).and_then(|sender| start_host(cx, &task, sender, conversation));
+    match started {
         Ok(task) => Ok((task, Some(resumed))),
         Err(error) => {
-            tracing::warn!(task = %task.name(), "cannot start a worker: {}", crate::log::describe(&error));
-            recovery::call_off_launch(cx, &task, WorkerExit::Failed(error.to_string()))
-                .and(Err(error))
+            tracing::warn!(task = %task.name(), "cannot start a worker: {}", log::describe(&error));
+            recovery::call_off_launch(cx, &task, WorkerExit::Failed(error.to_string()))?;
+            Err(error)
         }
     }
 }
 
-/// The last host may have died between typing a line and recording its receipt.
+/// Records the message that was last typed as delivered, if the agent's transcript has it. The
+/// previous host may have died before it recorded that, and the message must not be sent twice.
 pub(super) fn look_for_receipt(ledger: &Ledger, task: Task) -> Result<Task> {
-    match (task.messages.offered, &task.session.conversation) {
-        (Some(message), Some(conversation))
-            if agents::has_receipt(&task.spec.agent.kind, conversation, &briefs::line(message)) =>
-        {
-            ledger.record(task.id, Event::ReceiptFound(message))
-        }
-        _ => Ok(task),
+    if let Some(message) = task.messages.offered
+        && let Some(conversation) = &task.session.conversation
+        && agents::has_receipt(&task.spec.agent.kind, conversation, &briefs::line(message))
+    {
+        return ledger.record(task.id, Event::ReceiptFound(message));
     }
+    Ok(task)
 }
 
-pub(super) fn queue_restart_note(ledger: &Ledger, task: &Task, afresh: bool) -> Result<Task> {
+/// Queues a message that tells a restarted worker where its task stands.
+pub(super) fn queue_restart_note(ledger: &Ledger, task: &Task, resumed: Resumed) -> Result<Task> {
     let message = task.messages.next;
-    write_message(ledger, task, message, &briefs::restart(task, afresh))?;
+    write_message(ledger, task, message, &briefs::restart(task, resumed == Resumed::Afresh))?;
     ledger.record(task.id, Event::RestartQueued(message))
 }
 
+/// Why the task cannot be given a worker or a message. `None` if it can.
 pub fn why_unreachable(task: &Task) -> Option<&'static str> {
-    match task.retirement() {
-        _ if task.spec.headless.is_some() => Some("it is a headless run; run `fleet exec` again"),
-        None if !task.spec.has_branch() => Some("it has not started; `fleet run` starts it"),
-        Some(_) => {
-            Some("it is retired; to build on its work, spawn a task with --base and its branch")
-        }
-        None => (!task.spec.worktree.exists())
-            .then_some("its worktree is gone; `fleet retire --abandon` clears it away"),
+    if task.spec.headless.is_some() {
+        Some("it is a headless run; run `fleet exec` again")
+    } else if task.retirement().is_some() {
+        Some("it is retired; to build on its work, spawn a task with --base and its branch")
+    } else if !task.spec.has_branch() {
+        Some("it has not started; `fleet run` starts it")
+    } else if !task.spec.worktree.exists() {
+        Some("its worktree is gone; `fleet retire --abandon` clears it away")
+    } else {
+        None
     }
 }
 
-/// The same for set-up, which someone may have mended after it failed.
+/// Warns if the configured set-up differs from the task's. A task keeps the set-up that it began
+/// with, which may surprise a user who has fixed the configuration after set-up failed.
 fn warn_of_new_setup(cx: &Context, task: &Task) {
     if cx.config().is_ok_and(|config| config.setup != task.spec.setup) {
         let name = task.name();
-        cx.caller.warn(format!("{name}: it keeps the set-up that it began with. To use the one in the configuration: fleet edit {name} --reload"));
+        cx.caller.warn(format!(
+            "{name}: it keeps the set-up that it began with. \
+             To use the one in the configuration: fleet edit {name} --reload"
+        ));
     }
 }

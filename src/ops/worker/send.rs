@@ -1,4 +1,4 @@
-//! Queues a follow-up. The host delivers it.
+//! Queues a follow-up for a worker. The worker's host delivers the message when the agent is ready.
 
 use fleet_model::{Event, MessageId, Task};
 
@@ -11,31 +11,34 @@ use crate::ops::recovery::lock_task;
 use crate::ops::{lookup, worktree};
 use crate::system::files;
 
-/// Resumes a task whose worker has ended.
+/// Queues `text` as a follow-up, and starts a new worker if the task's worker has ended. Returns
+/// the task's view, and how the new worker started if there is one.
 pub fn send(cx: &Context, task: &Task, text: &str) -> Result<(View, Option<Resumed>)> {
-    // With the lock, nobody else can take the message's number.
+    // The lock keeps another process from giving its message the same number.
     let (task, lock) = lock_task(cx, task.id)?;
     if let Some(reason) = why_unreachable(&task) {
         return Ok((refuse(cx, task, reason)?, None));
-    } else if lookup::is_in_live_goal(&cx.ledger, &task)? {
-        return Ok((
-            refuse(cx, task, "it is a seat of the goal; use `fleet goal say --to SEAT`")?,
-            None,
-        ));
+    }
+    if lookup::is_in_live_goal(&cx.ledger, &task)? {
+        let reason = "it is a seat of the goal; use `fleet goal say --to SEAT`";
+        return Ok((refuse(cx, task, reason)?, None));
     }
     let message = task.messages.next;
     write_message(&cx.ledger, &task, message, &briefs::followup(text))?;
     let task = cx.ledger.record(task.id, Event::MessageQueued(message))?;
-    let retry =
+    let hint =
         format!("the message is queued; once this is mended, run `fleet resume {}`", task.name());
     let (task, resumed) =
-        ensure_worker(cx, task, false, &lock).map_err(|error| error.hint(retry))?;
+        ensure_worker(cx, task, false, &lock).map_err(|error| error.hint(hint))?;
     Ok((view_of(cx, task)?, resumed))
 }
 
+/// Writes a message twice: to the task's folder as the lasting copy, and to the folder where the
+/// agent runs, for the agent to read. The message is not queued.
 pub fn write_message(ledger: &Ledger, task: &Task, message: MessageId, text: &str) -> Result<()> {
     files::write_durably(&ledger.task_dir(task).message(message), text)?;
-    // The message refers to the brief, which a running `verify` has set aside. Its result is void now.
+    // The message refers to the brief, which a running `verify` may have set aside. Putting the
+    // files back does no harm, because a new message makes `verify` discard its result.
     worktree::put_back(ledger, task)?;
     let folder = task.spec.folder();
     std::fs::create_dir_all(&folder).at("create", &folder)?;

@@ -9,34 +9,41 @@ use crate::ops::recovery::{self, lock_task};
 use crate::system::lock::Lock;
 use crate::system::processes;
 
+/// Ends the task's worker and any helper. Refuses a task that is at work, unless `force` is set.
 pub fn settle(cx: &Context, task: &Task, force: bool) -> Result<View> {
     let (task, lock) = lock_task(cx, task.id)?;
-    match end_worker(cx, task, force, &lock)? {
-        (task, Some(reason)) => refuse(cx, task, reason),
-        (task, None) => remove_finished_helper(cx, &task).and_then(|()| view_of(cx, task)),
+    let (task, refusal) = end_worker(cx, task, force, &lock)?;
+    if let Some(reason) = refusal {
+        return refuse(cx, task, reason);
     }
+    remove_finished_helper(cx, &task)?;
+    view_of(cx, task)
 }
 
-/// Returns the reason if the worker is still there.
+/// Cancels the task's running helper job, ends its worker, and waits for the host to exit.
+///
+/// Returns the updated task, and the reason if the worker was not ended. Without `force`, a worker
+/// that is at work is not ended. `_held` is the task's operation lock.
 pub fn end_worker(
     cx: &Context,
-    task: Task,
+    mut task: Task,
     force: bool,
     _held: &Lock,
 ) -> Result<(Task, Option<String>)> {
-    if let Some(reason) = task.why_not_idle().filter(|_| !force) {
+    if !force && let Some(reason) = task.why_not_idle() {
         return Ok((task, Some(reason)));
     }
-    let task = match task.running_helper() {
-        Some(helper_job) => cx
-            .ledger
-            .record(task.id, Event::helper_cancelled(helper_job.helper, "it was settled"))?,
-        None => task,
-    };
+    if let Some(helper_job) = task.running_helper() {
+        let cancelled = Event::helper_cancelled(helper_job.helper, "it was settled");
+        task = cx.ledger.record(task.id, cancelled)?;
+    }
     let (task, refusal) = ask_host(cx, task, HostRequest::Settle { force })?;
-    if let (Some(worker), None) = (&task.session.worker, &refusal) {
+    if refusal.is_none()
+        && let Some(worker) = &task.session.worker
+    {
         let dir = cx.ledger.task_dir(&task);
-        // The host closes its pane, and leaves, just after it records the end.
+        // The host records the worker's end just before it closes its pane and exits. It holds the
+        // life lock until then, so taking that lock waits for the exit.
         drop(Lock::acquire(&dir.worker(worker.id).life_lock())?);
         processes::end_owned_by(&dir.workers());
         if let Some(pane) = &worker.pane {
@@ -46,17 +53,20 @@ pub fn end_worker(
     Ok((task, refusal))
 }
 
-/// Returns once nothing is left of the task's last aide, if that has finished.
+/// Ends and removes the latest helper of `served`, if the helper's job has ended. A helper whose
+/// host refuses to end is left for recovery to remove later.
 pub fn remove_finished_helper(cx: &Context, served: &Task) -> Result<()> {
-    let finished = served.helpers.latest.as_ref().filter(|helper_job| helper_job.end.is_some());
-    let helper =
-        finished.map(|helper_job| cx.ledger.try_task(helper_job.helper)).transpose()?.flatten();
+    let Some(job) = served.helpers.latest.as_ref().filter(|job| job.end.is_some()) else {
+        return Ok(());
+    };
+    let helper = cx.ledger.try_task(job.helper)?;
     let Some(helper) = helper.filter(|helper| helper.retirement().is_none()) else {
         return Ok(());
     };
     let (helper, lock) = lock_task(cx, helper.id)?;
-    match end_worker(cx, helper, true, &lock)? {
-        (helper, None) => recovery::remove_helper(cx, &helper, &lock),
-        (_, Some(_)) => Ok(()),
+    let (helper, refusal) = end_worker(cx, helper, true, &lock)?;
+    if refusal.is_some() {
+        return Ok(());
     }
+    recovery::remove_helper(cx, &helper, &lock)
 }
