@@ -144,5 +144,22 @@ pub(super) fn failure(verb: &str, output: &Output) -> Error {
         Code::Git
     };
     let message = if message.is_empty() { output.status.to_string() } else { message };
-    Error::new(code, format!("git {verb} failed: {message}"))
+    Error::new(code, format!("git {verb} failed: {message}")).caused_by(GitSaid(message))
+}
+
+/// What a failed git command printed. It is the source of the error that [`failure`] makes.
+#[derive(Debug)]
+struct GitSaid(String);
+
+impl std::fmt::Display for GitSaid {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for GitSaid {}
+
+/// Git's own words, for a caller that puts them into another message. `None` if git did not run.
+pub(super) fn what_git_said(error: &Error) -> Option<&str> {
+    error.source.as_ref()?.downcast_ref::<GitSaid>().map(|said| said.0.as_str())
 }

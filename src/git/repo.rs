@@ -49,7 +49,7 @@ impl Repo {
         let found = locate(dir, "--git-common-dir", env);
         let git_dir = found.map_err(|error| match error.code {
             Code::Git => {
-                let reason = error.message.split_once(": ").map_or("", |(_, reason)| reason);
+                let reason = super::command::what_git_said(&error).unwrap_or_default();
                 Error::new(Code::NotARepository, format!("git finds no repository here: {reason}"))
                     .hint("run fleet inside a repository, or make one with `git init`")
             }

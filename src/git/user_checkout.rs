@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use fleet_model::{Branch, RepoPaths};
+use fleet_model::{Branch, CommitId, RepoPaths};
 use fleet_process::Environment;
 use serde::{Deserialize, Serialize};
 
@@ -89,21 +89,37 @@ impl UserCheckout {
 
     /// Resolves a task's base. A revision such as `HEAD` means what it does in this checkout.
     pub fn base(&self, revision: &str) -> Result<Base> {
-        let verify = || self.git(&["rev-parse", "--quiet", "--verify"]);
-        let commit = verify().args(["--end-of-options", &format!("{revision}^{{commit}}")]);
-        let Ok(Some(commit)) = commit.commit() else {
-            return Err(if revision == "HEAD" {
-                Error::new(Code::NoCommits, "there is no commit here to start from")
-                    .hint("make a first commit, or name one with --base")
-            } else {
-                Error::new(Code::UnknownBase, format!("the base {revision:?} is not a commit here"))
-                    .hint("see `git branch --all`, or run `git fetch` first")
-            });
-        };
-        let name = verify().args(["--symbolic-full-name", "--end-of-options", revision]);
+        let commit = self.resolve_or_explain(revision, &format!("the base {revision:?}"))?;
+        let name = self.git(&[
+            "rev-parse",
+            "--quiet",
+            "--verify",
+            "--symbolic-full-name",
+            "--end-of-options",
+            revision,
+        ]);
         let is_branch =
             |name: &String| name.starts_with("refs/heads/") || name.starts_with("refs/remotes/");
         Ok(Base { commit, reference: name.answer()?.filter(is_branch) })
+    }
+
+    /// The commit that someone in this checkout means by `revision`.
+    pub fn commit_named(&self, revision: &str) -> Result<CommitId> {
+        self.resolve_or_explain(revision, &format!("{revision:?}"))
+    }
+
+    /// `subject` is how an error names the revision.
+    fn resolve_or_explain(&self, revision: &str, subject: &str) -> Result<CommitId> {
+        let verify = self.git(&["rev-parse", "--quiet", "--verify", "--end-of-options"]);
+        if let Ok(Some(commit)) = verify.args([format!("{revision}^{{commit}}")]).commit() {
+            return Ok(commit);
+        }
+        if revision == "HEAD" {
+            return Err(Error::new(Code::NoCommits, "there is no commit here to start from")
+                .hint("make a first commit, or name one with --base"));
+        }
+        Err(Error::new(Code::UnknownBase, format!("{subject} is not a commit here"))
+            .hint("see `git branch --all`, or run `git fetch` first"))
     }
 
     /// Whether any tracked file has uncommitted changes. Untracked files do not count, since the

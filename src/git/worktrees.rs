@@ -187,7 +187,9 @@ impl<'a> Checkout<'a> {
                 "1",
             ];
             self.git(&hook).env(OWNER_VARIABLE, owner).run().map_err(|mut error| {
-                error.message = error.message.replacen("git hook", "the post-checkout hook", 1);
+                if let Some(said) = super::command::what_git_said(&error) {
+                    error.message = format!("the post-checkout hook failed: {said}");
+                }
                 error.hint("fix the hook, then spawn again")
             })?;
         }

@@ -73,7 +73,11 @@ pub fn describe(error: &Error) -> String {
         format!("{:?}: {}", error.code, error.message.lines().next().unwrap_or_default());
     let mut source = std::error::Error::source(error);
     while let Some(cause) = source {
-        text += &format!("; caused by {cause:?}");
+        // Most messages end with their source's own words.
+        let words = cause.to_string();
+        if !error.message.contains(&words) {
+            text += &format!("; caused by: {words}");
+        }
         source = cause.source();
     }
     text

@@ -3,8 +3,15 @@
 use super::{State, Task, TaskSource};
 use crate::review::Role;
 use crate::tickets::{Ticket, TicketNotice, TicketUpdate, TicketWrite};
+use crate::worker::TurnOutcome;
 
 impl Task {
+    /// What the worker said that it needs, if it ended its last turn with BLOCKED.
+    pub fn blocked_on(&self) -> Option<&str> {
+        let end = self.last_end()?;
+        (end.outcome == TurnOutcome::Blocked).then_some(&end.summary)
+    }
+
     /// The GitHub issue that the task was made from, if any.
     pub fn ticket(&self) -> Option<&Ticket> {
         match &self.run.settings.as_ref()?.source {

@@ -112,8 +112,7 @@ fn retire_orphan(cx: &Context, task: &Task) -> Result<()> {
 }
 
 /// Finds the programs that have outlived the task's worker or checks, and a pane that has outlived
-/// its worker. `owners` has, for each running program that fleet started, the folder of the worker
-/// or checks that it belongs to. A task that another command is working on is skipped.
+/// its worker.
 fn remains_of_workers(
     cx: &Context,
     id: TaskId,

@@ -62,7 +62,8 @@ pub fn exec(cx: &Context, mut options: HeadlessOptions) -> Result<View> {
         spawn::parse_name(name)?;
     }
     for dir in &mut options.more_dirs {
-        *dir = dir.read_dir().and_then(|_| dir.canonicalize()).at("open the folder", dir)?;
+        let path = cx.caller.folder.join(&*dir);
+        *dir = path.read_dir().and_then(|_| path.canonicalize()).at("open the folder", dir)?;
     }
     let folder = &cx.caller.folder;
     let artifact = match &options.artifact {

@@ -57,7 +57,7 @@ pub fn fanout(
         }
         runs.push((HeadlessOptions { choices, read_only: true, ..options.clone() }, file));
     }
-    fs::create_dir_all(out).at("create", out)?;
+    fs::create_dir_all(cx.caller.folder.join(out)).at("create", out)?;
     let caller = &cx.caller;
     thread::scope(|scope| {
         // Each thread needs its own connection to the ledger, and so its own context.

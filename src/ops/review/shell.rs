@@ -58,7 +58,7 @@ impl Shell<'_> {
         // A killed verify may have left its check running.
         processes::end_owned_by(&self.logs);
         files::make_dir(&self.logs)?;
-files::make_dir(&self.scratch)?;
+        files::make_dir(&self.scratch)?;
         let dir: PathBuf = self
             .dir
             .components()

@@ -80,12 +80,9 @@ fn finishing_commit(
     };
     let mut found = Vec::new();
     for tip in &tips {
-        let resolved = named
-            .map(|name| cx.callers_checkout()?.base(name))
-            .transpose()
-            .map_err(|error| Error { message: error.message.replace("the base ", ""), ..error })?;
+        let resolved = named.map(|name| cx.callers_checkout()?.commit_named(name)).transpose()?;
         match resolved {
-            Some(named) if repo.is_ancestor(&named.commit, tip)? => found.push(named.commit),
+            Some(named) if repo.is_ancestor(&named, tip)? => found.push(named),
             Some(_) => {}
             None => found.extend(repo.commits_naming(number, tip)?),
         }

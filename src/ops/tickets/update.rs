@@ -112,7 +112,7 @@ pub fn unpark(cx: &Context, task: &Task) -> Result<View> {
 /// Returns the tickets that the worker says it is blocked by, if the task can wait for all of them.
 /// An empty list means that a person has to answer the worker.
 fn awaited_by(cx: &Context, task: &Task, ticket: &Ticket) -> Result<Vec<Number>> {
-    let blockers = ticket_text::awaited(&task.summary());
+    let blockers = task.blocked_on().map(ticket_text::awaited).unwrap_or_default();
     let github = GitHub::reader(&ticket.github_repo, cx.env());
     for &blocker in &blockers {
         let blockers_task = lookup::task_of_ticket(cx, blocker)?;

@@ -144,7 +144,7 @@ pub fn describe_launch(cx: &Context, task: &Task, resume: Option<Conversation>) 
         git_dirs: &git_dirs,
     }
     .argv()?;
-    pin_to_users_program(&mut argv[0], &env);
+    pin_to_users_program(&mut argv[0], &env, cx.env());
     Ok(Launch {
         argv,
         env,
@@ -157,9 +157,9 @@ pub fn describe_launch(cx: &Context, task: &Task, resume: Option<Conversation>) 
 
 /// Replaces a program's bare name with the path of the user's copy, if the worker's `PATH` would
 /// find a different copy. The agent must be the user's program even if the worktree has its own.
-fn pin_to_users_program(program: &mut String, worker_env: &Environment) {
-    let workers_copy = which::which_in(&*program, worker_env.get(OsStr::new("PATH")), "/").ok();
-    if let Ok(users_copy) = which::which(&*program)
+fn pin_to_users_program(program: &mut String, worker_env: &Environment, callers: &Environment) {
+    let workers_copy = worker_env.find_program(&*program);
+    if let Some(users_copy) = callers.find_program(&*program)
         && !program.contains('/')
         && workers_copy.map(|path| files::real_path(&path)) != Some(files::real_path(&users_copy))
     {
