@@ -1,26 +1,34 @@
-//! Phrases that several commands, and the board, show.
+//! Describes tasks and profiles in words, for the output that several commands and the board share.
+//! Nothing here prints.
 
+use std::collections::BTreeMap;
+
+use fleet_model::goal::Pause;
+use fleet_model::text::counted;
+use fleet_model::{Agent, CheckResult, Flake, HelperJob, MergeStage, State, Task, Verdict, Window};
 use jiff::Timestamp;
 
 use crate::ops::accounts::ProfileStatus;
 use crate::ops::context::View;
 use crate::ops::review::end_of_output;
 use crate::system::time::clock;
-use fleet_model::text::counted;
-use fleet_model::{Agent, CheckResult, Flake, HelperJob, MergeStage, State, Task, Verdict, Window};
 
-/// With what has become of its merge, if that failed.
+/// Returns the text of the VERDICT column, as in `checked, in conflict`. `-` means no verdict.
 pub fn verdict(view: &View) -> String {
     let Some(verdict) = view.verdict() else { return "-".into() };
-    let has_no_checks =
-        verdict == Verdict::Checked && view.evidence().is_some_and(|it| it.checks.is_empty());
-    match merge_trouble(&view.task).filter(|_| view.failed_merge().is_some()) {
-        Some(trouble) => format!("{verdict}, {trouble}"),
-        None if has_no_checks => "checked (no checks)".into(),
-        None => verdict.to_string(),
+    if view.failed_merge().is_some()
+        && let Some(trouble) = merge_trouble(&view.task)
+    {
+        return format!("{verdict}, {trouble}");
     }
+    let has_no_checks = view.evidence().is_some_and(|evidence| evidence.checks.is_empty());
+    if verdict == Verdict::Checked && has_no_checks {
+        return "checked (no checks)".into();
+    }
+    verdict.to_string()
 }
 
+/// Says in two words what went wrong with the task's latest merge. `None` if nothing did.
 fn merge_trouble(task: &Task) -> Option<&'static str> {
     match task.merging.landing.as_ref()?.stage {
         MergeStage::Conflicted { .. } => Some("in conflict"),
@@ -30,34 +38,48 @@ fn merge_trouble(task: &Task) -> Option<&'static str> {
     }
 }
 
-/// What to do if a check has failed because something is not installed.
+/// Says what to do if a check failed because something is not installed. `None` if no check did, or
+/// if the operation was refused.
 fn setup_advice(view: &View) -> Option<String> {
+    let on_task = view.evidence().map_or(&[][..], |evidence| &evidence.checks);
     let on_merge = match view.failed_merge().map(|landing| &landing.stage) {
         Some(MergeStage::MergeFailed { checks, .. }) => &checks[..],
         _ => &[],
     };
-    let mut checks = view.evidence().into_iter().flat_map(|it| &it.checks).chain(on_merge);
+    let lacks_dependency = on_task.iter().chain(on_merge).any(|check| check.lacks_dependency);
+    if view.refusal.is_some() || !lacks_dependency {
+        return None;
+    }
     let name = view.task.name();
-    (view.refusal.is_none() && checks.any(|check| check.lacks_dependency)).then(|| {
-        format!("something that it needs was not found. If the worktree lacks set-up: `fleet init`, then `fleet edit {name} --reload`. For a typo: `fleet edit {name} --check CMD`")
-    })
+    Some(format!(
+        "something that it needs was not found. If the worktree lacks set-up: `fleet init`, \
+         then `fleet edit {name} --reload`. For a typo: `fleet edit {name} --check CMD`"
+    ))
 }
 
-/// Why the task was refused, rejected, not merged or not pushed.
+/// Says why the task was refused, rejected, not merged, held up in its pull request or not pushed.
+/// `None` if nothing is wrong.
 pub fn reason(view: &View) -> Option<String> {
-    let advice = setup_advice(view).map(|advice| format!("; {advice}")).unwrap_or_default();
-    (view.refusal.clone().or_else(|| view.rejection()))
-        .or_else(|| view.failed_merge().map(|landing| view.task.describe_landing(landing)))
-        .map(|reason| reason + &advice)
-        .or_else(|| {
-            view.task
-                .pr_at(view.head.as_ref())
-                .filter(|it| it.needs_repair() || it.needs_person())
-                .map(|it| it.describe())
-        })
-        .or_else(|| view.push_error().map(String::from))
+    let failure = view
+        .refusal
+        .clone()
+        .or_else(|| view.rejection())
+        .or_else(|| view.failed_merge().map(|landing| view.task.describe_landing(landing)));
+    if let Some(failure) = failure {
+        return Some(match setup_advice(view) {
+            Some(advice) => format!("{failure}; {advice}"),
+            None => failure,
+        });
+    }
+    if let Some(pr) = view.task.pr_at(view.head.as_ref())
+        && (pr.needs_repair() || pr.needs_person())
+    {
+        return Some(pr.describe());
+    }
+    view.push_error().map(String::from)
 }
 
+/// Returns the agent's name, followed by its profile unless that is the default: `claude · work`.
 pub fn agent(agent: &Agent) -> String {
     match &agent.profile.name {
         profile if profile.is_default() => agent.name().into(),
@@ -65,6 +87,7 @@ pub fn agent(agent: &Agent) -> String {
     }
 }
 
+/// Returns the task's summary. At a usage limit, it starts with the time at which the limit resets.
 pub fn summary(task: &Task) -> String {
     match task.resets_at() {
         Some(at) => {
@@ -75,29 +98,31 @@ pub fn summary(task: &Task) -> String {
     }
 }
 
-/// The verdict, with the end of each failed check's output.
+/// Describes the result of verifying a task, with the end of each failed check's output.
 pub fn verification(view: &View) -> String {
-    let Some(evidence) = view.evidence().filter(|_| view.refusal.is_none()) else {
-        return format!(
-            "not verified: {}",
-            view.refusal.as_deref().unwrap_or("its HEAD has moved")
-        );
-    };
-    let (head, verdict) = (evidence.head.short(), view.verdict().unwrap_or(Verdict::Checked));
+    if let Some(refusal) = &view.refusal {
+        return format!("not verified: {refusal}");
+    }
+    let Some(evidence) = view.evidence() else { return "not verified: its HEAD has moved".into() };
+    let head = evidence.head.short();
+    let verdict = view.verdict().unwrap_or(Verdict::Checked);
     let mut text = match (view.rejection(), evidence.checks.len()) {
         (Some(why), _) => format!("rejected at {head}: {why}"),
         (None, 0) => format!("{verdict} at {head}, with no check commands to run"),
         (None, count) => format!("{verdict} at {head}: {} passed", counted(count, "check")),
     };
     text += &failures(&evidence.checks);
-    text.extend(setup_advice(view).map(|advice| format!("\n  hint: {advice}")));
+    if let Some(advice) = setup_advice(view) {
+        text += &format!("\n  hint: {advice}");
+    }
     if let Some(error) = view.push_error() {
         text += &format!("\n  not pushed: {error}");
     }
     text
 }
 
-/// The end of each failed command's output.
+/// Lists each failed command with the end of its output and the path of its log. The text starts
+/// with a newline, and is empty if all passed.
 pub fn failures(checks: &[CheckResult]) -> String {
     let mut text = String::new();
     for failed in checks.iter().filter(|check| !check.passed()) {
@@ -108,10 +133,9 @@ pub fn failures(checks: &[CheckResult]) -> String {
     text
 }
 
-/// How a merge went.
+/// Describes the result of merging a task, with what to do next if the merge failed.
 pub fn merge_result(view: &View) -> String {
-    let Some(landing) = view.task.merging.landing.as_ref().filter(|_| view.refusal.is_none())
-    else {
+    let (None, Some(landing)) = (&view.refusal, &view.task.merging.landing) else {
         return format!("refused: {}", view.refusal.as_deref().unwrap_or_default());
     };
     let name = view.task.name();
@@ -129,15 +153,22 @@ pub fn merge_result(view: &View) -> String {
         }
         _ => String::new(),
     };
-    text.extend(setup_advice(view).map(|advice| format!("\n  hint: {advice}")));
-    text.extend(view.task.verification.flakes.iter().map(|it| format!("\n  flake: {}", flake(it))));
+    if let Some(advice) = setup_advice(view) {
+        text += &format!("\n  hint: {advice}");
+    }
+    for flaky in &view.task.verification.flakes {
+        text += &format!("\n  flake: {}", flake(flaky));
+    }
     text
 }
 
+/// Describes a check that failed and then passed on the same commit.
 pub fn flake(Flake { command, commit }: &Flake) -> String {
     format!("`{command}` failed and then passed at {}", commit.short())
 }
 
+/// Returns a review's heading and findings, or its summary if there are no findings. Empty if the
+/// review has not ended.
 pub fn review(review: &HelperJob, findings: Option<&str>) -> String {
     let Some(end) = &review.end else { return String::new() };
     let heading =
@@ -145,6 +176,7 @@ pub fn review(review: &HelperJob, findings: Option<&str>) -> String {
     format!("{heading}\n{}", findings.unwrap_or(&end.summary).trim())
 }
 
+/// Returns the time since `since` in one unit, such as `45s` or `3h`. Days are used from 48 hours.
 pub fn age(since: Timestamp) -> String {
     match Timestamp::now().duration_since(since).as_secs().max(0) {
         seconds @ ..60 => format!("{seconds}s"),
@@ -154,13 +186,16 @@ pub fn age(since: Timestamp) -> String {
     }
 }
 
+/// The headings of the columns that `profile_row` returns.
 pub const PROFILE_HEADINGS: [&str; 7] =
     ["PROFILE", "AGENT", "5 HOURS", "WEEK", "RESETS", "WORKERS", "NOTE"];
 
-pub fn profile(ProfileStatus { candidate, skipped }: &ProfileStatus) -> [String; 7] {
+/// Returns a profile's row under `PROFILE_HEADINGS`.
+pub fn profile_row(ProfileStatus { candidate, skipped }: &ProfileStatus) -> [String; 7] {
     let now = Timestamp::now();
     let usage = candidate.account.usage.at(now);
-    let of_model = usage.of_model.map(|(model, it)| format!("{model} at {:.0}%", it.used_percent));
+    let of_model =
+        usage.of_model.map(|(model, window)| format!("{model} at {:.0}%", window.used_percent));
     let notes: Vec<_> =
         skipped.iter().map(|why| format!("skipped: {why}")).chain(of_model).collect();
     [
@@ -174,6 +209,7 @@ pub fn profile(ProfileStatus { candidate, skipped }: &ProfileStatus) -> [String;
     ]
 }
 
+/// Draws how much of a usage window is used, as in `███░░░░░░░ 30%`.
 fn gauge(window: Option<Window>) -> String {
     const GAUGE_WIDTH: usize = 10;
     let Some(Window { used_percent, .. }) = window else { return "unknown".into() };
@@ -181,65 +217,75 @@ fn gauge(window: Option<Window>) -> String {
     format!("{}{} {used_percent:.0}%", "█".repeat(full), "░".repeat(GAUGE_WIDTH - full))
 }
 
-/// What the table says of a task: for one that is done, above all what is wrong with it.
+/// Returns the text of the SUMMARY column. For a task that is done, anything wrong with its work
+/// takes the place of the worker's own summary.
 pub fn table_summary(view: &View) -> String {
-    let reason = reason(view).filter(|_| view.task.state() == State::Done);
+    if view.task.state() == State::Done
+        && let Some(reason) = reason(view)
+    {
+        return reason;
+    }
     match &view.task.remote.pr {
-        Some(pull) if reason.is_none() => {
-            format!("[{}] {}", pull.short_description(), summary(&view.task))
-        }
-        _ => reason.unwrap_or_else(|| summary(&view.task)),
+        Some(pr) => format!("[{}] {}", pr.short_description(), summary(&view.task)),
+        None => summary(&view.task),
     }
 }
 
-/// Such as `api needs you · 3 running · 2 done`. It holds nothing that tmux would expand.
+/// What stands between the parts of a `tally`.
+pub const TALLY_SEPARATOR: &str = " · ";
+
+/// Counts the tasks by state, the most urgent first: `api needs you · 3 running · 2 done`. The text
+/// holds nothing that tmux would expand, so it is safe in a status bar.
 pub fn tally(tasks: &[&Task]) -> String {
-    let (calling, others): (Vec<&Task>, Vec<_>) = tasks.iter().partition(|it| it.alert().is_some());
-    let mut parts = Vec::from_iter(match calling[..] {
-        [] => None,
-        [task] => Some(format!("{} needs you", task.name())),
-        _ => Some(format!("{} need you", calling.len())),
-    });
-    let mut states: Vec<_> = others
-        .iter()
-        .map(|task| {
-            (
-                task.urgency(),
-                merge_trouble(task)
-                    .filter(|_| task.state() == State::Done)
-                    .map_or(task.state().to_string(), String::from),
-            )
-        })
-        .collect();
-    states.sort();
-    parts.extend(
-        states.chunk_by(PartialEq::eq).map(|alike| format!("{} {}", alike.len(), alike[0].1)),
-    );
-    parts.join(" · ")
+    let (needing_user, others): (Vec<&Task>, Vec<_>) =
+        tasks.iter().partition(|task| task.alert().is_some());
+    let mut parts = match needing_user[..] {
+        [] => Vec::new(),
+        [task] => vec![format!("{} needs you", task.name())],
+        _ => vec![format!("{} need you", needing_user.len())],
+    };
+    let mut counts = BTreeMap::<_, usize>::new();
+    for task in others {
+        *counts.entry((task.urgency(), tally_label(task))).or_default() += 1;
+    }
+    parts.extend(counts.iter().map(|((_, label), count)| format!("{count} {label}")));
+    parts.join(TALLY_SEPARATOR)
 }
 
-/// What a colour stands for, in the tables and on the board.
+fn tally_label(task: &Task) -> String {
+    match (task.state(), merge_trouble(task)) {
+        (State::Done, Some(trouble)) => trouble.into(),
+        (state, _) => state.to_string(),
+    }
+}
+
+/// The meaning of a colour. The tables and the board each map it to their own colour type.
 #[derive(Debug, Clone, Copy)]
 pub enum Tone {
     Busy,
     Good,
     Bad,
-    Wanting,
+    Attention,
 }
 
 impl Tone {
+    /// Returns the tone of a state, or `None` if it is not coloured.
     pub fn of_state(state: State) -> Option<Self> {
         match state {
             State::Running | State::Reviewing => Some(Self::Busy),
             State::Done | State::Merged => Some(Self::Good),
             State::Lost | State::Failed => Some(Self::Bad),
-            state => state.needs_attention().then_some(Self::Wanting),
+            state => state.needs_attention().then_some(Self::Attention),
         }
     }
 
+    /// Returns the tone of the task's verdict, or `None` if there is no verdict or only a claim.
     pub fn of_verdict(view: &View) -> Option<Self> {
-        match view.verdict()? {
-            _ if view.failed_merge().is_some() => Some(Self::Bad),
+        let verdict = view.verdict()?;
+        if view.failed_merge().is_some() {
+            return Some(Self::Bad);
+        }
+        match verdict {
             Verdict::Checked | Verdict::Approved => Some(Self::Good),
             Verdict::Rejected => Some(Self::Bad),
             Verdict::Claimed => None,
@@ -247,7 +293,8 @@ impl Tone {
     }
 }
 
-pub fn next_step_after_pause(pause: &fleet_model::goal::Pause) -> String {
+/// Names the two commands with which the user can answer a goal's pause.
+pub fn next_step_after_pause(pause: &Pause) -> String {
     let other = match pause.withheld.first() {
         Some(message) => format!("fleet goal say --to advisor --again {message}"),
         None => "fleet goal abort".into(),

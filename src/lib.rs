@@ -1,5 +1,8 @@
-//! fleet runs coding agents as workers. The command line is the product; this API is internal.
-//! docs/architecture.md says what each part does and must not know.
+//! fleet runs coding agents as workers, each in its own git worktree and terminal pane.
+//!
+//! The command line is the product, and this library's API is internal. To follow a command, start
+//! at its file in `cli`, which calls an operation in `ops`. docs/architecture.md says what each
+//! module does and must not know, and docs/glossary.md explains the terms.
 
 mod agents;
 mod board;

@@ -1,12 +1,13 @@
-//! What a goal's seats read.
+//! Renders the texts for a goal's participants: the advisor and the implementers.
 
-use minijinja::context;
-
-use super::{pairs, render};
 use fleet_model::Spec;
 use fleet_model::goal::replies::RetryReason;
 use fleet_model::goal::{Goal, GoalMessage, PauseReason, Seat, Sender, listed};
+use minijinja::context;
 
+use super::{pairs, render};
+
+/// Returns the advisor's brief, for the goal that `text` states.
 pub fn advise(text: &str, goal: &Goal, spec: &Spec) -> String {
     let values = context! {
         text,
@@ -19,21 +20,31 @@ pub fn advise(text: &str, goal: &Goal, spec: &Spec) -> String {
     render("advise.md", values)
 }
 
-/// Everyone's words but fleet's are quoted, so none can pass for a heading.
+/// Returns a participant's unread messages as one text, each under a heading with its sender. All
+/// but fleet's own messages are quoted, so that none can fake such a heading.
+///
+/// `is_first` adds an introduction for a new implementer. `is_rebased` tells an implementer that
+/// its branch now has all the merged work.
 pub fn mail(seat: &Seat, messages: &[GoalMessage], is_first: bool, is_rebased: bool) -> String {
     let entry = |GoalMessage { from, text, .. }: &GoalMessage| {
-        let from = match from {
+        let sender = match from {
             Sender::Fleet => from.to_string(),
             Sender::Seat(seat) if !seat.is_advisor() => format!("the seat {seat}"),
             _ => format!("the {from}"),
         };
-        (from, text.clone())
+        (sender, text.clone())
     };
-    let messages = pairs(messages.iter().map(entry).collect());
-    render("mail.md", context! { messages, is_first, is_rebased, is_advisor => seat.is_advisor(), seat => seat.to_string() }).trim_end().into()
+    let values = context! {
+        messages => pairs(messages.iter().map(entry).collect()),
+        is_first,
+        is_rebased,
+        is_advisor => seat.is_advisor(),
+        seat => seat.to_string(),
+    };
+    render("mail.md", values).trim_end().into()
 }
 
-/// For an implementer that has started.
+/// Returns `mail` as a follow-up, for an implementer that has already started.
 pub fn instruction(seat: &Seat, messages: &[GoalMessage], is_rebased: bool) -> String {
     render(
         "followup.md",
@@ -41,31 +52,36 @@ pub fn instruction(seat: &Seat, messages: &[GoalMessage], is_rebased: bool) -> S
     )
 }
 
+/// What fleet itself found out about an implementer's work, as opposed to what the implementer
+/// says.
 pub struct Observed {
+    /// The size of the changes.
     pub size: String,
+    /// The result of each check.
     pub checks: Vec<String>,
-    /// The end of what the failed ones printed.
+    /// The end of the failed checks' output.
     pub output: String,
+    /// What is uncommitted in the worktree. `None` if nothing is known to be.
     pub uncommitted: Option<String>,
+    /// The reviewer's verdict and summary. `None` if there was no review.
     pub review: Option<String>,
+    /// How often the work was sent back, such as "2 times". `None` if it never was.
     pub repairs: Option<String>,
+    /// What became of the work, in a sentence.
     pub outcome: String,
 }
 
-pub fn observed(
-    seat: &Seat,
-    Observed { size, checks, output, uncommitted, review, repairs, outcome }: Observed,
-) -> String {
-    render(
-        "observed.md",
-        context! { size, checks, output, uncommitted, review, repairs, outcome, seat => seat.to_string() },
-    )
-    .trim_end()
-    .into()
+/// Returns fleet's report to the advisor on the work of the implementer `seat`.
+pub fn observed(seat: &Seat, observed: Observed) -> String {
+    let Observed { size, checks, output, uncommitted, review, repairs, outcome } = observed;
+    let seat = seat.to_string();
+    let values = context! { size, checks, output, uncommitted, review, repairs, outcome, seat };
+    render("observed.md", values).trim_end().into()
 }
 
-pub fn retry_reason(retry_reason: &RetryReason) -> String {
-    match retry_reason {
+/// Tells the advisor why its reply was not acted on, and that it has to reply again.
+pub fn retry_reason(reason: &RetryReason) -> String {
+    match reason {
         RetryReason::Malformed(why) => to_advisor("malformed", why),
         RetryReason::Error(error) => to_advisor("error", error),
         RetryReason::Checkpoint(milestone) => to_advisor("checkpoint", milestone),
@@ -75,18 +91,24 @@ pub fn retry_reason(retry_reason: &RetryReason) -> String {
     }
 }
 
+/// Tells the advisor that the user has set a checkpoint with the condition `milestone`.
 pub fn armed(milestone: &str) -> String {
     to_advisor("armed", milestone)
 }
 
+/// Tells the advisor that its instructions to `seats` were held back, because it gave them without
+/// having seen a private message of the user's.
 pub fn doubted(seats: &str) -> String {
     to_advisor("doubted", seats)
 }
 
+/// Tells the advisor that the user has ended a pause.
 pub fn continued(after: PauseReason) -> String {
     to_advisor("continued", &after.to_string())
 }
 
+/// Renders one of the short notices in advisor.md. `say` selects the notice, and `text` fills it
+/// in.
 fn to_advisor(say: &str, text: &str) -> String {
     render("advisor.md", context! { say, text }).trim_end().into()
 }

@@ -1,4 +1,5 @@
-//! Every text that an agent reads, from the templates in `briefs/`.
+//! Renders the texts that fleet writes for agents, from the templates in the repository's `briefs/`
+//! folder. The names in each `context!` are the variables of that template.
 
 pub mod goal;
 pub mod tracker;
@@ -6,11 +7,11 @@ pub mod tracker;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use fleet_model::{Branch, Check, CheckResult, CommitId, Evidence, MessageId, Repair, Spec, Task};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Value, context};
 
-use fleet_model::{Branch, Check, CheckResult, CommitId, Evidence, MessageId, Repair, Spec, Task};
-
+/// Pairs each template's file name with its contents, which are compiled into the program.
 macro_rules! templates {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("../../briefs/", $name)))),+] };
 }
@@ -53,10 +54,11 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
 fn render(name: &str, values: impl Into<Value>) -> String {
     TEMPLATES
         .get_template(name)
-        .and_then(|it| it.render(values))
+        .and_then(|template| template.render(values))
         .expect("built-in templates render")
 }
 
+/// The `quote` filter: makes a Markdown block quote, so that no line can pass for fleet's own.
 fn quote(text: &str) -> String {
     // Markdown also ends a line at a lone carriage return.
     text.trim_end()
@@ -67,28 +69,33 @@ fn quote(text: &str) -> String {
         .join("\n")
 }
 
-/// What the user wrote in a brief or a follow-up, without fleet's part.
+/// Returns what the user wrote in a brief or a follow-up, without the rules that fleet appended
+/// after the last `---` line.
 pub fn own_words(message: &str) -> &str {
     message.rsplit_once("\n\n---\n\n").map_or(message, |(words, _)| words)
 }
 
+/// Returns a builder's brief: the user's `text`, the planner's `draft` if there is one, and the
+/// ground rules.
 pub fn brief(text: &str, draft: Option<&str>, task: &Task) -> String {
     let spec = &task.spec;
+    let checks: Vec<_> = spec.checks().into_iter().map(|check| as_typed(check, spec)).collect();
     let values = context! {
-               text,
-               draft,
+        text,
+        draft,
         is_in_run => task.run.settings.is_some(),
-               name => spec.name.as_str(),
-               branch => spec.branch.0.as_str(),
-               needs_commit => spec.acceptance.needs_commit,
-               scope => spec.acceptance.scope.clone(),
-               dir => spec.dir.as_ref().map(|dir| dir.display().to_string()),
-               checks => spec.checks().into_iter().map(|check| as_typed(check, spec)).collect::<Vec<_>>(),
+        name => spec.name.as_str(),
+        branch => spec.branch.0.as_str(),
+        needs_commit => spec.acceptance.needs_commit,
+        scope => spec.acceptance.scope.clone(),
+        dir => spec.dir.as_ref().map(|dir| dir.display().to_string()),
+        checks,
     };
     render("brief.md", values)
 }
 
-/// A check as the worker would type it in its own folder.
+/// Returns a check as the worker would type it. If the worker starts in a subfolder and the check
+/// runs at the repository's root, the command changes to the root first.
 fn as_typed(check: Check, spec: &Spec) -> String {
     match &spec.dir {
         Some(dir) if check.dir.is_none() => {
@@ -98,6 +105,8 @@ fn as_typed(check: Check, spec: &Spec) -> String {
     }
 }
 
+/// Returns a reviewer's brief. `asked` holds the user's instructions to the builder, and `diff` the
+/// changes since the commit `from`.
 pub fn review(
     spec: &Spec,
     asked: Vec<String>,
@@ -110,6 +119,7 @@ pub fn review(
     render("review.md", context! { name, head, from, asked, checks, diff })
 }
 
+/// Returns a planner's brief, for the task whose instructions are `text`.
 pub fn plan(text: &str, spec: &Spec) -> String {
     render(
         "plan.md",
@@ -117,57 +127,88 @@ pub fn plan(text: &str, spec: &Spec) -> String {
     )
 }
 
-/// What a worker is told when its task is sent back.
+/// What went wrong with a task that is sent back. Each kind of repair uses only some of the fields.
 #[derive(Default)]
 pub struct Complaint {
+    /// Why the work was not accepted, in a sentence.
     pub why: String,
+    /// The reviewer's findings, word for word.
     pub findings: Option<String>,
     /// Each failed command, and the end of its output.
     pub failures: Vec<(String, String)>,
-    /// Each job's name, and the end of its log.
+    /// Each failed CI job's name, and the end of its log.
     pub ci: Vec<(String, String)>,
+    /// The target branch, if it was merged into the task's branch or the task is rebuilt on it.
     pub into: Option<Branch>,
+    /// The files that are in conflict.
     pub conflicts: Vec<String>,
-    /// For a rebuild: the brief, and where the earlier attempt is.
+    /// For a rebuild: the task's original instructions.
     pub text: String,
+    /// For a rebuild: the rescue ref that holds the earlier attempt.
     pub rescued: String,
 }
 
-/// `asked` is the message that holds the task.
+/// Returns the message that sends a task back. `asked` is the message with the task's instructions.
 pub fn repair(repair: Repair, asked: MessageId, complaint: Complaint) -> String {
     let Complaint { why, findings, failures, ci, into, conflicts, text, rescued } = complaint;
-    let (failures, ci) = (pairs(failures), pairs(ci));
-    let (repair, into) = (repair.to_string(), into.map(|branch| branch.0));
-    render(
-        "repair.md",
-        context! { asked => asked.file_name(), repair, why, findings, failures, ci, into, conflicts, text, rescued },
-    )
+    let values = context! {
+        asked => asked.file_name(),
+        repair => repair.to_string(),
+        why,
+        findings,
+        failures => pairs(failures),
+        ci => pairs(ci),
+        into => into.map(|branch| branch.0),
+        conflicts,
+        text,
+        rescued,
+    };
+    render("repair.md", values)
 }
 
+/// Turns pairs into two-item lists, which a template can unpack in a `for` loop.
 fn pairs(pairs: Vec<(String, String)>) -> Vec<Vec<String>> {
-    pairs.into_iter().map(|(one, other)| vec![one, other]).collect()
+    pairs.into_iter().map(|(first, second)| vec![first, second]).collect()
 }
 
-/// `merged` has the files in conflict after the target was merged in, or why it was not.
+/// Returns the follow-up for a parked ticket that is ready again. `merged` is the result of merging
+/// `into` into the task's branch: the files in conflict, or why the merge could not be made.
 pub fn unparked(text: &str, into: &Branch, merged: Result<Vec<String>, String>) -> String {
-    let values = context! { text, into => into.to_string(), trouble => merged.clone().err(), conflicts => merged.ok() };
+    let values = context! {
+        text,
+        into => into.to_string(),
+        trouble => merged.clone().err(),
+        conflicts => merged.ok(),
+    };
     followup(render("unparked.md", values).trim_end())
 }
 
+/// Returns a follow-up: the user's `text`, and then fleet's own instructions for the reply.
 pub fn followup(text: &str) -> String {
     render("followup.md", context! { text })
 }
 
+/// Returns the message that tells a resumed worker where its task stands. `afresh` means that the
+/// worker does not have the earlier conversation.
 pub fn restart(task: &Task, afresh: bool) -> String {
-    let cut_short = task.session.turn.as_ref().filter(|_| task.is_cut_short());
-    let unfinished = cut_short.and_then(|turn| turn.answers).map(MessageId::file_name);
+    let unfinished = match &task.session.turn {
+        Some(turn) if task.is_cut_short() => turn.answers.map(MessageId::file_name),
+        _ => None,
+    };
     let unread: Vec<_> = task.messages.queue.iter().map(|message| message.file_name()).collect();
-    render(
-        "restart.md",
-        context! { is_advisor => task.goal.is_some(), afresh, unfinished, unread, limited => task.has_hit_limit(), is_new => task.live_worker().is_none() },
-    )
+    let values = context! {
+        is_advisor => task.goal.is_some(),
+        afresh,
+        unfinished,
+        unread,
+        limited => task.has_hit_limit(),
+        is_new => task.live_worker().is_none(),
+    };
+    render("restart.md", values)
 }
 
+/// Returns the prompt of a headless run. `artifact` is a file that the run must write, and
+/// `is_repeat` means that an earlier attempt was cut short.
 pub fn headless(text: &str, artifact: Option<&Path>, is_repeat: bool) -> String {
     render(
         "headless.md",
@@ -175,31 +216,45 @@ pub fn headless(text: &str, artifact: Option<&Path>, is_repeat: bool) -> String 
     )
 }
 
-/// What a fresh main agent is told.
+/// The parts of the summary that brings a main agent up to date.
 #[derive(Default)]
 pub struct Primer {
     pub repo: String,
+    /// The count of tasks by state, in one line.
     pub tally: String,
+    /// The table of the most urgent tasks. Empty if there are no tasks.
     pub table: String,
+    /// How many tasks the table leaves out.
     pub left_out: usize,
     pub notes: Vec<String>,
     pub actions: Vec<String>,
+    /// Whether a `fleet run` is moving the tasks along.
     pub is_driven: bool,
 }
 
-pub fn prime(primer: Primer, is_rollover: bool) -> String {
-    let Primer { repo, tally, table, left_out, notes, actions, is_driven } = primer;
-    render(
-        "prime.md",
-        context! { repo, tally, table, left_out, notes, actions, is_driven, is_rollover },
-    )
+/// Returns the primer as text.
+pub fn prime(primer: Primer) -> String {
+    render("prime.md", context! { is_rollover => false, ..primer_values(primer) })
 }
 
+/// Returns the primer as the first prompt of a main agent that takes over from another.
+pub fn prime_after_rollover(primer: Primer) -> String {
+    render("prime.md", context! { is_rollover => true, ..primer_values(primer) })
+}
+
+fn primer_values(primer: Primer) -> Value {
+    let Primer { repo, tally, table, left_out, notes, actions, is_driven } = primer;
+    context! { repo, tally, table, left_out, notes, actions, is_driven }
+}
+
+/// Returns the reminder for a main agent that would end its turn with the tasks `names` running and
+/// nothing waiting for them.
 pub fn unattended(names: &str) -> String {
     render("unattended.md", context! { names }).trim_end().into()
 }
 
-/// The only thing that is ever typed to a worker.
+/// Returns the line that tells a worker to read a message's file. fleet delivers every message with
+/// this line, and never types the message itself.
 pub fn line(message: MessageId) -> String {
     render("line.md", context! { file => message.file_name() }).trim_end().into()
 }

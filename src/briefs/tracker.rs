@@ -1,26 +1,40 @@
-//! Texts that come from GitHub, or go to it.
+//! Renders the texts that involve GitHub: a ticket as a worker's instructions, and the pull request
+//! descriptions and ticket comments that fleet posts.
 
-use minijinja::context;
+use fleet_model::text::{counted, one_line, printable};
+use fleet_model::{Judgement, Number, Task, TicketNotice};
+use minijinja::{Value, context};
 
 use super::{pairs, render};
 use crate::github::{Comment, Issue};
-use fleet_model::text::{counted, one_line, printable};
-use fleet_model::{Judgement, Number, Task, TicketNotice};
 
+/// Returns an issue and its comments as instructions for a worker.
+///
+/// Only comments by the issue's author and by collaborators are included, unless `all_comments` is
+/// set. `is_update` means that the worker has seen the ticket before and asked a question.
 pub fn ticket(issue: &Issue, comments: &[Comment], all_comments: bool, is_update: bool) -> String {
-    let kept = comments.iter().filter(|comment| all_comments || comment.is_trusted_on(issue));
-    let kept: Vec<_> = kept
-        .map(|it| (format!("{}, {:.10}", it.author(), it.created_at), it.text().into()))
+    let included: Vec<_> = comments
+        .iter()
+        .filter(|comment| all_comments || comment.is_trusted_on(issue))
+        .map(|comment| {
+            let heading = format!("{}, {:.10}", comment.author(), comment.created_at);
+            (heading, comment.text().into())
+        })
         .collect();
-    let left_out = Some(comments.len() - kept.len())
-        .filter(|count| *count > 0)
-        .map(|count| counted(count, "comment"));
-    let text = format!("# {}\n\n{}", issue.title, issue.body());
-    let values = context! { is_update, text, left_out, number => issue.number.0, author => issue.author(), comments => pairs(kept) };
+    let left_out = comments.len() - included.len();
+    let values = context! {
+        is_update,
+        text => format!("# {}\n\n{}", issue.title, issue.body()),
+        left_out => (left_out > 0).then(|| counted(left_out, "comment")),
+        number => issue.number.0,
+        author => issue.author(),
+        comments => pairs(included),
+    };
     render("ticket.md", values).trim_end().into()
 }
 
-/// For a pull request: what was checked, apart from what was claimed.
+/// Returns the description of a task's pull request. It keeps what fleet checked apart from what
+/// the worker claims.
 pub fn account(task: &Task) -> String {
     render(
         "account.md",
@@ -28,13 +42,15 @@ pub fn account(task: &Task) -> String {
     )
 }
 
+/// Returns the comment that fleet posts on a task's ticket. `blockers` are the tickets that block
+/// it.
 pub fn notice(task: &Task, notice: TicketNotice, blockers: &[Number]) -> String {
     let landing = task.merging.landing.as_ref();
     let values = context! {
         notice => format!("{notice:?}"),
-        into => landing.map(|it| it.into.to_string()),
-        commit => landing.and_then(|it| it.commit()).map(ToString::to_string),
-        pull => task.remote.pr.as_ref().filter(|pull| !pull.is_open()).map(|pull| pull.number.0),
+        into => landing.map(|landing| landing.into.to_string()),
+        commit => landing.and_then(|landing| landing.commit()).map(ToString::to_string),
+        pull => task.remote.pr.as_ref().filter(|pr| !pr.is_open()).map(|pr| pr.number.0),
         branch => task.spec.branch.to_string(),
         summary => task.summary(),
         label => task.ticket().map(|ticket| ticket.label.clone()),
@@ -44,31 +60,39 @@ pub fn notice(task: &Task, notice: TicketNotice, blockers: &[Number]) -> String 
     render("notice.md", values)
 }
 
-fn evidence(task: &Task) -> minijinja::Value {
-    let evidence =
+/// Returns the template variables that say how far the work is proven: the checked commit, its
+/// checks and the reviewer who approved it, along with the worker's own claim.
+fn evidence(task: &Task) -> Value {
+    let passed =
         task.verification.evidence.as_ref().filter(|evidence| evidence.rejection.is_none());
-    let review = task
-        .review_at(evidence.map(|it| &it.head))
-        .filter(|it| it.judgement() == Some(Judgement::Approved));
+    let head = passed.map(|evidence| &evidence.head);
+    let approval =
+        task.review_at(head).filter(|review| review.judgement() == Some(Judgement::Approved));
+    let checks = passed.map_or(&[][..], |evidence| &evidence.checks);
     context! {
-        head => evidence.map(|it| it.head.to_string()),
-        checks => evidence.iter().flat_map(|it| &it.checks).map(|check| check.command.clone()).collect::<Vec<_>>(),
-        reviewer => review.map(|it| it.agent.clone()),
+        head => head.map(ToString::to_string),
+        checks => checks.iter().map(|check| check.command.clone()).collect::<Vec<_>>(),
+        reviewer => approval.map(|review| review.agent.clone()),
         claim => task.last_end().map(|end| end.summary.clone()).unwrap_or_default(),
     }
 }
 
-/// As code, a worker's words mention nobody and close no ticket.
+/// The `fence` filter: puts text in a Markdown code block. GitHub ignores `@name` and `closes #1`
+/// there, so a worker's words cannot notify anyone or close a ticket.
 pub(super) fn fence(text: &str) -> String {
     let ticks = ticks_around(text, 3);
     format!("{ticks}text\n{}\n{ticks}", printable(text))
 }
 
+/// The `code` filter: like `fence`, but shortens the text to one line of inline code.
 pub(super) fn code(text: &str) -> String {
-    let (ticks, space) = (ticks_around(text, 1), if text.contains('`') { " " } else { "" });
+    let ticks = ticks_around(text, 1);
+    let space = if text.contains('`') { " " } else { "" };
     format!("{ticks}{space}{}{space}{ticks}", printable(&one_line(text, 300)))
 }
 
+/// Returns at least `fewest` backticks, and more than any run of them in `text`, so that the text
+/// cannot close the code early.
 fn ticks_around(text: &str, fewest: usize) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     "`".repeat(fewest.max(longest + 1))
