@@ -1,23 +1,38 @@
-//! A small fleet from spawn to retire, and then a plan, run with the real commands and scripted agents.
+//! The demonstration that `fleet demo` plays. It takes three tasks from spawn to retire, and then
+//! runs a plan. The commands are the real ones, and the agent is the script agent.sh.
 
 mod sandbox;
 
-use fleet_process::Running;
 use std::time::Duration;
 
+use fleet_model::text::shell_words;
+use fleet_process::Running;
 use serde_json::Value;
 
+use self::sandbox::Sandbox;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::ops::context::Caller;
-use fleet_model::text::shell_words;
-use sandbox::Sandbox;
 
+/// How long someone who is watching gets to read each scene.
 const READING_TIME: Duration = Duration::from_millis(2500);
-const LAST_LOOK: u32 = 4;
+/// How many more times `READING_TIME` the last scene stays on the screen.
+const FINAL_PAUSES: u32 = 4;
 
+/// How the demo is shown.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Presentation {
+    /// The terminal shows the workers' panes, at a pace that a person can follow.
+    LivePanes,
+    /// Only the commands and their output are printed, at full speed.
+    TextOnly,
+}
+
+/// One fleet command of the demo.
 struct Scene {
+    /// A comment to print before the command. May be empty.
     caption: &'static str,
     command: &'static [&'static str],
+    /// The exit code that the command should have. Any other code ends the demo with an error.
     exit: i32,
 }
 
@@ -66,84 +81,94 @@ const SCENES: &[Scene] = &[
     scene("", &["report"], 0),
 ];
 
-/// Tells the story through `tell`, and returns the final table. If `watched`, the terminal shows
-/// the panes meanwhile, and the story is told afterwards.
-pub fn run(caller: &Caller, watched: bool, tell: &dyn Fn(&str)) -> Result<Value> {
+/// Plays the demo, and returns the JSON of a final `fleet report`. The captions, commands and
+/// output go to `print`: as they happen, or with `LivePanes` once the panes have closed.
+pub fn run(caller: &Caller, presentation: Presentation, print: &dyn Fn(&str)) -> Result<Value> {
+    // Ctrl-C only ends the demo between scenes, so that the sandbox is always cleaned up.
     let interrupt = caller.cancellation.defer();
-    let sandbox = Sandbox::build(&caller.env, watched)?;
-    let viewer =
-        watched.then(|| sandbox.server.attach().spawn()).transpose().cannot("attach to tmux")?;
-    let mut narrator = Narrator { sandbox: &sandbox, viewer, untold: String::new(), tell };
+    let sandbox = Sandbox::build(&caller.env, presentation)?;
+    let viewer = match presentation {
+        Presentation::LivePanes => Some(sandbox.server.attach().spawn().cannot("attach to tmux")?),
+        Presentation::TextOnly => None,
+    };
+    let mut narrator = Narrator { sandbox: &sandbox, viewer, held_back: String::new(), print };
     let played = SCENES
         .iter()
         .take_while(|_| !interrupt.arrived())
         .try_for_each(|scene| play(scene, &mut narrator));
-    narrator.leave()?;
+    narrator.finish()?;
     played?;
-    table(&sandbox, &["report", "--json"])
+    json_output(&sandbox, &["report", "--json"])
 }
 
+/// Runs one scene's command, narrates it, and brings a newly spawned worker's pane into view.
 fn play(scene: &Scene, narrator: &mut Narrator) -> Result<()> {
     let sandbox = narrator.sandbox;
     let command = format!("fleet {}", shell_words(scene.command));
     if !scene.caption.is_empty() {
-        narrator.hear(&format!("# {}\n", scene.caption))?;
+        narrator.narrate(&format!("# {}\n", scene.caption))?;
     }
-    narrator.hear(&format!("$ {command}\n"))?;
-    let (exit, said) = sandbox.fleet(scene.command)?;
-    narrator.hear(&format!("{said}\n"))?;
+    narrator.narrate(&format!("$ {command}\n"))?;
+    let (exit, output) = sandbox.fleet(scene.command)?;
+    narrator.narrate(&format!("{output}\n"))?;
     if exit != scene.exit {
         return Err(Error::new(
             Code::LaunchFailed,
-            format!("`{command}` exited {exit}, not {}: {}", scene.exit, said.trim()),
+            format!("`{command}` exited {exit}, not {}: {}", scene.exit, output.trim()),
         ));
     }
     if let ["spawn", name, ..] = scene.command
         && narrator.viewer.is_some()
         && let Some(pane) =
-            table(sandbox, &["status", name, "--json"])?["tasks"][0]["pane"].as_str()
+            json_output(sandbox, &["status", name, "--json"])?["tasks"][0]["pane"].as_str()
     {
-        // In a terminal too small for another pane, it keeps its own window.
+        // This fails if the terminal is too small. The worker then stays in its own window.
         let _ = sandbox.server.show_beside(pane);
     }
     narrator.pause();
     Ok(())
 }
 
-fn table(sandbox: &Sandbox, command: &[&str]) -> Result<Value> {
+fn json_output(sandbox: &Sandbox, command: &[&str]) -> Result<Value> {
     serde_json::from_str(&sandbox.fleet(command)?.1).cannot("read the demo's table")
 }
 
+/// Shows the demo's text in the first tmux pane, and prints it for the caller.
 struct Narrator<'a> {
     sandbox: &'a Sandbox,
+    /// The tmux client that shows the panes. `None` if only text is printed.
     viewer: Option<Running>,
-    untold: String,
-    tell: &'a dyn Fn(&str),
+    /// The text that cannot be printed until the viewer gives the terminal back.
+    held_back: String,
+    print: &'a dyn Fn(&str),
 }
 
 impl Narrator<'_> {
-    fn hear(&mut self, text: &str) -> Result<()> {
+    fn narrate(&mut self, text: &str) -> Result<()> {
         match self.viewer {
-            Some(_) => self.untold += text,
-            None => (self.tell)(text),
+            Some(_) => self.held_back += text,
+            None => (self.print)(text),
         }
-        self.sandbox.show(text)
+        self.sandbox.append_to_story(text)
     }
 
-    /// Someone who has detached is not kept waiting.
+    /// Gives the person time to read, unless nobody is watching or they have detached from tmux.
     fn pause(&mut self) {
         if self.viewer.as_mut().is_some_and(|viewer| matches!(viewer.try_wait(), Ok(None))) {
             std::thread::sleep(READING_TIME);
         }
     }
 
-    fn leave(mut self) -> Result<()> {
-        (0..LAST_LOOK).for_each(|_| self.pause());
+    /// Closes the viewer after a last pause, and prints the text that was held back.
+    fn finish(mut self) -> Result<()> {
+        for _ in 0..FINAL_PAUSES {
+            self.pause();
+        }
         if let Some(mut viewer) = self.viewer.take() {
             let _ = self.sandbox.server.run(&["detach-client", "-s", "0"]);
             viewer.wait().cannot("detach from tmux")?;
         }
-        (self.tell)(&self.untold);
+        (self.print)(&self.held_back);
         Ok(())
     }
 }
