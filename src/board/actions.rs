@@ -1,35 +1,40 @@
-//! What the person has the board do. Each is an ordinary fleet command in a process of its own, so
-//! it has that command's guards, and closing the board never cuts a merge short.
+//! The actions that the user can take on a task from the board.
+//!
+//! Each action runs an ordinary fleet command in a separate process. The action therefore has that
+//! command's safeguards, and closing the board never cuts a merge short.
 
-use fleet_model::{CommitId, State};
-use fleet_process::Environment;
-use fleet_process::Process;
-use serde::Deserialize;
 use std::io::{self, Seek, Write};
 use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 use std::sync::mpsc::Sender;
 
-use super::News;
-use super::state::{Toast, Update};
-use fleet_model::{TaskId, TaskName};
+use fleet_model::{CommitId, State, TaskId, TaskName};
+use fleet_process::{Environment, Process};
+use serde::Deserialize;
 
+use super::Message;
+use super::state::{Toast, Update};
+use crate::system::program::own_path;
+
+/// An action on a task. Its `Display` form is the name of the fleet command.
 #[derive(Debug, Clone, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum BoardAction {
+    /// Sends this follow-up.
     Send(String),
     Verify,
     Review,
     Repair,
     Resume,
-    /// From a goal's pause.
+    /// Continues the task's goal from a pause.
     Continue,
     Merge,
     Retire,
 }
 
 impl BoardAction {
-    pub fn while_under_way(&self) -> &'static str {
+    /// Returns what the list shows in place of the task's summary while the action runs.
+    pub fn progress_text(&self) -> &'static str {
         match self {
             Self::Send(_) => "sending…",
             Self::Verify => "verifying…",
@@ -42,38 +47,42 @@ impl BoardAction {
     }
 }
 
+/// An action together with the task that it applies to.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Job {
     pub task: TaskId,
     pub name: TaskName,
-    /// The task's repository, if the board was not started in it.
-    pub elsewhere: Option<PathBuf>,
+    /// The root of the task's repository. `None` if the board was started in that repository.
+    pub other_repo: Option<PathBuf>,
+    /// Whether the task is a goal's advisor or implementer.
     pub is_of_goal: bool,
     pub action: BoardAction,
 }
 
-pub fn start(job: Job, env: Environment, messenger: Sender<News>) {
+/// Runs the job in the background, and sends `Update::Done` with its result.
+pub fn start(job: Job, env: Environment, sender: Sender<Message>) {
     std::thread::spawn(move || {
         let toast = run(&job, &env).unwrap_or_else(|error| {
             Toast::failure(format!("cannot {} {}: {error}", job.action, job.name))
         });
-        let _ = messenger.send(News::Update(Update::Done(job, toast)));
+        let _ = sender.send(Message::Update(Update::Done(job, toast)));
     });
 }
 
+/// Runs the job's command to its end, and returns the message to show.
 fn run(job: &Job, env: &Environment) -> io::Result<Toast> {
-    // Files, since a pipe would break under the command once the board has quit.
+    // The command reads and writes files, because pipes would break if the board quit first.
     let [mut input, mut printed] = [tempfile::tempfile()?, tempfile::tempfile()?];
-    let program =
-        crate::system::program::own_path().map_err(|error| io::Error::other(error.message))?;
+    let program = own_path().map_err(|error| io::Error::other(error.message))?;
     let mut fleet = Process::new(program, env).log_arguments().arg("--json").args(job.arguments());
     if let BoardAction::Send(text) = &job.action {
         input.write_all(text.as_bytes()).and_then(|()| input.rewind())?;
         fleet = fleet.args(["--file", "/dev/stdin"]);
     }
-    if let Some(repo) = &job.elsewhere {
+    if let Some(repo) = &job.other_repo {
         fleet = fleet.current_dir(repo);
     }
+    // In a session of its own, the command gets no signal when the board's terminal closes.
     // SAFETY: setsid is async-signal-safe.
     let fleet = unsafe { fleet.before_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
     let status =
@@ -87,6 +96,7 @@ fn run(job: &Job, env: &Environment) -> io::Result<Toast> {
 }
 
 impl Job {
+    /// Returns the arguments of the fleet command, apart from `--json` and a follow-up's text.
     fn arguments(&self) -> Vec<String> {
         let name = self.name.to_string();
         match self.action {
@@ -123,27 +133,29 @@ struct Row {
 }
 
 impl Document {
+    /// Sums up the command's result in one line.
     fn describe(self, job: &Job, status: ExitStatus) -> String {
         if let Some(Failure { message, hint }) = self.error {
             return [message].into_iter().chain(hint).collect::<Vec<_>>().join("; ");
         }
         // The commands of a goal print the goal, and no task.
         let Some(row) = self.tasks.into_iter().next() else {
-            let is_continue = job.action == BoardAction::Continue;
-            return if is_continue {
-                "Continued."
-            } else {
-                "Recorded; it is delivered between turns."
-            }
-            .into();
+            return match job.action {
+                BoardAction::Continue => "Continued.".into(),
+                _ => "Recorded; it is delivered between turns.".into(),
+            };
         };
-        let outcome = if status.success() { row.success(&job.action) } else { row.failure() };
+        let outcome = if status.success() {
+            row.describe_success(&job.action)
+        } else {
+            row.describe_failure()
+        };
         format!("{}: {outcome}", job.name)
     }
 }
 
 impl Row {
-    fn success(self, action: &BoardAction) -> String {
+    fn describe_success(self, action: &BoardAction) -> String {
         match (action, self.verdict, self.head) {
             (BoardAction::Send(_), ..) => "queued".into(),
             (BoardAction::Verify, Some(verdict), Some(head)) => {
@@ -155,7 +167,7 @@ impl Row {
         }
     }
 
-    fn failure(self) -> String {
+    fn describe_failure(self) -> String {
         match self.reason {
             Some(reason) => format!("refused: {reason}"),
             None => format!("{}: {}", self.state, self.summary),

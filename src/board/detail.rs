@@ -1,32 +1,37 @@
-//! Reads one tab of one task, as text that is safe to draw.
+//! Reads what the detail panel shows for one tab of one task, as styled text that is safe to draw.
 
 use ansi_to_tui::IntoText;
+use fleet_model::CheckResult;
+use fleet_model::text::printable;
+use fleet_process::Environment;
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Text};
 
 use super::state::Tab;
 use crate::display;
 use crate::error::{IoContext, Result};
+use crate::ledger::Ledger;
 use crate::ops::context::{Context, View};
 use crate::ops::{lookup, review, worker, worktree};
-use fleet_model::CheckResult;
-use fleet_model::text::printable;
 
+/// Longer texts are cut, so that drawing stays fast.
 const MOST_LINES: usize = 2000;
 const MOST_BYTES: usize = 200_000;
 
+/// Returns the tab's text. If it cannot be read, the text is the error's message.
 pub fn read(cx: &Context, view: &View, tab: Tab) -> Text<'static> {
     let text = match tab {
         Tab::Pane => pane(cx, view),
-        Tab::Reply => reply(cx, view),
-        Tab::Diff => patch(cx, view),
-        Tab::Checks => Ok(evidence(view)),
-        Tab::Findings => findings(cx, view),
+        Tab::Reply => reply(&cx.ledger, view),
+        Tab::Diff => diff(cx.env(), view),
+        Tab::Checks => Ok(checks(view)),
+        Tab::Findings => findings(&cx.ledger, view),
     };
     text.unwrap_or_else(|error| remark(&error.message))
 }
 
-/// The agents leave most of a tall pane empty, so runs of blank lines close up.
+/// Captures the task's pane with its colours. Agents leave most of a tall pane empty, so this trims
+/// trailing spaces and reduces each run of blank lines to one.
 fn pane(cx: &Context, view: &View) -> Result<Text<'static>> {
     let capture = worker::capture(cx.env(), &lookup::visible_task(&cx.ledger, &view.task)?)?;
     let mut text =
@@ -36,10 +41,9 @@ fn pane(cx: &Context, view: &View) -> Result<Text<'static>> {
     }
     for line in &mut text.lines {
         while line.spans.pop_if(|span| span.content.trim().is_empty()).is_some() {}
-        line.spans
-            .last_mut()
-            .into_iter()
-            .for_each(|span| span.content = span.content.trim_end().to_owned().into());
+        if let Some(span) = line.spans.last_mut() {
+            span.content = span.content.trim_end().to_owned().into();
+        }
     }
     let is_blank = |line: &Line| line.spans.is_empty();
     text.lines.dedup_by(|one, other| is_blank(one) && is_blank(other));
@@ -47,23 +51,25 @@ fn pane(cx: &Context, view: &View) -> Result<Text<'static>> {
     Ok(text)
 }
 
-fn reply(cx: &Context, view: &View) -> Result<Text<'static>> {
-    Ok(match worker::latest_reply(&cx.ledger, &view.task)?.text {
+fn reply(ledger: &Ledger, view: &View) -> Result<Text<'static>> {
+    Ok(match worker::latest_reply(ledger, &view.task)?.text {
         Ok(reply) => lines(&reply, "read", |_| Style::new()),
         Err(why) => remark(&format!("No reply: {why}.")),
     })
 }
 
-fn patch(cx: &Context, view: &View) -> Result<Text<'static>> {
-    let worktree::Diff { patch, untracked } =
-        worktree::diff(cx.env(), view, &["--stat=70", "--patch"])?;
+/// Returns the task's untracked files, the summary of its changes, and the coloured patch.
+fn diff(env: &Environment, view: &View) -> Result<Text<'static>> {
+    let worktree::Diff { patch, untracked } = worktree::diff(env, view, &["--stat=70", "--patch"])?;
     let untracked = untracked.iter().map(|path| format!("untracked: {}\n", path.display()));
     let text: String = untracked.chain([String::from_utf8_lossy(&patch).into_owned()]).collect();
     let mut in_hunk = false;
     let style = |line: &str| {
         in_hunk = line.starts_with("@@") || (in_hunk && !line.starts_with("diff "));
         match (in_hunk, line.chars().next()) {
+            // A `diff --git` line or an `untracked:` line.
             (false, Some('d' | 'u')) => Style::new().bold(),
+            // A line of the summary.
             (false, Some(' ')) => Style::new(),
             (false, _) => Style::new().dim(),
             (true, Some('@')) => Style::new().cyan(),
@@ -75,7 +81,9 @@ fn patch(cx: &Context, view: &View) -> Result<Text<'static>> {
     Ok(if text.is_empty() { remark("No changes.") } else { lines(&text, "diff", style) })
 }
 
-fn evidence(view: &View) -> Text<'static> {
+/// Returns the verdict, each check's result and any merge's result. Failed checks come after passed
+/// checks, because this tab opens at the bottom.
+fn checks(view: &View) -> Text<'static> {
     let Some(evidence) = view.evidence() else {
         let commands =
             view.task.spec.check_commands().into_iter().map(|command| format!("\n  $ {command}"));
@@ -84,12 +92,12 @@ fn evidence(view: &View) -> Text<'static> {
             commands.collect::<String>()
         ));
     };
-    let mut text =
-        lines(display::verification(view).lines().next().unwrap_or_default(), "verify", |_| {
-            Style::new().bold()
-        });
-    let (passed, failed): (Vec<_>, Vec<_>) = evidence.checks.iter().partition(|it| it.passed());
-    text.extend(passed.into_iter().chain(failed).flat_map(check));
+    let verification = display::verification(view);
+    let headline = verification.lines().next().unwrap_or_default();
+    let mut text = lines(headline, "verify", |_| Style::new().bold());
+    let (passed, failed): (Vec<_>, Vec<_>) =
+        evidence.checks.iter().partition(|check| check.passed());
+    text.extend(passed.into_iter().chain(failed).flat_map(check_result));
     if view.task.landing_at(view.head.as_ref()).is_some() {
         text.extend(lines(&format!("\n{}", display::merge_result(view)), "status", |_| {
             Style::new()
@@ -98,7 +106,7 @@ fn evidence(view: &View) -> Text<'static> {
     text
 }
 
-fn check(check: &CheckResult) -> Text<'static> {
+fn check_result(check: &CheckResult) -> Text<'static> {
     let (mark, style) =
         if check.passed() { ('✓', Style::new().green()) } else { ('✗', Style::new().red()) };
     let heading =
@@ -109,8 +117,8 @@ fn check(check: &CheckResult) -> Text<'static> {
     text
 }
 
-fn findings(cx: &Context, view: &View) -> Result<Text<'static>> {
-    Ok(match lookup::latest_review(&cx.ledger, &view.task)? {
+fn findings(ledger: &Ledger, view: &View) -> Result<Text<'static>> {
+    Ok(match lookup::latest_review(ledger, &view.task)? {
         Some((review, findings)) => {
             lines(&display::review(review, findings.as_deref()), "read", |_| Style::new())
         }
@@ -118,11 +126,13 @@ fn findings(cx: &Context, view: &View) -> Result<Text<'static>> {
     })
 }
 
+/// Returns a dimmed message, for a tab that has nothing else to show.
 fn remark(text: &str) -> Text<'static> {
     lines(text, "status", |_| Style::new().dim())
 }
 
-/// `command` is the one that shows what is cut.
+/// Splits `text` into drawable lines, each styled by `style`. If the text is too long, it is cut,
+/// and a last line says that `fleet <command>` shows the rest.
 fn lines(text: &str, command: &str, mut style: impl FnMut(&str) -> Style) -> Text<'static> {
     let kept = &text[..text.floor_char_boundary(MOST_BYTES)];
     let mut all = kept.lines();
@@ -137,6 +147,7 @@ fn lines(text: &str, command: &str, mut style: impl FnMut(&str) -> Style) -> Tex
     shown
 }
 
+/// Replaces control characters and tabs, which would corrupt the screen.
 fn drawable(text: &str) -> String {
     printable(text).replace('\t', "    ")
 }

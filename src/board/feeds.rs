@@ -1,4 +1,5 @@
-//! The threads that read what the board shows. Each reads only what is in sight.
+//! The feeds: background threads that read the data that the board shows. To keep the board cheap,
+//! the details, diff sizes and profiles are read only while they are on the screen.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,166 +8,198 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use fleet_model::Task;
+use fleet_process::Environment;
+
 use super::state::{Board, Page, Tab, Update};
-use super::{News, detail, survey};
+use super::{Message, detail, load_tasks};
 use crate::error::Result;
 use crate::ops::context::{Context, View};
 use crate::ops::{accounts, landing, worktree};
 use crate::system::wake_pipe::WakePipe;
 
-/// Events wake the table at once. This is for what records none: a commit, or a host's death.
-const TABLE_EVERY: Duration = Duration::from_secs(2);
-/// Lets a burst of events cost one reading.
-const REST: Duration = Duration::from_millis(30);
-const BUSY_PANE_EVERY: Duration = Duration::from_millis(150);
-const STILL_PANE_EVERY: Duration = Duration::from_secs(1);
-const DIFF_EVERY: Duration = Duration::from_secs(2);
-const SIZES_EVERY: Duration = Duration::from_secs(10);
-/// For profiles and pull requests.
-const ELSEWHERE_EVERY: Duration = Duration::from_secs(5);
+/// How often the tasks are read without an event. A new event causes a reading at once, but a
+/// commit or the death of a host records no event.
+const TASKS_INTERVAL: Duration = Duration::from_secs(2);
+/// The least time between two readings of the tasks, so that a burst of events causes only one.
+const DEBOUNCE: Duration = Duration::from_millis(30);
+/// How often a pane is captured while it changes.
+const BUSY_PANE_INTERVAL: Duration = Duration::from_millis(150);
+/// The interval to which capturing slows down while a pane stays the same.
+const STILL_PANE_INTERVAL: Duration = Duration::from_secs(1);
+const DIFF_INTERVAL: Duration = Duration::from_secs(2);
+const SIZES_INTERVAL: Duration = Duration::from_secs(10);
+const PROFILES_INTERVAL: Duration = Duration::from_secs(5);
+const PULL_REQUESTS_INTERVAL: Duration = Duration::from_secs(5);
 
+/// The main thread's handles on the feeds.
 pub struct Feeds {
+    /// Whether the tasks' thread reads the tasks of every repository.
     global: Arc<AtomicBool>,
-    table_bell: Arc<WakePipe>,
+    /// Wakes the tasks' thread. The ledger also writes to this pipe for each new event.
+    wake_pipe: Arc<WakePipe>,
+    /// Reads one tab of one task. The request is `None` if no task is shown.
     detail: Feed<Option<(View, Tab)>>,
+    /// Measures the changes of the tasks that are on the screen.
     sizes: Feed<Vec<View>>,
+    /// Reads the profiles while the request is `true`.
     profiles: Feed<bool>,
-    pulls: Feed<Vec<fleet_model::Task>>,
+    /// Refreshes the pull requests of these tasks.
+    pull_requests: Feed<Vec<Task>>,
 }
 
 impl Feeds {
-    pub fn start(cx: &Context, global: bool, messenger: &Sender<News>) -> Result<Self> {
-        let teller = || {
-            let messenger = messenger.clone();
-            move |update| drop(messenger.send(News::Update(update)))
-        };
-        let (global, table_bell) =
-            (Arc::new(AtomicBool::new(global)), Arc::new(cx.ledger.listen()?));
-        let (own, wanted, wake_pipe, tell) =
-            (Context::open(cx.caller.clone())?, global.clone(), table_bell.clone(), teller());
-        thread::spawn(move || {
-            loop {
-                let global = wanted.load(Ordering::SeqCst);
-                tell(Update::Tasks {
-                    global,
-                    views: survey(&own, global).map_err(|error| error.message),
-                });
-                thread::sleep(REST);
-                wake_pipe.wait(Some(TABLE_EVERY));
-            }
-        });
-        let (own, tell) = (Context::open(cx.caller.clone())?, teller());
-        let profiles = Feed::start(move |in_sight: &bool| {
-            in_sight.then(|| {
-                tell(Update::Profiles(accounts::list_profiles(&own).map_err(|error| error.message)))
-            })?;
-            Some(ELSEWHERE_EVERY)
-        });
-        let own = Context::open(cx.caller.clone())?;
-        // What it finds is recorded, and so wakes the table.
-        let pulls = Feed::start(move |tasks: &Vec<_>| {
-            let _ = landing::refresh_prs(&own, tasks.clone(), false);
-            tasks.first().map(|_| ELSEWHERE_EVERY)
-        });
+    /// Starts the threads, which send what they read to `sender`. Each thread that uses the ledger
+    /// gets a context of its own.
+    pub fn start(cx: &Context, global: bool, sender: &Sender<Message>) -> Result<Self> {
+        let new_context = || Context::open(cx.caller.clone());
+        let global = Arc::new(AtomicBool::new(global));
+        let wake_pipe = Arc::new(cx.ledger.listen()?);
+        watch_tasks(new_context()?, global.clone(), wake_pipe.clone(), sender.clone());
         Ok(Self {
-            pulls,
             global,
-            table_bell,
-            detail: details(Context::open(cx.caller.clone())?, teller()),
-            sizes: sizes(cx.env().clone(), teller()),
-            profiles,
+            wake_pipe,
+            profiles: profiles_feed(new_context()?, sender.clone()),
+            pull_requests: pull_requests_feed(new_context()?),
+            detail: detail_feed(new_context()?, sender.clone()),
+            sizes: sizes_feed(cx.env().clone(), sender.clone()),
         })
     }
 
+    /// Tells each feed what the board now shows.
     pub fn follow(&mut self, board: &Board) {
         if self.global.swap(board.global, Ordering::SeqCst) != board.global {
-            self.table_bell.wake();
+            self.wake_pipe.wake();
         }
-        let shows_tasks = board.page != Page::Profiles;
-        let rows =
-            board.list.get(board.viewport.rows.clone()).filter(|_| shows_tasks).unwrap_or_default();
-        self.detail.request(
-            board.selection().filter(|_| shows_tasks).map(|view| (view.clone(), board.tab)),
-        );
-        self.sizes.request(rows.iter().map(|listed| board.view(listed).clone()).collect());
-        self.profiles.request(!shows_tasks);
-        self.pulls.request(
-            board
-                .views
-                .iter()
-                .map(|view| &view.task)
-                .filter(|task| task.open_pr().is_some())
-                .cloned()
-                .collect(),
-        );
+        if board.page == Page::Profiles {
+            self.detail.request(None);
+            self.sizes.request(Vec::new());
+        } else {
+            let visible = board.list.get(board.viewport.rows.clone()).unwrap_or_default();
+            self.detail.request(board.selection().map(|view| (view.clone(), board.tab)));
+            self.sizes.request(visible.iter().map(|row| board.view(row).clone()).collect());
+        }
+        self.profiles.request(board.page == Page::Profiles);
+        let tasks = board.views.iter().map(|view| &view.task);
+        self.pull_requests
+            .request(tasks.filter(|task| task.open_pr().is_some()).cloned().collect());
     }
 }
 
-fn details(cx: Context, tell: impl Fn(Update) + Send + 'static) -> Feed<Option<(View, Tab)>> {
-    let (mut last, mut pause) = (None, BUSY_PANE_EVERY);
+/// Sends an update to the main thread. If the board has closed, the update is dropped.
+fn send(sender: &Sender<Message>, update: Update) {
+    let _ = sender.send(Message::Update(update));
+}
+
+/// Starts the thread that reads the tasks whenever `wake_pipe` is woken.
+fn watch_tasks(
+    cx: Context,
+    global: Arc<AtomicBool>,
+    wake_pipe: Arc<WakePipe>,
+    sender: Sender<Message>,
+) {
+    thread::spawn(move || {
+        loop {
+            let global = global.load(Ordering::SeqCst);
+            let views = load_tasks(&cx, global).map_err(|error| error.message);
+            send(&sender, Update::Tasks { global, views });
+            thread::sleep(DEBOUNCE);
+            wake_pipe.wait(Some(TASKS_INTERVAL));
+        }
+    });
+}
+
+fn profiles_feed(cx: Context, sender: Sender<Message>) -> Feed<bool> {
+    Feed::start(move |is_shown: &bool| {
+        if !is_shown {
+            return None;
+        }
+        let profiles = accounts::list_profiles(&cx).map_err(|error| error.message);
+        send(&sender, Update::Profiles(profiles));
+        Some(PROFILES_INTERVAL)
+    })
+}
+
+/// This feed sends nothing. It records changes in the ledger, which wakes the tasks' thread.
+fn pull_requests_feed(cx: Context) -> Feed<Vec<Task>> {
+    Feed::start(move |tasks: &Vec<Task>| {
+        let _ = landing::refresh_prs(&cx, tasks.clone(), false);
+        (!tasks.is_empty()).then_some(PULL_REQUESTS_INTERVAL)
+    })
+}
+
+/// Sends the detail whenever it differs from what was sent last.
+fn detail_feed(cx: Context, sender: Sender<Message>) -> Feed<Option<(View, Tab)>> {
+    let mut last_sent = None;
+    let mut pane_interval = BUSY_PANE_INTERVAL;
     Feed::start(move |request: &Option<(View, Tab)>| {
         let (view, tab) = request.as_ref()?;
-        let read = (view.task.id, *tab, detail::read(&cx, view, *tab));
-        pause = (pause * 3 / 2).min(STILL_PANE_EVERY);
-        if last.as_ref() != Some(&read) {
-            (last, pause) = (Some(read.clone()), BUSY_PANE_EVERY);
-            tell(Update::Detail(read.0, read.1, read.2));
+        let current = (view.task.id, *tab, detail::read(&cx, view, *tab));
+        if last_sent.as_ref() == Some(&current) {
+            pane_interval = (pane_interval * 3 / 2).min(STILL_PANE_INTERVAL);
+        } else {
+            pane_interval = BUSY_PANE_INTERVAL;
+            last_sent = Some(current.clone());
+            let (id, tab, text) = current;
+            send(&sender, Update::Detail(id, tab, text));
         }
         match tab {
-            Tab::Pane => Some(pause),
-            Tab::Diff => Some(DIFF_EVERY),
+            Tab::Pane => Some(pane_interval),
+            Tab::Diff => Some(DIFF_INTERVAL),
+            // These change only when the task does, and that makes a new request.
             Tab::Reply | Tab::Checks | Tab::Findings => None,
         }
     })
 }
 
-/// A task at rest is measured once for each commit and turn.
-fn sizes(
-    env: fleet_process::Environment,
-    tell: impl Fn(Update) + Send + 'static,
-) -> Feed<Vec<View>> {
+/// Measures a working task every `SIZES_INTERVAL`, and an idle task once for each commit and turn.
+fn sizes_feed(env: Environment, sender: Sender<Message>) -> Feed<Vec<View>> {
     let mut measured = HashMap::new();
     Feed::start(move |views: &Vec<View>| {
         for view @ View { task, head, .. } in views {
             let version = (head.clone(), task.rested_at);
-            let is_fresh = |(of, at): &(_, Instant)| {
-                *of == version && (task.is_at_rest() || at.elapsed() < SIZES_EVERY)
+            let is_fresh = |(measured_version, measured_at): &(_, Instant)| {
+                *measured_version == version
+                    && (task.is_at_rest() || measured_at.elapsed() < SIZES_INTERVAL)
             };
             if !measured.get(&task.id).is_some_and(is_fresh) {
                 measured.insert(task.id, (version, Instant::now()));
-                tell(Update::Size(task.id, worktree::size(&env, view).ok()));
+                send(&sender, Update::Size(task.id, worktree::size(&env, view).ok()));
             }
         }
-        views.iter().any(|view| !view.task.is_at_rest()).then_some(SIZES_EVERY)
+        views.iter().any(|view| !view.task.is_at_rest()).then_some(SIZES_INTERVAL)
     })
 }
 
-/// A thread that works on the latest wish, when it changes and as often as `look` asks to.
-struct Feed<Wish> {
-    latest: Option<Wish>,
-    wishes: Sender<Wish>,
+/// A thread that works on the latest request, and skips any that were superseded meanwhile.
+struct Feed<Request> {
+    latest: Option<Request>,
+    requests: Sender<Request>,
 }
 
-impl<Wish: Clone + PartialEq + Send + 'static> Feed<Wish> {
-    fn start(mut look: impl FnMut(&Wish) -> Option<Duration> + Send + 'static) -> Self {
-        let (wishes, wished) = mpsc::channel();
+impl<Request: Clone + PartialEq + Send + 'static> Feed<Request> {
+    /// Starts the thread. It calls `work` for each new request, and again after the time that
+    /// `work` returns. If `work` returns `None`, the thread sleeps until the request changes.
+    fn start(mut work: impl FnMut(&Request) -> Option<Duration> + Send + 'static) -> Self {
+        let (requests, receiver) = mpsc::channel();
         thread::spawn(move || {
-            let Ok(mut request) = wished.recv() else { return };
+            let Ok(mut request) = receiver.recv() else { return };
             loop {
-                request = wished.try_iter().last().unwrap_or(request);
-                match wished.recv_timeout(look(&request).unwrap_or(Duration::MAX)) {
+                request = receiver.try_iter().last().unwrap_or(request);
+                match receiver.recv_timeout(work(&request).unwrap_or(Duration::MAX)) {
                     Ok(newer) => request = newer,
                     Err(RecvTimeoutError::Timeout) => {}
                     Err(RecvTimeoutError::Disconnected) => return,
                 }
             }
         });
-        Self { latest: None, wishes }
+        Self { latest: None, requests }
     }
 
-    fn request(&mut self, request: Wish) {
+    /// Passes a request to the thread, unless it equals the previous request.
+    fn request(&mut self, request: Request) {
         if self.latest.as_ref() != Some(&request) {
-            let _ = self.wishes.send(self.latest.insert(request).clone());
+            let _ = self.requests.send(self.latest.insert(request).clone());
         }
     }
 }

@@ -1,7 +1,10 @@
-//! What the board knows, and where the person is in it. No I/O.
+//! The board's state: the data that it shows, and what the user has selected or typed. This file
+//! does no I/O.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
+use fleet_model::{RepoPaths, TaskId, dependency_edges, graph};
 use ratatui::text::Text;
 use tui_input::Input;
 
@@ -10,16 +13,20 @@ use crate::display;
 use crate::ops::accounts::ProfileStatus;
 use crate::ops::context::View;
 use crate::ops::worktree::Size;
-use fleet_model::{RepoPaths, TaskId, graph};
 
+/// The board's pages, which the keys 1 to 3 select.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, strum::Display, strum::VariantArray)]
 pub enum Page {
+    /// The tasks, the most urgent first.
     #[default]
     Tasks,
+    /// The tasks as a tree of dependencies.
     Plan,
+    /// The accounts and their usage.
     Profiles,
 }
 
+/// What the detail panel shows of the selected task.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, strum::Display, strum::VariantArray)]
 pub enum Tab {
     #[default]
@@ -31,110 +38,155 @@ pub enum Tab {
 }
 
 impl Tab {
-    /// Whether what matters most is at the bottom.
+    /// Whether the tab opens scrolled to the bottom, because its most important lines are there.
     pub fn starts_at_end(self) -> bool {
         matches!(self, Self::Pane | Self::Checks)
     }
 }
 
-/// What keys are taken for. A task is named by its id, since the list moves while one types.
+/// How the next key is interpreted. A mode holds a task's id and not its row, because the list can
+/// be reordered while the user types.
 #[derive(Default)]
 pub enum Mode {
     #[default]
     Browsing,
     Help,
+    /// The user is typing in the filter.
     Filtering,
+    /// The user is typing a follow-up for this task.
     Composing(TaskId),
+    /// The board is asking whether to take this action.
     Confirming(TaskId, BoardAction),
 }
 
+/// A message in the bottom line, which stays until the next key.
 pub struct Toast {
     pub text: String,
     pub is_failure: bool,
 }
 
 impl Toast {
+    /// Returns a toast that reports a failure.
     pub fn failure(text: impl Into<String>) -> Self {
         Self { text: text.into(), is_failure: true }
     }
 }
 
+/// The profiles and the user's rules for choosing among them, or why they could not be read.
 pub type Profiles = Result<(Vec<ProfileStatus>, Vec<String>), String>;
 
+/// New data for the board, from a feed or an action.
 pub enum Update {
-    Tasks { global: bool, views: Result<Vec<View>, String> },
+    /// The tasks, or why they could not be read. `global` says which set of tasks was read.
+    Tasks {
+        global: bool,
+        views: Result<Vec<View>, String>,
+    },
     Detail(TaskId, Tab, Text<'static>),
+    /// The size of a task's changes. `None` if it could not be measured.
     Size(TaskId, Option<Size>),
     Profiles(Profiles),
+    /// A job has ended, with this result.
     Done(Job, Toast),
 }
 
-/// One line of the list: the branches of the plan's graph that lead to a task, and its index.
-pub struct Listed {
-    pub branches: String,
+/// One task in the list.
+pub struct ListRow {
+    /// The lines of the dependency tree that are drawn before the name. Empty except on the Plan
+    /// page.
+    pub tree_lines: String,
+    /// The task's index in `Board::views`.
     index: usize,
 }
 
-/// What only drawing can know.
+/// The part of the state that depends on the terminal's size, and that drawing therefore updates.
 #[derive(Default)]
 pub struct Viewport {
-    pub rows: std::ops::Range<usize>,
-    /// How many lines the detail is scrolled from where its tab starts.
+    /// The rows of the list that are on the screen.
+    pub rows: Range<usize>,
+    /// How many lines the detail is scrolled away from where its tab opens, which may be the
+    /// bottom.
     pub scroll: usize,
     pub detail_height: usize,
 }
 
+/// Everything that is needed to draw the board.
 #[derive(Default)]
 pub struct Board {
-    pub here: Option<RepoPaths>,
+    /// The repository that the board was started in. `None` outside a repository.
+    pub current_repo: Option<RepoPaths>,
+    /// Whether the tasks of every repository are shown.
     pub global: bool,
     pub page: Page,
     pub tab: Tab,
     pub mode: Mode,
+    /// Whether the detail panel fills the screen.
     pub is_zoomed: bool,
     pub filter: Input,
-    /// Follow-ups that were begun and are not sent.
+    /// The follow-ups that the user has begun to type and not sent.
     pub drafts: HashMap<TaskId, Input>,
+    /// All tasks, whether or not they pass the filter.
     pub views: Vec<View>,
-    pub list: Vec<Listed>,
-    /// Where the selection is in the list.
-    place: usize,
+    /// The tasks that pass the filter, in the order of the current page.
+    pub list: Vec<ListRow>,
+    /// The selected row of `list`.
+    row: usize,
+    /// The task in that row, which the selection follows when the list is reordered.
     selected: Option<TaskId>,
     pub viewport: Viewport,
+    /// The detail that was read last, which may belong to an earlier selection.
     detail: Option<(TaskId, Tab, Text<'static>)>,
     pub sizes: HashMap<TaskId, Option<Size>>,
+    /// `None` until the profiles have been read.
     pub profiles: Option<Profiles>,
-    pub under_way: Vec<Job>,
+    pub running_jobs: Vec<Job>,
     pub toast: Option<Toast>,
-    /// Why the tasks that are shown may be stale.
-    pub fault: Option<String>,
-    pub has_new_call: bool,
+    /// Why the latest reading of the tasks failed. The tasks shown are then out of date.
+    pub load_error: Option<String>,
+    /// Whether the latest update had a new reason for a task to need the user.
+    pub has_new_alert: bool,
 }
 
 impl Board {
-    pub fn new(here: Option<RepoPaths>, global: bool, views: Vec<View>) -> Self {
-        let mut board = Self { global: global || here.is_none(), here, views, ..Self::default() };
-        board.arrange();
+    /// Returns a board with the first task selected. Outside a repository, the board is always
+    /// global.
+    pub fn new(current_repo: Option<RepoPaths>, global: bool, views: Vec<View>) -> Self {
+        let mut board = Self {
+            global: global || current_repo.is_none(),
+            current_repo,
+            views,
+            ..Self::default()
+        };
+        board.rebuild_list();
         board
     }
 
+    /// Takes in new data.
     pub fn update(&mut self, update: Update) {
         match update {
+            // These tasks were read before the user switched between one repository and all.
             Update::Tasks { global, .. } if global != self.global => {}
-            Update::Tasks { views: Err(fault), .. } => self.fault = Some(fault),
+            Update::Tasks { views: Err(error), .. } => self.load_error = Some(error),
             Update::Tasks { views: Ok(views), .. } => {
-                let call = |view: &View| Some((view.task.id, view.task.alert()?));
-                let heard: HashSet<_> = self.views.iter().filter_map(call).collect();
-                self.has_new_call = views.iter().filter_map(call).any(|it| !heard.contains(&it));
-                (self.views, self.fault) = (views, None);
-                self.arrange();
+                let alert = |view: &View| Some((view.task.id, view.task.alert()?));
+                let known: HashSet<_> = self.views.iter().filter_map(alert).collect();
+                self.has_new_alert =
+                    views.iter().filter_map(alert).any(|alert| !known.contains(&alert));
+                self.views = views;
+                self.load_error = None;
+                self.rebuild_list();
             }
             Update::Detail(id, tab, text) => self.detail = Some((id, tab, text)),
-            Update::Size(id, size) => drop(self.sizes.insert(id, size)),
+            Update::Size(id, size) => {
+                self.sizes.insert(id, size);
+            }
             Update::Profiles(profiles) => self.profiles = Some(profiles),
             Update::Done(job, toast) => {
-                self.under_way.retain(|other| *other != job);
-                if let (BoardAction::Send(text), true) = (job.action, toast.is_failure) {
+                self.running_jobs.retain(|other| *other != job);
+                // Keep a follow-up that could not be sent, so that the user need not retype it.
+                if toast.is_failure
+                    && let BoardAction::Send(text) = job.action
+                {
                     self.drafts.entry(job.task).or_insert(text.into());
                 }
                 self.toast = Some(toast);
@@ -142,38 +194,44 @@ impl Board {
         }
     }
 
-    /// Lists the tasks for the page and the filter. The selection stays with its task, else its place.
-    pub fn arrange(&mut self) {
-        let mut indices: Vec<_> =
+    /// Rebuilds `list` for the current page and filter. The selection follows its task, or stays in
+    /// the same row if that task is no longer listed.
+    pub fn rebuild_list(&mut self) {
+        let indices: Vec<_> =
             (0..self.views.len()).filter(|&index| self.passes_filter(&self.views[index])).collect();
         self.list = if self.page == Page::Plan {
-            indices.sort_by_key(|&index| {
-                (self.views[index].task.run.settings.is_none(), self.views[index].task.id)
-            });
-            let tasks: Vec<_> = indices.iter().map(|&index| &self.views[index].task).collect();
-            let outline = graph::outline(&fleet_model::dependency_edges(&tasks));
-            outline
-                .into_iter()
-                .map(|(branches, task)| Listed { branches, index: indices[task] })
-                .collect()
+            self.tree_rows(indices)
         } else {
-            indices.into_iter().map(|index| Listed { branches: String::new(), index }).collect()
+            indices.into_iter().map(|index| ListRow { tree_lines: String::new(), index }).collect()
         };
-        let kept = self.list.iter().position(|it| Some(self.view(it).task.id) == self.selected);
-        self.select(kept.unwrap_or(self.place));
+        let kept = self.list.iter().position(|row| Some(self.view(row).task.id) == self.selected);
+        self.select(kept.unwrap_or(self.row));
     }
 
+    /// Arranges the tasks at these indices as a tree of dependencies, a run's tasks first.
+    fn tree_rows(&self, mut indices: Vec<usize>) -> Vec<ListRow> {
+        indices.sort_by_key(|&index| {
+            let task = &self.views[index].task;
+            (task.run.settings.is_none(), task.id)
+        });
+        let tasks: Vec<_> = indices.iter().map(|&index| &self.views[index].task).collect();
+        graph::outline(&dependency_edges(&tasks))
+            .into_iter()
+            .map(|(tree_lines, position)| ListRow { tree_lines, index: indices[position] })
+            .collect()
+    }
+
+    /// Whether every word of the filter occurs in the task's description, ignoring case.
     fn passes_filter(&self, view: &View) -> bool {
         let mut wanted = self.filter.value().split_whitespace().peekable();
         if wanted.peek().is_none() {
             return true;
         }
-        let (state, agent) = (view.task.state().to_string(), display::agent(&view.task.spec.agent));
         let text = [
             self.name(view),
-            state,
+            view.task.state().to_string(),
             display::verdict(view),
-            agent,
+            display::agent(&view.task.spec.agent),
             display::table_summary(view),
             if view.task.alert().is_some() { "needs you".into() } else { String::new() },
         ]
@@ -182,44 +240,54 @@ impl Board {
         wanted.all(|word| text.contains(&word.to_lowercase()))
     }
 
-    pub fn select(&mut self, place: usize) {
-        self.place = place.min(self.list.len().saturating_sub(1));
+    /// Selects a row, or the last row if `row` is past the end. A change of task resets the
+    /// scrolling.
+    pub fn select(&mut self, row: usize) {
+        self.row = row.min(self.list.len().saturating_sub(1));
         let selected = self.selection().map(|view| view.task.id);
         if selected != self.selected {
             (self.selected, self.viewport.scroll) = (selected, 0);
         }
     }
 
-    pub fn place_of_selection(&self) -> usize {
-        self.place
+    /// Returns the index in `list` of the selected row.
+    pub fn selected_row(&self) -> usize {
+        self.row
     }
 
+    /// Returns the selected task, or `None` if the list is empty.
     pub fn selection(&self) -> Option<&View> {
-        self.list.get(self.place).map(|listed| self.view(listed))
+        self.list.get(self.row).map(|row| self.view(row))
     }
 
-    pub fn view(&self, listed: &Listed) -> &View {
-        &self.views[listed.index]
+    /// Returns the task in a row of the list.
+    pub fn view(&self, row: &ListRow) -> &View {
+        &self.views[row.index]
     }
 
+    /// Returns the task with this id, or `None` if the board no longer has it.
     pub fn find(&self, id: TaskId) -> Option<&View> {
         self.views.iter().find(|view| view.task.id == id)
     }
 
-    /// The selected task's tab, once it has been read.
+    /// Returns the text of the selected task's current tab, or `None` if that has not been read
+    /// yet.
     pub fn detail(&self) -> Option<&Text<'static>> {
         let (id, tab, text) = self.detail.as_ref()?;
         (Some(*id) == self.selected && *tab == self.tab).then_some(text)
     }
 
+    /// Returns the task's name, with its repository's in front if all repositories are shown.
     pub fn name(&self, view: &View) -> String {
-        match self.global {
-            true => format!("{}/{}", folder_name(&view.task.spec.repo), view.task.name()),
-            false => view.task.name().to_string(),
+        if self.global {
+            format!("{}/{}", folder_name(&view.task.spec.repo), view.task.name())
+        } else {
+            view.task.name().to_string()
         }
     }
 }
 
+/// Returns the name of the repository's root folder, which the board uses as the repository's name.
 pub fn folder_name(repo: &RepoPaths) -> String {
     repo.root.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }

@@ -1,36 +1,33 @@
-//! Takes the terminal over, and gives it back however the board ends.
+//! Switches the terminal to full-screen mode for the board, and restores it however the board ends.
 
-use fleet_process::Environment;
-use fleet_process::Process;
 use std::io::{self, Stdout, Write};
-use std::sync::mpsc::{self, Sender};
-use std::thread;
 
-use crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste};
+use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste};
 use crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute};
+use fleet_process::{Environment, Process};
 use ratatui::backend::CrosstermBackend;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Color;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
 
-use super::News;
-
+/// The terminal in full-screen mode. Dropping this restores the terminal.
 pub struct Terminal {
     inner: ratatui::Terminal<CrosstermBackend<Stdout>>,
     coloured: bool,
+    /// The picture and cursor position on the screen. `None` if the screen has to be drawn in full.
     shown: Option<(Buffer, Option<Position>)>,
 }
 
 impl Terminal {
+    /// Switches to full-screen mode. From now on, a panic in any thread restores the terminal and
+    /// ends the process.
     pub fn enter(coloured: bool) -> io::Result<Self> {
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             give_back();
             report(panic);
-            // A board that lived on without one of its feeds would show stale news as fresh.
+            // If the board outlived a feed's thread, it would show stale data as current.
             std::process::exit(101);
         }));
         let inner = ratatui::Terminal::new(CrosstermBackend::new(io::stdout()))?;
@@ -38,7 +35,8 @@ impl Terminal {
         take_over().map(|()| terminal)
     }
 
-    /// `draw` says where the cursor goes. Not a byte is written unless the picture has changed.
+    /// Shows the picture that `draw` puts in the buffer, and the cursor at the position that `draw`
+    /// returns. Writes nothing to the terminal if neither has changed.
     pub fn show(&mut self, draw: impl FnOnce(&mut Buffer) -> Option<Position>) -> io::Result<()> {
         let area = Rect::from((Position::ORIGIN, self.inner.size()?));
         let mut picture = Buffer::empty(area);
@@ -51,34 +49,40 @@ impl Terminal {
         let next = Some((picture.clone(), cursor));
         if self.shown == next {
             return Ok(());
-        } else if self.shown.is_none() {
+        }
+        if self.shown.is_none() {
             execute!(io::stdout(), Clear(ClearType::All))?;
             self.inner.swap_buffers();
         }
         self.inner.draw(|frame| {
-            // After a resize in between, the resize's own event brings the next picture.
+            // If the terminal has just been resized, skip this picture. The resize event will
+            // cause a new one to be drawn.
             if frame.area() == area {
                 *frame.buffer_mut() = picture;
             }
-            cursor.into_iter().for_each(|at| frame.set_cursor_position(at));
+            if let Some(position) = cursor {
+                frame.set_cursor_position(position);
+            }
         })?;
         self.shown = next;
         Ok(())
     }
 
-    /// Has the next picture drawn whole.
-    pub fn forget(&mut self) {
+    /// Makes the next `show` clear the screen and draw everything.
+    pub fn invalidate(&mut self) {
         self.shown = None;
     }
 
-    pub fn ring(&self) -> io::Result<()> {
+    /// Sounds the terminal's bell.
+    pub fn ring_bell(&self) -> io::Result<()> {
         io::stdout().write_all(b"\x07").and_then(|()| io::stdout().flush())
     }
 
+    /// Restores the terminal, runs `program` in it, and returns to full-screen mode afterwards.
     pub fn lend(&mut self, program: Process) -> io::Result<()> {
         give_back();
         let ended = program.run_interactively();
-        self.forget();
+        self.invalidate();
         take_over().and(ended).map(drop)
     }
 }
@@ -100,29 +104,7 @@ fn give_back() {
     let _ = terminal::disable_raw_mode();
 }
 
-/// Passes on input and signals. After each input it reads no more until it is told to, through
-/// the returned channel, so that it takes no keys from a program that the terminal is lent to.
-pub fn listen(messenger: &Sender<News>) -> io::Result<Sender<()>> {
-    let (mut signals, of_signals) = (Signals::new([SIGHUP, SIGINT, SIGTERM])?, messenger.clone());
-    thread::spawn(move || signals.forever().try_for_each(|_| of_signals.send(News::Hangup).ok()));
-    let ((next_input, go_on), of_input) = (mpsc::channel(), messenger.clone());
-    thread::spawn(move || {
-        while of_input.send(read_all().map_or(News::Hangup, News::Input)).is_ok()
-            && go_on.recv().is_ok()
-        {}
-    });
-    Ok(next_input)
-}
-
-fn read_all() -> io::Result<Vec<event::Event>> {
-    let mut events = vec![event::read()?];
-    // With no time at all, crossterm does not look.
-    while events.len() < 100 && event::poll(std::time::Duration::from_micros(200))? {
-        events.push(event::read()?);
-    }
-    Ok(events)
-}
-
+/// Whether the board runs in a popup of the runner.
 pub fn is_popup(env: &Environment) -> bool {
     rustix::termios::ttyname(io::stdin(), [])
         .is_ok_and(|name| fleet_runners::is_in_popup(&name.to_string_lossy(), env))
@@ -132,12 +114,14 @@ pub fn is_popup(env: &Environment) -> bool {
 #[expect(clippy::disallowed_methods, reason = "the test starts itself")]
 mod tests {
     use std::process::Command;
+    use std::thread;
 
     use super::*;
 
     const IN_A_PANE: &str = "FLEET_TEST_PANIC";
 
-    /// Runs itself again in a pane of a private tmux, and panics there, in a thread as a feed would.
+    /// The test runs itself again in a pane of a private tmux server. There it panics in a second
+    /// thread, as a feed would.
     #[test]
     fn a_panic_gives_the_terminal_back() {
         if std::env::var_os(IN_A_PANE).is_some() {
@@ -156,8 +140,10 @@ mod tests {
                 .output();
             String::from_utf8(output.unwrap().stdout).unwrap()
         };
-        let script = r#"before=$(stty -g); "$0" --nocapture a_panic_gives_the_terminal_back; echo "exit $?"
-            [ "$before" = "$(stty -g)" ] && echo 'same modes'; tmux wait-for -S ended; exec cat"#;
+        let script = r#"before=$(stty -g); "$0" --nocapture a_panic_gives_the_terminal_back
+            echo "exit $?"
+            [ "$before" = "$(stty -g)" ] && echo 'same modes'
+            tmux wait-for -S ended; exec cat"#;
         tmux(&[
             "new-session",
             "-d",

@@ -1,4 +1,4 @@
-//! The list of keys, over the rest.
+//! Draws the list of keys that `?` opens.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::Length;
@@ -9,6 +9,7 @@ use ratatui::widgets::{Clear, Paragraph, Widget};
 
 use crate::board::keys::HELP;
 
+/// Draws the list in the middle of `area`, on top of whatever is there.
 pub fn draw(area: Rect, buffer: &mut Buffer) {
     let line = |(keys, action): &(&str, &'static str)| {
         Line::from(vec![format!("{keys:<11}").cyan().bold(), (*action).into()])

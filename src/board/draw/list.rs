@@ -1,5 +1,10 @@
-//! The list of tasks. What a task asks or says follows its columns, or has a line of its own.
+//! Draws the list of tasks. A task's summary follows its columns, or goes on a second line if there
+//! is too little room.
 
+use std::ops::Range;
+
+use fleet_model::TaskName;
+use fleet_model::text::cut;
 use jiff::Timestamp;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -7,19 +12,24 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::{Paragraph, Widget};
 
-use super::{coloured, flat, frame};
-use crate::board::state::{Board, Listed, Page};
+use super::{frame, safe_line, tone_style};
+use crate::board::state::{Board, ListRow, Page};
 use crate::display::{self, Tone};
 use crate::ops::context::View;
 use crate::ops::worktree::Size;
-use fleet_model::text::cut;
 
 const HEADINGS: [&str; 6] = ["TASK", "STATE", "VERDICT", "PROFILE", "AGE", "DIFF"];
+const NAME_COLUMN: usize = 0;
+const PROFILE_COLUMN: usize = 3;
 const GAP: usize = 2;
-/// The selection's bar, and the mark of a task that needs the person.
+/// The width before the first column, for the selection's bar and the dot of a task that needs the
+/// user.
 const MARKS: usize = 3;
-/// The frame and its padding.
+/// The width of the frame and its padding.
 const SIDES: usize = 4;
+/// The height of the frame and the headings.
+const FRAME_AND_HEADINGS: u16 = 3;
+/// With less room than this after the columns, an important summary gets a line of its own.
 const ROOM_FOR_A_QUESTION: usize = 50;
 const NARROWEST_NAME: usize = 12;
 const WIDEST_NAME: usize = 44;
@@ -27,57 +37,74 @@ const WIDEST_PROFILE: usize = 18;
 
 type Widths = [usize; HEADINGS.len()];
 
-/// What the columns need, without the summaries.
+/// Where the list is in relation to the detail panel.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Placement {
+    /// The list has the board's whole width.
+    AboveDetail,
+    /// The list is narrow, so every summary goes on a second line.
+    BesideDetail,
+}
+
+/// Returns the width that the list needs for its columns, without the summaries.
 pub fn width(board: &Board) -> u16 {
-    (extent(&widths(board, usize::from(u16::MAX))) + SIDES - GAP) as u16
+    (total_width(&widths(board, usize::from(u16::MAX))) + SIDES - GAP) as u16
 }
 
-/// What the whole list needs above the detail.
+/// Returns the height that the whole list needs when it is above the detail panel.
 pub fn height(board: &Board, width: u16) -> u16 {
-    let shape = Shape::of(board, false, usize::from(width).saturating_sub(SIDES));
-    board.list.iter().take(500).map(|listed| shape.height(board.view(listed))).sum::<usize>() as u16
-        + 3
+    let inner_width = usize::from(width).saturating_sub(SIDES);
+    let layout = ListLayout::of(board, Placement::AboveDetail, inner_width);
+    // No terminal shows more tasks than this, and the limit keeps the sum within a `u16`.
+    let rows = board.list.iter().take(500);
+    let lines: usize = rows.map(|row| layout.height(board.view(row))).sum();
+    lines as u16 + FRAME_AND_HEADINGS
 }
 
-pub fn draw(board: &mut Board, is_beside: bool, area: Rect, buffer: &mut Buffer) {
-    let (count, place) = (board.list.len(), board.place_of_selection());
+/// Draws the list, and records which rows are visible in `board.viewport`.
+pub fn draw(board: &mut Board, placement: Placement, area: Rect, buffer: &mut Buffer) {
+    let count = board.list.len();
+    let selected = board.selected_row();
     let mut frame = frame().title(format!(" {} ", board.page).bold());
     if !board.filter.value().is_empty() {
-        frame = frame.title(format!(" /{} ", flat(board.filter.value())).yellow());
+        frame = frame.title(format!(" /{} ", safe_line(board.filter.value())).yellow());
     }
     if count == 0 {
-        let why = match board.views.is_empty() {
-            true => "No tasks. Start one with `fleet spawn NAME --prompt TEXT`.",
-            false => "No task matches; esc shows all.",
+        let why = if board.views.is_empty() {
+            "No tasks. Start one with `fleet spawn NAME --prompt TEXT`."
+        } else {
+            "No task matches; esc shows all."
         };
         return Paragraph::new(why.dim()).block(frame).render(area, buffer);
     }
-    let frame =
-        frame.title_bottom(Line::from(format!(" {} of {count} ", place + 1).dim()).right_aligned());
+    let frame = frame
+        .title_bottom(Line::from(format!(" {} of {count} ", selected + 1).dim()).right_aligned());
     let inner = frame.inner(area);
-    let shape = Shape::of(board, is_beside, inner.width.into());
-    let height_of = |place: usize| shape.height(board.view(&board.list[place]));
-    let rows = window(
+    let layout = ListLayout::of(board, placement, inner.width.into());
+    let height_of = |index: usize| layout.height(board.view(&board.list[index]));
+    let rows = visible_rows(
         count,
-        place,
+        selected,
         board.viewport.rows.start,
         usize::from(inner.height).saturating_sub(1),
         height_of,
     );
-    let mut text = Text::from(shape.headings());
-    text.extend(rows.clone().flat_map(|row| shape.row(board, row)));
+    let mut text = Text::from(layout.headings());
+    text.extend(rows.clone().flat_map(|row| layout.row(board, row)));
     Paragraph::new(text).block(frame).render(area, buffer);
     board.viewport.rows = rows;
 }
 
-/// The rows in sight: they include `selected`, fill the room, and move no further than they must.
-fn window(
+/// Returns which of `count` rows to show in `room` lines. The rows include `selected`, fill the
+/// room, and scroll as little as possible from `first`, the top row of the previous drawing.
+fn visible_rows(
     count: usize,
     selected: usize,
     first: usize,
     room: usize,
     height: impl Fn(usize) -> usize,
-) -> std::ops::Range<usize> {
+) -> Range<usize> {
+    // Counts how many of these rows fit, taken in order. One row is always shown.
     let fitting = |rows: &mut dyn Iterator<Item = usize>| {
         let ends = rows.scan(0, |used, row| {
             *used += height(row);
@@ -91,46 +118,49 @@ fn window(
     first..first + fitting(&mut (first..count))
 }
 
-struct Shape {
+/// The measurements that all rows of the list share.
+struct ListLayout {
     widths: Widths,
+    /// The width inside the frame.
     width: usize,
-    is_beside: bool,
+    placement: Placement,
+    /// Whether the Plan page is shown.
     is_plan: bool,
 }
 
-impl Shape {
-    fn of(board: &Board, is_beside: bool, width: usize) -> Self {
-        Self { widths: widths(board, width), width, is_beside, is_plan: board.page == Page::Plan }
+impl ListLayout {
+    fn of(board: &Board, placement: Placement, width: usize) -> Self {
+        Self { widths: widths(board, width), width, placement, is_plan: board.page == Page::Plan }
     }
 
     fn room_for_summary(&self) -> usize {
-        self.width.saturating_sub(extent(&self.widths))
+        self.width.saturating_sub(total_width(&self.widths))
     }
 
+    /// Returns 2 if the task's summary goes on a line of its own, and otherwise 1.
     fn height(&self, view: &View) -> usize {
         let is_cramped = self.room_for_summary() < ROOM_FOR_A_QUESTION
-            && (view.task.alert().is_some() || (self.is_plan && after(view).len() > 1));
-        if self.is_beside || is_cramped { 2 } else { 1 }
+            && (view.task.alert().is_some() || (self.is_plan && dependencies(view).len() > 1));
+        if self.placement == Placement::BesideDetail || is_cramped { 2 } else { 1 }
     }
 
     fn headings(&self) -> Line<'static> {
         let mut line = self.columns(vec![" ".repeat(MARKS).into()], HEADINGS.map(Line::from));
-        if !self.is_beside {
+        if self.placement == Placement::AboveDetail {
             line.push_span(cut("SUMMARY", self.room_for_summary()));
         }
         line.dim()
     }
 
-    fn row(&self, board: &Board, place: usize) -> Vec<Line<'static>> {
-        let (listed, is_selected) = (&board.list[place], place == board.place_of_selection());
-        let (view, bar) = (board.view(listed), if is_selected { "▌".cyan() } else { " ".into() });
-        let mut cells = cells(board, listed);
-        if is_selected {
-            cells[0]
-                .spans
-                .last_mut()
-                .into_iter()
-                .for_each(|name| name.style = Style::new().bold().cyan());
+    /// Returns the one or two lines of the task at `index` in the list.
+    fn row(&self, board: &Board, index: usize) -> Vec<Line<'static>> {
+        let row = &board.list[index];
+        let view = board.view(row);
+        let is_selected = index == board.selected_row();
+        let bar = if is_selected { "▌".cyan() } else { " ".into() };
+        let mut cells = cells(board, row);
+        if is_selected && let Some(name) = cells[NAME_COLUMN].spans.last_mut() {
+            name.style = Style::new().bold().cyan();
         }
         let mark = if view.task.alert().is_some() { "● ".yellow() } else { "  ".into() };
         let mut first = self.columns(vec![bar.clone(), mark], cells);
@@ -139,11 +169,13 @@ impl Shape {
             first.push_span(Span::styled(cut(&summary, self.room_for_summary()), style));
             return vec![first];
         }
-        let indent = format!("  {}  ", listed.branches.replace("├─", "│ ").replace("└─", "  "));
+        // Continue the tree's vertical lines through the second line.
+        let indent = format!("  {}  ", row.tree_lines.replace("├─", "│ ").replace("└─", "  "));
         let summary = cut(&summary, self.width.saturating_sub(1 + indent.chars().count()));
         vec![first, Line::from(vec![bar, indent.dim(), Span::styled(summary, style)])]
     }
 
+    /// Returns `marks` followed by the cells, each cut or padded to its column's width.
     fn columns(&self, marks: Vec<Span<'static>>, cells: [Line<'static>; 6]) -> Line<'static> {
         let mut line = Line::from(marks);
         for (cell, width) in cells.into_iter().zip(self.widths) {
@@ -159,32 +191,39 @@ impl Shape {
     }
 }
 
-fn extent(widths: &Widths) -> usize {
+/// Returns the width of the marks and all columns, with a gap after each column.
+fn total_width(widths: &Widths) -> usize {
     MARKS + widths.iter().map(|width| width + GAP).sum::<usize>()
 }
 
-/// Where they do not all fit, the name gives way first, and then the profile.
+/// Returns the columns' widths. If the columns do not fit in `room`, the name and the profile are
+/// narrowed in turn, the name first.
 fn widths(board: &Board, room: usize) -> Widths {
     let mut widths = HEADINGS.map(str::len);
-    for listed in &board.list {
-        for (width, cell) in widths.iter_mut().zip(cells(board, listed)) {
+    for row in &board.list {
+        for (width, cell) in widths.iter_mut().zip(cells(board, row)) {
             *width = cell.width().max(*width);
         }
     }
-    (widths[0], widths[3]) = (widths[0].min(WIDEST_NAME), widths[3].min(WIDEST_PROFILE));
-    for (column, narrowest) in
-        [(0, 2 * NARROWEST_NAME), (3, NARROWEST_NAME), (0, NARROWEST_NAME), (3, HEADINGS[3].len())]
-    {
-        let excess = extent(&widths).saturating_sub(room + GAP);
+    widths[NAME_COLUMN] = widths[NAME_COLUMN].min(WIDEST_NAME);
+    widths[PROFILE_COLUMN] = widths[PROFILE_COLUMN].min(WIDEST_PROFILE);
+    for (column, narrowest) in [
+        (NAME_COLUMN, 2 * NARROWEST_NAME),
+        (PROFILE_COLUMN, NARROWEST_NAME),
+        (NAME_COLUMN, NARROWEST_NAME),
+        (PROFILE_COLUMN, HEADINGS[PROFILE_COLUMN].len()),
+    ] {
+        let excess = total_width(&widths).saturating_sub(room + GAP);
         widths[column] = widths[column].saturating_sub(excess).max(narrowest.min(widths[column]));
     }
     widths
 }
 
-fn cells(board: &Board, listed: &Listed) -> [Line<'static>; 6] {
-    let view @ View { task, .. } = board.view(listed);
+/// Returns the task's cells under `HEADINGS`.
+fn cells(board: &Board, row: &ListRow) -> [Line<'static>; 6] {
+    let view @ View { task, .. } = board.view(row);
     let profile = &task.spec.agent.profile.name;
-    // Seconds would have the board draw itself anew all the time.
+    // An age in seconds would change the picture every second, so it is shown as "<1m".
     let is_recent = Timestamp::now().duration_since(task.since).as_secs() < 60;
     let size = match board.sizes.get(&task.id) {
         Some(Some(Size { added, removed, .. })) if added + removed > 0 => {
@@ -193,45 +232,47 @@ fn cells(board: &Board, listed: &Listed) -> [Line<'static>; 6] {
         _ => vec!["-".into()],
     };
     [
-        vec![listed.branches.clone().dim(), flat(&board.name(view)).into()].into(),
-        Span::styled(task.state().to_string(), coloured(Tone::of_state(task.state()))).into(),
-        Span::styled(display::verdict(view), coloured(Tone::of_verdict(view))).into(),
-        flat(if profile.is_default() { task.spec.agent.name() } else { &profile.0 }).into(),
+        vec![row.tree_lines.clone().dim(), safe_line(&board.name(view)).into()].into(),
+        Span::styled(task.state().to_string(), tone_style(Tone::of_state(task.state()))).into(),
+        Span::styled(display::verdict(view), tone_style(Tone::of_verdict(view))).into(),
+        safe_line(if profile.is_default() { task.spec.agent.name() } else { &profile.0 }).into(),
         if is_recent { "<1m".into() } else { display::age(task.since).into() },
         size.into(),
     ]
 }
 
-fn after(view: &View) -> &[fleet_model::TaskName] {
+/// Returns the tasks that this task waits for in its run.
+fn dependencies(view: &View) -> &[TaskName] {
     view.task.run.settings.as_ref().map_or(&[], |settings| &settings.after)
 }
 
-/// In the graph a task hangs below only one of those it waits for, so the summary names them all.
+/// Returns the text that follows a task's columns, and its style.
 fn summary(board: &Board, view: &View) -> (String, Style) {
-    let after = after(view);
-    match board.under_way.iter().find(|job| job.task == view.task.id) {
-        Some(job) => (job.action.while_under_way().into(), Style::new().cyan().italic()),
-        None if view.task.alert().is_some() => {
-            (flat(&display::table_summary(view)), Style::new().yellow())
-        }
-        None if board.page == Page::Plan && after.len() > 1 => {
-            let names: Vec<_> = after.iter().map(|name| name.as_str()).collect();
-            (format!("after {}", names.join(", ")), Style::new().dim())
-        }
-        None => (flat(&display::table_summary(view)), Style::new().dim()),
+    if let Some(job) = board.running_jobs.iter().find(|job| job.task == view.task.id) {
+        return (job.action.progress_text().into(), Style::new().cyan().italic());
     }
+    if view.task.alert().is_some() {
+        return (safe_line(&display::table_summary(view)), Style::new().yellow());
+    }
+    // The tree shows a task below only one of its dependencies, so the summary names them all.
+    let dependencies = dependencies(view);
+    if board.page == Page::Plan && dependencies.len() > 1 {
+        let names: Vec<_> = dependencies.iter().map(TaskName::as_str).collect();
+        return (format!("after {}", names.join(", ")), Style::new().dim());
+    }
+    (safe_line(&display::table_summary(view)), Style::new().dim())
 }
 
 #[cfg(test)]
 mod tests {
-    use super::window;
+    use super::visible_rows;
 
     #[test]
     fn the_window_follows_the_selection_and_no_further() {
-        assert_eq!(window(200, 3, 0, 10, |_| 1), 0..10);
-        assert_eq!(window(200, 10, 0, 10, |_| 1), 1..11);
-        assert_eq!(window(200, 50, 120, 10, |_| 2), 50..55);
-        assert_eq!(window(12, 11, 8, 10, |_| 1), 2..12);
-        assert_eq!(window(3, 1, 0, 0, |_| 2), 1..2);
+        assert_eq!(visible_rows(200, 3, 0, 10, |_| 1), 0..10);
+        assert_eq!(visible_rows(200, 10, 0, 10, |_| 1), 1..11);
+        assert_eq!(visible_rows(200, 50, 120, 10, |_| 2), 50..55);
+        assert_eq!(visible_rows(12, 11, 8, 10, |_| 1), 2..12);
+        assert_eq!(visible_rows(3, 1, 0, 0, |_| 2), 1..2);
     }
 }

@@ -1,4 +1,5 @@
-//! Draws the board into a buffer: a bar, the list with the detail beside or below it, and a bar.
+//! Draws the board into a buffer: the header, the list of tasks with the detail panel beside or
+//! below it, and the footer.
 
 mod bars;
 mod help;
@@ -6,21 +7,23 @@ mod list;
 mod panel;
 mod profiles;
 
+use fleet_model::text::{one_line, printable};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Position};
+use ratatui::layout::{Layout, Position, Rect};
 use ratatui::style::{Color, Style};
 use ratatui::widgets::{Block, BorderType, Padding};
 
+use self::list::Placement;
 use super::state::{Board, Mode, Page};
 use crate::display::Tone;
-use fleet_model::text::{one_line, printable};
 
-/// Where both have this much room, the detail is beside the list.
+/// The detail panel goes beside the list only if each of them gets at least this many columns.
 const NARROWEST_LIST: u16 = 56;
 const NARROWEST_DETAIL: u16 = 72;
 
-/// Returns where the cursor belongs, if text is being typed.
+/// Draws the whole board, and updates `board.viewport`. Returns the cursor's position if the user
+/// is typing in a text field.
 pub fn board(board: &mut Board, buffer: &mut Buffer) -> Option<Position> {
     let footer_height = bars::footer_height(board, buffer.area.width);
     let [header, body, footer] =
@@ -29,23 +32,11 @@ pub fn board(board: &mut Board, buffer: &mut Buffer) -> Option<Position> {
     if board.page == Page::Profiles {
         profiles::draw(board, body, buffer);
     } else if board.list.is_empty() {
-        list::draw(board, false, body, buffer);
+        list::draw(board, Placement::AboveDetail, body, buffer);
     } else if board.is_zoomed {
         panel::draw(board, body, buffer);
     } else {
-        // In steps, so that the parts do not shift whenever a column changes.
-        let needed = list::width(board).max(NARROWEST_LIST).next_multiple_of(8);
-        let is_wide = body.width >= needed + NARROWEST_DETAIL;
-        let layout = match is_wide {
-            true => Layout::horizontal([Length(needed.max(body.width * 2 / 5)), Fill(1)]),
-            false => Layout::vertical([
-                Length(list::height(board, body.width).min(body.height / 2)),
-                Fill(1),
-            ]),
-        };
-        let [tasks, detail] = body.layout(&layout);
-        list::draw(board, is_wide, tasks, buffer);
-        panel::draw(board, detail, buffer);
+        list_and_detail(board, body, buffer);
     }
     if matches!(board.mode, Mode::Help) {
         help::draw(body, buffer);
@@ -53,6 +44,23 @@ pub fn board(board: &mut Board, buffer: &mut Buffer) -> Option<Position> {
     bars::footer(board, footer, buffer)
 }
 
+/// Draws the list and the detail panel side by side if there is room, and otherwise stacked.
+fn list_and_detail(board: &mut Board, area: Rect, buffer: &mut Buffer) {
+    // The width is rounded up, so that the panel does not shift whenever a column's width changes.
+    let list_width = list::width(board).max(NARROWEST_LIST).next_multiple_of(8);
+    let (placement, layout) = if area.width >= list_width + NARROWEST_DETAIL {
+        let width = list_width.max(area.width * 2 / 5);
+        (Placement::BesideDetail, Layout::horizontal([Length(width), Fill(1)]))
+    } else {
+        let height = list::height(board, area.width).min(area.height / 2);
+        (Placement::AboveDetail, Layout::vertical([Length(height), Fill(1)]))
+    };
+    let [list_area, detail_area] = area.layout(&layout);
+    list::draw(board, placement, list_area, buffer);
+    panel::draw(board, detail_area, buffer);
+}
+
+/// Returns the rounded border that goes round each part of the board.
 fn frame() -> Block<'static> {
     Block::bordered()
         .border_type(BorderType::Rounded)
@@ -61,18 +69,18 @@ fn frame() -> Block<'static> {
         .padding(Padding::horizontal(1))
 }
 
-fn coloured(tone: Option<Tone>) -> Style {
+fn tone_style(tone: Option<Tone>) -> Style {
     tone.map_or(Style::new(), |tone| {
         Style::new().fg(match tone {
             Tone::Busy => Color::Cyan,
             Tone::Good => Color::Green,
             Tone::Bad => Color::Red,
-            Tone::Wanting => Color::Yellow,
+            Tone::Attention => Color::Yellow,
         })
     })
 }
 
-/// Anyone's text, as one line that is only text.
-fn flat(text: &str) -> String {
+/// Turns untrusted text into a single line without control characters.
+fn safe_line(text: &str) -> String {
     printable(&one_line(text, 2000))
 }

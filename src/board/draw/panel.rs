@@ -1,49 +1,44 @@
-//! The selected task's detail, under its tabs.
+//! Draws the detail panel, which shows one tab of the selected task.
 
+use fleet_model::Task;
+use fleet_model::text::cut;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{Paragraph, Widget, Wrap};
+use ratatui::widgets::{Block, Paragraph, Widget, Wrap};
 use strum::VariantArray;
 
-use super::{flat, frame};
+use super::{frame, safe_line};
 use crate::board::state::{Board, Tab};
 use crate::display;
-use fleet_model::text::cut;
+use crate::ops::context::View;
 
 const TALLEST_QUESTION: usize = 3;
 
+/// Draws the panel, and records its height and scroll position in `board.viewport`.
 pub fn draw(board: &mut Board, area: Rect, buffer: &mut Buffer) {
     let Some(view) = board.selection() else { return };
-    let tabs = Tab::VARIANTS.iter().map(|tab| {
-        let label = Span::from(format!(" {tab} "));
-        if *tab == board.tab { label.bold().reversed() } else { label.dim() }
-    });
-    let name = format!(" {} ", cut(&flat(&board.name(view)), 30));
-    let mut frame = frame().title(name.bold()).title(tabs.collect::<Line>());
-    if view.task.spec.has_branch() {
-        frame = frame.title_bottom(format!(" {} ", flat(&view.task.spec.branch.0)).dim());
-    }
+    let mut frame = titled_frame(board, view);
     let inner = frame.inner(area);
 
-    // The list cuts a long question short, and a live pane shows it anyway.
-    let is_in_pane = view.task.live_worker().is_some()
-        && view.task.silence().is_none()
-        && view.task.goal.is_none();
-    let repeats_question = view.task.alert().is_some() && !(board.tab == Tab::Pane && is_in_pane);
     let question =
-        Paragraph::new(flat(&display::table_summary(view)).yellow()).wrap(Wrap { trim: true });
-    let question_height = question.line_count(inner.width).min(TALLEST_QUESTION);
-    let question_height = if repeats_question && question_height > 1 { question_height } else { 0 };
-    let [of_question, of_text] =
-        inner.layout(&Layout::vertical([Length(question_height as u16), Fill(1)]));
+        Paragraph::new(safe_line(&display::table_summary(view)).yellow()).wrap(Wrap { trim: true });
+    // The list cuts a long question short, so the panel repeats one that takes several lines.
+    let question_lines = question.line_count(inner.width).min(TALLEST_QUESTION);
+    let repeats_question = question_lines > 1 && has_hidden_question(&view.task, board.tab);
+    let question_height = if repeats_question { question_lines as u16 } else { 0 };
+    let [question_area, text_area] =
+        inner.layout(&Layout::vertical([Length(question_height), Fill(1)]));
 
     let mut text = board.detail().cloned().unwrap_or_default();
-    text.lines.iter_mut().for_each(|line| shorten_rule(line, inner.width.into()));
+    for line in &mut text.lines {
+        shorten_rule(line, inner.width.into());
+    }
     let text = Paragraph::new(text).wrap(Wrap { trim: false });
-    let (length, height) = (text.line_count(of_text.width), usize::from(of_text.height));
+    let length = text.line_count(text_area.width);
+    let height = usize::from(text_area.height);
     let hidden = length.saturating_sub(height).min(usize::from(u16::MAX / 2));
     let scroll = board.viewport.scroll.min(hidden);
     let top = if board.tab.starts_at_end() { hidden - scroll } else { scroll };
@@ -51,13 +46,38 @@ pub fn draw(board: &mut Board, area: Rect, buffer: &mut Buffer) {
         let position = format!(" {}–{} of {length} ", top + 1, top + height);
         frame = frame.title_bottom(Line::from(position.dim()).right_aligned());
     }
+
     frame.render(area, buffer);
-    question.render(of_question, buffer);
-    text.scroll((top as u16, 0)).render(of_text, buffer);
-    (board.viewport.scroll, board.viewport.detail_height) = (scroll, height);
+    question.render(question_area, buffer);
+    text.scroll((top as u16, 0)).render(text_area, buffer);
+    board.viewport.scroll = scroll;
+    board.viewport.detail_height = height;
 }
 
-/// A pane is often wider than its place here. Its words wrap, but the lines drawn across it need not.
+/// Returns the panel's border, with the task's name and the tabs above and its branch below.
+fn titled_frame(board: &Board, view: &View) -> Block<'static> {
+    let tabs = Tab::VARIANTS.iter().map(|tab| {
+        let label = Span::from(format!(" {tab} "));
+        if *tab == board.tab { label.bold().reversed() } else { label.dim() }
+    });
+    let name = format!(" {} ", cut(&safe_line(&board.name(view)), 30));
+    let frame = frame().title(name.bold()).title(tabs.collect::<Line>());
+    if !view.task.spec.has_branch() {
+        return frame;
+    }
+    frame.title_bottom(format!(" {} ", safe_line(&view.task.spec.branch.0)).dim())
+}
+
+/// Whether the task needs the user for a reason that the tab does not show. A live worker's pane
+/// shows its question, but not that the worker is silent or that a goal is paused.
+fn has_hidden_question(task: &Task, tab: Tab) -> bool {
+    let is_in_pane =
+        task.live_worker().is_some() && task.silence().is_none() && task.goal.is_none();
+    task.alert().is_some() && !(tab == Tab::Pane && is_in_pane)
+}
+
+/// Shortens a horizontal rule so that the line fits in `width`. A pane is often wider than the
+/// panel, and the rules that an agent draws across the pane would otherwise wrap.
 fn shorten_rule(line: &mut Line, width: usize) {
     let mut excess = line.width().saturating_sub(width);
     for span in line.spans.iter_mut().filter(|span| span.content.contains(['─', '╌'])) {
