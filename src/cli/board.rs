@@ -1,27 +1,30 @@
+//! `fleet board`: starts the dashboard, which is in `crate::board`.
+
 use std::io::{self, IsTerminal};
 
 use super::render::row::Row;
-use super::{Exit, Out, Result};
+use super::render::wants_colour;
+use super::{Exit, Out, Result, caller};
 use crate::board;
 use crate::error::{Code, Error};
 use crate::ops::context::Context;
 
-/// Watch and steer every task on a live dashboard; ? shows its keys
+/// Watch and steer all tasks on a live dashboard; press ? for its keys
 #[derive(clap::Args)]
 pub struct Args {
-    /// Start with every repository's tasks, as it does outside one
+    /// Show the tasks of every repository, which is the default outside a repository
     #[arg(long)]
     global: bool,
 }
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        // Any other line would tear the screen.
-        let cx = Context::open(super::caller::silent()?)?;
+        // Progress messages would be printed over the dashboard, so they are dropped.
+        let cx = Context::open(caller::silent()?)?;
         if out.json {
-            out.rows(board::survey(&cx, self.global)?.iter().map(Row::of));
+            out.rows(board::load_tasks(&cx, self.global)?.iter().map(Row::of));
         } else if io::stdin().is_terminal() && io::stdout().is_terminal() {
-            board::run(&cx, self.global, super::render::wants_colour())?;
+            board::run(&cx, self.global, wants_colour())?;
         } else {
             return Err(Error::new(Code::Usage, "the board needs a terminal")
                 .hint("`fleet status` prints the table"));

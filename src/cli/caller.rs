@@ -1,9 +1,6 @@
-//! Describes this process as the caller of an operation. Nothing below `cli` looks at the process itself.
+//! Describes this process as the `Caller` of an operation. Operations take their folder and
+//! environment from the `Caller`, and never from the process.
 
-use crate::home::StateDir;
-use crate::log;
-use crate::ops::context::Context;
-use crate::system::files;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -12,10 +9,14 @@ use fleet_process::Environment;
 
 use super::render::note;
 use crate::error::{IoContext, Result};
-use crate::ops::context::Caller;
+use crate::home::StateDir;
+use crate::log;
+use crate::ops::context::{Caller, Context};
+use crate::system::files;
 use crate::system::interrupt::Cancellation;
 
-/// A caller with this process's folder, environment and signals. Its progress goes to standard error.
+/// Returns a caller with this process's folder, environment and signals. Its progress goes to
+/// standard error.
 #[expect(clippy::disallowed_methods, reason = "this is where the current folder is read")]
 pub fn this_process() -> Result<Caller> {
     let words: Vec<_> =
@@ -29,15 +30,17 @@ pub fn this_process() -> Result<Caller> {
     })
 }
 
-/// The same caller with its progress dropped, for a command whose output no other line may break into.
+/// Like `this_process`, but drops progress messages. For commands whose output they would corrupt,
+/// such as the board and shell completion.
 pub fn silent() -> Result<Caller> {
     Ok(Caller { progress: Arc::new(drop), ..this_process()? })
 }
 
-/// Opens the caller's context, and from then on keeps this process's log in the file that `log_file` names.
+/// Opens the caller's context, and from then on writes this process's log to the file that
+/// `log_file` picks in the state folder.
 pub fn open_context(caller: Caller, log_file: fn(&StateDir) -> PathBuf) -> Result<Context> {
     let cx = Context::open(caller)?;
-    // Without the folder there is no log, which is no reason to stop.
+    // If the folder cannot be made, the command runs without a log.
     let _ = files::make_dir(&cx.home.state.logs());
     log::keep_in(log_file(&cx.home.state), cx.env());
     Ok(cx)

@@ -2,47 +2,54 @@
 
 use std::path::PathBuf;
 
-use super::{Result, message};
 use fleet_model::{Choices, ProfileName};
 
+use super::{Result, message};
+
+/// The instructions for an agent, given either as a file or as text.
 #[derive(clap::Args)]
 #[group(id = "text", required = true, multiple = false)]
 pub struct Brief {
-    /// A file that says what to do; - is standard input
+    /// A file with your instructions for the agent; - reads standard input
     #[arg(long, value_name = "FILE")]
     brief: Option<PathBuf>,
-    /// What to do, in place of a file
+    /// Your instructions for the agent, as text
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     prompt: Option<String>,
 }
 
 impl Brief {
+    /// Returns the instructions. Fails if the file cannot be read or the text is empty.
     pub fn read(self) -> Result<String> {
         message::read("brief", self.prompt, self.brief.as_deref())
     }
 }
 
+/// The flags that choose an agent, its account and its settings.
 #[derive(clap::Args)]
 pub struct AgentArgs {
-    /// claude, codex, or one from config.toml [default: the caller's, else the first installed]
+    /// The agent to run: claude, codex, or a command agent from config.toml [default: the
+    /// configured agent, else the agent that is running this command, else the first installed]
     #[arg(long)]
     agent: Option<String>,
-    /// The account to use [default: the one with the most room]
+    /// The account to use; see `fleet profiles` [default: the account with the most quota left for
+    /// each worker]
     #[arg(long)]
     profile: Option<ProfileName>,
-    /// The agent's model
+    /// The model for the agent to use
     #[arg(long)]
     model: Option<String>,
-    /// The agent's reasoning effort
+    /// The reasoning effort for the agent to use, such as high
     #[arg(long)]
     effort: Option<String>,
-    /// Claude Code's mode; or Codex's approval policy, its sandbox, or both with a comma
+    /// What the agent may do without asking: Claude Code's permission mode; for Codex, an approval
+    /// policy, a sandbox, or both with a comma between
     #[arg(long, value_name = "MODE")]
     permission_mode: Option<String>,
     /// Let the agent start its MCP servers
     #[arg(long)]
     mcp: bool,
-    /// Further arguments for the agent
+    /// Further arguments to pass to the agent, after --
     #[arg(last = true, value_name = "AGENT-ARGS")]
     extra_args: Vec<String>,
 }

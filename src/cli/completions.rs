@@ -1,3 +1,5 @@
+//! `fleet completions`: prints the shell's completion script, and answers that script's requests.
+
 use clap::Command;
 use clap::builder::PossibleValuesParser;
 use clap_complete::env::Shells;
@@ -5,18 +7,21 @@ use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate};
 use serde_json::json;
 
 use super::render::raw;
-use super::{Exit, Out, Result, manual};
+use super::{Exit, Out, Result, caller, manual};
 use crate::error::IoContext;
 use crate::ops::context::Context;
 use crate::ops::lookup;
 
+/// The script sets this variable when it runs fleet to ask for completions.
 const VARIABLE: &str = "FLEET_COMPLETE";
 const SHELLS: Shells = Shells::builtins();
 
-/// Print a script that completes commands, flags and task names; source it when the shell starts
+/// Print a shell script that completes commands, flags and task names.
+///
+/// Source the script when your shell starts.
 #[derive(clap::Args)]
 pub struct Args {
-    /// bash, zsh, fish, elvish or powershell
+    /// Your shell: bash, zsh, fish, elvish or powershell
     #[arg(value_parser = PossibleValuesParser::new(SHELLS.names()), hide_possible_values = true)]
     shell: String,
 }
@@ -37,11 +42,13 @@ impl Args {
     }
 }
 
-/// If it is that script which runs the program, answers it and exits.
+/// If the completion script started this process, prints the completions and exits. Otherwise does
+/// nothing.
 pub fn serve() {
     CompleteEnv::with_factory(|| with_task_names(manual::command())).var(VARIABLE).complete();
 }
 
+/// Offers the names of existing tasks for every argument, in any subcommand, that names a task.
 fn with_task_names(command: Command) -> Command {
     let names_a_new_task = matches!(command.get_name(), "spawn" | "exec");
     let command = command.mut_args(|arg| {
@@ -56,8 +63,9 @@ fn with_task_names(command: Command) -> Command {
     command.mut_subcommands(with_task_names)
 }
 
+/// Returns this repository's tasks with their states. Any error just means no candidates.
 fn task_names() -> Vec<CompletionCandidate> {
-    let tasks = super::caller::silent()
+    let tasks = caller::silent()
         .and_then(Context::for_dry_run)
         .and_then(|cx| lookup::find_tasks(&cx, &[], false))
         .unwrap_or_default();

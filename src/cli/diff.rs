@@ -1,6 +1,9 @@
+//! `fleet diff`: prints what a task has changed.
+
 use std::io::{self, IsTerminal};
 
 use anstyle::{AnsiColor, Style};
+use fleet_model::text::{printable, some_of};
 
 use super::render::row::Row;
 use super::render::{note, raw, wants_colour};
@@ -8,13 +11,13 @@ use super::{Exit, Out, Result};
 use crate::ops::context::view_of;
 use crate::ops::lookup;
 use crate::ops::worktree::diff;
-use fleet_model::text::{printable, some_of};
 
 /// Show a task's changes, committed or not
 #[derive(clap::Args)]
 pub struct Args {
+    /// The task whose changes to show
     name: String,
-    /// Only the files and their line counts
+    /// List only the changed files and their line counts
     #[arg(long)]
     stat: bool,
 }
@@ -30,7 +33,7 @@ impl Args {
             out.rows([Row::of(&view).with("diff", text).with("untracked", untracked)]);
             return Ok(Exit::Success);
         }
-        // Piped, it has to stay a patch that applies.
+        // Piped output is left byte for byte as git wrote it, so that it still applies as a patch.
         if io::stdout().is_terminal() {
             raw(for_terminal(&text).as_bytes());
         } else {
@@ -43,18 +46,24 @@ impl Args {
     }
 }
 
-/// Coloured here, since git's own escape sequences could not be told from a file's.
+/// Makes a patch safe to print, and colours it. git's own colouring is not used, because its escape
+/// sequences could not be told apart from escape sequences in the changed files.
 fn for_terminal(patch: &str) -> String {
     let coloured = wants_colour();
     let paint = |line: &str| {
-        let style = match line.bytes().next().filter(|_| coloured) {
-            Some(b'+') => AnsiColor::Green.on_default(),
-            Some(b'-') => AnsiColor::Red.on_default(),
-            Some(b'@') => AnsiColor::Cyan.on_default(),
-            Some(b'd') => Style::new().bold(),
-            _ => Style::new(),
-        };
+        let style = if coloured { style_of(line) } else { Style::new() };
         format!("{style}{line}{style:#}\n")
     };
     printable(patch).lines().map(paint).collect()
+}
+
+fn style_of(patch_line: &str) -> Style {
+    match patch_line.bytes().next() {
+        Some(b'+') => AnsiColor::Green.on_default(),
+        Some(b'-') => AnsiColor::Red.on_default(),
+        Some(b'@') => AnsiColor::Cyan.on_default(),
+        // The `diff --git` line that starts each file.
+        Some(b'd') => Style::new().bold(),
+        _ => Style::new(),
+    }
 }

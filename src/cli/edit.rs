@@ -1,3 +1,7 @@
+//! `fleet edit`: changes the checks, scope or set-up of existing tasks.
+
+use fleet_model::{State, Task};
+
 use super::render::line;
 use super::render::row::Row;
 use super::{Exit, Out, Result};
@@ -5,25 +9,27 @@ use crate::ops::context::View;
 use crate::ops::lookup;
 use crate::ops::review::{self, Edit};
 
-/// Replace a task's own checks or scope, or take its set-up and checks from the configuration again
+/// Change a task's checks or scope, or reload its set-up and checks from the settings
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("change").required(true).multiple(true))]
 pub struct Args {
+    /// The tasks to change
     #[arg(value_name = "NAME", required_unless_present = "all", conflicts_with = "all")]
     names: Vec<String>,
-    /// Every task that is not merged or retired
+    /// Change every task that is not merged or retired
     #[arg(long)]
     all: bool,
-    /// A check in place of all its own; may be repeated
+    /// A shell command that the work must pass. Replaces all the task's own checks; may be repeated
     #[arg(long = "check", value_name = "CMD", group = "change")]
     checks: Vec<String>,
-    /// Remove its own checks; the configured ones stay
+    /// Remove the task's own checks; the checks from the configuration stay
     #[arg(long, group = "change", conflicts_with = "checks")]
     no_checks: bool,
-    /// Files that may change, in place of its scope; may be repeated, and '**' allows all
+    /// The files that the task may change. Replaces its scope; may be repeated, and '**' allows all
+    /// files
     #[arg(long, value_name = "GLOB", group = "change")]
     scope: Vec<String>,
-    /// Take setup, checks and check_timeout from .fleet.toml and config.toml again
+    /// Read setup, checks and check_timeout from .fleet.toml and config.toml again
     #[arg(long, group = "change")]
     reload: bool,
 }
@@ -37,7 +43,9 @@ impl Args {
             reload: self.reload,
         };
         let mut tasks = lookup::tasks_to_change(&cx, &self.names)?;
-        tasks.retain(|task| !self.all || (!task.is_merged() && task.spec.headless.is_none()));
+        if self.all {
+            tasks.retain(|task| !task.is_merged() && task.spec.headless.is_none());
+        }
         let views = tasks
             .iter()
             .map(|task| review::edit_terms(&cx, task, &edit))
@@ -60,20 +68,10 @@ impl Args {
     }
 }
 
+/// Says what the edit means for the task, and lists its set-up, checks and scope as they now are.
 fn describe(View { task, .. }: &View) -> String {
-    let (spec, name) = (&task.spec, task.name());
-    let mut text = match task.state() {
-        _ if task.is_merged() => {
-            "edited; merges of the tasks beside it now have to pass these checks".into()
-        }
-        fleet_model::State::Done => {
-            format!("edited; to judge it by these terms: fleet verify {name}")
-        }
-        fleet_model::State::Failed if task.session.turn.is_none() => {
-            format!("edited; to start it with these terms: fleet resume {name}")
-        }
-        _ => format!("edited; its worker is not told, so to tell it: fleet send {name} TEXT"),
-    };
+    let spec = &task.spec;
+    let mut text = format!("edited; {}", consequence(task));
     for (label, lines) in [
         ("setup", &spec.setup),
         ("check", &spec.check_commands()),
@@ -82,4 +80,18 @@ fn describe(View { task, .. }: &View) -> String {
         text.extend(lines.iter().map(|line| format!("\n  {label}  {line}")));
     }
     text
+}
+
+fn consequence(task: &Task) -> String {
+    if task.is_merged() {
+        return "merges of the tasks beside it now have to pass these checks".into();
+    }
+    let name = task.name();
+    match task.state() {
+        State::Done => format!("to judge it by these terms: fleet verify {name}"),
+        State::Failed if task.session.turn.is_none() => {
+            format!("to start it with these terms: fleet resume {name}")
+        }
+        _ => format!("its worker is not told, so to tell it: fleet send {name} TEXT"),
+    }
 }

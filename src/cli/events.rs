@@ -1,16 +1,19 @@
+//! `fleet events`: prints the ledger's events.
+
+use fleet_model::Cursor;
+
 use super::render::line;
 use super::{Exit, Out, Result};
 use crate::ledger::Entry;
 use crate::ops::inspect;
-use fleet_model::Cursor;
 
-/// Print what has happened, one event a line
+/// Print the history of the tasks, one event a line
 #[derive(clap::Args)]
 pub struct Args {
-    /// Keep printing as more happens
+    /// Keep running, and print each new event
     #[arg(long, short)]
     follow: bool,
-    /// Start after this cursor
+    /// Print only the events after this cursor, which is the number at the start of each line
     #[arg(long, value_name = "CURSOR")]
     after: Option<Cursor>,
     /// Show every repository's events
@@ -28,13 +31,8 @@ impl Args {
             line(&format!("{cursor:>5}  {at:.19}Z  {task}  {event}  [{state}] {summary}"));
         };
         let cx = out.context()?;
-        inspect::follow_events(
-            &cx,
-            self.after.unwrap_or_default(),
-            self.global,
-            self.follow,
-            print,
-        )?;
+        let after = self.after.unwrap_or_default();
+        inspect::follow_events(&cx, after, self.global, self.follow, print)?;
         Ok(Exit::Success)
     }
 }

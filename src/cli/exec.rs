@@ -1,5 +1,9 @@
+//! `fleet exec`: one headless run, which has no worktree or pane.
+
 use std::path::PathBuf;
 use std::time::Duration;
+
+use fleet_model::HeadlessOutcome;
 
 use super::choices::{AgentArgs, Brief};
 use super::render::row::Row;
@@ -9,34 +13,37 @@ use crate::config::duration;
 use crate::display;
 use crate::ops::headless::{self, HeadlessOptions};
 use crate::ops::worker;
-use fleet_model::HeadlessOutcome;
 
-/// Run an agent once in this folder, with no pane, moving to another account at a limit
+/// Run an agent once in this folder, with no worktree or pane, and print its reply.
+///
+/// If the account reaches a usage limit, the run moves to another account.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     brief: Brief,
-    /// The file that the run must write [default: none; it must give a reply]
+    /// A file that the agent must write for the run to succeed [default: none; the agent must give
+    /// a reply instead]
     #[arg(long, value_name = "PATH")]
     artifact: Option<PathBuf>,
-    /// Its name in the table [default: exec-N]
+    /// The run's name in `fleet status` [default: exec-N]
     #[arg(long)]
     name: Option<String>,
     #[command(flatten)]
     agent: AgentArgs,
     #[command(flatten)]
     attempts: Attempts,
-    /// Stay on the first account
+    /// Do not move to another account at a usage limit
     #[arg(long)]
     no_reroute: bool,
-    /// Wait for a limit that resets within this time, in place of moving
+    /// If a usage limit resets within this time, wait for that instead of moving to another account
     #[arg(long, value_name = "TIME", value_parser = duration)]
     wait_for_reset: Option<Duration>,
-    /// Wait for an account that no worker is busy on
+    /// Wait to start until there is an account on which no worker is busy
     #[arg(long)]
     queue: bool,
 }
 
+/// The flags that `exec` and `fanout` share, which apply to each attempt at running the agent.
 #[derive(clap::Args)]
 pub struct Attempts {
     /// Another folder that the agent may use; may be repeated
@@ -45,7 +52,7 @@ pub struct Attempts {
     /// End an attempt after a time such as 90s or 20m
     #[arg(long, value_name = "TIME", value_parser = duration)]
     timeout: Option<Duration>,
-    /// How often to try again after a fault of the network or the vendor's servers
+    /// How many times to try again after a fault of the network or the vendor's servers
     #[arg(long, value_name = "N", default_value_t = 2)]
     retries: u32,
     /// The pause before the first retry; it doubles each time
@@ -61,7 +68,7 @@ impl From<Attempts> for HeadlessOptions {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let run = HeadlessOptions {
+        let options = HeadlessOptions {
             name: self.name,
             text: self.brief.read()?,
             choices: self.agent.into(),
@@ -72,9 +79,10 @@ impl Args {
             ..self.attempts.into()
         };
         let cx = out.context()?;
-        let view = headless::exec(&cx, run)?;
-        let (task, reply) = (&view.task, worker::latest_reply(&cx.ledger, &view.task)?);
-        let outcome = task.session.headless_result.as_ref().map(|it| it.outcome);
+        let view = headless::exec(&cx, options)?;
+        let task = &view.task;
+        let reply = worker::latest_reply(&cx.ledger, task)?;
+        let outcome = task.session.headless_result.as_ref().map(|result| result.outcome);
         if out.json {
             let artifact = task.spec.headless.as_ref().and_then(|run| run.artifact.as_ref());
             out.rows([Row::of(&view)
@@ -82,7 +90,9 @@ impl Args {
                 .with("outcome", outcome)
                 .with("artifact", artifact)]);
         } else {
-            reply.text.iter().for_each(|text| line(text));
+            if let Ok(text) = &reply.text {
+                line(text);
+            }
             note(&format!("{}: {}: {}", task.name(), task.state(), display::summary(task)));
         }
         Ok(match outcome {

@@ -1,4 +1,8 @@
+//! `fleet fanout`: the same read-only headless run on several accounts at once.
+
 use std::path::PathBuf;
+
+use fleet_model::ProfileName;
 
 use super::choices::Brief;
 use super::exec::Attempts;
@@ -7,17 +11,18 @@ use super::render::row::Row;
 use super::{Exit, Out, Result};
 use crate::display;
 use crate::ops::headless::{self, FanoutAnswer, FanoutOutcome, HeadlessOptions};
-use fleet_model::ProfileName;
 
-/// Put one read-only prompt to several accounts at once, and keep each answer in a file
+/// Ask several accounts the same question at once, and save each answer in a file.
+///
+/// The agents run read-only, with no worktree or pane.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     brief: Brief,
-    /// An account to ask; repeat it for each
+    /// An account to ask; repeat the flag for each account
     #[arg(long = "profile", value_name = "PROFILE", required = true)]
     profiles: Vec<ProfileName>,
-    /// The folder for the answers, each in PROFILE.md
+    /// The folder in which to save the answers, each as PROFILE.md
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
     #[command(flatten)]
@@ -26,27 +31,29 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let run = HeadlessOptions { text: self.brief.read()?, ..self.attempts.into() };
+        let options = HeadlessOptions { text: self.brief.read()?, ..self.attempts.into() };
         let cx = out.context()?;
-        let legs = headless::fanout(&cx, &run, &self.profiles, &self.out)?;
+        let answers = headless::fanout(&cx, &options, &self.profiles, &self.out)?;
         if out.json {
-            out.rows(legs.iter().map(|leg| {
-                Row::of(&leg.view).with("outcome", leg.outcome).with("file", &leg.file)
+            out.rows(answers.iter().map(|answer| {
+                Row::of(&answer.view).with("outcome", answer.outcome).with("file", &answer.file)
             }));
         } else {
-            for FanoutAnswer { view, outcome: catch, file } in &legs {
-                let detail = match catch {
+            for FanoutAnswer { view, outcome, file } in &answers {
+                let detail = match outcome {
                     FanoutOutcome::Captured => file.display().to_string(),
                     FanoutOutcome::Limited | FanoutOutcome::Empty => display::summary(&view.task),
                 };
-                line(&format!("{}: {catch}: {detail}", view.task.spec.agent.profile.name));
+                line(&format!("{}: {outcome}: {detail}", view.task.spec.agent.profile.name));
             }
         }
-        let all_are = |catch| legs.iter().all(|leg| leg.outcome == catch);
-        Ok(match (all_are(FanoutOutcome::Captured), all_are(FanoutOutcome::Limited)) {
-            (true, _) => Exit::Success,
-            (_, true) => Exit::NoQuota,
-            _ => Exit::Attention,
-        })
+        let all_are = |outcome| answers.iter().all(|answer| answer.outcome == outcome);
+        if all_are(FanoutOutcome::Captured) {
+            Ok(Exit::Success)
+        } else if all_are(FanoutOutcome::Limited) {
+            Ok(Exit::NoQuota)
+        } else {
+            Ok(Exit::Attention)
+        }
     }
 }

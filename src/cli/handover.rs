@@ -1,16 +1,22 @@
+//! `fleet handover`: moves a task to another account or agent.
+
+use fleet_model::ProfileName;
+
 use super::render::row::Row;
 use super::{Exit, Out, Result, resume};
 use crate::ops::{lookup, worker};
-use fleet_model::ProfileName;
 
-/// End a task's worker, and go on in the same worktree on another account
+/// Move a task to another account or agent, for example at a usage limit.
+///
+/// This ends the task's worker, and starts a new worker in the same worktree.
 #[derive(clap::Args)]
 pub struct Args {
+    /// The task to move
     name: String,
-    /// The account to move to [default: the one with the most room]
+    /// The account to move to [default: the account with the most quota left for each worker]
     #[arg(long)]
     profile: Option<ProfileName>,
-    /// The agent to move to [default: the same, if one of its accounts has room]
+    /// The agent to move to [default: the same agent, if another of its accounts has quota left]
     #[arg(long)]
     agent: Option<String>,
 }
@@ -18,12 +24,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let cx = out.context()?;
-        let (view, resumed) = worker::handover(
-            &cx,
-            &lookup::task_to_change(&cx, &self.name)?,
-            self.agent,
-            self.profile,
-        )?;
+        let task = lookup::task_to_change(&cx, &self.name)?;
+        let (view, resumed) = worker::handover(&cx, &task, self.agent, self.profile)?;
         if out.json {
             out.rows([Row::of(&view).with("resumed", resumed)]);
         } else {

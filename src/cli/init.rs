@@ -1,17 +1,23 @@
+//! `fleet init`: proposes a project's settings files, tries them, and writes them if the user
+//! agrees.
+
 use std::io::{self, IsTerminal, Write};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::render::{line, note, row};
+use super::render::{line, row, warn_all};
 use super::{Exit, Out, Result};
 use crate::display;
 use crate::ops::init::{self, ProposedFile, SettingsTrial};
 use crate::project::Proposal;
 
-/// Propose .fleet.toml and .worktreeinclude for this project, and try them in a scratch worktree
+/// Set fleet up for this project: propose its set-up commands and checks.
+///
+/// This proposes the files .fleet.toml and .worktreeinclude, tries them in a scratch worktree, and
+/// asks before writing them.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Write the files without asking; one that exists is still kept
+    /// Write the files without asking; existing files are still kept
     #[arg(long, short)]
     yes: bool,
 }
@@ -23,43 +29,35 @@ impl Args {
         let can_ask =
             !self.yes && !out.json && io::stdin().is_terminal() && io::stderr().is_terminal();
         if !out.json {
-            show(&proposal, &files);
+            print_proposal(&proposal, &files);
         }
+        // An existing file is replaced only if the user says so at the terminal.
         let is_wanted = |file: &&ProposedFile| match &file.existing {
             None => true,
             Some(text) => {
                 *text != file.text
                     && can_ask
-                    && agrees(&format!("Replace your {} with this?", file.name))
+                    && confirm(&format!("Replace your {} with this?", file.name))
             }
         };
         let wanted: Vec<_> = files.iter().filter(is_wanted).collect();
+
         let trial = init::try_settings(&cx, &wanted)?;
         if !out.json {
-            report(&trial);
+            print_trial(&trial);
         }
-        trial.warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
+        warn_all(&trial.warnings);
+
         let names = wanted.iter().map(|file| file.name).collect::<Vec<_>>().join(" and ");
-        let writes =
-            !wanted.is_empty() && (self.yes || (can_ask && agrees(&format!("Write {names}?"))));
-        if writes {
-            wanted.iter().try_for_each(|file| file.write())?;
+        let should_write =
+            !wanted.is_empty() && (self.yes || (can_ask && confirm(&format!("Write {names}?"))));
+        let written = if should_write { &wanted[..] } else { &[] };
+        for file in written {
+            file.write()?;
         }
         if out.json {
-            let describe = |file: &ProposedFile| {
-                let written = writes && wanted.iter().any(|it| it.name == file.name);
-                json!({ "path": file.path, "text": file.text, "existed": file.existing.is_some(), "written": written })
-            };
-            out.document(&json!({
-                "tools": proposal.tools, "setup": proposal.setup, "checks": proposal.checks, "include": proposal.include,
-                "files": files.iter().map(describe).collect::<Vec<_>>(), "warnings": trial.warnings,
-                "trial": {
-                    "failed_setup": row::checks(trial.failed_setup.as_slice()).pop(),
-                    "checks": row::checks(&trial.checks),
-                    "notices_breakage": trial.notices_breakage,
-                },
-            }));
-        } else if writes {
+            out.document(&to_json(&proposal, &files, written, &trial));
+        } else if should_write {
             line(&format!(
                 "Wrote {names}. Edit as you like, and commit; `fleet init` tries them again."
             ));
@@ -72,7 +70,7 @@ impl Args {
     }
 }
 
-fn show(proposal: &Proposal, files: &[ProposedFile]) {
+fn print_proposal(proposal: &Proposal, files: &[ProposedFile]) {
     line(&match &proposal.tools[..] {
         [] => "Found no build tool that fleet knows.".into(),
         tools => format!("Found {}.", tools.join(", ")),
@@ -80,12 +78,14 @@ fn show(proposal: &Proposal, files: &[ProposedFile]) {
     for file in files {
         let remark = if file.existing.is_some() { ", which exists already" } else { "" };
         line(&format!("\nProposed {}{remark}:", file.name));
-        file.text.lines().for_each(|text| line(format!("  {text}").trim_end()));
+        for text in file.text.lines() {
+            line(format!("  {text}").trim_end());
+        }
     }
     line("");
 }
 
-fn report(trial: &SettingsTrial) {
+fn print_trial(trial: &SettingsTrial) {
     for result in trial.failed_setup.iter().chain(&trial.checks) {
         let output = display::failures(std::slice::from_ref(result));
         line(&format!(
@@ -99,9 +99,38 @@ fn report(trial: &SettingsTrial) {
     }
 }
 
-/// Anything but a yes is a no.
-fn agrees(question: &str) -> bool {
+/// Asks a question at the terminal. Returns true only if the answer is "y" or "yes".
+fn confirm(question: &str) -> bool {
     let _ = write!(io::stderr(), "{question} [y/N] ");
     let answer = io::stdin().lines().next().and_then(|line| line.ok()).unwrap_or_default();
     matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+}
+
+fn to_json(
+    proposal: &Proposal,
+    files: &[ProposedFile],
+    written: &[&ProposedFile],
+    trial: &SettingsTrial,
+) -> Value {
+    let file_json = |file: &ProposedFile| {
+        json!({
+            "path": file.path,
+            "text": file.text,
+            "existed": file.existing.is_some(),
+            "written": written.iter().any(|other| other.name == file.name),
+        })
+    };
+    json!({
+        "tools": proposal.tools,
+        "setup": proposal.setup,
+        "checks": proposal.checks,
+        "include": proposal.include,
+        "files": files.iter().map(file_json).collect::<Vec<_>>(),
+        "warnings": trial.warnings,
+        "trial": {
+            "failed_setup": row::checks(trial.failed_setup.as_slice()).pop(),
+            "checks": row::checks(&trial.checks),
+            "notices_breakage": trial.notices_breakage,
+        },
+    })
 }

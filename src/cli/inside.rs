@@ -1,20 +1,25 @@
-//! The commands that run inside a pane, or that fleet starts for itself.
+//! The commands that programs run, not people: `fleet reply` for command agents, and the hidden
+//! commands with which fleet starts its own processes.
 
-use fleet_process::Environment;
 use std::io;
 use std::path::PathBuf;
 
+use fleet_model::{TaskId, WorkerId};
+use fleet_process::Environment;
 use serde_json::json;
 
+use super::render::line;
 use super::{Exit, Out, Result};
 use crate::home::{StateDir, WorkerDir};
 use crate::ledger::Channel;
 use crate::ops::worker::{self, FleetPolicy};
 use crate::ops::{main_agent, merge};
 use crate::{host, notifier};
-use fleet_model::{TaskId, WorkerId};
 
-/// End a command agent's turn, with the reply on standard input
+/// End a command agent's turn; the reply is read from standard input.
+///
+/// A command agent is a program of your own that you have configured as an agent. It runs this
+/// command inside its pane.
 #[derive(clap::Args)]
 pub struct Reply {}
 
@@ -28,10 +33,14 @@ impl Reply {
     }
 }
 
+/// Run in a worker's pane: start the agent, and record what it does
 #[derive(clap::Args)]
 pub struct Host {
+    /// fleet's state folder
     state: PathBuf,
+    /// The task's id
     task: TaskId,
+    /// The worker's id
     worker: WorkerId,
 }
 
@@ -39,25 +48,23 @@ impl Host {
     pub fn run(self) -> Result<Exit> {
         let state = StateDir(self.state);
         let dir = state.task(self.task).worker(self.worker);
-        host::run(
-            state,
-            self.task,
-            self.worker,
-            &Environment::of_this_process(),
-            FleetPolicy::for_caller,
-        )
-        .inspect_err(|error| host::leave_error(&dir, error))?;
+        let env = Environment::of_this_process();
+        host::run(state, self.task, self.worker, &env, FleetPolicy::for_caller)
+            .inspect_err(|error| host::leave_error(&dir, error))?;
         Ok(Exit::Success)
     }
 }
 
+/// Record what Claude Code passes to a worker's hook or status line on standard input
 #[derive(clap::Args)]
 pub struct Hook {
+    /// The worker's folder in the state folder
     worker: PathBuf,
 }
 
 impl Hook {
-    /// Claude Code acts on what a hook prints and on its exit code, so this gives neither.
+    /// Prints nothing and always succeeds, because Claude Code acts on a hook's output and exit
+    /// code. An error is saved in the worker's folder instead.
     pub fn run(self) -> Exit {
         let dir = WorkerDir(self.worker);
         if let Err(error) = worker::hook(&dir, io::stdin().lock()) {
@@ -67,8 +74,10 @@ impl Hook {
     }
 }
 
+/// Move a target branch to a tested merge, and print why if that fails
 #[derive(clap::Args)]
 pub struct Advance {
+    /// The branch to move and its repository, as JSON
     job: String,
 }
 
@@ -77,37 +86,41 @@ impl Advance {
         let Err(why) = merge::run_advance(&self.job, &Environment::of_this_process()) else {
             return Exit::Success;
         };
-        super::render::line(&why);
+        line(&why);
         Exit::Error
     }
 }
 
+/// Deliver the pending notifications of one channel
 #[derive(clap::Args)]
 pub struct Notifier {
+    /// The channel to deliver to
     channel: Channel,
+    /// fleet's state folder
     state: PathBuf,
+    /// The path of config.toml
     config_file: PathBuf,
 }
 
 impl Notifier {
     pub fn run(self) -> Result<Exit> {
-        notifier::run(
-            self.channel,
-            StateDir(self.state),
-            &self.config_file,
-            &Environment::of_this_process(),
-        )
-        .map(|()| Exit::Success)
+        let env = Environment::of_this_process();
+        notifier::run(self.channel, StateDir(self.state), &self.config_file, &env)?;
+        Ok(Exit::Success)
     }
 }
 
+/// Run in the pane that `fleet rollover` opens, and become the new main agent
 #[derive(clap::Args)]
 pub struct Successor {
+    /// The folder through which `fleet rollover` passes the agent's command line
     rollover: PathBuf,
+    /// The folder in which to start the agent
     folder: PathBuf,
 }
 
 impl Successor {
+    /// Replaces this process with the agent, so it returns only with an error.
     pub fn run(self) -> Result<Exit> {
         Err(main_agent::become_successor(
             &WorkerDir(self.rollover),

@@ -1,5 +1,10 @@
-//! One file for each command: its arguments, a call into `ops`, and its rendering.
+//! The command line. Each command has a file with its arguments, a call into `ops`, and the code
+//! that prints the result.
+//!
+//! The doc comments on each command's `Args` and their fields are its `--help`, and docs/cli.md is
+//! generated from them. Each `Args::run` carries out its command and returns the exit code.
 
+mod advice;
 mod attach;
 mod board;
 mod caller;
@@ -45,29 +50,33 @@ mod status;
 mod verify;
 mod wait;
 
-use crate::log;
-use fleet_process::Environment;
 use std::process::ExitCode;
 
 use clap::{FromArgMatches, Parser, Subcommand};
+use fleet_model::text::one_line;
+use fleet_process::Environment;
 
+use self::exit::Exit;
+use self::render::Out;
 use crate::error::{Code, Error, Result};
-use exit::Exit;
-use render::Out;
+use crate::log;
+use crate::system::program;
 
 /// Runs coding agents as workers, each in its own git worktree and terminal pane.
 ///
-/// With no command, prints the table of tasks. `fleet demo` shows the rest, with no account.
+/// A task is one piece of work, and a worker is the agent that does it. With no command, fleet
+/// prints the table of tasks. To see it at work without an account, run `fleet demo`.
 #[derive(Parser)]
 #[command(name = "fleet", version, max_term_width = 100)]
 struct Cli {
-    /// Print one JSON document on standard output
+    /// Print the result as JSON on standard output
     #[arg(long, global = true, display_order = 900)]
     json: bool,
     #[command(subcommand)]
     command: Option<Command>,
 }
 
+// `manual::contents` decides how `--help` orders and groups these.
 #[derive(Subcommand)]
 enum Command {
     Spawn(Box<spawn::Args>),
@@ -117,8 +126,8 @@ enum Command {
     Advance(inside::Advance),
     #[command(hide = true)]
     Hook(inside::Hook),
-    #[command(hide = true)]
-    #[command(name = "herald")]
+    // `ops::context::identity` recognises a notifier process by this name.
+    #[command(hide = true, name = "herald")]
     Notifier(inside::Notifier),
     #[command(hide = true)]
     Successor(inside::Successor),
@@ -177,8 +186,9 @@ impl Command {
     }
 }
 
+/// Parses the command line, runs the command, and prints its error if it fails.
 pub fn main() -> ExitCode {
-    crate::system::program::remember_path();
+    program::remember_path();
     completions::serve();
     let parsed =
         manual::command().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches));
@@ -192,6 +202,7 @@ pub fn main() -> ExitCode {
         Err(error) if error.use_stderr() && asks_for_json() => {
             (Out { json: true }, Err(usage_error(&error)))
         }
+        // clap prints the help, the version or the usage error itself.
         Err(error) => error.exit(),
     };
     let exit = result.unwrap_or_else(|mut error| {
@@ -207,20 +218,23 @@ pub fn main() -> ExitCode {
 
 fn start_log(command: &Command) {
     log::start();
-    // A host's terminal belongs to its agent.
+    // A host shares its terminal with the agent, so log lines would corrupt the agent's screen.
     if !matches!(command, Command::Host(_))
         && let Err(problem) = log::show_on_stderr(&Environment::of_this_process())
     {
-        render::note(&format!("warning: {problem}"));
+        render::warn(problem);
     }
 }
 
+/// Whether `--json` was given, for use when clap could not parse the command line.
 fn asks_for_json() -> bool {
     std::env::args_os().take_while(|arg| arg != "--").any(|arg| arg == "--json")
 }
 
+/// Turns clap's error into fleet's, for JSON output. clap offers the message only as rendered text,
+/// so this keeps the first paragraph and drops the usage and tips after it.
 fn usage_error(error: &clap::Error) -> Error {
     let text = error.to_string();
     let problem = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-    Error::new(Code::Usage, fleet_model::text::one_line(problem, 1000)).hint("see `fleet --help`")
+    Error::new(Code::Usage, one_line(problem, 1000)).hint("see `fleet --help`")
 }

@@ -1,20 +1,26 @@
+//! `fleet note`: adds, lists and removes the notes that main agents are shown.
+
+use fleet_model::NoteId;
 use serde_json::json;
 
 use super::render::{line, note};
 use super::{Exit, Out, Result};
 use crate::ledger::Note;
 use crate::ops::main_agent;
-use fleet_model::NoteId;
 
-/// Keep the owner's decisions, for every main agent to come
+/// Record your decisions, so that later main agents know them.
+///
+/// A main agent is a Claude Code or Codex session that runs fleet for you. Notes outlast its
+/// conversation: they belong to the repository, and `fleet prime` prints them. Workers do not see
+/// them.
 #[derive(clap::Subcommand)]
 pub enum Args {
-    /// Keep a decision
+    /// Record a decision as a note
     Add {
         /// The decision, in up to 4,000 characters
         #[arg(allow_hyphen_values = true)]
         text: String,
-        /// The task that it is about; the note ends when that is retired
+        /// The task that the note is about; the note ends when that task is retired
         #[arg(long, value_name = "NAME")]
         task: Option<String>,
     },
@@ -22,7 +28,7 @@ pub enum Args {
     List,
     /// Remove a note
     Drop {
-        /// Its number in the list
+        /// The note's number, as `fleet note list` shows it
         id: NoteId,
     },
 }
@@ -42,12 +48,15 @@ impl Args {
         } else if notes.is_empty() {
             note("No notes. Keep one with `fleet note add TEXT`.");
         } else {
-            notes.iter().for_each(|it| line(&format!("{verb}{}", describe(it))));
+            for note in &notes {
+                line(&format!("{verb}{}", describe(note)));
+            }
         }
         Ok(Exit::Success)
     }
 }
 
+/// Formats a note, as in `note 2 (2026-12-27, on api): Port 8080 is decided`.
 pub fn describe(Note { id, text, task, at, carried }: &Note) -> String {
     let about = match task {
         Some(task) => format!(", on {task}"),

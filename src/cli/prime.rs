@@ -1,20 +1,26 @@
+//! `fleet prime`: prints the primer, a summary that brings a main agent up to date.
+
+use fleet_model::Action;
+use fleet_model::text::one_line;
 use serde_json::json;
 
-use super::render::{line, table};
+use super::render::line;
+use super::render::table::{self, Colour};
 use super::{Exit, Out, Result, next, note, status};
 use crate::briefs::{self, Primer};
 use crate::display;
 use crate::ops::context::{self, Context};
 use crate::ops::run::{self, Next};
 use crate::ops::{lookup, main_agent};
-use fleet_model::Action;
-use fleet_model::text::one_line;
 
-/// A main agent pays for each line in every request.
+/// The primer is kept short, because a main agent pays for each line of it in every later request.
 const TASKS_SHOWN: usize = 25;
+/// The width of the table, in columns.
 const WIDTH: usize = 160;
 
-/// Print what a fresh main agent needs: the table, the owner's notes and the next actions
+/// Bring a main agent up to date: print the tasks, your notes and the next actions.
+///
+/// A main agent is a Claude Code or Codex session that runs fleet for you.
 #[derive(clap::Args)]
 pub struct Args {}
 
@@ -23,43 +29,52 @@ impl Args {
         let cx = out.context()?;
         if out.json {
             let rows: Vec<_> = by_urgency(&cx)?.iter().map(next::row).collect();
-            out.document(&json!({ "tasks": rows, "notes": main_agent::list_notes(&cx, )? }));
+            out.document(&json!({ "tasks": rows, "notes": main_agent::list_notes(&cx)? }));
         } else {
-            line(briefs::prime(primer(&cx)?, false).trim_end());
+            line(briefs::prime(primer(&cx)?).trim_end());
         }
         main_agent::acknowledge(cx.env());
         Ok(Exit::Success)
     }
 }
 
-fn by_urgency(cx: &Context) -> Result<Vec<Next>> {
-    let mut all = run::next_actions(&cx, lookup::find_tasks(&cx, &[], false)?)?;
-    all.sort_by_key(|next| next.view.task.urgency());
-    Ok(all)
-}
-
+/// Gathers what the primer says: the most urgent tasks, the notes, and what to do next.
 pub fn primer(cx: &Context) -> Result<Primer> {
-    let (repo, all) = (cx.repo_paths()?, by_urgency(cx)?);
+    let repo = cx.repo_paths()?;
+    let all = by_urgency(cx)?;
     let shown = &all[..all.len().min(TASKS_SHOWN)];
-    let rows = shown.iter().map(|next| status::cells(&next.view).split_off(1)).collect();
-    let table = table::layout(&status::HEADINGS[1..], rows, Some(WIDTH), false);
-    let due = shown.iter().filter(|it| {
-        !next::is_waited_for(it)
-            && !matches!(it.action, Action::Queue(_))
-            && !it.view.task.is_left_to_advisor()
-    });
-    let waiting =
-        all.iter().any(|it| next::is_waited_for(it) && !it.view.task.is_left_to_advisor());
-    let actions = due.map(|it| one_line(&next::describe(it), 3 * WIDTH));
+    let rows = shown.iter().map(|next| status::cells(&next.view)).collect();
+    let table = table::layout(&status::HEADINGS, rows, Some(WIDTH), Colour::Off);
+
+    let mut actions: Vec<_> = shown
+        .iter()
+        .filter(|next| needs_action(next))
+        .map(|next| one_line(&next::describe(next), 3 * WIDTH))
+        .collect();
+    if all.iter().any(|next| next::is_waited_for(next) && !next.view.task.is_left_to_advisor()) {
+        actions.push("for those that are running: fleet wait --verify".into());
+    }
     Ok(Primer {
         repo: repo.root.display().to_string(),
         tally: display::tally(&all.iter().map(|next| &next.view.task).collect::<Vec<_>>()),
         table: if all.is_empty() { String::new() } else { table.trim_end().into() },
         left_out: all.len() - shown.len(),
-        notes: main_agent::list_notes(&cx)?.iter().map(note::describe).collect(),
-        actions: actions
-            .chain(waiting.then(|| "for those that are running: fleet wait --verify".into()))
-            .collect(),
+        notes: main_agent::list_notes(cx)?.iter().map(note::describe).collect(),
+        actions,
         is_driven: context::is_driven(&cx.ledger, &repo)?,
     })
+}
+
+/// Returns every task with its next action, the most urgent task first.
+fn by_urgency(cx: &Context) -> Result<Vec<Next>> {
+    let mut all = run::next_actions(cx, lookup::find_tasks(cx, &[], false)?)?;
+    all.sort_by_key(|next| next.view.task.urgency());
+    Ok(all)
+}
+
+/// Whether the main agent has something to do about the task, other than wait.
+fn needs_action(next: &Next) -> bool {
+    !next::is_waited_for(next)
+        && !matches!(next.action, Action::Queue(_))
+        && !next.view.task.is_left_to_advisor()
 }

@@ -1,16 +1,18 @@
+//! `fleet profiles`: shows the accounts. `spawn --dry-run` also describes them with this file.
+
+use fleet_model::Profile;
+use fleet_model::routing::Candidate;
+use fleet_model::text::counted;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::render::line;
-use super::render::table::{self, Cell};
+use super::render::table::{self, Cell, LongRows};
 use super::{Exit, Out, Result};
 use crate::display;
 use crate::ops::accounts::{self, ProfileStatus};
-use fleet_model::Profile;
-use fleet_model::routing::Candidate;
-use fleet_model::text::counted;
 
-/// Show each account's use, its workers, and why it would be skipped
+/// Show each account's quota use and workers, and why fleet would skip it
 #[derive(clap::Args)]
 pub struct Args {}
 
@@ -23,20 +25,31 @@ impl Args {
             out.document(&json!({ "profiles": profiles, "routing": rules }));
             return Ok(Exit::Success);
         }
-        let cells = |status| display::profile(status).map(Cell::from).into();
-        table::print(&display::PROFILE_HEADINGS, statuses.iter().map(cells).collect(), false);
+        let cells = |status| display::profile_row(status).map(Cell::from).into();
+        let rows = statuses.iter().map(cells).collect();
+        table::print(&display::PROFILE_HEADINGS, rows, LongRows::Wrap);
         if !rules.is_empty() {
             line("\nThe user's rules for choosing:");
-            rules.iter().for_each(|rule| line(&format!("- {rule}")));
+            for rule in &rules {
+                line(&format!("- {rule}"));
+            }
         }
         Ok(Exit::Success)
     }
 }
 
+/// Returns a profile's entry in JSON output.
 pub fn json(ProfileStatus { candidate, skipped }: &ProfileStatus) -> Value {
     let Candidate { profile, account, .. } = candidate;
-    let (now, usage) = (Timestamp::now(), account.usage.at(Timestamp::now()));
-    let of_model = usage.of_model.map(|(model, it)| json!({ "model": model, "used_percent": it.used_percent, "resets_at": it.resets_at }));
+    let now = Timestamp::now();
+    let usage = account.usage.at(now);
+    let of_model = usage.of_model.map(|(model, window)| {
+        json!({
+            "model": model,
+            "used_percent": window.used_percent,
+            "resets_at": window.resets_at,
+        })
+    });
     json!({
         "name": profile.name,
         "agent": profile.agent,
@@ -54,14 +67,20 @@ pub fn json(ProfileStatus { candidate, skipped }: &ProfileStatus) -> Value {
     })
 }
 
-/// Why a dry run took this profile, or did not.
+/// Says why a dry run chose this profile, or why it chose `chosen` instead.
 pub fn explain(ProfileStatus { candidate, skipped }: &ProfileStatus, chosen: &Profile) -> String {
     let used = candidate.account.usage.at(Timestamp::now()).used_percent(None);
     let used = used.map_or("use unknown".into(), |used| format!("{used:.0}% used"));
-    let outcome = match skipped {
-        _ if candidate.profile == *chosen => "chosen".into(),
-        Some(why) => format!("skipped, since {why}"),
-        None => "no more room for each worker".into(),
+    let decision = if candidate.profile == *chosen {
+        "chosen".into()
+    } else if let Some(why) = skipped {
+        format!("skipped, since {why}")
+    } else {
+        "no more room for each worker".into()
     };
-    format!("{} ({used}, {}): {outcome}", candidate.profile.name, counted(candidate.live, "worker"))
+    format!(
+        "{} ({used}, {}): {decision}",
+        candidate.profile.name,
+        counted(candidate.live, "worker")
+    )
 }

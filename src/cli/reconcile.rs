@@ -1,21 +1,24 @@
-use super::exit::Exit;
-use super::render::Out;
-use super::render::row::Row;
-use super::run::ticket_number;
-use crate::error::Result;
-use crate::ops::tickets;
+//! `fleet reconcile`: records that a ticket was finished outside fleet.
+
 use fleet_model::{Branch, Number};
 
-/// Record that a ticket was finished by hand; this verifies nothing
+use super::render::row::Row;
+use super::run::ticket_number;
+use super::{Exit, Out, Result};
+use crate::ops::tickets;
+
+/// Record that you finished a GitHub issue by hand; fleet runs no checks on it
 #[derive(clap::Args)]
 pub struct Args {
-    /// The ticket
+    /// The issue's number
     #[arg(value_name = "N", value_parser = ticket_number)]
     number: Number,
-    /// The commit that finished it [default: the only one in the target that names the ticket]
+    /// The commit that finished the issue [default: the only commit in the target branch that names
+    /// the issue]
     #[arg(long, value_name = "SHA")]
     commit: Option<String>,
-    /// The branch that has it [default: its run's target, else the one checked out]
+    /// The branch that has the commit [default: the target of the issue's run, else the branch that
+    /// is checked out]
     #[arg(long, value_name = "BRANCH")]
     into: Option<String>,
 }

@@ -1,13 +1,23 @@
+//! `fleet repair`: takes by hand the step with which a run sends a task back to a worker.
+
+use fleet_model::{Repair, State};
+
 use super::render::row::Row;
 use super::{Exit, Out, Result};
 use crate::ops::{landing, lookup};
-use fleet_model::{Repair, State};
 
-/// Send a task back with its findings, its conflict or a reminder, as far as its budget goes
+/// Send a task back to a worker, with what went wrong.
+///
+/// The worker gets the failed checks, the reviewer's findings or the merge conflict. If its reply
+/// did not say whether the task is done, it gets a reminder.
+///
+/// A task can be sent back only a few times, which is its repair budget. After that, the task
+/// fails.
 #[derive(clap::Args)]
 pub struct Args {
+    /// The task to send back
     name: String,
-    /// Give it a new budget first
+    /// Reset the task's repair budget first, so that it can be sent back again
     #[arg(long)]
     retry: bool,
 }

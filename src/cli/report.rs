@@ -1,19 +1,27 @@
+//! `fleet report`: a summary of all tasks, retired tasks included, with the tokens that they used.
+
 use std::collections::BTreeMap;
 
+use fleet_model::{ProfileName, Tokens};
 use serde_json::json;
 
-use super::render::table::{self, Cell};
+use super::render::table::{self, Cell, LongRows};
 use super::render::{line, note};
 use super::{Exit, Out, Result, retire};
 use crate::ops::context::View;
 use crate::ops::lookup;
 use crate::ops::retire::with_retire_refusals;
-use fleet_model::{ProfileName, Tokens};
 
-/// Print a line for each task: who did it, how far it is proven, and whether it is kept
+const HEADINGS: [&str; 8] =
+    ["TASK", "AGENT", "PROFILE", "MODEL", "BRANCH", "VERDICT", "TOKENS", "WORKTREE"];
+
+/// Summarise each task: its agent, verdict, token use and what became of its worktree.
+///
+/// The verdict says how far the task's work is proven: claimed, checked, approved or rejected. A
+/// second table adds up the tokens for each account.
 #[derive(clap::Args)]
 pub struct Args {
-    /// [default: all, retired ones too]
+    /// The tasks to report on [default: all, including retired tasks]
     #[arg(value_name = "NAME")]
     names: Vec<String>,
 }
@@ -21,46 +29,28 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let cx = out.context()?;
-        let views = with_retire_refusals(
-            &cx,
-            lookup::with_helper_tokens(&cx, lookup::find_tasks(&cx, &self.names, true)?)?,
-        )?;
+        let tasks = lookup::find_tasks(&cx, &self.names, true)?;
+        let tasks = lookup::with_helper_tokens(&cx, tasks)?;
+        let views = with_retire_refusals(&cx, tasks)?;
         if out.json {
             let row = |view: &View| {
-                let own = by_profile(std::slice::from_ref(view));
-                retire::row(&cx, view)
+                retire::row(&cx.ledger, view)
                     .with("tokens", view.task.tokens())
-                    .with("tokens_by_profile", own)
+                    .with("tokens_by_profile", tokens_by_profile(std::slice::from_ref(view)))
             };
             let rows: Vec<_> = views.iter().map(row).collect();
-            out.document(&json!({ "tasks": rows, "tokens_by_profile": by_profile(&views) }));
+            out.document(&json!({ "tasks": rows, "tokens_by_profile": tokens_by_profile(&views) }));
         } else if views.is_empty() {
             note("No tasks.");
         } else {
-            let headings =
-                ["TASK", "AGENT", "PROFILE", "MODEL", "BRANCH", "VERDICT", "TOKENS", "WORKTREE"];
-            table::print(&headings, views.iter().map(cells).collect(), false);
-            let row = |(profile, it): (&ProfileName, Tokens)| {
-                [
-                    profile.to_string(),
-                    it.input.to_string(),
-                    it.cached.to_string(),
-                    it.output.to_string(),
-                ]
-                .map(Cell::from)
-                .into()
-            };
-            let profiles: Vec<_> = by_profile(&views).into_iter().map(row).collect();
-            if !profiles.is_empty() {
-                line("");
-                table::print(&["PROFILE", "INPUT", "CACHED", "OUTPUT"], profiles, false);
-            }
+            table::print(&HEADINGS, views.iter().map(cells).collect(), LongRows::Wrap);
+            print_token_totals(&views);
         }
         Ok(Exit::Success)
     }
 }
 
-fn by_profile(views: &[View]) -> BTreeMap<&ProfileName, Tokens> {
+fn tokens_by_profile(views: &[View]) -> BTreeMap<&ProfileName, Tokens> {
     let mut sums = BTreeMap::<_, Tokens>::new();
     for spent in views.iter().flat_map(|view| &view.task.accounts.spending) {
         let sum = sums.entry(&spent.profile).or_default();
@@ -69,14 +59,21 @@ fn by_profile(views: &[View]) -> BTreeMap<&ProfileName, Tokens> {
     sums
 }
 
+/// Returns the task's row under `HEADINGS`. `view.refusal` says why the task cannot be retired.
 fn cells(view: &View) -> Vec<Cell> {
     let spec = &view.task.spec;
-    let outcome = match (view.task.retirement(), &view.refusal) {
+    let worktree = match (view.task.retirement(), &view.refusal) {
         (Some(retirement), _) if retirement.abandoned => "retired: abandoned, and rescued".into(),
         (Some(_), _) => "retired".into(),
         (None, Some(reason)) => format!("kept: {reason}"),
         (None, None) if view.task.is_merged() => "merged: it can be retired".into(),
         (None, None) => "kept: it can be retired".into(),
+    };
+    let tokens = if view.task.accounts.spending.is_empty() {
+        "-".into()
+    } else {
+        let Tokens { input, cached, output } = view.task.tokens();
+        format!("{} in, {output} out", input + cached)
     };
     vec![
         spec.name.as_str().into(),
@@ -85,12 +82,22 @@ fn cells(view: &View) -> Vec<Cell> {
         spec.agent.model.as_deref().unwrap_or("default").into(),
         if spec.has_branch() { &spec.branch.0 } else { "-" }.into(),
         Cell::verdict(view),
-        match view.task.tokens() {
-            _ if view.task.accounts.spending.is_empty() => "-".into(),
-            Tokens { input, cached, output } => {
-                format!("{} in, {output} out", input + cached).into()
-            }
-        },
-        outcome.into(),
+        tokens.into(),
+        worktree.into(),
     ]
+}
+
+fn print_token_totals(views: &[View]) {
+    let totals = tokens_by_profile(views);
+    if totals.is_empty() {
+        return;
+    }
+    let row = |(profile, Tokens { input, cached, output }): (&ProfileName, Tokens)| {
+        [profile.to_string(), input.to_string(), cached.to_string(), output.to_string()]
+            .map(Cell::from)
+            .into()
+    };
+    let rows = totals.into_iter().map(row).collect();
+    line("");
+    table::print(&["PROFILE", "INPUT", "CACHED", "OUTPUT"], rows, LongRows::Wrap);
 }

@@ -1,16 +1,18 @@
+//! `fleet resume`: starts a new worker for tasks whose worker has ended.
+
 use super::render::row::Row;
 use super::render::{line, note};
 use super::{Exit, Out, Result};
 use crate::ops::lookup;
 use crate::ops::worker::{self, Resumed};
 
-/// Restart lost or settled workers, with their own conversations
+/// Restart workers that were lost or settled, continuing their conversations
 #[derive(clap::Args)]
 pub struct Args {
-    /// [default: all that are lost]
+    /// The tasks to resume [default: all whose worker was lost, as in a crash or reboot]
     #[arg(value_name = "NAME")]
     names: Vec<String>,
-    /// Start from the brief, without the conversation
+    /// Start again from the task's brief, without the earlier conversation
     #[arg(long)]
     afresh: bool,
 }
@@ -21,23 +23,24 @@ impl Args {
         if lookup::current_advisor(&cx)
             .is_ok_and(|advisor| advisor.live_goal().is_some_and(|goal| goal.is_abandoned))
         {
-            super::render::note(
-                "The goal's driver has died, and only `fleet goal resume` continues it.",
-            );
+            note("The goal's driver has died, and only `fleet goal resume` continues it.");
         }
         let mut tasks = lookup::tasks_to_change(&cx, &self.names)?;
-        tasks.retain(|task| !self.names.is_empty() || task.is_interrupted());
+        if self.names.is_empty() {
+            tasks.retain(|task| task.is_interrupted());
+        }
         if tasks.is_empty() {
             note("No task is lost. To resume a settled one, name it.");
         }
-        let (mut rows, mut exit) = (Vec::new(), Exit::Success);
+        let mut rows = Vec::new();
+        let mut exit = Exit::Success;
         for task in &tasks {
             let (view, resumed) = worker::resume(&cx, task, self.afresh)?;
             if !out.json {
-                let outcome = view
-                    .refusal
-                    .as_ref()
-                    .map_or(describe(resumed).into(), |reason| format!("refused: {reason}"));
+                let outcome = match &view.refusal {
+                    Some(reason) => format!("refused: {reason}"),
+                    None => describe(resumed).into(),
+                };
                 line(&format!("{}: {outcome}", task.name()));
             }
             exit = exit.max(Exit::by_refusal(&view));
@@ -50,6 +53,7 @@ impl Args {
     }
 }
 
+/// Says how a task was resumed. `None` means that no new worker was needed.
 pub fn describe(resumed: Option<Resumed>) -> &'static str {
     match resumed {
         Some(Resumed::Conversation) => "resumed with its conversation",

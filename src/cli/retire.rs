@@ -1,20 +1,29 @@
-use super::render::row::Row;
-use super::render::{line, note};
-use super::{Exit, Out, Result};
-use crate::ops::context::{Context, View};
-use crate::ops::{landing, lookup, retire, tickets, worktree};
+//! `fleet retire`: removes the worktrees of finished tasks, or lists which tasks can be retired.
+
 use fleet_model::MessageId;
 use fleet_model::text::some_paths;
 
-/// Remove checked tasks' worktrees, and keep their branches; with no name, list them
+use super::render::row::Row;
+use super::render::{line, note};
+use super::{Exit, Out, Result};
+use crate::ledger::Ledger;
+use crate::ops::context::{Context, View};
+use crate::ops::{landing, lookup, retire, tickets, worktree};
+
+/// Clean up finished tasks: end the worker, remove the worktree, keep the branch.
+///
+/// A task whose work is not checked is kept, unless you pass --abandon. With no NAME and no --all,
+/// this only lists which tasks can be retired.
 #[derive(clap::Args)]
 pub struct Args {
+    /// The tasks to retire
     #[arg(value_name = "NAME", conflicts_with = "all")]
     names: Vec<String>,
-    /// Every task that can be retired
+    /// Retire every task that can be retired
     #[arg(long)]
     all: bool,
-    /// Retire whatever the state, after saving all work under refs/fleet/rescue/
+    /// Give the tasks up, whatever their state. All their work is first saved under
+    /// refs/fleet/rescue/
     #[arg(long, requires = "names", conflicts_with = "all")]
     abandon: bool,
 }
@@ -23,22 +32,17 @@ impl Args {
     pub fn run(mut self, out: Out) -> Result<Exit> {
         let cx = out.context()?;
         let only_lists = self.names.is_empty() && !self.all;
-        let dropped =
-            if self.abandon { retire::drop_unreadable(&cx, &self.names)? } else { Vec::new() };
-        for task in &dropped {
-            note(&format!(
-                "{}: dropped from the table; its worktree and branch stay, and `fleet doctor` shows where",
-                task.name
-            ));
-            self.names.retain(|name| *name != task.name);
-        }
-        let tasks = match self.names.is_empty() {
-            true if !dropped.is_empty() => Vec::new(),
-            true if only_lists => lookup::find_tasks(&cx, &[], false)?,
-            _ => lookup::tasks_to_change(&cx, &self.names)?,
+        let dropped_any = self.abandon && self.drop_unreadable(&cx)?;
+        let tasks = if dropped_any && self.names.is_empty() {
+            // Every named task was dropped. Looking up no names would find all tasks.
+            Vec::new()
+        } else if only_lists {
+            lookup::find_tasks(&cx, &[], false)?
+        } else {
+            lookup::tasks_to_change(&cx, &self.names)?
         };
         let tasks = landing::refresh_prs(&cx, tasks, true)?;
-        if tasks.is_empty() && dropped.is_empty() && !out.json {
+        if tasks.is_empty() && !dropped_any && !out.json {
             note("No tasks.");
         }
         if only_lists {
@@ -54,12 +58,28 @@ impl Args {
             views.push(view);
         }
         if out.json {
-            out.rows(views.iter().map(|view| row(&cx, view)));
+            out.rows(views.iter().map(|view| row(&cx.ledger, view)));
         }
         Ok(Exit::worst(&views, Exit::by_refusal))
     }
+
+    /// Drops the named tasks whose events cannot be read, and removes them from `self.names`.
+    /// Returns whether there were any.
+    fn drop_unreadable(&mut self, cx: &Context) -> Result<bool> {
+        let dropped = retire::drop_unreadable(cx, &self.names)?;
+        for task in &dropped {
+            note(&format!(
+                "{}: dropped from the table; its worktree and branch stay, \
+                 and `fleet doctor` shows where",
+                task.name
+            ));
+            self.names.retain(|name| *name != task.name);
+        }
+        Ok(!dropped.is_empty())
+    }
 }
 
+/// Says of each task whether it can be retired, and if not, why.
 fn list(views: &[View], out: Out) -> Result<Exit> {
     if out.json {
         out.rows(views.iter().map(|view| Row::of(view).with("retirable", view.refusal.is_none())));
@@ -75,12 +95,14 @@ fn list(views: &[View], out: Out) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-pub fn row(cx: &Context, view: &View) -> Row {
-    let archive = Some(worktree::archive_of(&cx.ledger, &view.task)).filter(|dir| dir.exists());
-    let rescue_refs = view.task.retirement().map(|it| it.rescue_refs.clone()).unwrap_or_default();
-    Row::of(view).with("archive", archive).with("rescue_refs", rescue_refs)
+/// Returns the task's JSON row, with where its files were archived and its work was rescued.
+pub fn row(ledger: &Ledger, view: &View) -> Row {
+    let archive = Some(worktree::archive_of(ledger, &view.task)).filter(|dir| dir.exists());
+    let rescue_refs = view.task.retirement().map(|retirement| retirement.rescue_refs.clone());
+    Row::of(view).with("archive", archive).with("rescue_refs", rescue_refs.unwrap_or_default())
 }
 
+/// Says whether the task was retired, and what remains of it.
 fn describe(cx: &Context, view: &View) -> String {
     let (task, name) = (&view.task, view.task.name());
     let Some(retirement) = task.retirement() else {
@@ -89,17 +111,18 @@ fn describe(cx: &Context, view: &View) -> String {
     if !task.spec.has_branch() {
         return format!("{name}: retired");
     }
-    let outcome = if retire::has_its_branch(cx.env(), task) { "stays" } else { "had been deleted" };
-    let mut text = format!("{name}: retired; the branch {} {outcome}", task.spec.branch);
+    let fate = if retire::has_its_branch(cx.env(), task) { "stays" } else { "had been deleted" };
+    let mut text = format!("{name}: retired; the branch {} {fate}", task.spec.branch);
     text.extend(
         retirement.rescue_refs.iter().map(|reference| format!("\n  rescued   {reference}")),
     );
-    let names: Vec<_> =
+    // The brief and the follow-ups are archived too, but are not worth mentioning.
+    let archived: Vec<_> =
         retirement.keep.iter().filter(|path| !MessageId::names_a_file(path)).collect();
-    if !names.is_empty() {
+    if !archived.is_empty() {
         text += &format!(
             "\n  archived  {} in {}",
-            some_paths(&names),
+            some_paths(&archived),
             worktree::archive_of(&cx.ledger, task).display()
         );
     }

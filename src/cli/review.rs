@@ -1,34 +1,44 @@
+//! `fleet review`: starts a reviewer for a checked task.
+
 use std::time::Duration;
 
 use super::choices::AgentArgs;
 use super::{Exit, Out, Result};
+use crate::config::duration;
 use crate::ops::context::View;
 use crate::ops::{lookup, review};
 
-/// Have a fresh agent judge a checked task, in a checkout and a pane of its own
+const AGENT_HELP: &str = "The agent that reviews [default: the reviewer that the plan or the \
+    configuration names; else Claude Code or Codex, whichever has a separate account to review \
+    on, with ties going to the agent that did the work]";
+const PROFILE_HELP: &str = "The account to review on [default: if possible, an account that \
+    neither the task's worker nor your main agent uses]";
+
+/// Have a fresh agent review a checked task's work.
+///
+/// The reviewer has a checkout and a pane of its own, and does not see the worker's replies. Get
+/// its verdict with `fleet wait`.
 #[derive(clap::Args)]
 #[command(
-    mut_arg("agent", |it| it.help("The reviewer [default: the plan's or the configured one, else the builder's agent]")),
-    mut_arg("profile", |it| it.help("The account to use [default: neither the builder's nor yours, if there is one]"))
+    mut_arg("agent", |arg| arg.help(AGENT_HELP)),
+    mut_arg("profile", |arg| arg.help(PROFILE_HELP))
 )]
 pub struct Args {
+    /// The task to review
     name: String,
     #[command(flatten)]
     agent: AgentArgs,
-    /// The reviewer's deadline, such as 20m [default: review_timeout, an hour]
-    #[arg(long, value_name = "TIME", value_parser = crate::config::duration)]
+    /// How long the reviewer may take, such as 20m [default: the review_timeout setting, which is
+    /// an hour unless you change it]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
     timeout: Option<Duration>,
 }
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let cx = out.context()?;
-        let views = [review::start_review(
-            &cx,
-            &lookup::task_to_change(&cx, &self.name)?,
-            &self.agent.into(),
-            self.timeout,
-        )?];
+        let task = lookup::task_to_change(&cx, &self.name)?;
+        let views = [review::start_review(&cx, &task, &self.agent.into(), self.timeout)?];
         out.outcomes(&views, |View { task, .. }| {
             format!("{}; for the verdict: fleet wait {}", task.summary(), task.name())
         });

@@ -1,17 +1,23 @@
+//! `fleet send`: queues a follow-up for a worker.
+
 use std::path::PathBuf;
 
 use super::render::row::Row;
 use super::{Exit, Out, Result, message, resume};
 use crate::ops::{lookup, worker};
 
-/// Queue a follow-up, which the worker gets between turns; resumes a worker that has ended
+/// Send a worker a follow-up message.
+///
+/// The worker gets the message once its current turn is over. If the worker has ended, it is
+/// resumed first.
 #[derive(clap::Args)]
 pub struct Args {
+    /// The task whose worker gets the message
     name: String,
-    /// What to say
+    /// The message
     #[arg(allow_hyphen_values = true, required_unless_present = "file", conflicts_with = "file")]
     text: Option<String>,
-    /// A file that holds the text; - is standard input
+    /// A file that holds the message; - reads standard input
     #[arg(long)]
     file: Option<PathBuf>,
 }
@@ -24,11 +30,13 @@ impl Args {
         if out.json {
             out.rows([Row::of(&view).with("resumed", resumed)]);
         } else {
-            let restarted =
-                resumed.map(|_| format!(", and {}", resume::describe(resumed))).unwrap_or_default();
-            let queued =
-                |_: &_| format!("queued{restarted}; for the reply: fleet wait {}", self.name);
-            out.outcomes(std::slice::from_ref(&view), queued);
+            let restarted = match resumed {
+                Some(_) => format!(", and {}", resume::describe(resumed)),
+                None => String::new(),
+            };
+            out.outcomes(std::slice::from_ref(&view), |_| {
+                format!("queued{restarted}; for the reply: fleet wait {}", self.name)
+            });
         }
         Ok(Exit::by_refusal(&view))
     }

@@ -1,15 +1,18 @@
+//! `fleet settle`: ends workers, and keeps their worktrees.
+
 use super::{Exit, Out, Result};
 use crate::ops::{lookup, worker};
 
 /// End idle workers and close their panes; the worktrees stay
 #[derive(clap::Args)]
 pub struct Args {
+    /// The tasks whose workers to end
     #[arg(value_name = "NAME", required_unless_present = "all", conflicts_with = "all")]
     names: Vec<String>,
-    /// Every task that is not retired
+    /// Settle every task that is not retired
     #[arg(long)]
     all: bool,
-    /// Also a worker that is running or waiting
+    /// Also end a worker that is in the middle of a turn, or waiting at a dialog
     #[arg(long)]
     force: bool,
 }

@@ -1,27 +1,33 @@
-use super::exit::Exit;
+//! `fleet ship`: lands a task through a GitHub pull request.
+
+use fleet_model::Branch;
+
+use super::render::line;
 use super::render::row::Row;
-use super::render::{Out, line};
-use crate::error::Result;
+use super::{Exit, Out, Result};
 use crate::ops::context::View;
 use crate::ops::landing::{self, ShipOptions, Shipped};
 use crate::ops::{lookup, tickets};
-use fleet_model::Branch;
 
-/// Push a checked task and open its pull request; send a CI failure back to its worker
+/// Push a checked task and open its pull request.
+///
+/// Run it again to follow the pull request. If CI has failed, the failure is sent back to the
+/// task's worker.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The task
+    /// The task to ship
     name: String,
-    /// The pull request's base [default: the run's target, else the branch that the task came from]
+    /// The pull request's base branch [default: the target of the task's run, else the branch that
+    /// the task started from]
     #[arg(long, value_name = "BRANCH")]
     into: Option<String>,
     /// Wait until CI has a result
     #[arg(long)]
     wait: bool,
-    /// Merge it, if CI is green and its head is still the verified commit
+    /// Merge the pull request, if CI is green and its head is still the verified commit
     #[arg(long)]
     merge: bool,
-    /// Merge it as one commit
+    /// Merge the pull request as one commit
     #[arg(long)]
     squash: bool,
 }
@@ -29,43 +35,47 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let cx = out.context()?;
-        let asked = ShipOptions {
+        let options = ShipOptions {
             into: self.into.map(Branch),
             waits: self.wait,
             merges: self.merge,
             squash: self.squash,
         };
         let (view, shipped) =
-            landing::ship_and_follow(&cx, &lookup::find_task(&cx, &self.name)?, &asked)?;
+            landing::ship_and_follow(&cx, &lookup::find_task(&cx, &self.name)?, &options)?;
         tickets::update_ticket_or_warn(&cx, &view.task);
         let (exit, text) = match &shipped {
             Shipped::SentBack(why) => (
                 Exit::Refused,
                 format!("{why}; sent back to its worker: fleet wait {} --verify", self.name),
             ),
-            Shipped::AsItStands => (exit(&view), describe(&view)),
+            Shipped::AsItStands => (exit_code(&view), describe(&view)),
         };
-        match shipped {
-            _ if !out.json => line(&format!("{}: {text}", self.name)),
-            Shipped::SentBack(why) => out.rows([Row::of(&view).with_reason(&why)]),
-            Shipped::AsItStands => out.rows([Row::of(&view)]),
+        if out.json {
+            out.rows([match shipped {
+                Shipped::SentBack(why) => Row::of(&view).with_reason(&why),
+                Shipped::AsItStands => Row::of(&view),
+            }]);
+        } else {
+            line(&format!("{}: {text}", self.name));
         }
         Ok(exit)
     }
 }
 
-fn exit(view: &View) -> Exit {
+fn exit_code(view: &View) -> Exit {
     match Exit::by_verdict(view) {
         Exit::Success if view.task.needs_attention() => Exit::Attention,
         exit => exit,
     }
 }
 
+/// Says why shipping was refused, or else how the pull request or the task stands.
 fn describe(View { task, refusal, .. }: &View) -> String {
     match (refusal, &task.remote.pr) {
         (Some(reason), _) => format!("refused: {reason}"),
-        (None, Some(pull)) if task.run.failure.is_none() => {
-            format!("{}: {}", pull.describe(), pull.url)
+        (None, Some(pr)) if task.run.failure.is_none() => {
+            format!("{}: {}", pr.describe(), pr.url)
         }
         _ => format!("{}: {}", task.state(), task.summary()),
     }

@@ -1,16 +1,21 @@
+//! `fleet skill`: installs the instructions with which a main agent runs fleet.
+
+use clap::builder::PossibleValuesParser;
+use fleet_process::Environment;
 use serde_json::json;
 
 use super::render::line;
 use super::{Exit, Out, Result};
+use crate::agents;
 use crate::ops::main_agent;
 
-/// Teach a main agent to drive fleet
+/// Teach Claude Code and Codex to run fleet for you
 #[derive(clap::Subcommand)]
 pub enum Args {
-    /// Install the skill for Claude Code and Codex
+    /// Install fleet's skill, a page of instructions, for Claude Code and Codex
     Install {
-        /// Only for this one
-        #[arg(long, value_parser = clap::builder::PossibleValuesParser::new(crate::agents::built_in_names()))]
+        /// Install the skill only for this agent
+        #[arg(long, value_parser = PossibleValuesParser::new(agents::built_in_names()))]
         agent: Option<String>,
     },
 }
@@ -18,12 +23,13 @@ pub enum Args {
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let Self::Install { agent } = self;
-        let files =
-            main_agent::install(&fleet_process::Environment::of_this_process(), agent.as_deref())?;
+        let files = main_agent::install(&Environment::of_this_process(), agent.as_deref())?;
         if out.json {
             out.document(&json!({ "installed": files }));
         } else {
-            files.iter().for_each(|file| line(&format!("installed {}", file.display())));
+            for file in &files {
+                line(&format!("installed {}", file.display()));
+            }
         }
         Ok(Exit::Success)
     }

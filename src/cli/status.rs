@@ -1,29 +1,34 @@
+//! `fleet status`: the table of tasks. `prime` and `goal status` show the same columns.
+
+use fleet_model::text::some_of;
+use fleet_model::{State, Task};
 use serde_json::json;
 
 use super::render::row::Row;
-use super::render::table::{self, Cell};
+use super::render::table::{self, Cell, LongRows};
 use super::render::{line, note};
 use super::{Exit, Out, Result};
 use crate::display;
-use crate::ops::context::{View, views_of};
+use crate::ledger::Unreadable;
+use crate::ops::context::{Context, View, views_of};
 use crate::ops::inspect::{Overlap, overlaps};
 use crate::ops::{landing, lookup};
-use fleet_model::State;
-use fleet_model::text::some_of;
 
-pub const HEADINGS: [&str; 7] = ["REPO", "TASK", "STATE", "VERDICT", "AGENT", "FOR", "SUMMARY"];
+/// The headings of the columns that `cells` returns.
+pub const HEADINGS: [&str; 6] = ["TASK", "STATE", "VERDICT", "AGENT", "FOR", "SUMMARY"];
 
+/// What `status --json` prints.
 #[derive(serde::Serialize)]
-struct Table {
+struct Document {
     tasks: Vec<Row>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    unreadable: Vec<crate::ledger::Unreadable>,
+    unreadable: Vec<Unreadable>,
 }
 
-/// Show the table of tasks
+/// Show a table of the tasks and what each is doing
 #[derive(clap::Args, Default)]
 pub struct Args {
-    /// Only these tasks
+    /// The tasks to show [default: all that are not retired]
     #[arg(value_name = "NAME")]
     names: Vec<String>,
     /// Include retired tasks
@@ -32,10 +37,10 @@ pub struct Args {
     /// Show every repository's tasks
     #[arg(long)]
     global: bool,
-    /// Predict conflicts between live tasks, by a trial merge of their commits
+    /// Predict which tasks will conflict with each other, by a trial merge of their commits
     #[arg(long)]
     overlaps: bool,
-    /// Print one short line for a status bar, and nothing where there are no tasks
+    /// Print one short line for a status bar, or an empty line if there are no tasks
     #[arg(long, conflicts_with = "overlaps")]
     line: bool,
 }
@@ -43,85 +48,114 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let cx = if self.line { out.read_only_context()? } else { out.context()? };
-        let tasks = if self.global {
-            let mut tasks = lookup::tasks_everywhere(&cx, self.retired)?;
-            tasks.retain(|task| {
-                self.names.is_empty() || self.names.iter().any(|name| name == task.name().as_str())
-            });
-            tasks
-        } else if self.line && cx.repo().is_err() {
-            Vec::new()
-        } else {
-            lookup::find_tasks(&cx, &self.names, self.retired)?
-        };
+        let tasks = self.find_tasks(&cx)?;
         if self.line {
-            let tally = display::tally(&tasks.iter().collect::<Vec<_>>());
-            if out.json {
-                let rows: Vec<_> = views_of(&cx, tasks)?.iter().map(Row::of).collect();
-                out.document(&json!({ "tasks": rows, "line": tally }));
-            } else {
-                line(&tally);
-            }
+            print_tally(&cx, tasks, out)?;
             return Ok(Exit::Success);
         }
         let views = views_of(&cx, landing::refresh_prs(&cx, tasks, false)?)?;
-        let overlaps = match (self.overlaps, self.names.is_empty()) {
-            (false, _) => None,
-            (true, true) => Some(overlaps(cx.env(), &views, &views)?),
-            (true, false) => Some(overlaps(
-                cx.env(),
-                &views,
-                &views_of(&cx, lookup::find_tasks(&cx, &[], false)?)?,
-            )?),
-        };
+        let overlaps = if self.overlaps { Some(self.find_overlaps(&cx, &views)?) } else { None };
         if out.json {
-            let row = |(index, view)| {
-                overlaps
-                    .iter()
-                    .fold(Row::of(view), |row, all: &Vec<_>| row.with("overlaps", &all[index]))
+            let row = |(index, view): (usize, &View)| {
+                Row::of(view).with_optional("overlaps", overlaps.as_ref().map(|all| &all[index]))
             };
-            let rows: Vec<_> = views.iter().enumerate().map(row).collect();
-            out.document(&Table { tasks: rows, unreadable: cx.unreadable() });
+            let rows = views.iter().enumerate().map(row).collect();
+            out.document(&Document { tasks: rows, unreadable: cx.unreadable() });
         } else if views.is_empty() {
             note("No tasks. Start one with `fleet spawn NAME --prompt TEXT`.");
         } else {
-            let first = usize::from(!self.global);
-            let rows = views.iter().map(|view| cells(view).split_off(first)).collect();
-            table::print(&HEADINGS[first..], rows, self.names.is_empty());
-            overlaps.iter().for_each(|overlaps| print_overlaps(&views, overlaps));
+            self.print_table(&views);
+            if let Some(overlaps) = &overlaps {
+                print_overlaps(&views, overlaps);
+            }
         }
         Ok(Exit::Success)
     }
+
+    fn find_tasks(&self, cx: &Context) -> Result<Vec<Task>> {
+        if self.global {
+            let mut tasks = lookup::tasks_everywhere(cx, self.retired)?;
+            if !self.names.is_empty() {
+                tasks.retain(|task| self.names.iter().any(|name| name == task.name().as_str()));
+            }
+            return Ok(tasks);
+        }
+        // A status bar runs in any folder, so being outside a repository is not an error for it.
+        if self.line && cx.repo().is_err() {
+            return Ok(Vec::new());
+        }
+        lookup::find_tasks(cx, &self.names, self.retired)
+    }
+
+    /// Returns the conflicts of each of `views`. Named tasks are compared with unnamed ones too.
+    fn find_overlaps(&self, cx: &Context, views: &[View]) -> Result<Vec<Vec<Overlap>>> {
+        if self.names.is_empty() {
+            return overlaps(cx.env(), views, views);
+        }
+        let all = views_of(cx, lookup::find_tasks(cx, &[], false)?)?;
+        overlaps(cx.env(), views, &all)
+    }
+
+    fn print_table(&self, views: &[View]) {
+        let mut headings = HEADINGS.to_vec();
+        let mut rows: Vec<_> = views.iter().map(cells).collect();
+        if self.global {
+            headings.insert(0, "REPO");
+            for (row, view) in rows.iter_mut().zip(views) {
+                row.insert(0, view.task.spec.repo.root.to_string_lossy().into());
+            }
+        }
+        // Naming a task is the way to read its whole summary.
+        let long_rows = if self.names.is_empty() { LongRows::Cut } else { LongRows::Wrap };
+        table::print(&headings, rows, long_rows);
+    }
 }
 
+/// Prints the one-line summary for `--line`.
+fn print_tally(cx: &Context, tasks: Vec<Task>, out: Out) -> Result<()> {
+    let tally = display::tally(&tasks.iter().collect::<Vec<_>>());
+    if out.json {
+        let rows: Vec<_> = views_of(cx, tasks)?.iter().map(Row::of).collect();
+        out.document(&json!({ "tasks": rows, "line": tally }));
+    } else {
+        line(&tally);
+    }
+    Ok(())
+}
+
+/// Prints each pair of conflicting tasks once. `overlaps` has an entry for each of `views`.
 fn print_overlaps(views: &[View], overlaps: &[Vec<Overlap>]) {
-    let mut told = Vec::new();
+    let mut reported = Vec::new();
     line("");
     for (view, own) in views.iter().zip(overlaps) {
         let name = view.task.name();
-        for Overlap { task, files } in own.iter().filter(|it| !told.contains(&&it.task)) {
+        for Overlap { task, files } in own.iter().filter(|other| !reported.contains(&&other.task)) {
             line(&format!("{name} and {task} would conflict in {}", some_of(files)));
         }
-        told.push(name);
+        reported.push(name);
     }
     if overlaps.iter().all(Vec::is_empty) {
         line("No two tasks' commits conflict.");
     }
 }
 
+/// Returns the task's row under `HEADINGS`.
 pub fn cells(view: &View) -> Vec<Cell> {
     let (task, spec) = (&view.task, &view.task.spec);
-    let has_ended = task.session.worker.is_some()
+    let worker_has_ended = task.session.worker.is_some()
         && task.live_worker().is_none()
         && !matches!(task.state(), State::Retired | State::Running | State::Merged);
 
     vec![
-        spec.repo.root.to_string_lossy().into(),
         spec.name.as_str().into(),
         Cell::state(task.state()),
         Cell::verdict(view),
-        format!("{}{}", display::agent(&spec.agent), if has_ended { " (ended)" } else { "" })
-            .into(),
+        format!(
+            "{}{}",
+            display::agent(&spec.agent),
+            if worker_has_ended { " (ended)" } else { "" }
+        )
+        .into(),
         display::age(task.since).into(),
         display::table_summary(view).into(),
     ]

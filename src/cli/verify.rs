@@ -1,12 +1,18 @@
+//! `fleet verify`: tests a worker's claim that its task is done.
+
 use super::render::line;
 use super::render::row::Row;
 use super::{Exit, Out, Result};
 use crate::display;
 use crate::ops::{lookup, review};
 
-/// Check a task's work: its commits, a clean tree, its scope, then its checks
+/// Check a task's work, instead of trusting the worker's word that it is done.
+///
+/// The work must be committed, with nothing uncommitted left over, must stay within the task's
+/// scope, and must pass the task's checks.
 #[derive(clap::Args)]
 pub struct Args {
+    /// The tasks to verify
     #[arg(required = true, value_name = "NAME")]
     names: Vec<String>,
 }

@@ -5,7 +5,7 @@ use crate::support::{World, assert_has};
 #[test]
 fn help_groups_the_commands_and_each_has_examples_and_a_man_page() {
     let world = World::new();
-    assert_has(&world.fleet(&["--help"]).exits(0).stdout, "Check and land work:\n  verify ");
+    assert_has(&world.fleet(&["--help"]).exits(0).stdout, "in order of use:\n  init ");
     assert_has(&world.fleet(&["merge", "--help"]).exits(0).stdout, "Examples:\n  fleet merge ");
     world.sh("fleet manual --man ~/man");
     assert_has(&world.read("man/fleet.1"), r"fleet\-spawn(1)");

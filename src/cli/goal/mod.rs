@@ -1,150 +1,156 @@
+//! `fleet goal`: its subcommands, and the code for those that drive or steer a goal.
+
+mod audit;
 mod start;
 mod status;
 
-use super::exit::Exit;
-use super::message;
-use super::render::progress::RunDisplay;
-use super::render::{Out, line};
-use crate::error::{Code, Error, Result};
-use crate::ops::context::{self, Context, RunLock};
-use crate::ops::lookup::goal_of;
-use crate::ops::{goal, run};
+use std::path::PathBuf;
+
 use fleet_model::goal::GoalOutcome;
 use fleet_model::{Cursor, Task, limits};
 
-/// Have an advisor direct implementers, for work that has no plan yet
+use super::exit::Exit;
+use super::render::progress::RunDisplay;
+use super::render::{Out, line};
+use super::{advice, caller, message};
+use crate::error::{Code, Error, Result};
+use crate::home::StateDir;
+use crate::ops::context::{self, Context, RunLock};
+use crate::ops::lookup::goal_of;
+use crate::ops::{goal, run};
+
+/// Have one agent direct others towards a goal that you cannot yet split into tasks.
+///
+/// One agent, the advisor, decides each next step. Other agents, the implementers, carry out the
+/// steps, and fleet checks their work and merges it into the goal's own branch. Each of these
+/// participants is called a seat, and has an id: advisor, implementer, implementer-2 and so on.
 #[derive(clap::Subcommand)]
 pub enum Args {
-    /// Start a goal, and drive it until it ends
+    /// Start a goal. The command keeps running, and moves the goal along until it ends
     Start(Box<start::Args>),
-    /// Drive a goal whose driver has died
+    /// Take up a goal again after its `fleet goal start` was interrupted or died
     Resume,
-    /// Show how the goal stands; exits 4 only if it is abandoned
+    /// Show the goal's state and its participants. Exits with code 4 only if the goal was
+    /// interrupted and has to be resumed
     Status,
-    /// Tell the seats something
+    /// Send a message to the advisor and the implementers, who get it between turns
     Say {
-        /// What to say
+        /// The message
         #[arg(allow_hyphen_values = true, required_unless_present_any = ["again", "file"])]
         text: Option<String>,
-        /// A file that holds it
+        /// A file that holds the message
         #[arg(long, conflicts_with_all = ["text", "again"])]
-        file: Option<std::path::PathBuf>,
-        /// Only this seat; it is withheld from the others (repeatable)
+        file: Option<PathBuf>,
+        /// Send the message only to this participant, such as advisor or implementer-2, and
+        /// withhold it from the others; may be repeated
         #[arg(long, value_name = "SEAT")]
         to: Vec<String>,
-        /// Say your earlier message again, as to pass it on to the advisor
+        /// Send an earlier message of yours again, for example to show a private message to the
+        /// advisor. `fleet goal audit` lists the ids
         #[arg(long, value_name = "ID", conflicts_with = "text")]
         again: Option<Cursor>,
     },
-    /// Go on from the pause that is shown
+    /// Let a paused goal go on; this answers the pause that `fleet goal status` shows first
     Continue {
-        /// An answer, for every seat
+        /// Your answer, which every participant gets
         #[arg(allow_hyphen_values = true)]
         text: Option<String>,
-        /// Give the answer only to this seat (repeatable)
+        /// Give the answer only to this participant, such as advisor or implementer-2; may be
+        /// repeated
         #[arg(long, value_name = "SEAT", requires = "text")]
         to: Vec<String>,
     },
-    /// Arm a checkpoint, in place of any other
+    /// Set a condition at which the goal pauses for you to look; replaces any earlier checkpoint
     Checkpoint {
-        /// What is to be so when the run pauses
+        /// The condition, such as "the lexer passes its tests"
         #[arg(allow_hyphen_values = true)]
         text: String,
     },
-    /// End the goal and its workers; all work stays
+    /// End the goal and its workers; the branch and the worktrees stay
     Abort,
-    /// List every message, with who was told and who was not
+    /// List the goal's messages, with which participants got each and which did not
     Audit,
 }
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let (cx, advisor, news) = match self {
-            Self::Start(args) => return args.run(out),
+        match self {
+            Self::Start(args) => args.run(out),
             Self::Resume => {
-                let cx = drivers_context()?;
-                return direct(&cx, &context::lock_goal(&cx)?, out);
+                let cx = driver_context()?;
+                let lock = context::lock_goal(&cx)?;
+                drive(&cx, &lock, out)
             }
-            Self::Status => return status::print(&out.context()?, out),
-            Self::Audit => return status::audit(&out.context()?, out),
-            Self::Say { text, file, to, again } => act(
-                out,
-                "Recorded; it is delivered between turns, and `fleet goal audit` shows to whom.",
-                |cx| {
-                    goal::tell_seats(
-                        &cx,
-                        &to,
-                        &again.map_or_else(
-                            || message::read("message", text, file.as_deref()),
-                            |id| goal::operators_message(&cx, id),
-                        )?,
-                    )
-                },
-            )?,
-            Self::Continue { text, to } => act(out, "Continued.", |cx| {
-                goal::continue_goal(
-                    &cx,
-                    &to,
-                    text.map(|it| message::read("message", Some(it), None)).transpose()?.as_deref(),
-                )
-            })?,
+            Self::Status => status::print(&out.context()?, out),
+            Self::Audit => audit::print(&out.context()?, out),
+            Self::Say { text, file, to, again } => {
+                let cx = out.context()?;
+                let text = match again {
+                    Some(id) => goal::operators_message(&cx, id)?,
+                    None => message::read("message", text, file.as_deref())?,
+                };
+                let advisor = goal::tell_seats(&cx, &to, &text)?;
+                let done = "Recorded; it is delivered between turns, \
+                            and `fleet goal audit` shows to whom.";
+                confirm(&cx, &advisor, done, out)
+            }
+            Self::Continue { text, to } => {
+                let cx = out.context()?;
+                let text =
+                    text.map(|text| message::read("message", Some(text), None)).transpose()?;
+                let advisor = goal::continue_goal(&cx, &to, text.as_deref())?;
+                confirm(&cx, &advisor, "Continued.", out)
+            }
             Self::Checkpoint { text } => {
-                act(out, "Armed.", |cx| goal::arm_checkpoint(&cx, &milestone(text)?))?
+                let cx = out.context()?;
+                let advisor = goal::arm_checkpoint(&cx, &checkpoint_text(text)?)?;
+                confirm(&cx, &advisor, "Armed.", out)
             }
-            Self::Abort => act(out, "Aborted.", goal::abort_goal)?,
-        };
-        if out.json {
-            out.document(&status::json(&cx, &advisor)?);
-        } else {
-            line(
-                &[news.into()]
-                    .into_iter()
-                    .chain(status::what_needs_you(goal_of(&advisor)))
-                    .collect::<Vec<String>>()
-                    .join("\n"),
-            );
+            Self::Abort => {
+                let cx = out.context()?;
+                let advisor = goal::abort_goal(&cx)?;
+                confirm(&cx, &advisor, "Aborted.", out)
+            }
         }
-        Ok(Exit::Success)
     }
 }
 
-fn act(
-    out: Out,
-    news: &str,
-    action: impl FnOnce(&Context) -> Result<Task>,
-) -> Result<(Context, Task, &str)> {
-    let cx = out.context()?;
-    action(&cx).map(|advisor| (cx, advisor, news))
+/// Prints `done` and whatever the goal still needs from the user, or else the whole goal as JSON.
+fn confirm(cx: &Context, advisor: &Task, done: &str, out: Out) -> Result<Exit> {
+    if out.json {
+        out.document(&status::json(cx, advisor)?);
+    } else {
+        let mut lines = vec![done.to_owned()];
+        lines.extend(status::what_needs_you(goal_of(advisor)));
+        line(&lines.join("\n"));
+    }
+    Ok(Exit::Success)
 }
 
-fn milestone(text: String) -> Result<String> {
+/// Trims a checkpoint's condition, and fails if it is empty or too long.
+fn checkpoint_text(text: String) -> Result<String> {
     match text.trim().chars().count() {
         1..=limits::SUMMARY_CHARACTERS => Ok(text.trim().into()),
         count => Err(Error::new(
             Code::BadInput,
             format!(
-                "the checkpoint has {count} characters, and one has 1 to {}",
+                "the checkpoint has {count} characters, but must have 1 to {}",
                 limits::SUMMARY_CHARACTERS
             ),
         )
-        .hint("say in a sentence what is to be so")),
+        .hint("say in one sentence when the goal should pause")),
     }
 }
 
-fn direct(cx: &Context, seat: &RunLock, out: Out) -> Result<Exit> {
-    let advisor = run::drive_goal(&cx, &mut RunDisplay::of_goal(), seat)?;
+/// Drives the goal until it ends, and prints how it ended.
+fn drive(cx: &Context, lock: &RunLock, out: Out) -> Result<Exit> {
+    let advisor = run::drive_goal(cx, &mut RunDisplay::for_goal(), lock)?;
     let ending = goal_of(&advisor).ending.as_ref();
     if out.json {
         out.document(&status::json(cx, &advisor)?);
-    } else {
-        ending.iter().for_each(|ending| {
-            line(&format!(
-                "{}: {}\n  next: {}",
-                ending.reason,
-                ending.detail,
-                super::next::next_step(&advisor)
-            ))
-        });
+    } else if let Some(ending) = ending {
+        let next = advice::next_step(&advisor);
+        line(&format!("{}: {}\n  next: {next}", ending.reason, ending.detail));
     }
     Ok(match ending.map(|ending| ending.reason) {
         Some(GoalOutcome::Done) => Exit::Success,
@@ -153,6 +159,7 @@ fn direct(cx: &Context, seat: &RunLock, out: Out) -> Result<Exit> {
     })
 }
 
-fn drivers_context() -> Result<Context> {
-    super::caller::open_context(super::caller::this_process()?, crate::home::StateDir::drivers_log)
+/// Opens a context that logs to the drivers' log, not the log of short commands.
+fn driver_context() -> Result<Context> {
+    caller::open_context(caller::this_process()?, StateDir::drivers_log)
 }

@@ -1,69 +1,79 @@
+//! `fleet goal start`: creates a goal's branch and tasks, and then drives the goal.
+
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde_json::json;
+use fleet_model::goal::Seat;
+use fleet_model::{Branch, Task, add_new};
+use serde_json::{Value, json};
 
+use super::status;
+use crate::agents;
 use crate::cli::exit::Exit;
 use crate::cli::message;
 use crate::cli::render::row::Row;
-use crate::cli::render::table::{self, Cell};
-use crate::cli::render::{Out, line, note};
+use crate::cli::render::table::{self, Cell, LongRows};
+use crate::cli::render::{Out, line, note, warn, warn_all};
 use crate::error::Result;
 use crate::ops::context::{self, View};
 use crate::ops::goal::{self, GoalOptions, GoalPlan};
 use crate::ops::lookup::goal_of;
-use fleet_model::Branch;
 
+/// The arguments of `fleet goal start`. Its help text is on `super::Args::Start`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The goal, which only the advisor is given
+    /// What you want achieved. Only the advisor is given this text
     #[arg(required_unless_present = "file", conflicts_with = "file")]
     text: Option<String>,
     /// A file that holds the goal
     #[arg(long)]
     file: Option<PathBuf>,
-    /// The advisor's agent [default: the usual one]
+    /// The agent that decides each next step [default: the agent that `fleet spawn` would use]
     #[arg(long, value_name = "AGENT")]
     advisor: Option<String>,
-    /// An agent for each implementer, such as claude,codex [default: one, of the usual agent]
+    /// The agents that write the code, one for each implementer, such as claude,codex [default: one
+    /// implementer, with the agent that `fleet spawn` would use]
     #[arg(long, value_name = "AGENTS", value_delimiter = ',')]
     implementers: Vec<String>,
     /// Have this agent review each piece of work before it is merged
     #[arg(long, value_name = "AGENT")]
     reviewer: Option<String>,
-    /// A command that each piece of work, each merge and the end result must pass (repeatable)
+    /// A shell command that each piece of work, each merge and the end result must pass; may be
+    /// repeated
     #[arg(long = "check", value_name = "CMD")]
     checks: Vec<String>,
-    /// End as `ceiling` if the advisor needs more replies than this
+    /// Stop the goal if the advisor needs more than N replies. Its outcome is then `ceiling`, which
+    /// means that it reached a limit
     #[arg(long, value_name = "N")]
     rounds: Option<NonZeroU32>,
-    /// End as `ceiling` after this long, not counting pauses
-    #[arg(long, value_name = "N", value_parser = minutes)]
+    /// Stop the goal after N minutes, not counting pauses. Its outcome is then `ceiling`
+    #[arg(long, value_name = "N", value_parser = parse_minutes)]
     minutes: Option<Duration>,
-    /// Pause once the advisor says that this is so, and refuse DONE until then
+    /// Pause for you once the advisor says that this condition is met. The advisor cannot declare
+    /// the goal done before that
     #[arg(long, value_name = "TEXT")]
     checkpoint: Option<String>,
-    /// End as `escalated` at the first pause
+    /// End the goal at its first pause, instead of waiting for you. Its outcome is then `escalated`
     #[arg(long)]
     relay: bool,
     /// The commit to start from [default: HEAD]
     #[arg(long, value_name = "REV")]
     base: Option<String>,
-    /// A new branch for the work [default: fleet/for- and the goal's first words]
+    /// The name of the new branch for the work [default: fleet/for- and the goal's first words]
     #[arg(long)]
     branch: Option<String>,
     /// Start even if the disk looks too full
     #[arg(long)]
     force: bool,
-    /// Show the seats, and start nothing
+    /// List the advisor and the implementers, and start nothing
     #[arg(long)]
     dry_run: bool,
 }
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let request = GoalOptions {
+        let options = GoalOptions {
             text: message::read("goal", self.text, self.file.as_deref())?,
             advisor: self.advisor,
             implementers: self.implementers.iter().map(|agent| agent.trim().into()).collect(),
@@ -71,31 +81,32 @@ impl Args {
             checks: self.checks,
             rounds: self.rounds.map(NonZeroU32::get),
             time: self.minutes,
-            checkpoint: self.checkpoint.map(super::milestone).transpose()?,
+            checkpoint: self.checkpoint.map(super::checkpoint_text).transpose()?,
             relay: self.relay,
             base: self.base,
             branch: self.branch.map(Branch),
             ignores_disk: self.force,
         };
-        let cx = if self.dry_run { out.read_only_context()? } else { super::drivers_context()? };
-        // Before the seat is taken: with that held, a goal whose driver has died would look alive.
-        let goal_plan = goal::plan_goal(&cx, request)?;
-        warn(&goal_plan);
+        let cx = if self.dry_run { out.read_only_context()? } else { super::driver_context()? };
+        // Plan before taking the goal's lock. While this process holds the lock, an earlier goal
+        // whose driver has died would look alive.
+        let plan = goal::plan_goal(&cx, options)?;
+        print_warnings(&plan);
         if self.dry_run {
-            print_dry_run(&goal_plan, out);
+            print_dry_run(&plan, out);
             return Ok(Exit::Success);
         }
-        let (seat, branch) =
-            (context::lock_goal(&cx)?, goal_of(&goal_plan.seats[0].1).terms.branch.clone());
-        goal::begin_goal(&cx, goal_plan, &seat)?;
+        let lock = context::lock_goal(&cx)?;
+        let branch = goal_of(advisor(&plan)).terms.branch.clone();
+        goal::begin_goal(&cx, plan, &lock)?;
         note(&format!(
             "The work goes to {branch}. From any shell: fleet board, or fleet goal status"
         ));
-        super::direct(&cx, &seat, out)
+        super::drive(&cx, &lock, out)
     }
 }
 
-fn minutes(text: &str) -> std::result::Result<Duration, String> {
+fn parse_minutes(text: &str) -> std::result::Result<Duration, String> {
     let time = text
         .parse::<f64>()
         .ok()
@@ -103,52 +114,63 @@ fn minutes(text: &str) -> std::result::Result<Duration, String> {
     time.filter(|time| !time.is_zero()).ok_or("give a number of minutes above 0".into())
 }
 
-fn warn(GoalPlan { seats, .. }: &GoalPlan) {
+/// Returns the advisor's task, which is the plan's first seat and holds the goal.
+fn advisor(plan: &GoalPlan) -> &Task {
+    &plan.seats[0].1
+}
+
+/// Warns of agents that may stop at a permission prompt, and of work that nothing would test.
+fn print_warnings(GoalPlan { seats, .. }: &GoalPlan) {
     let mut warnings = Vec::new();
-    fleet_model::add_new(
+    add_new(
         &mut warnings,
-        seats.iter().filter_map(|(_, task, _)| crate::agents::prompt_warning(&task.spec.agent)),
+        seats.iter().filter_map(|(_, task, _)| agents::prompt_warning(&task.spec.agent)),
     );
-    warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
-    if seats[1..].iter().all(|(_, task, _)| task.spec.checks().is_empty() && !task.wants_review()) {
-        note(
-            "warning: with neither --check nor --reviewer, nothing but the advisor tests the work",
-        );
+    warn_all(&warnings);
+    let implementers = &seats[1..];
+    if implementers.iter().all(|(_, task, _)| task.spec.checks().is_empty() && !task.wants_review())
+    {
+        warn("with neither --check nor --reviewer, nothing but the advisor tests the work");
     }
 }
 
-fn print_dry_run(GoalPlan { seats, .. }: &GoalPlan, out: Out) {
-    let (goal, checks) = (goal_of(&seats[0].1), seats[0].1.spec.check_commands());
-    let terms = &goal.terms;
+fn print_dry_run(plan: &GoalPlan, out: Out) {
     if out.json {
-        let row = |(seat, task, _): &(_, fleet_model::Task, _)| {
-            Row::of(&View { task: task.clone(), head: None, refusal: None })
-                .planned()
-                .with("id", seat)
-        };
-        let seats: Vec<_> = seats.iter().map(row).collect();
-        return out.document(&json!({
-            "dry_run": true, "goal": terms.title, "branch": terms.branch, "base": terms.base, "checks": checks,
-            "max_rounds": terms.rounds, "deadline": terms.deadline, "relay": terms.relay, "checkpoint": goal.checkpoint, "seats": seats,
-        }));
+        return out.document(&dry_run_json(plan));
     }
-    let cells = |(seat, task, _): &(fleet_model::goal::Seat, fleet_model::Task, _)| {
+    let cells = |(seat, task, _): &(Seat, Task, _)| {
         let agent = &task.spec.agent;
-        [
-            seat.to_string(),
-            agent.name().into(),
-            agent.profile.name.to_string(),
-            crate::agents::permission_mode(agent).unwrap_or("-".into()),
-        ]
-        .map(Cell::from)
-        .into()
+        let permissions = agents::permission_mode(agent).unwrap_or("-".into());
+        [seat.to_string(), agent.name().into(), agent.profile.name.to_string(), permissions]
+            .map(Cell::from)
+            .into()
     };
-    table::print(
-        &["SEAT", "AGENT", "PROFILE", "PERMISSIONS"],
-        seats.iter().map(cells).collect(),
-        false,
-    );
-    line(&format!("\nbranch      {}, from {}", terms.branch, terms.base.short()));
-    checks.iter().for_each(|check| line(&format!("check       {check}")));
-    super::status::terms(goal).iter().for_each(|term| line(term));
+    let rows = plan.seats.iter().map(cells).collect();
+    table::print(&["SEAT", "AGENT", "PROFILE", "PERMISSIONS"], rows, LongRows::Wrap);
+
+    let goal = goal_of(advisor(plan));
+    line(&format!("\nbranch      {}, from {}", goal.terms.branch, goal.terms.base.short()));
+    for check in advisor(plan).spec.check_commands() {
+        line(&format!("check       {check}"));
+    }
+    status::print_limits(goal);
+}
+
+fn dry_run_json(plan: &GoalPlan) -> Value {
+    let goal = goal_of(advisor(plan));
+    let row = |(seat, task, _): &(Seat, Task, _)| {
+        Row::of(&View { task: task.clone(), head: None, refusal: None }).planned().with("id", seat)
+    };
+    json!({
+        "dry_run": true,
+        "goal": goal.terms.title,
+        "branch": goal.terms.branch,
+        "base": goal.terms.base,
+        "checks": advisor(plan).spec.check_commands(),
+        "max_rounds": goal.terms.rounds,
+        "deadline": goal.terms.deadline,
+        "relay": goal.terms.relay,
+        "checkpoint": goal.checkpoint,
+        "seats": plan.seats.iter().map(row).collect::<Vec<_>>(),
+    })
 }

@@ -1,14 +1,18 @@
-//! The commands by purpose, each with its examples.
+//! The order and grouping of the commands in `--help` and the manual, with each command's examples.
 
+/// Commands that are listed under one heading.
 pub struct Group {
     pub title: &'static str,
+    /// Each command's name and its examples. An example is what follows `fleet NAME`.
     pub commands: &'static [(&'static str, &'static [&'static str])],
 }
 
+/// Every command that is not hidden, once. The first group is in the order of a normal day's use.
 pub const GROUPS: &[Group] = &[
     Group {
-        title: "Start and steer workers",
+        title: "Everyday commands, in order of use",
         commands: &[
+            ("init", &["", "--yes"]),
             (
                 "spawn",
                 &[
@@ -16,39 +20,37 @@ pub const GROUPS: &[Group] = &[
                     r#"api --agent codex --prompt "Add the /health route""#,
                 ],
             ),
+            ("status", &["--overlaps", "--line"]),
+            ("board", &["", "--global"]),
+            ("attach", &["", "api"]),
             ("wait", &["--all --verify", "api --timeout 20m"]),
             ("read", &["api", "api --screen"]),
             ("send", &[r#"api "Use port 8080""#]),
-            ("keys", &["api Down Enter"]),
-            ("resume", &["", "api --afresh"]),
-        ],
-    },
-    Group {
-        title: "Watch",
-        commands: &[
-            ("board", &["", "--global"]),
-            ("status", &["--overlaps", "--line"]),
-            ("attach", &["", "api"]),
             ("diff", &["api --stat"]),
-            ("events", &["--follow --json"]),
-            ("report", &[""]),
-        ],
-    },
-    Group {
-        title: "Check and land work",
-        commands: &[
             ("verify", &["docs api"]),
-            ("edit", &[r#"api --check "make test""#, "api --reload"]),
-            ("review", &["api --agent codex"]),
-            ("repair", &["api"]),
             ("merge", &["docs api --into main"]),
-            ("ship", &["api", "api --wait --merge"]),
-            ("settle", &["api"]),
             ("retire", &["--all", "api --abandon"]),
         ],
     },
     Group {
-        title: "Let it run by itself",
+        title: "Control workers",
+        commands: &[
+            ("keys", &["api Down Enter"]),
+            ("settle", &["api"]),
+            ("resume", &["", "api --afresh"]),
+        ],
+    },
+    Group {
+        title: "Review, repair and ship work",
+        commands: &[
+            ("edit", &[r#"api --check "make test""#, "api --reload"]),
+            ("review", &["api --agent codex"]),
+            ("repair", &["api"]),
+            ("ship", &["api", "api --wait --merge"]),
+        ],
+    },
+    Group {
+        title: "Let fleet run by itself",
         commands: &[
             (
                 "run",
@@ -67,9 +69,12 @@ pub const GROUPS: &[Group] = &[
                     "continue",
                 ],
             ),
-            ("next", &[""]),
             ("reconcile", &["12 --commit 1a2b3c4"]),
         ],
+    },
+    Group {
+        title: "See what has happened",
+        commands: &[("report", &[""]), ("events", &["--follow --json"])],
     },
     Group {
         title: "Accounts, and runs with no pane",
@@ -81,18 +86,18 @@ pub const GROUPS: &[Group] = &[
         ],
     },
     Group {
-        title: "For agents",
+        title: "For agents that use fleet",
         commands: &[
             ("prime", &[""]),
+            ("next", &[""]),
             ("note", &[r#"add "Keep the v1 routes" --task api"#, "list", "drop 3"]),
             ("rollover", &[r#"--carry "The user is to choose a port for api""#]),
             ("reply", &["< reply.md"]),
         ],
     },
     Group {
-        title: "Set up",
+        title: "Set up and troubleshoot",
         commands: &[
-            ("init", &["", "--yes"]),
             ("demo", &[""]),
             ("doctor", &["--fix", "--report api"]),
             ("skill", &["install"]),

@@ -1,4 +1,5 @@
-//! `--help`, the man pages and docs/cli.md, all from the commands' definitions.
+//! `fleet manual`, and the layout of `--help`. The help, the man pages and docs/cli.md are all
+//! generated from the commands' clap definitions and from `contents`.
 
 mod contents;
 
@@ -8,11 +9,12 @@ use clap::builder::styling::Style;
 use clap::{Arg, Command, CommandFactory};
 use serde_json::json;
 
+use self::contents::GROUPS;
 use super::render::line;
 use super::{Cli, Exit, Out, Result, exit};
 use crate::error::IoContext;
-use contents::GROUPS;
 
+/// The examples at the end of `fleet --help`.
 const FIRST_STEPS: &[&str] = &[
     "demo",
     r#"spawn api --prompt "Add the /health route" --check "make test""#,
@@ -20,10 +22,10 @@ const FIRST_STEPS: &[&str] = &[
     "merge api",
 ];
 
-/// Print the reference of every command in Markdown, or write it as man pages
+/// Print the reference for all commands as Markdown, or write it as man pages
 #[derive(clap::Args)]
 pub struct Args {
-    /// The folder to write man pages to
+    /// Write man pages to this folder, instead of printing Markdown
     #[arg(long, value_name = "DIR")]
     man: Option<PathBuf>,
 }
@@ -48,10 +50,11 @@ impl Args {
     }
 }
 
-/// The command line, with its help.
+/// Returns fleet's clap definition, with a `--help` that lists the commands in groups.
 pub fn command() -> Command {
-    let (fleet, heading, bold) =
-        (with_examples(), Style::new().bold().underline(), Style::new().bold());
+    let fleet = with_examples();
+    let heading = Style::new().bold().underline();
+    let bold = Style::new().bold();
     let mut contents = String::new();
     for group in GROUPS {
         contents += &format!("{heading}{}:{heading:#}\n", group.title);
@@ -67,16 +70,19 @@ pub fn command() -> Command {
     ))
 }
 
+/// Returns fleet's clap definition, with examples at the end of each command's help.
 fn with_examples() -> Command {
     let section =
         |name: &str, lines: &[&str]| format!("Examples:\n{}", examples(name, lines, "  "));
-    let fleet = Cli::command().after_help(format!("{}\n{}", section("", FIRST_STEPS), exit::HELP));
-    let commands = GROUPS.iter().flat_map(|group| group.commands);
-    commands.fold(fleet, |fleet, (name, lines)| {
-        fleet.mut_subcommand(name, |it| it.after_help(section(name, lines)))
-    })
+    let mut fleet =
+        Cli::command().after_help(format!("{}\n{}", section("", FIRST_STEPS), exit::HELP));
+    for (name, lines) in GROUPS.iter().flat_map(|group| group.commands) {
+        fleet = fleet.mut_subcommand(name, |command| command.after_help(section(name, lines)));
+    }
+    fleet
 }
 
+/// Returns one whole command line, `fleet NAME …`, for each of `lines`.
 fn examples(name: &str, lines: &[&str], indent: &str) -> String {
     lines
         .iter()
@@ -84,15 +90,26 @@ fn examples(name: &str, lines: &[&str], indent: &str) -> String {
         .collect()
 }
 
+/// Returns the command's one-line summary, which has no full stop.
 fn about(command: &Command) -> String {
     command.get_about().map(ToString::to_string).unwrap_or_default()
 }
 
+/// Returns all that the command's help says of it, in whole sentences.
+fn description(command: &Command) -> String {
+    match command.get_long_about() {
+        Some(paragraphs) => paragraphs.to_string(),
+        None => format!("{}.", about(command)),
+    }
+}
+
+/// Returns the text of docs/cli.md.
 fn markdown() -> String {
     let mut fleet = Cli::command().disable_help_subcommand(true);
     fleet.build();
     let mut text = format!(
-        "# Commands\n\n`fleet manual` writes this page. Every command takes `--json` and `--help`.\n\n{}\n",
+        "# Commands\n\n`fleet manual` writes this page. \
+         Every command takes `--json` and `--help`.\n\n{}\n",
         exit::HELP
     );
     for group in GROUPS {
@@ -100,14 +117,14 @@ fn markdown() -> String {
         for (name, lines) in group.commands {
             let command = fleet.find_subcommand(name).expect("the contents name only commands");
             text += &format!(
-                "\n### {name}\n\n{}.\n\n```sh\n{}```\n",
-                about(command),
+                "\n### {name}\n\n{}\n\n```sh\n{}```\n",
+                description(command),
                 examples(name, lines, "")
             );
             if command.has_subcommands() {
-                text.extend(
-                    command.get_subcommands().map(|it| reference(it, &format!(" {}.", about(it)))),
-                );
+                for subcommand in command.get_subcommands() {
+                    text += &reference(subcommand, &format!(" {}", description(subcommand)));
+                }
             } else {
                 text += &reference(command, "");
             }
@@ -116,22 +133,28 @@ fn markdown() -> String {
     text
 }
 
-fn reference(command: &Command, about: &str) -> String {
+/// Returns the command's usage line in Markdown, followed by `remark` and a table of its arguments.
+fn reference(command: &Command, remark: &str) -> String {
     let usage = command.clone().render_usage().to_string();
-    let row = |arg: &Arg| {
-        let help = arg.get_help().map(ToString::to_string).unwrap_or_default();
-        let default = arg.get_default_values().first().filter(|_| arg.get_action().takes_values());
-        let default = default.map(|it| format!(" [default: {}]", it.display())).unwrap_or_default();
-        format!("| `{arg}` | {help}{default} |\n").replace("**", r"\*\*")
-    };
-    let own =
-        command.get_arguments().filter(|arg| !matches!(arg.get_id().as_str(), "help" | "json"));
-    let rows: String = own.map(row).collect();
+    let usage = usage.trim_start_matches("Usage: ").replace('|', " or ");
+    let rows: String = command
+        .get_arguments()
+        .filter(|arg| !matches!(arg.get_id().as_str(), "help" | "json"))
+        .map(argument_row)
+        .collect();
     let heading = if rows.is_empty() { "" } else { "\n| Argument | Meaning |\n|---|---|\n" };
-    format!(
-        "\n`{}`{about}\n{heading}{rows}",
-        usage.trim_start_matches("Usage: ").replace('|', " or ")
-    )
+    format!("\n`{usage}`{remark}\n{heading}{rows}")
+}
+
+fn argument_row(arg: &Arg) -> String {
+    let mut help = arg.get_help().map(ToString::to_string).unwrap_or_default();
+    if arg.get_action().takes_values()
+        && let Some(default) = arg.get_default_values().first()
+    {
+        help += &format!(" [default: {}]", default.display());
+    }
+    // Markdown would read the `**` of a glob as emphasis.
+    format!("| `{arg}` | {help} |\n").replace("**", r"\*\*")
 }
 
 #[cfg(test)]
@@ -141,9 +164,10 @@ mod tests {
     #[test]
     fn each_command_is_in_one_group() {
         let fleet = Cli::command();
-        let shown = fleet.get_subcommands().filter(|it| !it.is_hide_set());
+        let shown = fleet.get_subcommands().filter(|command| !command.is_hide_set());
         let mut defined: Vec<_> = shown.map(Command::get_name).collect();
-        let mut grouped: Vec<_> = GROUPS.iter().flat_map(|it| it.commands).map(|it| it.0).collect();
+        let mut grouped: Vec<_> =
+            GROUPS.iter().flat_map(|group| group.commands).map(|(name, _)| *name).collect();
         defined.sort_unstable();
         grouped.sort_unstable();
         assert_eq!(defined, grouped);
@@ -151,7 +175,7 @@ mod tests {
 
     #[test]
     fn each_example_parses() {
-        let all = GROUPS.iter().flat_map(|it| it.commands).chain(&[("", FIRST_STEPS)]);
+        let all = GROUPS.iter().flat_map(|group| group.commands).chain(&[("", FIRST_STEPS)]);
         for example in
             all.map(|(name, lines)| examples(name, lines, "")).collect::<String>().lines()
         {

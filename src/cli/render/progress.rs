@@ -1,52 +1,65 @@
-//! A run's progress: a table that redraws itself on a terminal, and plain lines elsewhere.
+//! Shows the progress of `fleet run` and `fleet goal` on standard error: as a table that redraws
+//! itself on a terminal, and otherwise as plain lines.
 
-use crate::ops::context::Progress;
-use fleet_process::Environment;
 use std::collections::HashMap;
 use std::io::{self, IsTerminal, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::note;
-use super::table::{self, Cell};
-use crate::display;
-use crate::ops::run::{Next, RunObserver};
 use fleet_model::goal::AdvisorState;
 use fleet_model::{Action, TaskId};
+use fleet_process::Environment;
 
+use super::note;
+use super::table::{self, Cell, Colour};
+use crate::display;
+use crate::ops::context::Progress;
+use crate::ops::run::{Next, RunObserver};
+
+/// The rows that the live table leaves free for its headings, its last line and the cursor.
+const RESERVED_ROWS: usize = 4;
+
+/// The progress display of one run or goal.
 pub struct RunDisplay {
+    /// Whether progress is shown as a live table, as opposed to lines.
     pub is_live: bool,
-    told: HashMap<TaskId, String>,
+    /// The line last printed for each task, so that only changes are printed.
+    last_lines: HashMap<TaskId, String>,
+    /// The live table that is on the screen now.
     drawn: String,
-    way_back: &'static str,
-    /// Warnings from the run's threads, which wait here until they can be printed above the live table.
+    /// How the message after Ctrl-C names the command that continues the work.
+    resume_command: &'static str,
+    /// Warnings from the run's threads, held here until they can be printed above the live table.
     warnings: Arc<Mutex<Vec<String>>>,
 }
 
 impl RunDisplay {
+    /// Returns the display for a run, which is live if standard error is a capable terminal.
     pub fn new(env: &Environment) -> Self {
         let is_live =
             io::stderr().is_terminal() && env.var("TERM").is_some_and(|term| term != "dumb");
         Self {
             is_live,
-            told: HashMap::new(),
+            last_lines: HashMap::new(),
             drawn: String::new(),
-            way_back: "the same command",
+            resume_command: "the same command",
             warnings: Arc::default(),
         }
     }
 
-    /// As lines, which stay, since a goal's history matters.
-    pub fn of_goal() -> Self {
+    /// Returns the display for a goal. It always prints lines, so that the goal's history stays on
+    /// the screen.
+    pub fn for_goal() -> Self {
         Self {
             is_live: false,
-            told: HashMap::new(),
+            last_lines: HashMap::new(),
             drawn: String::new(),
-            way_back: "`fleet goal resume`",
+            resume_command: "`fleet goal resume`",
             warnings: Arc::default(),
         }
     }
 
-    /// Where progress goes under a live table. The table shows everything but the warnings itself.
+    /// Returns the `Caller::progress` callback to use with a live table. It keeps the warnings and
+    /// drops other progress, which the table already shows.
     pub fn warning_sink(&self) -> Arc<dyn Fn(Progress) + Send + Sync> {
         let warnings = self.warnings.clone();
         Arc::new(move |progress| {
@@ -56,6 +69,7 @@ impl RunDisplay {
         })
     }
 
+    /// Prints any held warnings, and erases the live table.
     pub fn clear(&mut self) {
         self.print_warnings();
         self.redraw(String::new());
@@ -70,26 +84,29 @@ impl RunDisplay {
         }
     }
 
+    /// Replaces the table on the screen with `text`.
     fn redraw(&mut self, text: String) {
         if text != self.drawn {
             let up = "\x1b[A".repeat(self.drawn.lines().count());
-            // With wrapping off, each line takes one row whatever the terminal's width.
+            // Move up, erase to the end of the screen, and write with line wrapping turned off.
+            // Each line then takes one row, so the next redraw knows how far to move up.
             let _ = write!(io::stderr(), "\r{up}\x1b[J\x1b[?7l{text}\x1b[?7h");
             self.drawn = text;
         }
     }
 
-    fn draw(&mut self, all: &[Next]) {
+    fn draw_table(&mut self, all: &[Next]) {
         self.print_warnings();
         let size = rustix::termios::tcgetwinsize(io::stderr()).ok().filter(|size| size.ws_row > 0);
         let (height, width) =
             size.map_or((24, 80), |size| (usize::from(size.ws_row), usize::from(size.ws_col)));
         let mut shown: Vec<_> = all.iter().collect();
-        if shown.len() + 4 > height {
+        if shown.len() + RESERVED_ROWS > height {
+            // Not all tasks fit. Leave out merged tasks first, and then queued tasks.
             shown.sort_by_key(|next| {
                 (next.view.task.is_merged(), matches!(next.action, Action::Queue(_)))
             });
-            shown.truncate(height.saturating_sub(4));
+            shown.truncate(height.saturating_sub(RESERVED_ROWS));
         }
         let cells = |next: &&Next| {
             let task = &next.view.task;
@@ -98,7 +115,7 @@ impl RunDisplay {
                 Cell::state(task.state()),
                 Cell::verdict(&next.view),
                 display::age(task.since).into(),
-                doing(next).into(),
+                activity(next).into(),
             ]
         };
         let coloured = anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
@@ -106,7 +123,7 @@ impl RunDisplay {
             &["TASK", "STATE", "VERDICT", "FOR", "NOW"],
             shown.iter().map(cells).collect(),
             Some(width),
-            coloured,
+            Colour::when(coloured),
         );
         let merged = all.iter().filter(|next| next.view.task.is_merged()).count();
         self.redraw(format!(
@@ -116,7 +133,7 @@ impl RunDisplay {
     }
 }
 
-/// For a run that ends in an error, or never draws its table.
+/// Prints the warnings that are still held if a run ends in an error or never draws its table.
 impl Drop for RunDisplay {
     fn drop(&mut self) {
         self.print_warnings();
@@ -126,54 +143,52 @@ impl Drop for RunDisplay {
 impl RunObserver for RunDisplay {
     fn show(&mut self, all: &[Next]) {
         if self.is_live {
-            return self.draw(all);
+            return self.draw_table(all);
         }
-        // A goal's ending is its command's result.
-        let is_told_later =
-            |next: &Next| next.view.task.goal.as_ref().is_some_and(|goal| !goal.is_live());
-        for next in all
-            .iter()
-            .filter(|next| !matches!(next.action, Action::Queue(_)) && !is_told_later(next))
-        {
+        for next in all {
             let task = &next.view.task;
-            let news = format!("{}: {}", task.name(), doing(next));
-            if self.told.insert(task.id, news.clone()).as_ref() != Some(&news) {
-                note(&news);
+            // The goal's command prints the ending itself, as its result.
+            let is_ended_goal = task.goal.as_ref().is_some_and(|goal| !goal.is_live());
+            if is_ended_goal || matches!(next.action, Action::Queue(_)) {
+                continue;
+            }
+            let text = format!("{}: {}", task.name(), activity(next));
+            if self.last_lines.insert(task.id, text.clone()).as_ref() != Some(&text) {
+                note(&text);
             }
         }
     }
 
     fn interrupted(&mut self) {
         self.print_warnings();
-        note(&format!("\nInterrupted. The workers keep running; {} continues.", self.way_back));
+        note(&format!(
+            "\nInterrupted. The workers keep running; {} continues.",
+            self.resume_command
+        ));
     }
 }
 
-fn doing(Next { view, action, .. }: &Next) -> String {
+/// Says what the run is doing with a task at the moment.
+fn activity(Next { view, action, .. }: &Next) -> String {
+    let task = &view.task;
+    if let Some(pause) = task.goal.as_ref().and_then(|goal| goal.pauses.first()) {
+        let next = display::next_step_after_pause(pause);
+        return format!("paused, {}\n  next: {next}", pause.describe());
+    }
+    if matches!(action, Action::Ask(_)) && task.is_left_to_advisor() {
+        return format!("{}: {}", task.state(), task.summary());
+    }
+    if let Some(goal) = task.live_goal()
+        && !task.is_at_rest()
+    {
+        // `rounds` does not yet count the round that is in progress.
+        let in_progress = matches!(goal.advisor, AdvisorState::Asked | AdvisorState::Replied(_));
+        return format!("round {}", goal.rounds + u32::from(in_progress));
+    }
     match action {
-        _ if let Some(pause) = view.task.goal.as_ref().and_then(|goal| goal.pauses.first()) => {
-            format!(
-                "paused, {}\n  next: {}",
-                pause.describe(),
-                display::next_step_after_pause(pause)
-            )
-        }
-        Action::Ask(_) if view.task.is_left_to_advisor() => {
-            format!("{}: {}", view.task.state(), view.task.summary())
-        }
-        _ if let Some(goal) = view.task.live_goal().filter(|_| !view.task.is_at_rest()) => {
-            format!(
-                "round {}",
-                goal.rounds
-                    + u32::from(matches!(
-                        goal.advisor,
-                        AdvisorState::Asked | AdvisorState::Replied(_)
-                    ))
-            )
-        }
         Action::Draft | Action::Start => "starting".into(),
         Action::Verify => "running its checks".into(),
-        Action::Merge if !view.task.is_merged() => "merging".into(),
+        Action::Merge if !task.is_merged() => "merging".into(),
         Action::Review => "starting a reviewer".into(),
         Action::Repair(repair) => match display::reason(view) {
             Some(why) => format!("sending it back: {why}"),
@@ -181,10 +196,10 @@ fn doing(Next { view, action, .. }: &Next) -> String {
         },
         Action::Resume | Action::Unpark => "resuming".into(),
         Action::Ship => "shipping".into(),
-        Action::MergePull if !view.task.is_merged() => "merging its pull request".into(),
-        Action::AwaitCi if let Some(pull) = &view.task.remote.pr => pull.describe(),
+        Action::MergePull if !task.is_merged() => "merging its pull request".into(),
+        Action::AwaitCi if let Some(pr) = &task.remote.pr => pr.describe(),
         Action::Queue(why) | Action::Stranded(why) => why.clone(),
         Action::Ask(why) => format!("needs you: {why}"),
-        _ => display::summary(&view.task),
+        _ => display::summary(task),
     }
 }

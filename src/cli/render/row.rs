@@ -1,32 +1,38 @@
-//! A task in JSON. Scripts depend on every name here.
+//! A task as the commands print it with `--json`. Users' scripts depend on every name here, so none
+//! may change.
 
 use std::path::PathBuf;
 
+use fleet_model::goal::Pause;
+use fleet_model::{
+    Branch, CheckOutcome, CheckResult, CommitId, Flake, Landing, MergeStage, Number, ProfileName,
+    State, Task, TaskName, TurnId, Verdict,
+};
 use fleet_runners::RunnerKind;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::display;
 use crate::ops::context::View;
 use crate::ops::review::end_of_output;
 use crate::ops::worker::Reply;
-use fleet_model::{
-    Branch, CheckOutcome, CheckResult, CommitId, Flake, Landing, MergeStage, ProfileName, State,
-    Task, TaskName, TurnId, Verdict,
-};
+use crate::{agents, display};
 
+/// One task in JSON output. Every command prints these fields, and may add more with `with`.
 #[derive(Serialize)]
 pub struct Row {
     name: TaskName,
     repo: PathBuf,
     state: State,
     verdict: Option<Verdict>,
+    /// How many checks were run at the task's current commit.
     checks_run: usize,
     summary: String,
+    /// Whether the task has a worker that has not ended.
     alive: bool,
     silent: bool,
     turn: TurnId,
+    /// How many messages await delivery to the worker.
     queued: usize,
     agent: String,
     profile: ProfileName,
@@ -35,31 +41,36 @@ pub struct Row {
     runner: Option<RunnerKind>,
     pane: Option<String>,
     worktree: Option<PathBuf>,
+    /// The first of the ports that are reserved for the task.
     port: Option<u16>,
     branch: Option<Branch>,
     base: Option<CommitId>,
     head: Option<CommitId>,
     since: Timestamp,
+    /// When the usage limit that stopped the task resets.
     resets_at: Option<Timestamp>,
     flakes: Vec<Flake>,
-    ticket: Option<fleet_model::Number>,
+    ticket: Option<Number>,
     pull_request: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     dir: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     merge: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pause: Option<fleet_model::goal::Pause>,
+    pause: Option<Pause>,
+    /// Why the task was refused, rejected, not merged or not pushed.
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
+    /// The fields that only some commands add.
     #[serde(flatten)]
     extra: Map<String, Value>,
 }
 
 impl Row {
+    /// Returns the fields that every command prints for a task.
     pub fn of(view: &View) -> Self {
         let (task, spec) = (&view.task, &view.task.spec);
-        let in_pane = Some(spec).filter(|spec| spec.headless.is_none());
+        let folder = spec.headless.as_ref().map_or(&spec.worktree, |run| &run.folder);
         Self {
             name: spec.name.clone(),
             repo: spec.repo.root.clone(),
@@ -74,10 +85,11 @@ impl Row {
             agent: spec.agent.name().into(),
             profile: spec.agent.profile.name.clone(),
             model: spec.agent.model.clone(),
-            permission_mode: crate::agents::permission_mode(&spec.agent),
-            runner: in_pane.map(|spec| spec.runner),
+            permission_mode: agents::permission_mode(&spec.agent),
+            runner: spec.headless.is_none().then_some(spec.runner),
             pane: task.live_worker().and_then(|worker| Some(worker.pane.as_ref()?.id.clone())),
-            worktree: Some(spec.headless.as_ref().map_or(&spec.worktree, |run| &run.folder).clone()).filter(|path: &PathBuf| path.is_absolute()),
+            // A task that has no folder holds a relative placeholder for the path.
+            worktree: folder.is_absolute().then(|| folder.clone()),
             port: spec.port,
             branch: spec.has_branch().then(|| spec.branch.clone()),
             base: spec.has_branch().then(|| spec.base.clone()),
@@ -86,68 +98,103 @@ impl Row {
             resets_at: task.resets_at(),
             reason: display::reason(view),
             flakes: task.verification.flakes.clone(),
-pause: task.goal.as_ref().and_then(|goal| goal.pauses.first().cloned()),
+            pause: task.goal.as_ref().and_then(|goal| goal.pauses.first().cloned()),
             ticket: task.ticket().map(|ticket| ticket.number),
-            pull_request: task.remote.pr.as_ref().map(|pull| {
-                json!({ "number": pull.number, "url": pull.url, "head": pull.shipped, "state": <&str>::from(&pull.status), "ci": <&str>::from(&pull.ci) })
+            pull_request: task.remote.pr.as_ref().map(|pr| {
+                json!({
+                    "number": pr.number,
+                    "url": pr.url,
+                    "head": pr.shipped,
+                    "state": <&str>::from(&pr.status),
+                    "ci": <&str>::from(&pr.ci),
+                })
             }),
             dir: spec.dir.clone(),
-merge: task.merging.landing.as_ref().map(|landing| merge(task, landing)),
-extra: Map::new(),
+            merge: task.merging.landing.as_ref().map(|landing| merge_json(task, landing)),
+            extra: Map::new(),
         }
     }
 
+    /// Marks the task as not started, for a dry run.
     pub fn planned(self) -> Self {
         Self { state: State::Planned, summary: "not started".into(), ..self }
     }
 
+    /// Adds a field. A `None` value is printed as null.
     pub fn with(mut self, field: &str, value: impl Serialize) -> Self {
         self.extra.insert(field.into(), json!(value));
         self
     }
 
+    /// Adds a field if there is a value, and otherwise leaves the field out.
+    pub fn with_optional(self, field: &str, value: Option<impl Serialize>) -> Self {
+        match value {
+            Some(value) => self.with(field, value),
+            None => self,
+        }
+    }
+
+    /// Adds the worker's reply or why there is none, the latest review, and the screen of a silent
+    /// worker.
     pub fn with_reply(self, reply: &Reply) -> Self {
         let review = reply.review.as_ref().map(|(review, _)| {
-            let summary = review.end.as_ref().map(|end| &end.summary);
-            json!({ "outcome": review.judgement(), "summary": summary, "head": review.head, "agent": review.agent, "profile": review.profile })
+            json!({
+                "outcome": review.judgement(),
+                "summary": review.end.as_ref().map(|end| &end.summary),
+                "head": review.head,
+                "agent": review.agent,
+                "profile": review.profile,
+            })
         });
-        let row = reply.silent_screen.iter().fold(self, |row, screen| row.with("screen", screen));
-        row.with("reply", reply.text.as_ref().ok())
+        self.with_optional("screen", reply.silent_screen.as_ref())
+            .with("reply", reply.text.as_ref().ok())
             .with("why", reply.text.as_ref().err())
             .with("reply_to", reply.answers.map(|message| message.file_name()))
             .with("review", review)
             .with("findings", reply.review.as_ref().and_then(|(_, findings)| findings.as_ref()))
     }
 
+    /// Replaces the `reason` field.
     pub fn with_reason(self, reason: &str) -> Self {
         Self { reason: Some(reason.into()), ..self }
     }
 
+    /// Adds the results of the checks at the task's current commit.
     pub fn with_checks(self, view: &View) -> Self {
         self.with("checks", checks(view.evidence().map_or(&[], |evidence| &evidence.checks)))
     }
 
-    /// The commands that merge print `merge` even if there has been none.
+    /// Prints `merge` as null, instead of leaving it out, if there has been no merge. The commands
+    /// that merge always have this field.
     pub fn with_landing(self) -> Self {
         Self { merge: Some(self.merge.unwrap_or_default()), ..self }
     }
 
+    /// Adds the task's dependencies and target branch, if it belongs to a run.
     pub fn with_run_settings(self, task: &Task) -> Self {
         let Some(settings) = &task.run.settings else { return self };
         self.with("after", &settings.after).with("into", &settings.into)
     }
 }
 
-fn merge(task: &Task, landing: &Landing) -> Value {
+fn merge_json(task: &Task, landing: &Landing) -> Value {
     let (files, with, results): (&[_], &[_], &[_]) = match &landing.stage {
         MergeStage::Conflicted { files, with } => (files, with, &[]),
         MergeStage::MergeFailed { checks, with } => (&[], with, checks),
         _ => Default::default(),
     };
     let stage = if task.is_merge_undone() { "merge_undone" } else { <&str>::from(&landing.stage) };
-    json!({ "stage": stage, "into": landing.into, "commit": task.merged_commit(), "conflicts": files, "with": with, "checks": checks(results) })
+    json!({
+        "stage": stage,
+        "into": landing.into,
+        "commit": task.merged_commit(),
+        "conflicts": files,
+        "with": with,
+        "checks": checks(results),
+    })
 }
 
+/// Returns each check's result as a JSON object.
 pub fn checks(results: &[CheckResult]) -> Vec<Value> {
     let check = |result: &CheckResult| {
         let exit_code = match result.outcome {

@@ -1,79 +1,92 @@
+//! `fleet run`: works out a run's tasks from a plan, from tickets or from the tasks already
+//! spawned, and drives them until none can make progress.
+
+mod dry_run;
 mod outcome;
 
-use crate::home::StateDir;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-
-use self::outcome::{conclude, print_dry_run};
-use super::exit::Exit;
-use super::render::progress::RunDisplay;
-use super::render::{Out, note};
-use crate::config::plan;
-use crate::error::{Code, Error, Result};
-use crate::ops::context::{self};
-use crate::ops::run::{self, Overrides};
-use crate::ops::tickets::{self, TicketQuery};
-use crate::ops::{landing, lookup, spawn};
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use fleet_model::{Branch, Choices, LandBy, Number, schedule};
 
-/// Take a plan, or the tasks already spawned, through checks and review to a merged branch
+use super::caller;
+use super::exit::Exit;
+use super::render::progress::RunDisplay;
+use super::render::{Out, warn_all};
+use crate::config::plan;
+use crate::error::{Code, Error, Result};
+use crate::home::StateDir;
+use crate::ops::context::{self, Context};
+use crate::ops::run::{self, Overrides, RunTasks};
+use crate::ops::tickets::{self, TicketQuery};
+use crate::ops::{landing, lookup, spawn};
+
+const DEFAULT_JOBS: NonZeroUsize = NonZeroUsize::new(schedule::DEFAULT_JOBS).unwrap();
+
+/// Take many tasks through checks, review, repairs and merge, without your help.
+///
+/// The tasks come from a plan file, from GitHub issues, or else are those that you have already
+/// spawned. The command keeps running until no task can make progress.
 #[derive(clap::Args)]
 pub struct Args {
-    /// A TOML file of tasks [default: the tasks in the table]
+    /// A plan: a TOML file of tasks and their dependencies [default: the tasks already spawned]
     #[arg(group = "work")]
     plan: Option<PathBuf>,
-    /// Work these GitHub tickets; with no number, all that have the label
+    /// Work on these GitHub issues; with no number, on all issues that have the --label
     #[arg(long, value_name = "N", num_args = 0.., value_parser = ticket_number, group = "work")]
     issues: Option<Vec<Number>>,
-    /// The label of tickets that are ready
-    #[arg(long, requires = "issues", default_value = tickets::READY, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    /// The label that marks an issue as ready to be worked on
+    #[arg(long, requires = "issues", default_value = tickets::READY)]
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
     label: String,
-    /// Give workers everyone's comments, not only the author's and collaborators'
+    /// Give workers all comments on an issue, not only those of its author and collaborators
     #[arg(long, requires = "issues")]
     all_comments: bool,
-    /// The agent that works the tickets
+    /// The agent that works on the issues
     #[arg(long, requires = "issues")]
     agent: Option<String>,
-    /// How work lands: a local `merge`, or a `pr` [default: the plan's, else merge]
-    #[arg(long, value_name = "HOW", value_parser = PossibleValuesParser::new(["merge", "pr"]).try_map(|how| how.parse::<LandBy>()), hide_possible_values = true)]
+    /// How finished work reaches the target branch: `merge` for a local merge, or `pr` for a pull
+    /// request [default: as the plan says, else merge]
+    #[arg(long, value_name = "HOW", value_parser = land_parser(), hide_possible_values = true)]
     land: Option<LandBy>,
     /// Merge each pull request once its CI is green
     #[arg(long)]
     merge: bool,
     /// How many tasks may be at work at once
-    #[arg(long, value_name = "N", default_value_t = NonZeroUsize::new(schedule::DEFAULT_JOBS).unwrap())]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_JOBS)]
     jobs: NonZeroUsize,
-    /// Give a task a new repair budget; may be repeated
+    /// Try this task again, with its repair budget reset; may be repeated
     #[arg(long, value_name = "NAME")]
     retry: Vec<String>,
-    /// The branch to merge into [default: the plan's, else the one checked out at the first run]
+    /// The branch to merge into [default: as the plan says, else the branch that was checked out
+    /// when the run first started]
     #[arg(long, value_name = "BRANCH")]
     into: Option<String>,
-    /// Make one commit of each task, in place of a merge commit
+    /// Make one commit of each task, instead of a merge commit
     #[arg(long)]
     squash: bool,
-    /// The agent that reviews
+    /// The agent that reviews each task's work
     #[arg(long, value_name = "AGENT")]
     reviewer: Option<String>,
-    /// Merge on the checks alone
+    /// Skip the review, and merge work once it passes its checks
     #[arg(long, conflicts_with = "reviewer")]
     no_review: bool,
-    /// One more check for each task that is not merged yet; may be repeated
+    /// An extra shell command that each task not yet merged must pass; may be repeated
     #[arg(long = "check", value_name = "CMD")]
     checks: Vec<String>,
-    /// Draw the graph with each task's profile, print the plan's digest, and write nothing
+    /// Change nothing; show the tasks with their dependencies and accounts, and a digest of the
+    /// plan for --approval
     #[arg(long)]
     dry_run: bool,
-    /// Run only if the plan still has the digest that --dry-run printed
+    /// Run only if the plan is unchanged since --dry-run printed this digest
     #[arg(long, value_name = "DIGEST")]
     approval: Option<String>,
 }
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let mut caller = super::caller::this_process()?;
+        let mut caller = caller::this_process()?;
         context::refuse_workers(&caller, "drive a run")?;
         let mut plan =
             self.plan.as_deref().map(|path| plan::read(path, &caller.env)).transpose()?;
@@ -84,82 +97,105 @@ impl Args {
         let cx = if self.dry_run {
             out.read_only_context()?
         } else {
-            super::caller::open_context(caller, StateDir::drivers_log)?
+            caller::open_context(caller, StateDir::drivers_log)?
         };
         cx.freeze_project_settings()?;
-        let seat = (!self.dry_run).then(|| context::lock_run(&cx)).transpose()?;
-        let Self { squash, no_review, reviewer, checks, .. } = self;
-        let overrides = Overrides {
-            into: self.into.map(Branch),
-            land: self.land,
-            squash,
-            no_review,
-            reviewer,
-            checks,
-        };
+        let lock = if self.dry_run { None } else { Some(context::lock_run(&cx)?) };
+
         let mut left_out = Vec::new();
-        if let Some(numbers) = self.issues {
-            seat.iter().try_for_each(|_| tickets::update_all_tickets(&cx))?;
-            let choices = Choices { agent: self.agent, ..Choices::default() };
-            let found = tickets::plan_of_tickets(
-                &cx,
-                &TicketQuery {
-                    numbers,
-                    label: self.label,
-                    all_comments: self.all_comments,
-                    choices,
-                },
-            )?;
-            (plan, left_out) = (Some(found.0), found.1);
+        if let Some(query) = self.ticket_query() {
+            if !self.dry_run {
+                tickets::update_all_tickets(&cx)?;
+            }
+            let (ticket_plan, left_out_tickets) = tickets::plan_of_tickets(&cx, &query)?;
+            plan = Some(ticket_plan);
+            left_out = left_out_tickets;
         }
         let run_tasks = match plan {
-            Some(plan) => run::tasks_of_plan(&cx, plan, &overrides)?,
-            None => run::tasks_of_spawned(&cx, &overrides)?,
+            Some(plan) => run::tasks_of_plan(&cx, plan, &self.overrides())?,
+            None => run::tasks_of_spawned(&cx, &self.overrides())?,
         };
-        if self.approval.is_some_and(|approved| approved != run_tasks.digest) {
+        self.check_approval(&run_tasks)?;
+        self.check_retry_names(&run_tasks)?;
+        print_warnings(&cx, &run_tasks)?;
+
+        // Only a dry run has no lock.
+        let Some(lock) = lock else {
+            dry_run::print(&run_tasks, &left_out, out);
+            return Ok(Exit::Success);
+        };
+        let ids = run::register(&cx, run_tasks)?;
+        for name in &self.retry {
+            landing::retry(&cx, &lookup::find_task(&cx, name)?)?;
+        }
+        let policy = run::run_policy(&cx, self.jobs.get(), self.merge)?;
+        let ending = run::drive(&cx, &ids, policy, &mut progress, &lock)?;
+        progress.clear();
+        Ok(outcome::print(&ending, &left_out, out))
+    }
+
+    /// Returns the tickets to work on, or `None` without `--issues`.
+    fn ticket_query(&self) -> Option<TicketQuery> {
+        Some(TicketQuery {
+            numbers: self.issues.clone()?,
+            label: self.label.clone(),
+            all_comments: self.all_comments,
+            choices: Choices { agent: self.agent.clone(), ..Choices::default() },
+        })
+    }
+
+    /// Returns the flags that take precedence over the plan's own settings.
+    fn overrides(&self) -> Overrides {
+        Overrides {
+            into: self.into.clone().map(Branch),
+            land: self.land,
+            squash: self.squash,
+            no_review: self.no_review,
+            reviewer: self.reviewer.clone(),
+            checks: self.checks.clone(),
+        }
+    }
+
+    /// Fails if `--approval` gives a digest other than the run's.
+    fn check_approval(&self, run_tasks: &RunTasks) -> Result<()> {
+        if self.approval.as_ref().is_some_and(|approved| *approved != run_tasks.digest) {
             return Err(Error::new(
                 Code::PlanChanged,
                 "the plan has changed since it was approved",
             )
             .hint("look at it again with --dry-run, which prints its digest"));
         }
-        if let Some(name) = self
-            .retry
-            .iter()
-            .find(|name| !run_tasks.members.iter().any(|it| it.task.name().as_str() == *name))
-        {
-            return Err(Error::new(
-                Code::UnknownTask,
-                format!("this run has no task named {name:?} to retry"),
-            )
-            .hint("`fleet status` lists them"));
+        Ok(())
+    }
+
+    /// Fails if `--retry` names a task that is not in the run.
+    fn check_retry_names(&self, run_tasks: &RunTasks) -> Result<()> {
+        for name in &self.retry {
+            if !run_tasks.members.iter().any(|member| member.task.name().as_str() == name) {
+                let problem = format!("this run has no task named {name:?} to retry");
+                return Err(
+                    Error::new(Code::UnknownTask, problem).hint("`fleet status` lists them")
+                );
+            }
         }
-        run_tasks.prompt_warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
-        if let Some(member) = run_tasks.members.iter().find(|it| !it.task.spec.has_branch()) {
-            spawn::project_warnings(&cx, &member.task.spec)?
-                .iter()
-                .for_each(|warning| note(&format!("warning: {warning}")));
-        }
-        let Some(seat) = seat else {
-            print_dry_run(&run_tasks, &left_out, out);
-            return Ok(Exit::Success);
-        };
-        let ids = run::register(&cx, run_tasks)?;
-        self.retry
-            .iter()
-            .try_for_each(|name| landing::retry(&cx, &lookup::find_task(&cx, name)?))?;
-        let ending = run::drive(
-            &cx,
-            &ids,
-            run::run_policy(&cx, self.jobs.get(), self.merge)?,
-            &mut progress,
-            &seat,
-        )?;
-        progress.clear();
-        Ok(conclude(&ending, &left_out, out))
+        Ok(())
     }
 }
 
+/// Warns of permission prompts and, if any task has yet to start, of the project's settings.
+fn print_warnings(cx: &Context, run_tasks: &RunTasks) -> Result<()> {
+    warn_all(&run_tasks.prompt_warnings);
+    if let Some(member) = run_tasks.members.iter().find(|member| !member.task.spec.has_branch()) {
+        warn_all(&spawn::project_warnings(cx, &member.task.spec)?);
+    }
+    Ok(())
+}
+
+fn land_parser() -> impl TypedValueParser<Value = LandBy> {
+    PossibleValuesParser::new(["merge", "pr"]).try_map(|how| how.parse::<LandBy>())
+}
+
+/// Parses a ticket's number, given as `12` or `#12`.
 pub fn ticket_number(text: &str) -> std::result::Result<Number, String> {
     text.trim_start_matches('#').parse().map_err(|_| "a ticket is a number, such as 12".into())
 }

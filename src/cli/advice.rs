@@ -1,0 +1,165 @@
+//! Words what to do next about a task, as a command to run or a question for the user.
+//!
+//! The model decides on the `Action`. This file only translates that into the command line's terms.
+
+use fleet_model::text::shell_words;
+use fleet_model::{Action, LandBy, RunSettings, State, Task, TaskSource};
+
+use crate::display;
+use crate::ops::run::Next;
+use crate::ops::tickets;
+
+/// What a main agent should do about one task.
+pub enum Advice {
+    /// Run this command.
+    Command(String),
+    /// Ask the user this question.
+    Question(String),
+    /// Do nothing, for this reason.
+    Nothing(String),
+}
+
+/// Returns the advice for a task, given the action that a run would take next.
+pub fn advise(Next { view, action, .. }: &Next) -> Advice {
+    let task = &view.task;
+    if let Some(advice) = advise_on_goal(task) {
+        return advice;
+    }
+    let name = task.name();
+    let command = |verb: &str| Advice::Command(format!("fleet {verb} {name}"));
+    match action {
+        Action::Direct(_) => command("wait"),
+        Action::AwaitCi => Advice::Command(format!("fleet ship {name} --wait")),
+        Action::MergePull => Advice::Command(format!("fleet ship {name} --merge")),
+        Action::Draft | Action::Start | Action::Post | Action::Unpark => {
+            Advice::Command(run_command(task))
+        }
+        Action::Repair(_) | Action::GiveUp(_) => command("repair"),
+        // Each of these actions has the name of the command that carries it out.
+        Action::Verify
+        | Action::Review
+        | Action::Merge
+        | Action::Ship
+        | Action::Resume
+        | Action::Settle
+        | Action::Retire
+        | Action::Wait => command(action.into()),
+        Action::Queue(why) | Action::Stranded(why) => Advice::Nothing(why.clone()),
+        Action::Ask(why) => ask(why, task),
+        Action::Nothing if task.state() == State::Failed && task.spec.has_branch() => {
+            ask(&format!("it failed: {}. Try again?", task.summary()), task)
+        }
+        Action::Nothing => Advice::Question(format!(
+            "it is {}. Retire it? (then: fleet retire {name})",
+            task.state()
+        )),
+    }
+}
+
+/// Returns the advice for a goal's advisor or implementer. `None` if the ordinary advice applies.
+fn advise_on_goal(task: &Task) -> Option<Advice> {
+    if let Some(goal) = task.live_goal() {
+        return Some(if goal.is_abandoned {
+            Advice::Command("fleet goal resume".into())
+        } else if goal.pauses.is_empty() && task.state() != State::Waiting {
+            Advice::Command(format!("fleet wait {}", task.name()))
+        } else {
+            ask(&task.summary(), task)
+        });
+    }
+    if task.goal.is_some() && !task.is_merged() {
+        return Some(ask(&format!("its goal has ended: {}", task.summary()), task));
+    }
+    if task.is_left_to_advisor() {
+        let why = "it is a seat of a goal, and can be retired after it; see `fleet goal status`";
+        return Some(Advice::Nothing(why.into()));
+    }
+    None
+}
+
+fn ask(question: &str, task: &Task) -> Advice {
+    Advice::Question(format!("{question} (then: {})", next_step(task)))
+}
+
+/// Says how the user can move on a task that needs them. This is usually a single command.
+pub fn next_step(task: &Task) -> String {
+    let name = task.name();
+    if task.is_obstructed() {
+        return format!("fleet merge {name}");
+    }
+    if task.needs_ticket_update() {
+        return run_command(task);
+    }
+    if task.is_parked() {
+        return next_step_when_parked(task);
+    }
+    match task.state() {
+        State::Done if task.open_pr().is_some_and(|pr| pr.is_green()) => {
+            format!("fleet ship {name} --merge")
+        }
+        State::Done if let Some(pr) = task.remote.pr.as_ref().filter(|pr| pr.needs_person()) => {
+            format!("see {}, and run fleet ship {name}", pr.url)
+        }
+
+        // A goal's advisor, which stands for the whole goal.
+        State::Lost if task.live_goal().is_some() => "fleet goal resume".into(),
+        State::Blocked
+            if let Some(pause) = task.goal.as_ref().and_then(|goal| goal.pauses.first()) =>
+        {
+            display::next_step_after_pause(pause)
+        }
+        State::Failed if let Some(goal) = &task.goal => {
+            format!("to carry on, fleet goal start TEXT --base {}", goal.terms.branch)
+        }
+        State::Done if task.goal.as_ref().is_some_and(|goal| goal.tip == goal.terms.base) => {
+            format!("fleet retire {name}")
+        }
+        State::Done if task.goal.is_some() => {
+            format!("to land it, fleet merge {name}, or fleet ship {name}")
+        }
+
+        // Any other task. One with `run.settings` belongs to a run.
+        State::Waiting | State::Running => format!("fleet attach {name}"),
+        State::Limited => format!("fleet handover {name}"),
+        State::Lost if task.run.settings.is_none() => format!("fleet resume {name}"),
+        State::Blocked | State::Stopped if task.spec.has_branch() => {
+            format!("fleet send {name} TEXT")
+        }
+        State::Failed if task.run.failure.is_none() => format!("fleet resume {name}"),
+        State::Failed if task.run.settings.is_none() => format!("fleet repair {name} --retry"),
+        State::Done if task.why_helper_was_inconclusive().is_some() => {
+            format!("fleet review {name}")
+        }
+        _ => format!("{} --retry {name}", run_command(task)),
+    }
+}
+
+fn next_step_when_parked(task: &Task) -> String {
+    let run = run_command(task);
+    match task.ticket() {
+        Some(ticket) if !task.ticket_sync.is_ready => {
+            format!("answer on #{}, label it {} again, and run {run}", ticket.number, ticket.label)
+        }
+        _ => run,
+    }
+}
+
+/// Returns the `fleet run` command line that continues the run that this task belongs to.
+fn run_command(task: &Task) -> String {
+    match &task.run.settings {
+        Some(RunSettings { source: TaskSource::Plan { file, .. }, .. }) if file.exists() => {
+            shell_words(&["fleet", "run", &file.to_string_lossy()])
+        }
+        Some(RunSettings { source: TaskSource::Ticket(ticket), land, .. }) => {
+            let mut words = vec!["fleet", "run", "--issues"];
+            if ticket.label != tickets::READY {
+                words.extend(["--label", &ticket.label]);
+            }
+            if *land == LandBy::Pr {
+                words.extend(["--land", "pr"]);
+            }
+            shell_words(&words)
+        }
+        _ => "fleet run".into(),
+    }
+}
