@@ -2,7 +2,6 @@
 //! sends the host its `Launch`: the agent's command line and environment. The steps are separate so
 //! that a spawn can check out the worktree while the pane opens.
 
-use std::ffi::OsStr;
 use std::time::Duration;
 
 use fleet_model::{Conversation, Event, Task, WorkerEvent, WorkerId, WorkerStatus};
