@@ -128,7 +128,7 @@ pub fn failures(checks: &[CheckResult]) -> String {
     for failed in checks.iter().filter(|check| !check.passed()) {
         text += &format!("\n  $ {}\n", failed.command);
         text.extend(end_of_output(failed).lines().map(|line| format!("  {line}\n")));
-        text += &format!("  (all of it: {})", failed.log.display());
+        text += &format!("  (full log: {})", failed.log.display());
     }
     text
 }
@@ -149,7 +149,7 @@ pub fn merge_result(view: &View) -> String {
         MergeStage::MergeFailed { checks, .. } => failures(checks) + &repair,
         MergeStage::Conflicted { .. } => repair,
         MergeStage::MergeObstructed(_) => {
-            format!("\n  once the way is clear: fleet merge {name}")
+            format!("\n  after you have fixed that: fleet merge {name}")
         }
         _ => String::new(),
     };

@@ -1,6 +1,7 @@
 //! The feeds: background threads that read the data that the board shows. To keep the board cheap,
 //! the details, diff sizes and profiles are read only while they are on the screen.
 
+use crate::ops::landing::PrRefresh;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -123,7 +124,7 @@ fn profiles_feed(cx: Context, sender: Sender<Message>) -> Feed<bool> {
 /// This feed sends nothing. It records changes in the ledger, which wakes the tasks' thread.
 fn pull_requests_feed(cx: Context) -> Feed<Vec<Task>> {
     Feed::start(move |tasks: &Vec<Task>| {
-        let _ = landing::refresh_prs(&cx, tasks.clone(), false);
+        let _ = landing::refresh_prs(&cx, tasks.clone(), PrRefresh::Stale);
         (!tasks.is_empty()).then_some(PULL_REQUESTS_INTERVAL)
     })
 }

@@ -13,6 +13,7 @@ mod keys;
 mod state;
 mod terminal;
 
+use crate::ledger::Retired;
 use std::ops::ControlFlow;
 use std::sync::mpsc::{self, Sender};
 
@@ -79,9 +80,9 @@ pub fn run(cx: &Context, global: bool, coloured: bool) -> Result<()> {
 /// are the tasks of every repository.
 pub fn load_tasks(cx: &Context, global: bool) -> Result<Vec<View>> {
     let mut tasks = if global || cx.repo().is_err() {
-        lookup::tasks_everywhere(cx, false)?
+        lookup::tasks_everywhere(cx, Retired::Exclude)?
     } else {
-        lookup::find_tasks(cx, &[], false)?
+        lookup::find_tasks(cx, &[], Retired::Exclude)?
     };
     tasks.sort_by_cached_key(|task| (task.urgency(), task.id));
     views_of(cx, tasks)

@@ -20,12 +20,19 @@ pub fn advise(text: &str, goal: &Goal, spec: &Spec) -> String {
     render("advise.md", values)
 }
 
+/// What a participant is told before its messages.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Preface {
+    Nothing,
+    /// For an implementer's first instruction.
+    Introduction,
+    /// The implementer's branch now has all the merged work.
+    Rebased,
+}
+
 /// Returns a participant's unread messages as one text, each under a heading with its sender. All
 /// but fleet's own messages are quoted, so that none can fake such a heading.
-///
-/// `is_first` adds an introduction for a new implementer. `is_rebased` tells an implementer that
-/// its branch now has all the merged work.
-pub fn mail(seat: &Seat, messages: &[GoalMessage], is_first: bool, is_rebased: bool) -> String {
+pub fn mail(seat: &Seat, messages: &[GoalMessage], preface: Preface) -> String {
     let entry = |GoalMessage { from, text, .. }: &GoalMessage| {
         let sender = match from {
             Sender::Fleet => from.to_string(),
@@ -35,21 +42,18 @@ pub fn mail(seat: &Seat, messages: &[GoalMessage], is_first: bool, is_rebased: b
         (sender, text.clone())
     };
     let values = context! {
-        messages => pairs(messages.iter().map(entry).collect()),
-        is_first,
-        is_rebased,
-        is_advisor => seat.is_advisor(),
-        seat => seat.to_string(),
-    };
+            messages => pairs(messages.iter().map(entry).collect()),
+            is_first => preface == Preface::Introduction,
+    is_rebased => preface == Preface::Rebased,
+            is_advisor => seat.is_advisor(),
+            seat => seat.to_string(),
+        };
     render("mail.md", values).trim_end().into()
 }
 
 /// Returns `mail` as a follow-up, for an implementer that has already started.
-pub fn instruction(seat: &Seat, messages: &[GoalMessage], is_rebased: bool) -> String {
-    render(
-        "followup.md",
-        context! { text => mail(seat, messages, false, is_rebased), is_of_goal => true },
-    )
+pub fn instruction(seat: &Seat, messages: &[GoalMessage], preface: Preface) -> String {
+    render("followup.md", context! { text => mail(seat, messages, preface), is_of_goal => true })
 }
 
 /// What fleet itself found out about an implementer's work, as opposed to what the implementer

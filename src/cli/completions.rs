@@ -1,5 +1,6 @@
 //! `fleet completions`: prints the shell's completion script, and answers that script's requests.
 
+use crate::ledger::Retired;
 use clap::Command;
 use clap::builder::PossibleValuesParser;
 use clap_complete::env::Shells;
@@ -67,7 +68,7 @@ fn with_task_names(command: Command) -> Command {
 fn task_names() -> Vec<CompletionCandidate> {
     let tasks = caller::silent()
         .and_then(Context::for_dry_run)
-        .and_then(|cx| lookup::find_tasks(&cx, &[], false))
+        .and_then(|cx| lookup::find_tasks(&cx, &[], Retired::Exclude))
         .unwrap_or_default();
     tasks
         .iter()

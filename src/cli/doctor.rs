@@ -36,7 +36,7 @@ impl Args {
             for Finding { subject, status, detail, remedy, .. } in &findings {
                 line(&format!("{status:<8} {subject}: {detail}"));
                 if let Some(remedy) = remedy {
-                    line(&format!("         to mend it: {remedy}"));
+                    line(&format!("         to fix it: {remedy}"));
                 }
             }
             if let Some(path) = &report {

@@ -44,7 +44,7 @@ impl Args {
         };
         let mut tasks = lookup::tasks_to_change(&cx, &self.names)?;
         if self.all {
-            tasks.retain(|task| !task.is_merged() && task.spec.headless.is_none());
+            tasks.retain(|task| !task.is_merged() && !task.spec.is_headless());
         }
         let views = tasks
             .iter()

@@ -1,5 +1,6 @@
 //! `fleet merge`: merges checked tasks into a local branch.
 
+use crate::ledger::Retired;
 use fleet_model::Branch;
 
 use super::render::line;
@@ -32,7 +33,7 @@ impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let cx = out.context()?;
         let request = MergeRequest { into: self.into.map(Branch), squash: self.squash };
-        let tasks = lookup::find_tasks(&cx, &self.names, true)?;
+        let tasks = lookup::find_tasks(&cx, &self.names, Retired::Include)?;
         // Each result is reported as soon as that task's merge has ended.
         let views = merge::merge_all(&cx, tasks, &request, |view| {
             tickets::update_ticket_or_warn(&cx, &view.task);

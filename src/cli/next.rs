@@ -1,5 +1,7 @@
 //! `fleet next`: prints the advice for each task. `fleet prime` shows the same advice.
 
+use crate::ledger::Retired;
+use crate::ops::landing::PrRefresh;
 use fleet_model::Action;
 
 use super::advice::{Advice, advise};
@@ -20,9 +22,13 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let cx = out.context()?;
-        let named = lookup::find_tasks(&cx, &self.names, false)?;
+        let named = lookup::find_tasks(&cx, &self.names, Retired::Exclude)?;
         // A task's action can depend on the other tasks, so all are considered and then filtered.
-        let tasks = landing::refresh_prs(&cx, lookup::find_tasks(&cx, &[], false)?, false)?;
+        let tasks = landing::refresh_prs(
+            &cx,
+            lookup::find_tasks(&cx, &[], Retired::Exclude)?,
+            PrRefresh::Stale,
+        )?;
         let mut actions = run::next_actions(&cx, tasks)?;
         actions.retain(|next| named.iter().any(|task| task.id == next.view.task.id));
         if out.json {

@@ -1,6 +1,7 @@
 //! The hooks of fleet's Claude Code plugin, which run in the main agent's session. They do nothing
 //! in a worker, or in a repository that has no tasks or notes.
 
+use crate::ledger::Retired;
 use std::io;
 use std::path::PathBuf;
 
@@ -60,7 +61,9 @@ impl Args {
 
 /// Prints the primer, which Claude Code adds to the session's context.
 fn on_session_start(cx: &Context) -> Result<()> {
-    if lookup::find_tasks(cx, &[], false)?.is_empty() && main_agent::list_notes(cx)?.is_empty() {
+    if lookup::find_tasks(cx, &[], Retired::Exclude)?.is_empty()
+        && main_agent::list_notes(cx)?.is_empty()
+    {
         return Ok(());
     }
     line(&briefs::prime(prime::primer(cx)?));

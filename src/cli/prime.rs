@@ -1,5 +1,6 @@
 //! `fleet prime`: prints the primer, a summary that brings a main agent up to date.
 
+use crate::ledger::Retired;
 use fleet_model::Action;
 use fleet_model::text::one_line;
 use serde_json::json;
@@ -67,7 +68,7 @@ pub fn primer(cx: &Context) -> Result<Primer> {
 
 /// Returns every task with its next action, the most urgent task first.
 fn by_urgency(cx: &Context) -> Result<Vec<Next>> {
-    let mut all = run::next_actions(cx, lookup::find_tasks(cx, &[], false)?)?;
+    let mut all = run::next_actions(cx, lookup::find_tasks(cx, &[], Retired::Exclude)?)?;
     all.sort_by_key(|next| next.view.task.urgency());
     Ok(all)
 }

@@ -76,7 +76,7 @@ pub fn explain(ProfileStatus { candidate, skipped }: &ProfileStatus, chosen: &Pr
     } else if let Some(why) = skipped {
         format!("skipped, since {why}")
     } else {
-        "no more room for each worker".into()
+        "another has at least as much quota for each worker".into()
     };
     format!(
         "{} ({used}, {}): {decision}",

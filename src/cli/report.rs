@@ -1,5 +1,6 @@
 //! `fleet report`: a summary of all tasks, retired tasks included, with the tokens that they used.
 
+use crate::ledger::Retired;
 use std::collections::BTreeMap;
 
 use fleet_model::{ProfileName, Tokens};
@@ -29,7 +30,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let cx = out.context()?;
-        let tasks = lookup::find_tasks(&cx, &self.names, true)?;
+        let tasks = lookup::find_tasks(&cx, &self.names, Retired::Include)?;
         let tasks = lookup::with_helper_tokens(&cx, tasks)?;
         let views = with_retire_refusals(&cx, tasks)?;
         if out.json {

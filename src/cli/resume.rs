@@ -4,6 +4,7 @@ use super::render::row::Row;
 use super::render::{line, note};
 use super::{Exit, Out, Result};
 use crate::ops::lookup;
+use crate::ops::worker::Restart;
 use crate::ops::worker::{self, Resumed};
 
 /// Restart workers that were lost or settled, continuing their conversations
@@ -35,7 +36,11 @@ impl Args {
         let mut rows = Vec::new();
         let mut exit = Exit::Success;
         for task in &tasks {
-            let (view, resumed) = worker::resume(&cx, task, self.afresh)?;
+            let (view, resumed) = worker::resume(
+                &cx,
+                task,
+                if self.afresh { Restart::FromBrief } else { Restart::KeepConversation },
+            )?;
             if !out.json {
                 let outcome = match &view.refusal {
                     Some(reason) => format!("refused: {reason}"),

@@ -1,5 +1,8 @@
 //! `fleet retire`: removes the worktrees of finished tasks, or lists which tasks can be retired.
 
+use crate::ledger::Retired;
+use crate::ops::landing::PrRefresh;
+use crate::ops::recovery::RetireMode;
 use fleet_model::MessageId;
 use fleet_model::text::some_paths;
 
@@ -37,11 +40,11 @@ impl Args {
             // Every named task was dropped. Looking up no names would find all tasks.
             Vec::new()
         } else if only_lists {
-            lookup::find_tasks(&cx, &[], false)?
+            lookup::find_tasks(&cx, &[], Retired::Exclude)?
         } else {
             lookup::tasks_to_change(&cx, &self.names)?
         };
-        let tasks = landing::refresh_prs(&cx, tasks, true)?;
+        let tasks = landing::refresh_prs(&cx, tasks, PrRefresh::All)?;
         if tasks.is_empty() && !dropped_any && !out.json {
             note("No tasks.");
         }
@@ -50,7 +53,11 @@ impl Args {
         }
         let mut views = Vec::new();
         for task in &tasks {
-            let view = retire::retire(&cx, task, self.abandon)?;
+            let view = retire::retire(
+                &cx,
+                task,
+                if self.abandon { RetireMode::Abandon } else { RetireMode::IfSafe },
+            )?;
             tickets::update_ticket_or_warn(&cx, &view.task);
             if !out.json {
                 line(&describe(&cx, &view));

@@ -1,6 +1,7 @@
 //! `fleet settle`: ends workers, and keeps their worktrees.
 
 use super::{Exit, Out, Result};
+use crate::ops::worker::EndWorker;
 use crate::ops::{lookup, worker};
 
 /// End idle workers and close their panes; the worktrees stay
@@ -23,7 +24,13 @@ impl Args {
         let tasks = lookup::tasks_to_change(&cx, &self.names)?;
         let views = tasks
             .iter()
-            .map(|task| worker::settle(&cx, task, self.force))
+            .map(|task| {
+                worker::settle(
+                    &cx,
+                    task,
+                    if self.force { EndWorker::AtOnce } else { EndWorker::IfIdle },
+                )
+            })
             .collect::<Result<Vec<_>>>()?;
         out.outcomes(&views, |_| "settled".into());
         Ok(Exit::worst(&views, Exit::by_refusal))

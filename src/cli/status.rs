@@ -1,5 +1,7 @@
 //! `fleet status`: the table of tasks. `prime` and `goal status` show the same columns.
 
+use crate::ledger::Retired;
+use crate::ops::landing::PrRefresh;
 use fleet_model::text::some_of;
 use fleet_model::{State, Task};
 use serde_json::json;
@@ -53,7 +55,7 @@ impl Args {
             print_tally(&cx, tasks, out)?;
             return Ok(Exit::Success);
         }
-        let views = views_of(&cx, landing::refresh_prs(&cx, tasks, false)?)?;
+        let views = views_of(&cx, landing::refresh_prs(&cx, tasks, PrRefresh::Stale)?)?;
         let overlaps = if self.overlaps { Some(self.find_overlaps(&cx, &views)?) } else { None };
         if out.json {
             let row = |(index, view): (usize, &View)| {
@@ -74,7 +76,10 @@ impl Args {
 
     fn find_tasks(&self, cx: &Context) -> Result<Vec<Task>> {
         if self.global {
-            let mut tasks = lookup::tasks_everywhere(cx, self.retired)?;
+            let mut tasks = lookup::tasks_everywhere(
+                cx,
+                if self.retired { Retired::Include } else { Retired::Exclude },
+            )?;
             if !self.names.is_empty() {
                 tasks.retain(|task| self.names.iter().any(|name| name == task.name().as_str()));
             }
@@ -84,7 +89,11 @@ impl Args {
         if self.line && cx.repo().is_err() {
             return Ok(Vec::new());
         }
-        lookup::find_tasks(cx, &self.names, self.retired)
+        lookup::find_tasks(
+            cx,
+            &self.names,
+            if self.retired { Retired::Include } else { Retired::Exclude },
+        )
     }
 
     /// Returns the conflicts of each of `views`. Named tasks are compared with unnamed ones too.
@@ -92,7 +101,7 @@ impl Args {
         if self.names.is_empty() {
             return overlaps(cx.env(), views, views);
         }
-        let all = views_of(cx, lookup::find_tasks(cx, &[], false)?)?;
+        let all = views_of(cx, lookup::find_tasks(cx, &[], Retired::Exclude)?)?;
         overlaps(cx.env(), views, &all)
     }
 

@@ -133,7 +133,7 @@ fn describe(view: &View, reply: &Reply) -> String {
         text += &format!("  next: {}\n", advice::next_step(task));
     } else if view.evidence().is_some() || view.refusal.is_some() {
         text += &format!("{name}: {}\n", display::verification(view));
-    } else if task.state() == State::Done && task.spec.headless.is_none() {
+    } else if task.state() == State::Done && !task.spec.is_headless() {
         text += &format!("  only claimed; to check it: fleet verify {name}\n");
     }
     text

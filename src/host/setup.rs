@@ -60,7 +60,7 @@ impl Host<'_> {
                 files::write_durably(&log, &output)?;
                 let end = last_lines(&output, 20);
                 let end = last_characters(&end, OUTPUT_IN_SUMMARY);
-                let summary = format!("{failure}: {end} (all of it: {})", log.display());
+                let summary = format!("{failure}: {end} (full log: {})", log.display());
                 Ok(Some(WorkerExit::Failed(summary)))
             }
         }

@@ -29,6 +29,13 @@ use crate::error::{Code, Error, Result};
 use crate::home::{StateDir, TaskDir};
 use crate::system::files;
 use crate::system::wake_pipe::WakePipe;
+
+/// Whether a listing has the retired tasks too.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Retired {
+    Exclude,
+    Include,
+}
 pub use announcements::{Announcer, Channel};
 pub use cache::{Listing, Unreadable};
 pub use history::Entry;
@@ -130,13 +137,13 @@ impl Ledger {
     }
 
     /// The readable tasks of one repository, or of all, oldest first.
-    pub fn tasks(&self, git_dir: Option<&Path>, with_retired: bool) -> Result<Vec<Task>> {
-        Ok(self.listing(git_dir, with_retired)?.tasks)
+    pub fn tasks(&self, git_dir: Option<&Path>, retired: Retired) -> Result<Vec<Task>> {
+        Ok(self.listing(git_dir, retired)?.tasks)
     }
 
     /// Like [`Self::tasks`], but also returns the tasks that cannot be read.
-    pub fn listing(&self, git_dir: Option<&Path>, with_retired: bool) -> Result<Listing> {
-        let mut listing = match (git_dir.map(Path::to_string_lossy), with_retired) {
+    pub fn listing(&self, git_dir: Option<&Path>, retired: Retired) -> Result<Listing> {
+        let mut listing = match (git_dir.map(Path::to_string_lossy), retired == Retired::Include) {
             (Some(dir), false) => {
                 self.select("INDEXED BY current_tasks WHERE NOT retired AND git_dir = ?", [dir])
             }

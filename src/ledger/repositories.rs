@@ -1,5 +1,6 @@
 //! Lists the repositories that have tasks, and updates the ledger when a repository is moved.
 
+use crate::ledger::Retired;
 use std::path::{Path, PathBuf};
 
 use fleet_model::{Event, RepoPaths, Task};
@@ -38,7 +39,7 @@ impl Ledger {
     pub fn move_repository(&self, from: &Path, to: &RepoPaths) -> Result<()> {
         let writing = self.begin_write()?;
         let mut hosts_to_wake = Vec::new();
-        for task in self.tasks(Some(from), true)? {
+        for task in self.tasks(Some(from), Retired::Include)? {
             self.append(task, vec![Event::Moved(to.clone())], &mut hosts_to_wake)?;
         }
         let dirs = params![to.git_dir.to_string_lossy(), from.to_string_lossy()];

@@ -24,8 +24,8 @@ fn it_reports_versions_and_sign_ins() {
 
     world.write(".codex/config.toml", "");
     let signed_out = world.sh("cd /; unset ANTHROPIC_API_KEY; fleet doctor");
-    assert_has(&signed_out, "not signed in\n         to mend it: claude auth login");
-    assert_has(&signed_out, "to mend it: codex login");
+    assert_has(&signed_out, "not signed in\n         to fix it: claude auth login");
+    assert_has(&signed_out, "to fix it: codex login");
 }
 
 #[test]

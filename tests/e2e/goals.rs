@@ -337,7 +337,10 @@ fn killing_the_driver_loses_no_message() {
     eventually("it is paused", || {
         world.fleet(&["goal", "status"]).stdout.contains("Paused, advisor_escalated: may I?")
     });
-    assert_has(&world.fleet(&["goal", "resume"]).exits(3).stderr, "has a driver already");
+    assert_has(
+        &world.fleet(&["goal", "resume"]).exits(3).stderr,
+        "another run or goal is in progress",
+    );
     driver.kill().and_then(|()| driver.wait()).unwrap();
     world.fleet(&["goal", "say", "Mind the tests"]).exits(0);
     world.fleet(&["goal", "continue", "You may"]).exits(0);
@@ -428,7 +431,10 @@ fn a_draft_left_in_a_seats_prompt_ends_the_goal_as_peer_busy() {
     world.press("goal-advisor", &["half a thought"]);
     world.sees("goal-advisor", "half a thought");
     world.fleet(&["goal", "continue"]).exits(0);
-    assert_has(&ends(driver, "peer_busy", 4)["outcome"]["detail"], "goal-advisor takes no message");
+    assert_has(
+        &ends(driver, "peer_busy", 4)["outcome"]["detail"],
+        "goal-advisor cannot be given its message",
+    );
 }
 
 #[test]

@@ -47,9 +47,24 @@ pub enum GoalEvent {
 }
 
 impl GoalEvent {
-    /// A message from fleet to the advisor. See [`GoalMessage::can_wait`].
-    pub fn to_advisor(text: String, can_wait: bool) -> Self {
-        Self::Said(GoalMessage { from: Sender::Fleet, to: vec![Seat::advisor()], text, can_wait })
+    /// A message from fleet that starts a turn for the advisor.
+    pub fn to_advisor(text: String) -> Self {
+        Self::Said(GoalMessage {
+            from: Sender::Fleet,
+            to: vec![Seat::advisor()],
+            text,
+            can_wait: false,
+        })
+    }
+
+    /// A message from fleet that waits until something else starts the advisor's next turn.
+    pub fn to_advisor_later(text: String) -> Self {
+        Self::Said(GoalMessage {
+            from: Sender::Fleet,
+            to: vec![Seat::advisor()],
+            text,
+            can_wait: true,
+        })
     }
 }
 

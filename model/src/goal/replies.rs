@@ -143,12 +143,12 @@ impl ReplyHandler<'_> {
 
     /// Sets the reply aside. The advisor is told so together with its next message.
     fn defer(&self) -> Vec<GoalEvent> {
-        understood([GoalEvent::to_advisor((self.context.words)(&RetryReason::NotYet), true)])
+        understood([GoalEvent::to_advisor_later((self.context.words)(&RetryReason::NotYet))])
     }
 
     /// Counts the reply as useless, and asks the advisor for another.
     fn ask_again(&self, reason: RetryReason) -> Vec<GoalEvent> {
-        let request = GoalEvent::to_advisor((self.context.words)(&reason), false);
+        let request = GoalEvent::to_advisor((self.context.words)(&reason));
         vec![GoalEvent::Heard(ReplyKind::Useless), request]
     }
 

@@ -55,7 +55,7 @@ impl Task {
 
     pub(super) fn reassign(&mut self, agent: &Agent, conversation: Option<&Conversation>) {
         // Only a headless run changes profile under one worker, between its attempts.
-        if self.live_worker().is_some() && self.spec.headless.is_none() {
+        if self.live_worker().is_some() && !self.spec.is_headless() {
             return;
         }
         self.spec.agent = agent.clone();

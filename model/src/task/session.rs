@@ -66,7 +66,7 @@ impl Task {
             self.spec.agent.kind.is_built_in() && (agent_is_busy || self.state() == State::Running);
         match self.dialog() {
             Some(Dialog { kind: DialogKind::Permission, text }) => {
-                Some(format!("a permission prompt is the person's to answer: {text}"))
+                Some(format!("only the user may answer a permission prompt: {text}"))
             }
             None if could_ask && !interrupts => Some(
                 "it is running, so a permission prompt could open under the key; \

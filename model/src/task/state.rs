@@ -95,7 +95,7 @@ impl Task {
     /// Whether the task would have gone on by itself if it had not lost its worker, and so can be
     /// resumed. This is false for headless runs, and for advisors, which their goal resumes.
     pub fn is_interrupted(&self) -> bool {
-        if self.spec.headless.is_some() || self.goal.is_some() {
+        if self.spec.is_headless() || self.goal.is_some() {
             return false;
         }
         let vanished = WorkerStatus::Ended(WorkerExit::Vanished);

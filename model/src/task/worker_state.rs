@@ -7,7 +7,7 @@ impl Task {
     /// The state and summary that the task would have from its worker, turns and messages alone.
     pub fn worker_state(&self) -> (State, String) {
         let Some(worker) = &self.session.worker else { return (State::Running, "starting".into()) };
-        if self.spec.headless.is_some() {
+        if self.spec.is_headless() {
             return self.headless_state();
         }
         match &worker.life {

@@ -1,5 +1,6 @@
 //! Rules that hold after every event of any history. The first four are the README's promises.
 
+use crate::workflow::AfterMerge;
 use std::collections::HashSet;
 
 use proptest::prelude::*;
@@ -205,7 +206,7 @@ fn only_a_begun_merge_can_succeed(&Transition { before, event, after, .. }: &Tra
 
 fn only_checked_and_reviewed_work_lands(&Transition { after, .. }: &Transition) {
     for head in commits() {
-        let action = after.own_action(Some(&head), false);
+        let action = after.own_action(Some(&head), AfterMerge::Keep);
         if !matches!(action, Action::Merge | Action::Ship | Action::MergePull) {
             continue;
         }
@@ -350,7 +351,7 @@ fn the_histories_reach_every_event_state_and_verdict() {
                 seen.insert(format!("state {}", after.state()));
                 seen.insert(format!(
                     "action {}",
-                    <&str>::from(after.own_action(Some(&head()), false))
+                    <&str>::from(after.own_action(Some(&head()), AfterMerge::Keep))
                 ));
                 seen.extend(after.verdict_at(Some(&head())).map(|it| format!("verdict {it}")));
                 seen.extend(after.due_notice().map(|it| format!("notice {it:?}")));

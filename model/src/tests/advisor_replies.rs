@@ -37,16 +37,16 @@ fn pause(reason: PauseReason, detail: &str) -> Pause {
 }
 
 fn asked_again(reason: &str) -> Vec<GoalEvent> {
-    vec![USELESS, GoalEvent::to_advisor(reason.into(), false)]
+    vec![USELESS, GoalEvent::to_advisor(reason.into())]
 }
 
 fn put_aside() -> Vec<GoalEvent> {
-    vec![UNDERSTOOD, GoalEvent::to_advisor("NotYet".into(), true)]
+    vec![UNDERSTOOD, GoalEvent::to_advisor_later("NotYet".into())]
 }
 
 #[test]
 fn each_directive_has_its_events() {
-    let unread = || GoalEvent::to_advisor("news".into(), false);
+    let unread = || GoalEvent::to_advisor("news".into());
     let escalated = pause(PauseReason::AdvisorEscalated, "which one?");
     let signalled = Pause {
         generation: Some(1),

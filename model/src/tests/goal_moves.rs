@@ -61,7 +61,7 @@ impl Scene {
 }
 
 fn news() -> GoalEvent {
-    GoalEvent::to_advisor("news".into(), false)
+    GoalEvent::to_advisor("news".into())
 }
 
 fn end(outcome: GoalOutcome, detail: &str) -> Action {
@@ -77,7 +77,7 @@ fn deliver(seat: Seat, messages: &[i64], is_new_job: bool) -> Action {
 fn the_advisor_is_heard_and_given_its_messages() {
     let hear =
         |is_outstanding| Action::Direct(GoalMove::Hear { reply: Cursor(50), is_outstanding });
-    let can_wait = || GoalEvent::to_advisor("later".into(), true);
+    let can_wait = || GoalEvent::to_advisor_later("later".into());
     let paused = GoalEvent::Paused(escalation());
     let rows = [
         ("it is thinking", scene(&[news()]), Action::Wait),
@@ -208,7 +208,7 @@ fn each_ending_has_its_cause() {
         (
             "out of time",
             at_work(&[]).with(|goal| goal.terms.deadline = Some(NOW)),
-            end(GoalOutcome::Ceiling, "its minutes are spent"),
+            end(GoalOutcome::Ceiling, "it reached its time limit"),
         ),
         ("out of rounds, with work in hand", at_work(&[news()]).with(one_round), Action::Wait),
         (
@@ -222,7 +222,7 @@ fn each_ending_has_its_cause() {
             refusing(0),
             end(
                 GoalOutcome::PeerBusy,
-                "t takes no message: .fleet-brief.md is not delivered: a draft",
+                "t cannot be given its message: .fleet-brief.md is not delivered: a draft",
             ),
         ),
         (

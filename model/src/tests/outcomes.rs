@@ -29,7 +29,7 @@ fn each_way_to_end_has_its_outcome_and_reason() {
         (
             "ticket not updated",
             (done().in_run(ticket_settings()).merged(), ask()),
-            "needs-you: it is merged, but its ticket has not been told: asked",
+            "needs-you: it is merged, but its ticket could not be updated: asked",
         ),
         ("conflicted", (done().record(conflicted), Action::Nothing), "conflicted: twice"),
         ("failed", (done().failed(), Action::Nothing), "failed: gave up"),

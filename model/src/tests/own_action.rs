@@ -4,10 +4,11 @@ use super::check;
 use crate::goal::GoalEvent;
 use crate::testing::fixtures::*;
 use crate::testing::{TaskBuilder, permission};
+use crate::workflow::AfterMerge;
 use crate::*;
 
 fn action(builder: TaskBuilder) -> Action {
-    builder.task.own_action(Some(&head()), false)
+    builder.task.own_action(Some(&head()), AfterMerge::Keep)
 }
 
 fn ask(why: &str) -> Action {
@@ -103,7 +104,7 @@ fn checks_and_reviews() {
         (
             "repairs spent",
             repaired_once().repaired(Repair::Findings).rejected(),
-            give_up("its 2 repairs are spent: tests fail", false),
+            give_up("it is still rejected after 2 repairs: tests fail", false),
         ),
         ("checked", checked(), Action::Review),
         (
@@ -124,7 +125,7 @@ fn checks_and_reviews() {
         ("approved", approved(), Action::Merge),
     ];
     check(action, rows);
-    assert_eq!(approved().task.own_action(Some(&commit("b")), false), Action::Verify);
+    assert_eq!(approved().task.own_action(Some(&commit("b")), AfterMerge::Keep), Action::Verify);
 }
 
 #[test]
@@ -165,7 +166,7 @@ fn merges_and_conflicts() {
         ("retired", approved().retired(), Action::Nothing),
     ];
     check(action, rows);
-    assert_eq!(settled().task.own_action(Some(&head()), true), Action::Retire);
+    assert_eq!(settled().task.own_action(Some(&head()), AfterMerge::Retire), Action::Retire);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Decides which tasks need the user, and in which order tasks are listed.
 
 use super::Action;
+use super::AfterMerge;
 use crate::base::Cursor;
 use crate::landing::Landing;
 use crate::task::{State, Task};
@@ -75,7 +76,7 @@ impl Task {
         // result.
         let is_reported_elsewhere = self.goal.as_ref().is_some_and(|goal| goal.was_aborted())
             || self.spec.helper.is_some()
-            || self.spec.headless.is_some();
+            || self.spec.is_headless();
         !is_reported_elsewhere && self.needs_attention() && !self.is_handled_by_run()
     }
 
@@ -83,7 +84,7 @@ impl Task {
     fn is_handled_by_run(&self) -> bool {
         self.ticket_sync.is_ready
             || (self.run.settings.is_some()
-                && matches!(self.own_action(None, false), Action::Repair(_)))
+                && matches!(self.own_action(None, AfterMerge::Keep), Action::Repair(_)))
     }
 }
 

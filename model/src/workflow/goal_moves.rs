@@ -155,11 +155,11 @@ impl Goal {
         now: Timestamp,
     ) -> Option<GoalEnding> {
         if self.terms.deadline.is_some_and(|deadline| now >= deadline) {
-            return Some(GoalOutcome::Ceiling.because("its minutes are spent"));
+            return Some(GoalOutcome::Ceiling.because("it reached its time limit"));
         }
         let mut tasks = implementers.iter().map(|it| it.step.task).chain([advisor]);
         let task = tasks.find(|task| is_delivery_overdue(task, now))?;
-        let detail = format!("{} takes no message: {}", task.name(), task.summary());
+        let detail = format!("{} cannot be given its message: {}", task.name(), task.summary());
         Some(GoalOutcome::PeerBusy.because(detail))
     }
 

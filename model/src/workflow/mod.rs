@@ -11,4 +11,5 @@ pub mod waiting;
 pub use action::*;
 pub use attention::*;
 pub use goal_moves::*;
+pub use next::AfterMerge;
 pub use outcome::*;

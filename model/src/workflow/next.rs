@@ -7,6 +7,13 @@ use crate::review::{Role, Verdict};
 use crate::task::{ConflictStage, Failure, Phase, Repair, State, Task};
 use crate::worker::TurnOutcome;
 
+/// What becomes of a task's worktree once its work is merged.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum AfterMerge {
+    Keep,
+    Retire,
+}
+
 /// How often rejected work is sent back before fleet gives up.
 const MAX_REPAIRS: u32 = 2;
 
@@ -20,9 +27,8 @@ impl Task {
     /// The task's next action if it were the only task. [`coordinate`](super::schedule::coordinate)
     /// then holds back the actions that must wait for other tasks.
     ///
-    /// `head` is the task's current commit, if it has any. `retires` says whether a merged task is
-    /// retired automatically.
-    pub fn own_action(&self, head: Option<&CommitId>, retires: bool) -> Action {
+    /// `head` is the task's current commit, if it has any.
+    pub fn own_action(&self, head: Option<&CommitId>, after_merge: AfterMerge) -> Action {
         let state = self.state();
         if state == State::Retired {
             return if self.needs_ticket_update() { Action::Post } else { Action::Nothing };
@@ -37,7 +43,7 @@ impl Task {
         if !self.is_at_rest() || self.is_merging() {
             return Action::Wait;
         }
-        if self.spec.headless.is_some() {
+        if self.spec.is_headless() {
             return Action::Nothing;
         }
         if state == State::Waiting {
@@ -50,7 +56,7 @@ impl Task {
             return action;
         }
         match state {
-            State::Merged if retires => Action::Retire,
+            State::Merged if after_merge == AfterMerge::Retire => Action::Retire,
             State::Merged | State::Failed => Action::Nothing,
             State::Planned if self.needs_plan() => Action::Draft,
             State::Planned => Action::Start,
@@ -223,7 +229,7 @@ impl Task {
         if self.run.budget.rejections < MAX_REPAIRS {
             return Action::Repair(Repair::Findings);
         }
-        let reason = format!("its {MAX_REPAIRS} repairs are spent: {why}");
+        let reason = format!("it is still rejected after {MAX_REPAIRS} repairs: {why}");
         Action::GiveUp(Failure { reason, is_conflict: false })
     }
 }

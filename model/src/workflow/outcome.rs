@@ -34,7 +34,7 @@ pub fn outcome_of(task: &Task, head: Option<&CommitId>, action: &Action) -> (Tas
     if let Action::Ask(why) = action
         && task.needs_ticket_update()
     {
-        let reason = format!("it is {}, but its ticket has not been told: {why}", task.state());
+        let reason = format!("it is {}, but its ticket could not be updated: {why}", task.state());
         return (TaskOutcome::NeedsYou, reason);
     }
     if let Some(outcome) = final_outcome(task) {

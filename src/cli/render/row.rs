@@ -86,7 +86,7 @@ impl Row {
             profile: spec.agent.profile.name.clone(),
             model: spec.agent.model.clone(),
             permission_mode: agents::permission_mode(&spec.agent),
-            runner: spec.headless.is_none().then_some(spec.runner),
+            runner: !spec.is_headless().then_some(spec.runner),
             pane: task.live_worker().and_then(|worker| Some(worker.pane.as_ref()?.id.clone())),
             // A task that has no folder holds a relative placeholder for the path.
             worktree: folder.is_absolute().then(|| folder.clone()),

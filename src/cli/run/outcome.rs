@@ -66,10 +66,12 @@ impl<'a> TaskResult<'a> {
 
     fn print(&self) {
         let task = &self.view.task;
-        // A merged task's reason usually reads "merged into main at …". Do not say "merged" twice.
-        let reason = self.reason.strip_prefix("merged ").unwrap_or(&self.reason);
-        let separator = if self.outcome == TaskOutcome::Merged { " " } else { ": " };
-        line(&format!("{}: {}{separator}{reason}", task.name(), self.outcome));
+        let (name, reason) = (task.name(), &self.reason);
+        // A merged task's reason says how it was merged, so it needs no outcome before it.
+        match self.outcome {
+            TaskOutcome::Merged => line(&format!("{name}: {reason}")),
+            outcome => line(&format!("{name}: {outcome}: {reason}")),
+        }
         if task.run.repairs > 0 {
             line(&format!("  repairs  {}", task.run.repairs));
         }

@@ -1,5 +1,6 @@
 //! Measures how much each profile is used, and says why routing would pass a profile over.
 
+use crate::ledger::Retired;
 use fleet_model::routing::{Candidate, Objection, RouteRequest};
 use fleet_model::{Task, TaskId, WorkerStatus};
 use jiff::Timestamp;
@@ -96,7 +97,8 @@ pub(super) fn count_workers(
     except: Option<TaskId>,
 ) -> Result<()> {
     let mut workers = Vec::new();
-    for task in ledger.tasks(None, false)?.iter().filter(|task| Some(task.id) != except) {
+    for task in ledger.tasks(None, Retired::Exclude)?.iter().filter(|task| Some(task.id) != except)
+    {
         // A task that is being handed over counts against the account that it is moving to.
         let destination = candidates
             .iter()

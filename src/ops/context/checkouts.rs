@@ -1,5 +1,6 @@
 //! Finds the repository that the caller is in, its checkouts, and its settings.
 
+use crate::ledger::Retired;
 use std::cell::OnceCell;
 use std::path::Path;
 
@@ -88,7 +89,9 @@ impl Context {
         let folder = &self.caller.folder;
         match self.repo() {
             Ok(repo) => Ok(&repo.git_dir),
-            Err(error) if self.ledger.tasks(Some(folder), true)?.is_empty() => Err(error),
+            Err(error) if self.ledger.tasks(Some(folder), Retired::Include)?.is_empty() => {
+                Err(error)
+            }
             Err(_) => Ok(folder),
         }
     }

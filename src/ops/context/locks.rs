@@ -46,7 +46,8 @@ fn lock_driver(caller: &Caller, path: PathBuf) -> Result<RunLock> {
         }
         if lock::is_held(&path)? {
             let holder = std::fs::read_to_string(&path).at("read", &path)?;
-            let message = format!("this repository has a driver already: {holder}");
+            let message =
+                format!("another run or goal is in progress in this repository: {holder}");
             return Err(Error::new(Code::Busy, message).hint(
                 "watch it with `fleet status`, or end it with Ctrl-C; its workers keep running",
             ));

@@ -3,6 +3,8 @@
 //! `fleet doctor --fix` removes only leftovers that cannot hold anyone's work. The others are
 //! reported with a remedy for the user.
 
+use crate::ledger::Retired;
+use crate::ops::recovery::RetireMode;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -41,10 +43,10 @@ pub(super) fn find_leftovers(
         files::children(&cx.home.worktrees).iter().flat_map(|repo| files::children(repo)).collect();
     let task_dirs = files::children(&cx.ledger.dir.tasks());
     let running = processes::Snapshot::take();
-    recovery::recover_all(cx, cx.ledger.tasks(None, false)?)?;
+    recovery::recover_all(cx, cx.ledger.tasks(None, Retired::Exclude)?)?;
 
     let mut findings = Vec::from_iter(wrong_rows(&cx.ledger, cleanup)?);
-    let Listing { tasks, unreadable } = cx.ledger.listing(None, true)?;
+    let Listing { tasks, unreadable } = cx.ledger.listing(None, Retired::Include)?;
     findings.extend(unreadable.into_iter().map(unreadable_task));
     for task in tasks.iter().filter(|task| task.retirement().is_none()) {
         if task.live_worker().is_none()
@@ -108,7 +110,7 @@ fn unreadable_task(task: Unreadable) -> Finding {
 /// has to be run in the task's repository.
 fn retire_orphan(cx: &Context, task: &Task) -> Result<()> {
     let (task, _lock) = lock_task(cx, task.id)?;
-    recovery::mark_retired(&cx.ledger, &task, true).map(drop)
+    recovery::mark_retired(&cx.ledger, &task, RetireMode::Abandon).map(drop)
 }
 
 /// Finds the programs that have outlived the task's worker or checks, and a pane that has outlived

@@ -3,6 +3,7 @@
 //! The file is meant to be shared. It is made from chosen facts and never from whole records,
 //! because a task's record holds its brief and its worker's words.
 
+use crate::ledger::Retired;
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
@@ -66,7 +67,9 @@ impl Report {
         self.add_profiles(cx);
         let (tasks, count) = match name {
             Some(name) => (vec![lookup::find_task(cx, name)?], LINES_IF_NAMED),
-            None if cx.scope().is_ok() => (lookup::find_tasks(cx, &[], false)?, LINES_OTHERWISE),
+            None if cx.scope().is_ok() => {
+                (lookup::find_tasks(cx, &[], Retired::Exclude)?, LINES_OTHERWISE)
+            }
             None => (Vec::new(), 0),
         };
         for task in &tasks {

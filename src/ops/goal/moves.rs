@@ -3,6 +3,8 @@
 //! Each move records its result in one transaction. A move that a crash cuts short is therefore
 //! still due, and the next driver makes it again.
 
+use crate::briefs::goal::Preface;
+use crate::ops::worker::Restart;
 use fleet_model::goal::replies::ReplyContext;
 use fleet_model::goal::{
     AdvisorState, GoalEnding, GoalEvent, GoalMessage, GoalOutcome, GoalTerms, Pause, PauseReason,
@@ -131,7 +133,7 @@ fn deliver(
     // A seat that has not started gets the messages as its brief. The driver then starts it.
     if task.phase == Phase::Planned {
         let request = TaskRequest {
-            text: briefs::goal::mail(seat, &messages, true, false),
+            text: briefs::goal::mail(seat, &messages, Preface::Introduction),
             ..lookup::request_of(&cx.ledger, &task)?
         };
         let spec = Box::new(task.spec.clone());
@@ -144,7 +146,7 @@ fn deliver(
     let mut events = Vec::new();
     let text = if seat.is_advisor() {
         reset_advisor(cx, &task, tip)?;
-        briefs::goal::mail(seat, &messages, false, false) + "\n"
+        briefs::goal::mail(seat, &messages, Preface::Nothing) + "\n"
     } else {
         let is_rebased =
             is_new_job && task.is_at_rest() && fast_forward_implementer(cx, &task, tip, &lock)?;
@@ -154,12 +156,17 @@ fn deliver(
         if is_rebased {
             events.push(Event::Rebased(tip.clone()));
         }
-        briefs::goal::instruction(seat, &messages, is_rebased)
+        briefs::goal::instruction(
+            seat,
+            &messages,
+            if is_rebased { Preface::Rebased } else { Preface::Nothing },
+        )
     };
     worker::write_message(&cx.ledger, &task, task.messages.next, &text)?;
     events.push(Event::MessageQueued(task.messages.next));
     record(events)?;
-    worker::ensure_worker(cx, cx.ledger.task(task.id)?, false, &lock).map(|_| None)
+    worker::ensure_worker(cx, cx.ledger.task(task.id)?, Restart::KeepConversation, &lock)
+        .map(|_| None)
 }
 
 /// Moves an implementer's branch and worktree to the goal's `tip`, and returns whether they are

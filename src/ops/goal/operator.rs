@@ -42,7 +42,7 @@ pub fn continue_goal(cx: &Context, names: &[String], text: Option<&str>) -> Resu
         let mut events = vec![GoalEvent::Continued(Timestamp::now())];
         // A pause with no seat stopped the whole goal, so the advisor is told that it is over.
         if pause.seat.is_none() {
-            events.push(GoalEvent::to_advisor(briefs::goal::continued(pause.reason), false));
+            events.push(GoalEvent::to_advisor(briefs::goal::continued(pause.reason)));
         }
         if let Some(text) = text {
             events.extend(message_events(&cx.ledger, goal, names, text)?);
@@ -57,7 +57,7 @@ pub fn arm_checkpoint(cx: &Context, milestone: &str) -> Result<Task> {
     record_for_operator(cx, |_| {
         Ok(vec![
             GoalEvent::Armed(milestone.into()),
-            GoalEvent::to_advisor(briefs::goal::armed(milestone), false),
+            GoalEvent::to_advisor(briefs::goal::armed(milestone)),
         ])
     })
 }
@@ -99,7 +99,7 @@ fn message_events(
     let freed: Vec<_> =
         goal.pauses.iter().filter(is_lifted).filter_map(|pause| pause.seat.as_ref()).collect();
     if !freed.is_empty() {
-        events.push(GoalEvent::to_advisor(briefs::goal::doubted(&listed(freed)), false));
+        events.push(GoalEvent::to_advisor(briefs::goal::doubted(&listed(freed))));
     }
     let message = GoalMessage { from: Sender::Operator, to, text: text.into(), can_wait: false };
     events.insert(0, GoalEvent::Said(message));

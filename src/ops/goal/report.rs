@@ -40,7 +40,7 @@ pub(super) fn implementer_report(
         }
     }
     let facts = observe(cx, &view, repairs, trouble)?;
-    events.push(GoalEvent::to_advisor(observed(seat, facts), false));
+    events.push(GoalEvent::to_advisor(observed(seat, facts)));
     Ok(events)
 }
 

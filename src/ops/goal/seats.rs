@@ -1,5 +1,7 @@
 //! Finds the tasks of a goal's seats, ends their workers, and records the goal's events.
 
+use crate::ops::recovery::RetireMode;
+use crate::ops::worker::EndWorker;
 use fleet_model::goal::{Goal, GoalEvent, Seat};
 use fleet_model::{Event, Phase, Task};
 
@@ -26,15 +28,15 @@ pub fn end_workers(cx: &Context, advisor: &Task) -> Result<Task> {
             continue;
         }
         let view = if task.phase == Phase::Planned {
-            retire::retire(cx, &task, true)?
+            retire::retire(cx, &task, RetireMode::Abandon)?
         } else {
-            worker::settle(cx, &task, true)?
+            worker::settle(cx, &task, EndWorker::AtOnce)?
         };
         if let Some(why) = &view.refusal {
             cx.caller.warn(format!("{} is still at work: {why}", task.name()));
         }
         if cx.config()?.retires_by_itself() {
-            retire::retire(cx, &view.task, false)?;
+            retire::retire(cx, &view.task, RetireMode::IfSafe)?;
         }
     }
     cx.ledger.task(advisor.id)

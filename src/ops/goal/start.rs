@@ -1,6 +1,8 @@
 //! Starts a goal in two steps. [`plan_goal`] checks everything and changes nothing, so that a dry
 //! run can show its result. [`begin_goal`] then creates the goal's branch and records its tasks.
 
+use crate::ledger::Retired;
+use crate::ops::recovery::RetireMode;
 use std::time::Duration;
 
 use fleet_model::goal::{GoalEvent, GoalTerms, Seat};
@@ -173,7 +175,11 @@ pub fn begin_goal(
     _held: &RunLock,
 ) -> Result<()> {
     for task in &predecessors {
-        retire::retire(cx, task, !task.spec.has_branch())?;
+        retire::retire(
+            cx,
+            task,
+            if !task.spec.has_branch() { RetireMode::Abandon } else { RetireMode::IfSafe },
+        )?;
         if let Some(last) =
             task.goal.as_ref().filter(|last| last.tip != last.terms.base && !task.is_merged())
         {
@@ -209,7 +215,7 @@ fn predecessors(cx: &Context) -> Result<Vec<Task>> {
              and `fleet goal abort` ends it",
         ));
     }
-    let mut tasks = lookup::find_tasks(cx, &[], false)?;
+    let mut tasks = lookup::find_tasks(cx, &[], Retired::Exclude)?;
     tasks.retain(Task::is_of_goal);
     for view in retire::with_retire_refusals(cx, tasks.clone())? {
         if view.task.spec.has_branch()

@@ -4,6 +4,8 @@
 //! this process acts as its host: it holds the worker's life lock, by which other commands know
 //! that the run is alive, and records each attempt as a turn.
 
+use crate::ledger::Retired;
+use crate::ops::recovery::RetireMode;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -145,8 +147,8 @@ fn retire_old_runs(cx: &Context) -> Result<()> {
     let is_old = |task: &Task| {
         task.session.headless_result.is_some() && task.since + SHOWN_FOR < Timestamp::now()
     };
-    for task in cx.ledger.tasks(None, false)?.into_iter().filter(is_old) {
-        retire::retire(cx, &task, false)?;
+    for task in cx.ledger.tasks(None, Retired::Exclude)?.into_iter().filter(is_old) {
+        retire::retire(cx, &task, RetireMode::IfSafe)?;
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Carries out `fleet attach`: chooses a task that needs the user, and brings its pane
 //! to the front.
 
+use crate::ledger::Retired;
 use fleet_model::{Task, TaskId};
 use fleet_runners::Focus;
 
@@ -20,9 +21,9 @@ pub fn focus(cx: &Context, task: &Task) -> Result<Focus> {
 /// all repositories.
 pub fn tasks_needing_attention(cx: &Context) -> Result<Vec<Task>> {
     let mut tasks = if cx.repo().is_ok() {
-        lookup::find_tasks(cx, &[], false)?
+        lookup::find_tasks(cx, &[], Retired::Exclude)?
     } else {
-        lookup::tasks_everywhere(cx, false)?
+        lookup::tasks_everywhere(cx, Retired::Exclude)?
     };
     tasks.retain(|task| task.alert().is_some());
     tasks.sort_by_key(Task::urgency);

@@ -1,5 +1,6 @@
 //! Carries out `fleet events`: reads the ledger's events, and can wait for new ones.
 
+use crate::ledger::Retired;
 use fleet_model::Cursor;
 
 use crate::error::Result;
@@ -21,7 +22,7 @@ pub fn follow_events(
     let wake_pipe = cx.ledger.listen()?;
     loop {
         // A worker that has died records nothing itself. Recovery writes that event.
-        recovery::recover_all(cx, cx.ledger.tasks(git_dir, false)?)?;
+        recovery::recover_all(cx, cx.ledger.tasks(git_dir, Retired::Exclude)?)?;
         let page = cx.ledger.entries(git_dir, after)?;
         page.iter().for_each(&visit);
         match page.last() {

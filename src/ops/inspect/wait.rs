@@ -2,6 +2,7 @@
 //!
 //! The model's `waiting` module has the rules for when a wait is over.
 
+use crate::ledger::Retired;
 use std::time::{Duration, Instant};
 
 use fleet_model::waiting::{self, Until};
@@ -40,7 +41,7 @@ pub fn wait_for_tasks(cx: &Context, options: &WaitOptions) -> Result<WaitResult>
     let started = Instant::now();
     let wake_pipe = cx.ledger.listen()?;
     let _waiting_lock = mark_waiting(cx)?;
-    let tasks = lookup::find_tasks(cx, options.names, false)?;
+    let tasks = lookup::find_tasks(cx, options.names, Retired::Exclude)?;
     let named: Vec<_> = if options.names.is_empty() {
         Vec::new()
     } else {
@@ -93,7 +94,7 @@ fn views_to_report(cx: &Context, mut tasks: Vec<Task>, options: &WaitOptions) ->
 /// Reads the named tasks, or else all of the repository's, including any spawned during the wait.
 fn watched(cx: &Context, named: &[TaskId]) -> Result<Vec<Task>> {
     if named.is_empty() {
-        return cx.ledger.tasks(Some(cx.scope()?), false);
+        return cx.ledger.tasks(Some(cx.scope()?), Retired::Exclude);
     }
     named.iter().filter_map(|id| cx.ledger.try_task(*id).transpose()).collect()
 }
@@ -104,7 +105,7 @@ fn verify_claim(cx: &Context, view: View) -> Result<View> {
     let is_due = view.task.has_unexamined_claim(view.head.as_ref()) || view.push_error().is_some();
     if view.task.state() == State::Done
         && is_due
-        && view.task.spec.headless.is_none()
+        && !view.task.spec.is_headless()
         && !view.task.is_of_goal()
     {
         review::verify(cx, &view.task)

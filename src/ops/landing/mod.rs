@@ -6,6 +6,7 @@ mod remote;
 mod repair;
 mod ship;
 
+pub use pull_requests::PrRefresh;
 pub use pull_requests::refresh_prs;
 pub use remote::{find_github_repo, fresh_tip, github_remote, lock_github, tracked_tip};
 pub use repair::{merge_target_in, renew_budget, retry, send_back};

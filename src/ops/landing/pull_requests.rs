@@ -19,16 +19,23 @@ use crate::github::GitHub;
 use crate::ops::context::{Context, view_of};
 use crate::system::files;
 
+/// Which open pull requests GitHub is asked about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PrRefresh {
+    /// Those that fleet has not looked at within `ship.poll`.
+    Stale,
+    All,
+}
+
 /// How long CI may take to begin. Until then, fleet cannot tell that a repository has no CI.
 const CI_START_TIMEOUT: Duration = Duration::from_mins(5);
 
 /// How many pull requests are polled in parallel.
 const PARALLEL_POLLS: usize = 8;
 
-/// Polls the open pull requests of `tasks`, and returns the updated tasks. Unless `all` is set,
-/// this skips those that were polled within `ship.poll`. If GitHub cannot be asked, it warns and
-/// keeps the last snapshot.
-pub fn refresh_prs(cx: &Context, mut tasks: Vec<Task>, all: bool) -> Result<Vec<Task>> {
+/// Polls the open pull requests of `tasks`, and returns the updated tasks. If GitHub cannot be
+/// asked, it warns and keeps the last snapshot.
+pub fn refresh_prs(cx: &Context, mut tasks: Vec<Task>, which: PrRefresh) -> Result<Vec<Task>> {
     if !tasks.iter().any(|task| task.open_pr().is_some()) {
         return Ok(tasks);
     }
@@ -38,7 +45,8 @@ pub fn refresh_prs(cx: &Context, mut tasks: Vec<Task>, all: bool) -> Result<Vec<
         cx.ledger.task_dir(task).pr_polled().metadata().ok()?.modified().ok()?.elapsed().ok()
     };
     let is_due = |task: &&mut Task| {
-        task.open_pr().is_some() && (all || age(task).is_none_or(|age| age >= settings.poll))
+        task.open_pr().is_some()
+            && (which == PrRefresh::All || age(task).is_none_or(|age| age >= settings.poll))
     };
     let mut due: Vec<_> = tasks.iter_mut().filter(is_due).collect();
     for task in &due {

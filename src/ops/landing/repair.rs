@@ -3,6 +3,9 @@
 //! The model's `Task::own_action` chooses the kind of [`Repair`]. This module gathers the facts for
 //! the worker's message, and prepares the worktree.
 
+use crate::ops::worker::EndWorker;
+use crate::ops::worker::Restart;
+use fleet_model::AfterMerge;
 use fleet_model::text::one_line;
 use fleet_model::{
     Action, Branch, CheckResult, Ci, CiFailure, Event, MergeStage, PrSnapshot, PrStatus, Repair,
@@ -28,7 +31,7 @@ pub fn send_back(cx: &Context, task: &Task) -> Result<(View, Option<Repair>)> {
         return Ok((refuse(cx, task, reason)?, None));
     }
     let mut view = view_of(cx, task)?;
-    let repair = match view.task.own_action(view.head.as_ref(), false) {
+    let repair = match view.task.own_action(view.head.as_ref(), AfterMerge::Keep) {
         Action::Repair(repair) => repair,
         Action::GiveUp(failure) => {
             let task = cx.ledger.record(view.task.id, Event::GaveUp(failure))?;
@@ -38,7 +41,8 @@ pub fn send_back(cx: &Context, task: &Task) -> Result<(View, Option<Repair>)> {
     };
     // These repairs change the worktree, so the present worker has to end first.
     if matches!(repair, Repair::Conflict | Repair::Rebuild) {
-        let (mut task, refusal) = worker::end_worker(cx, view.task.clone(), false, &lock)?;
+        let (mut task, refusal) =
+            worker::end_worker(cx, view.task.clone(), EndWorker::IfIdle, &lock)?;
         if let Some(reason) = refusal {
             return Ok((refuse(cx, task, reason)?, None));
         }
@@ -55,7 +59,7 @@ pub fn send_back(cx: &Context, task: &Task) -> Result<(View, Option<Repair>)> {
     let text = briefs::repair(repair, view.task.messages.asked_from, complaint);
     worker::write_message(&cx.ledger, &view.task, message, &text)?;
     let task = cx.ledger.record(view.task.id, Event::SentBack { repair, message })?;
-    let (task, _) = worker::ensure_worker(cx, task, false, &lock)?;
+    let (task, _) = worker::ensure_worker(cx, task, Restart::KeepConversation, &lock)?;
     Ok((view_of(cx, task)?, Some(repair)))
 }
 
@@ -68,7 +72,7 @@ pub fn renew_budget(ledger: &Ledger, task: &Task) -> Result<Task> {
 pub fn retry(cx: &Context, task: &Task) -> Result<()> {
     let task = renew_budget(&cx.ledger, task)?;
     if task.state() == State::Failed {
-        worker::resume(cx, &task, false)?;
+        worker::resume(cx, &task, Restart::KeepConversation)?;
     }
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! Ships a task: pushes its checked work, opens its pull request, and merges that when asked.
 
+use super::PrRefresh;
+use fleet_model::AfterMerge;
 use std::thread;
 use std::time::Duration;
 
@@ -61,13 +63,16 @@ pub fn ship_and_follow(
         }
         while shipped_pr(&view).is_some_and(|pull| pull.is_pending()) {
             thread::sleep(settings.poll);
-            view = view_of(cx, refresh_prs(cx, vec![cx.ledger.task(task.id)?], true)?.remove(0))?;
+            view = view_of(
+                cx,
+                refresh_prs(cx, vec![cx.ledger.task(task.id)?], PrRefresh::All)?.remove(0),
+            )?;
         }
     }
     let Some(pull) = shipped_pr(&view) else { return Ok((view, Shipped::AsItStands)) };
     if pull.needs_repair()
         && matches!(
-            view.task.own_action(view.head.as_ref(), false),
+            view.task.own_action(view.head.as_ref(), AfterMerge::Keep),
             Action::Repair(_) | Action::GiveUp(_)
         )
     {

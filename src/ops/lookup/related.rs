@@ -1,5 +1,6 @@
 //! Finds what belongs to a task: its request, its helper, its goal and its ticket.
 
+use crate::ledger::Retired;
 use fleet_model::goal::{Goal, Seat};
 use fleet_model::{Cursor, Event, HelperJob, MessageId, Number, Role, Task, TaskRequest};
 
@@ -38,7 +39,7 @@ pub fn helper_reply(ledger: &Ledger, end: Cursor) -> Result<Option<String>> {
 /// Returns the tasks with the tokens that their helpers spent added to their own. The ledger is not
 /// changed.
 pub fn with_helper_tokens(cx: &Context, mut tasks: Vec<Task>) -> Result<Vec<Task>> {
-    for helper in cx.ledger.tasks(Some(cx.scope()?), true)? {
+    for helper in cx.ledger.tasks(Some(cx.scope()?), Retired::Include)? {
         let Some(assignment) = &helper.spec.helper else { continue };
         if let Some(served) = tasks.iter_mut().find(|task| task.id == assignment.serves) {
             served.accounts.spending.extend(helper.accounts.spending.clone());

@@ -1,5 +1,6 @@
 //! Finds tasks by name, and brings each task up to date before it is used.
 
+use crate::ledger::Retired;
 use std::collections::HashSet;
 use std::path::Path;
 
@@ -20,7 +21,7 @@ pub fn find_task(cx: &Context, name: &str) -> Result<Task> {
 
 /// The error for a name that no task has. Its hint suggests a name that is at most two typos away.
 fn unknown_task(ledger: &Ledger, git_dir: &Path, name: &str) -> Error {
-    let tasks = ledger.tasks(Some(git_dir), false).unwrap_or_default();
+    let tasks = ledger.tasks(Some(git_dir), Retired::Exclude).unwrap_or_default();
     let distance = |task: &&Task| strsim::damerau_levenshtein(name, task.name().as_str());
     let hint = match tasks.iter().min_by_key(distance).filter(|task| distance(task) <= 2) {
         Some(nearest) => format!("did you mean {}? `fleet status` lists them", nearest.name()),
@@ -30,24 +31,24 @@ fn unknown_task(ledger: &Ledger, git_dir: &Path, name: &str) -> Error {
 }
 
 /// The named tasks, each once. With no names, returns all of the repository's tasks, and
-/// `with_retired` says whether that includes retired tasks.
-pub fn find_tasks(cx: &Context, names: &[String], with_retired: bool) -> Result<Vec<Task>> {
+/// `retired` says whether that includes retired tasks.
+pub fn find_tasks(cx: &Context, names: &[String], retired: Retired) -> Result<Vec<Task>> {
     if names.is_empty() {
-        return list_tasks(cx, Some(cx.scope()?), with_retired);
+        return list_tasks(cx, Some(cx.scope()?), retired);
     }
     let mut seen = HashSet::new();
     names.iter().filter(|name| seen.insert(*name)).map(|name| find_task(cx, name)).collect()
 }
 
 /// The tasks of every repository in the ledger.
-pub fn tasks_everywhere(cx: &Context, with_retired: bool) -> Result<Vec<Task>> {
-    list_tasks(cx, None, with_retired)
+pub fn tasks_everywhere(cx: &Context, retired: Retired) -> Result<Vec<Task>> {
+    list_tasks(cx, None, retired)
 }
 
 /// The tasks of one repository, or of all if `git_dir` is `None`, oldest first. A task that cannot
 /// be read is reported and skipped.
-fn list_tasks(cx: &Context, git_dir: Option<&Path>, with_retired: bool) -> Result<Vec<Task>> {
-    let Listing { tasks, unreadable } = cx.ledger.listing(git_dir, with_retired)?;
+fn list_tasks(cx: &Context, git_dir: Option<&Path>, retired: Retired) -> Result<Vec<Task>> {
+    let Listing { tasks, unreadable } = cx.ledger.listing(git_dir, retired)?;
     for task in unreadable {
         report_once(cx, task);
     }
@@ -86,8 +87,9 @@ pub fn task_to_change(cx: &Context, name: &str) -> Result<Task> {
 /// else's.
 pub fn tasks_to_change(cx: &Context, names: &[String]) -> Result<Vec<Task>> {
     let caller = context::identify_caller(cx);
-    let (allowed, others): (Vec<_>, Vec<_>) =
-        find_tasks(cx, names, false)?.into_iter().partition(|task| caller.may_change(task));
+    let (allowed, others): (Vec<_>, Vec<_>) = find_tasks(cx, names, Retired::Exclude)?
+        .into_iter()
+        .partition(|task| caller.may_change(task));
     if let Some(task) = others.first()
         && (!names.is_empty() || allowed.is_empty())
     {

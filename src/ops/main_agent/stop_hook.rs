@@ -4,6 +4,7 @@
 //! If workers are running and no `fleet wait` or driver is watching them, nothing would tell the
 //! main agent when they finish. The hook then reminds the agent to wait.
 
+use crate::ledger::Retired;
 use std::fs;
 
 use fleet_model::Task;
@@ -22,8 +23,8 @@ use crate::system::{files, lock};
 pub fn unattended_tasks(cx: &Context, session: &str) -> Result<Vec<Task>> {
     let repo = cx.repo_paths()?;
     let state = &cx.ledger.dir;
-    let mut tasks = lookup::find_tasks(cx, &[], false)?;
-    tasks.retain(|task| !task.is_at_rest() && task.spec.headless.is_none() && !task.is_of_goal());
+    let mut tasks = lookup::find_tasks(cx, &[], Retired::Exclude)?;
+    tasks.retain(|task| !task.is_at_rest() && !task.spec.is_headless() && !task.is_of_goal());
     if tasks.is_empty()
         || fs::read_to_string(state.rolled_over_session(&repo))
             .is_ok_and(|replaced| replaced == session)

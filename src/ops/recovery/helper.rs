@@ -1,5 +1,6 @@
 //! Removes helpers (reviewers and planners) whose job is over.
 
+use super::RetireMode;
 use fleet_model::Task;
 use jiff::Timestamp;
 
@@ -45,5 +46,5 @@ pub fn remove_helper(cx: &Context, helper: &Task, _held: &Lock) -> Result<()> {
     }
     processes::end_owned_by(&cx.ledger.task_dir(helper).0);
     worktree::discard_checkout(cx, &helper.spec.repo, &helper.spec.worktree)?;
-    mark_retired(&cx.ledger, helper, false).map(drop)
+    mark_retired(&cx.ledger, helper, RetireMode::IfSafe).map(drop)
 }

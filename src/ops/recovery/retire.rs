@@ -11,6 +11,15 @@ use crate::ops::context::Context;
 use crate::ops::worktree;
 use crate::system::files;
 
+/// How a task is retired.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RetireMode {
+    /// Only if its work is checked and committed.
+    IfSafe,
+    /// In any state, after its work has been saved, as with `--abandon`.
+    Abandon,
+}
+
 /// Moves the files in `plan.keep` to the task's archive, deletes the rest of the renamed worktree,
 /// and records the task as retired. Safe to repeat.
 pub fn finish_retiring(cx: &Context, task: &Task, plan: &Retirement) -> Result<Task> {
@@ -38,8 +47,13 @@ pub fn finish_retiring(cx: &Context, task: &Task, plan: &Retirement) -> Result<T
 
 /// Retires a task that has no worktree to remove, such as a headless run or a task that never
 /// started.
-pub fn mark_retired(ledger: &Ledger, task: &Task, abandoned: bool) -> Result<Task> {
-    let plan = Retirement { head: None, keep: Vec::new(), rescue_refs: Vec::new(), abandoned };
+pub fn mark_retired(ledger: &Ledger, task: &Task, mode: RetireMode) -> Result<Task> {
+    let plan = Retirement {
+        head: None,
+        keep: Vec::new(),
+        rescue_refs: Vec::new(),
+        abandoned: mode == RetireMode::Abandon,
+    };
     files::remove_tree(&ledger.task_dir(task).workers())?;
     files::remove_tree(&ledger.task_dir(task).scratch())?;
     ledger.update(task.id, |_| Ok(vec![Event::Retiring(plan), Event::Retired]))

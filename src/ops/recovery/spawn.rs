@@ -20,7 +20,7 @@ pub fn undo_spawn(cx: &Context, task: &Task, _held: &Lock) -> Result<()> {
     // The git process of a killed spawn may still be checking files out.
     processes::end_owned_by(&cx.ledger.task_dir(task).0);
     files::remove_tree(&spec.worktree)?;
-    if spec.headless.is_none() && repo.git_dir.exists() {
+    if !spec.is_headless() && repo.git_dir.exists() {
         worktree::discard_checkout(cx, &spec.repo, &spec.worktree)?;
         if spec.has_branch() {
             repo.delete_branch_at(&spec.branch, &spec.base)?;

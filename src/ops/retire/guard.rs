@@ -45,7 +45,7 @@ pub(super) fn retire_clearance(cx: &Context, view: &View) -> Result<Clearance> {
     if task.phase == Phase::Planned {
         return refused("it has not started; --abandon takes it out of the table");
     }
-    if task.spec.headless.is_some() {
+    if task.spec.is_headless() {
         if !task.is_at_rest() {
             return refused("it has not ended");
         }

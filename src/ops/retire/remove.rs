@@ -4,6 +4,9 @@
 //! Renaming the worktree is the point of no return. If a retire is killed before the rename, the
 //! next command calls it off. If it is killed afterwards, the next command finishes it.
 
+use crate::ledger::Retired;
+use crate::ops::recovery::RetireMode;
+use crate::ops::worker::EndWorker;
 use std::fs;
 
 use fleet_model::{Event, Phase, Retirement, Task};
@@ -21,17 +24,17 @@ use crate::ops::worker;
 use crate::ops::worktree::{self, Disposable};
 use crate::system::{files, processes};
 
-/// Ends the task's worker and removes its worktree, or refuses if that could lose work. With
-/// `abandon`, the work is saved under rescue refs instead of causing a refusal.
+/// Ends the task's worker and removes its worktree, or refuses if that could lose work. The work
+/// of an abandoned task is saved under rescue refs instead of causing a refusal.
 ///
 /// An error from git, the file system or the pane becomes this task's refusal, so that a command
 /// that retires several tasks goes on to the others.
-pub fn retire(cx: &Context, task: &Task, abandon: bool) -> Result<View> {
-    if task.spec.headless.is_some() {
-        return retire_headless(cx, task, abandon);
+pub fn retire(cx: &Context, task: &Task, mode: RetireMode) -> Result<View> {
+    if task.spec.is_headless() {
+        return retire_headless(cx, task, mode);
     }
     let disposable = Disposable::new(&cx.config()?.disposable)?;
-    match try_retire(cx, task, abandon, &disposable) {
+    match try_retire(cx, task, mode, &disposable) {
         Err(error) if matches!(error.code, Code::Git | Code::Io | Code::Runner) => {
             refuse(cx, cx.ledger.task(task.id)?, error.message)
         }
@@ -40,35 +43,52 @@ pub fn retire(cx: &Context, task: &Task, abandon: bool) -> Result<View> {
 }
 
 /// Retires a headless run, which has no worktree to remove.
-fn retire_headless(cx: &Context, task: &Task, abandon: bool) -> Result<View> {
+fn retire_headless(cx: &Context, task: &Task, mode: RetireMode) -> Result<View> {
     let (task, lock) = lock_task(cx, task.id)?;
-    if !abandon && !task.is_at_rest() {
+    if mode == RetireMode::IfSafe && !task.is_at_rest() {
         return refuse(cx, task, "it has not ended");
     }
-    match worker::end_worker(cx, task, abandon, &lock)? {
+    match worker::end_worker(
+        cx,
+        task,
+        if mode == RetireMode::Abandon { EndWorker::AtOnce } else { EndWorker::IfIdle },
+        &lock,
+    )? {
         (task, Some(reason)) => refuse(cx, task, reason),
-        (task, None) => view_of(cx, recovery::mark_retired(&cx.ledger, &task, false)?),
+        (task, None) => view_of(cx, recovery::mark_retired(&cx.ledger, &task, RetireMode::IfSafe)?),
     }
 }
 
 /// Retires any task but a headless run.
-fn try_retire(cx: &Context, task: &Task, abandon: bool, disposable: &Disposable) -> Result<View> {
+fn try_retire(
+    cx: &Context,
+    task: &Task,
+    mode: RetireMode,
+    disposable: &Disposable,
+) -> Result<View> {
     let (task, lock) = lock_task(cx, task.id)?;
     let view = view_of(cx, task)?;
     if view.task.retirement().is_some() {
         return Ok(view);
     }
     // The task is checked before its worker is ended, so that a refusal leaves the worker alive.
-    if !abandon && let Clearance::Refused(reason) = retire_clearance(cx, &view)? {
+    if mode == RetireMode::IfSafe
+        && let Clearance::Refused(reason) = retire_clearance(cx, &view)?
+    {
         return refuse(cx, view.task, reason);
     }
-    let task = match worker::end_worker(cx, view.task, abandon, &lock)? {
+    let task = match worker::end_worker(
+        cx,
+        view.task,
+        if mode == RetireMode::Abandon { EndWorker::AtOnce } else { EndWorker::IfIdle },
+        &lock,
+    )? {
         (task, Some(reason)) => return refuse(cx, task, reason),
         (task, None) => task,
     };
     worker::remove_finished_helper(cx, &task)?;
     if task.phase == Phase::Planned {
-        return view_of(cx, recovery::mark_retired(&cx.ledger, &task, true)?);
+        return view_of(cx, recovery::mark_retired(&cx.ledger, &task, RetireMode::Abandon)?);
     }
     processes::end_owned_by(&cx.ledger.task_dir(&task).0);
     worktree::put_back(&cx.ledger, &task)?;
@@ -82,9 +102,9 @@ fn try_retire(cx: &Context, task: &Task, abandon: bool, disposable: &Disposable)
         head: view.head.clone(),
         keep: Vec::new(),
         rescue_refs: Vec::new(),
-        abandoned: abandon,
+        abandoned: mode == RetireMode::Abandon,
     };
-    if abandon {
+    if mode == RetireMode::Abandon {
         rescue(cx.env(), &view.task, &prefix, disposable, &mut plan)?;
     } else {
         match retire_clearance(cx, &view)? {
@@ -113,7 +133,7 @@ fn remove_worktree(cx: &Context, task: &Task, plan: Retirement) -> Result<Task> 
 /// Drops the named tasks whose ledger records cannot be read, and returns those tasks. Their
 /// worktrees and branches stay.
 pub fn drop_unreadable(cx: &Context, names: &[String]) -> Result<Vec<Unreadable>> {
-    let mut unreadable = cx.ledger.listing(Some(cx.scope()?), false)?.unreadable;
+    let mut unreadable = cx.ledger.listing(Some(cx.scope()?), Retired::Exclude)?.unreadable;
     unreadable.retain(|task| names.contains(&task.name));
     for task in &unreadable {
         refuse_workers(&cx.caller, "drop a task")?;

@@ -23,7 +23,7 @@ pub fn edit_terms(cx: &Context, task: &Task, edit: &Edit) -> Result<View> {
     let _verify_lock =
         cx.caller.lock_with_notice(&cx.ledger.task_dir(task).verify_lock(), waiting)?;
     let (task, _lock) = lock_task(cx, task.id)?;
-    if task.spec.headless.is_some() {
+    if task.spec.is_headless() {
         return refuse(cx, task, "it is a headless run, which has no checks");
     }
     if task.retirement().is_some() && !task.is_merged() {

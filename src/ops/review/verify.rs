@@ -1,6 +1,7 @@
 //! Verifies a worker's claim that it is done: inspects its worktree, runs its checks, and records
 //! the result as evidence about one commit.
 
+use crate::ops::recovery::RetireMode;
 use fleet_model::text::{some_of, some_paths};
 use fleet_model::{CheckResult, CommitId, Event, Evidence, MessageId, Push, Spec, State, Task};
 use fleet_process::Environment;
@@ -22,7 +23,7 @@ pub fn verify(cx: &Context, task: &Task) -> Result<View> {
     if !passed || !may_retire || view.push_error().is_some() {
         return Ok(view);
     }
-    let mut retired = retire::retire(cx, &view.task, false)?;
+    let mut retired = retire::retire(cx, &view.task, RetireMode::IfSafe)?;
     if let Some(reason) = retired.refusal.take() {
         cx.caller.say(format!("{}: checked, but kept: {reason}", task.name()));
     }
@@ -75,12 +76,12 @@ pub fn gather_evidence(cx: &Context, task: &Task, on_failure: OnFailure) -> Resu
 fn why_unverifiable(task: &Task) -> Option<String> {
     if task.state() == State::Retired {
         Some("it is retired".into())
-    } else if task.spec.headless.is_some() {
+    } else if task.spec.is_headless() {
         Some("it is a headless run".into())
     } else if !task.spec.has_branch() {
         Some("it has not started".into())
     } else if !task.is_at_rest() {
-        Some(format!("it is {}; `fleet wait` returns once it is at rest", task.state()))
+        Some(format!("it is {}; `fleet wait` returns once it is idle", task.state()))
     } else if !task.spec.worktree.exists() {
         Some("its worktree is gone".into())
     } else {

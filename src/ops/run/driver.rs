@@ -3,6 +3,10 @@
 //! Each action runs on a thread of its own, and a task has one action under way at most. Everything
 //! that matters is in the ledger, so a run that was killed continues when it is started again.
 
+use crate::ops::landing::PrRefresh;
+use crate::ops::recovery::RetireMode;
+use crate::ops::worker::EndWorker;
+use crate::ops::worker::Restart;
 use std::collections::HashMap;
 use std::sync::mpsc;
 use std::thread;
@@ -42,7 +46,7 @@ pub fn drive(
     let read_tasks =
         || lookup::up_to_date(cx, ids.iter().map(|id| cx.ledger.task(*id)).collect::<Result<_>>()?);
     cx.freeze_project_settings()?;
-    landing::refresh_prs(cx, read_tasks()?, true)?;
+    landing::refresh_prs(cx, read_tasks()?, PrRefresh::All)?;
     let mut poller = PrPoller::every(cx.users_config()?.ship.poll);
     let wake_pipe = cx.ledger.listen()?;
     let interrupt = cx.caller.cancellation.defer();
@@ -126,9 +130,9 @@ fn carry_out(cx: &Context, task: &Task, action: &Action) -> Result<Option<String
         Action::Post => return tickets::update_ticket(cx, task).map(|_| None),
         Action::Direct(next) => return goal::make_move(cx, task, next),
         Action::Unpark => tickets::unpark(cx, task)?,
-        Action::Resume => worker::resume(cx, task, false)?.0,
-        Action::Settle => worker::settle(cx, task, false)?,
-        Action::Retire => retire::retire(cx, task, false)?,
+        Action::Resume => worker::resume(cx, task, Restart::KeepConversation)?.0,
+        Action::Settle => worker::settle(cx, task, EndWorker::IfIdle)?,
+        Action::Retire => retire::retire(cx, task, RetireMode::IfSafe)?,
         Action::Wait
         | Action::AwaitCi
         | Action::Queue(_)

@@ -4,6 +4,7 @@
 //! an advisor, and `schedule::coordinate` across tasks. This module gives them the
 //! facts from git and the ledger.
 
+use fleet_model::AfterMerge;
 use std::collections::HashSet;
 
 use fleet_model::goal::{Goal, GoalOutcome};
@@ -95,7 +96,10 @@ pub(super) fn decide_actions(
 /// Returns the task's own action, as far as the policy and the task's goal allow it.
 fn permitted_action(view: &View, policy: RunPolicy, goal: Option<&Goal>) -> Action {
     let task = &view.task;
-    let action = task.own_action(view.head.as_ref(), policy.retires);
+    let action = task.own_action(
+        view.head.as_ref(),
+        if policy.retires { AfterMerge::Retire } else { AfterMerge::Keep },
+    );
     if action == Action::MergePull
         && !policy.merges
         && let Some(pull) = &task.remote.pr

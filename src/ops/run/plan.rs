@@ -3,6 +3,7 @@
 //! An earlier run of the same plan affects the result: its target and its checks are kept, so that
 //! the user can continue a run from any branch.
 
+use crate::ledger::Retired;
 use std::collections::HashSet;
 
 use fleet_model::text::{digest, some_of};
@@ -20,7 +21,7 @@ pub fn tasks_of_plan(cx: &Context, plan: Plan, overrides: &Overrides) -> Result<
     let Plan { into, mut items } = plan;
     let git_dir = &cx.repo()?.git_dir;
     let config = cx.config()?;
-    let mut earlier = cx.ledger.tasks(Some(git_dir), true)?;
+    let mut earlier = cx.ledger.tasks(Some(git_dir), Retired::Include)?;
     earlier.retain(|task| is_of_same_plan(task, &items));
 
     let is_target_named = into.is_some();

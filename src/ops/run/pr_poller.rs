@@ -3,6 +3,7 @@
 //! Workers wake the driver when something changes, but GitHub cannot. The poll records what it
 //! finds in the ledger, where the driver sees it like any other event.
 
+use crate::ops::landing::PrRefresh;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -41,7 +42,8 @@ impl PrPoller {
         let open_context = cx.opener();
         let caller = cx.caller.clone();
         self.last_poll = Some(thread::spawn(move || {
-            let polled = open_context().and_then(|cx| landing::refresh_prs(&cx, shipped, true));
+            let polled =
+                open_context().and_then(|cx| landing::refresh_prs(&cx, shipped, PrRefresh::All));
             if let Err(error) = polled {
                 caller.warn(error.message);
             }

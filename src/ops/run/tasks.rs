@@ -3,6 +3,8 @@
 //! [`tasks_of_spawned`] and `tasks_of_plan` find every mistake and record nothing of the run, so a
 //! dry run can show their result. [`register`] then records it.
 
+use crate::ledger::Retired;
+use crate::ops::recovery::RetireMode;
 use fleet_model::text::digest;
 use fleet_model::{Branch, Choices, Event, LandBy, RunSettings, Task, TaskId, TaskSource, add_new};
 
@@ -53,8 +55,8 @@ pub struct RunTasks {
 /// Returns the run of the repository's existing tasks, for `fleet run` without a plan. Headless
 /// runs and a goal's tasks are left out.
 pub fn tasks_of_spawned(cx: &Context, overrides: &Overrides) -> Result<RunTasks> {
-    let mut tasks = lookup::find_tasks(cx, &[], false)?;
-    tasks.retain(|task| task.spec.headless.is_none() && !task.is_of_goal());
+    let mut tasks = lookup::find_tasks(cx, &[], Retired::Exclude)?;
+    tasks.retain(|task| !task.spec.is_headless() && !task.is_of_goal());
     let mut members: Vec<Member> = Vec::new();
     for task in tasks {
         let into = merge::target_of(cx, &task, overrides.into.as_ref())?;
@@ -131,7 +133,7 @@ pub(super) fn validate(cx: &Context, mut run_tasks: RunTasks) -> Result<RunTasks
 /// Returns the members' ids.
 pub fn register(cx: &Context, run_tasks: RunTasks) -> Result<Vec<TaskId>> {
     for task in &run_tasks.dropped {
-        retire::retire(cx, task, true)?;
+        retire::retire(cx, task, RetireMode::Abandon)?;
     }
     let mut entries = Vec::new();
     for Member { task, is_new, mut events } in run_tasks.members {

@@ -1,6 +1,7 @@
 //! Plans a spawn: decides all that can be decided, and finds every mistake that can be found,
 //! before anything is created.
 
+use crate::ledger::Retired;
 use std::path::{Path, PathBuf};
 
 use fleet_model::{Agent, Branch, Spec, Task, TaskId, TaskRequest};
@@ -196,7 +197,7 @@ pub fn ensure_new_branch(cx: &Context, branch: &Branch) -> Result<()> {
 /// while the folder is missing.
 fn is_worktree_reserved(ledger: &Ledger, spec: &Spec) -> Result<bool> {
     Ok(ledger
-        .tasks(Some(&spec.repo.git_dir), false)?
+        .tasks(Some(&spec.repo.git_dir), Retired::Exclude)?
         .iter()
         .any(|task| task.spec.worktree == spec.worktree))
 }

@@ -3,6 +3,7 @@
 //! fleet takes the person's word and runs no checks. The task then counts as merged, so the tickets
 //! that it blocks can go ahead.
 
+use crate::ops::recovery::RetireMode;
 use fleet_model::text::some_of;
 use fleet_model::{Branch, Choices, CommitId, Event, Landing, MergeStage, Number, Phase, Task};
 
@@ -58,7 +59,7 @@ fn record_reconciled(cx: &Context, task: &Task, commit: CommitId, into: Branch) 
     let events = Landing { head, into, stage: MergeStage::Reconciled(commit) }.into_events();
     let task = cx.ledger.update(task.id, |_| Ok(events))?;
     if task.phase == Phase::Planned {
-        return recovery::mark_retired(&cx.ledger, &task, false);
+        return recovery::mark_retired(&cx.ledger, &task, RetireMode::IfSafe);
     }
     Ok(task)
 }

@@ -3,6 +3,9 @@
 //! The writes go through an outbox in the ledger. They are recorded first, then made on GitHub, and
 //! then marked as made. Each is safe to repeat, so a later command finishes what a crash cut short.
 
+use crate::ledger::Retired;
+use crate::ops::landing::PrRefresh;
+use crate::ops::worker::Restart;
 use std::collections::HashSet;
 
 use fleet_model::{
@@ -23,9 +26,9 @@ use crate::system::lock::Lock;
 /// Makes every update that the repository's tickets are owed. A run calls this before it reads the
 /// tickets, so that they reflect earlier runs. An error from GitHub about a ticket is a warning.
 pub fn update_all_tickets(cx: &Context) -> Result<()> {
-    let mut tasks = cx.ledger.tasks(Some(&cx.repo()?.git_dir), true)?;
+    let mut tasks = cx.ledger.tasks(Some(&cx.repo()?.git_dir), Retired::Include)?;
     tasks.retain(|task| task.ticket().is_some());
-    let tasks = landing::refresh_prs(cx, recovery::recover_all(cx, tasks)?, true)?;
+    let tasks = landing::refresh_prs(cx, recovery::recover_all(cx, tasks)?, PrRefresh::All)?;
     for task in tasks.iter().filter(|task| task.needs_ticket_update()) {
         match update_ticket(cx, task) {
             Ok(_) => {}
@@ -106,7 +109,7 @@ pub fn unpark(cx: &Context, task: &Task) -> Result<View> {
     let text = briefs::unparked(&thread, &settings.into, merged);
     worker::write_message(&cx.ledger, &view.task, message, &text)?;
     let task = cx.ledger.record(view.task.id, Event::MessageQueued(message))?;
-    view_of(cx, worker::ensure_worker(cx, task, false, &lock)?.0)
+    view_of(cx, worker::ensure_worker(cx, task, Restart::KeepConversation, &lock)?.0)
 }
 
 /// Returns the tickets that the worker says it is blocked by, if the task can wait for all of them.

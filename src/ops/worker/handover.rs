@@ -4,6 +4,8 @@
 //! and `finish_handover` starts the new worker. So two workers never share the worktree. `fleet
 //! handover` takes these steps, and so does a host whose worker has hit a usage limit.
 
+use super::EndWorker;
+use super::Restart;
 use fleet_model::{Agent, Choices, Event, ProfileName, Task};
 use fleet_process::Environment;
 
@@ -52,7 +54,7 @@ pub fn handover(
     let (task, successor) = begin_handover(cx, &task, router).inspect_err(|error| {
         tracing::warn!(task = %task.name(), "cannot hand over: {}", log::describe(error));
     })?;
-    let (task, refusal) = end_worker(cx, task, true, &lock)?;
+    let (task, refusal) = end_worker(cx, task, EndWorker::AtOnce, &lock)?;
     if let Some(reason) = refusal {
         tracing::warn!(task = %task.name(), "the hand-over is called off, since {reason}");
         let task = cx.ledger.record(task.id, Event::HandoverUndone)?;
@@ -163,5 +165,5 @@ fn start_successor(
     }
     let reassigned = Event::Reassigned { agent: Box::new(successor), conversation };
     let task = cx.ledger.record(task.id, reassigned)?;
-    ensure_worker(cx, task, false, lock)
+    ensure_worker(cx, task, Restart::KeepConversation, lock)
 }

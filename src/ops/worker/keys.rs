@@ -41,7 +41,7 @@ fn press(cx: &Context, task: &Task, keys: &[Key]) -> Result<View> {
 fn why_no_keys(task: &Task) -> Option<&'static str> {
     if task.live_worker().is_none() {
         Some("it has no worker")
-    } else if task.spec.headless.is_some() {
+    } else if task.spec.is_headless() {
         Some("it has no pane")
     } else if task.is_setting_up() {
         Some("it is setting up")

@@ -19,6 +19,8 @@ pub use inbox::{hook, reply};
 pub use keys::press_keys;
 pub use launch::{describe_launch, open_pane, prepare_worker_dir, start_host};
 pub use read::{Reply, capture, latest_reply, pane_of, reply_in, screen};
+pub use resume::Restart;
 pub use resume::{Resumed, ensure_worker, resume, why_unreachable};
 pub use send::{send, write_message};
+pub use settle::EndWorker;
 pub use settle::{end_worker, remove_finished_helper, settle};

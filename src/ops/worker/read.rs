@@ -87,7 +87,7 @@ fn no_pane_error(task: &Task) -> Error {
     if task.phase == Phase::Planned {
         return error("it has not started").hint("`fleet run` starts it");
     }
-    if task.spec.headless.is_some() {
+    if task.spec.is_headless() {
         return error("it is a headless run").hint(format!("`fleet read {name}` shows its reply"));
     }
     error(&format!("it is {}, and its worker has ended", task.state())).hint(format!(

@@ -1,5 +1,6 @@
 //! Starts a new worker for a task whose previous worker has ended.
 
+use fleet_model::TaskKind;
 use fleet_model::{Event, State, Task, WorkerExit};
 use serde::Serialize;
 
@@ -13,6 +14,15 @@ use crate::system::lock::Lock;
 use crate::system::processes;
 use crate::{agents, briefs, log};
 
+/// What a task's next worker starts from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Restart {
+    /// The last worker's conversation, if its transcript is still there.
+    KeepConversation,
+    /// The brief alone, as with `--afresh`.
+    FromBrief,
+}
+
 /// What a resumed worker starts from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -23,12 +33,12 @@ pub enum Resumed {
     Afresh,
 }
 
-/// Starts a worker for a task that has none. With `afresh`, the earlier conversation is not used. A
-/// worker that is waiting at a usage limit is told to try again instead.
+/// Starts a worker for a task that has none. A worker that is waiting at a usage limit is told
+/// to try again instead.
 ///
 /// Returns the task's view, and how the task was resumed. That is `None` after a refusal, or if the
 /// task already has a worker, so two commands that run at once start only one worker.
-pub fn resume(cx: &Context, task: &Task, afresh: bool) -> Result<(View, Option<Resumed>)> {
+pub fn resume(cx: &Context, task: &Task, restart: Restart) -> Result<(View, Option<Resumed>)> {
     let (task, lock) = lock_task(cx, task.id)?;
     if let Some(reason) = why_unreachable(&task) {
         return Ok((refuse(cx, task, reason)?, None));
@@ -41,7 +51,7 @@ pub fn resume(cx: &Context, task: &Task, afresh: bool) -> Result<(View, Option<R
     if task.live_worker().is_none() && task.session.turn.is_none() {
         warn_of_new_setup(cx, &task);
     }
-    let (task, resumed) = ensure_worker(cx, task, afresh, &lock)?;
+    let (task, resumed) = ensure_worker(cx, task, restart, &lock)?;
     Ok((view_of(cx, task)?, resumed))
 }
 
@@ -50,7 +60,7 @@ pub fn resume(cx: &Context, task: &Task, afresh: bool) -> Result<(View, Option<R
 pub fn ensure_worker(
     cx: &Context,
     mut task: Task,
-    afresh: bool,
+    restart: Restart,
     lock: &Lock,
 ) -> Result<(Task, Option<Resumed>)> {
     if task.live_worker().is_some() {
@@ -58,7 +68,8 @@ pub fn ensure_worker(
     }
     processes::end_owned_by(&cx.ledger.task_dir(&task).workers());
     task = look_for_receipt(&cx.ledger, task)?;
-    let earlier = if afresh { None } else { task.session.conversation.clone() };
+    let earlier =
+        if restart == Restart::FromBrief { None } else { task.session.conversation.clone() };
     let conversation = earlier.filter(|conversation| conversation.record.exists());
     let resumed = if conversation.is_some() { Resumed::Conversation } else { Resumed::Afresh };
     if task.needs_restart_note(conversation.is_some()) {
@@ -97,16 +108,16 @@ pub(super) fn queue_restart_note(ledger: &Ledger, task: &Task, resumed: Resumed)
 
 /// Why the task cannot be given a worker or a message. `None` if it can.
 pub fn why_unreachable(task: &Task) -> Option<&'static str> {
-    if task.spec.headless.is_some() {
-        Some("it is a headless run; run `fleet exec` again")
-    } else if task.retirement().is_some() {
-        Some("it is retired; to build on its work, spawn a task with --base and its branch")
-    } else if !task.spec.has_branch() {
-        Some("it has not started; `fleet run` starts it")
-    } else if !task.spec.worktree.exists() {
-        Some("its worktree is gone; `fleet retire --abandon` clears it away")
-    } else {
-        None
+    match task.spec.kind() {
+        TaskKind::Headless => Some("it is a headless run; run `fleet exec` again"),
+        _ if task.retirement().is_some() => {
+            Some("it is retired; to build on its work, spawn a task with --base and its branch")
+        }
+        TaskKind::NotStarted | TaskKind::Helper => {
+            Some("it has not started; `fleet run` starts it")
+        }
+        TaskKind::OnBranch if task.spec.worktree.exists() => None,
+        TaskKind::OnBranch => Some("its worktree is gone; `fleet retire --abandon` clears it away"),
     }
 }
 

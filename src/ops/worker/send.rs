@@ -1,5 +1,6 @@
 //! Queues a follow-up for a worker. The worker's host delivers the message when the agent is ready.
 
+use super::Restart;
 use fleet_model::{Event, MessageId, Task};
 
 use super::resume::{Resumed, ensure_worker, why_unreachable};
@@ -28,8 +29,8 @@ pub fn send(cx: &Context, task: &Task, text: &str) -> Result<(View, Option<Resum
     let task = cx.ledger.record(task.id, Event::MessageQueued(message))?;
     let hint =
         format!("the message is queued; once this is mended, run `fleet resume {}`", task.name());
-    let (task, resumed) =
-        ensure_worker(cx, task, false, &lock).map_err(|error| error.hint(hint))?;
+    let (task, resumed) = ensure_worker(cx, task, Restart::KeepConversation, &lock)
+        .map_err(|error| error.hint(hint))?;
     Ok((view_of(cx, task)?, resumed))
 }
 

@@ -9,10 +9,19 @@ use crate::ops::recovery::{self, lock_task};
 use crate::system::lock::Lock;
 use crate::system::processes;
 
-/// Ends the task's worker and any helper. Refuses a task that is at work, unless `force` is set.
-pub fn settle(cx: &Context, task: &Task, force: bool) -> Result<View> {
+/// When a worker may be ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum EndWorker {
+    /// A worker that is running or waiting is left alone.
+    IfIdle,
+    /// Even in the middle of a turn, as with `--force`.
+    AtOnce,
+}
+
+/// Ends the task's worker and any helper. The view has the refusal, if the worker is left alone.
+pub fn settle(cx: &Context, task: &Task, when: EndWorker) -> Result<View> {
     let (task, lock) = lock_task(cx, task.id)?;
-    let (task, refusal) = end_worker(cx, task, force, &lock)?;
+    let (task, refusal) = end_worker(cx, task, when, &lock)?;
     if let Some(reason) = refusal {
         return refuse(cx, task, reason);
     }
@@ -22,22 +31,25 @@ pub fn settle(cx: &Context, task: &Task, force: bool) -> Result<View> {
 
 /// Cancels the task's running helper job, ends its worker, and waits for the host to exit.
 ///
-/// Returns the updated task, and the reason if the worker was not ended. Without `force`, a worker
-/// that is at work is not ended. `_held` is the task's operation lock.
+/// Returns the updated task, and the reason if the worker was not ended.
+/// `_held` is the task's operation lock.
 pub fn end_worker(
     cx: &Context,
     mut task: Task,
-    force: bool,
+    when: EndWorker,
     _held: &Lock,
 ) -> Result<(Task, Option<String>)> {
-    if !force && let Some(reason) = task.why_not_idle() {
+    if when == EndWorker::IfIdle
+        && let Some(reason) = task.why_not_idle()
+    {
         return Ok((task, Some(reason)));
     }
     if let Some(helper_job) = task.running_helper() {
         let cancelled = Event::helper_cancelled(helper_job.helper, "it was settled");
         task = cx.ledger.record(task.id, cancelled)?;
     }
-    let (task, refusal) = ask_host(cx, task, HostRequest::Settle { force })?;
+    let (task, refusal) =
+        ask_host(cx, task, HostRequest::Settle { force: when == EndWorker::AtOnce })?;
     if refusal.is_none()
         && let Some(worker) = &task.session.worker
     {
@@ -64,7 +76,7 @@ pub fn remove_finished_helper(cx: &Context, served: &Task) -> Result<()> {
         return Ok(());
     };
     let (helper, lock) = lock_task(cx, helper.id)?;
-    let (helper, refusal) = end_worker(cx, helper, true, &lock)?;
+    let (helper, refusal) = end_worker(cx, helper, EndWorker::AtOnce, &lock)?;
     if refusal.is_some() {
         return Ok(());
     }
