@@ -10,8 +10,8 @@ use jiff::Timestamp;
 
 use crate::ops::accounts::ProfileStatus;
 use crate::ops::context::View;
-use crate::ops::review::end_of_output;
-use crate::system::time::clock;
+use crate::ops::review::check_output_tail;
+use crate::system::time::weekday_and_time;
 
 /// Returns the text of the VERDICT column, as in `checked, in conflict`. `-` means no verdict.
 pub fn verdict(view: &View) -> String {
@@ -92,7 +92,7 @@ pub fn summary(task: &Task) -> String {
     match task.resets_at() {
         Some(at) => {
             let next = if task.is_at_rest() { "resets at" } else { "goes on by" };
-            format!("{next} {}: {}", clock(at), task.summary())
+            format!("{next} {}: {}", weekday_and_time(at), task.summary())
         }
         None => task.summary(),
     }
@@ -127,7 +127,7 @@ pub fn failures(checks: &[CheckResult]) -> String {
     let mut text = String::new();
     for failed in checks.iter().filter(|check| !check.passed()) {
         text += &format!("\n  $ {}\n", failed.command);
-        text.extend(end_of_output(failed).lines().map(|line| format!("  {line}\n")));
+        text.extend(check_output_tail(failed).lines().map(|line| format!("  {line}\n")));
         text += &format!("  (full log: {})", failed.log.display());
     }
     text
@@ -203,7 +203,7 @@ pub fn profile_row(ProfileStatus { candidate, skipped }: &ProfileStatus) -> [Str
         candidate.profile.agent.clone(),
         gauge(usage.five_hour),
         gauge(usage.weekly),
-        candidate.resets_at(now).map_or("-".into(), clock),
+        candidate.resets_at(now).map_or("-".into(), weekday_and_time),
         candidate.live.to_string(),
         notes.join("; "),
     ]

@@ -146,7 +146,7 @@ impl StateDir {
     }
 
     /// The file that names the task that `fleet attach` last chose when it was given no name.
-    pub fn visited(&self, repo: &RepoPaths) -> PathBuf {
+    pub fn last_attached(&self, repo: &RepoPaths) -> PathBuf {
         self.repo_lock(repo).with_extension("visited")
     }
 
@@ -348,7 +348,7 @@ pub fn merge_scratch(worktree: &Path, task: TaskId) -> PathBuf {
 
 /// The folder that holds files while the task's checks must not see them. It is beside the
 /// worktree, and so on the same file system, so a rename is enough to move them.
-pub fn set_aside(worktree: &Path, task: TaskId) -> PathBuf {
+pub fn set_aside_dir(worktree: &Path, task: TaskId) -> PathBuf {
     worktree.with_file_name(format!(".aside-{task}"))
 }
 

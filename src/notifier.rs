@@ -89,7 +89,7 @@ pub fn run(channel: Channel, state: StateDir, config_file: &Path, env: &Environm
                 Some(failure) => files::replace(&dir.failure(), &failure)?,
                 None => files::remove_tree(&dir.failure())?,
             }
-            ledger.announced(channel, entry.cursor)?;
+            ledger.remove_announcement(channel, entry.cursor)?;
         }
     }
     Ok(())

@@ -22,7 +22,7 @@ pub struct Attempt<'a> {
     /// The folder that the agent runs in.
     pub folder: &'a Path,
     /// Other folders that the agent is given access to.
-    pub more_dirs: &'a [PathBuf],
+    pub extra_dirs: &'a [PathBuf],
     pub read_only: bool,
     pub prompt: &'a str,
 }

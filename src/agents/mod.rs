@@ -37,7 +37,7 @@ pub use adapter::built_in_names;
 pub use installed::{Installation, installed};
 pub use screen::{Prompt, Screen};
 pub use screen_cache::ScreenCache;
-pub use select::{ensure_installed, ensure_launchable, name_of, on_profile};
+pub use select::{choose_name, ensure_installed, ensure_launchable, on_profile};
 
 /// How often an observer reads the agent's files while the agent works. Observers poll because each
 /// poll is only a `stat`, whereas inotify's quota would run out at 128 workers.
@@ -205,7 +205,11 @@ pub fn sandbox_remedy(env: &Environment) -> Option<String> {
 
 /// Copies a conversation's transcript to where the profile `to` will find it, so that another
 /// account of the same agent can resume it. Returns the conversation with its new path.
-pub fn carry(conversation: &Conversation, to: &Profile, env: &Environment) -> Result<Conversation> {
+pub fn copy_conversation(
+    conversation: &Conversation,
+    to: &Profile,
+    env: &Environment,
+) -> Result<Conversation> {
     let from = &conversation.record;
     let Some(home) = environment::home_of(&to.agent) else { return Ok(conversation.clone()) };
     // The copy has the same path below the new home as the original has below the old home.

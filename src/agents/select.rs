@@ -10,7 +10,7 @@ use crate::error::{Code, Error, Result};
 
 /// Chooses the agent's name: the one that was `asked` for, or else the configured default, the
 /// agent that is calling fleet, or the first installed agent. Fails if the name is unknown.
-pub fn name_of(asked: Option<&str>, config: &Config, env: &Environment) -> Result<String> {
+pub fn choose_name(asked: Option<&str>, config: &Config, env: &Environment) -> Result<String> {
     let Some(name) = asked.or(config.agent.as_deref()) else {
         return default_agent(env).map(String::from);
     };

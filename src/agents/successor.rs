@@ -67,7 +67,7 @@ impl FirstReplyWatch {
 
     /// Reads the lines that are new since the last call. Returns whether any of them is a response
     /// of the model that comes after the prompt.
-    pub fn has_happened(&mut self) -> bool {
+    pub fn has_replied(&mut self) -> bool {
         let mut is_answered = false;
         for path in paths_at_depth(&self.transcripts_dir, self.depth) {
             let transcript = self.transcripts.entry(path.clone()).or_insert_with(|| {

@@ -112,7 +112,7 @@ fn check_result(check: &CheckResult) -> Text<'static> {
     let heading =
         format!("\n{mark} {} after {:.1} s", check.describe(), check.millis as f64 / 1000.0);
     let mut text = lines(&heading, "verify", |_| style);
-    let output = anstream::adapter::strip_str(&review::end_of_output(check)).to_string();
+    let output = anstream::adapter::strip_str(&review::check_output_tail(check)).to_string();
     text.extend(lines(&output, "verify", |_| Style::new()));
     text
 }

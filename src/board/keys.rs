@@ -152,7 +152,7 @@ impl Board {
             KeyCode::Char('r') => return self.start_job(id, BoardAction::Review),
             KeyCode::Char('f') => return self.start_job(id, BoardAction::Repair),
             KeyCode::Char('R') => return self.start_job(id, BoardAction::Resume),
-            KeyCode::Char('c') if task.is_of_goal() => {
+            KeyCode::Char('c') if task.belongs_to_goal() => {
                 return self.start_job(id, BoardAction::Continue);
             }
             KeyCode::Char('s') => self.mode = Mode::Composing(id),
@@ -177,7 +177,7 @@ impl Board {
             task: id,
             name: spec.name.clone(),
             other_repo,
-            is_of_goal: task.is_of_goal(),
+            is_of_goal: task.belongs_to_goal(),
             action,
         };
         if self.running_jobs.contains(&job) {

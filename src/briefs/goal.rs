@@ -2,20 +2,20 @@
 
 use fleet_model::Spec;
 use fleet_model::goal::replies::RetryReason;
-use fleet_model::goal::{Goal, GoalMessage, PauseReason, Seat, Sender, listed};
+use fleet_model::goal::{Goal, GoalMessage, PauseReason, Seat, Sender, list_seats};
 use minijinja::context;
 
 use super::{pairs, render};
 
 /// Returns the advisor's brief, for the goal that `text` states.
-pub fn advise(text: &str, goal: &Goal, spec: &Spec) -> String {
+pub fn advisor_brief(text: &str, goal: &Goal, spec: &Spec) -> String {
     let values = context! {
         text,
         branch => goal.terms.branch.to_string(),
-        seats => listed(&goal.terms.implementers),
+        seats => list_seats(&goal.terms.implementers),
         checks => spec.check_commands(),
         rounds => goal.terms.rounds,
-        milestone => goal.armed().map(|checkpoint| checkpoint.milestone.clone()),
+        milestone => goal.armed_checkpoint().map(|checkpoint| checkpoint.milestone.clone()),
     };
     render("advise.md", values)
 }
@@ -96,13 +96,13 @@ pub fn retry_reason(reason: &RetryReason) -> String {
 }
 
 /// Tells the advisor that the user has set a checkpoint with the condition `milestone`.
-pub fn armed(milestone: &str) -> String {
+pub fn checkpoint_set(milestone: &str) -> String {
     to_advisor("armed", milestone)
 }
 
 /// Tells the advisor that its instructions to `seats` were held back, because it gave them without
 /// having seen a private message of the user's.
-pub fn doubted(seats: &str) -> String {
+pub fn instructions_held_back(seats: &str) -> String {
     to_advisor("doubted", seats)
 }
 

@@ -71,7 +71,7 @@ fn quote(text: &str) -> String {
 
 /// Returns what the user wrote in a brief or a follow-up, without the rules that fleet appended
 /// after the last `---` line.
-pub fn own_words(message: &str) -> &str {
+pub fn users_text(message: &str) -> &str {
     message.rsplit_once("\n\n---\n\n").map_or(message, |(words, _)| words)
 }
 
@@ -129,7 +129,7 @@ pub fn plan(text: &str, spec: &Spec) -> String {
 
 /// What went wrong with a task that is sent back. Each kind of repair uses only some of the fields.
 #[derive(Default)]
-pub struct Complaint {
+pub struct RepairDetails {
     /// Why the work was not accepted, in a sentence.
     pub why: String,
     /// The reviewer's findings, word for word.
@@ -149,8 +149,8 @@ pub struct Complaint {
 }
 
 /// Returns the message that sends a task back. `asked` is the message with the task's instructions.
-pub fn repair(repair: Repair, asked: MessageId, complaint: Complaint) -> String {
-    let Complaint { why, findings, failures, ci, into, conflicts, text, rescued } = complaint;
+pub fn repair(repair: Repair, asked: MessageId, complaint: RepairDetails) -> String {
+    let RepairDetails { why, findings, failures, ci, into, conflicts, text, rescued } = complaint;
     let values = context! {
         asked => asked.file_name(),
         repair => repair.to_string(),
@@ -273,7 +273,7 @@ mod tests {
         let brief =
             brief(text, None, &Task::new(Default::default(), spec, jiff::Timestamp::UNIX_EPOCH));
         assert_eq!(
-            (own_words(&brief), own_words(&followup("a\n\n---\n\nb"))),
+            (users_text(&brief), users_text(&followup("a\n\n---\n\nb"))),
             (text, "a\n\n---\n\nb")
         );
         assert!(brief.starts_with(text) && followup(text).starts_with(text));

@@ -2,7 +2,7 @@
 //! descriptions and ticket comments that fleet posts.
 
 use fleet_model::text::{counted, one_line, printable};
-use fleet_model::{Judgement, Number, Task, TicketNotice};
+use fleet_model::{IssueNumber, Judgement, Task, TicketNotice};
 use minijinja::{Value, context};
 
 use super::{pairs, render};
@@ -35,7 +35,7 @@ pub fn ticket(issue: &Issue, comments: &[Comment], all_comments: bool, is_update
 
 /// Returns the description of a task's pull request. It keeps what fleet checked apart from what
 /// the worker claims.
-pub fn account(task: &Task) -> String {
+pub fn pr_description(task: &Task) -> String {
     render(
         "account.md",
         context! { closes => task.ticket().map(|ticket| ticket.number.0), ..evidence(task) },
@@ -44,7 +44,7 @@ pub fn account(task: &Task) -> String {
 
 /// Returns the comment that fleet posts on a task's ticket. `blockers` are the tickets that block
 /// it.
-pub fn notice(task: &Task, notice: TicketNotice, blockers: &[Number]) -> String {
+pub fn notice(task: &Task, notice: TicketNotice, blockers: &[IssueNumber]) -> String {
     let landing = task.merging.landing.as_ref();
     let values = context! {
         notice => format!("{notice:?}"),

@@ -6,7 +6,7 @@ use fleet_model::text::shell_words;
 use fleet_model::{Action, LandBy, RunSettings, State, Task, TaskSource};
 
 use crate::display;
-use crate::ops::run::Next;
+use crate::ops::run::NextAction;
 use crate::ops::tickets;
 
 /// What a main agent should do about one task.
@@ -20,7 +20,7 @@ pub enum Advice {
 }
 
 /// Returns the advice for a task, given the action that a run would take next.
-pub fn advise(Next { view, action, .. }: &Next) -> Advice {
+pub fn advise(NextAction { view, action, .. }: &NextAction) -> Advice {
     let task = &view.task;
     if let Some(advice) = advise_on_goal(task) {
         return advice;
@@ -152,7 +152,7 @@ fn run_command(task: &Task) -> String {
         }
         Some(RunSettings { source: TaskSource::Ticket(ticket), land, .. }) => {
             let mut words = vec!["fleet", "run", "--issues"];
-            if ticket.label != tickets::READY {
+            if ticket.label != tickets::READY_LABEL {
                 words.extend(["--label", &ticket.label]);
             }
             if *land == LandBy::Pr {

@@ -50,7 +50,7 @@ impl Host {
         let dir = state.task(self.task).worker(self.worker);
         let env = Environment::of_this_process();
         host::run(state, self.task, self.worker, &env, FleetPolicy::for_caller)
-            .inspect_err(|error| host::leave_error(&dir, error))?;
+            .inspect_err(|error| host::write_last_error(&dir, error))?;
         Ok(Exit::Success)
     }
 }
@@ -68,7 +68,7 @@ impl Hook {
     pub fn run(self) -> Exit {
         let dir = WorkerDir(self.worker);
         if let Err(error) = worker::hook(&dir, io::stdin().lock()) {
-            host::leave_error(&dir, &error);
+            host::write_last_error(&dir, &error);
         }
         Exit::Success
     }

@@ -8,7 +8,7 @@ use super::advice::{Advice, advise};
 use super::render::row::Row;
 use super::render::{line, note};
 use super::{Exit, Out, Result};
-use crate::ops::run::{self, Next};
+use crate::ops::run::{self, NextAction};
 use crate::ops::{landing, lookup};
 
 /// Suggest the next command to run, or question to ask, for each task; changes nothing
@@ -45,7 +45,7 @@ impl Args {
 }
 
 /// Returns the task's JSON row with its advice. One of `command`, `question` and `why` is not null.
-pub fn row(next: &Next) -> Row {
+pub fn row(next: &NextAction) -> Row {
     let row = Row::of(&next.view).with("action", <&str>::from(&next.action));
     let (command, question, why) = match advise(next) {
         Advice::Command(command) => (Some(command), None, None),
@@ -56,7 +56,7 @@ pub fn row(next: &Next) -> Row {
 }
 
 /// Returns the task's name and its advice, as a line of text.
-pub fn describe(next: &Next) -> String {
+pub fn describe(next: &NextAction) -> String {
     let name = next.view.task.name();
     match advise(next) {
         Advice::Command(command) => format!("{name}: {command}"),
@@ -66,7 +66,7 @@ pub fn describe(next: &Next) -> String {
 }
 
 /// Whether the task is at work, so that the only thing to do is wait for it.
-pub fn is_waited_for(next: &Next) -> bool {
+pub fn is_waited_for(next: &NextAction) -> bool {
     match next.view.task.goal {
         Some(_) => !next.view.task.is_at_rest(),
         None => next.action == Action::Wait,

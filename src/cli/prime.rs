@@ -11,7 +11,7 @@ use super::{Exit, Out, Result, next, note, status};
 use crate::briefs::{self, Primer};
 use crate::display;
 use crate::ops::context::{self, Context};
-use crate::ops::run::{self, Next};
+use crate::ops::run::{self, NextAction};
 use crate::ops::{lookup, main_agent};
 
 /// The primer is kept short, because a main agent pays for each line of it in every later request.
@@ -34,7 +34,7 @@ impl Args {
         } else {
             line(briefs::prime(primer(&cx)?).trim_end());
         }
-        main_agent::acknowledge(cx.env());
+        main_agent::acknowledge_rollover(cx.env());
         Ok(Exit::Success)
     }
 }
@@ -67,14 +67,14 @@ pub fn primer(cx: &Context) -> Result<Primer> {
 }
 
 /// Returns every task with its next action, the most urgent task first.
-fn by_urgency(cx: &Context) -> Result<Vec<Next>> {
+fn by_urgency(cx: &Context) -> Result<Vec<NextAction>> {
     let mut all = run::next_actions(cx, lookup::find_tasks(cx, &[], Retired::Exclude)?)?;
     all.sort_by_key(|next| next.view.task.urgency());
     Ok(all)
 }
 
 /// Whether the main agent has something to do about the task, other than wait.
-fn needs_action(next: &Next) -> bool {
+fn needs_action(next: &NextAction) -> bool {
     !next::is_waited_for(next)
         && !matches!(next.action, Action::Queue(_))
         && !next.view.task.is_left_to_advisor()

@@ -32,7 +32,7 @@ impl Args {
             None
         };
         let reply = match self.turn {
-            Some(turn) => worker::reply_in(&cx.ledger, &task, turn)?,
+            Some(turn) => worker::reply_of_turn(&cx.ledger, &task, turn)?,
             None => worker::latest_reply(&cx.ledger, &task)?,
         };
         if out.json {

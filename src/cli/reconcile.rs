@@ -1,6 +1,6 @@
 //! `fleet reconcile`: records that a ticket was finished outside fleet.
 
-use fleet_model::{Branch, Number};
+use fleet_model::{Branch, IssueNumber};
 
 use super::render::row::Row;
 use super::run::ticket_number;
@@ -12,7 +12,7 @@ use crate::ops::tickets;
 pub struct Args {
     /// The issue's number
     #[arg(value_name = "N", value_parser = ticket_number)]
-    number: Number,
+    number: IssueNumber,
     /// The commit that finished the issue [default: the only commit in the target branch that names
     /// the issue]
     #[arg(long, value_name = "SHA")]

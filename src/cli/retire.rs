@@ -125,7 +125,7 @@ fn describe(cx: &Context, view: &View) -> String {
     );
     // The brief and the follow-ups are archived too, but are not worth mentioning.
     let archived: Vec<_> =
-        retirement.keep.iter().filter(|path| !MessageId::names_a_file(path)).collect();
+        retirement.keep.iter().filter(|path| !MessageId::is_message_file(path)).collect();
     if !archived.is_empty() {
         text += &format!(
             "\n  archived  {} in {}",

@@ -6,7 +6,7 @@ use super::render::line;
 use super::render::row::Row;
 use super::{Exit, Out, Result};
 use crate::ops::context::View;
-use crate::ops::landing::{self, ShipOptions, Shipped};
+use crate::ops::landing::{self, ShipOptions, ShipOutcome};
 use crate::ops::{lookup, tickets};
 
 /// Push a checked task and open its pull request.
@@ -45,16 +45,16 @@ impl Args {
             landing::ship_and_follow(&cx, &lookup::find_task(&cx, &self.name)?, &options)?;
         tickets::update_ticket_or_warn(&cx, &view.task);
         let (exit, text) = match &shipped {
-            Shipped::SentBack(why) => (
+            ShipOutcome::SentBack(why) => (
                 Exit::Refused,
                 format!("{why}; sent back to its worker: fleet wait {} --verify", self.name),
             ),
-            Shipped::AsItStands => (exit_code(&view), describe(&view)),
+            ShipOutcome::NotSentBack => (exit_code(&view), describe(&view)),
         };
         if out.json {
             out.rows([match shipped {
-                Shipped::SentBack(why) => Row::of(&view).with_reason(&why),
-                Shipped::AsItStands => Row::of(&view),
+                ShipOutcome::SentBack(why) => Row::of(&view).with_reason(&why),
+                ShipOutcome::NotSentBack => Row::of(&view),
             }]);
         } else {
             line(&format!("{}: {text}", self.name));

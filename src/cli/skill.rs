@@ -23,7 +23,7 @@ pub enum Args {
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let Self::Install { agent } = self;
-        let files = main_agent::install(&Environment::of_this_process(), agent.as_deref())?;
+        let files = main_agent::install_skill(&Environment::of_this_process(), agent.as_deref())?;
         if out.json {
             out.document(&json!({ "installed": files }));
         } else {

@@ -85,7 +85,7 @@ pub struct Plan {
 pub struct Item {
     pub name: TaskName,
     /// What to spawn.
-    pub order: TaskRequest,
+    pub request: TaskRequest,
     /// How the run treats the task. The caller still has to fill in `into`.
     pub settings: RunSettings,
     /// Where the task was defined, such as `plan.toml, line 7: the task api`.
@@ -94,7 +94,7 @@ pub struct Item {
 
 impl Item {
     /// Prefixes an error with the task's origin.
-    pub fn blame(&self, error: Error) -> Error {
+    pub fn with_origin(&self, error: Error) -> Error {
         Error { message: format!("{}: {}", self.origin, error.message), ..error }
     }
 }
@@ -140,7 +140,7 @@ pub fn read(path: &Path, env: &Environment) -> Result<Plan> {
         };
         let origin = document.error_at(offset, format!("the task {name}")).message;
         let request = file.request_for(key.into_inner(), brief, task, env);
-        items.push(Item { name, order: request, settings, origin });
+        items.push(Item { name, request, settings, origin });
     }
     Ok(Plan { into: file.into.map(Branch), items })
 }

@@ -94,7 +94,7 @@ pub fn run(caller: &Caller, presentation: Presentation, print: &dyn Fn(&str)) ->
     let mut narrator = Narrator { sandbox: &sandbox, viewer, held_back: String::new(), print };
     let played = SCENES
         .iter()
-        .take_while(|_| !interrupt.arrived())
+        .take_while(|_| !interrupt.is_cancelled())
         .try_for_each(|scene| play(scene, &mut narrator));
     narrator.finish()?;
     played?;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::slice;
 
-use fleet_model::{CommitId, Number, Spec};
+use fleet_model::{CommitId, IssueNumber, Spec};
 
 use super::{Repo, to_text};
 use crate::error::Result;
@@ -52,7 +52,7 @@ impl Repo {
     }
 
     /// The commits in the history of `tip` whose message mentions `#number`, newest first.
-    pub fn commits_naming(&self, number: Number, tip: &CommitId) -> Result<Vec<CommitId>> {
+    pub fn commits_naming(&self, number: IssueNumber, tip: &CommitId) -> Result<Vec<CommitId>> {
         let pattern = format!("--grep=(^|[^[:alnum:]])#{number}([^0-9]|$)");
         let listed = self.git(&["rev-list", "--extended-regexp", &pattern, &tip.0, "--"]).text()?;
         Ok(listed.lines().map(|commit| CommitId(commit.into())).collect())
@@ -74,7 +74,7 @@ impl Repo {
 
     /// Roughly how much disk space a checkout of the commit takes. A file that a partial clone has
     /// not downloaded counts as empty, since asking for its size would download it.
-    pub fn bytes_in(&self, commit: &CommitId) -> Result<u64> {
+    pub fn checkout_size(&self, commit: &CommitId) -> Result<u64> {
         let present = [
             "rev-list",
             "--objects",

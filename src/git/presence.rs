@@ -164,7 +164,7 @@ impl Repo {
 
     /// Whether `tip` has the net change of `commit` since their merge base. False if they have no
     /// merge base.
-    pub fn has_sum_of(&self, tip: &CommitId, commit: &CommitId) -> Result<bool> {
+    pub fn has_net_change_of(&self, tip: &CommitId, commit: &CommitId) -> Result<bool> {
         self.merge_base(tip, commit)?.map_or(Ok(false), |fork| self.has_changes(tip, &fork, commit))
     }
 

@@ -191,7 +191,7 @@ impl Repo {
 
     /// The submodules that are checked out in the worktree. Gives each submodule's path, its
     /// repository, and the commit at which `commit` wants it.
-    pub fn filled_submodules(
+    pub fn checked_out_submodules(
         &self,
         worktree: &Path,
         commit: &CommitId,

@@ -123,7 +123,7 @@ impl Repo {
 
     /// Fetches one branch. Its remote-tracking ref is the only ref that changes.
     pub fn fetch(&self, remote: &str, branch: &Branch) -> Result<()> {
-        let refspec = format!("+{}:{}", branch.reference(), branch.on(remote));
+        let refspec = format!("+{}:{}", branch.reference(), branch.tracking_ref(remote));
         let options = [
             "--progress",
             "--no-tags",

@@ -13,7 +13,7 @@ impl Repo {
     /// Saves the commits that only the worktree's HEAD, its reflog or its private refs reach, and
     /// returns the new refs below `prefix`. Commits in the branch's reflog, such as amended
     /// commits, are not saved, since that reflog outlives the worktree.
-    pub fn rescue_strays(
+    pub fn rescue_unreferenced_commits(
         &self,
         worktree: &Path,
         branch: &Branch,

@@ -22,7 +22,7 @@ pub struct SharedSettings<'a> {
 
 impl SharedSettings<'_> {
     /// Brings the copies up to date. Call this before anything runs in a worktree.
-    pub fn remember(&self) -> Result<()> {
+    pub fn save_copies(&self) -> Result<()> {
         let hooks = self.hooks();
         for copy in files::children(&self.copies.join("hooks")) {
             if !hooks.iter().any(|hook| hook.file_name() == copy.file_name()) {
@@ -39,7 +39,7 @@ impl SharedSettings<'_> {
     ///
     /// A hook or setting that the user never had stays, since workers may need it. It is removed
     /// once it refers to `leaving`, the worktree that is being removed.
-    pub fn mend(&self, leaving: Option<&Path>) -> Result<()> {
+    pub fn restore(&self, leaving: Option<&Path>) -> Result<()> {
         self.restore_hooks(leaving)?;
         self.restore_config(leaving)
     }

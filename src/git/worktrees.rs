@@ -44,7 +44,8 @@ impl Repo {
     /// already.
     pub fn ignore_message_files(&self) -> Result<()> {
         let path = self.git_dir.join("info/exclude");
-        let present = files::optional(fs::read(&path)).at("read", &path)?.unwrap_or_default();
+        let present =
+            files::none_if_missing(fs::read(&path)).at("read", &path)?.unwrap_or_default();
         if to_text(&present).lines().any(|line| line.trim() == MESSAGE_FILES) {
             return Ok(());
         }
@@ -75,7 +76,7 @@ impl Repo {
     }
 
     /// Whether the worktree's `.git` file points into this repository.
-    pub fn is_named_by(&self, worktree: &Path) -> bool {
+    pub fn owns_worktree(&self, worktree: &Path) -> bool {
         let pointer = fs::read_to_string(worktree.join(".git")).unwrap_or_default();
         let admin =
             pointer.trim_end_matches('\n').strip_prefix("gitdir: ").map(|dir| worktree.join(dir));

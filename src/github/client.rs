@@ -20,7 +20,7 @@ use super::response::{DEFAULT_LIMIT_WAIT, Response};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::system::lock::Lock;
 use crate::system::shell::Program;
-use crate::system::time::clock;
+use crate::system::time::weekday_and_time;
 
 const API_VERSION: &str = "X-GitHub-Api-Version: 2022-11-28";
 const ALLOW_ESCAPES: &str = "--allow-escape-sequences";
@@ -72,7 +72,7 @@ impl<'a> GitHub<'a> {
     }
 
     /// A reader that gives up quickly. It is for status tables, which are better stale than late.
-    pub fn hasty(github_repo: &'a GithubRepo, env: &'a Environment) -> Self {
+    pub fn quick_reader(github_repo: &'a GithubRepo, env: &'a Environment) -> Self {
         Self {
             timeout: Duration::from_secs(10),
             longest_wait: Duration::ZERO,
@@ -138,7 +138,7 @@ impl<'a> GitHub<'a> {
         let reset = *limited_until();
         let error = Error::new(
             Code::RateLimited,
-            format!("GitHub's rate limit holds until {}", clock(reset)),
+            format!("GitHub's rate limit holds until {}", weekday_and_time(reset)),
         );
         Err(Error {
             resets_at: Some(reset),

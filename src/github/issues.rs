@@ -3,7 +3,7 @@
 //! Every write is idempotent: it first looks at the issue, and changes only what is not so already.
 //! So fleet can safely repeat a write after a crash.
 
-use fleet_model::{NEEDS_INFO, Number, Ticket, TicketWrite};
+use fleet_model::{IssueNumber, NEEDS_INFO, Ticket, TicketWrite};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -22,7 +22,7 @@ const MARK_START: &str = "<!-- fleet ";
 pub struct Issue {
     /// GitHub's global id, which differs from the number.
     id: u64,
-    pub number: Number,
+    pub number: IssueNumber,
     pub title: String,
     body: Option<String>,
     state: String,
@@ -138,7 +138,7 @@ fn login_of(user: Option<&User>) -> &str {
 impl GitHub<'_> {
     /// Fetches an issue. `None` if it does not exist, or has been transferred to another
     /// repository.
-    pub fn find_issue(&self, number: Number) -> Result<Option<Issue>> {
+    pub fn find_issue(&self, number: IssueNumber) -> Result<Option<Issue>> {
         let response = self.get(&format!("issues/{number}"))?;
         if response.is_missing() {
             return Ok(None);
@@ -149,7 +149,7 @@ impl GitHub<'_> {
     }
 
     /// Like [`Self::find_issue`], but a missing issue is an error.
-    pub fn issue(&self, number: Number) -> Result<Issue> {
+    pub fn issue(&self, number: IssueNumber) -> Result<Issue> {
         self.find_issue(number)?.ok_or_else(|| {
             Error::new(
                 Code::UnknownTicket,
@@ -196,7 +196,7 @@ impl GitHub<'_> {
         if issue.comments == 0 { Ok(Vec::new()) } else { self.comments_on(issue.number) }
     }
 
-    fn comments_on(&self, number: Number) -> Result<Vec<Comment>> {
+    fn comments_on(&self, number: IssueNumber) -> Result<Vec<Comment>> {
         Ok(self.list(&format!("issues/{number}/comments"), None)?.unwrap_or_default())
     }
 
@@ -290,7 +290,7 @@ impl GitHub<'_> {
 
     /// Records that `blocker` blocks the issue. On a server without issue dependencies, adds a line
     /// to the issue's description instead.
-    fn add_blocker(&self, issue: &Issue, blocker: Number) -> Result<()> {
+    fn add_blocker(&self, issue: &Issue, blocker: IssueNumber) -> Result<()> {
         let blocked_by = format!("Blocked by #{blocker}");
         let Some(blocker) = self.find_issue(blocker)? else { return Ok(()) };
         if self.blockers(issue)?.iter().any(|known| known.id == blocker.id)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::thread;
 use std::time::Duration;
 
-use fleet_model::{Branch, CommitId, GithubRepo, Number, PrPush, PrStatus};
+use fleet_model::{Branch, CommitId, GithubRepo, IssueNumber, PrPush, PrStatus};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -28,7 +28,7 @@ pub struct Repository {
 /// A pull request, as the API returns it.
 #[derive(Debug, Deserialize)]
 pub struct PullRequest {
-    pub number: Number,
+    pub number: IssueNumber,
     pub html_url: String,
     state: String,
     body: Option<String>,
@@ -88,7 +88,7 @@ impl PullRequest {
     }
 
     /// Whether it was closed without being merged.
-    pub fn was_turned_down(&self) -> bool {
+    pub fn was_closed_unmerged(&self) -> bool {
         self.state != "open" && self.merged_at.is_none()
     }
 
@@ -112,7 +112,7 @@ impl GitHub<'_> {
     }
 
     /// Fetches a pull request by its number.
-    pub fn pull(&self, number: Number) -> Result<PullRequest> {
+    pub fn pull(&self, number: IssueNumber) -> Result<PullRequest> {
         self.get(&format!("pulls/{number}"))?.json()
     }
 
@@ -142,7 +142,7 @@ impl GitHub<'_> {
     }
 
     /// Rewrites fleet's own part of the description, and leaves what people wrote around it.
-    pub fn update_account(&self, pull: &PullRequest, description: &str) -> Result<()> {
+    pub fn update_description(&self, pull: &PullRequest, description: &str) -> Result<()> {
         let old = pull.body.as_deref().unwrap_or_default();
         let body = with_fleet_section(old, description);
         if body == old {
@@ -156,7 +156,7 @@ impl GitHub<'_> {
     /// or the branch's rules forbid it. `None` if nothing stands in the way.
     ///
     /// fleet checks this itself, since GitHub would let an administrator's token merge regardless.
-    pub fn objection_to(&self, number: Number) -> Result<Option<String>> {
+    pub fn objection_to(&self, number: IssueNumber) -> Result<Option<String>> {
         let pull = self.pull_with_mergeability(number)?;
         if let Some(login) = self.reviewer_asking_for_changes(number)? {
             return Ok(Some(format!("{login} has asked for changes, which is yours to answer")));
@@ -175,7 +175,7 @@ impl GitHub<'_> {
     }
 
     /// The login of a reviewer whose latest verdict asks for changes.
-    fn reviewer_asking_for_changes(&self, number: Number) -> Result<Option<String>> {
+    fn reviewer_asking_for_changes(&self, number: IssueNumber) -> Result<Option<String>> {
         let reviews: Vec<Review> =
             self.list(&format!("pulls/{number}/reviews"), None)?.unwrap_or_default();
         // Reviews come oldest first, so each reviewer's later verdict replaces the earlier one.
@@ -192,7 +192,7 @@ impl GitHub<'_> {
 
     /// Fetches a pull request, retrying until GitHub knows whether it can be merged. GitHub starts
     /// to compute that only when it is asked, and again whenever the base moves.
-    fn pull_with_mergeability(&self, number: Number) -> Result<PullRequest> {
+    fn pull_with_mergeability(&self, number: IssueNumber) -> Result<PullRequest> {
         for pause_seconds in [1, 2, 4, 0] {
             let pull = self.pull(number)?;
             if pull.mergeable.is_some() || pull.state != "open" {
@@ -208,7 +208,7 @@ impl GitHub<'_> {
     /// inner `Err` is GitHub's reason for refusing.
     pub fn merge_pull(
         &self,
-        number: Number,
+        number: IssueNumber,
         head: &CommitId,
         squash: bool,
     ) -> Result<std::result::Result<CommitId, String>> {

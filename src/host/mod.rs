@@ -412,6 +412,6 @@ fn log_exit(worker: WorkerId, exit: &WorkerExit) {
 }
 
 /// Writes an error to the file in which the command that launched the worker looks for it.
-pub fn leave_error(dir: &WorkerDir, error: &Error) {
+pub fn write_last_error(dir: &WorkerDir, error: &Error) {
     let _ = std::fs::write(dir.last_error(), format!("{error}\n"));
 }

@@ -30,7 +30,7 @@ impl Ledger {
         let id = &agent.profile.account;
         let before = self.account(id)?;
         let mut after = before.clone();
-        after.learn(event, agent.model.as_deref(), at);
+        after.apply_event(event, agent.model.as_deref(), at);
         if after != before {
             self.connection
                 .execute("REPLACE INTO accounts VALUES (?, ?)", [&id.0, &encode(&after)?])?;

@@ -55,7 +55,7 @@ impl Ledger {
     }
 
     /// Removes an event from the channel's queue.
-    pub fn announced(&self, channel: Channel, cursor: Cursor) -> Result<()> {
+    pub fn remove_announcement(&self, channel: Channel, cursor: Cursor) -> Result<()> {
         let delete = "DELETE FROM announcements WHERE channel = ? AND cursor = ?";
         let writing = self.begin_write()?;
         self.connection.execute(delete, params![channel.to_string(), cursor.0])?;

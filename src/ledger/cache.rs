@@ -149,7 +149,7 @@ impl Ledger {
             Ok(cached) => cached.fold_version == FOLD_VERSION && cached != *task,
             Err(_) => true,
         };
-        self.at_once(|| self.replay_where(is_wrong)).map(|(tasks, _)| tasks)
+        self.read_snapshot(|| self.replay_where(is_wrong)).map(|(tasks, _)| tasks)
     }
 
     /// Writes every row again from its events.

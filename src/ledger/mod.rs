@@ -61,7 +61,7 @@ impl Ledger {
     pub fn open(dir: StateDir) -> Result<Self> {
         files::make_dir(&dir.waiters())?;
         let connection = schema::open(&dir.ledger()).map_err(|mut error| {
-            if files::is_full(&dir.0) {
+            if files::is_disk_full(&dir.0) {
                 error = Error::new(Code::DiskFull, "cannot use the ledger: its disk is full");
             }
             error.message += &format!(" ({})", dir.ledger().display());
@@ -157,7 +157,7 @@ impl Ledger {
 
     /// Runs `read` on one consistent snapshot of the ledger. Returns its result and the snapshot's
     /// cursor.
-    pub fn at_once<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<(T, Cursor)> {
+    pub fn read_snapshot<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<(T, Cursor)> {
         let _snapshot = self.connection.unchecked_transaction()?;
         let cursor = self.cursor()?;
         Ok((read()?, cursor))

@@ -191,7 +191,7 @@ impl Ledger {
         wake_pipe::wake_all(&self.dir.waiters());
         for host in hosts {
             // A host that is not listening yet reads the ledger when it starts.
-            let _ = wake_pipe::ring(host);
+            let _ = wake_pipe::wake(host);
         }
         if let Some(announcer) = &self.announcer {
             for channel in channels {

@@ -17,11 +17,15 @@ use crate::agents::{self, environment};
 use crate::config::{self, Config, ProfileConfig};
 use crate::error::Result;
 
-pub use variables::sign_in;
+pub use variables::environment_for;
 
 /// Lists the profiles in config.toml and, if `with_clausona`, clausona's too. Asking clausona is
 /// optional because it is slow. If both have a profile of the same name, config.toml wins.
-pub fn named(config: &Config, env: &Environment, with_clausona: bool) -> Result<Vec<Candidate>> {
+pub fn list_named(
+    config: &Config,
+    env: &Environment,
+    with_clausona: bool,
+) -> Result<Vec<Candidate>> {
     let mut found: Vec<_> = config
         .profiles
         .iter()
@@ -47,7 +51,7 @@ pub fn named(config: &Config, env: &Environment, with_clausona: bool) -> Result<
 ///
 /// Routing may choose it if the `workers` setting lists it or, without that setting, if the agent
 /// has no profile in config.toml. `workers` does not restrict a command agent that has no profile.
-pub fn callers_own(agent: &str, config: &Config, env: &Environment) -> Candidate {
+pub fn default_profile(agent: &str, config: &Config, env: &Environment) -> Candidate {
     let is_built_in = !config.agents.contains_key(agent);
     let home = if is_built_in { environment::home_of(agent) } else { None };
     let folder = home.map(|home| home.locate(env)).unwrap_or_default();

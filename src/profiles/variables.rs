@@ -17,7 +17,7 @@ const SECRET_COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Returns the caller's environment with the profile's account in place of the caller's, and with
 /// the profile's git identity. This runs any commands that the profile uses to fetch secrets.
-pub fn sign_in(
+pub fn environment_for(
     profile: &Profile,
     config: &Config,
     caller_env: &Environment,

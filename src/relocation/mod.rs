@@ -80,7 +80,7 @@ impl Relocation {
 
     /// Rewrites the files and links that were copied from a checkout and still refer to it, such as
     /// a virtual environment's scripts. `paths` are relative to the worktree.
-    pub fn copied_files(&self, paths: &[PathBuf]) -> Result<()> {
+    pub fn relocate_copied_files(&self, paths: &[PathBuf]) -> Result<()> {
         for path in paths {
             let file = self.worktree.join(path);
             if let Ok(target) = fs::read_link(&file) {

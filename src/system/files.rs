@@ -17,7 +17,7 @@ use crate::error::{Code, Error, IoContext, Result};
 const TOOL_TIMEOUT: Duration = Duration::from_hours(1);
 
 /// Turns a "not found" error into `Ok(None)`.
-pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+pub fn none_if_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         result => result.map(Some),
@@ -30,7 +30,7 @@ pub fn children(dir: &Path) -> Vec<PathBuf> {
 }
 
 /// Whether the disk that holds `dir` has less than 64 KiB free.
-pub fn is_full(dir: &Path) -> bool {
+pub fn is_disk_full(dir: &Path) -> bool {
     free_bytes(dir).is_some_and(|free| free < 1 << 16)
 }
 
@@ -102,7 +102,7 @@ pub fn make_parent(path: &Path) -> Result<()> {
 
 /// Writes a new file at `path`. If a link is there, it is replaced and its target is left alone.
 pub fn replace(path: &Path, text: &str) -> Result<()> {
-    optional(fs::remove_file(path)).at("replace", path)?;
+    none_if_missing(fs::remove_file(path)).at("replace", path)?;
     File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())).at("write", path)
 }
 
@@ -138,11 +138,11 @@ pub fn read_text(path: &Path, limit: usize) -> Result<String> {
 /// Removes a file or a whole folder, if it exists. This includes read-only folders, such as the
 /// caches of Go and Bazel.
 pub fn remove_tree(path: &Path) -> Result<()> {
-    if fs::remove_file(path).is_ok() || optional(fs::remove_dir_all(path)).is_ok() {
+    if fs::remove_file(path).is_ok() || none_if_missing(fs::remove_dir_all(path)).is_ok() {
         return Ok(());
     }
     system_tool("chmod").args(["-R", "u+rwx"]).arg(path).output(TOOL_TIMEOUT).at("remove", path)?;
-    optional(fs::remove_dir_all(path)).map(drop).at("remove", path)
+    none_if_missing(fs::remove_dir_all(path)).map(drop).at("remove", path)
 }
 
 /// Moves a file or folder, and may be repeated after a crash. Across file systems it copies

@@ -1,6 +1,6 @@
 //! Defers Ctrl-C, SIGTERM and SIGHUP while an operation has something to clean up.
 //!
-//! The operation holds a [`Deferred`] guard, and polls it to learn that it should stop. When the
+//! The operation holds a [`CancellationGuard`] guard, and polls it to learn that it should stop. When the
 //! last guard is dropped, the signal ends the process as it would have done at first.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -47,21 +47,21 @@ pub enum Cancellation {
 ///
 /// If a signal has arrived, dropping the guard never returns. The last guard ends the process. Any
 /// other guard parks its thread, whose work was cut short and must not be taken for finished.
-pub struct Deferred(Cancellation);
+pub struct CancellationGuard(Cancellation);
 
 impl Cancellation {
     /// Defers cancellation until the returned guard is dropped.
-    pub fn defer(self) -> Deferred {
+    pub fn defer(self) -> CancellationGuard {
         if self == Self::BySignal {
             let mut count = GUARD_COUNT.lock().unwrap_or_else(PoisonError::into_inner);
             *count += 1;
             SIGNALS.is_fatal.store(false, Ordering::SeqCst);
         }
-        Deferred(self)
+        CancellationGuard(self)
     }
 }
 
-impl Deferred {
+impl CancellationGuard {
     /// Makes a cancellation wake whoever is waiting on `pipe`.
     pub fn wake_on_cancel(&self, pipe: &WakePipe) -> Result<()> {
         if self.0 == Cancellation::Never {
@@ -71,12 +71,12 @@ impl Deferred {
     }
 
     /// Whether the caller has asked to cancel.
-    pub fn arrived(&self) -> bool {
+    pub fn is_cancelled(&self) -> bool {
         self.0 == Cancellation::BySignal && SIGNALS.received.load(Ordering::SeqCst) != 0
     }
 }
 
-impl Drop for Deferred {
+impl Drop for CancellationGuard {
     fn drop(&mut self) {
         if self.0 == Cancellation::Never {
             return;

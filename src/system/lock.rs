@@ -47,7 +47,9 @@ impl Lock {
 
 /// Whether anyone holds the lock exclusively. This does not create the file.
 pub fn is_held(path: &Path) -> Result<bool> {
-    let Some(file) = files::optional(File::open(path)).at("open", path)? else { return Ok(false) };
+    let Some(file) = files::none_if_missing(File::open(path)).at("open", path)? else {
+        return Ok(false);
+    };
     // The test takes a shared lock, so that two processes that test at once do not mistake each
     // other for the holder.
     match file.try_lock_shared() {

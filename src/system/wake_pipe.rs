@@ -83,7 +83,7 @@ pub fn make_pipe(path: &Path) -> Result<File> {
 }
 
 /// Wakes the process that listens at `path`. Fails with `ENXIO` if the pipe has no listener.
-pub fn ring(path: &Path) -> io::Result<()> {
+pub fn wake(path: &Path) -> io::Result<()> {
     let mut pipe = File::options().write(true).custom_flags(libc::O_NONBLOCK).open(path)?;
     // If the pipe is full, a wake-up is already pending.
     let _ = pipe.write(&[0]);
@@ -96,7 +96,7 @@ pub fn wake_all(dir: &Path) {
         if path.extension().is_some_and(|extension| extension == UNFINISHED_EXTENSION) {
             continue;
         }
-        if ring(&path).is_err_and(|error| error.raw_os_error() == Some(libc::ENXIO)) {
+        if wake(&path).is_err_and(|error| error.raw_os_error() == Some(libc::ENXIO)) {
             let _ = fs::remove_file(path);
         }
     }

@@ -26,14 +26,14 @@ pub struct Candidate {
 pub struct RouteRequest<'a> {
     pub agent: &'a str,
     /// Whether a profile of a different built-in agent is acceptable too.
-    pub or_another: bool,
+    pub allows_other_agent: bool,
     /// The model that the user asked for. `None` means the profile's own.
     pub model: Option<&'a str>,
     /// Whether to prefer an account with no busy worker, even if another has more quota left.
     pub prefers_free: bool,
     /// When routing a reviewer, the profile that built the work. A profile that is neither the
     /// builder's nor the main agent's is then preferred.
-    pub builders: Option<&'a ProfileName>,
+    pub builder_profile: Option<&'a ProfileName>,
     /// The percentage of quota at which a profile becomes a last resort.
     pub max_usage: f64,
     pub now: Timestamp,
@@ -105,7 +105,8 @@ impl Candidate {
 
     /// Whether the profile belongs to an agent that the request accepts.
     pub fn suits(&self, request: &RouteRequest) -> bool {
-        self.profile.agent == request.agent || (request.or_another && self.profile.is_built_in)
+        self.profile.agent == request.agent
+            || (request.allows_other_agent && self.profile.is_built_in)
     }
 
     /// The model that a worker would run here. A requested model applies only to the requested
@@ -120,8 +121,9 @@ impl Candidate {
     fn drawbacks(&self, request: &RouteRequest) -> Drawbacks {
         Drawbacks {
             is_past_max_usage: matches!(self.objection(request), Some(Objection::PastMaxUsage(_))),
-            reviews_on_builders_profile: request.builders == Some(&self.profile.name),
-            reviews_on_main_agents_account: request.builders.is_some() && self.is_main_agents,
+            reviews_on_builders_profile: request.builder_profile == Some(&self.profile.name),
+            reviews_on_main_agents_account: request.builder_profile.is_some()
+                && self.is_main_agents,
             is_another_agent: self.profile.agent != request.agent,
             is_main_agents: self.is_main_agents,
             is_busy: request.prefers_free && self.busy > 0,
@@ -174,9 +176,9 @@ mod tests {
     use crate::{Limit, Window};
 
     const REQUEST: RouteRequest = RouteRequest {
-        builders: None,
+        builder_profile: None,
         agent: "claude",
-        or_another: false,
+        allows_other_agent: false,
         model: None,
         prefers_free: false,
         max_usage: 90.0,
@@ -233,7 +235,7 @@ mod tests {
             Candidate { busy: 1, ..used("busy", 0.0) },
             used("plain", 80.0),
         ];
-        let request = RouteRequest { or_another: true, prefers_free: true, ..REQUEST };
+        let request = RouteRequest { allows_other_agent: true, prefers_free: true, ..REQUEST };
         assert_eq!(chosen(&candidates[..4], &REQUEST), "full");
         for name in ["plain", "busy", "main", "codex", "full"] {
             assert_eq!(chosen(&candidates, &request), name);

@@ -62,7 +62,7 @@ fn text_after_marker<'a>(rest: &'a str, opening_emphasis: &str) -> Option<&'a st
 }
 
 /// The part of a reply before its envelope, or the whole reply if nothing else would be left.
-pub fn without(reply: &str) -> &str {
+pub fn strip_envelope(reply: &str) -> &str {
     let envelope_line = reply.lines().rfind(|line| Envelope::of(line).is_some());
     let end = envelope_line.and_then(|line| reply.rfind(line)).unwrap_or(reply.len());
     let body = reply[..end].trim_end();

@@ -59,7 +59,7 @@ number! {
 
 number! {
     /// The number of a GitHub issue or pull request. GitHub numbers both in one sequence.
-    Number(u32)
+    IssueNumber(u32)
 }
 
 impl MessageId {
@@ -74,7 +74,7 @@ impl MessageId {
     }
 
     /// Whether the last part of `path` is the [`file_name`](Self::file_name) of any message.
-    pub fn names_a_file(path: &std::path::Path) -> bool {
+    pub fn is_message_file(path: &std::path::Path) -> bool {
         let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
         let number = name.strip_prefix(".fleet-followup-").and_then(|it| it.strip_suffix(".md"));
         name == Self::BRIEF.file_name() || number.is_some_and(|it| it.parse::<Self>().is_ok())
@@ -114,7 +114,7 @@ impl Branch {
     }
 
     /// The full ref that tracks the branch on `remote`.
-    pub fn on(&self, remote: &str) -> String {
+    pub fn tracking_ref(&self, remote: &str) -> String {
         format!("refs/remotes/{remote}/{}", self.0)
     }
 }

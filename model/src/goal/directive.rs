@@ -1,6 +1,6 @@
 //! Parses an advisor's reply. An ambiguous reply is refused whole, so that fleet never guesses.
 
-use super::{Seat, listed};
+use super::{Seat, list_seats};
 use crate::base::envelope::{Envelope, starts_with_fence};
 
 /// What an advisor's reply tells fleet to do.
@@ -80,7 +80,7 @@ fn parse_seat_blocks(lines: &[Line], seats: &[Seat]) -> Result<Vec<(Seat, String
             return Err("it did not start with `@seat <id>:`".into());
         };
         let Some(seat) = seats.iter().find(|seat| seat.is_named(name)) else {
-            return Err(format!("there is no seat {name:?}; the seats are {}", listed(seats)));
+            return Err(format!("there is no seat {name:?}; the seats are {}", list_seats(seats)));
         };
         let text = join_lines(rest, following);
         if text.is_empty() {

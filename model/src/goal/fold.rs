@@ -170,7 +170,7 @@ impl Goal {
     }
 
     fn end(&mut self, mut ending: GoalEnding) {
-        if let Some(checkpoint) = self.armed() {
+        if let Some(checkpoint) = self.armed_checkpoint() {
             ending.detail += &format!("; the checkpoint was not reached: {}", checkpoint.milestone);
         }
         self.pauses.clear();

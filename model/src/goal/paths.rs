@@ -18,7 +18,7 @@ pub fn named_in(text: &str) -> Vec<String> {
 
 /// Whether two paths may refer to the same files, because the components of either appear within
 /// the other. So `src/lex.rs` touches both `src` and `lex.rs`.
-pub fn touch(one: &str, other: &str) -> bool {
+pub fn overlap(one: &str, other: &str) -> bool {
     let [one, other] = [one, other].map(|path| format!("/{path}/"));
     one.contains(&other) || other.contains(&one)
 }
@@ -55,7 +55,7 @@ mod tests {
 
     #[test]
     fn paths_overlap_only_in_whole_components() {
-        assert!(touch("src/lex.rs", "lex.rs") && touch("src", "src/lex.rs"));
-        assert!(!touch("src/lex.rs", "src/flex.rs") && !touch("src/lex", "src/lexer/mod.rs"));
+        assert!(overlap("src/lex.rs", "lex.rs") && overlap("src", "src/lex.rs"));
+        assert!(!overlap("src/lex.rs", "src/flex.rs") && !overlap("src/lex", "src/lexer/mod.rs"));
     }
 }

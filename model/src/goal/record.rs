@@ -81,18 +81,18 @@ impl Goal {
     }
 
     /// The checkpoint, if the advisor has yet to signal it.
-    pub fn armed(&self) -> Option<&Checkpoint> {
+    pub fn armed_checkpoint(&self) -> Option<&Checkpoint> {
         self.checkpoint.as_ref().filter(|checkpoint| checkpoint.state == CheckpointState::Armed)
     }
 
     /// The messages that wait for a seat, oldest first.
-    pub fn mail_for<'a>(&'a self, seat: &'a Seat) -> impl Iterator<Item = &'a PendingMessage> {
+    pub fn pending_for<'a>(&'a self, seat: &'a Seat) -> impl Iterator<Item = &'a PendingMessage> {
         self.mail.iter().filter(move |pending| pending.to == *seat)
     }
 
     /// Whether a message waits for the seat that would start a turn if the seat were idle.
     pub fn would_wake(&self, seat: &Seat) -> bool {
-        self.mail_for(seat).any(|pending| pending.wakes)
+        self.pending_for(seat).any(|pending| pending.wakes)
     }
 
     /// Whether the limit on rounds is reached after `more` further replies.

@@ -37,7 +37,7 @@ pub struct ReplyContext<'a> {
     pub evidence: Vec<String>,
     pub now: Timestamp,
     /// Writes the message that asks the advisor for another reply.
-    pub words: &'a dyn Fn(&RetryReason) -> String,
+    pub retry_message: &'a dyn Fn(&RetryReason) -> String,
 }
 
 impl Goal {
@@ -111,7 +111,7 @@ impl ReplyHandler<'_> {
     }
 
     fn on_milestone(&self, report: &str) -> Vec<GoalEvent> {
-        let Some(checkpoint) = self.goal.armed() else {
+        let Some(checkpoint) = self.goal.armed_checkpoint() else {
             let mistake = "MILESTONE, with no checkpoint armed";
             return self.ask_again_or_pause(RetryReason::NoCheckpoint, mistake);
         };
@@ -127,7 +127,7 @@ impl ReplyHandler<'_> {
     }
 
     fn on_done(&self) -> Vec<GoalEvent> {
-        if let Some(checkpoint) = self.goal.armed() {
+        if let Some(checkpoint) = self.goal.armed_checkpoint() {
             let reason = RetryReason::Checkpoint(checkpoint.milestone.clone());
             // A limit on rounds already stops an advisor that keeps saying DONE, with no pause.
             if self.goal.terms.rounds.is_some() {
@@ -143,12 +143,14 @@ impl ReplyHandler<'_> {
 
     /// Sets the reply aside. The advisor is told so together with its next message.
     fn defer(&self) -> Vec<GoalEvent> {
-        understood([GoalEvent::to_advisor_later((self.context.words)(&RetryReason::NotYet))])
+        understood([GoalEvent::to_advisor_later((self.context.retry_message)(
+            &RetryReason::NotYet,
+        ))])
     }
 
     /// Counts the reply as useless, and asks the advisor for another.
     fn ask_again(&self, reason: RetryReason) -> Vec<GoalEvent> {
-        let request = GoalEvent::to_advisor((self.context.words)(&reason));
+        let request = GoalEvent::to_advisor((self.context.retry_message)(&reason));
         vec![GoalEvent::Heard(ReplyKind::Useless), request]
     }
 
@@ -185,7 +187,7 @@ impl ReplyHandler<'_> {
     /// advisor could be contradicting the operator without knowing it.
     fn authority_conflict(&self, seat: &Seat, instruction: &str) -> Option<Pause> {
         let named = paths::named_in(instruction);
-        let is_named = |path: &&String| named.iter().any(|other| paths::touch(path, other));
+        let is_named = |path: &&String| named.iter().any(|other| paths::overlap(path, other));
         let mut evidence = Vec::new();
         let mut withheld = Vec::new();
         for candidate in &self.goal.secrets {

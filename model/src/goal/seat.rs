@@ -43,6 +43,6 @@ impl fmt::Display for Seat {
 }
 
 /// The seats' ids, separated by commas.
-pub fn listed<'a>(seats: impl IntoIterator<Item = &'a Seat>) -> String {
+pub fn list_seats<'a>(seats: impl IntoIterator<Item = &'a Seat>) -> String {
     seats.into_iter().map(|seat| seat.0.as_str()).collect::<Vec<_>>().join(", ")
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::base::text::some_of;
-use crate::base::{Branch, CommitId, Number};
+use crate::base::{Branch, CommitId, IssueNumber};
 use crate::tickets::GithubRepo;
 
 /// A push of a task's commit for a pull request. It is recorded before the push is made.
@@ -21,7 +21,7 @@ pub struct PrPush {
 /// The state of a pull request at one moment.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PrSnapshot {
-    pub number: Number,
+    pub number: IssueNumber,
     pub url: String,
     /// The verified commit that fleet pushed.
     pub shipped: CommitId,

@@ -8,7 +8,7 @@ use crate::worker::{TurnEnding, WorkerEvent};
 
 impl Account {
     /// Updates the account from an event of a task that runs `model` on it.
-    pub fn learn(&mut self, event: &Event, model: Option<&str>, at: Timestamp) {
+    pub fn apply_event(&mut self, event: &Event, model: Option<&str>, at: Timestamp) {
         let Event::Worker(_, event) = event else { return };
         match event {
             WorkerEvent::Measured(Meter { usage, .. }) if *usage != Usage::default() => {
@@ -53,18 +53,18 @@ mod tests {
     #[test]
     fn a_limit_lasts_until_its_reset_or_a_reply() {
         let mut account = Account::default();
-        account.learn(&limit(Some(100), None), None, second(0));
+        account.apply_event(&limit(Some(100), None), None, second(0));
         assert_eq!(account.limited_until(None, second(99)), Some(second(100)));
         assert_eq!(account.limited_until(None, second(100)), None);
-        account.learn(&ended(TurnEnding::Replied("I hit my limit".into())), None, second(1));
+        account.apply_event(&ended(TurnEnding::Replied("I hit my limit".into())), None, second(1));
         assert_eq!(account.limited_until(None, second(2)), None);
     }
 
     #[test]
     fn one_models_limit_leaves_the_others_free() {
         let mut account = Account::default();
-        account.learn(&limit(Some(100), Some("opus")), None, second(0));
-        account.learn(&ended(TurnEnding::Replied("ok".into())), Some("sonnet"), second(1));
+        account.apply_event(&limit(Some(100), Some("opus")), None, second(0));
+        account.apply_event(&ended(TurnEnding::Replied("ok".into())), Some("sonnet"), second(1));
         let limited = |model| account.limited_until(model, second(2)).is_some();
         assert_eq!([Some("claude-Opus-5"), Some("sonnet"), None].map(limited), [true, false, true]);
     }
@@ -73,7 +73,7 @@ mod tests {
     fn a_reset_that_stays_in_the_past_is_retried_ever_more_slowly() {
         let (mut account, mut now) = (Account::default(), second(1000));
         let pauses = [(); 11].map(|()| {
-            account.learn(&limit(Some(0), None), None, now);
+            account.apply_event(&limit(Some(0), None), None, now);
             let until = account.limited_until(None, now).unwrap();
             until.as_second() - std::mem::replace(&mut now, until).as_second()
         });

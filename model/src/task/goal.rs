@@ -15,7 +15,7 @@ impl Task {
     }
 
     /// Whether the task is a goal's advisor or one of its implementers.
-    pub fn is_of_goal(&self) -> bool {
+    pub fn belongs_to_goal(&self) -> bool {
         self.goal.is_some() || self.is_implementer()
     }
 

@@ -8,7 +8,7 @@ impl Task {
     /// The full ref of the branch that the task started from, which is its default merge target.
     /// `None` means that the task started from no branch, or is an advisor, whose base is the
     /// goal's own branch.
-    pub fn origin(&self) -> Option<&str> {
+    pub fn origin_ref(&self) -> Option<&str> {
         if self.goal.is_some() {
             return None;
         }

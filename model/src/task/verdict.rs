@@ -48,7 +48,7 @@ impl Task {
     /// Whether this commit has to be verified, because it has no evidence or the worker has said
     /// DONE again since. A worker can fix a dirty worktree without a commit, so each DONE is
     /// verified.
-    pub fn has_unexamined_claim(&self, head: Option<&CommitId>) -> bool {
+    pub fn needs_verification(&self, head: Option<&CommitId>) -> bool {
         self.evidence_at(head).is_none()
             || self.verification.claimed_at > self.verification.verified_at
     }

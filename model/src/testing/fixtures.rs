@@ -32,7 +32,7 @@ pub fn plan_settings() -> RunSettings {
 pub fn ticket_settings() -> RunSettings {
     settings(TaskSource::Ticket(Ticket {
         github_repo: github_repo(),
-        number: Number(7),
+        number: IssueNumber(7),
         title: "Fix the parser".into(),
         label: "ready".into(),
         login: "someone".into(),
@@ -58,7 +58,7 @@ pub fn pr_push(head: CommitId) -> PrPush {
 }
 
 pub fn pr_snapshot(shipped: CommitId, status: PrStatus, ci: Ci) -> PrSnapshot {
-    PrSnapshot { number: Number(9), url: String::new(), shipped, status, ci }
+    PrSnapshot { number: IssueNumber(9), url: String::new(), shipped, status, ci }
 }
 
 pub fn conflict() -> MergeStage {

@@ -202,7 +202,7 @@ fn task_event(task: &Task, kind: EventKind, choice: usize) -> Event {
             notice: task.due_notice().unwrap_or(TicketNotice::Claim),
             writes: vec![pick(
                 choice,
-                &[TicketWrite::Assign, TicketWrite::Close, TicketWrite::AddBlocker(Number(3))],
+                &[TicketWrite::Assign, TicketWrite::Close, TicketWrite::AddBlocker(IssueNumber(3))],
             )],
         }),
         Of::Posted => {
@@ -330,7 +330,7 @@ fn goal_event(goal: &Goal, kind: GoalEventKind, choice: usize) -> GoalEvent {
             said(from, seat, "See src/lex.rs")
         }
         Of::Delivered => {
-            let messages = goal.mail_for(&seat).map(|pending| pending.message).take(1).collect();
+            let messages = goal.pending_for(&seat).map(|pending| pending.message).take(1).collect();
             GoalEvent::Delivered { seat, messages }
         }
         Of::Heard => {
@@ -341,8 +341,10 @@ fn goal_event(goal: &Goal, kind: GoalEventKind, choice: usize) -> GoalEvent {
         Of::PassedOn => GoalEvent::PassedOn(withheld),
         Of::Armed => GoalEvent::Armed("it lexes".into()),
         Of::Paused => {
-            let at_checkpoint =
-                Pause { generation: goal.armed().map(|it| it.generation), ..escalation() };
+            let at_checkpoint = Pause {
+                generation: goal.armed_checkpoint().map(|it| it.generation),
+                ..escalation()
+            };
             GoalEvent::Paused(pick(choice, &[at_checkpoint, seat_pause(vec![withheld])]))
         }
         Of::Continued => GoalEvent::Continued(NOW),

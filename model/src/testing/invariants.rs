@@ -266,7 +266,7 @@ fn a_goal_loses_no_message_or_pause(transition: &Transition) {
         assert_eq!((&new.ending, &new.mail), (&old.ending, &old.mail), "an ended goal changed");
     }
     for pending in &old.mail {
-        let is_gone = !new.mail_for(&pending.to).any(|it| it.message == pending.message);
+        let is_gone = !new.pending_for(&pending.to).any(|it| it.message == pending.message);
         let may_go = match transition.event {
             Event::Goal(GoalEvent::Delivered { seat, messages }) => {
                 *seat == pending.to && messages.contains(&pending.message)
@@ -283,7 +283,7 @@ fn a_goal_loses_no_message_or_pause(transition: &Transition) {
         assert!(is_continued, "a pause ended with no answer from the operator");
     }
     for withheld in &new.secrets {
-        let is_leaked = new.mail_for(&Seat::advisor()).any(|it| it.message == withheld.message);
+        let is_leaked = new.pending_for(&Seat::advisor()).any(|it| it.message == withheld.message);
         assert!(!is_leaked, "a withheld message is on its way to the advisor");
     }
 }

@@ -14,7 +14,7 @@ fn events(goal: &Goal, ending: TurnEnding, is_outstanding: bool) -> Vec<GoalEven
         is_outstanding,
         evidence: vec!["2 commits".into()],
         now: NOW,
-        words: &|reason| format!("{reason:?}"),
+        retry_message: &|reason| format!("{reason:?}"),
     };
     goal.events_for_reply(&ending, context)
 }

@@ -75,8 +75,9 @@ fn deliver(seat: Seat, messages: &[i64], is_new_job: bool) -> Action {
 
 #[test]
 fn the_advisor_is_heard_and_given_its_messages() {
-    let hear =
-        |is_outstanding| Action::Direct(GoalMove::Hear { reply: Cursor(50), is_outstanding });
+    let hear = |is_outstanding| {
+        Action::Direct(GoalMove::HandleReply { reply: Cursor(50), is_outstanding })
+    };
     let can_wait = || GoalEvent::to_advisor_later("later".into());
     let paused = GoalEvent::Paused(escalation());
     let rows = [

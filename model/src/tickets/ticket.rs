@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::GithubRepo;
-use crate::base::{Cursor, Number, TaskName};
+use crate::base::{Cursor, IssueNumber, TaskName};
 
 /// The label of a ticket whose worker has asked a question.
 pub const NEEDS_INFO: &str = "needs-info";
@@ -13,7 +13,7 @@ pub const NEEDS_INFO: &str = "needs-info";
 pub struct Ticket {
     #[serde(rename = "hub")]
     pub github_repo: GithubRepo,
-    pub number: Number,
+    pub number: IssueNumber,
     pub title: String,
     /// The label that marks an issue as ready for fleet.
     pub label: String,
@@ -24,7 +24,7 @@ pub struct Ticket {
     pub all_comments: bool,
 }
 
-impl Number {
+impl IssueNumber {
     /// The name of the task for the issue with this number.
     pub fn task_name(self) -> TaskName {
         format!("issue-{self}").parse().expect("a word and a number name a task")
@@ -64,7 +64,7 @@ pub enum TicketWrite {
     AddLabel(String),
     RemoveLabel(String),
     /// Records that the ticket is blocked by this other issue.
-    AddBlocker(Number),
+    AddBlocker(IssueNumber),
     Close,
 }
 
@@ -86,7 +86,7 @@ pub struct TicketSync {
     /// Whether a parked task may continue as soon as the tasks that it depends on are merged.
     pub is_ready: bool,
     /// The tickets that the worker has said it is blocked by. fleet waits for each only once.
-    pub awaited: Vec<Number>,
+    pub awaited: Vec<IssueNumber>,
     /// Why the ticket could not be claimed when the task was due to start or continue.
     pub withheld: Option<String>,
 }

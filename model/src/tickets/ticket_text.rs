@@ -1,6 +1,6 @@
 //! Reads the two things that fleet understands in a ticket's body: `Blocked by` and `Builds alone`.
 
-use crate::base::Number;
+use crate::base::IssueNumber;
 use crate::base::envelope::{starts_with_fence, strip_leading_markdown};
 
 /// A mention of an issue or pull request, as `#7`, `owner/name#7` or a URL.
@@ -8,7 +8,7 @@ use crate::base::envelope::{starts_with_fence, strip_leading_markdown};
 pub struct Reference<'a> {
     /// The repository, as `owner/name`. `None` means the ticket's own repository.
     pub repo: Option<&'a str>,
-    pub number: Number,
+    pub number: IssueNumber,
 }
 
 /// The references on each line that starts with `Blocked by`. If such a line has none, the list
@@ -37,7 +37,7 @@ pub fn builds_alone(body: &str) -> bool {
 
 /// The tickets that a blocked worker waits for, if its `need` is only `blocked by #12 and #13` or
 /// the like. With any other words the need is a question for a person, and the result is empty.
-pub fn awaited(need: &str) -> Vec<Number> {
+pub fn awaited(need: &str) -> Vec<IssueNumber> {
     let Some(rest) = strip_phrase(need, "blocked by").or(strip_phrase(need, "blocked on")) else {
         return Vec::new();
     };
@@ -132,7 +132,7 @@ mod tests {
             ),
             [0; 0]
         );
-        let elsewhere = [Reference { repo: Some("acme/lib"), number: Number(7) }];
+        let elsewhere = [Reference { repo: Some("acme/lib"), number: IssueNumber(7) }];
         assert_eq!(blockers("Blocked by acme/lib#7"), elsewhere);
         assert_eq!(
             blockers("blocked by [it](https://github.com/acme/lib/issues/7#issuecomment-9)"),
@@ -148,7 +148,7 @@ mod tests {
 
     #[test]
     fn a_worker_awaits_tickets_only_if_it_asks_nothing_else() {
-        assert_eq!(awaited("Blocked by #12 and #13."), [Number(12), Number(13)]);
+        assert_eq!(awaited("Blocked by #12 and #13."), [IssueNumber(12), IssueNumber(13)]);
         for need in [
             "blocked by #12, or should I use #13?",
             "see #12",

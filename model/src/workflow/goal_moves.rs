@@ -13,7 +13,7 @@ use crate::task::{Phase, State, Task};
 #[derive(Debug, Clone, PartialEq)]
 pub enum GoalMove {
     /// Act on the advisor's reply.
-    Hear {
+    HandleReply {
         /// The event that holds the reply.
         reply: Cursor,
         /// Whether an implementer is at work, or has an instruction waiting.
@@ -71,7 +71,7 @@ impl Goal {
         let is_outstanding =
             implementers.iter().any(|it| it.is_working || self.would_wake(it.seat));
         if let AdvisorState::Replied(reply) = self.advisor {
-            return Action::Direct(GoalMove::Hear { reply, is_outstanding });
+            return Action::Direct(GoalMove::HandleReply { reply, is_outstanding });
         }
         if let Some(ending) = self.timeout(advisor, &implementers, now) {
             return Action::Direct(GoalMove::End(ending));
@@ -86,7 +86,7 @@ impl Goal {
     }
 
     /// Restricts an implementer's own action to what the goal allows now.
-    pub fn allows(&self, implementer: &Task, action: Action) -> Action {
+    pub fn restrict_action(&self, implementer: &Task, action: Action) -> Action {
         let has_had_a_message =
             self.reported.keys().any(|seat| seat.task_name() == *implementer.name());
         if !self.is_live() || !has_had_a_message {
@@ -201,7 +201,7 @@ impl Goal {
         }
         // During a job only the operator's messages go through. An instruction waits for the
         // report.
-        let deliverable = self.mail_for(seat).filter(|pending| pending.overtakes || !is_working);
+        let deliverable = self.pending_for(seat).filter(|pending| pending.overtakes || !is_working);
         let messages: Vec<_> = deliverable.map(|pending| pending.message).collect();
         if messages.is_empty() {
             return None;
@@ -212,7 +212,7 @@ impl Goal {
     /// Whether the seat has an instruction waiting that the advisor's coming reply could replace.
     fn may_replace_instruction(&self, seat: &Seat) -> bool {
         let is_reply_coming = self.advisor == AdvisorState::Asked || self.can_ask_advisor();
-        is_reply_coming && self.mail_for(seat).any(|pending| pending.is_doubted)
+        is_reply_coming && self.pending_for(seat).any(|pending| pending.is_doubted)
     }
 
     /// Whether the advisor has a message to answer, and a round left in which to answer it.
@@ -227,7 +227,7 @@ impl Goal {
             return Action::Wait;
         }
         if self.can_ask_advisor() {
-            let messages = self.mail_for(&seat).map(|pending| pending.message).collect();
+            let messages = self.pending_for(&seat).map(|pending| pending.message).collect();
             return Action::Direct(GoalMove::Deliver { seat, messages, is_new_job: true });
         }
         if is_outstanding {

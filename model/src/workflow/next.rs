@@ -138,7 +138,7 @@ impl Task {
 
     /// Takes finished work through verification, review and landing, in that order.
     fn action_when_finished(&self, head: Option<&CommitId>) -> Action {
-        if self.has_unexamined_claim(head) {
+        if self.needs_verification(head) {
             return Action::Verify;
         }
         if let Some(why) = self.rejection_at(head)

@@ -20,7 +20,7 @@ pub fn is_news(task: &Task, after: Cursor) -> bool {
 
 /// Whether `fleet wait` should return, because it has something to report or because nothing could
 /// change any more. `more_will_start` says that a live run has planned tasks still to start.
-pub fn is_over(tasks: &[Task], until: Until, after: Cursor, more_will_start: bool) -> bool {
+pub fn should_return(tasks: &[Task], until: Until, after: Cursor, more_will_start: bool) -> bool {
     let mut news = tasks.iter().filter(|task| is_news(task, after));
     let worth_returning = match until {
         Until::Any => news.next().is_some(),
@@ -53,23 +53,23 @@ mod tests {
             TaskBuilder::working().task,
             TaskBuilder::working().reply("FLEET_WORKER_DONE: x").task,
         ];
-        assert!(is_over(&tasks, Until::Any, START, false));
-        assert!(!is_over(&tasks, Until::All, START, false));
-        assert!(!is_over(&tasks, Until::Any, tasks[1].rested_at, false));
+        assert!(should_return(&tasks, Until::Any, START, false));
+        assert!(!should_return(&tasks, Until::All, START, false));
+        assert!(!should_return(&tasks, Until::Any, tasks[1].rested_at, false));
     }
 
     #[test]
     fn a_prompt_is_reported_once_and_can_be_waited_through() {
         let asking = TaskBuilder::working().then(permission("rm x"));
         let reported = asking.cursor;
-        assert!(is_over(
+        assert!(should_return(
             &[asking.task.clone(), TaskBuilder::working().task],
             Until::All,
             START,
             false
         ));
         for until in [Until::Any, Until::All] {
-            assert!(!is_over(std::slice::from_ref(&asking.task), until, reported, false));
+            assert!(!should_return(std::slice::from_ref(&asking.task), until, reported, false));
         }
         assert!(is_news(&asking.clone().then(permission("rm y")).task, reported));
         assert!(is_news(&asking.then(DialogClosed).reply("Done?").task, reported));
@@ -79,11 +79,11 @@ mod tests {
     fn wait_returns_when_nothing_could_change() {
         let done = TaskBuilder::working().reply("FLEET_WORKER_DONE: x");
         assert!(!is_news(&done.task, done.cursor));
-        assert!(is_over(std::slice::from_ref(&done.task), Until::Any, done.cursor, false));
-        assert!(is_over(&[], Until::All, START, false));
+        assert!(should_return(std::slice::from_ref(&done.task), Until::Any, done.cursor, false));
+        assert!(should_return(&[], Until::All, START, false));
 
         let held = done.send().then(DeliveryHeld("a draft".into()));
-        assert!(is_over(std::slice::from_ref(&held.task), Until::All, START, false));
-        assert!(!is_over(&[held.task], Until::All, held.cursor, false));
+        assert!(should_return(std::slice::from_ref(&held.task), Until::All, START, false));
+        assert!(!should_return(&[held.task], Until::All, held.cursor, false));
     }
 }

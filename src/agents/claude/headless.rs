@@ -20,7 +20,7 @@ pub fn argv(attempt: &Attempt, Settings { mode, allow }: &Settings) -> Vec<Strin
         argv.retain(|word| !word.starts_with("--tools="));
         argv.push("--tools=Read,Grep,Glob".into());
     }
-    argv.extend(attempt.more_dirs.iter().map(|dir| format!("--add-dir={}", dir.display())));
+    argv.extend(attempt.extra_dirs.iter().map(|dir| format!("--add-dir={}", dir.display())));
     argv.extend(attempt.agent.extra_args.iter().cloned());
     argv
 }

@@ -29,7 +29,7 @@ pub fn argv(attempt: &Attempt, sandbox: CodexSandbox) -> Result<Vec<String>> {
     argv.extend(flags.map(String::from));
     argv.extend(common_flags(agent, sandbox, env, &[Path::new(folder)], FolderTrust::Unchanged)?);
     if sandbox == CodexSandbox::WorkspaceWrite {
-        argv.extend(attempt.more_dirs.iter().map(|dir| format!("--add-dir={}", dir.display())));
+        argv.extend(attempt.extra_dirs.iter().map(|dir| format!("--add-dir={}", dir.display())));
     }
     // `-` makes Codex read the prompt from standard input.
     argv.extend(agent.extra_args.iter().cloned().chain(["-".into()]));

@@ -1,6 +1,6 @@
 //! `fleet goal audit`: lists a goal's messages, and which participants have seen each.
 
-use fleet_model::goal::listed;
+use fleet_model::goal::list_seats;
 use serde_json::json;
 
 use crate::cli::exit::Exit;
@@ -28,7 +28,7 @@ pub fn print(cx: &Context, out: Out) -> Result<Exit> {
             ("withheld from", &message.withheld_from),
         ] {
             if !seats.is_empty() {
-                heading += &format!("; {label} {}", listed(seats));
+                heading += &format!("; {label} {}", list_seats(seats));
             }
         }
         if message.passed_on {

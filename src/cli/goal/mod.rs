@@ -15,7 +15,7 @@ use super::render::{Out, line};
 use super::{advice, caller, message};
 use crate::error::{Code, Error, Result};
 use crate::home::StateDir;
-use crate::ops::context::{self, Context, RunLock};
+use crate::ops::context::{self, Context, DriverLock};
 use crate::ops::lookup::goal_of;
 use crate::ops::{goal, run};
 
@@ -103,7 +103,7 @@ impl Args {
             }
             Self::Checkpoint { text } => {
                 let cx = out.context()?;
-                let advisor = goal::arm_checkpoint(&cx, &checkpoint_text(text)?)?;
+                let advisor = goal::set_checkpoint(&cx, &checkpoint_text(text)?)?;
                 confirm(&cx, &advisor, "Armed.", out)
             }
             Self::Abort => {
@@ -143,7 +143,7 @@ fn checkpoint_text(text: String) -> Result<String> {
 }
 
 /// Drives the goal until it ends, and prints how it ended.
-fn drive(cx: &Context, lock: &RunLock, out: Out) -> Result<Exit> {
+fn drive(cx: &Context, lock: &DriverLock, out: Out) -> Result<Exit> {
     let advisor = run::drive_goal(cx, &mut RunDisplay::for_goal(), lock)?;
     let ending = goal_of(&advisor).ending.as_ref();
     if out.json {

@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::ops::context::{self, Context, view_of, views_of};
 use crate::ops::goal;
 use crate::ops::lookup::{self, goal_of};
-use crate::system::time::clock;
+use crate::system::time::weekday_and_time;
 
 /// Prints the repository's current goal. Returns `Attention` only if the goal's driver has died.
 pub fn print(cx: &Context, out: Out) -> Result<Exit> {
@@ -51,7 +51,7 @@ pub fn json(cx: &Context, advisor: &Task) -> Result<Value> {
     let goal = goal_of(advisor);
     let row = |(seat, task): (Seat, Task)| {
         let role = task.role();
-        let unread = goal.mail_for(&seat).count();
+        let unread = goal.pending_for(&seat).count();
         Ok(Row::of(&view_of(cx, task)?).with("id", seat).with("role", role).with("unread", unread))
     };
     let alive = goal.is_live() && context::goal_has_driver(&cx.ledger, advisor)?;
@@ -91,7 +91,7 @@ pub fn print_limits(goal: &Goal) {
     let limit = goal.terms.rounds.map(|limit| format!(" of {limit}")).unwrap_or_default();
     line(&format!("rounds      {}{limit}", goal.rounds));
     if let Some(deadline) = goal.terms.deadline {
-        line(&format!("deadline    {}", clock(deadline)));
+        line(&format!("deadline    {}", weekday_and_time(deadline)));
     }
     if let Some(checkpoint) = &goal.checkpoint {
         line(&format!(

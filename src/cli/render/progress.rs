@@ -13,7 +13,7 @@ use super::note;
 use super::table::{self, Cell, Colour};
 use crate::display;
 use crate::ops::context::Progress;
-use crate::ops::run::{Next, RunObserver};
+use crate::ops::run::{NextAction, RunObserver};
 
 /// The rows that the live table leaves free for its headings, its last line and the cursor.
 const RESERVED_ROWS: usize = 4;
@@ -95,7 +95,7 @@ impl RunDisplay {
         }
     }
 
-    fn draw_table(&mut self, all: &[Next]) {
+    fn draw_table(&mut self, all: &[NextAction]) {
         self.print_warnings();
         let size = rustix::termios::tcgetwinsize(io::stderr()).ok().filter(|size| size.ws_row > 0);
         let (height, width) =
@@ -108,7 +108,7 @@ impl RunDisplay {
             });
             shown.truncate(height.saturating_sub(RESERVED_ROWS));
         }
-        let cells = |next: &&Next| {
+        let cells = |next: &&NextAction| {
             let task = &next.view.task;
             vec![
                 task.name().as_str().into(),
@@ -141,7 +141,7 @@ impl Drop for RunDisplay {
 }
 
 impl RunObserver for RunDisplay {
-    fn show(&mut self, all: &[Next]) {
+    fn show(&mut self, all: &[NextAction]) {
         if self.is_live {
             return self.draw_table(all);
         }
@@ -169,7 +169,7 @@ impl RunObserver for RunDisplay {
 }
 
 /// Says what the run is doing with a task at the moment.
-fn activity(Next { view, action, .. }: &Next) -> String {
+fn activity(NextAction { view, action, .. }: &NextAction) -> String {
     let task = &view.task;
     if let Some(pause) = task.goal.as_ref().and_then(|goal| goal.pauses.first()) {
         let next = display::next_step_after_pause(pause);

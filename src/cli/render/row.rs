@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use fleet_model::goal::Pause;
 use fleet_model::{
-    Branch, CheckOutcome, CheckResult, CommitId, Flake, Landing, MergeStage, Number, ProfileName,
-    State, Task, TaskName, TurnId, Verdict,
+    Branch, CheckOutcome, CheckResult, CommitId, Flake, IssueNumber, Landing, MergeStage,
+    ProfileName, State, Task, TaskName, TurnId, Verdict,
 };
 use fleet_runners::RunnerKind;
 use jiff::Timestamp;
@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::ops::context::View;
-use crate::ops::review::end_of_output;
+use crate::ops::review::check_output_tail;
 use crate::ops::worker::Reply;
 use crate::{agents, display};
 
@@ -50,7 +50,7 @@ pub struct Row {
     /// When the usage limit that stopped the task resets.
     resets_at: Option<Timestamp>,
     flakes: Vec<Flake>,
-    ticket: Option<Number>,
+    ticket: Option<IssueNumber>,
     pull_request: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     dir: Option<PathBuf>,
@@ -86,7 +86,7 @@ impl Row {
             profile: spec.agent.profile.name.clone(),
             model: spec.agent.model.clone(),
             permission_mode: agents::permission_mode(&spec.agent),
-            runner: !spec.is_headless().then_some(spec.runner),
+            runner: (!spec.is_headless()).then_some(spec.runner),
             pane: task.live_worker().and_then(|worker| Some(worker.pane.as_ref()?.id.clone())),
             // A task that has no folder holds a relative placeholder for the path.
             worktree: folder.is_absolute().then(|| folder.clone()),
@@ -207,7 +207,7 @@ pub fn checks(results: &[CheckResult]) -> Vec<Value> {
             "exit_code": exit_code,
             "timed_out": exit_code.is_none(),
             "seconds": result.millis as f64 / 1000.0,
-            "output": end_of_output(result),
+            "output": check_output_tail(result),
             "log": result.log,
             "dir": result.dir,
         })

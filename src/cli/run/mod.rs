@@ -8,7 +8,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
-use fleet_model::{Branch, Choices, LandBy, Number, schedule};
+use fleet_model::{Branch, Choices, IssueNumber, LandBy, schedule};
 
 use super::caller;
 use super::exit::Exit;
@@ -35,9 +35,9 @@ pub struct Args {
     plan: Option<PathBuf>,
     /// Work on these GitHub issues; with no number, on all issues that have the --label
     #[arg(long, value_name = "N", num_args = 0.., value_parser = ticket_number, group = "work")]
-    issues: Option<Vec<Number>>,
+    issues: Option<Vec<IssueNumber>>,
     /// The label that marks an issue as ready to be worked on
-    #[arg(long, requires = "issues", default_value = tickets::READY)]
+    #[arg(long, requires = "issues", default_value = tickets::READY_LABEL)]
     #[arg(value_parser = NonEmptyStringValueParser::new())]
     label: String,
     /// Give workers all comments on an issue, not only those of its author and collaborators
@@ -196,6 +196,6 @@ fn land_parser() -> impl TypedValueParser<Value = LandBy> {
 }
 
 /// Parses a ticket's number, given as `12` or `#12`.
-pub fn ticket_number(text: &str) -> std::result::Result<Number, String> {
+pub fn ticket_number(text: &str) -> std::result::Result<IssueNumber, String> {
     text.trim_start_matches('#').parse().map_err(|_| "a ticket is a number, such as 12".into())
 }

@@ -9,12 +9,12 @@ use crate::cli::render::row::Row;
 use crate::cli::render::{Out, line, note};
 use crate::display;
 use crate::ops::context::View;
-use crate::ops::run::Next;
+use crate::ops::run::NextAction;
 use crate::ops::tickets::LeftOut;
 
 /// Prints the result of a run. Returns `Success` only if every task was merged, and no ticket that
 /// the user still has to do was left out.
-pub fn print(tasks: &[Next], left_out: &[LeftOut], out: Out) -> Exit {
+pub fn print(tasks: &[NextAction], left_out: &[LeftOut], out: Out) -> Exit {
     let results: Vec<_> = tasks.iter().map(TaskResult::of).collect();
     if out.json {
         let rows: Vec<_> = results.iter().map(TaskResult::json_row).collect();
@@ -48,7 +48,7 @@ struct TaskResult<'a> {
 }
 
 impl<'a> TaskResult<'a> {
-    fn of(Next { view, action, .. }: &'a Next) -> Self {
+    fn of(NextAction { view, action, .. }: &'a NextAction) -> Self {
         let (outcome, reason) = outcome_of(&view.task, view.head.as_ref(), action);
         Self { view, outcome, reason }
     }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::status::ProfileStatus;
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
-use crate::system::time::clock;
+use crate::system::time::weekday_and_time;
 use crate::{agents, profiles};
 
 /// The profiles that a worker could get, and the preferences for choosing among them. Finding the
@@ -20,13 +20,13 @@ pub struct Router {
     pub asked: Choices,
     pub candidates: Vec<Candidate>,
     /// Whether a profile of the other built-in agent will do too.
-    pub or_another: bool,
+    pub allows_other_agent: bool,
     /// Whether a profile that has no busy worker is preferred.
     pub prefers_free: bool,
     /// The task that is being handed over. Its own worker is not counted as using an account.
     pub moving: Option<TaskId>,
     /// For a reviewer: the profile that built the work.
-    pub builders: Option<ProfileName>,
+    pub builder_profile: Option<ProfileName>,
 }
 
 impl Router {
@@ -40,7 +40,7 @@ impl Router {
             Some(name) => is_unconfigured(name),
             None => config.workers.iter().flatten().any(is_unconfigured),
         };
-        let mut candidates = profiles::named(&config, env, with_clausona)?;
+        let mut candidates = profiles::list_named(&config, env, with_clausona)?;
         let agent = match &asked.profile {
             Some(name) => agent_of_named(name, asked, &candidates, &config, env)?,
             None => agent_to_route(asked, &candidates, &config, env)?,
@@ -48,7 +48,7 @@ impl Router {
         if !candidates.iter().any(|candidate| {
             candidate.profile.name.is_default() && candidate.profile.agent == agent
         }) {
-            candidates.push(profiles::callers_own(&agent, &config, env));
+            candidates.push(profiles::default_profile(&agent, &config, env));
         }
         if let Some(name) = &asked.profile {
             candidates.retain(|candidate| {
@@ -60,10 +60,10 @@ impl Router {
             config,
             asked,
             candidates,
-            or_another: false,
+            allows_other_agent: false,
             prefers_free: false,
             moving: None,
-            builders: None,
+            builder_profile: None,
         })
     }
 
@@ -77,7 +77,7 @@ impl Router {
         };
         let mut router = Self::new(config, &asked, env)?;
         router.candidates.retain(|candidate| candidate.profile.account != from.profile.account);
-        Ok(Self { or_another: from.kind.is_built_in(), moving: Some(task.id), ..router })
+        Ok(Self { allows_other_agent: from.kind.is_built_in(), moving: Some(task.id), ..router })
     }
 
     /// Finds the candidates for a reviewer. Unless `asked` names an agent or a profile, the agent
@@ -98,7 +98,11 @@ impl Router {
         let builders_choices = builder.asked.for_agent(router.request().agent);
         router.asked.permission_mode =
             router.asked.permission_mode.or(builders_choices.permission_mode);
-        Ok(Self { or_another, builders: Some(builder.agent.profile.name.clone()), ..router })
+        Ok(Self {
+            allows_other_agent: or_another,
+            builder_profile: Some(builder.agent.profile.name.clone()),
+            ..router
+        })
     }
 
     /// Whether the user named a profile, which leaves routing no choice to make.
@@ -115,10 +119,10 @@ impl Router {
     pub(super) fn request(&self) -> RouteRequest<'_> {
         RouteRequest {
             agent: self.asked.agent.as_deref().unwrap_or_default(),
-            or_another: self.or_another,
+            allows_other_agent: self.allows_other_agent,
             model: self.asked.model.as_deref(),
             prefers_free: self.prefers_free,
-            builders: self.builders.as_ref(),
+            builder_profile: self.builder_profile.as_ref(),
             max_usage: self.config.max_usage(),
             now: Timestamp::now(),
         }
@@ -139,7 +143,8 @@ impl Router {
         let hint = "see `fleet profiles`; one that is named with --profile is used anyway";
         match reset {
             Some(at) => {
-                let message = format!("no account has quota until {} ({reasons})", clock(at));
+                let message =
+                    format!("no account has quota until {} ({reasons})", weekday_and_time(at));
                 Error { resets_at: reset, ..Error::new(Code::NoQuota, message).hint(hint) }
             }
             None if reasons.is_empty() => {
@@ -173,7 +178,7 @@ fn agent_of_named(
     }
     // Every agent has a default profile, which is the caller's own sign-in.
     if name.is_default() {
-        return agents::name_of(asked.agent.as_deref(), config, env);
+        return agents::choose_name(asked.agent.as_deref(), config, env);
     }
     let Some(profile) = found else {
         let message = format!("there is no profile named {:?}", name.0);
@@ -191,7 +196,7 @@ fn agent_to_route(
     config: &Config,
     env: &Environment,
 ) -> Result<String> {
-    let default_agent = agents::name_of(asked.agent.as_deref(), config, env)?;
+    let default_agent = agents::choose_name(asked.agent.as_deref(), config, env)?;
     let mut listed = known
         .iter()
         .filter(|candidate| candidate.is_listed)
@@ -199,7 +204,7 @@ fn agent_to_route(
     let is_settled = asked.agent.is_some()
         || config.agent.is_some()
         || listed.clone().any(|agent| *agent == default_agent)
-        || profiles::callers_own(&default_agent, config, env).is_listed;
+        || profiles::default_profile(&default_agent, config, env).is_listed;
     if is_settled {
         return Ok(default_agent);
     }

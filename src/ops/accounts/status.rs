@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::ledger::Ledger;
 use crate::ops::context::{Caller, Context};
 use crate::system::lock;
-use crate::system::time::clock;
+use crate::system::time::weekday_and_time;
 use crate::{agents, profiles};
 
 /// A profile as routing sees it now.
@@ -37,9 +37,9 @@ pub fn list_profiles(cx: &Context) -> Result<(Vec<ProfileStatus>, Vec<String>)> 
     count_workers(&cx.ledger, &mut candidates, None)?;
     add_recorded_use(&cx.ledger, &mut candidates)?;
     let request = RouteRequest {
-        builders: None,
+        builder_profile: None,
         agent: "",
-        or_another: true,
+        allows_other_agent: true,
         model: None,
         prefers_free: false,
         max_usage: config.max_usage(),
@@ -64,9 +64,9 @@ pub fn list_profiles(cx: &Context) -> Result<(Vec<ProfileStatus>, Vec<String>)> 
 fn all_candidates(caller: &Caller, config: &Config) -> Result<Vec<Candidate>> {
     let env = &caller.env;
     // If clausona, the account switcher, cannot list its profiles, the others are still shown.
-    let mut candidates = profiles::named(config, env, true).or_else(|error| {
+    let mut candidates = profiles::list_named(config, env, true).or_else(|error| {
         caller.warn(error.to_string());
-        profiles::named(config, env, false)
+        profiles::list_named(config, env, false)
     })?;
     for name in config.workers.iter().flatten().filter(|name| !name.is_default()) {
         if !candidates.iter().any(|candidate| candidate.profile.name == *name) {
@@ -76,7 +76,7 @@ fn all_candidates(caller: &Caller, config: &Config) -> Result<Vec<Candidate>> {
     let own_sign_ins = agents::built_in_names()
         .into_iter()
         .filter(|agent| agents::ensure_installed(agent, env).is_ok())
-        .map(|agent| profiles::callers_own(agent, config, env));
+        .map(|agent| profiles::default_profile(agent, config, env));
     candidates.extend(own_sign_ins.filter(|candidate| candidate.is_listed));
     Ok(candidates)
 }
@@ -136,7 +136,7 @@ pub(super) fn describe(objection: &Objection, request: &RouteRequest) -> String 
     match objection {
         Objection::NotListed => "`workers` does not list it".into(),
         Objection::Faulty(fault) => fault.clone(),
-        Objection::Limited(until) => format!("it is limited until {}", clock(*until)),
+        Objection::Limited(until) => format!("it is limited until {}", weekday_and_time(*until)),
         Objection::PastMaxUsage(used) => {
             format!("it is at {used:.0}%, and max_usage is {:.0}%", request.max_usage)
         }

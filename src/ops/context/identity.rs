@@ -80,12 +80,12 @@ pub fn is_in_worker(env: &Environment) -> bool {
 pub fn refuse_workers(caller: &Caller, action: &str) -> Result<()> {
     match Identity::identify(&caller.home()?.state, &caller.env) {
         Identity::User => Ok(()),
-        Identity::Worker(_) => Err(forbidden(action)),
+        Identity::Worker(_) => Err(worker_forbidden_error(action)),
     }
 }
 
 /// The error for a worker that tries to do what only the user may do.
-pub fn forbidden(action: &str) -> Error {
+pub fn worker_forbidden_error(action: &str) -> Error {
     Error::new(Code::InWorker, format!("a worker may not {action}")).hint("say it in your reply")
 }
 

@@ -11,7 +11,7 @@ use super::{Caller, Context};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::ledger::Ledger;
 use crate::system::lock::{self, Lock};
-use crate::system::time::clock;
+use crate::system::time::weekday_and_time;
 
 /// Waits for the lock that is held while a worktree is added or removed, or while the hooks and git
 /// configuration that all worktrees share are saved or restored.
@@ -20,29 +20,29 @@ pub fn lock_repo(ledger: &Ledger, repo: &RepoPaths) -> Result<Lock> {
 }
 
 /// Proof that this process is the driver of a run or a goal. Dropping it releases the lock.
-pub struct RunLock {
+pub struct DriverLock {
     _lock: Lock,
 }
 
 /// Makes this process the driver of the repository's run. Fails with `Code::Busy` if the run
 /// already has a driver.
-pub fn lock_run(cx: &Context) -> Result<RunLock> {
+pub fn lock_run(cx: &Context) -> Result<DriverLock> {
     lock_driver(&cx.caller, cx.ledger.dir.driver_lock(&cx.repo_paths()?))
 }
 
 /// Takes the driver lock at `path` without waiting. The lock file names its holder, so that a
 /// second driver can say who is in its way.
-fn lock_driver(caller: &Caller, path: PathBuf) -> Result<RunLock> {
+fn lock_driver(caller: &Caller, path: PathBuf) -> Result<DriverLock> {
     loop {
         if let Some(lock) = Lock::try_acquire(&path)? {
             let holder = format!(
                 "process {}, `fleet {}`, since {}",
                 std::process::id(),
                 caller.command,
-                clock(Timestamp::now())
+                weekday_and_time(Timestamp::now())
             );
             std::fs::write(&path, holder).at("write", &path)?;
-            return Ok(RunLock { _lock: lock });
+            return Ok(DriverLock { _lock: lock });
         }
         if lock::is_held(&path)? {
             let holder = std::fs::read_to_string(&path).at("read", &path)?;
@@ -63,7 +63,7 @@ pub fn is_driven(ledger: &Ledger, repo: &RepoPaths) -> Result<bool> {
 
 /// Makes this process the driver of the repository's goal. Fails if the caller is a worker, or if
 /// the goal already has a driver.
-pub fn lock_goal(cx: &Context) -> Result<RunLock> {
+pub fn lock_goal(cx: &Context) -> Result<DriverLock> {
     refuse_workers(&cx.caller, "drive a goal")?;
     lock_driver(&cx.caller, cx.ledger.dir.goal_lock(&cx.repo_paths()?)).map_err(|error| {
         if error.code == Code::Busy {

@@ -20,8 +20,8 @@ use crate::home::{Home, StateDir};
 use crate::ledger::{Ledger, Unreadable};
 use crate::notifier::NotifierLauncher;
 pub use caller::{Caller, Progress};
-pub use identity::{forbidden, identify_caller, is_in_worker, refuse_workers};
-pub use locks::{RunLock, goal_has_driver, is_driven, lock_goal, lock_repo, lock_run};
+pub use identity::{identify_caller, is_in_worker, refuse_workers, worker_forbidden_error};
+pub use locks::{DriverLock, goal_has_driver, is_driven, lock_goal, lock_repo, lock_run};
 pub use view::{View, refuse, view_of, views_of};
 
 /// One caller's access to fleet's state. A function that needs only one field takes that field

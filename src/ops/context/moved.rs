@@ -18,12 +18,12 @@ pub(super) fn adopt_moved_tasks(cx: &Context, repo: &Repo) -> Result<()> {
         // A copy of a repository also lists the worktree, and must not take the worktree from the
         // original. So the link is repaired only if the old path is gone.
         if !old_git_dir.exists()
-            && !repo.is_named_by(worktree)
+            && !repo.owns_worktree(worktree)
             && repo.admin_dir(worktree).is_some()
         {
             repo.repair_worktrees()?;
         }
-        if repo.is_named_by(worktree) {
+        if repo.owns_worktree(worktree) {
             cx.ledger.move_repository(&old_git_dir, &cx.repo_paths()?)?;
             let old_root = task.spec.repo.root.display();
             cx.caller.say(format!("The tasks of {old_root} have moved with it."));

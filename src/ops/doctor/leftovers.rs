@@ -247,7 +247,7 @@ fn stuck_task(task: &Task) -> Option<Finding> {
     if task.state() != State::Lost {
         return None;
     }
-    let remedy = if task.is_of_goal() {
+    let remedy = if task.belongs_to_goal() {
         format!("in {root}: fleet goal resume")
     } else {
         format!("in {root}: fleet resume {name}")
@@ -262,7 +262,7 @@ fn unknown_worktrees(found: &[PathBuf], tasks: &[Task]) -> Vec<Finding> {
         let worktree = &task.spec.worktree;
         known.insert(worktree.clone());
         known.insert(home::retiring_path(worktree, task.id));
-        known.insert(home::set_aside(worktree, task.id));
+        known.insert(home::set_aside_dir(worktree, task.id));
         if task.is_merging() {
             known.insert(home::merge_scratch(worktree, task.id));
         }

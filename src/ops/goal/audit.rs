@@ -10,7 +10,7 @@ use crate::ops::lookup::goal_of;
 
 /// One message of a goal, and how far it has been delivered.
 #[derive(Serialize)]
-pub struct Audited {
+pub struct AuditEntry {
     pub id: Cursor,
     pub at: String,
     pub from: Sender,
@@ -26,15 +26,15 @@ pub struct Audited {
 }
 
 /// Returns all of the goal's messages, oldest first.
-pub fn audit(ledger: &Ledger, advisor: &Task) -> Result<Vec<Audited>> {
-    let mut log: Vec<Audited> = Vec::new();
+pub fn audit(ledger: &Ledger, advisor: &Task) -> Result<Vec<AuditEntry>> {
+    let mut log: Vec<AuditEntry> = Vec::new();
     for (id, at, event) in ledger.goal_events(advisor.id)? {
         match event {
             Event::Goal(GoalEvent::Said(message)) => {
                 let mut withheld_from = goal_of(advisor).seats();
                 withheld_from
                     .retain(|seat| message.from == Sender::Operator && !message.to.contains(seat));
-                log.push(Audited {
+                log.push(AuditEntry {
                     id,
                     at,
                     from: message.from,

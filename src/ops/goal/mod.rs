@@ -16,6 +16,6 @@ mod start;
 
 pub use audit::audit;
 pub use moves::make_move;
-pub use operator::{abort_goal, arm_checkpoint, continue_goal, operators_message, tell_seats};
+pub use operator::{abort_goal, continue_goal, operators_message, set_checkpoint, tell_seats};
 pub use seats::{end_workers, seat_tasks};
 pub use start::{GoalOptions, GoalPlan, begin_goal, plan_goal};

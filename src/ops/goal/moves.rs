@@ -58,7 +58,7 @@ pub fn make_move(cx: &Context, advisor: &Task, next: &GoalMove) -> Result<Option
     };
     match next {
         // Act on the advisor's reply, unless the goal has moved past that reply meanwhile.
-        &GoalMove::Hear { reply, is_outstanding } => {
+        &GoalMove::HandleReply { reply, is_outstanding } => {
             let Event::Worker(_, WorkerEvent::TurnEnded { ending, .. }) = cx.ledger.event(reply)?
             else {
                 return Err(wrong_event_error(reply));
@@ -67,7 +67,7 @@ pub fn make_move(cx: &Context, advisor: &Task, next: &GoalMove) -> Result<Option
                 is_outstanding,
                 evidence: evidence()?,
                 now: Timestamp::now(),
-                words: &briefs::goal::retry_reason,
+                retry_message: &briefs::goal::retry_reason,
             };
             update_goal(&cx.ledger, advisor, |goal| {
                 if goal.advisor != AdvisorState::Replied(reply) {

@@ -2,7 +2,9 @@
 //!
 //! They work from any shell, because they record events, which the goal's driver then acts on.
 
-use fleet_model::goal::{Goal, GoalEvent, GoalMessage, GoalOutcome, Pause, Seat, Sender, listed};
+use fleet_model::goal::{
+    Goal, GoalEvent, GoalMessage, GoalOutcome, Pause, Seat, Sender, list_seats,
+};
 use fleet_model::{Cursor, Task};
 use jiff::Timestamp;
 
@@ -53,11 +55,11 @@ pub fn continue_goal(cx: &Context, names: &[String], text: Option<&str>) -> Resu
 
 /// Sets the milestone at which the goal pauses for the operator, in place of any
 /// earlier checkpoint.
-pub fn arm_checkpoint(cx: &Context, milestone: &str) -> Result<Task> {
+pub fn set_checkpoint(cx: &Context, milestone: &str) -> Result<Task> {
     record_for_operator(cx, |_| {
         Ok(vec![
             GoalEvent::Armed(milestone.into()),
-            GoalEvent::to_advisor(briefs::goal::armed(milestone)),
+            GoalEvent::to_advisor(briefs::goal::checkpoint_set(milestone)),
         ])
     })
 }
@@ -83,7 +85,7 @@ fn message_events(
     let mut to = goal.seats();
     if let Some(name) = names.iter().find(|name| !to.iter().any(|seat| seat.is_named(name))) {
         return Err(Error::new(Code::UnknownSeat, format!("the goal has no seat {name:?}"))
-            .hint(format!("its seats are {}", listed(&to))));
+            .hint(format!("its seats are {}", list_seats(&to))));
     }
     to.retain(|seat| names.is_empty() || names.iter().any(|name| seat.is_named(name)));
     let mut events = Vec::new();
@@ -99,7 +101,8 @@ fn message_events(
     let freed: Vec<_> =
         goal.pauses.iter().filter(is_lifted).filter_map(|pause| pause.seat.as_ref()).collect();
     if !freed.is_empty() {
-        events.push(GoalEvent::to_advisor(briefs::goal::doubted(&listed(freed))));
+        events
+            .push(GoalEvent::to_advisor(briefs::goal::instructions_held_back(&list_seats(freed))));
     }
     let message = GoalMessage { from: Sender::Operator, to, text: text.into(), can_wait: false };
     events.insert(0, GoalEvent::Said(message));

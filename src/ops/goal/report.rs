@@ -11,7 +11,7 @@ use crate::briefs::goal::{Observed, observed};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::ops::context::{Context, View, view_of};
-use crate::ops::review::end_of_output;
+use crate::ops::review::check_output_tail;
 use crate::ops::{lookup, worktree};
 
 /// Returns the messages for the advisor about what `seat` did between the events `last_reported`
@@ -59,7 +59,7 @@ fn observe(cx: &Context, view: &View, repairs: usize, trouble: Option<&str>) -> 
     };
     let checks: &[CheckResult] = view.evidence().map_or(&[], |evidence| &evidence.checks);
     let failed_output: Vec<_> =
-        checks.iter().filter(|check| !check.passed()).map(end_of_output).collect();
+        checks.iter().filter(|check| !check.passed()).map(check_output_tail).collect();
     let review = task.review_at(view.head.as_ref()).and_then(|review| review.end.as_ref());
     Ok(Observed {
         size: size.map_or_else(|error| format!("unknown, as {error}"), |size| size.to_string()),

@@ -17,7 +17,7 @@ use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::ledger::TaskEntry;
 use crate::ops::accounts::{self, Router};
-use crate::ops::context::{Context, RunLock};
+use crate::ops::context::{Context, DriverLock};
 use crate::ops::lookup::{self, goal_of};
 use crate::ops::{retire, spawn};
 use crate::system::files;
@@ -103,7 +103,7 @@ pub fn plan_goal(cx: &Context, options: GoalOptions) -> Result<GoalPlan> {
     if !options.ignores_disk {
         // Each seat has a worktree, and a merge and a review each need one more.
         let worktrees = seats.len() as u64 + 2;
-        ensure_room(cx, worktrees * cx.repo()?.bytes_in(&base)? + SPARE_DISK)?;
+        ensure_room(cx, worktrees * cx.repo()?.checkout_size(&base)? + SPARE_DISK)?;
     }
 
     let terms = GoalTerms {
@@ -126,7 +126,7 @@ pub fn plan_goal(cx: &Context, options: GoalOptions) -> Result<GoalPlan> {
             cx.ledger.ensure_free(&spec.repo.git_dir, &item.name)?;
         }
         // A seat starts from the goal's branch, which did not exist for the preview above.
-        let request = TaskRequest { base: Some(branch.reference()), ..item.order };
+        let request = TaskRequest { base: Some(branch.reference()), ..item.request };
         let mut events = if seat.is_advisor() {
             goal_events.clone()
         } else {
@@ -157,7 +157,7 @@ fn seat_items(options: &GoalOptions, settings: &RunSettings) -> Vec<(Seat, Item)
             ..TaskRequest::default()
         };
         let origin = format!("the {seat}");
-        (seat, Item { name, order: request, settings: settings.clone(), origin })
+        (seat, Item { name, request, settings: settings.clone(), origin })
     };
     let mut items = vec![seat_item(Seat::advisor(), options.advisor.clone())];
     for index in 0..options.implementers.len().max(1) {
@@ -172,7 +172,7 @@ fn seat_items(options: &GoalOptions, settings: &RunSettings) -> Vec<(Seat, Item)
 pub fn begin_goal(
     cx: &Context,
     GoalPlan { seats, predecessors }: GoalPlan,
-    _held: &RunLock,
+    _held: &DriverLock,
 ) -> Result<()> {
     for task in &predecessors {
         retire::retire(
@@ -216,7 +216,7 @@ fn predecessors(cx: &Context) -> Result<Vec<Task>> {
         ));
     }
     let mut tasks = lookup::find_tasks(cx, &[], Retired::Exclude)?;
-    tasks.retain(Task::is_of_goal);
+    tasks.retain(Task::belongs_to_goal);
     for view in retire::with_retire_refusals(cx, tasks.clone())? {
         if view.task.spec.has_branch()
             && let Some(why) = &view.refusal

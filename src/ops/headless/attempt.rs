@@ -37,7 +37,7 @@ impl Execution<'_> {
             env: &worker::worker_environment(cx, &self.task, &self.dir)?,
             dir: &self.dir,
             folder: &spec.folder(),
-            more_dirs: &self.options.more_dirs,
+            extra_dirs: &self.options.more_dirs,
             read_only: self.options.read_only,
             prompt: &briefs::headless(
                 &self.options.text,
@@ -70,7 +70,7 @@ impl Execution<'_> {
         let was_settled = Cell::new(false);
         let cancelled = || {
             was_settled.set(self.is_asked_to_end(Duration::ZERO));
-            was_settled.get() || interrupt.arrived()
+            was_settled.get() || interrupt.is_cancelled()
         };
         // There is no exit code if the agent was cancelled or timed out.
         let code = File::create(&output).and_then(|mut file| program.run(&mut file, &cancelled));

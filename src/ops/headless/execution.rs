@@ -15,7 +15,7 @@ use crate::error::{Code, Error, Result};
 use crate::home::WorkerDir;
 use crate::ops::accounts::Router;
 use crate::ops::context::Context;
-use crate::system::time::clock;
+use crate::system::time::weekday_and_time;
 use crate::system::wake_pipe::WakePipe;
 
 /// A headless run has only one worker, however many attempts it makes.
@@ -98,7 +98,7 @@ impl Execution<'_> {
         if let Some(until) = account.limited_until(agent.model.as_deref(), now) {
             let wait = until.duration_since(now).unsigned_abs();
             if wait <= self.options.wait_for_reset {
-                self.say(&format!("waiting for the reset at {}", clock(until)));
+                self.say(&format!("waiting for the reset at {}", weekday_and_time(until)));
                 self.options.wait_for_reset -= wait;
                 return self.sleep(wait);
             }

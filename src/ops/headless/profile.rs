@@ -11,7 +11,7 @@ use crate::ledger::RECHECK;
 use crate::ops::accounts::{self, Router};
 use crate::ops::context::Context;
 use crate::system::lock::Lock;
-use crate::system::time::clock;
+use crate::system::time::weekday_and_time;
 
 /// Returns the agent to run, with its profile, and the routing lock. Hold the lock until the choice
 /// is recorded, so that another run does not choose the same profile as unused.
@@ -52,7 +52,7 @@ pub(super) fn await_profile(
             Err(Error { resets_at: Some(at), .. })
                 if at <= Timestamp::now() + options.wait_for_reset =>
             {
-                say_once(format!("waiting for the reset at {}", clock(at)));
+                say_once(format!("waiting for the reset at {}", weekday_and_time(at)));
                 options.wait_for_reset = allowed_wait.saturating_sub(started.elapsed());
             }
             Err(error) => return Err(error),

@@ -53,7 +53,7 @@ pub fn try_settings(cx: &Context, to_write: &[&ProposedFile]) -> Result<Settings
     let source = worktree::worktree_source_with(cx, project.include.clone())?;
     let config = project.apply(cx.users_config()?);
     let base = cx.callers_checkout()?.base(config.base.as_deref().unwrap_or("HEAD"))?.commit;
-    let dir = worktree::worktrees_of(cx, &repo).join(".init");
+    let dir = worktree::worktrees_dir(cx, &repo).join(".init");
     let scratch = state_dir.join("scratch");
     let shell = Shell {
         cx,
@@ -68,7 +68,7 @@ pub fn try_settings(cx: &Context, to_write: &[&ProposedFile]) -> Result<Settings
     let tried = worktree::add_scratch(cx, &source, &dir, &base, &shell.logs)
         .and_then(|()| try_on_base(&cx.caller, &shell, &base, &config.setup, &config.checks));
     files::remove_tree(&shell.scratch)?;
-    worktree::discard_checkout(cx, &repo, &dir)?;
+    worktree::discard_worktree(cx, &repo, &dir)?;
     let mut trial = tried?;
     trial.warnings.splice(..0, project::manifest_problems(top));
     Ok(trial)
@@ -96,7 +96,7 @@ fn task_environment(cx: &Context, scratch: &Path) -> Result<Environment> {
     let mut env = cx.caller.portable_environment();
     env.insert("FLEET_TASK".into(), "init".into());
     env.insert("FLEET_SCRATCH".into(), scratch.into());
-    if let Some(port) = spawn::free_block(&cx.ledger.ports()?)? {
+    if let Some(port) = spawn::free_port_block(&cx.ledger.ports()?)? {
         env.insert("FLEET_PORT".into(), port.to_string().into());
     }
     Ok(env)

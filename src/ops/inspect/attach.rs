@@ -37,7 +37,7 @@ pub fn next_to_visit(ledger: &Ledger, mut tasks: Vec<Task>) -> Result<Option<Tas
         lookup::visible_task(ledger, task).is_ok_and(|visible| worker::pane_of(&visible).is_ok())
     });
     let Some(first) = tasks.first() else { return Ok(None) };
-    let path = ledger.dir.visited(&first.spec.repo);
+    let path = ledger.dir.last_attached(&first.spec.repo);
     let last_visited = std::fs::read_to_string(&path).ok().and_then(|id| id.parse::<TaskId>().ok());
     let next =
         tasks.iter().skip_while(|task| Some(task.id) != last_visited).nth(1).unwrap_or(first);

@@ -49,7 +49,7 @@ pub fn wait_for_tasks(cx: &Context, options: &WaitOptions) -> Result<WaitResult>
     };
     loop {
         recovery::recover_all(cx, watched(cx, &named)?)?;
-        let (mut tasks, cursor) = cx.ledger.at_once(|| watched(cx, &named))?;
+        let (mut tasks, cursor) = cx.ledger.read_snapshot(|| watched(cx, &named))?;
         // Helpers are never reported. A task that leaves the user nothing to do is reported only if
         // it was named.
         tasks.retain(|task| {
@@ -66,7 +66,7 @@ pub fn wait_for_tasks(cx: &Context, options: &WaitOptions) -> Result<WaitResult>
             tasks.retain(|task| task.state() != State::Planned);
         }
         let time_left = options.timeout.map(|timeout| timeout.saturating_sub(started.elapsed()));
-        let is_over = waiting::is_over(&tasks, options.until, options.after, more_will_start);
+        let is_over = waiting::should_return(&tasks, options.until, options.after, more_will_start);
         if is_over || time_left == Some(Duration::ZERO) {
             let views = views_to_report(cx, tasks, options)?;
             return Ok(WaitResult { views, cursor, timed_out: !is_over });
@@ -102,11 +102,11 @@ fn watched(cx: &Context, named: &[TaskId]) -> Result<Vec<Task>> {
 /// Verifies a task that is done, if its claim has not been checked or its last push failed.
 /// A headless run has nothing to verify, and a goal's tasks are verified by the goal's driver.
 fn verify_claim(cx: &Context, view: View) -> Result<View> {
-    let is_due = view.task.has_unexamined_claim(view.head.as_ref()) || view.push_error().is_some();
+    let is_due = view.task.needs_verification(view.head.as_ref()) || view.push_error().is_some();
     if view.task.state() == State::Done
         && is_due
         && !view.task.spec.is_headless()
-        && !view.task.is_of_goal()
+        && !view.task.belongs_to_goal()
     {
         review::verify(cx, &view.task)
     } else {

@@ -8,6 +8,8 @@ mod ship;
 
 pub use pull_requests::PrRefresh;
 pub use pull_requests::refresh_prs;
-pub use remote::{find_github_repo, fresh_tip, github_remote, lock_github, tracked_tip};
+pub use remote::{
+    fetch_target_tip, find_github_repo, github_remote, lock_github, remote_tracking_tip,
+};
 pub use repair::{merge_target_in, renew_budget, retry, send_back};
-pub use ship::{ShipOptions, Shipped, merge_pr, ship, ship_and_follow};
+pub use ship::{ShipOptions, ShipOutcome, merge_pr, ship, ship_and_follow};

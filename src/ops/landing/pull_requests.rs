@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{panic, thread};
 
 use fleet_model::{
-    Ci, CommitId, Event, Landing, MergeStage, Number, PrPush, PrSnapshot, PrStatus, Task,
+    Ci, CommitId, Event, IssueNumber, Landing, MergeStage, PrPush, PrSnapshot, PrStatus, Task,
 };
 use fleet_process::Environment;
 use jiff::Timestamp;
@@ -131,7 +131,7 @@ fn poll_pr(env: &Environment, task: &Task, settings: &Ship) -> Result<Option<PrS
     let (Some(old), Some(pr_push)) = (&task.remote.pr, &task.remote.pr_push) else {
         return Ok(None);
     };
-    let github = GitHub::hasty(&pr_push.github_repo, env);
+    let github = GitHub::quick_reader(&pr_push.github_repo, env);
     let fetched = fetch_snapshot(env, &github, task, pr_push, old.number, settings);
     if old.shipped != pr_push.head {
         return Ok(None);
@@ -150,7 +150,7 @@ pub(super) fn fetch_snapshot(
     github: &GitHub,
     task: &Task,
     pr_push: &PrPush,
-    number: Number,
+    number: IssueNumber,
     settings: &Ship,
 ) -> Result<PrSnapshot> {
     let PrPush { head, github_repo, .. } = pr_push;

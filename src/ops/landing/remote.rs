@@ -33,7 +33,7 @@ pub fn lock_github(ledger: &Ledger, task: &Task) -> Result<Lock> {
 
 /// Returns the commit that the target is at now. For a task that lands by pull request, this
 /// fetches the remote's branch. For any other task, it reads the local branch.
-pub fn fresh_tip(cx: &Context, task: &Task, into: &Branch) -> Result<CommitId> {
+pub fn fetch_target_tip(cx: &Context, task: &Task, into: &Branch) -> Result<CommitId> {
     if !task.lands_by_pr() {
         return merge::tip_of(cx, into);
     }
@@ -43,13 +43,17 @@ pub fn fresh_tip(cx: &Context, task: &Task, into: &Branch) -> Result<CommitId> {
     };
     lock_github(&cx.ledger, task)
         .and_then(|_lock| Repo::new(&task.spec.repo, cx.env()).fetch(&remote, into))?;
-    tracked_tip(cx, &remote, into)
+    remote_tracking_tip(cx, &remote, into)
 }
 
 /// Returns the commit that `branch` was at on `remote` when it was last fetched.
-pub fn tracked_tip(cx: &Context, remote: &str, branch: &Branch) -> Result<CommitId> {
+pub fn remote_tracking_tip(cx: &Context, remote: &str, branch: &Branch) -> Result<CommitId> {
     let repo = cx.repo()?;
-    let tip = if repo.is_valid_branch(branch)? { repo.resolve(&branch.on(remote))? } else { None };
+    let tip = if repo.is_valid_branch(branch)? {
+        repo.resolve(&branch.tracking_ref(remote))?
+    } else {
+        None
+    };
     tip.ok_or_else(|| {
         Error::new(
             Code::UnknownBase,

@@ -13,8 +13,8 @@ use fleet_model::{
 };
 use fleet_process::Environment;
 
-use super::remote::fresh_tip;
-use crate::briefs::{self, Complaint};
+use super::remote::fetch_target_tip;
+use crate::briefs::{self, RepairDetails};
 use crate::error::Result;
 use crate::git::{Checkout, Repo};
 use crate::github::GitHub;
@@ -51,7 +51,7 @@ pub fn send_back(cx: &Context, task: &Task) -> Result<(View, Option<Repair>)> {
         view.task = task;
     }
     let complaint = match repair {
-        Repair::Reminder => Complaint::default(),
+        Repair::Reminder => RepairDetails::default(),
         Repair::Findings | Repair::Conflict => complaint_for(cx, &view)?,
         Repair::Rebuild => clear_for_rebuild(cx, &view.task)?,
     };
@@ -80,12 +80,12 @@ pub fn retry(cx: &Context, task: &Task) -> Result<()> {
 /// Gathers what went wrong: a rejection, else a pull request that needs repair, else a failed
 /// merge. For a pull request in conflict and for a failed merge, this also merges the target into
 /// the task's branch, so that the worker can reproduce the problem.
-fn complaint_for(cx: &Context, view: &View) -> Result<Complaint> {
+fn complaint_for(cx: &Context, view: &View) -> Result<RepairDetails> {
     let failures = |checks: &[CheckResult]| {
         checks
             .iter()
             .filter(|check| !check.passed())
-            .map(|check| (check.command.clone(), review::end_of_output(check)))
+            .map(|check| (check.command.clone(), review::check_output_tail(check)))
             .collect()
     };
     if let Some(why) = view.rejection() {
@@ -99,21 +99,21 @@ fn complaint_for(cx: &Context, view: &View) -> Result<Complaint> {
         };
         let failures =
             view.evidence().map(|evidence| failures(&evidence.checks)).unwrap_or_default();
-        return Ok(Complaint { why, findings, failures, ..Complaint::default() });
+        return Ok(RepairDetails { why, findings, failures, ..RepairDetails::default() });
     }
     if let (Some(pull), Some(pr_push)) = (view.pr_to_repair(), &view.task.remote.pr_push) {
-        let complaint = Complaint { why: pull.describe(), ..Complaint::default() };
+        let complaint = RepairDetails { why: pull.describe(), ..RepairDetails::default() };
         return Ok(match pull.status {
-            PrStatus::Conflicted => Complaint {
+            PrStatus::Conflicted => RepairDetails {
                 conflicts: merge_target_in(cx, view, &pr_push.into)?,
                 into: Some(pr_push.into.clone()),
                 ..complaint
             },
-            _ => Complaint { ci: ci_logs(cx.env(), &view.task), ..complaint },
+            _ => RepairDetails { ci: ci_logs(cx.env(), &view.task), ..complaint },
         });
     }
-    let Some(landing) = view.failed_merge() else { return Ok(Complaint::default()) };
-    Ok(Complaint {
+    let Some(landing) = view.failed_merge() else { return Ok(RepairDetails::default()) };
+    Ok(RepairDetails {
         why: landing.describe(),
         failures: match &landing.stage {
             MergeStage::MergeFailed { checks, .. } => failures(checks),
@@ -121,7 +121,7 @@ fn complaint_for(cx: &Context, view: &View) -> Result<Complaint> {
         },
         conflicts: merge_target_in(cx, view, &landing.into)?,
         into: Some(landing.into.clone()),
-        ..Complaint::default()
+        ..RepairDetails::default()
     })
 }
 
@@ -133,7 +133,7 @@ pub fn merge_target_in(cx: &Context, view: &View, target: &Branch) -> Result<Vec
     let conflicts = if checkout.has_open_merge()? {
         checkout.conflicts(&[])?
     } else {
-        let tip = fresh_tip(cx, &view.task, target)?;
+        let tip = fetch_target_tip(cx, &view.task, target)?;
         let stand_in = match &view.head {
             Some(head) => merge::stand_in_for_target(cx, &view.task, head, target, &tip)?,
             None => tip.clone(),
@@ -153,7 +153,7 @@ pub fn merge_target_in(cx: &Context, view: &View, target: &Branch) -> Result<Vec
 
 /// Prepares for a worker to do the task again from nothing: saves the work under rescue refs, and
 /// resets the branch and the worktree to the target's tip. It is safe to call again after a crash.
-fn clear_for_rebuild(cx: &Context, task: &Task) -> Result<Complaint> {
+fn clear_for_rebuild(cx: &Context, task: &Task) -> Result<RepairDetails> {
     let (spec, repo) = (&task.spec, Repo::new(&task.spec.repo, cx.env()));
     let into = match &task.remote.pr_push {
         Some(pr_push) => pr_push.into.clone(),
@@ -163,7 +163,7 @@ fn clear_for_rebuild(cx: &Context, task: &Task) -> Result<Complaint> {
     };
     let checkout = Checkout::new(&spec.worktree, cx.env());
     let prefix = worktree::rescue_prefix(task);
-    let tip = fresh_tip(cx, task, &into)?;
+    let tip = fetch_target_tip(cx, task, &into)?;
     // The cursor keeps a second call within the same second from replacing the first call's refs.
     let prefix = format!("{prefix}-{}", cx.ledger.cursor()?);
     let rescued = repo.rescue_files(&checkout, &checkout.inspect()?, &prefix)?;
@@ -172,8 +172,8 @@ fn clear_for_rebuild(cx: &Context, task: &Task) -> Result<Complaint> {
     }
     cx.ledger.record(task.id, Event::Clearing(tip.clone()))?;
     checkout.start_over(&spec.branch, &tip)?;
-    let text = lookup::all_asked(&cx.ledger, task)?.join("\n\n");
-    Ok(Complaint { text, rescued, into: Some(into), ..Complaint::default() })
+    let text = lookup::user_messages(&cx.ledger, task)?.join("\n\n");
+    Ok(RepairDetails { text, rescued, into: Some(into), ..RepairDetails::default() })
 }
 
 /// Returns the name of each failed CI job, with the end of its log. A job outside GitHub Actions
@@ -186,7 +186,7 @@ fn ci_logs(env: &Environment, task: &Task) -> Vec<(String, String)> {
     };
     let name_and_log = |CiFailure { name, job, report }: &CiFailure| {
         let log = match job.map(|job| GitHub::reader(&pr_push.github_repo, env).log(job)) {
-            Some(Ok(log)) => review::end_of(&log),
+            Some(Ok(log)) => review::output_tail(&log),
             Some(Err(error)) => format!("{report}\nIts log could not be read: {error}"),
             None => report.clone(),
         };

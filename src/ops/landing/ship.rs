@@ -13,7 +13,7 @@ use fleet_process::Environment;
 use jiff::Timestamp;
 
 use super::pull_requests::{age_of, fetch_snapshot, land_if_merged, record_snapshot, refresh_prs};
-use super::remote::{find_github_repo, lock_github, tracked_tip};
+use super::remote::{find_github_repo, lock_github, remote_tracking_tip};
 use super::repair::send_back;
 use crate::briefs::tracker;
 use crate::error::{Code, Error, Result};
@@ -40,9 +40,9 @@ pub struct ShipOptions {
 }
 
 /// Whether [`ship_and_follow`] sent the task back to its worker.
-pub enum Shipped {
+pub enum ShipOutcome {
     /// It did not. The view says whether the task was shipped, refused or merged.
-    AsItStands,
+    NotSentBack,
     /// It did, because of this problem with the pull request.
     SentBack(String),
 }
@@ -53,7 +53,7 @@ pub fn ship_and_follow(
     cx: &Context,
     task: &Task,
     options: &ShipOptions,
-) -> Result<(View, Shipped)> {
+) -> Result<(View, ShipOutcome)> {
     refuse_workers(&cx.caller, "ship or merge work")?;
     let settings = cx.users_config()?.ship;
     let mut view = ship(cx, task, options.into.as_ref())?;
@@ -69,7 +69,7 @@ pub fn ship_and_follow(
             )?;
         }
     }
-    let Some(pull) = shipped_pr(&view) else { return Ok((view, Shipped::AsItStands)) };
+    let Some(pull) = shipped_pr(&view) else { return Ok((view, ShipOutcome::NotSentBack)) };
     if pull.needs_repair()
         && matches!(
             view.task.own_action(view.head.as_ref(), AfterMerge::Keep),
@@ -78,15 +78,15 @@ pub fn ship_and_follow(
     {
         let (view, repair) = send_back(cx, &view.task)?;
         let shipped = match repair {
-            Some(_) => Shipped::SentBack(pull.describe()),
-            None => Shipped::AsItStands,
+            Some(_) => ShipOutcome::SentBack(pull.describe()),
+            None => ShipOutcome::NotSentBack,
         };
         return Ok((view, shipped));
     }
     if options.merges || (settings.merges_by_itself() && pull.is_green()) {
         view = merge_pr(cx, &view.task, options.squash)?;
     }
-    Ok((view, Shipped::AsItStands))
+    Ok((view, ShipOutcome::NotSentBack))
 }
 
 /// Returns the pull request of the task's HEAD, or `None` if there is none or shipping was refused.
@@ -120,7 +120,8 @@ pub fn ship(cx: &Context, task: &Task, into: Option<&Branch>) -> Result<View> {
             format!("{into} is its own branch; name another with --into"),
         );
     }
-    let known_tip = tracked_tip(cx, &github_repo.remote, &into).unwrap_or(task.spec.base.clone());
+    let known_tip =
+        remote_tracking_tip(cx, &github_repo.remote, &into).unwrap_or(task.spec.base.clone());
     if let Some(refusal) = merge::why_submodules_would_break(cx, task, head, &known_tip)? {
         return refuse(cx, view.task, refusal);
     }
@@ -153,7 +154,7 @@ fn publish(cx: &Context, mut task: Task, pr_push: &PrPush, github_lock: &Lock) -
     let existing = github.pull_of(&task.spec.branch, head)?;
     // If a person closed the last pull request, a new pull request would leave its reviews behind.
     if let (None, Some(last)) = (&existing, &task.remote.pr)
-        && github.pull(last.number)?.was_turned_down()
+        && github.pull(last.number)?.was_closed_unmerged()
     {
         let closed = PrSnapshot { shipped: head.clone(), status: PrStatus::Closed, ..last.clone() };
         return view_of(cx, cx.ledger.record(task.id, Event::Shipped(closed))?);
@@ -168,10 +169,10 @@ fn publish(cx: &Context, mut task: Task, pr_push: &PrPush, github_lock: &Lock) -
             return refuse(cx, task, error);
         }
     }
-    let description = tracker::account(&task);
+    let description = tracker::pr_description(&task);
     let number = match existing {
         Some(pull) => {
-            github.update_account(&pull, &description)?;
+            github.update_description(&pull, &description)?;
             pull.number
         }
         None => {
@@ -245,8 +246,8 @@ fn pr_destination(
     let (github_repo, default) = find_github_repo(cx)?;
     let remote = &github_repo.remote;
     // For example, `refs/remotes/origin/`.
-    let remote_prefix = Branch::default().on(remote);
-    let remote_origin = task.origin().and_then(|base| base.strip_prefix(&remote_prefix));
+    let remote_prefix = Branch::default().tracking_ref(remote);
+    let remote_origin = task.origin_ref().and_then(|base| base.strip_prefix(&remote_prefix));
     let origin = merge::live_origin(cx, task)?.or(remote_origin.map(|name| Branch(name.into())));
     let earlier = match (&task.remote.pr, &task.remote.pr_push) {
         (Some(_), Some(pr_push)) => Some(&pr_push.into),
@@ -275,7 +276,7 @@ fn warn_of_others_commits(
     task: &Task,
     PrPush { github_repo, into, .. }: &PrPush,
 ) -> Result<()> {
-    let Ok(tip) = tracked_tip(cx, &github_repo.remote, into) else { return Ok(()) };
+    let Ok(tip) = remote_tracking_tip(cx, &github_repo.remote, into) else { return Ok(()) };
     if let count @ 1.. = cx.repo()?.subjects(&tip, &task.spec.base)?.len() {
         let commits = counted(count, "commit");
         let (name, remote) = (task.name(), &github_repo.remote);

@@ -2,7 +2,7 @@
 
 use crate::ledger::Retired;
 use fleet_model::goal::{Goal, Seat};
-use fleet_model::{Cursor, Event, HelperJob, MessageId, Number, Role, Task, TaskRequest};
+use fleet_model::{Cursor, Event, HelperJob, IssueNumber, MessageId, Role, Task, TaskRequest};
 
 use crate::briefs;
 use crate::error::{Code, Error, IoContext, Result};
@@ -50,10 +50,10 @@ pub fn with_helper_tokens(cx: &Context, mut tasks: Vec<Task>) -> Result<Vec<Task
 
 /// What the user wrote in the brief and in each follow-up, without the text that fleet appended.
 /// For a goal's implementer, only the messages of its present job count.
-pub fn all_asked(ledger: &Ledger, task: &Task) -> Result<Vec<String>> {
+pub fn user_messages(ledger: &Ledger, task: &Task) -> Result<Vec<String>> {
     let words = |message: &MessageId| {
         let path = ledger.task_dir(task).message(*message);
-        Ok(briefs::own_words(&std::fs::read_to_string(&path).at("read", &path)?).into())
+        Ok(briefs::users_text(&std::fs::read_to_string(&path).at("read", &path)?).into())
     };
     [MessageId::BRIEF]
         .iter()
@@ -81,7 +81,7 @@ pub fn latest_review<'a>(
 
 /// Whether the task is an advisor or an implementer, and the repository's goal has not ended.
 pub fn is_in_live_goal(ledger: &Ledger, task: &Task) -> Result<bool> {
-    if !task.is_of_goal() {
+    if !task.belongs_to_goal() {
         return Ok(false);
     }
     let advisor = ledger.find(&task.spec.repo.git_dir, Seat::advisor().task_name().as_str())?;
@@ -110,7 +110,7 @@ pub fn goal_of(advisor: &Task) -> &Goal {
 }
 
 /// The latest task that was started for this ticket, if there is any.
-pub fn task_of_ticket(cx: &Context, number: Number) -> Result<Option<Task>> {
+pub fn task_of_ticket(cx: &Context, number: IssueNumber) -> Result<Option<Task>> {
     let task = cx.ledger.find(&cx.repo()?.git_dir, number.task_name().as_str())?;
     Ok(task.filter(|task| task.ticket().is_some()))
 }

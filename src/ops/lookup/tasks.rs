@@ -8,7 +8,7 @@ use fleet_model::Task;
 
 use crate::error::{Code, Error, Result};
 use crate::ledger::{Ledger, Listing, Unreadable};
-use crate::ops::context::{self, Context, forbidden};
+use crate::ops::context::{self, Context, worker_forbidden_error};
 use crate::ops::recovery;
 
 /// The latest task with this name in the caller's repository, brought up to date.
@@ -93,7 +93,10 @@ pub fn tasks_to_change(cx: &Context, names: &[String]) -> Result<Vec<Task>> {
     if let Some(task) = others.first()
         && (!names.is_empty() || allowed.is_empty())
     {
-        return Err(forbidden(&format!("change {}, which it did not spawn", task.name())));
+        return Err(worker_forbidden_error(&format!(
+            "change {}, which it did not spawn",
+            task.name()
+        )));
     }
     Ok(allowed)
 }

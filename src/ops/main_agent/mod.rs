@@ -9,6 +9,6 @@ mod skill;
 mod stop_hook;
 
 pub use notes::{add_note, drop_note, list_notes};
-pub use rollover::{PANE_NAME, Successor, acknowledge, become_successor, rollover};
-pub use skill::install;
+pub use rollover::{PANE_NAME, Successor, acknowledge_rollover, become_successor, rollover};
+pub use skill::install_skill;
 pub use stop_hook::unattended_tasks;

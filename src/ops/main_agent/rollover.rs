@@ -61,7 +61,7 @@ pub fn rollover(
     let config = cx.users_config()?;
     let repo = cx.repo_paths()?;
     let wanted = choices.agent.as_deref().or(agents::environment::calling_agent(cx.env()));
-    let agent = agents::name_of(wanted, &config, cx.env())?;
+    let agent = agents::choose_name(wanted, &config, cx.env())?;
     let runner = config.runner.resolve(cx.env());
     // Check that the agent and the runner work before anything is stored.
     agents::ensure_installed(&successor::argv(&agent, choices, &config, "")[0], cx.env())?;
@@ -149,7 +149,7 @@ impl Successor {
                 .capture(pane)
                 .map(|capture| last_lines(&Screen::from(capture).text(), 12));
             if wake_pipe.wait(Some(POLL_INTERVAL))
-                || first_reply.as_mut().is_some_and(FirstReplyWatch::has_happened)
+                || first_reply.as_mut().is_some_and(FirstReplyWatch::has_replied)
             {
                 return Ok(());
             }
@@ -187,8 +187,8 @@ pub fn become_successor(dir: &WorkerDir, folder: &Path, pane_env: &Environment) 
 
 /// Tells the rollover that started this agent, if it is still waiting, that the agent
 /// has taken over.
-pub fn acknowledge(env: &Environment) {
+pub fn acknowledge_rollover(env: &Environment) {
     if let Some(path) = env.var(WAKE_PIPE_VARIABLE) {
-        let _ = wake_pipe::ring(path.as_ref());
+        let _ = wake_pipe::wake(path.as_ref());
     }
 }

@@ -12,7 +12,7 @@ const SKILL: &str = include_str!("../../../skills/fleet/SKILL.md");
 
 /// Writes the skill into each agent's configuration folder, or only into that of the agent
 /// `only_for`. Returns the files that it wrote.
-pub fn install(env: &Environment, only_for: Option<&str>) -> Result<Vec<PathBuf>> {
+pub fn install_skill(env: &Environment, only_for: Option<&str>) -> Result<Vec<PathBuf>> {
     let mut written = Vec::new();
     for (agent, home) in agents::environment::homes(env) {
         if only_for.is_some_and(|only| only != agent) {

@@ -24,7 +24,7 @@ pub fn unattended_tasks(cx: &Context, session: &str) -> Result<Vec<Task>> {
     let repo = cx.repo_paths()?;
     let state = &cx.ledger.dir;
     let mut tasks = lookup::find_tasks(cx, &[], Retired::Exclude)?;
-    tasks.retain(|task| !task.is_at_rest() && !task.spec.is_headless() && !task.is_of_goal());
+    tasks.retain(|task| !task.is_at_rest() && !task.spec.is_headless() && !task.belongs_to_goal());
     if tasks.is_empty()
         || fs::read_to_string(state.rolled_over_session(&repo))
             .is_ok_and(|replaced| replaced == session)
@@ -36,7 +36,8 @@ pub fn unattended_tasks(cx: &Context, session: &str) -> Result<Vec<Task>> {
     // The file has a line for each reminder. The line includes the task's next message number, so
     // a follow-up makes the task due for a new reminder.
     let path = state.reminders(&repo);
-    let given = files::optional(fs::read_to_string(&path)).at("read", &path)?.unwrap_or_default();
+    let given =
+        files::none_if_missing(fs::read_to_string(&path)).at("read", &path)?.unwrap_or_default();
     let due = tasks.iter().map(|task| format!("{session} {} {}\n", task.id, task.messages.next));
     let new: String = due.filter(|reminder| !given.contains(reminder)).collect();
     if new.is_empty() {

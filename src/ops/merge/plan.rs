@@ -238,7 +238,10 @@ fn others_commits(
         }
     }
     commits.retain(|commit| !merged.contains(commit));
-    if comparison == Compare::NetChange && !commits.is_empty() && repo.has_sum_of(tip, &newest)? {
+    if comparison == Compare::NetChange
+        && !commits.is_empty()
+        && repo.has_net_change_of(tip, &newest)?
+    {
         commits.clear();
     }
     Ok(OthersCommits { newest_merged: commits.is_empty().then_some(newest), unmerged: commits })

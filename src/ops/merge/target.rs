@@ -17,7 +17,7 @@ pub fn target_of(cx: &Context, task: &Task, named: Option<&Branch>) -> Result<Br
     } else if let Some(origin) = live_origin(cx, task)? {
         origin
     } else {
-        callers_branch(cx)?
+        checked_out_branch(cx)?
     };
     tip_of(cx, &into)?;
     Ok(into)
@@ -29,7 +29,7 @@ pub fn target_of(cx: &Context, task: &Task, named: Option<&Branch>) -> Result<Br
 /// the branch that the parent's work went to, or would have gone to.
 pub fn live_origin(cx: &Context, task: &Task) -> Result<Option<Branch>> {
     let Some(parent) = parent_of(&cx.ledger, task)? else {
-        return Ok(task.origin().and_then(Branch::of));
+        return Ok(task.origin_ref().and_then(Branch::of));
     };
     match parent.merging.merges.last() {
         Some(merge) if !merge.is_undone => onward_from(cx, merge.into.clone(), &parent),
@@ -53,7 +53,7 @@ pub(super) fn parent_of(ledger: &Ledger, task: &Task) -> Result<Option<Task>> {
     if task.is_implementer() {
         return Ok(None);
     }
-    let Some(origin) = task.origin().and_then(Branch::of) else { return Ok(None) };
+    let Some(origin) = task.origin_ref().and_then(Branch::of) else { return Ok(None) };
     ledger.owner_of(&task.spec.repo.git_dir, &origin, task.id)
 }
 
@@ -78,7 +78,7 @@ pub(super) fn parents_first(
 }
 
 /// Returns the branch that the user has checked out. A detached HEAD is an error.
-pub fn callers_branch(cx: &Context) -> Result<Branch> {
+pub fn checked_out_branch(cx: &Context) -> Result<Branch> {
     cx.users_checkout()?.current_branch()?.ok_or_else(|| {
         Error::new(Code::BadInput, "no branch is checked out, so there is none to merge into")
             .hint("name one with --into")

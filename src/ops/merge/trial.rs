@@ -59,7 +59,7 @@ impl Trial<'_> {
                 {
                     return Ok(self.failed(vec![failure]));
                 }
-                worktree::mend_shared_settings(cx, &task.spec.repo)?;
+                worktree::restore_shared_settings(cx, &task.spec.repo)?;
             }
             // The checks have to see the commit's files, whatever the set-up has rewritten.
             let rewritten: Vec<_> = scratch.uncommitted_files()?.changed.into_keys().collect();

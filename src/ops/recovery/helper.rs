@@ -18,7 +18,7 @@ pub fn recover_helper(cx: &Context, helper: &Task) -> Result<()> {
     if helper.retirement().is_some() || !helper.is_finished_helper(Timestamp::now()) {
         return Ok(());
     }
-    enforce_deadline(&cx.ledger, helper)?;
+    record_missed_deadline(&cx.ledger, helper)?;
     if helper.live_worker().is_none()
         && let Some(lock) = Lock::try_acquire(&cx.ledger.task_dir(helper).operation_lock())?
     {
@@ -29,7 +29,7 @@ pub fn recover_helper(cx: &Context, helper: &Task) -> Result<()> {
 
 /// Records, on the task that a finished helper serves, that the helper missed its deadline. Does
 /// nothing if the helper was dismissed, which is the only other way to finish.
-pub fn enforce_deadline(ledger: &Ledger, helper: &Task) -> Result<()> {
+pub fn record_missed_deadline(ledger: &Ledger, helper: &Task) -> Result<()> {
     if let Some(assignment) = &helper.spec.helper
         && !helper.helpers.is_dismissed
     {
@@ -45,6 +45,6 @@ pub fn remove_helper(cx: &Context, helper: &Task, _held: &Lock) -> Result<()> {
         return Ok(());
     }
     processes::end_owned_by(&cx.ledger.task_dir(helper).0);
-    worktree::discard_checkout(cx, &helper.spec.repo, &helper.spec.worktree)?;
+    worktree::discard_worktree(cx, &helper.spec.repo, &helper.spec.worktree)?;
     mark_retired(&cx.ledger, helper, RetireMode::IfSafe).map(drop)
 }

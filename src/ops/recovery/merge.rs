@@ -45,7 +45,11 @@ pub fn recover_merge(cx: &Context, task: &Task, _held: &Lock) -> Result<Task> {
         let advance = Advance { branch: into.clone(), from, to: commit.clone() };
         let main = repo.main_checkout(Some(task.spec.repo.root.clone()))?;
         for checkout in repo.linked_checkouts().into_iter().chain([main]) {
-            advance.recover(&checkout, has_moved, &worktree::replaced_files(&cx.ledger, &task)?)?;
+            advance.recover(
+                &checkout,
+                has_moved,
+                &worktree::new_replaced_files_dir(&cx.ledger, &task)?,
+            )?;
         }
     }
     if !has_moved {
@@ -60,5 +64,5 @@ pub fn recover_merge(cx: &Context, task: &Task, _held: &Lock) -> Result<Task> {
 pub fn discard_scratch(cx: &Context, task: &Task) -> Result<()> {
     let dir = home::merge_scratch(&task.spec.worktree, task.id);
     files::remove_tree(&home::relocation_store(&cx.ledger.task_dir(task).scratch(), &dir))?;
-    worktree::discard_checkout(cx, &task.spec.repo, &dir)
+    worktree::discard_worktree(cx, &task.spec.repo, &dir)
 }

@@ -39,7 +39,7 @@ pub fn finish_retiring(cx: &Context, task: &Task, plan: &Retirement) -> Result<T
         files::move_path(&modules, &archive.join(".git-submodules/modules"))?;
     }
     files::remove_tree(&renamed)?;
-    worktree::discard_checkout(cx, &spec.repo, &spec.worktree)?;
+    worktree::discard_worktree(cx, &spec.repo, &spec.worktree)?;
     files::remove_tree(&cx.ledger.task_dir(task).workers())?;
     files::remove_tree(&cx.ledger.task_dir(task).scratch())?;
     cx.ledger.record(task.id, Event::Retired)

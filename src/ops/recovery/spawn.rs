@@ -21,7 +21,7 @@ pub fn undo_spawn(cx: &Context, task: &Task, _held: &Lock) -> Result<()> {
     processes::end_owned_by(&cx.ledger.task_dir(task).0);
     files::remove_tree(&spec.worktree)?;
     if !spec.is_headless() && repo.git_dir.exists() {
-        worktree::discard_checkout(cx, &spec.repo, &spec.worktree)?;
+        worktree::discard_worktree(cx, &spec.repo, &spec.worktree)?;
         if spec.has_branch() {
             repo.delete_branch_at(&spec.branch, &spec.base)?;
         }

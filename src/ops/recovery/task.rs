@@ -82,7 +82,7 @@ fn recover_worker(cx: &Context, task: Task) -> Result<Option<Task>> {
         || task.accounts.handover.is_some()
         || matches!(task.phase, Phase::Spawning | Phase::Retiring(_));
     if !is_half_done {
-        return notice_vanished(cx, task).map(Some);
+        return recover_dead_host(cx, task).map(Some);
     }
     let Some(lock) = Lock::try_acquire(&cx.ledger.task_dir(&task).operation_lock())? else {
         return Ok(Some(task));
@@ -109,7 +109,7 @@ fn recover_operation(cx: &Context, id: TaskId, lock: &Lock) -> Result<()> {
             cx.ledger.record(id, Event::RetireUndone).map(drop)
         }
         Phase::Retiring(plan) => finish_retiring(cx, &task, plan).map(drop),
-        Phase::Planned | Phase::Active | Phase::Retired(_) => notice_vanished(cx, task).map(drop),
+        Phase::Planned | Phase::Active | Phase::Retired(_) => recover_dead_host(cx, task).map(drop),
     }
 }
 
@@ -131,7 +131,7 @@ pub fn call_off_launch(cx: &Context, task: &Task, exit: WorkerExit) -> Result<Ta
 
 /// Checks that the host of the task's worker is alive. If the host has died, ends the processes
 /// that it left and records the worker as vanished. Returns the updated task.
-pub fn notice_vanished(cx: &Context, task: Task) -> Result<Task> {
+pub fn recover_dead_host(cx: &Context, task: Task) -> Result<Task> {
     let Some(worker) = task.live_worker().filter(|worker| worker.life == WorkerStatus::Alive)
     else {
         return Ok(task);

@@ -83,7 +83,7 @@ fn unproven_or_unpushed(env: &Environment, view: &View) -> Result<Option<String>
         return Ok(None);
     }
     if let Some(head) = &view.head
-        && view.task.is_of_goal()
+        && view.task.belongs_to_goal()
         && repo.base_contains(spec, head)?
     {
         return Ok(None);

@@ -117,7 +117,11 @@ fn try_retire(
     }
     // Commits that only this worktree's HEAD or reflog reaches would be lost with the worktree.
     let repo = Repo::new(&spec.repo, cx.env());
-    plan.rescue_refs.extend(repo.rescue_strays(&spec.worktree, &spec.branch, &prefix)?);
+    plan.rescue_refs.extend(repo.rescue_unreferenced_commits(
+        &spec.worktree,
+        &spec.branch,
+        &prefix,
+    )?);
     view_of(cx, remove_worktree(cx, &view.task, plan)?)
 }
 
@@ -125,7 +129,7 @@ fn try_retire(
 fn remove_worktree(cx: &Context, task: &Task, plan: Retirement) -> Result<Task> {
     let worktree = &task.spec.worktree;
     cx.ledger.record(task.id, Event::Retiring(plan.clone()))?;
-    files::optional(fs::rename(worktree, home::retiring_path(worktree, task.id)))
+    files::none_if_missing(fs::rename(worktree, home::retiring_path(worktree, task.id)))
         .at("remove", worktree)?;
     recovery::finish_retiring(cx, task, &plan)
 }

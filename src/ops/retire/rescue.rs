@@ -32,7 +32,9 @@ pub(super) fn rescue(
     let tip = branch_tip.clone().or_else(|| repo.last_head(&spec.worktree)).or(last_verified);
 
     let saved = checkout.inspect().and_then(|mut found| {
-        found.ignored.extend(found.untracked.extract_if(.., |path| MessageId::names_a_file(path)));
+        found
+            .ignored
+            .extend(found.untracked.extract_if(.., |path| MessageId::is_message_file(path)));
         found.head = found.head.or(tip.clone());
         Ok((repo.rescue_files(&checkout, &found, prefix)?, found))
     });
@@ -62,7 +64,7 @@ pub(super) fn rescue(
 
 /// The names of the files and folders directly in `dir`. Empty if `dir` does not exist.
 fn entry_names(dir: &Path) -> Result<Vec<PathBuf>> {
-    let Some(entries) = files::optional(fs::read_dir(dir)).at("read", dir)? else {
+    let Some(entries) = files::none_if_missing(fs::read_dir(dir)).at("read", dir)? else {
         return Ok(Vec::new());
     };
     entries.map(|entry| Ok(entry.at("read", dir)?.file_name().into())).collect()

@@ -52,7 +52,7 @@ pub fn run_checks(
         }
     }
     if !checks.is_empty() {
-        worktree::mend_shared_settings(cx, &task.spec.repo)?;
+        worktree::restore_shared_settings(cx, &task.spec.repo)?;
     }
     Ok(results)
 }
@@ -134,7 +134,7 @@ impl Checker<'_> {
 
     /// Moves these files from the checkout to the task's archive.
     fn archive(&self, paths: &[PathBuf]) -> Result<()> {
-        let keep_in = worktree::replaced_files(&self.cx.ledger, self.task)?;
+        let keep_in = worktree::new_replaced_files_dir(&self.cx.ledger, self.task)?;
         for path in paths {
             let file = self.shell.dir.join(path);
             files::move_path(&file, &keep_in.join(path))?;

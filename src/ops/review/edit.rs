@@ -37,7 +37,7 @@ pub fn edit_terms(cx: &Context, task: &Task, edit: &Edit) -> Result<View> {
     let is_unjudged = !task.wants_review()
         && terms.acceptance.checks.is_empty()
         && terms.acceptance.configured().is_empty();
-    if is_unjudged && !task.is_merged() && !task.is_of_goal() {
+    if is_unjudged && !task.is_merged() && !task.belongs_to_goal() {
         let reason = "its run has no review, so with no check nothing would test its work";
         return refuse(cx, task, reason);
     }

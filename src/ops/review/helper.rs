@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::ops::accounts::{self, Router};
 use crate::ops::context::{Context, lock_repo};
 use crate::ops::recovery::lock_task;
-use crate::ops::spawn::{self, free_block};
+use crate::ops::spawn::{self, free_port_block};
 use crate::ops::{lookup, worktree};
 use crate::system::lock::Lock;
 
@@ -51,7 +51,7 @@ pub(super) fn start_helper(
         name: served.name().of_helper(role, tag),
         base: head.clone(),
         branch: Branch::default(),
-        worktree: worktree::worktrees_of(cx, &spec.repo)
+        worktree: worktree::worktrees_dir(cx, &spec.repo)
             .join(format!(".{role}-{}-{tag}", served.id)),
         push_to: None,
         silent_after: None,
@@ -68,7 +68,7 @@ pub(super) fn start_helper(
     };
     let agent = spec.agent.name().into();
     let profile = spec.agent.profile.name.clone();
-    let (helper, lock) = cx.ledger.create(spec, free_block)?;
+    let (helper, lock) = cx.ledger.create(spec, free_port_block)?;
     drop(routing_lock);
     let helper_job =
         HelperJob { helper: helper.id, role, head, agent, profile, asks: None, end: None };

@@ -11,5 +11,5 @@ pub use checks::{OnFailure, run_checks};
 pub use edit::{Edit, edit_terms, warn_of_new_checks};
 pub use helper::start_planner;
 pub use reviewer::start_review;
-pub use shell::{Shell, end_of, end_of_output, shell_for};
+pub use shell::{Shell, check_output_tail, output_tail, shell_for};
 pub use verify::{check_worktree, gather_evidence, push_branch, verify};

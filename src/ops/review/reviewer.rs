@@ -65,7 +65,7 @@ fn with_runs_reviewer(task: &Task, asked: &Choices) -> Choices {
 /// The reviewer's brief: what the user asked for, the results of the checks, and the diff. The
 /// builder's replies and earlier reviews are left out, so that they cannot sway the reviewer.
 fn review_brief(cx: &Context, task: &Task, evidence: &Evidence) -> Result<String> {
-    let asked = lookup::all_asked(&cx.ledger, task)?;
+    let asked = lookup::user_messages(&cx.ledger, task)?;
     let repo = Repo::new(&task.spec.repo, cx.env());
     let from = repo.fork_point(&task.spec, &evidence.head)?;
     let mut diff = Excerpt::new(limits::DIFF);

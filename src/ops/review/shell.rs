@@ -81,7 +81,7 @@ impl Shell<'_> {
         let interrupt = self.cx.caller.cancellation.defer();
         // A symbolic link must not lead the command out of the checkout.
         let code = if files::real_path(&dir).starts_with(self.dir) && dir.is_dir() {
-            script.run(&mut output, &|| interrupt.arrived())?
+            script.run(&mut output, &|| interrupt.is_cancelled())?
         } else {
             output.push(format!("this commit has no folder {}", dir.display()).as_bytes());
             Some(1)
@@ -140,12 +140,12 @@ pub fn shell_for<'a>(cx: &'a Context, task: &Task, dir: &'a Path) -> Result<Shel
 }
 
 /// The last lines of a check's output, read from its log file.
-pub fn end_of_output(check: &CheckResult) -> String {
-    end_of(&tail::last_text(&check.log, LOG_TAIL_BYTES))
+pub fn check_output_tail(check: &CheckResult) -> String {
+    output_tail(&tail::last_text(&check.log, LOG_TAIL_BYTES))
 }
 
 /// The last lines of `output`, short enough to show to a person or to put in a message.
-pub fn end_of(output: &str) -> String {
+pub fn output_tail(output: &str) -> String {
     last_characters(&last_lines(output, OUTPUT_LINES), OUTPUT_CHARACTERS).into()
 }
 
@@ -154,6 +154,6 @@ fn suggests_missing_dependency(exit_code: i32, output: &str) -> bool {
     match exit_code {
         0 => false,
         NOT_FOUND => true,
-        _ => SIGNS_OF_NO_SETUP.iter().any(|sign| end_of(output).contains(sign)),
+        _ => SIGNS_OF_NO_SETUP.iter().any(|sign| output_tail(output).contains(sign)),
     }
 }

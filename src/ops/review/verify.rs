@@ -105,7 +105,7 @@ fn inspect_without_messages(cx: &Context, task: &Task) -> Result<Inspection> {
     let own_commits = Range { excluded: &fork_point, head };
     let checkout = Checkout::new(&spec.worktree, cx.env());
     let stripped =
-        checkout.strip_from_commits(&spec.branch, own_commits, MessageId::names_a_file)?;
+        checkout.strip_from_commits(&spec.branch, own_commits, MessageId::is_message_file)?;
     if stripped.is_empty() {
         return Ok(found);
     }

@@ -14,13 +14,13 @@ use std::thread;
 use fleet_model::{Action, Choices, Task, TaskId};
 
 use super::attempts::Attempts;
-use super::next::{Next, RunPolicy, decide_actions};
+use super::next::{NextAction, RunPolicy, decide_actions};
 use super::pr_poller::PrPoller;
 use super::start::start_planned;
 use crate::error::Result;
 use crate::ledger::RECHECK;
 use crate::log;
-use crate::ops::context::{Context, RunLock, View};
+use crate::ops::context::{Context, DriverLock, View};
 use crate::ops::merge::{self, MergeRequest};
 use crate::ops::review::{self, OnFailure};
 use crate::ops::{goal, landing, lookup, retire, tickets, worker};
@@ -29,7 +29,7 @@ use crate::system::wake_pipe::wake_all;
 /// Shows a run's progress to the user.
 pub trait RunObserver {
     /// Called on each pass of the driver's loop, whether or not anything has changed.
-    fn show(&mut self, tasks: &[Next]);
+    fn show(&mut self, tasks: &[NextAction]);
     /// Called just before Ctrl-C ends the program.
     fn interrupted(&mut self);
 }
@@ -41,8 +41,8 @@ pub fn drive(
     ids: &[TaskId],
     policy: RunPolicy,
     observer: &mut dyn RunObserver,
-    _held: &RunLock,
-) -> Result<Vec<Next>> {
+    _held: &DriverLock,
+) -> Result<Vec<NextAction>> {
     let read_tasks =
         || lookup::up_to_date(cx, ids.iter().map(|id| cx.ledger.task(*id)).collect::<Result<_>>()?);
     cx.freeze_project_settings()?;
@@ -55,9 +55,9 @@ pub fn drive(
     let mut under_way: HashMap<TaskId, Action> = HashMap::new();
     let mut attempts = Attempts::default();
     let state = &cx.ledger.dir;
-    let last_decisions = thread::scope(|scope| -> Result<Vec<Next>> {
+    let last_decisions = thread::scope(|scope| -> Result<Vec<NextAction>> {
         loop {
-            if interrupt.arrived() {
+            if interrupt.is_cancelled() {
                 observer.interrupted();
                 // Dropping the guard delivers the signal that it deferred.
                 drop(interrupt);
@@ -112,7 +112,7 @@ pub fn drive(
 }
 
 /// Returns whether the task will change without the user, so that the run has to go on.
-fn will_move_on(next: &Next) -> bool {
+fn will_move_on(next: &NextAction) -> bool {
     next.is_under_way || matches!(next.action, Action::Wait | Action::AwaitCi)
 }
 

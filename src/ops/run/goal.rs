@@ -6,13 +6,13 @@ use fleet_model::{Event, Task};
 use super::driver::{RunObserver, drive};
 use super::next::run_policy;
 use crate::error::Result;
-use crate::ops::context::{Context, RunLock};
+use crate::ops::context::{Context, DriverLock};
 use crate::ops::goal;
 use crate::ops::lookup::{self, goal_of};
 
 /// Drives the repository's goal until it ends, and then ends its workers. Returns the advisor's
 /// task. A goal whose last driver died is first recorded as resumed.
-pub fn drive_goal(cx: &Context, observer: &mut dyn RunObserver, lock: &RunLock) -> Result<Task> {
+pub fn drive_goal(cx: &Context, observer: &mut dyn RunObserver, lock: &DriverLock) -> Result<Task> {
     let advisor = lookup::current_advisor(cx)?;
     if advisor.live_goal().is_some() {
         cx.ledger.update(advisor.id, |now| {

@@ -73,7 +73,7 @@ pub(super) fn member_for(
         let (name, state) = (task.name(), task.state());
         let problem = format!("a task of that name is {state}, from another brief");
         let hint = format!("rename one of them, or retire the old one with `fleet retire {name}`");
-        return Err(item.blame(Error::new(Code::NameInUse, problem).hint(hint)));
+        return Err(item.with_origin(Error::new(Code::NameInUse, problem).hint(hint)));
     };
     // A ticket that was parked, or could not be claimed, is in the plan again and so can go ahead.
     let is_held = task.is_parked() || task.ticket_sync.withheld.is_some();
@@ -85,8 +85,9 @@ pub(super) fn member_for(
 
 fn new_member(cx: &Context, item: &Item, mut spec: Spec, kept_checks: &[String]) -> Result<Member> {
     spec.acceptance.add_configured(kept_checks);
-    if let Some(name) = &item.order.branch {
-        spawn::ensure_new_branch(cx, &Branch(name.clone())).map_err(|error| item.blame(error))?;
+    if let Some(name) = &item.request.branch {
+        spawn::ensure_new_branch(cx, &Branch(name.clone()))
+            .map_err(|error| item.with_origin(error))?;
     }
     let enrolled = Event::Enrolled(Box::new(item.settings.clone()));
     let events = vec![planned_event(item, spec.clone()), enrolled];
@@ -134,7 +135,7 @@ fn events_for_planned(ledger: &Ledger, task: &Task, item: &Item, spec: Spec) -> 
         terms.setup.clone_from(&spec.setup);
     }
     terms.acceptance.check_timeout = spec.acceptance.check_timeout;
-    if lookup::request_of(ledger, task)? == item.order {
+    if lookup::request_of(ledger, task)? == item.request {
         events.extend(change_of_terms(task, terms));
     } else {
         let mut spec = Spec { setup: terms.setup, ..spec };
@@ -154,14 +155,14 @@ fn events_for_started(ledger: &Ledger, task: &Task, item: &Item, spec: &Spec) ->
     // with, the user has removed that check with `fleet edit`.
     let planned_with =
         lookup::request_of(ledger, task).map(|request| request.checks).unwrap_or_default();
-    let added = item.order.checks.iter().filter(|check| !planned_with.contains(check));
+    let added = item.request.checks.iter().filter(|check| !planned_with.contains(check));
     add_new(&mut terms.acceptance.checks, added.cloned());
     events.extend(change_of_terms(task, terms));
     events
 }
 
 fn planned_event(item: &Item, spec: Spec) -> Event {
-    Event::Planned { spec: Box::new(spec), order: Box::new(item.order.clone()) }
+    Event::Planned { spec: Box::new(spec), order: Box::new(item.request.clone()) }
 }
 
 /// Returns whether the task has the same source as the item, as opposed to only the same name.

@@ -15,6 +15,6 @@ mod tasks;
 
 pub use driver::{RunObserver, drive};
 pub use goal::drive_goal;
-pub use next::{Next, next_actions, run_policy};
+pub use next::{NextAction, next_actions, run_policy};
 pub use plan::tasks_of_plan;
 pub use tasks::{Overrides, RunTasks, register, tasks_of_spawned};

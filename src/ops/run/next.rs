@@ -18,7 +18,7 @@ use crate::ops::recovery;
 
 /// A task and its next action.
 #[derive(Clone)]
-pub struct Next {
+pub struct NextAction {
     pub view: View,
     pub action: Action,
     /// Whether the driver is carrying the action out now.
@@ -48,7 +48,7 @@ pub fn run_policy(cx: &Context, jobs: usize, asked_to_merge: bool) -> Result<Run
 }
 
 /// Returns what a run with the default options would do next for each task.
-pub fn next_actions(cx: &Context, tasks: Vec<Task>) -> Result<Vec<Next>> {
+pub fn next_actions(cx: &Context, tasks: Vec<Task>) -> Result<Vec<NextAction>> {
     decide_actions(cx, tasks, run_policy(cx, schedule::DEFAULT_JOBS, false)?, |_, action| {
         (action, false)
     })
@@ -61,7 +61,7 @@ pub(super) fn decide_actions(
     tasks: Vec<Task>,
     policy: RunPolicy,
     overrule: impl Fn(&View, Action) -> (Action, bool),
-) -> Result<Vec<Next>> {
+) -> Result<Vec<NextAction>> {
     let merged = merged_names(cx, &tasks)?;
     let views = views_of(cx, tasks)?;
     let advisor_index = views.iter().position(|view| view.task.goal.is_some());
@@ -89,7 +89,7 @@ pub(super) fn decide_actions(
     }
     schedule::coordinate(&mut steps, &merged, policy.jobs);
     let decided: Vec<_> = steps.into_iter().map(|step| (step.action, step.is_under_way)).collect();
-    let next = |(view, (action, is_under_way))| Next { view, action, is_under_way };
+    let next = |(view, (action, is_under_way))| NextAction { view, action, is_under_way };
     Ok(views.into_iter().zip(decided).map(next).collect())
 }
 
@@ -107,7 +107,7 @@ fn permitted_action(view: &View, policy: RunPolicy, goal: Option<&Goal>) -> Acti
         return Action::Ask(format!("{}, and is yours to merge", pull.describe()));
     }
     if task.is_implementer() {
-        return goal.map_or(Action::Nothing, |goal| goal.allows(task, action));
+        return goal.map_or(Action::Nothing, |goal| goal.restrict_action(task, action));
     }
     action
 }

@@ -27,11 +27,11 @@ pub fn tasks_of_plan(cx: &Context, plan: Plan, overrides: &Overrides) -> Result<
     let is_target_named = into.is_some();
     let into = match overrides.into.clone().or(into).or(earlier_target(&earlier, &items)) {
         Some(into) => into,
-        None => merge::callers_branch(cx)?,
+        None => merge::checked_out_branch(cx)?,
     };
     let land = overrides.land.or(items.first().map(|item| item.settings.land));
     let (tip, base) = starting_point(cx, &into, land)?;
-    for Item { order: request, settings, .. } in &mut items {
+    for Item { request, settings, .. } in &mut items {
         settings.into = into.clone();
         settings.is_target_named = is_target_named;
         overrides.apply(settings);
@@ -45,7 +45,7 @@ pub fn tasks_of_plan(cx: &Context, plan: Plan, overrides: &Overrides) -> Result<
         .iter()
         .map(|item| {
             let source = TaskSource::Spawned;
-            (&item.order, RunSettings { source, ..as_digested(&item.settings) })
+            (&item.request, RunSettings { source, ..as_digested(&item.settings) })
         })
         .collect();
     let digest = digest(serde_json::json!([digested, config.checks, config.setup]).to_string());
@@ -89,7 +89,10 @@ fn starting_point(cx: &Context, into: &Branch, land: Option<LandBy>) -> Result<(
         return Ok((merge::tip_of(cx, into)?, into.reference()));
     }
     let (github_repo, _) = landing::find_github_repo(cx)?;
-    Ok((landing::tracked_tip(cx, &github_repo.remote, into)?, into.on(&github_repo.remote)))
+    Ok((
+        landing::remote_tracking_tip(cx, &github_repo.remote, into)?,
+        into.tracking_ref(&github_repo.remote),
+    ))
 }
 
 /// Returns the configured checks that unfinished tasks have and the configuration has lost, and

@@ -18,7 +18,7 @@ pub(super) fn start_planned(cx: &Context, task: &Task) -> Result<Task> {
         && let Some(settings) = &task.run.settings
     {
         // This fetches the target, so that the task starts with the pull requests merged so far.
-        landing::fresh_tip(cx, &task, &settings.into)?;
+        landing::fetch_target_tip(cx, &task, &settings.into)?;
     }
-    spawn::spawn_as(cx, &mut spawn::resolve_planned(cx, &task)?, Some((task, lock)))
+    spawn::spawn_or_start_planned(cx, &mut spawn::resolve_planned(cx, &task)?, Some((task, lock)))
 }

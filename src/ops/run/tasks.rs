@@ -56,7 +56,7 @@ pub struct RunTasks {
 /// runs and a goal's tasks are left out.
 pub fn tasks_of_spawned(cx: &Context, overrides: &Overrides) -> Result<RunTasks> {
     let mut tasks = lookup::find_tasks(cx, &[], Retired::Exclude)?;
-    tasks.retain(|task| !task.spec.is_headless() && !task.is_of_goal());
+    tasks.retain(|task| !task.spec.is_headless() && !task.belongs_to_goal());
     let mut members: Vec<Member> = Vec::new();
     for task in tasks {
         let into = merge::target_of(cx, &task, overrides.into.as_ref())?;
@@ -89,7 +89,7 @@ pub fn tasks_of_spawned(cx: &Context, overrides: &Overrides) -> Result<RunTasks>
 fn first_settings(task: &Task, into: Branch, members: &[Member]) -> RunSettings {
     let mut settings = RunSettings::new(TaskSource::Spawned, into);
     let parent = members.iter().map(|member| &member.task).find(|other| {
-        other.spec.has_branch() && task.origin() == Some(&other.spec.branch.reference())
+        other.spec.has_branch() && task.origin_ref() == Some(&other.spec.branch.reference())
     });
     if let Some(parent) = parent
         && let Some(parents_settings) = &parent.run.settings

@@ -162,7 +162,7 @@ pub(super) fn choose_location(cx: &Context, plan: &mut SpawnPlan) -> Result<()> 
     if plan.is_branch_named {
         ensure_new_branch(cx, &spec.branch)?;
     }
-    let folder = worktree::worktrees_of(cx, &spec.repo);
+    let folder = worktree::worktrees_dir(cx, &spec.repo);
     for nth in 1.. {
         let stem = spec.name.stem(nth);
         spec.worktree = folder.join(&stem);

@@ -18,7 +18,7 @@ const BLOCK_SIZE: u16 = 10;
 ///
 /// The result is never `None`. The `Option` is there because the ledger takes this function as its
 /// port picker, and a picker may give a task no port.
-pub fn free_block(taken: &[u16]) -> Result<Option<u16>> {
+pub fn free_port_block(taken: &[u16]) -> Result<Option<u16>> {
     for first in PORTS.step_by(BLOCK_SIZE.into()) {
         if !taken.contains(&first) && !(first..first + BLOCK_SIZE).any(is_in_use) {
             return Ok(Some(first));

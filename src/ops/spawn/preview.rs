@@ -24,22 +24,23 @@ pub fn preview_specs(cx: &Context, items: &[Item], config: &Config) -> Result<Ve
             continue;
         }
         let group: Vec<_> = (first..items.len())
-            .filter(|&index| group_key(&items[index].order) == group_key(&item.order))
+            .filter(|&index| group_key(&items[index].request) == group_key(&item.request))
             .collect();
         let resolve_group = || {
-            let router = Router::new(cx.config()?, &item.order.choices, cx.env())?;
+            let router = Router::new(cx.config()?, &item.request.choices, cx.env())?;
             let agents = accounts::preview_routes(cx, &router, group.len())?;
-            Ok((spec_for(cx, &item.order, &router, agents[0].clone())?, agents))
+            Ok((spec_for(cx, &item.request, &router, agents[0].clone())?, agents))
         };
-        let (spec, agents) = resolve_group().map_err(|error| item.blame(error))?;
+        let (spec, agents) = resolve_group().map_err(|error| item.with_origin(error))?;
         for (index, agent) in group.into_iter().zip(agents) {
             let item = &items[index];
-            let acceptance = acceptance(&item.order, config).map_err(|error| item.blame(error))?;
+            let acceptance =
+                acceptance(&item.request, config).map_err(|error| item.with_origin(error))?;
             specs[index] = Some(Spec {
                 name: item.name.clone(),
                 branch: Branch::default(),
                 acceptance,
-                dir: folder_of(&item.order).map_err(|error| item.blame(error))?,
+                dir: folder_of(&item.request).map_err(|error| item.with_origin(error))?,
                 agent,
                 ..spec.clone()
             });

@@ -7,7 +7,7 @@ use fleet_model::{MessageId, Phase, Spec, Task, WorkerExit, envelope};
 use fleet_process::Environment;
 
 use super::plan::{SpawnPlan, choose_location};
-use super::ports::free_block;
+use super::ports::free_port_block;
 use crate::briefs;
 use crate::error::{Code, Error, Result};
 use crate::git::{Checkout, Repo};
@@ -21,12 +21,16 @@ use crate::system::lock::Lock;
 /// Creates the task that `plan` describes, and returns once its worker has started. `plan` is
 /// updated with the worktree, branch and profile that the task got.
 pub fn spawn(cx: &Context, plan: &mut SpawnPlan) -> Result<Task> {
-    spawn_as(cx, plan, None)
+    spawn_or_start_planned(cx, plan, None)
 }
 
 /// As `spawn`. With `planned`, which is a task that a run has put in the ledger and that task's
 /// operation lock, this starts that task instead of creating a new record.
-pub fn spawn_as(cx: &Context, plan: &mut SpawnPlan, planned: Option<(Task, Lock)>) -> Result<Task> {
+pub fn spawn_or_start_planned(
+    cx: &Context,
+    plan: &mut SpawnPlan,
+    planned: Option<(Task, Lock)>,
+) -> Result<Task> {
     // If the task had a planner, the planner's approach goes into the brief.
     let draft = match planned.as_ref().and_then(|(task, _)| task.helpers.draft) {
         Some(cursor) => lookup::helper_reply(&cx.ledger, cursor)?,
@@ -39,13 +43,13 @@ pub fn spawn_as(cx: &Context, plan: &mut SpawnPlan, planned: Option<(Task, Lock)
     plan.route = accounts::choose_route(cx, &plan.router, &plan.spec.check_commands())?;
     plan.spec.agent = plan.route.agent.clone();
     let (task, lock) = match planned {
-        Some((task, lock)) => (cx.ledger.begin(task.id, plan.spec.clone(), free_block)?, lock),
-        None => cx.ledger.create(plan.spec.clone(), free_block)?,
+        Some((task, lock)) => (cx.ledger.begin(task.id, plan.spec.clone(), free_port_block)?, lock),
+        None => cx.ledger.create(plan.spec.clone(), free_port_block)?,
     };
     drop(routing_lock);
     let brief = match &task.goal {
-        Some(goal) => briefs::goal::advise(&plan.text, goal, &task.spec),
-        None => briefs::brief(&plan.text, draft.as_deref().map(envelope::without), &task),
+        Some(goal) => briefs::goal::advisor_brief(&plan.text, goal, &task.spec),
+        None => briefs::brief(&plan.text, draft.as_deref().map(envelope::strip_envelope), &task),
     };
     provision(cx, &task, &brief, &source, repo_lock, &lock)
 }
@@ -64,7 +68,7 @@ pub fn provision(
 ) -> Result<Task> {
     let dir = cx.ledger.task_dir(task);
     let remembered =
-        worktree::with_shared_settings(cx, &task.spec.repo, |settings| settings.remember());
+        worktree::with_shared_settings(cx, &task.spec.repo, |settings| settings.save_copies());
     let env = cx.env();
     // Checking out the files takes longest, so the pane is opened in parallel.
     let (checked_out, opened) = std::thread::scope(|scope| {

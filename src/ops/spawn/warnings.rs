@@ -67,7 +67,7 @@ pub fn project_warnings(cx: &Context, spec: &Spec) -> Result<Vec<String>> {
     let checks = spec.check_commands();
     // Only a check that contains a path can name one of the user's checkouts.
     if checks.iter().any(|check| check.contains('/')) {
-        let future_worktree = worktree::worktrees_of(cx, &spec.repo).join(spec.name.as_str());
+        let future_worktree = worktree::worktrees_dir(cx, &spec.repo).join(spec.name.as_str());
         let relocation = worktree::relocation_to(cx, &future_worktree)?;
         for check in checks.iter().filter(|check| relocation.is_named_in(check)) {
             warnings.push(format!(

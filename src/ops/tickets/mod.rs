@@ -7,6 +7,6 @@ mod reconcile;
 mod relations;
 mod update;
 
-pub use plan::{LeftOut, READY, TicketQuery, plan_of_tickets};
+pub use plan::{LeftOut, READY_LABEL, TicketQuery, plan_of_tickets};
 pub use reconcile::reconcile;
 pub use update::{claim_ticket, unpark, update_all_tickets, update_ticket, update_ticket_or_warn};

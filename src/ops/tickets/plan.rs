@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use fleet_model::{
-    Branch, Choices, NEEDS_INFO, Number, RunSettings, TaskRequest, TaskSource, Ticket, graph,
+    Branch, Choices, IssueNumber, NEEDS_INFO, RunSettings, TaskRequest, TaskSource, Ticket, graph,
     limits, ticket_text,
 };
 use serde::Serialize;
@@ -18,15 +18,15 @@ use crate::ops::context::Context;
 use crate::ops::{landing, lookup};
 
 /// The default label of the tickets that fleet may work.
-pub const READY: &str = "ready-for-agent";
+pub const READY_LABEL: &str = "ready-for-agent";
 
 /// Tickets by number, each with the numbers of the open tickets that block it.
-type Candidates = BTreeMap<Number, (Issue, Vec<Number>)>;
+type Candidates = BTreeMap<IssueNumber, (Issue, Vec<IssueNumber>)>;
 
 /// Which tickets to work, and how.
 pub struct TicketQuery {
     /// The tickets that the user named. If it is empty, every ticket with `label` is meant.
-    pub numbers: Vec<Number>,
+    pub numbers: Vec<IssueNumber>,
     pub label: String,
     /// Whether a brief has everyone's comments, and not only those of the author and collaborators.
     pub all_comments: bool,
@@ -36,7 +36,7 @@ pub struct TicketQuery {
 /// A ticket that was asked for, and is not in the run.
 #[derive(Debug, Serialize)]
 pub struct LeftOut {
-    pub ticket: Number,
+    pub ticket: IssueNumber,
     pub reason: String,
     /// Whether the ticket is still this user's to do, so that the run is incomplete without it.
     #[serde(skip)]
@@ -108,7 +108,7 @@ fn requested_issues(
 /// stays open on GitHub, but blocks nothing unless this run works it again.
 fn drop_reconciled_blockers(cx: &Context, candidates: &mut Candidates) {
     let in_run: Vec<_> = candidates.keys().copied().collect();
-    let is_reconciled = |number: &Number| {
+    let is_reconciled = |number: &IssueNumber| {
         !in_run.contains(number)
             && matches!(lookup::task_of_ticket(cx, *number), Ok(Some(task)) if task.is_reconciled())
     };
@@ -166,7 +166,7 @@ fn why_left_out(
 /// A cycle of blockers is an error.
 fn chain_lengths(candidates: &Candidates) -> Result<Vec<u32>> {
     let numbers: Vec<_> = candidates.keys().copied().collect();
-    let blocker_indexes = |(_, blockers): &(Issue, Vec<Number>)| {
+    let blocker_indexes = |(_, blockers): &(Issue, Vec<IssueNumber>)| {
         blockers.iter().filter_map(|blocker| numbers.binary_search(blocker).ok()).collect()
     };
     let edges: Vec<_> = candidates.values().map(blocker_indexes).collect();
@@ -209,7 +209,7 @@ pub(super) fn item_of(ticket: Ticket, text: String, choices: &Choices) -> Item {
     };
     Item {
         name,
-        order: request,
+        request,
         settings: RunSettings::new(TaskSource::Ticket(ticket), Branch::default()),
         origin,
     }

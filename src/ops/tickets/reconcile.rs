@@ -5,9 +5,11 @@
 
 use crate::ops::recovery::RetireMode;
 use fleet_model::text::some_of;
-use fleet_model::{Branch, Choices, CommitId, Event, Landing, MergeStage, Number, Phase, Task};
+use fleet_model::{
+    Branch, Choices, CommitId, Event, IssueNumber, Landing, MergeStage, Phase, Task,
+};
 
-use super::plan::{READY, TicketQuery, item_of, ticket_of};
+use super::plan::{READY_LABEL, TicketQuery, item_of, ticket_of};
 use super::update::update_ticket;
 use crate::error::{Code, Error, Result};
 use crate::github::GitHub;
@@ -20,7 +22,7 @@ use crate::ops::{landing, lookup, merge, spawn};
 /// The branch defaults to the target of the ticket's run, and then to the caller's branch.
 pub fn reconcile(
     cx: &Context,
-    number: Number,
+    number: IssueNumber,
     commit: Option<&str>,
     into: Option<Branch>,
 ) -> Result<View> {
@@ -32,7 +34,7 @@ pub fn reconcile(
     let settings = known.as_ref().and_then(|task| task.run.settings.as_ref());
     let into = match into.or(settings.map(|settings| settings.into.clone())) {
         Some(into) => into,
-        None => merge::callers_branch(cx)?,
+        None => merge::checked_out_branch(cx)?,
     };
     let task = match known {
         // It is recorded already, and only the update of the ticket may be left to do.
@@ -68,13 +70,13 @@ fn record_reconciled(cx: &Context, task: &Task, commit: CommitId, into: Branch) 
 /// commit has to be in the target, either locally or on the remote.
 fn finishing_commit(
     cx: &Context,
-    number: Number,
+    number: IssueNumber,
     named: Option<&str>,
     into: &Branch,
 ) -> Result<CommitId> {
     let repo = cx.repo()?;
-    let tracked =
-        landing::github_remote(cx).and_then(|remote| landing::tracked_tip(cx, &remote, into));
+    let tracked = landing::github_remote(cx)
+        .and_then(|remote| landing::remote_tracking_tip(cx, &remote, into));
     let tips: Vec<_> = match (merge::tip_of(cx, into), tracked) {
         (Err(error), Err(_)) => return Err(error),
         (local, tracked) => local.into_iter().chain(tracked).collect(),
@@ -104,12 +106,12 @@ fn finishing_commit(
 }
 
 /// Adds a planned task for a ticket that fleet never worked, since the ledger records only tasks.
-fn register_task(cx: &Context, number: Number, into: &Branch) -> Result<Task> {
+fn register_task(cx: &Context, number: IssueNumber, into: &Branch) -> Result<Task> {
     let (github_repo, _) = landing::find_github_repo(cx)?;
     let github = GitHub::reader(&github_repo, cx.env());
     let query = TicketQuery {
         numbers: Vec::new(),
-        label: READY.into(),
+        label: READY_LABEL.into(),
         all_comments: false,
         choices: Choices::default(),
     };
@@ -117,7 +119,7 @@ fn register_task(cx: &Context, number: Number, into: &Branch) -> Result<Task> {
     let mut item = item_of(ticket, String::new(), &query.choices);
     item.settings.into = into.clone();
     let spec = spawn::preview_specs(cx, std::slice::from_ref(&item), &cx.config()?)?.remove(0);
-    let planned = Event::Planned { spec: Box::new(spec.clone()), order: Box::new(item.order) };
+    let planned = Event::Planned { spec: Box::new(spec.clone()), order: Box::new(item.request) };
     let events = vec![planned, Event::Enrolled(Box::new(item.settings))];
     let ids = cx.ledger.register(vec![(TaskEntry::New(Box::new(spec)), events)])?;
     cx.ledger.task(ids[0])

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fleet_model::{Number, ticket_text};
+use fleet_model::{IssueNumber, ticket_text};
 
 use crate::error::{Code, Error, Result};
 use crate::github::{GitHub, Issue};
@@ -14,7 +14,7 @@ use crate::github::{GitHub, Issue};
 pub(super) struct Relations<'a> {
     github: &'a GitHub<'a>,
     /// The issues that have been fetched so far.
-    known: BTreeMap<Number, Issue>,
+    known: BTreeMap<IssueNumber, Issue>,
 }
 
 impl<'a> Relations<'a> {
@@ -23,7 +23,7 @@ impl<'a> Relations<'a> {
     }
 
     /// Fetches an issue that the user named. The number of a pull request is an error.
-    pub fn ticket(&mut self, number: Number) -> Result<Issue> {
+    pub fn ticket(&mut self, number: IssueNumber) -> Result<Issue> {
         let issue = self.issue(number)?;
         if issue.is_pull_request() {
             let problem = format!("#{number} is a pull request, not a ticket");
@@ -41,7 +41,7 @@ impl<'a> Relations<'a> {
         &mut self,
         roots: Vec<Issue>,
         is_unavailable: impl Fn(&Issue) -> bool,
-    ) -> Result<Vec<(Issue, Vec<Number>)>> {
+    ) -> Result<Vec<(Issue, Vec<IssueNumber>)>> {
         self.known.extend(roots.iter().map(|issue| (issue.number, issue.clone())));
         let mut leaves = BTreeMap::<_, (Issue, BTreeSet<_>)>::new();
         let mut unvisited: Vec<_> = roots.into_iter().map(|root| (root, Vec::new())).collect();
@@ -69,7 +69,7 @@ impl<'a> Relations<'a> {
 
     /// Returns whether `waiter` could wait for `blocker`. The blocker has to be an open ticket with
     /// no sub-issues, and must not itself wait for `waiter`, directly or through other tickets.
-    pub fn can_block(&mut self, blocker: Number, waiter: Number) -> Result<bool> {
+    pub fn can_block(&mut self, blocker: IssueNumber, waiter: IssueNumber) -> Result<bool> {
         let found =
             self.github.find_issue(blocker)?.filter(|it| it.is_open() && !it.is_pull_request());
         let Some(issue) = found else { return Ok(false) };
@@ -86,7 +86,7 @@ impl<'a> Relations<'a> {
         Ok(!seen.contains(&waiter))
     }
 
-    fn issue(&mut self, number: Number) -> Result<Issue> {
+    fn issue(&mut self, number: IssueNumber) -> Result<Issue> {
         if !self.known.contains_key(&number) {
             self.known.insert(number, self.github.issue(number)?);
         }
@@ -107,7 +107,7 @@ impl<'a> Relations<'a> {
 
     /// Returns the open tickets that block an issue directly, with each parent replaced by its
     /// sub-issues. The issue's text is searched for blockers only if GitHub records none.
-    fn open_blockers(&mut self, issue: &Issue) -> Result<Vec<Number>> {
+    fn open_blockers(&mut self, issue: &Issue) -> Result<Vec<IssueNumber>> {
         if !issue.is_open() {
             return Ok(Vec::new());
         }
@@ -155,7 +155,7 @@ impl<'a> Relations<'a> {
     }
 }
 
-fn other_repo_error(issue: &Issue, relation: &str, repo: &str, number: Number) -> Error {
+fn other_repo_error(issue: &Issue, relation: &str, repo: &str, number: IssueNumber) -> Error {
     Error::new(
         Code::BadPlan,
         format!("#{} {relation} {repo}#{number}, which is in another repository", issue.number),

@@ -9,7 +9,8 @@ use crate::ops::worker::Restart;
 use std::collections::HashSet;
 
 use fleet_model::{
-    Event, NEEDS_INFO, Number, Task, Ticket, TicketNotice, TicketUpdate, TicketWrite, ticket_text,
+    Event, IssueNumber, NEEDS_INFO, Task, Ticket, TicketNotice, TicketUpdate, TicketWrite,
+    ticket_text,
 };
 
 use super::plan::{ThreadUse, thread_text};
@@ -114,7 +115,7 @@ pub fn unpark(cx: &Context, task: &Task) -> Result<View> {
 
 /// Returns the tickets that the worker says it is blocked by, if the task can wait for all of them.
 /// An empty list means that a person has to answer the worker.
-fn awaited_by(cx: &Context, task: &Task, ticket: &Ticket) -> Result<Vec<Number>> {
+fn awaited_by(cx: &Context, task: &Task, ticket: &Ticket) -> Result<Vec<IssueNumber>> {
     let blockers = task.blocked_on().map(ticket_text::awaited).unwrap_or_default();
     let github = GitHub::reader(&ticket.github_repo, cx.env());
     for &blocker in &blockers {
@@ -179,7 +180,7 @@ fn writes_for(
     task: &Task,
     ticket: &Ticket,
     notice: TicketNotice,
-    blockers: &[Number],
+    blockers: &[IssueNumber],
 ) -> Vec<TicketWrite> {
     let comment = || TicketWrite::Comment {
         text: tracker::notice(task, notice, blockers),

@@ -19,7 +19,7 @@ pub fn worker_environment(cx: &Context, task: &Task, dir: &WorkerDir) -> Result<
     let agent = &task.spec.agent;
     let mut env = task_environment(cx, task)?;
     if agent.profile.source != ProfileSource::Caller {
-        env = profiles::sign_in(&agent.profile, &cx.users_config()?, &env)?;
+        env = profiles::environment_for(&agent.profile, &cx.users_config()?, &env)?;
         log::hide_secrets_of(&env);
     }
     // A dry run and a headless run have no worktree.

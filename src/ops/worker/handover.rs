@@ -109,7 +109,7 @@ pub(super) fn begin_handover(
         // Signing in may run a slow command to fetch a secret, so the lock is released meanwhile.
         // The next pass chooses again, because the best profile may have changed.
         drop(routing_lock);
-        match profiles::sign_in(profile, &router.config, cx.env()) {
+        match profiles::environment_for(profile, &router.config, cx.env()) {
             Ok(_) => signed_in.push(profile.name.clone()),
             Err(error) if router.asked.profile.is_some() => return Err(error),
             Err(error) => {
@@ -157,7 +157,7 @@ fn start_successor(
         && task.spec.agent.name() == successor.name()
         && let Some(old) = &task.session.conversation
     {
-        match agents::carry(old, &successor.profile, cx.env()) {
+        match agents::copy_conversation(old, &successor.profile, cx.env()) {
             Ok(carried) => conversation = Some(carried),
             // The successor can still start from the brief.
             Err(error) => cx.caller.warn(error.to_string()),

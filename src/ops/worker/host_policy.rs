@@ -97,7 +97,7 @@ impl HostPolicy for FleetPolicy {
         };
         let task = cx.ledger.task(task)?;
         if task.is_finished_helper(Timestamp::now()) {
-            recovery::enforce_deadline(&cx.ledger, &task)?;
+            recovery::record_missed_deadline(&cx.ledger, &task)?;
             self.helper_lock = Some(lock);
             return Ok(Advice::EndWorker);
         }

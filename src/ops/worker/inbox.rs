@@ -28,7 +28,7 @@ pub fn reply(env: &Environment, mut text: impl Read) -> Result<()> {
     let mut excerpt = Excerpt::new(limits::REPLY - ROOM_FOR_CUT_MARK);
     io::copy(&mut text, &mut excerpt).cannot("read the reply")?;
     append(&dir.replies(), &excerpt.finish().trim_end().into())?;
-    wake_pipe::ring(&dir.wake_pipe()).map_err(|_| {
+    wake_pipe::wake(&dir.wake_pipe()).map_err(|_| {
         Error::new(Code::NoWorker, "this worker's host has ended").hint("see `fleet status`")
     })
 }
@@ -43,7 +43,7 @@ pub fn hook(dir: &WorkerDir, payload: impl Read) -> Result<()> {
         (None, Some(usage)) => append(&dir.usage(), usage)?,
         (None, None) => return Ok(()),
     }
-    wake_pipe::ring(&dir.wake_pipe()).cannot("reach the host")
+    wake_pipe::wake(&dir.wake_pipe()).cannot("reach the host")
 }
 
 /// Appends a line in a single write, so that the lines of two processes cannot mix. A newline also

@@ -18,7 +18,7 @@ pub use host_policy::FleetPolicy;
 pub use inbox::{hook, reply};
 pub use keys::press_keys;
 pub use launch::{describe_launch, open_pane, prepare_worker_dir, start_host};
-pub use read::{Reply, capture, latest_reply, pane_of, reply_in, screen};
+pub use read::{Reply, capture, latest_reply, pane_of, reply_of_turn, screen};
 pub use resume::Restart;
 pub use resume::{Resumed, ensure_worker, resume, why_unreachable};
 pub use send::{send, write_message};

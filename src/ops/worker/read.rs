@@ -50,7 +50,7 @@ pub fn latest_reply(ledger: &Ledger, task: &Task) -> Result<Reply> {
 }
 
 /// The reply that ended the turn `wanted`.
-pub fn reply_in(ledger: &Ledger, task: &Task, wanted: TurnId) -> Result<Reply> {
+pub fn reply_of_turn(ledger: &Ledger, task: &Task, wanted: TurnId) -> Result<Reply> {
     let mut text = Err(format!("turn {wanted} has no end on record"));
     // The search runs backwards, so it passes the turn's end before it stops at the turn's start.
     let answers = ledger.latest(task.id, |event| match event {

@@ -34,7 +34,7 @@ pub(super) fn ask_host(
     let mut stopwatch = Stopwatch::start();
     loop {
         wake_pipe.wait(Some(CHECK_HOST_EVERY));
-        let task = recovery::notice_vanished(cx, cx.ledger.task(task.id)?)?;
+        let task = recovery::recover_dead_host(cx, cx.ledger.task(task.id)?)?;
         let Some(current) = task.live_worker() else { return Ok((task, None)) };
         if current.requests.iter().all(|(pending, _)| *pending != id) {
             let answer = cx.ledger.latest(task.id, |event| match event {

@@ -109,11 +109,9 @@ pub fn inspect_work(cx: &Context, task: &Task) -> Result<Inspection> {
     let baseline = Baseline::read(&cx.ledger.task_dir(task));
     let mut found = Checkout::new(worktree, cx.env()).inspect()?;
     let Inspection { head, changed, staged, hidden, untracked, ignored, .. } = &mut found;
-    ignored.extend(
-        untracked.extract_if(.., |path| {
-            MessageId::names_a_file(path) || baseline.excuses(worktree, path)
-        }),
-    );
+    ignored.extend(untracked.extract_if(.., |path| {
+        MessageId::is_message_file(path) || baseline.excuses(worktree, path)
+    }));
     ignored.extend(hidden.extract_if(.., |path| baseline.excuses(worktree, path)));
     ignored.extend(
         changed.extract_if(.., |path| !staged.contains(path) && baseline.excuses(worktree, path)),

@@ -34,7 +34,7 @@ impl WorktreeSource {
         let copied = checkout.include_from(&self.checkout, &self.include)?;
         if !copied.is_empty() {
             relocation(&self.repo, self.main.clone(), &self.state_dir, worktree)
-                .copied_files(&copied)?;
+                .relocate_copied_files(&copied)?;
         }
         Ok(hook_may_have_run)
     }
@@ -82,27 +82,27 @@ pub fn add_scratch(
     owner: &Path,
 ) -> Result<()> {
     let repo = cx.repo_paths()?;
-    discard_checkout(cx, &repo, dir)?;
+    discard_worktree(cx, &repo, dir)?;
     files::make_parent(dir)?;
     let lock = lock_repo(&cx.ledger, &repo)?;
-    with_shared_settings(cx, &repo, |settings| settings.remember())?;
+    with_shared_settings(cx, &repo, |settings| settings.save_copies())?;
     source.checkout.add_worktree(dir, None, commit, owner)?;
     drop(lock);
     source.fill(dir, commit, owner).map(drop)
 }
 
 /// Deletes a worktree, and every trace of it in the repository. Safe to repeat.
-pub fn discard_checkout(cx: &Context, repo: &RepoPaths, path: &Path) -> Result<()> {
+pub fn discard_worktree(cx: &Context, repo: &RepoPaths, path: &Path) -> Result<()> {
     files::remove_tree(path)?;
     let _lock = lock_repo(&cx.ledger, repo)?;
-    with_shared_settings(cx, repo, |settings| settings.mend(Some(path)))?;
+    with_shared_settings(cx, repo, |settings| settings.restore(Some(path)))?;
     Repo::new(repo, cx.env()).forget_worktree(path)
 }
 
 /// Undoes what a command in a worktree has done to the user's hooks and configuration.
-pub fn mend_shared_settings(cx: &Context, repo: &RepoPaths) -> Result<()> {
+pub fn restore_shared_settings(cx: &Context, repo: &RepoPaths) -> Result<()> {
     let _lock = lock_repo(&cx.ledger, repo)?;
-    with_shared_settings(cx, repo, |settings| settings.mend(None))
+    with_shared_settings(cx, repo, |settings| settings.restore(None))
 }
 
 /// Calls `act` with the git hooks and configuration that all of the repository's worktrees share.

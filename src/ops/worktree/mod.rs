@@ -10,11 +10,11 @@ mod setup;
 
 pub use baseline::{Baseline, inspect_work};
 pub use create::{
-    WorktreeSource, add_scratch, discard_checkout, mend_shared_settings, relocation_to,
+    WorktreeSource, add_scratch, discard_worktree, relocation_to, restore_shared_settings,
     with_shared_settings, worktree_source, worktree_source_with,
 };
 pub use diff::{Diff, Size, diff, size, size_between};
 pub use disposable::Disposable;
-pub use paths::{archive_of, replaced_files, rescue_prefix, worktrees_of};
+pub use paths::{archive_of, new_replaced_files_dir, rescue_prefix, worktrees_dir};
 pub use set_aside::{put_back, put_back_if_left, show_only_commit};
 pub use setup::{after_setup, before_setup};

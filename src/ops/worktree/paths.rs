@@ -12,7 +12,7 @@ use crate::ops::context::Context;
 use crate::system::files;
 
 /// The folder that holds all of fleet's worktrees for this repository.
-pub fn worktrees_of(cx: &Context, repo: &RepoPaths) -> PathBuf {
+pub fn worktrees_dir(cx: &Context, repo: &RepoPaths) -> PathBuf {
     files::real_path(&cx.home.worktrees).join(home::repo_slug(repo))
 }
 
@@ -30,7 +30,7 @@ pub fn rescue_prefix(task: &Task) -> String {
 
 /// The path of a new numbered folder in the task's archive, for files that fleet is about to
 /// replace in a checkout. The folder is not created.
-pub fn replaced_files(ledger: &Ledger, task: &Task) -> Result<PathBuf> {
+pub fn new_replaced_files_dir(ledger: &Ledger, task: &Task) -> Result<PathBuf> {
     let all = archive_of(ledger, task).join(".fleet-replaced");
     Ok(all.join((files::children(&all).len() + 1).to_string()))
 }

@@ -17,7 +17,7 @@ use fleet_model::{CommitId, MessageId, Task};
 
 use super::baseline::Baseline;
 use super::disposable::Disposable;
-use super::paths::replaced_files;
+use super::paths::new_replaced_files_dir;
 use crate::error::{IoContext, Result};
 use crate::git::{Checkout, IgnoreSource, Inspection, Repo, UserCheckout};
 use crate::home;
@@ -48,18 +48,18 @@ pub fn show_only_commit(
             some_paths(&hidden)
         ));
     }
-    let messages = found.ignored.iter().filter(|path| MessageId::names_a_file(path));
-    let aside = home::set_aside(&spec.worktree, task.id);
+    let messages = found.ignored.iter().filter(|path| MessageId::is_message_file(path));
+    let aside = home::set_aside_dir(&spec.worktree, task.id);
     for path in messages.chain(&hidden).map(|path| path.components().as_path()) {
         // Without slots, `put_back` could not tell a folder that was moved from a folder that only
         // leads to a moved file.
         let slot = aside.join(digest(path.as_os_str().as_encoded_bytes()));
         files::make_dir(&slot)?;
         std::os::unix::fs::symlink(path, slot.join("place")).at("write", &slot)?;
-        files::optional(fs::rename(spec.worktree.join(path), slot.join("file")))
+        files::none_if_missing(fs::rename(spec.worktree.join(path), slot.join("file")))
             .at("move", path)?;
     }
-    let keep_in = replaced_files(&cx.ledger, task)?;
+    let keep_in = new_replaced_files_dir(&cx.ledger, task)?;
     let replaced = restore_tracked(
         &Repo::new(&spec.repo, cx.env()),
         &spec.worktree,
@@ -82,15 +82,15 @@ pub fn show_only_commit(
 ///
 /// Safe to repeat, and to call while the checks still run.
 pub fn put_back(ledger: &Ledger, task: &Task) -> Result<()> {
-    let aside = home::set_aside(&task.spec.worktree, task.id);
+    let aside = home::set_aside_dir(&task.spec.worktree, task.id);
     for slot in files::children(&aside) {
         let Ok(path) = fs::read_link(slot.join("place")) else { continue };
         let file = slot.join("file");
         let place = task.spec.worktree.join(&path);
         if !files::is_present(&place) && place.parent().is_some_and(Path::exists) {
-            files::optional(fs::rename(&file, &place)).at("move", &file)?;
-        } else if files::is_present(&file) && !MessageId::names_a_file(&path) {
-            files::move_path(&file, &replaced_files(ledger, task)?.join(&path))?;
+            files::none_if_missing(fs::rename(&file, &place)).at("move", &file)?;
+        } else if files::is_present(&file) && !MessageId::is_message_file(&path) {
+            files::move_path(&file, &new_replaced_files_dir(ledger, task)?.join(&path))?;
         }
     }
     files::remove_tree(&aside)
@@ -98,7 +98,7 @@ pub fn put_back(ledger: &Ledger, task: &Task) -> Result<()> {
 
 /// Puts back the files that a killed `verify` left aside. Does nothing while a `verify` is running.
 pub fn put_back_if_left(ledger: &Ledger, task: &Task) -> Result<()> {
-    if !task.spec.has_branch() || !home::set_aside(&task.spec.worktree, task.id).exists() {
+    if !task.spec.has_branch() || !home::set_aside_dir(&task.spec.worktree, task.id).exists() {
         return Ok(());
     }
     match Lock::try_acquire(&ledger.task_dir(task).verify_lock())? {
@@ -115,7 +115,7 @@ fn hidden_by_worker(cx: &Context, task: &Task, found: &Inspection) -> Result<Vec
     let Some(known_lines) = &baseline.exclude_lines else { return Ok(Vec::new()) };
     let mut candidates = found.ignored.clone();
     candidates.retain(|path| {
-        !MessageId::names_a_file(path) && !baseline.has(path) && !is_made_by_tool(worktree, path)
+        !MessageId::is_message_file(path) && !baseline.has(path) && !is_made_by_tool(worktree, path)
     });
     let candidates =
         Disposable::new(&cx.config()?.disposable)?.worth_keeping(&checkout, candidates);
@@ -164,7 +164,7 @@ fn restore_tracked(
     keep_in: &Path,
 ) -> Result<Vec<PathBuf>> {
     let mut replaced = repo.differences(worktree, commit, source)?.restore(Some(keep_in))?;
-    for (path, submodule, commit) in repo.filled_submodules(worktree, commit)? {
+    for (path, submodule, commit) in repo.checked_out_submodules(worktree, commit)? {
         let replaced_inside = restore_tracked(
             &submodule,
             &worktree.join(&path),

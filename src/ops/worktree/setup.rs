@@ -8,7 +8,7 @@ use fleet_model::Task;
 use fleet_process::Environment;
 
 use super::baseline::Baseline;
-use super::create::{mend_shared_settings, with_shared_settings};
+use super::create::{restore_shared_settings, with_shared_settings};
 use super::disposable::Disposable;
 use crate::config::Config;
 use crate::error::Result;
@@ -20,7 +20,7 @@ use crate::system::files;
 /// uncommitted files, for `after_setup` to compare with.
 pub fn before_setup(cx: &Context, task: &Task) -> Result<UncommittedFiles> {
     let lock = lock_repo(&cx.ledger, &task.spec.repo)?;
-    with_shared_settings(cx, &task.spec.repo, |settings| settings.remember())?;
+    with_shared_settings(cx, &task.spec.repo, |settings| settings.save_copies())?;
     drop(lock);
     Checkout::new(&task.spec.worktree, cx.env()).uncommitted_files()
 }
@@ -31,7 +31,7 @@ pub fn after_setup(cx: &Context, task: &Task, before: &UncommittedFiles) -> Resu
     let spec = &task.spec;
     let checkout = Checkout::new(&spec.worktree, cx.env());
     let repo = Repo::new(&spec.repo, cx.env());
-    mend_shared_settings(cx, &spec.repo)?;
+    restore_shared_settings(cx, &spec.repo)?;
     let created = checkout.uncommitted_files()?.created_since(before);
     ignore_dependency_folders(cx.env(), &spec.worktree, &created)?;
 
