@@ -1,5 +1,10 @@
 //! Holds the stand-in to exchanges that were recorded from herdr 0.8.2.
 
+#![allow(
+    clippy::disallowed_methods,
+    reason = "this code plays the user, who starts programs and has an environment"
+)]
+
 #[path = "support/herdr.rs"]
 pub mod herdr;
 

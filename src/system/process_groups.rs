@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use rustix::process::{Pid, getpgid, getsid};
+use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 use sysinfo::{Process, System};
 
@@ -32,10 +32,11 @@ pub(super) struct Group {
 /// Records the group of a child that this process has just started as a group's leader. If that
 /// cannot be written, as on a full disk, the group is found by its environment alone.
 pub fn record(owner: &Path, leader: Pid) {
-    let (Ok(session), Ok(booted_at)) = (getsid(None), System::boot_time()) else { return };
+    let Ok(booted_at) = System::boot_time() else { return };
     let group = Group {
         id: leader.as_raw_pid(),
-        session: session.as_raw_pid(),
+        // The child is in this process's session, and may have ended already.
+        session: group_and_session(std::process::id()).1,
         started_at: jiff::Timestamp::now().as_second().unsigned_abs(),
         booted_at,
     };
@@ -65,12 +66,17 @@ pub(super) fn read(files: &[PathBuf]) -> Vec<Group> {
 
 impl Group {
     pub fn contains(&self, process: &Process, system: &System) -> bool {
-        let Some(pid) = Pid::from_raw(process.pid().as_u32().cast_signed()) else { return false };
-        let is_member = getpgid(Some(pid)).is_ok_and(|group| group.as_raw_pid() == self.id)
-            && process.session_id().is_some_and(|id| id.as_u32().cast_signed() == self.session);
+        let is_member = group_and_session(process.pid().as_u32()) == (self.id, self.session);
         let leader = system.process(sysinfo::Pid::from_u32(self.id.cast_unsigned()));
         let has_other_leader = leader
             .is_some_and(|leader| leader.start_time().abs_diff(self.started_at) > CLOCK_SLACK);
         is_member && !has_other_leader && process.start_time() + CLOCK_SLACK >= self.started_at
     }
+}
+
+/// Both are -1 for a process that has ended. rustix has these calls too, but it panics on the 0 that
+/// they give for a kernel thread, or for a group whose leader is outside the container.
+fn group_and_session(pid: u32) -> (i32, i32) {
+    // SAFETY: both calls take and return only numbers.
+    unsafe { (libc::getpgid(pid.cast_signed()), libc::getsid(pid.cast_signed())) }
 }

@@ -52,7 +52,7 @@ pub(super) fn retire_clearance(cx: &Context, view: &View) -> Result<Clearance> {
         return Ok(Clearance::Granted { ignored: Vec::new() });
     }
     if task.session.turn.is_some()
-        && let Some(message) = task.messages.queue.iter().next()
+        && let Some(message) = task.messages.queue.first()
     {
         return refused(&format!("{} has not been delivered", message.file_name()));
     }
