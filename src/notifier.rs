@@ -12,26 +12,26 @@ use fleet_model::text::{Excerpt, one_line, printable};
 use fleet_process::{Environment, Process};
 
 use crate::config::{Notifications, Notify};
-use crate::error::{IoContext, Result};
+use crate::error::{Code, Error, IoContext, Result};
 use crate::home::StateDir;
-use crate::ledger::{Announcer, Channel, Entry, Ledger};
+use crate::ledger::{Channel, Entry, Ledger, Notifier};
 use crate::system::lock::{self, Lock};
-use crate::system::shell::{Program, shell};
+use crate::system::shell::{TimedRun, shell};
 use crate::system::{files, processes, program};
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 /// How much of a failed command's output is kept, for `fleet doctor` to show.
 const OUTPUT_KEPT: usize = 1000;
 
-/// Starts notifiers on behalf of the ledger.
-pub struct NotifierLauncher {
+/// Delivers the ledger's queues by starting notifier processes.
+pub struct ProcessNotifier {
     pub state: StateDir,
     pub config_file: PathBuf,
     /// The environment that the notifier and its commands run with.
     pub env: Environment,
 }
 
-impl Announcer for NotifierLauncher {
+impl Notifier for ProcessNotifier {
     fn channels(&self) -> Vec<Channel> {
         let settings = Notifications::read(&self.config_file);
         let mut channels = Vec::new();
@@ -47,7 +47,7 @@ impl Announcer for NotifierLauncher {
 
     /// Starts the channel's notifier, unless one is running. A failure is ignored, because the
     /// events stay queued and the next writer tries again.
-    fn start_notifier(&self, channel: Channel) {
+    fn start_delivery(&self, channel: Channel) {
         if lock::is_held(&self.state.notifier(channel).lock()).unwrap_or(false) {
             return;
         }
@@ -62,7 +62,7 @@ impl Announcer for NotifierLauncher {
     }
 }
 
-/// The notifier process: announces each queued event of `channel` in order, until none is left. An
+/// The notifier process: delivers each queued event of `channel` in order, until none is left. An
 /// event whose command fails is not retried. The failure is kept in a file until a command
 /// succeeds.
 pub fn run(channel: Channel, state: StateDir, config_file: &Path, env: &Environment) -> Result<()> {
@@ -70,9 +70,9 @@ pub fn run(channel: Channel, state: StateDir, config_file: &Path, env: &Environm
     let ledger = Ledger::open(state)?;
     // The queue is checked again after the lock is released. A writer that queued an event just
     // before the release saw the lock held, and so started no notifier.
-    while ledger.next_announcement(channel)?.is_some() {
+    while ledger.next_notification(channel)?.is_some() {
         let Some(_only_notifier) = Lock::try_acquire(&dir.lock())? else { break };
-        while let Some(entry) = ledger.next_announcement(channel)? {
+        while let Some(entry) = ledger.next_notification(channel)? {
             let command = match channel {
                 Channel::OnEvent => match Notifications::read(config_file) {
                     // The events stay queued until the mistake is mended, since only then is it
@@ -82,36 +82,33 @@ pub fn run(channel: Channel, state: StateDir, config_file: &Path, env: &Environm
                 },
                 Channel::Desktop => Some(desktop_command(&entry, env)),
             };
-            let failure = command.and_then(|command| {
-                run_command(command, &entry).unwrap_or_else(|error| Some(error.message))
-            });
-            match failure {
-                Some(failure) => files::replace(&dir.failure(), &failure)?,
-                None => files::remove_tree(&dir.failure())?,
+            match command.map_or(Ok(()), |command| run_command(command, &entry)) {
+                Ok(()) => files::remove_tree(&dir.failure())?,
+                Err(failure) => files::replace(&dir.failure(), &failure.message)?,
             }
-            ledger.remove_announcement(channel, entry.cursor)?;
+            ledger.remove_notification(channel, entry.cursor)?;
         }
     }
     Ok(())
 }
 
-/// Runs `command` with the event as JSON on its standard input. Returns how the command failed, or
-/// `None` if it succeeded. An `Err` means that it could not be run.
-fn run_command(command: Process, entry: &Entry) -> Result<Option<String>> {
-    let program = command.program().to_string_lossy().into_owned();
+/// Runs `command` with the event as JSON on its standard input. It is an error if the command
+/// cannot be run, fails, or takes too long.
+fn run_command(command: Process, entry: &Entry) -> Result<()> {
+    let action = format!("run {}", command.program().display());
     let input = tempfile::tempfile().and_then(|mut file| {
         writeln!(file, "{}", serde_json::json!(entry))?;
         file.rewind().map(|()| file)
     });
     let command = command.stdin(input.cannot("write a temporary file")?);
     let mut output = Excerpt::new(OUTPUT_KEPT);
-    let ended = Program { command, errors: None, owner: None, timeout: COMMAND_TIMEOUT }
-        .run(&mut output, &|| false);
-    Ok(match ended.cannot(format_args!("run {program}"))? {
-        Some(0) => None,
-        Some(code) => Some(format!("it exited with code {code}: {}", output.finish().trim())),
-        None => Some(format!("it was ended after {} seconds", COMMAND_TIMEOUT.as_secs())),
-    })
+    let exit_code = TimedRun::new(command, COMMAND_TIMEOUT).run(&mut output).cannot(action)?;
+    let failure = match exit_code {
+        Some(0) => return Ok(()),
+        Some(code) => format!("it exited with code {code}: {}", output.finish().trim()),
+        None => format!("it was ended after {} seconds", COMMAND_TIMEOUT.as_secs()),
+    };
+    Err(Error::new(Code::Io, failure))
 }
 
 /// Builds the command that shows a desktop notification on this platform.

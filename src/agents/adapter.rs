@@ -76,6 +76,9 @@ pub struct AgentFacts {
     pub tested_with: &'static str,
     /// Where the agent keeps its settings, sign-in and transcripts.
     pub home: AgentHome,
+    /// The prefix of the agent's own variables. They name its settings and state, so they are never
+    /// pointed at a worktree.
+    pub variable_prefix: &'static str,
     /// A variable that the agent sets for its tools. It tells fleet that this agent is the caller.
     pub caller_marker: &'static str,
     /// The variables that the agent sets for its tools. A worker that inherited them would act as
@@ -117,6 +120,11 @@ pub fn built_in(name: &str) -> Option<&'static dyn AgentAdapter> {
 /// The names that `--agent` accepts without any configuration.
 pub fn built_in_names() -> Vec<&'static str> {
     BUILT_IN.iter().map(|adapter| adapter.facts().name).collect()
+}
+
+/// Each built-in agent's [`AgentFacts::variable_prefix`].
+pub fn variable_prefixes() -> impl Iterator<Item = &'static str> {
+    BUILT_IN.iter().map(|adapter| adapter.facts().variable_prefix)
 }
 
 /// Finds the adapter of an agent that a stored task names. This fails if a later release of fleet

@@ -33,7 +33,7 @@ use crate::system::files;
 use crate::system::tail::Tail;
 use adapter::adapter_for;
 
-pub use adapter::built_in_names;
+pub use adapter::{built_in_names, variable_prefixes};
 pub use installed::{Installation, installed};
 pub use screen::{Prompt, Screen};
 pub use screen_cache::ScreenCache;

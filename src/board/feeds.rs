@@ -158,7 +158,7 @@ fn sizes_feed(env: Environment, sender: Sender<Message>) -> Feed<Vec<View>> {
     let mut measured = HashMap::new();
     Feed::start(move |views: &Vec<View>| {
         for view @ View { task, head, .. } in views {
-            let version = (head.clone(), task.rested_at);
+            let version = (head.clone(), task.last_rest);
             let is_fresh = |(measured_version, measured_at): &(_, Instant)| {
                 *measured_version == version
                     && (task.is_at_rest() || measured_at.elapsed() < SIZES_INTERVAL)

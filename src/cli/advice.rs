@@ -28,7 +28,7 @@ pub fn advise(NextAction { view, action, .. }: &NextAction) -> Advice {
     let name = task.name();
     let command = |verb: &str| Advice::Command(format!("fleet {verb} {name}"));
     match action {
-        Action::Direct(_) => command("wait"),
+        Action::Goal(_) => command("wait"),
         Action::AwaitCi => Advice::Command(format!("fleet ship {name} --wait")),
         Action::MergePull => Advice::Command(format!("fleet ship {name} --merge")),
         Action::Draft | Action::Start | Action::Post | Action::Unpark => {

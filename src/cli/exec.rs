@@ -31,7 +31,7 @@ pub struct Args {
     #[command(flatten)]
     agent: AgentArgs,
     #[command(flatten)]
-    attempts: Attempts,
+    flags: HeadlessFlags,
     /// Do not move to another account at a usage limit
     #[arg(long)]
     no_reroute: bool,
@@ -43,9 +43,9 @@ pub struct Args {
     queue: bool,
 }
 
-/// The flags that `exec` and `fanout` share, which apply to each attempt at running the agent.
+/// The flags that `exec` and `fanout` share.
 #[derive(clap::Args)]
-pub struct Attempts {
+pub struct HeadlessFlags {
     /// Another folder that the agent may use; may be repeated
     #[arg(long, value_name = "DIR")]
     add_dir: Vec<PathBuf>,
@@ -60,8 +60,8 @@ pub struct Attempts {
     retry_delay: Duration,
 }
 
-impl From<Attempts> for HeadlessOptions {
-    fn from(Attempts { add_dir, timeout, retries, retry_delay }: Attempts) -> Self {
+impl From<HeadlessFlags> for HeadlessOptions {
+    fn from(HeadlessFlags { add_dir, timeout, retries, retry_delay }: HeadlessFlags) -> Self {
         Self { more_dirs: add_dir, timeout, retries, retry_delay, ..Self::default() }
     }
 }
@@ -76,7 +76,7 @@ impl Args {
             reroutes: !self.no_reroute,
             wait_for_reset: self.wait_for_reset.unwrap_or_default(),
             queues: self.queue,
-            ..self.attempts.into()
+            ..self.flags.into()
         };
         let cx = out.context()?;
         let view = headless::exec(&cx, options)?;

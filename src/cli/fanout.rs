@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use fleet_model::ProfileName;
 
 use super::choices::Brief;
-use super::exec::Attempts;
+use super::exec::HeadlessFlags;
 use super::render::line;
 use super::render::row::Row;
 use super::{Exit, Out, Result};
@@ -23,17 +23,17 @@ pub struct Args {
     #[arg(long = "profile", value_name = "PROFILE", required = true)]
     profiles: Vec<ProfileName>,
     /// The folder in which to save the answers, each as PROFILE.md
-    #[arg(long, value_name = "DIR")]
-    out: PathBuf,
+    #[arg(long = "out", value_name = "DIR")]
+    folder: PathBuf,
     #[command(flatten)]
-    attempts: Attempts,
+    flags: HeadlessFlags,
 }
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let options = HeadlessOptions { text: self.brief.read()?, ..self.attempts.into() };
+        let options = HeadlessOptions { text: self.brief.read()?, ..self.flags.into() };
         let cx = out.context()?;
-        let answers = headless::fanout(&cx, &options, &self.profiles, &self.out)?;
+        let answers = headless::fanout(&cx, &options, &self.profiles, &self.folder)?;
         if out.json {
             out.rows(answers.iter().map(|answer| {
                 Row::of(&answer.view).with("outcome", answer.outcome).with("file", &answer.file)
@@ -42,7 +42,9 @@ impl Args {
             for FanoutAnswer { view, outcome, file } in &answers {
                 let detail = match outcome {
                     FanoutOutcome::Captured => file.display().to_string(),
-                    FanoutOutcome::Limited | FanoutOutcome::Empty => display::summary(&view.task),
+                    FanoutOutcome::Limited | FanoutOutcome::Unanswered => {
+                        display::summary(&view.task)
+                    }
                 };
                 line(&format!("{}: {outcome}: {detail}", view.task.spec.agent.profile.name));
             }

@@ -190,8 +190,9 @@ impl Command {
 pub fn main() -> ExitCode {
     program::remember_path();
     completions::serve();
-    let parsed =
-        manual::command().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches));
+    let matches = manual::command().try_get_matches();
+    let name = matches.as_ref().ok().and_then(|it| it.subcommand_name()).map(String::from);
+    let parsed = matches.and_then(|matches| Cli::from_arg_matches(&matches));
     let (out, result) = match parsed {
         Ok(Cli { json, command }) => {
             let out = Out { json };
@@ -209,7 +210,8 @@ pub fn main() -> ExitCode {
         if let Ok(caller) = caller::this_process() {
             error.hint = caller.remedy(&error);
         }
-        tracing::error!("the command failed: {}", log::describe(&error));
+        let command = name.map_or("fleet".into(), |name| format!("fleet {name}"));
+        tracing::error!("`{command}` failed: {}", log::describe(&error));
         out.error(&error);
         Exit::by_code(error.code)
     });

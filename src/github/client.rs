@@ -19,7 +19,7 @@ use super::User;
 use super::response::{DEFAULT_LIMIT_WAIT, Response};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::system::lock::Lock;
-use crate::system::shell::Program;
+use crate::system::shell::TimedRun;
 use crate::system::time::weekday_and_time;
 
 const API_VERSION: &str = "X-GitHub-Api-Version: 2022-11-28";
@@ -169,13 +169,8 @@ impl<'a> GitHub<'a> {
         }
         let mut output = Excerpt::new(LARGEST_RESPONSE);
         let mut errors = tempfile::tempfile().cannot("write a temporary file")?;
-        let program = Program {
-            command,
-            errors: Some(errors.try_clone().cannot("run gh")?.into()),
-            owner: None,
-            timeout: self.timeout,
-        };
-        let Some(exit_code) = program.run(&mut output, &|| false).cannot("run gh")? else {
+        let run = TimedRun::new(command, self.timeout).stderr(errors.try_clone().cannot("run gh")?);
+        let Some(exit_code) = run.run(&mut output).cannot("run gh")? else {
             let seconds = self.timeout.as_secs();
             return Err(self.unreachable(&format!("no answer within {seconds} seconds")));
         };

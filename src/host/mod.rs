@@ -36,7 +36,7 @@ use crate::error::{Code, Error, IoContext, Result};
 use crate::home::{StateDir, WorkerDir};
 use crate::ledger::Ledger;
 use crate::log;
-use crate::notifier::NotifierLauncher;
+use crate::notifier::ProcessNotifier;
 use crate::system::lock::Lock;
 use crate::system::processes;
 use crate::system::wake_pipe::WakePipe;
@@ -90,7 +90,7 @@ pub fn run(
     launch.env = for_pane(launch.env, pane_env);
     let caller_env = for_pane(std::mem::take(&mut launch.callers), pane_env);
     let config_file = launch.config_file.clone();
-    ledger.announcer = Some(Box::new(NotifierLauncher {
+    ledger.notifier = Some(Box::new(ProcessNotifier {
         state,
         config_file: config_file.clone(),
         env: caller_env.clone(),

@@ -58,14 +58,16 @@ impl HoldReason {
     pub fn cause(&self) -> &'static str {
         match self {
             Self::Draft(_) => {
-                "someone has left a draft in the agent's prompt, and fleet does not type over it"
+                "someone has left a draft in the agent's prompt, and fleet does not type over it; \
+                 delivery goes on once the draft is sent or cleared"
             }
             Self::NoPrompt(_) => {
                 "the pane does not show the agent's prompt: it is in another mode or view, \
-                 or too small"
+                 or too small; delivery goes on once the prompt is back"
             }
             Self::NoReceipt => {
-                "its line was typed and submitted, but the agent's record does not show it"
+                "its line was typed and submitted, but the agent's record does not show it; \
+                 `fleet settle` and then `fleet resume` send it again"
             }
         }
     }

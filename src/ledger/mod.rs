@@ -7,10 +7,10 @@
 //! This file opens the ledger and looks tasks up. `write.rs` records events.
 
 mod accounts;
-mod announcements;
 mod cache;
 mod history;
 mod notes;
+mod notifications;
 mod repositories;
 mod schema;
 mod upgrade;
@@ -36,10 +36,10 @@ pub enum Retired {
     Exclude,
     Include,
 }
-pub use announcements::{Announcer, Channel};
 pub use cache::{Listing, Unreadable};
 pub use history::Entry;
 pub use notes::{Lifetime, Note};
+pub use notifications::{Channel, Notifier};
 pub use schema::FORMAT;
 pub use write::TaskEntry;
 
@@ -53,7 +53,7 @@ pub struct Ledger {
     pub dir: StateDir,
     /// Notifies the user of the events that this connection records. With `None`, no notification
     /// is queued.
-    pub announcer: Option<Box<dyn Announcer>>,
+    pub notifier: Option<Box<dyn Notifier>>,
 }
 
 impl Ledger {
@@ -67,7 +67,7 @@ impl Ledger {
             error.message += &format!(" ({})", dir.ledger().display());
             error
         })?;
-        let ledger = Self { connection, dir, announcer: None };
+        let ledger = Self { connection, dir, notifier: None };
         // This version also works on the older format, so a full or read-only disk only delays the
         // upgrade.
         let _ = ledger.upgrade();
@@ -79,7 +79,7 @@ impl Ledger {
         if dir.ledger().exists() {
             return Self::open(dir);
         }
-        Ok(Self { connection: schema::in_memory()?, dir, announcer: None })
+        Ok(Self { connection: schema::in_memory()?, dir, notifier: None })
     }
 
     /// The folder of a task's messages, logs and locks.

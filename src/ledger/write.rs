@@ -186,16 +186,16 @@ impl Ledger {
         writing: WriteTransaction,
         hosts: &[PathBuf],
     ) -> Result<()> {
-        let channels = self.queue_announcements(writing.began_at)?;
+        let channels = self.queue_notifications(writing.began_at)?;
         writing.transaction.commit()?;
         wake_pipe::wake_all(&self.dir.waiters());
         for host in hosts {
             // A host that is not listening yet reads the ledger when it starts.
             let _ = wake_pipe::wake(host);
         }
-        if let Some(announcer) = &self.announcer {
+        if let Some(notifier) = &self.notifier {
             for channel in channels {
-                announcer.start_notifier(channel);
+                notifier.start_delivery(channel);
             }
         }
         Ok(())

@@ -67,10 +67,10 @@ pub fn hide_secrets_of(env: &Environment) {
     OUTPUTS.write().unwrap_or_else(PoisonError::into_inner).secrets.add(env);
 }
 
-/// An error as the log shows it: its code, its first line and its sources. Later lines may hold a screen.
+/// An error as the log shows it: its first line, its sources and its hint. The message's later lines
+/// are left out, because they may hold a screen.
 pub fn describe(error: &Error) -> String {
-    let mut text =
-        format!("{:?}: {}", error.code, error.message.lines().next().unwrap_or_default());
+    let mut text = error.message.lines().next().unwrap_or_default().to_owned();
     let mut source = std::error::Error::source(error);
     while let Some(cause) = source {
         // Most messages end with their source's own words.
@@ -79,6 +79,9 @@ pub fn describe(error: &Error) -> String {
             text += &format!("; caused by: {words}");
         }
         source = cause.source();
+    }
+    if let Some(hint) = error.hint.as_deref().and_then(|hint| hint.lines().next()) {
+        text += &format!("; to try: {hint}");
     }
     text
 }

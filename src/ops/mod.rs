@@ -2,40 +2,59 @@
 //!
 //! A module here uses only the modules that are listed before it. tests/layers.rs holds them to that.
 
+// The caller, the folders and the ledger, which every operation starts from.
 pub mod context;
 
+// Making and discarding worktrees.
 pub mod worktree;
 
+// Finishing or undoing what a killed process left.
 pub mod recovery;
 
+// Finding tasks and their records.
 pub mod lookup;
 
+// Choosing a worker's account.
 pub mod accounts;
 
+// Starting, messaging, moving and ending workers.
 pub mod worker;
 
+// Creating a task.
 pub mod spawn;
 
+// Removing a task without losing work.
 pub mod retire;
 
+// Checks and reviews.
 pub mod review;
 
+// Merging into a local branch.
 pub mod merge;
 
+// Pull requests and repairs.
 pub mod landing;
 
+// GitHub issues as tasks.
 pub mod tickets;
 
+// Goals, with their advisor and implementers.
 pub mod goal;
 
+// Driving many tasks to the end.
 pub mod run;
 
+// Runs with no pane and no worktree.
 pub mod headless;
 
+// Waiting for tasks, and watching them.
 pub mod inspect;
 
+// Support for the user's own agent.
 pub mod main_agent;
 
+// Proposing a repository's settings.
 pub mod init;
 
+// Diagnosis, clean-up and bug reports.
 pub mod doctor;

@@ -19,15 +19,15 @@ use std::path::{Path, PathBuf};
 
 use fleet_process::Environment;
 
+use crate::agents;
 use crate::error::{IoContext, Result};
 pub use paths::Relocation;
 use paths::{Destination, Usage};
 
 /// The variables that are never rewritten, even if they point into a checkout. They say who the
-/// user is, and where programs keep their state.
+/// user is, and where programs keep their state. The built-in agents add prefixes of their own.
 const FIXED_NAMES: [&str; 6] = ["HOME", "TMPDIR", "SHELL", "GNUPGHOME", "PWD", "_"];
-const FIXED_PREFIXES: [&str; 9] =
-    ["FLEET_", "XDG_", "GIT_", "GH_", "SSH_", "TMUX", "HERDR_", "CLAUDE_", "CODEX_"];
+const FIXED_PREFIXES: [&str; 7] = ["FLEET_", "XDG_", "GIT_", "GH_", "SSH_", "TMUX", "HERDR_"];
 const LARGEST_REWRITTEN_FILE: u64 = 1 << 20;
 
 impl Relocation {
@@ -103,7 +103,8 @@ impl Relocation {
 
 fn is_fixed(name: &OsStr) -> bool {
     let name = name.to_string_lossy();
-    FIXED_NAMES.contains(&&*name) || FIXED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    let mut prefixes = FIXED_PREFIXES.into_iter().chain(agents::variable_prefixes());
+    FIXED_NAMES.contains(&&*name) || prefixes.any(|prefix| name.starts_with(prefix))
 }
 
 /// How the paths inside this file are used. `None` for a kind of file that tools do not write paths

@@ -1,20 +1,18 @@
 //! Runs a user's command line, or any program, under a time limit.
 
-use fleet_process::Process;
 use std::io::{self, Read, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
+use fleet_model::text::Excerpt;
+use fleet_process::{Environment, Process, Stopwatch};
 use rustix::event::PollFlags;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::{await_ready, process_groups, processes};
 use crate::error::{IoContext, Result};
-use fleet_model::text::Excerpt;
-use fleet_process::Environment;
-use fleet_process::Stopwatch;
 
 const ANSWER_LIMIT: usize = 4 << 20;
 
@@ -35,9 +33,8 @@ impl Script<'_> {
     /// The exit code as a shell reports it, or `None` if it timed out or was cancelled.
     pub fn run(&self, output: &mut dyn Write, cancelled: &dyn Fn() -> bool) -> Result<Option<i32>> {
         let command = shell(self.line, self.env).current_dir(self.dir);
-        let program =
-            Program { command, errors: None, owner: Some(self.owner), timeout: self.timeout };
-        program.run(output, cancelled).cannot(format_args!("run `{}`", self.line))
+        let run = TimedRun::new(command, self.timeout).owned_by(self.owner);
+        run.run_unless(cancelled, output).cannot(format_args!("run `{}`", self.line))
     }
 }
 
@@ -48,38 +45,58 @@ pub fn shell(line: &str, env: &Environment) -> Process {
 /// What a command prints on standard output, or why it gave no answer.
 pub fn answer_of(command: Process, timeout: Duration) -> std::result::Result<String, String> {
     let mut output = Excerpt::new(ANSWER_LIMIT);
-    let program = Program { command, errors: Some(Stdio::null()), owner: None, timeout };
-    match program.run(&mut output, &|| false).map_err(|error| error.to_string())? {
+    let run = TimedRun::new(command, timeout).stderr(Stdio::null());
+    match run.run(&mut output).map_err(|error| error.to_string())? {
         Some(0) => Ok(output.finish()),
         Some(code) => Err(format!("it exited with code {code}")),
         None => Err(format!("it gave no answer within {} seconds", timeout.as_secs())),
     }
 }
 
-/// A program whose output is passed on as it comes. It runs in a process group of its own.
-pub struct Program<'a> {
-    pub command: Process,
-    /// `None` mixes standard error into the output.
-    pub errors: Option<Stdio>,
-    pub owner: Option<&'a Path>,
-    pub timeout: Duration,
+/// One run of a program under a time limit, in a process group of its own. The program's output is
+/// passed on as it comes.
+pub struct TimedRun<'a> {
+    command: Process,
+    timeout: Duration,
+    stderr: Option<Stdio>,
+    owner: Option<&'a Path>,
 }
 
-impl Program<'_> {
-    /// Returns the exit code as a shell reports it, or `None` if the program timed out or was cancelled.
-    pub fn run(
+impl<'a> TimedRun<'a> {
+    pub fn new(command: Process, timeout: Duration) -> Self {
+        Self { command, timeout, stderr: None, owner: None }
+    }
+
+    /// Sends standard error here. By default it is mixed into the output.
+    pub fn stderr(self, stderr: impl Into<Stdio>) -> Self {
+        Self { stderr: Some(stderr.into()), ..self }
+    }
+
+    /// Marks the program and its children as belonging to this folder, so that they can be found
+    /// and ended even after fleet was killed. See [`processes`].
+    pub fn owned_by(self, owner: &'a Path) -> Self {
+        Self { owner: Some(owner), ..self }
+    }
+
+    /// Returns the exit code as a shell reports it, or `None` if the program timed out.
+    pub fn run(self, output: &mut dyn Write) -> io::Result<Option<i32>> {
+        self.run_unless(&|| false, output)
+    }
+
+    /// As [`Self::run`], but also ends the program and returns `None` once `cancelled` is true.
+    pub fn run_unless(
         self,
-        output: &mut dyn Write,
         cancelled: &dyn Fn() -> bool,
+        output: &mut dyn Write,
     ) -> io::Result<Option<i32>> {
-        let Self { mut command, errors, owner, timeout } = self;
+        let Self { mut command, timeout, stderr, owner } = self;
         let (mut reader, writer) = io::pipe()?;
         if let Some(owner) = owner {
             command = command.env(processes::OWNER_VARIABLE, owner);
         }
         let mut child = command
             .stdout(writer.try_clone()?)
-            .stderr(errors.unwrap_or(writer.into()))
+            .stderr(stderr.unwrap_or(writer.into()))
             .own_group()
             .spawn()?;
         if let Some(owner) = owner {

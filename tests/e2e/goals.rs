@@ -412,7 +412,7 @@ fn each_ending_has_its_name() {
         &ending(&[stuck, "echo DONE"], &[], "done", 0),
         "goal-implementer has commits that are not merged",
     );
-    assert_has(&ending(&["echo 'gate never'"], &["--minutes", "0.02"], "ceiling", 4), "minutes");
+    assert_has(&ending(&["echo 'gate never'"], &["--minutes", "0.02"], "ceiling", 4), "time limit");
     assert_has(&ending(&["kill -9 0"], &[], "transport_failed", 4), "the advisor cannot go on");
     let rewinds = format!("git branch -qf {BRANCH} main; echo DONE");
     assert_has(

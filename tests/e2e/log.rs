@@ -77,8 +77,11 @@ fn a_report_explains_a_hand_over_that_was_asked_for_and_failed() {
     world.configure("[profiles.spare]\nagent = 'crew'\nenv.KEY = { variable = 'NOT_SET' }");
     world.row(&["spawn", "t", "--agent", "crew", "--profile", "default", "--prompt", "finish"], 0);
     world.fleet(&["handover", "t", "--profile", "spare"]).exits(1);
-    let cause = "cannot hand over: NoProfile: the profile spare cannot set KEY: the variable NOT_SET is not set";
-    assert_has(&report(&world, "t"), cause);
+    let cause =
+        "cannot hand over: the profile spare cannot set KEY: the variable NOT_SET is not set";
+    let text = report(&world, "t");
+    assert_has(&text, cause);
+    assert_has(&text, "`fleet handover` failed");
 }
 
 #[test]
@@ -94,7 +97,7 @@ fn a_report_explains_an_undelivered_message() {
     let text = report(&world, "t");
     assert_has(
         &text,
-        "undelivered messages: 1; .fleet-followup-1.md waits because its host is holding it back",
+        "undelivered messages: 1; .fleet-followup-1.md waits because something is in the way in the pane",
     );
     assert_has(&text, ".fleet-followup-1.md is not delivered: someone has left a draft");
 }

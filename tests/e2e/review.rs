@@ -137,7 +137,7 @@ fn a_reviewers_permission_prompt_is_the_persons(agent: Agent) {
     assert_eq!(row["state"], "waiting");
     assert_has(&row["summary"], "its reviewer asks");
     assert_has(&world.row(&["read", "t", "--screen"], 0)["screen"], "outside");
-    assert_has(&world.row(&["keys", "t", "Enter"], 3)["reason"], "the person's");
+    assert_has(&world.row(&["keys", "t", "Enter"], 3)["reason"], "only the user may answer");
     let windows = world.tmux(&["list-panes", "-a", "-F", "#{pane_id} #{window_name}"]);
     let pane =
         windows.lines().find(|line| line.contains("@review")).unwrap().split(' ').next().unwrap();

@@ -50,7 +50,7 @@ fn a_follow_up_at_a_permission_prompt_approves_nothing_and_arrives_later(agent: 
     let sent = world.row(&["send", "t", "say: FLEET_WORKER_DONE: second"], 0);
     assert_eq!((&sent["state"], &sent["queued"]), (&"waiting".into(), &1.into()));
     for key in ["Enter", "y", "1", "Escape"] {
-        assert_has(&world.row(&["keys", "t", key], 3)["reason"], "the person's");
+        assert_has(&world.row(&["keys", "t", key], 3)["reason"], "only the user may answer");
     }
     assert_has(&world.row(&["settle", "t"], 3)["reason"], "waiting");
     let cursor = (&asked["cursor"]).text().to_owned();

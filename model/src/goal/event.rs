@@ -27,7 +27,7 @@ pub enum GoalEvent {
     /// The result of an implementer's job was sent to the advisor.
     Reported {
         seat: Seat,
-        /// The implementer's `rested_at` at that time.
+        /// The implementer's `last_rest` at that time.
         rest: Cursor,
         /// The tip of the goal's branch at that time.
         tip: CommitId,

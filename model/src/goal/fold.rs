@@ -21,9 +21,9 @@ impl Goal {
             rounds: 0,
             strikes: 0,
             advisor: AdvisorState::Asked,
-            mail: Vec::new(),
+            pending: Vec::new(),
             reported: BTreeMap::new(),
-            secrets: Vec::new(),
+            withheld: Vec::new(),
             pauses: Vec::new(),
             checkpoint: None,
             is_abandoned: false,
@@ -69,27 +69,28 @@ impl Goal {
         for seat in &message.to {
             if !is_from_operator {
                 // A new instruction replaces those that the advisor was asked to reconsider.
-                self.mail.retain(|pending| !(pending.to == *seat && pending.is_doubted));
+                self.pending.retain(|pending| !(pending.to == *seat && pending.is_replaceable));
             }
             // If the advisor gets the message too, an idle implementer waits for the advisor's next
             // instruction instead of acting on the message by itself.
             let wakes = !message.can_wait && (seat.is_advisor() || !reaches_advisor);
-            self.mail.push(PendingMessage {
+            self.pending.push(PendingMessage {
                 message: id,
                 to: seat.clone(),
                 wakes,
-                overtakes: is_from_operator,
-                is_doubted: false,
+                is_from_operator,
+                is_replaceable: false,
             });
         }
         if is_from_operator && !reaches_advisor {
-            self.secrets
+            self.withheld
                 .push(WithheldMessage { message: id, paths: paths::named_in(&message.text) });
         }
     }
 
     fn mark_delivered(&mut self, seat: &Seat, messages: &[Cursor]) {
-        self.mail.retain(|pending| !(pending.to == *seat && messages.contains(&pending.message)));
+        self.pending
+            .retain(|pending| !(pending.to == *seat && messages.contains(&pending.message)));
         if seat.is_advisor() {
             self.advisor = AdvisorState::Asked;
         } else {
@@ -109,14 +110,14 @@ impl Goal {
     /// Ends each seat's pause that has no other withheld message as its cause. The instructions
     /// that wait for that seat are marked, so that the advisor can replace them.
     fn stop_withholding(&mut self, message: Cursor) {
-        self.secrets.retain(|withheld| withheld.message != message);
+        self.withheld.retain(|withheld| withheld.message != message);
         for pause in &mut self.pauses {
             pause.withheld.retain(|other| *other != message);
         }
         let is_resolved = |pause: &mut Pause| pause.seat.is_some() && pause.withheld.is_empty();
         for seat in self.pauses.extract_if(.., is_resolved).filter_map(|pause| pause.seat) {
-            for pending in self.mail.iter_mut().filter(|pending| pending.to == seat) {
-                pending.is_doubted = !pending.overtakes;
+            for pending in self.pending.iter_mut().filter(|pending| pending.to == seat) {
+                pending.is_replaceable = !pending.is_from_operator;
             }
         }
     }

@@ -45,12 +45,14 @@ pub struct PendingMessage {
     pub to: Seat,
     /// Whether the message starts a turn if the seat is idle.
     pub wakes: bool,
-    /// Whether a seat that is at work gets the message after its current turn, without waiting for
-    /// its job to be reported. This is true of the operator's messages.
-    pub overtakes: bool,
+    /// A seat that is at work gets the operator's message after its current turn. Any other message
+    /// waits until the seat's job has been reported.
+    #[serde(rename = "overtakes")]
+    pub is_from_operator: bool,
     /// Whether the advisor wrote this instruction before it saw a withheld message about the same
     /// paths. The advisor's next instruction to the seat replaces such an instruction.
-    pub is_doubted: bool,
+    #[serde(rename = "is_doubted")]
+    pub is_replaceable: bool,
 }
 
 /// A message from the operator that the advisor has not been given.

@@ -1,5 +1,6 @@
 //! A goal as its events leave it. Its JSON form is part of the stored format.
 
+use crate::base::TaskName;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
@@ -39,12 +40,14 @@ pub struct Goal {
     pub strikes: u32,
     pub advisor: AdvisorState,
     /// The messages that have not been delivered yet, oldest first.
-    pub mail: Vec<PendingMessage>,
-    /// For each implementer, its task's `rested_at` as of its last report to the advisor. An
+    #[serde(rename = "mail")]
+    pub pending: Vec<PendingMessage>,
+    /// For each implementer, its task's `last_rest` as of its last report to the advisor. An
     /// implementer has an entry only once it has been given a message.
     pub reported: BTreeMap<Seat, Cursor>,
     /// The operator's messages that the advisor has not been given.
-    pub secrets: Vec<WithheldMessage>,
+    #[serde(rename = "secrets")]
+    pub withheld: Vec<WithheldMessage>,
     /// The open pauses. The first is shown to the operator, and `fleet goal continue` ends it.
     pub pauses: Vec<Pause>,
     /// The latest checkpoint, in any state.
@@ -87,7 +90,7 @@ impl Goal {
 
     /// The messages that wait for a seat, oldest first.
     pub fn pending_for<'a>(&'a self, seat: &'a Seat) -> impl Iterator<Item = &'a PendingMessage> {
-        self.mail.iter().filter(move |pending| pending.to == *seat)
+        self.pending.iter().filter(move |pending| pending.to == *seat)
     }
 
     /// Whether a message waits for the seat that would start a turn if the seat were idle.
@@ -95,9 +98,14 @@ impl Goal {
         self.pending_for(seat).any(|pending| pending.wakes)
     }
 
-    /// Whether the limit on rounds is reached after `more` further replies.
-    pub fn has_spent_rounds(&self, more: u32) -> bool {
-        self.terms.rounds.is_some_and(|limit| self.rounds + more >= limit)
+    /// Whether the limit on rounds allows this many more replies from the advisor.
+    pub fn has_rounds_left(&self, count: u32) -> bool {
+        self.terms.rounds.is_none_or(|limit| self.rounds + count <= limit)
+    }
+
+    /// Whether this implementer's task has been given any message in this goal.
+    pub(crate) fn has_messaged(&self, implementer: &TaskName) -> bool {
+        self.reported.keys().any(|seat| seat.task_name() == *implementer)
     }
 }
 

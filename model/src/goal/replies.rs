@@ -171,7 +171,7 @@ impl ReplyHandler<'_> {
     /// Whether a useless reply now is one too many. In the goal's last round this is false, because
     /// the limit on rounds ends the goal anyway.
     fn is_out_of_retries(&self) -> bool {
-        self.goal.strikes + 1 >= MAX_USELESS_REPLIES && !self.goal.has_spent_rounds(1)
+        self.goal.strikes + 1 >= MAX_USELESS_REPLIES && self.goal.has_rounds_left(2)
     }
 
     /// Whether the advisor wrote its reply without seeing a message that is waiting for it.
@@ -190,7 +190,7 @@ impl ReplyHandler<'_> {
         let is_named = |path: &&String| named.iter().any(|other| paths::overlap(path, other));
         let mut evidence = Vec::new();
         let mut withheld = Vec::new();
-        for candidate in &self.goal.secrets {
+        for candidate in &self.goal.withheld {
             let shared: Vec<_> = candidate.paths.iter().filter(is_named).collect();
             if !shared.is_empty() {
                 evidence.push(format!("message {} names {}", candidate.message, some_of(&shared)));

@@ -24,7 +24,8 @@ pub enum Event {
         /// A forecast of the spec, with no branch or worktree yet.
         spec: Box<Spec>,
         /// The request that the task will be spawned from.
-        order: Box<TaskRequest>,
+        #[serde(rename = "order")]
+        request: Box<TaskRequest>,
     },
     /// A run has taken the task on, or has changed its settings.
     Enrolled(Box<RunSettings>),

@@ -38,7 +38,7 @@ impl Task {
             ticket_sync: TicketSync::default(),
             goal: None,
             since: at,
-            rested_at: Cursor::default(),
+            last_rest: Cursor::default(),
         }
     }
 
@@ -60,7 +60,7 @@ impl Task {
         }
         self.since = at;
         if after.is_at_rest {
-            self.rested_at = cursor;
+            self.last_rest = cursor;
         }
         if let Some(worker) = &mut self.session.worker {
             worker.silence = None;

@@ -19,7 +19,7 @@ impl Task {
         self.abandon_open_turn();
         self.session.worker = Some(Worker {
             id,
-            life: WorkerStatus::Launching,
+            status: WorkerStatus::Launching,
             pane: None,
             took_a_turn: false,
             dialog: None,
@@ -44,10 +44,10 @@ impl Task {
         match event {
             WorkerEvent::PaneOpened(pane) => worker.pane = Some(pane.clone()),
             WorkerEvent::WorkerStarted => {
-                if worker.life == WorkerStatus::Launching {
+                if worker.status == WorkerStatus::Launching {
                     self.run.budget.launches += 1;
                 }
-                worker.life = WorkerStatus::Alive;
+                worker.status = WorkerStatus::Alive;
                 self.phase = Phase::Active;
             }
             WorkerEvent::SetUp => self.session.is_set_up = true,
@@ -85,7 +85,7 @@ impl Task {
             WorkerEvent::WentSilent { .. } => {
                 if is_running && worker.silence.is_none() {
                     worker.silence = Some(cursor);
-                    self.rested_at = cursor;
+                    self.last_rest = cursor;
                 }
             }
             WorkerEvent::SilenceEnded => worker.silence = None,
@@ -96,7 +96,7 @@ impl Task {
                 worker.requests.retain(|(made_at, _)| made_at != request);
             }
             WorkerEvent::WorkerEnded(exit) => {
-                worker.life = WorkerStatus::Ended(exit.clone());
+                worker.status = WorkerStatus::Ended(exit.clone());
                 worker.requests.clear();
             }
         }

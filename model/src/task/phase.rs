@@ -53,7 +53,7 @@ impl Task {
         }
         self.spec = spec.clone();
         self.run.request = Some(cursor);
-        self.rested_at = cursor;
+        self.last_rest = cursor;
         self.helpers.latest = None;
         self.helpers.draft = None;
     }

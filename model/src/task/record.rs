@@ -53,7 +53,8 @@ pub struct Task {
     pub since: Timestamp,
     /// The event that last brought the task to rest or found its worker silent. See
     /// [`Task::is_at_rest`].
-    pub rested_at: Cursor,
+    #[serde(rename = "rested_at")]
+    pub last_rest: Cursor,
 }
 
 impl Task {

@@ -7,7 +7,10 @@ use crate::worker::{Dialog, DialogKind, Turn, TurnEnd, Worker, WorkerStatus};
 impl Task {
     /// The worker, unless it has ended or none has been launched.
     pub fn live_worker(&self) -> Option<&Worker> {
-        self.session.worker.as_ref().filter(|worker| !matches!(worker.life, WorkerStatus::Ended(_)))
+        self.session
+            .worker
+            .as_ref()
+            .filter(|worker| !matches!(worker.status, WorkerStatus::Ended(_)))
     }
 
     /// The latest turn, if its end is not recorded. Its worker may have died.

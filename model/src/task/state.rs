@@ -99,7 +99,7 @@ impl Task {
             return false;
         }
         let vanished = WorkerStatus::Ended(WorkerExit::Vanished);
-        let has_vanished = self.session.worker.as_ref().is_some_and(|it| it.life == vanished);
+        let has_vanished = self.session.worker.as_ref().is_some_and(|it| it.status == vanished);
         match self.state() {
             State::Lost => true,
             State::Limited => has_vanished && self.spec.on_limit != OnLimit::Stop,

@@ -69,11 +69,11 @@ impl Task {
 
     /// Whether `notice` is the last notice, and was posted since the task last came to rest.
     fn has_posted_for_this_stop(&self, notice: TicketNotice) -> bool {
-        self.ticket_sync.last == Some((notice, self.rested_at))
+        self.ticket_sync.last == Some((notice, self.last_rest))
     }
 
     pub(super) fn queue_ticket_update(&mut self, TicketUpdate { notice, writes }: &TicketUpdate) {
-        self.ticket_sync.last = Some((*notice, self.rested_at));
+        self.ticket_sync.last = Some((*notice, self.last_rest));
         self.ticket_sync.outbox.extend(writes.iter().cloned());
         let Some(settings) = &mut self.run.settings else { return };
         for write in writes {
@@ -88,12 +88,12 @@ impl Task {
 
     pub(super) fn mark_ticket_ready(&mut self) {
         self.ticket_sync.is_ready = self.is_parked();
-        self.ticket_sync.withheld = None;
+        self.ticket_sync.claim_failure = None;
     }
 
     /// Records that the ticket cannot be claimed, and drops the writes that would have claimed it.
     pub(super) fn withhold_ticket(&mut self, why: &str) {
-        self.ticket_sync.withheld = Some(why.into());
+        self.ticket_sync.claim_failure = Some(why.into());
         self.ticket_sync.outbox.clear();
     }
 }

@@ -10,7 +10,7 @@ impl Task {
         if self.spec.is_headless() {
             return self.headless_state();
         }
-        match &worker.life {
+        match &worker.status {
             WorkerStatus::Launching | WorkerStatus::Alive => self.live_worker_state(worker),
             WorkerStatus::Ended(exit) => self.state_after_exit(worker, exit),
         }

@@ -117,7 +117,7 @@ pub fn seat_pause(withheld: Vec<Cursor>) -> Pause {
 impl TaskBuilder {
     pub(crate) fn planned(settings: RunSettings) -> Self {
         let task = Task::planned(TaskId(1), spec("t"), NOW);
-        let planned = Event::Planned { spec: Box::new(spec("t")), order: Box::default() };
+        let planned = Event::Planned { spec: Box::new(spec("t")), request: Box::default() };
         Self { task, cursor: Cursor(0) }.record(planned).in_run(settings)
     }
 

@@ -143,7 +143,7 @@ fn task_event(task: &Task, kind: EventKind, choice: usize) -> Event {
             plausible_event(task, Kind::Worker(pick(choice, WorkerEventKind::VARIANTS)), 0)
         }
         Of::Goal => plausible_event(task, Kind::Goal(pick(choice, GoalEventKind::VARIANTS)), 0),
-        Of::Planned => Event::Planned { spec: Box::new(spec("t")), order: Box::default() },
+        Of::Planned => Event::Planned { spec: Box::new(spec("t")), request: Box::default() },
         Of::Enrolled => {
             let unreviewed = RunSettings { review: false, ..ticket_settings() };
             let by_pr = RunSettings { land: LandBy::Pr, plan_first: true, ..plan_settings() };
@@ -321,7 +321,7 @@ fn turn_end(task: &Task, choice: usize) -> WorkerEvent {
 fn goal_event(goal: &Goal, kind: GoalEventKind, choice: usize) -> GoalEvent {
     use GoalEventKind as Of;
     let seat = pick(choice, &goal.seats());
-    let withheld = goal.secrets.first().map(|it| it.message).unwrap_or_default();
+    let withheld = goal.withheld.first().map(|it| it.message).unwrap_or_default();
     match kind {
         Of::Begun => GoalEvent::Begun(goal_terms()),
         Of::Said => {

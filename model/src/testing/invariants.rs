@@ -263,16 +263,22 @@ fn a_goal_loses_no_message_or_pause(transition: &Transition) {
     let Some(old) = &transition.before.goal else { return };
     let new = transition.after.goal.as_ref().expect("the goal has disappeared");
     if !old.is_live() {
-        assert_eq!((&new.ending, &new.mail), (&old.ending, &old.mail), "an ended goal changed");
+        assert_eq!(
+            (&new.ending, &new.pending),
+            (&old.ending, &old.pending),
+            "an ended goal changed"
+        );
     }
-    for pending in &old.mail {
+    for pending in &old.pending {
         let is_gone = !new.pending_for(&pending.to).any(|it| it.message == pending.message);
         let may_go = match transition.event {
             Event::Goal(GoalEvent::Delivered { seat, messages }) => {
                 *seat == pending.to && messages.contains(&pending.message)
             }
             Event::Goal(GoalEvent::Said(message)) => {
-                pending.is_doubted && !pending.overtakes && message.to.contains(&pending.to)
+                pending.is_replaceable
+                    && !pending.is_from_operator
+                    && message.to.contains(&pending.to)
             }
             _ => false,
         };
@@ -282,7 +288,7 @@ fn a_goal_loses_no_message_or_pause(transition: &Transition) {
         let is_continued = matches!(transition.event, Event::Goal(GoalEvent::Continued(_)));
         assert!(is_continued, "a pause ended with no answer from the operator");
     }
-    for withheld in &new.secrets {
+    for withheld in &new.withheld {
         let is_leaked = new.pending_for(&Seat::advisor()).any(|it| it.message == withheld.message);
         assert!(!is_leaked, "a withheld message is on its way to the advisor");
     }
@@ -291,7 +297,7 @@ fn a_goal_loses_no_message_or_pause(transition: &Transition) {
 /// The goal's next move, given an implementer that has not started.
 fn next_move(goal: &Goal, advisor: &Task) -> Action {
     let task = TaskBuilder::planned(settings(TaskSource::Goal)).named("goal-implementer").task;
-    let rests_are_reported = Task { rested_at: Cursor(0), ..task };
+    let rests_are_reported = Task { last_rest: Cursor(0), ..task };
     let step = Step { task: &rests_are_reported, action: Action::Nothing, is_under_way: false };
     goal.next_move(advisor, &[step], NOW)
 }
@@ -302,7 +308,7 @@ fn a_pause_holds_deliveries(&Transition { after, .. }: &Transition) {
     if goal.is_paused() {
         assert_eq!(action, Action::Wait, "a paused goal moves on");
     }
-    if let Action::Direct(GoalMove::Deliver { seat, .. }) = action {
+    if let Action::Goal(GoalMove::Deliver { seat, .. }) = action {
         let is_paused = goal.pauses.iter().any(|pause| pause.seat.as_ref() == Some(&seat));
         assert!(!is_paused, "a paused seat is given a message");
     }

@@ -65,19 +65,18 @@ fn news() -> GoalEvent {
 }
 
 fn end(outcome: GoalOutcome, detail: &str) -> Action {
-    Action::Direct(GoalMove::End(outcome.because(detail)))
+    Action::Goal(GoalMove::End(outcome.because(detail)))
 }
 
 fn deliver(seat: Seat, messages: &[i64], is_new_job: bool) -> Action {
     let messages = messages.iter().copied().map(Cursor).collect();
-    Action::Direct(GoalMove::Deliver { seat, messages, is_new_job })
+    Action::Goal(GoalMove::Deliver { seat, messages, is_new_job })
 }
 
 #[test]
 fn the_advisor_is_heard_and_given_its_messages() {
-    let hear = |is_outstanding| {
-        Action::Direct(GoalMove::HandleReply { reply: Cursor(50), is_outstanding })
-    };
+    let hear =
+        |is_outstanding| Action::Goal(GoalMove::HandleReply { reply: Cursor(50), is_outstanding });
     let can_wait = || GoalEvent::to_advisor_later("later".into());
     let paused = GoalEvent::Paused(escalation());
     let rows = [
@@ -96,11 +95,11 @@ fn the_advisor_is_heard_and_given_its_messages() {
 fn an_implementer_is_reported_once_per_rest() {
     let (merged, blocked) = (|| TaskBuilder::done().merged(), TaskBuilder::blocked);
     let report = |builder: TaskBuilder, trouble: Option<&str>| {
-        let (rest, trouble) = (builder.task.rested_at, trouble.map(String::from));
-        Action::Direct(GoalMove::Report { seat: implementer(), rest, trouble })
+        let (rest, trouble) = (builder.task.last_rest, trouble.map(String::from));
+        Action::Goal(GoalMove::Report { seat: implementer(), rest, trouble })
     };
     let ask = || Action::Ask("a key".into());
-    let rest = merged().task.rested_at;
+    let rest = merged().task.last_rest;
     let reported = GoalEvent::Reported { seat: implementer(), rest, tip: head() };
     let paused = GoalEvent::Paused(escalation());
     let rows = [
@@ -189,7 +188,7 @@ fn the_advisors_worker_is_kept_running() {
         (
             "stopped at a limit",
             asked(limited().exit(WorkerExit::Settled)),
-            Action::Direct(GoalMove::Pause("limit".into())),
+            Action::Goal(GoalMove::Pause("limit".into())),
         ),
     ];
     check(Scene::next_move, rows);
@@ -205,7 +204,7 @@ fn each_ending_has_its_cause() {
     };
     let finished = GoalEvent::Heard(ReplyKind::Finished);
     let rows = [
-        ("DONE", scene(&[finished]), Action::Direct(GoalMove::Conclude)),
+        ("DONE", scene(&[finished]), Action::Goal(GoalMove::Conclude)),
         (
             "out of time",
             at_work(&[]).with(|goal| goal.terms.deadline = Some(NOW)),

@@ -78,7 +78,7 @@ pub struct TicketUpdate {
 /// How far a task's ticket has been brought up to date.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct TicketSync {
-    /// The last notice, with the task's `rested_at` at that time. The cursor lets a task that fails
+    /// The last notice, with the task's `last_rest` at that time. The cursor lets a task that fails
     /// or is blocked again get another notice of the same kind.
     pub last: Option<(TicketNotice, Cursor)>,
     /// The writes that are recorded, but not yet confirmed as made.
@@ -88,5 +88,6 @@ pub struct TicketSync {
     /// The tickets that the worker has said it is blocked by. fleet waits for each only once.
     pub awaited: Vec<IssueNumber>,
     /// Why the ticket could not be claimed when the task was due to start or continue.
-    pub withheld: Option<String>,
+    #[serde(rename = "withheld")]
+    pub claim_failure: Option<String>,
 }

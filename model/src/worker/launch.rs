@@ -8,7 +8,8 @@ use crate::base::{Cursor, Key, Pane, WorkerId};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Worker {
     pub id: WorkerId,
-    pub life: WorkerStatus,
+    #[serde(rename = "life")]
+    pub status: WorkerStatus,
     /// `None` until the pane is open, and for a headless run.
     pub pane: Option<Pane>,
     /// Whether this worker has started at least one turn.

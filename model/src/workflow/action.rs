@@ -24,7 +24,8 @@ pub enum Action {
     /// Claim the parked ticket again, and have a worker continue.
     Unpark,
     /// Make this move of the goal that the task advises.
-    Direct(GoalMove),
+    #[strum(serialize = "direct")]
+    Goal(GoalMove),
     /// Send the work back to a worker.
     Repair(Repair),
     /// Mark the task as failed.
@@ -48,7 +49,7 @@ pub enum Action {
 
 impl Action {
     /// Whether fleet has something to carry out now, as opposed to waiting.
-    pub fn is_for_fleet(&self) -> bool {
+    pub fn is_actionable(&self) -> bool {
         !matches!(
             self,
             Self::Wait

@@ -44,7 +44,7 @@ impl Task {
 
     /// The occasion on which the task needs the user now. `None` means that the user is not needed.
     pub fn alert(&self) -> Option<Alert> {
-        self.needs_user().then(|| Alert(self.state(), self.rested_at))
+        self.needs_user().then(|| Alert(self.state(), self.last_rest))
     }
 
     pub fn urgency(&self) -> Urgency {

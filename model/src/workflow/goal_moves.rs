@@ -1,5 +1,8 @@
 //! Chooses a goal's next move. The checks, reviews, repairs and merges of its implementers follow
 //! the same rules as in any run.
+//!
+//! A *seat* is the advisor or one implementer. An implementer's *job* runs from an instruction
+//! until its task has no action left, or is stuck. The job's end is then *reported* to the advisor.
 
 use jiff::Timestamp;
 
@@ -22,7 +25,8 @@ pub enum GoalMove {
     /// Tell the advisor how an implementer's job has ended.
     Report {
         seat: Seat,
-        /// The implementer's `rested_at`, which identifies what is being reported.
+        /// The event at which the implementer's task came to rest. It is recorded, so that the same
+        /// job is not reported twice.
         rest: Cursor,
         /// Why the work is stuck. `None` means that the task has no action left.
         trouble: Option<String>,
@@ -42,54 +46,79 @@ pub enum GoalMove {
     End(GoalEnding),
 }
 
+/// Where an implementer is in its job.
 enum Activity {
     Idle,
     Working,
-    /// The implementer's job has ended, and the advisor has not been told yet.
+    /// The job has ended, and the advisor has not been told yet.
     Unreported {
         trouble: Option<String>,
     },
 }
 
-/// An implementer that has nothing to report.
+/// An implementer's seat, with its task and that task's next action.
 struct Implementer<'a> {
     seat: &'a Seat,
     step: &'a Step<'a>,
-    is_working: bool,
+    activity: Activity,
+}
+
+impl Implementer<'_> {
+    fn is_working(&self) -> bool {
+        matches!(self.activity, Activity::Working)
+    }
+
+    /// A move that cannot wait, even in a pause: a report that is due, or the end of the goal if
+    /// this implementer cannot start.
+    fn urgent_move(&self) -> Option<GoalMove> {
+        let Self { seat, step, activity } = self;
+        if let Action::Ask(why) = &step.action
+            && step.task.phase == Phase::Planned
+        {
+            return Some(seat_lost(format!("{seat} cannot start: {why}")));
+        }
+        let Activity::Unreported { trouble } = activity else { return None };
+        let (seat, trouble) = ((*seat).clone(), trouble.clone());
+        Some(GoalMove::Report { seat, rest: step.task.last_rest, trouble })
+    }
 }
 
 impl Goal {
     /// The next action of the advisor's task. `steps` holds the implementers' own actions.
     pub fn next_move(&self, advisor: &Task, steps: &[Step], now: Timestamp) -> Action {
-        let implementers = match self.implementers(steps) {
-            Ok(implementers) => implementers,
-            Err(urgent) => return Action::Direct(urgent),
-        };
+        let mut implementers = Vec::new();
+        for seat in &self.terms.implementers {
+            let Some(implementer) = self.find_implementer(seat, steps) else {
+                return Action::Goal(seat_lost(format!("{seat} has been retired")));
+            };
+            if let Some(urgent) = implementer.urgent_move() {
+                return Action::Goal(urgent);
+            }
+            implementers.push(implementer);
+        }
         if self.is_paused() {
             return Action::Wait;
         }
         let is_outstanding =
-            implementers.iter().any(|it| it.is_working || self.would_wake(it.seat));
+            implementers.iter().any(|it| it.is_working() || self.would_wake(it.seat));
         if let AdvisorState::Replied(reply) = self.advisor {
-            return Action::Direct(GoalMove::HandleReply { reply, is_outstanding });
+            return Action::Goal(GoalMove::HandleReply { reply, is_outstanding });
         }
         if let Some(ending) = self.timeout(advisor, &implementers, now) {
-            return Action::Direct(GoalMove::End(ending));
+            return Action::Goal(GoalMove::End(ending));
         }
         if let Some(action) = self.advisor_worker_action(advisor) {
             return action;
         }
         if let Some(delivery) = implementers.iter().find_map(|it| self.delivery_to(it)) {
-            return Action::Direct(delivery);
+            return Action::Goal(delivery);
         }
         self.advisor_exchange_action(is_outstanding)
     }
 
     /// Restricts an implementer's own action to what the goal allows now.
     pub fn restrict_action(&self, implementer: &Task, action: Action) -> Action {
-        let has_had_a_message =
-            self.reported.keys().any(|seat| seat.task_name() == *implementer.name());
-        if !self.is_live() || !has_had_a_message {
+        if !self.is_live() || !self.has_messaged(implementer.name()) {
             return Action::Nothing;
         }
         // An implementer keeps its worker and its conversation for the next instruction.
@@ -97,40 +126,19 @@ impl Goal {
             return Action::Nothing;
         }
         // The goal's branch must not move while the operator is looking at it.
-        if action.is_for_fleet() && self.is_paused() {
+        if action.is_actionable() && self.is_paused() {
             return Action::Wait;
         }
         action
     }
 
-    /// Pairs each implementer's seat with its step. The error is a move that comes before all
-    /// others, even in a pause: a report that is due, or the end of a goal that has lost a seat.
-    fn implementers<'a>(&'a self, steps: &'a [Step]) -> Result<Vec<Implementer<'a>>, GoalMove> {
-        let lost_seat =
-            |detail: String| GoalMove::End(GoalOutcome::TransportFailed.because(detail));
-        let mut implementers = Vec::new();
-        for seat in &self.terms.implementers {
-            let name = seat.task_name();
-            let step = steps
-                .iter()
-                .find(|step| *step.task.name() == name && step.task.retirement().is_none())
-                .ok_or_else(|| lost_seat(format!("{seat} has been retired")))?;
-            if let Action::Ask(why) = &step.action
-                && step.task.phase == Phase::Planned
-            {
-                return Err(lost_seat(format!("{seat} cannot start: {why}")));
-            }
-            let is_working = match self.activity(seat, step) {
-                Activity::Idle => false,
-                Activity::Working => true,
-                Activity::Unreported { trouble } => {
-                    let rest = step.task.rested_at;
-                    return Err(GoalMove::Report { seat: seat.clone(), rest, trouble });
-                }
-            };
-            implementers.push(Implementer { seat, step, is_working });
-        }
-        Ok(implementers)
+    /// Finds the seat's task among `steps`. `None` if that task has been retired.
+    fn find_implementer<'a>(&self, seat: &'a Seat, steps: &'a [Step]) -> Option<Implementer<'a>> {
+        let name = seat.task_name();
+        let step = steps
+            .iter()
+            .find(|step| *step.task.name() == name && step.task.retirement().is_none())?;
+        Some(Implementer { seat, step, activity: self.activity(seat, step) })
     }
 
     fn activity(&self, seat: &Seat, step: &Step) -> Activity {
@@ -140,7 +148,7 @@ impl Goal {
             Action::Ask(why) if step.task.is_left_to_advisor() => Some(why.clone()),
             _ => return Activity::Working,
         };
-        if step.task.rested_at > *last_reported {
+        if step.task.last_rest > *last_reported {
             Activity::Unreported { trouble }
         } else {
             Activity::Idle
@@ -160,6 +168,7 @@ impl Goal {
         let mut tasks = implementers.iter().map(|it| it.step.task).chain([advisor]);
         let task = tasks.find(|task| is_delivery_overdue(task, now))?;
         let detail = format!("{} cannot be given its message: {}", task.name(), task.summary());
+        // `PeerBusy` is the outcome for a seat whose pane takes no message, as with a draft in it.
         Some(GoalOutcome::PeerBusy.because(detail))
     }
 
@@ -172,14 +181,13 @@ impl Goal {
             return Some(Action::Wait);
         }
         let (state, summary) = advisor.worker_state();
-        let give_up =
-            || end(GoalOutcome::TransportFailed, format!("the advisor cannot go on: {summary}"));
+        let give_up = || Action::Goal(seat_lost(format!("the advisor cannot go on: {summary}")));
         if state == State::Failed {
             return Some(give_up());
         }
         let is_asked = self.advisor == AdvisorState::Asked;
         if state == State::Limited && is_asked && !advisor.awaits_quota() {
-            return Some(Action::Direct(GoalMove::Pause(summary)));
+            return Some(Action::Goal(GoalMove::Pause(summary)));
         }
         let needs_worker = is_asked || !advisor.messages.queue.is_empty();
         if !needs_worker || advisor.live_worker().is_some() {
@@ -190,7 +198,8 @@ impl Goal {
 
     /// The delivery of the messages that an implementer can take now, if there are any.
     fn delivery_to(&self, implementer: &Implementer) -> Option<GoalMove> {
-        let &Implementer { seat, step, is_working } = implementer;
+        let &Implementer { seat, step, .. } = implementer;
+        let is_working = implementer.is_working();
         if step.is_under_way || self.is_seat_paused(seat) || self.may_replace_instruction(seat) {
             return None;
         }
@@ -201,7 +210,8 @@ impl Goal {
         }
         // During a job only the operator's messages go through. An instruction waits for the
         // report.
-        let deliverable = self.pending_for(seat).filter(|pending| pending.overtakes || !is_working);
+        let deliverable =
+            self.pending_for(seat).filter(|pending| pending.is_from_operator || !is_working);
         let messages: Vec<_> = deliverable.map(|pending| pending.message).collect();
         if messages.is_empty() {
             return None;
@@ -212,12 +222,12 @@ impl Goal {
     /// Whether the seat has an instruction waiting that the advisor's coming reply could replace.
     fn may_replace_instruction(&self, seat: &Seat) -> bool {
         let is_reply_coming = self.advisor == AdvisorState::Asked || self.can_ask_advisor();
-        is_reply_coming && self.pending_for(seat).any(|pending| pending.is_doubted)
+        is_reply_coming && self.pending_for(seat).any(|pending| pending.is_replaceable)
     }
 
     /// Whether the advisor has a message to answer, and a round left in which to answer it.
     fn can_ask_advisor(&self) -> bool {
-        self.would_wake(&Seat::advisor()) && !self.has_spent_rounds(0)
+        self.would_wake(&Seat::advisor()) && self.has_rounds_left(1)
     }
 
     /// Gives the advisor its messages, waits, or ends a goal in which nothing more can happen.
@@ -228,7 +238,7 @@ impl Goal {
         }
         if self.can_ask_advisor() {
             let messages = self.pending_for(&seat).map(|pending| pending.message).collect();
-            return Action::Direct(GoalMove::Deliver { seat, messages, is_new_job: true });
+            return Action::Goal(GoalMove::Deliver { seat, messages, is_new_job: true });
         }
         if is_outstanding {
             return Action::Wait;
@@ -238,14 +248,19 @@ impl Goal {
             return end(GoalOutcome::Ceiling, format!("it needs more than its {rounds}"));
         }
         if self.advisor == AdvisorState::Finished {
-            return Action::Direct(GoalMove::Conclude);
+            return Action::Goal(GoalMove::Conclude);
         }
         end(GoalOutcome::InvariantViolated, "no seat is at work, and no message is on its way")
     }
 }
 
+/// Ends the goal because one of its seats can no longer be given messages.
+fn seat_lost(detail: String) -> GoalMove {
+    GoalMove::End(GoalOutcome::TransportFailed.because(detail))
+}
+
 fn end(outcome: GoalOutcome, detail: impl Into<String>) -> Action {
-    Action::Direct(GoalMove::End(outcome.because(detail)))
+    Action::Goal(GoalMove::End(outcome.because(detail)))
 }
 
 /// Whether the task's own worker is at work, as opposed to a reviewer, a check or a merge.

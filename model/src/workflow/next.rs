@@ -86,7 +86,7 @@ impl Task {
         if self.is_parked() && self.live_worker().is_some() {
             return Some(Action::Settle);
         }
-        if let Some(why) = &self.ticket_sync.withheld
+        if let Some(why) = &self.ticket_sync.claim_failure
             && matches!(self.state(), State::Planned | State::Blocked)
         {
             return Some(Action::Queue(why.clone()));

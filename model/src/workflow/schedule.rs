@@ -52,8 +52,8 @@ impl Step<'_> {
     fn is_in_flight(&self) -> bool {
         match self.action {
             Action::Wait | Action::AwaitCi => true,
-            Action::Settle | Action::Retire | Action::Post | Action::Direct(_) => false,
-            _ => self.action.is_for_fleet() && !self.is_new(),
+            Action::Settle | Action::Retire | Action::Post | Action::Goal(_) => false,
+            _ => self.action.is_actionable() && !self.is_new(),
         }
     }
 

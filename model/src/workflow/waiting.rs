@@ -15,7 +15,7 @@ pub enum Until {
 /// Whether the task came to rest or went silent after the event `after`, which is the last event
 /// that the caller has been told of.
 pub fn is_news(task: &Task, after: Cursor) -> bool {
-    (task.is_at_rest() || task.silence().is_some()) && task.rested_at > after
+    (task.is_at_rest() || task.silence().is_some()) && task.last_rest > after
 }
 
 /// Whether `fleet wait` should return, because it has something to report or because nothing could
@@ -55,7 +55,7 @@ mod tests {
         ];
         assert!(should_return(&tasks, Until::Any, START, false));
         assert!(!should_return(&tasks, Until::All, START, false));
-        assert!(!should_return(&tasks, Until::Any, tasks[1].rested_at, false));
+        assert!(!should_return(&tasks, Until::Any, tasks[1].last_rest, false));
     }
 
     #[test]

@@ -41,6 +41,7 @@ const FACTS: AgentFacts = AgentFacts {
         transcripts_dir: "projects",
         transcript_depth: 3,
     },
+    variable_prefix: "CLAUDE_",
     caller_marker: "CLAUDECODE",
     session_variables: &[
         "CLAUDECODE",

@@ -38,6 +38,7 @@ const FACTS: AgentFacts = AgentFacts {
         transcripts_dir: "sessions",
         transcript_depth: 5,
     },
+    variable_prefix: "CODEX_",
     caller_marker: "CODEX_THREAD_ID",
     session_variables: &[
         "CODEX_CI",

@@ -124,7 +124,7 @@ pub(super) fn count_workers(
 fn occupies_account(ledger: &Ledger, task: &Task) -> Result<bool> {
     let dir = ledger.task_dir(task);
     match task.live_worker() {
-        Some(worker) if worker.life == WorkerStatus::Alive => {
+        Some(worker) if worker.status == WorkerStatus::Alive => {
             lock::is_held(&dir.worker(worker.id).life_lock())
         }
         _ => Ok(!task.is_at_rest() && lock::is_held(&dir.operation_lock())?),

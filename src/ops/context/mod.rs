@@ -18,7 +18,7 @@ use self::checkouts::Checkouts;
 use crate::error::Result;
 use crate::home::{Home, StateDir};
 use crate::ledger::{Ledger, Unreadable};
-use crate::notifier::NotifierLauncher;
+use crate::notifier::ProcessNotifier;
 pub use caller::{Caller, Progress};
 pub use identity::{identify_caller, is_in_worker, refuse_workers, worker_forbidden_error};
 pub use locks::{DriverLock, goal_has_driver, is_driven, lock_goal, lock_repo, lock_run};
@@ -52,7 +52,7 @@ impl Context {
     fn with_ledger(open: fn(StateDir) -> Result<Ledger>, caller: Caller) -> Result<Self> {
         let home = caller.home()?;
         let mut ledger = open(home.state.clone())?;
-        ledger.announcer = Some(Box::new(NotifierLauncher {
+        ledger.notifier = Some(Box::new(ProcessNotifier {
             state: home.state.clone(),
             config_file: home.config_file.clone(),
             env: caller.portable_environment(),

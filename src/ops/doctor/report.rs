@@ -3,13 +3,12 @@
 //! The file is meant to be shared. It is made from chosen facts and never from whole records,
 //! because a task's record holds its brief and its worker's words.
 
-use crate::ledger::Retired;
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use fleet_model::{Task, WorkerExit, WorkerStatus};
+use fleet_model::{DialogKind, OnLimit, Task, WorkerExit, WorkerStatus};
 use fleet_process::Environment;
 use jiff::Timestamp;
 
@@ -17,6 +16,7 @@ use super::Finding;
 use crate::agents;
 use crate::config::Setting;
 use crate::error::{IoContext, Result};
+use crate::ledger::Retired;
 use crate::log::{self, Secrets};
 use crate::ops::accounts::{self, ProfileStatus};
 use crate::ops::context::{Caller, Context};
@@ -80,7 +80,7 @@ impl Report {
                 events.map(|entry| format!("{} {} [{}]", entry.at, entry.event, entry.state));
             self.section(&format!("Events of {name}, with the state that each left"), events);
             let host_log = log::last_lines(&cx.ledger.task_dir(task).host_log(), count, |_| true);
-            self.section(&format!("Log of the hosts of {name}"), host_log);
+            self.section(&format!("Log of the fleet process in the pane of {name}"), host_log);
         }
         Ok(())
     }
@@ -100,20 +100,27 @@ impl Report {
             Ok((statuses, _)) => statuses.iter().map(describe_profile).collect(),
             Err(error) => vec![log::describe(&error)],
         };
-        self.section("Profiles", lines);
+        self.section(
+            "Profiles, judged without starting an agent or running a secret's command",
+            lines,
+        );
     }
 
-    /// Adds the end of a log that all repositories share. A named task's lines may lie far back in
-    /// that log, so they get a section of their own.
+    /// Adds the end of a log that all repositories share. A named task's lines may lie further back
+    /// in that log, and those get a section of their own.
     fn add_shared_log(&mut self, path: &Path, name: Option<&str>) {
         let file = path.file_name().unwrap_or_default().display();
+        let end = log::last_lines(path, LINES_OTHERWISE, |_| true);
         if let Some(name) = name {
             let field = format!("task={name}");
             let is_about_task = |line: &str| line.split([' ', '{', '}']).any(|word| word == field);
-            let lines = log::last_lines(path, LINES_IF_NAMED, is_about_task);
-            self.section(&format!("Lines about {name} in {file}"), lines);
+            let mut earlier = log::last_lines(path, LINES_IF_NAMED, is_about_task);
+            earlier.retain(|line| !end.contains(line));
+            if !earlier.is_empty() {
+                self.section(&format!("Earlier lines about {name} in {file}"), earlier);
+            }
         }
-        self.section(&format!("End of {file}"), log::last_lines(path, LINES_OTHERWISE, |_| true));
+        self.section(&format!("End of {file}"), end);
     }
 
     /// Removes the secrets, shortens the home folder to `~`, and writes a new file that only the
@@ -137,7 +144,8 @@ impl Report {
 
 fn describe_profile(ProfileStatus { candidate, skipped }: &ProfileStatus) -> String {
     let profile = &candidate.profile;
-    let status = skipped.as_ref().map_or("usable".into(), |why| format!("skipped, since {why}"));
+    let status =
+        skipped.as_ref().map_or("would be tried".into(), |why| format!("skipped, since {why}"));
     format!("{} ({}, from {}): {status}", profile.name, profile.agent, profile.source)
 }
 
@@ -145,6 +153,11 @@ fn describe_profile(ProfileStatus { candidate, skipped }: &ProfileStatus) -> Str
 fn describe_task(task: &Task) -> Vec<String> {
     let (spec, agent) = (&task.spec, &task.spec.agent);
     let mode = agents::permission_mode(agent).unwrap_or("none".into());
+    let on_limit = match spec.on_limit {
+        OnLimit::Handover => "hand over, or else wait for the reset",
+        OnLimit::Wait => "wait for the reset",
+        OnLimit::Stop => "stop",
+    };
     let mut lines = vec![
         format!("state: {}, since {:.0}", task.state(), task.since),
         format!(
@@ -153,7 +166,7 @@ fn describe_task(task: &Task) -> Vec<String> {
             agent.profile.name
         ),
         format!("runner: {}", spec.runner),
-        format!("on a usage limit: {:?}", spec.on_limit),
+        format!("on a usage limit: {on_limit}"),
         format!("checks: {}, set-up commands: {}", spec.checks().len(), spec.setup.len()),
         format!("worker: {}", describe_worker(task)),
     ];
@@ -171,7 +184,7 @@ fn describe_task(task: &Task) -> Vec<String> {
 
 fn describe_worker(task: &Task) -> String {
     let Some(worker) = &task.session.worker else { return "none yet".into() };
-    let status = match &worker.life {
+    let status = match &worker.status {
         WorkerStatus::Launching => "is being launched",
         WorkerStatus::Alive => "is alive",
         WorkerStatus::Ended(WorkerExit::Settled) => "was ended by fleet",
@@ -186,18 +199,24 @@ fn describe_worker(task: &Task) -> String {
 fn why_undelivered(task: &Task) -> String {
     let Some(worker) = task.live_worker() else { return "the task has no live worker".into() };
     if let Some(dialog) = task.dialog() {
-        return format!(
-            "the agent shows a dialog of the kind {:?}, which a person has to answer",
-            dialog.kind
-        );
+        let shown = match dialog.kind {
+            DialogKind::Permission => "a permission prompt",
+            DialogKind::Question => "a question",
+            DialogKind::Startup => "a start-up dialog",
+            DialogKind::Menu => "a menu",
+        };
+        return format!("the agent shows {shown}, which a person has to answer in the pane");
     }
     if task.open_turn().is_some() {
         "the agent is in the middle of a turn".into()
     } else if task.awaits_quota() {
         "the account is at its usage limit".into()
     } else if worker.held.is_some() {
-        "its host is holding it back; the host's log below says why".into()
+        format!(
+            "something is in the way in the pane: see `fleet attach {}`, and the last warning below",
+            task.name()
+        )
     } else {
-        "the agent is starting, or its host is about to type the message".into()
+        "the agent is starting, or fleet is about to type the message".into()
     }
 }

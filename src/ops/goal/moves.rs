@@ -137,7 +137,7 @@ fn deliver(
             ..lookup::request_of(&cx.ledger, &task)?
         };
         let spec = Box::new(task.spec.clone());
-        record(vec![Event::Planned { spec, order: Box::new(request) }])?;
+        record(vec![Event::Planned { spec, request: Box::new(request) }])?;
         return Ok(None);
     }
     if let Some(reason) = worker::why_unreachable(&task) {
@@ -240,7 +240,7 @@ fn conclude(cx: &Context, advisor: &Task, tip: CommitId) -> Result<()> {
     update_goal(&cx.ledger, advisor, |goal| {
         let is_over = is_tip_unchanged
             && goal.advisor == AdvisorState::Finished
-            && !goal.mail.iter().any(|pending| pending.wakes);
+            && !goal.pending.iter().any(|pending| pending.wakes);
         Ok(if is_over { vec![GoalEvent::Ended(ending)] } else { Vec::new() })
     })?;
     Ok(())

@@ -90,7 +90,7 @@ fn message_events(
     to.retain(|seat| names.is_empty() || names.iter().any(|name| seat.is_named(name)));
     let mut events = Vec::new();
     if to.contains(&Seat::advisor()) {
-        for withheld in &goal.secrets {
+        for withheld in &goal.withheld {
             if text.contains(goal_message(ledger, withheld.message)?.text.trim()) {
                 events.push(GoalEvent::PassedOn(withheld.message));
             }

@@ -132,7 +132,7 @@ pub fn plan_goal(cx: &Context, options: GoalOptions) -> Result<GoalPlan> {
         } else {
             vec![Event::Enrolled(Box::new(item.settings))]
         };
-        events.push(Event::Planned { spec: Box::new(spec.clone()), order: Box::new(request) });
+        events.push(Event::Planned { spec: Box::new(spec.clone()), request: Box::new(request) });
         let mut task = Task::planned(TaskId::default(), spec, Timestamp::now());
         for event in &events {
             task.apply(event, Cursor::default(), Timestamp::now());

@@ -14,7 +14,7 @@ use crate::agents::headless::Attempt;
 use crate::briefs;
 use crate::error::{IoContext, Result};
 use crate::ops::worker;
-use crate::system::shell::Program;
+use crate::system::shell::TimedRun;
 use crate::system::tail::last_text;
 use crate::system::{files, processes};
 
@@ -54,12 +54,9 @@ impl Execution<'_> {
             .current_dir(attempt.folder)
             .stdin(File::open(&input).at("read", &input)?);
         let command = processes::bind_to_parent(command, Signal::TERM);
-        let program = Program {
-            command,
-            errors: Some(File::create(&errors).at("write", &errors)?.into()),
-            owner: Some(&self.dir.0),
-            timeout: self.options.timeout.unwrap_or(Duration::MAX),
-        };
+        let run = TimedRun::new(command, self.options.timeout.unwrap_or(Duration::MAX))
+            .stderr(File::create(&errors).at("write", &errors)?)
+            .owned_by(&self.dir.0);
 
         let started = WorkerEvent::TurnStarted { turn, answers: Some(MessageId::BRIEF) };
         cx.ledger.record(self.task.id, Event::Worker(WORKER, started))?;
@@ -73,7 +70,7 @@ impl Execution<'_> {
             was_settled.get() || interrupt.is_cancelled()
         };
         // There is no exit code if the agent was cancelled or timed out.
-        let code = File::create(&output).and_then(|mut file| program.run(&mut file, &cancelled));
+        let code = File::create(&output).and_then(|mut file| run.run_unless(&cancelled, &mut file));
         processes::end_owned_by(&self.dir.0);
         drop(interrupt);
         let code = code.cannot(format_args!("run {}", argv[0]))?;

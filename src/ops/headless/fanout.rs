@@ -23,8 +23,10 @@ pub enum FanoutOutcome {
     Captured,
     /// The account was at its usage limit.
     Limited,
-    /// The run gave no answer for some other reason.
-    Empty,
+    /// The run failed for some other reason, or gave no answer.
+    #[serde(rename = "empty")]
+    #[strum(serialize = "empty")]
+    Unanswered,
 }
 
 /// One profile's run, and the file with its answer.
@@ -81,7 +83,7 @@ fn ask_profile(cx: &Context, options: HeadlessOptions, file: PathBuf) -> Result<
     let (outcome, text) = match (run_outcome, reply) {
         (Some(HeadlessOutcome::Succeeded), Ok(reply)) => (FanoutOutcome::Captured, reply + "\n"),
         (Some(HeadlessOutcome::Limited), _) => (FanoutOutcome::Limited, String::new()),
-        _ => (FanoutOutcome::Empty, String::new()),
+        _ => (FanoutOutcome::Unanswered, String::new()),
     };
     files::replace(&file, &text)?;
     Ok(FanoutAnswer { view, outcome, file })

@@ -6,8 +6,7 @@ mod remote;
 mod repair;
 mod ship;
 
-pub use pull_requests::PrRefresh;
-pub use pull_requests::refresh_prs;
+pub use pull_requests::{PrRefresh, refresh_prs};
 pub use remote::{
     fetch_target_tip, find_github_repo, github_remote, lock_github, remote_tracking_tip,
 };

@@ -13,7 +13,7 @@ use crate::ops::recovery;
 /// The request that a planned task was created from. Fails for a task that was never planned.
 pub fn request_of(ledger: &Ledger, task: &Task) -> Result<TaskRequest> {
     match task.run.request.map(|cursor| ledger.event(cursor)).transpose()? {
-        Some(Event::Planned { order, .. }) => Ok(*order),
+        Some(Event::Planned { request, .. }) => Ok(*request),
         _ => Err(Error::new(Code::Ledger, format!("the request for {} is missing", task.name()))),
     }
 }

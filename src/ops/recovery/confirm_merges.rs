@@ -32,6 +32,11 @@ pub fn confirm_merges(cx: &Context, mut tasks: Vec<Task>) -> Result<Vec<Task>> {
     Ok(tasks)
 }
 
+/// As [`confirm_merges`], for one task.
+pub fn confirm_merge(cx: &Context, task: Task) -> Result<Task> {
+    Ok(confirm_merges(cx, vec![task])?.remove(0))
+}
+
 /// Checks all of one task's merges into `into`. Unlike `confirm_merges`, this also covers a task
 /// that has had a follow-up since it was merged.
 pub fn confirm_merges_into(cx: &Context, mut task: Task, into: &Branch) -> Result<Task> {

@@ -8,11 +8,10 @@ mod retire;
 mod spawn;
 mod task;
 
-pub use confirm_merges::{confirm_merges, confirm_merges_into, landed_commits};
+pub use confirm_merges::{confirm_merge, confirm_merges, confirm_merges_into, landed_commits};
 pub use helper::{record_missed_deadline, recover_helper, remove_helper};
 pub use merge::{discard_scratch, recover_merge};
-pub use retire::RetireMode;
-pub use retire::{finish_retiring, mark_retired};
+pub use retire::{RetireMode, finish_retiring, mark_retired};
 pub use spawn::undo_spawn;
 pub use task::{
     call_off_launch, is_users_task, lock_task, recover, recover_all, recover_dead_host,

@@ -77,7 +77,7 @@ fn clean_up_leftovers(cx: &Context, task: &Task) -> Result<Option<Task>> {
 /// whose process is alive is left alone. `None` if the task no longer exists.
 fn recover_worker(cx: &Context, task: Task) -> Result<Option<Task>> {
     let is_launching =
-        task.live_worker().is_some_and(|worker| worker.life == WorkerStatus::Launching);
+        task.live_worker().is_some_and(|worker| worker.status == WorkerStatus::Launching);
     let is_half_done = is_launching
         || task.accounts.handover.is_some()
         || matches!(task.phase, Phase::Spawning | Phase::Retiring(_));
@@ -118,7 +118,8 @@ fn recover_operation(cx: &Context, id: TaskId, lock: &Lock) -> Result<()> {
 pub fn call_off_launch(cx: &Context, task: &Task, exit: WorkerExit) -> Result<Task> {
     let mut pane = None;
     let task = cx.ledger.update(task.id, |task| {
-        let launching = task.live_worker().filter(|worker| worker.life == WorkerStatus::Launching);
+        let launching =
+            task.live_worker().filter(|worker| worker.status == WorkerStatus::Launching);
         let Some(worker) = launching else { return Ok(Vec::new()) };
         pane = worker.pane.clone();
         Ok(vec![Event::Worker(worker.id, WorkerEvent::WorkerEnded(exit))])
@@ -132,7 +133,7 @@ pub fn call_off_launch(cx: &Context, task: &Task, exit: WorkerExit) -> Result<Ta
 /// Checks that the host of the task's worker is alive. If the host has died, ends the processes
 /// that it left and records the worker as vanished. Returns the updated task.
 pub fn recover_dead_host(cx: &Context, task: Task) -> Result<Task> {
-    let Some(worker) = task.live_worker().filter(|worker| worker.life == WorkerStatus::Alive)
+    let Some(worker) = task.live_worker().filter(|worker| worker.status == WorkerStatus::Alive)
     else {
         return Ok(task);
     };

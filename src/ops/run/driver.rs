@@ -78,7 +78,7 @@ pub fn drive(
                 None => (attempts.overrule(view, action), false),
             })?;
             for next in &mut decisions {
-                if next.is_under_way || !next.action.is_for_fleet() {
+                if next.is_under_way || !next.action.is_actionable() {
                     continue;
                 }
                 let (task, action) = (next.view.task.clone(), next.action.clone());
@@ -128,7 +128,7 @@ fn carry_out(cx: &Context, task: &Task, action: &Action) -> Result<Option<String
         Action::Ship => landing::ship(cx, task, None)?,
         Action::MergePull => landing::merge_pr(cx, task, false)?,
         Action::Post => return tickets::update_ticket(cx, task).map(|_| None),
-        Action::Direct(next) => return goal::make_move(cx, task, next),
+        Action::Goal(next) => return goal::make_move(cx, task, next),
         Action::Unpark => tickets::unpark(cx, task)?,
         Action::Resume => worker::resume(cx, task, Restart::KeepConversation)?.0,
         Action::Settle => worker::settle(cx, task, EndWorker::IfIdle)?,

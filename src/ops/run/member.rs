@@ -42,22 +42,22 @@ impl Member {
 }
 
 /// Returns the member for `item`. `spec` is what a new task would get, and `tip` is the target's
-/// commit. `kept_checks` are the configured checks that the run began with, and that the
-/// configuration has lost since.
+/// commit. `original_checks` were in the configuration when the run began. A new task gets them too,
+/// even though they have since been removed from it.
 pub(super) fn member_for(
     cx: &Context,
     item: Item,
     spec: Spec,
     tip: &CommitId,
-    kept_checks: &[String],
+    original_checks: &[String],
 ) -> Result<Member> {
-    let found = Vec::from_iter(cx.ledger.find(&spec.repo.git_dir, item.name.as_str())?);
-    let Some(task) = recovery::confirm_merges(cx, found)?.pop() else {
-        return new_member(cx, &item, spec, kept_checks);
+    let Some(task) = cx.ledger.find(&spec.repo.git_dir, item.name.as_str())? else {
+        return new_member(cx, &item, spec, original_checks);
     };
+    let task = recovery::confirm_merge(cx, task)?;
     let mut events = if task.retirement().is_some() {
         match landed_work(cx.env(), &task, &item, &spec, tip) {
-            None => return new_member(cx, &item, spec, kept_checks),
+            None => return new_member(cx, &item, spec, original_checks),
             Some(_) if task.is_merged() => Vec::new(),
             // The user merged the work by hand, which the ledger does not know yet.
             Some(head) => {
@@ -76,15 +76,20 @@ pub(super) fn member_for(
         return Err(item.with_origin(Error::new(Code::NameInUse, problem).hint(hint)));
     };
     // A ticket that was parked, or could not be claimed, is in the plan again and so can go ahead.
-    let is_held = task.is_parked() || task.ticket_sync.withheld.is_some();
+    let is_held = task.is_parked() || task.ticket_sync.claim_failure.is_some();
     if is_held && !task.needs_ticket_update() {
         events.push(Event::TicketReady);
     }
     Ok(Member::existing(task, events))
 }
 
-fn new_member(cx: &Context, item: &Item, mut spec: Spec, kept_checks: &[String]) -> Result<Member> {
-    spec.acceptance.add_configured(kept_checks);
+fn new_member(
+    cx: &Context,
+    item: &Item,
+    mut spec: Spec,
+    original_checks: &[String],
+) -> Result<Member> {
+    spec.acceptance.add_configured(original_checks);
     if let Some(name) = &item.request.branch {
         spawn::ensure_new_branch(cx, &Branch(name.clone()))
             .map_err(|error| item.with_origin(error))?;
@@ -162,10 +167,11 @@ fn events_for_started(ledger: &Ledger, task: &Task, item: &Item, spec: &Spec) ->
 }
 
 fn planned_event(item: &Item, spec: Spec) -> Event {
-    Event::Planned { spec: Box::new(spec), order: Box::new(item.request.clone()) }
+    Event::Planned { spec: Box::new(spec), request: Box::new(item.request.clone()) }
 }
 
-/// Returns whether the task has the same source as the item, as opposed to only the same name.
+/// Returns whether the task was made from the same brief, or the same ticket, as the item. The plan
+/// file may have moved.
 pub(super) fn is_same_task(task: &Task, item: &Item) -> bool {
     let settings = task.run.settings.as_ref();
     settings.is_some_and(|settings| settings.source.is_same_task(&item.settings.source))

@@ -81,7 +81,7 @@ pub(super) fn decide_actions(
             // A move that keeps failing ends the goal.
             (Action::Ask(problem), _) => {
                 let ending = GoalOutcome::TransportFailed.because(problem);
-                (Action::Direct(GoalMove::End(ending)), false)
+                (Action::Goal(GoalMove::End(ending)), false)
             }
             decided => decided,
         };

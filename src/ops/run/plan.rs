@@ -50,14 +50,14 @@ pub fn tasks_of_plan(cx: &Context, plan: Plan, overrides: &Overrides) -> Result<
         .collect();
     let digest = digest(serde_json::json!([digested, config.checks, config.setup]).to_string());
 
-    let kept_checks = checks_to_keep(&cx.caller, &earlier, &config.checks);
+    let original_checks = checks_to_keep(&cx.caller, &earlier, &config.checks);
     let names: HashSet<_> = items.iter().map(|item| item.name.clone()).collect();
     let mut dropped = earlier;
     dropped.retain(|task| task.phase == Phase::Planned && !names.contains(task.name()));
     let members = items
         .into_iter()
         .zip(specs)
-        .map(|(item, spec)| member_for(cx, item, spec, &tip, &kept_checks))
+        .map(|(item, spec)| member_for(cx, item, spec, &tip, &original_checks))
         .collect::<Result<_>>()?;
     validate(cx, RunTasks { digest, members, dropped, ..RunTasks::default() })
 }

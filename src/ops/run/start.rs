@@ -17,8 +17,9 @@ pub(super) fn start_planned(cx: &Context, task: &Task) -> Result<Task> {
     if task.lands_by_pr()
         && let Some(settings) = &task.run.settings
     {
-        // This fetches the target, so that the task starts with the pull requests merged so far.
+        // The task starts from the remote-tracking branch. This fetch updates that branch, so that it
+        // has the pull requests merged so far.
         landing::fetch_target_tip(cx, &task, &settings.into)?;
     }
-    spawn::spawn_or_start_planned(cx, &mut spawn::resolve_planned(cx, &task)?, Some((task, lock)))
+    spawn::spawn_planned(cx, &task, lock)
 }

@@ -10,6 +10,6 @@ mod warnings;
 pub use plan::{SpawnPlan, ensure_new_branch, plan_spawn, preview_command, resolve_planned};
 pub use ports::free_port_block;
 pub use preview::preview_specs;
-pub use provision::{provision, spawn, spawn_or_start_planned};
+pub use provision::{provision, spawn, spawn_planned};
 pub use terms::{choose_remote, ensure_usable, parse_name};
 pub use warnings::{project_warnings, spawn_warnings};

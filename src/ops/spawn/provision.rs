@@ -1,6 +1,7 @@
 //! Creates a task's ledger record, branch, worktree, brief and worker. If a step fails, the earlier
 //! steps are undone.
 
+use super::resolve_planned;
 use std::path::Path;
 
 use fleet_model::{MessageId, Phase, Spec, Task, WorkerExit, envelope};
@@ -21,31 +22,35 @@ use crate::system::lock::Lock;
 /// Creates the task that `plan` describes, and returns once its worker has started. `plan` is
 /// updated with the worktree, branch and profile that the task got.
 pub fn spawn(cx: &Context, plan: &mut SpawnPlan) -> Result<Task> {
-    spawn_or_start_planned(cx, plan, None)
+    provision_plan(cx, plan, None, |spec| cx.ledger.create(spec, free_port_block))
 }
 
-/// As `spawn`. With `planned`, which is a task that a run has put in the ledger and that task's
-/// operation lock, this starts that task instead of creating a new record.
-pub fn spawn_or_start_planned(
-    cx: &Context,
-    plan: &mut SpawnPlan,
-    planned: Option<(Task, Lock)>,
-) -> Result<Task> {
-    // If the task had a planner, the planner's approach goes into the brief.
-    let draft = match planned.as_ref().and_then(|(task, _)| task.helpers.draft) {
+/// Spawns a task that a run has already put in the ledger. `lock` is the task's operation lock.
+pub fn spawn_planned(cx: &Context, task: &Task, lock: Lock) -> Result<Task> {
+    let mut plan = resolve_planned(cx, task)?;
+    let draft = match task.helpers.draft {
         Some(cursor) => lookup::helper_reply(&cx.ledger, cursor)?,
         None => None,
     };
+    let record = |spec| Ok((cx.ledger.begin(task.id, spec, free_port_block)?, lock));
+    provision_plan(cx, &mut plan, draft, record)
+}
+
+/// Chooses the task's location and account, records it with `record`, and provisions it. `draft` is
+/// a planner's approach, which goes into the brief.
+fn provision_plan(
+    cx: &Context,
+    plan: &mut SpawnPlan,
+    draft: Option<String>,
+    record: impl FnOnce(Spec) -> Result<(Task, Lock)>,
+) -> Result<Task> {
     let source = worktree::worktree_source(cx)?;
     let repo_lock = lock_repo(&cx.ledger, &plan.spec.repo)?;
     choose_location(cx, plan)?;
     let routing_lock = accounts::lock_routing(&cx.ledger)?;
     plan.route = accounts::choose_route(cx, &plan.router, &plan.spec.check_commands())?;
     plan.spec.agent = plan.route.agent.clone();
-    let (task, lock) = match planned {
-        Some((task, lock)) => (cx.ledger.begin(task.id, plan.spec.clone(), free_port_block)?, lock),
-        None => cx.ledger.create(plan.spec.clone(), free_port_block)?,
-    };
+    let (task, lock) = record(plan.spec.clone())?;
     drop(routing_lock);
     let brief = match &task.goal {
         Some(goal) => briefs::goal::advisor_brief(&plan.text, goal, &task.spec),

@@ -119,7 +119,7 @@ fn register_task(cx: &Context, number: IssueNumber, into: &Branch) -> Result<Tas
     let mut item = item_of(ticket, String::new(), &query.choices);
     item.settings.into = into.clone();
     let spec = spawn::preview_specs(cx, std::slice::from_ref(&item), &cx.config()?)?.remove(0);
-    let planned = Event::Planned { spec: Box::new(spec.clone()), order: Box::new(item.request) };
+    let planned = Event::Planned { spec: Box::new(spec.clone()), request: Box::new(item.request) };
     let events = vec![planned, Event::Enrolled(Box::new(item.settings))];
     let ids = cx.ledger.register(vec![(TaskEntry::New(Box::new(spec)), events)])?;
     cx.ledger.task(ids[0])

@@ -66,7 +66,7 @@ pub fn update_ticket(cx: &Context, task: &Task) -> Result<Task> {
         if notice == TicketNotice::Park { awaited_by(cx, &task, ticket)? } else { Vec::new() };
     let update = TicketUpdate { notice, writes: writes_for(&task, ticket, notice, &blockers) };
     let is_still_due =
-        |now: &Task| (now.due_notice(), now.rested_at) == (Some(notice), task.rested_at);
+        |now: &Task| (now.due_notice(), now.last_rest) == (Some(notice), task.last_rest);
     cx.ledger.update(task.id, |now| {
         Ok(Vec::from_iter(is_still_due(now).then_some(Event::Posting(update))))
     })?;
@@ -81,7 +81,7 @@ pub fn claim_ticket(cx: &Context, task: &Task) -> Result<bool> {
     let writes = writes_for(task, ticket, TicketNotice::Claim, &[]);
     cx.ledger
         .record(task.id, Event::Posting(TicketUpdate { notice: TicketNotice::Claim, writes }))?;
-    Ok(flush_outbox(cx, task, ticket, &lock)?.ticket_sync.withheld.is_none())
+    Ok(flush_outbox(cx, task, ticket, &lock)?.ticket_sync.claim_failure.is_none())
 }
 
 /// Resumes a parked task. The worker keeps its commits, gets the target merged in, and is sent the

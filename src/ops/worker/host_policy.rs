@@ -160,7 +160,8 @@ fn respond_to_limit(cx: &Context, task: &Task) -> Result<LimitResponse> {
             // No error here is fatal, because the task's own account will reset in the end.
             Err(error) => {
                 let why = log::describe(&error);
-                tracing::warn!("cannot hand over, so the task waits for a reset: {why}");
+                tracing::warn!("cannot hand over: {why}");
+                tracing::info!("the task waits for a reset; `fleet handover` moves it sooner");
                 if let Some(other_reset) = error.resets_at {
                     until = until.min(other_reset);
                 }

@@ -72,7 +72,7 @@ pub fn start_host(
     loop {
         let task = cx.ledger.task(task.id)?;
         let Some(launching) =
-            task.live_worker().filter(|worker| worker.life == WorkerStatus::Launching)
+            task.live_worker().filter(|worker| worker.status == WorkerStatus::Launching)
         else {
             return Ok(task);
         };

@@ -82,7 +82,8 @@ fn nothing_is_lost_whatever_is_killed() {
 fn wreak_havoc(world: &World, tally: &Tally, mut rng: Rng, over: &AtomicBool) {
     while !over.load(Ordering::SeqCst) {
         std::thread::sleep(Duration::from_millis(rng.u64(20..500)));
-        let panes = world.tmux(&["list-panes", "-a", "-F", "#{pid} #{pane_pid}"]);
+        // The server may be dying from the last round's kill.
+        let panes = world.try_tmux(&["list-panes", "-a", "-F", "#{pid} #{pane_pid}"]).stdout;
         let panes: Vec<_> = panes.lines().filter_map(|line| line.split_once(' ')).collect();
         let Some((server, host)) = rng.choice(panes) else { continue };
         let (what, victim) = match rng.u8(..10) {
