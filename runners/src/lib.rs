@@ -9,9 +9,8 @@ pub mod tmux;
 
 use std::path::PathBuf;
 
-use fleet_process::Environment;
-
 pub use fleet_model::{Key, Pane, RunnerKind};
+use fleet_process::Environment;
 pub use tmux::is_in_popup;
 
 /// A client of one runner's server.

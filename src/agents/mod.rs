@@ -21,23 +21,22 @@ pub mod successor;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use adapter::adapter_for;
+pub use adapter::{built_in_names, variable_prefixes};
 use fleet_model::{
     Agent, AgentKind, Conversation, Dialog, Meter, Profile, Spec, TurnEnding, limits,
 };
 use fleet_process::Environment;
 use fleet_runners::Key;
+pub use installed::{Installation, installed};
+pub use screen::{Prompt, Screen};
+pub use screen_cache::ScreenCache;
+pub use select::{choose_name, ensure_installed, ensure_launchable, on_profile};
 
 use crate::error::{IoContext, Result};
 use crate::home::WorkerDir;
 use crate::system::files;
 use crate::system::tail::Tail;
-use adapter::adapter_for;
-
-pub use adapter::{built_in_names, variable_prefixes};
-pub use installed::{Installation, installed};
-pub use screen::{Prompt, Screen};
-pub use screen_cache::ScreenCache;
-pub use select::{choose_name, ensure_installed, ensure_launchable, on_profile};
 
 /// How often an observer reads the agent's files while the agent works. Observers poll because each
 /// poll is only a `stat`, whereas inotify's quota would run out at 128 workers.

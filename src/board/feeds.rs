@@ -1,7 +1,6 @@
 //! The feeds: background threads that read the data that the board shows. To keep the board cheap,
 //! the details, diff sizes and profiles are read only while they are on the screen.
 
-use crate::ops::landing::PrRefresh;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,6 +15,7 @@ use super::state::{Board, Page, Tab, Update};
 use super::{Message, detail, load_tasks};
 use crate::error::Result;
 use crate::ops::context::{Context, View};
+use crate::ops::landing::PrRefresh;
 use crate::ops::{accounts, landing, worktree};
 use crate::system::wake_pipe::WakePipe;
 

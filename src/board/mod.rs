@@ -13,7 +13,6 @@ mod keys;
 mod state;
 mod terminal;
 
-use crate::ledger::Retired;
 use std::ops::ControlFlow;
 use std::sync::mpsc::{self, Sender};
 
@@ -28,6 +27,7 @@ use self::state::{Board, Toast, Update};
 use self::terminal::Terminal;
 use crate::config::Notify;
 use crate::error::{IoContext, Result};
+use crate::ledger::Retired;
 use crate::ops::context::{Context, View, views_of};
 use crate::ops::{inspect, lookup};
 

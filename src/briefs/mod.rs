@@ -261,8 +261,9 @@ pub fn line(message: MessageId) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use fleet_model::testing::spec;
+
+    use super::*;
 
     #[test]
     fn the_users_text_comes_first_and_unchanged() {

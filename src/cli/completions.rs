@@ -1,6 +1,5 @@
 //! `fleet completions`: prints the shell's completion script, and answers that script's requests.
 
-use crate::ledger::Retired;
 use clap::Command;
 use clap::builder::PossibleValuesParser;
 use clap_complete::env::Shells;
@@ -10,6 +9,7 @@ use serde_json::json;
 use super::render::raw;
 use super::{Exit, Out, Result, caller, manual};
 use crate::error::IoContext;
+use crate::ledger::Retired;
 use crate::ops::context::Context;
 use crate::ops::lookup;
 

@@ -1,12 +1,12 @@
 //! `fleet merge`: merges checked tasks into a local branch.
 
-use crate::ledger::Retired;
 use fleet_model::Branch;
 
 use super::render::line;
 use super::render::row::Row;
 use super::{Exit, Out, Result};
 use crate::display;
+use crate::ledger::Retired;
 use crate::ops::context::View;
 use crate::ops::merge::{self, MergeRequest};
 use crate::ops::{lookup, tickets};

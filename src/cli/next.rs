@@ -1,13 +1,13 @@
 //! `fleet next`: prints the advice for each task. `fleet prime` shows the same advice.
 
-use crate::ledger::Retired;
-use crate::ops::landing::PrRefresh;
 use fleet_model::Action;
 
 use super::advice::{Advice, advise};
 use super::render::row::Row;
 use super::render::{line, note};
 use super::{Exit, Out, Result};
+use crate::ledger::Retired;
+use crate::ops::landing::PrRefresh;
 use crate::ops::run::{self, NextAction};
 use crate::ops::{landing, lookup};
 

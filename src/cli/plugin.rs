@@ -1,7 +1,6 @@
 //! The hooks of fleet's Claude Code plugin, which run in the main agent's session. They do nothing
 //! in a worker, or in a repository that has no tasks or notes.
 
-use crate::ledger::Retired;
 use std::io;
 use std::path::PathBuf;
 
@@ -13,6 +12,7 @@ use serde_json::{Value, json};
 use super::render::line;
 use super::{Exit, Out, Result, caller, prime};
 use crate::briefs;
+use crate::ledger::Retired;
 use crate::ops::context::{self, Context};
 use crate::ops::{lookup, main_agent};
 

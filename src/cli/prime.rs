@@ -1,6 +1,5 @@
 //! `fleet prime`: prints the primer, a summary that brings a main agent up to date.
 
-use crate::ledger::Retired;
 use fleet_model::Action;
 use fleet_model::text::one_line;
 use serde_json::json;
@@ -10,6 +9,7 @@ use super::render::table::{self, Colour};
 use super::{Exit, Out, Result, next, note, status};
 use crate::briefs::{self, Primer};
 use crate::display;
+use crate::ledger::Retired;
 use crate::ops::context::{self, Context};
 use crate::ops::run::{self, NextAction};
 use crate::ops::{lookup, main_agent};

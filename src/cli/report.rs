@@ -1,6 +1,5 @@
 //! `fleet report`: a summary of all tasks, retired tasks included, with the tokens that they used.
 
-use crate::ledger::Retired;
 use std::collections::BTreeMap;
 
 use fleet_model::{ProfileName, Tokens};
@@ -9,6 +8,7 @@ use serde_json::json;
 use super::render::table::{self, Cell, LongRows};
 use super::render::{line, note};
 use super::{Exit, Out, Result, retire};
+use crate::ledger::Retired;
 use crate::ops::context::View;
 use crate::ops::lookup;
 use crate::ops::retire::with_retire_refusals;

@@ -4,8 +4,7 @@ use super::render::row::Row;
 use super::render::{line, note};
 use super::{Exit, Out, Result};
 use crate::ops::lookup;
-use crate::ops::worker::Restart;
-use crate::ops::worker::{self, Resumed};
+use crate::ops::worker::{self, Restart, Resumed};
 
 /// Restart workers that were lost or settled, continuing their conversations
 #[derive(clap::Args)]

@@ -1,16 +1,15 @@
 //! `fleet retire`: removes the worktrees of finished tasks, or lists which tasks can be retired.
 
-use crate::ledger::Retired;
-use crate::ops::landing::PrRefresh;
-use crate::ops::recovery::RetireMode;
 use fleet_model::MessageId;
 use fleet_model::text::some_paths;
 
 use super::render::row::Row;
 use super::render::{line, note};
 use super::{Exit, Out, Result};
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, Retired};
 use crate::ops::context::{Context, View};
+use crate::ops::landing::PrRefresh;
+use crate::ops::recovery::RetireMode;
 use crate::ops::{landing, lookup, retire, tickets, worktree};
 
 /// Clean up finished tasks: end the worker, remove the worktree, keep the branch.

@@ -1,7 +1,5 @@
 //! `fleet status`: the table of tasks. `prime` and `goal status` show the same columns.
 
-use crate::ledger::Retired;
-use crate::ops::landing::PrRefresh;
 use fleet_model::text::some_of;
 use fleet_model::{State, Task};
 use serde_json::json;
@@ -11,9 +9,10 @@ use super::render::table::{self, Cell, LongRows};
 use super::render::{line, note};
 use super::{Exit, Out, Result};
 use crate::display;
-use crate::ledger::Unreadable;
+use crate::ledger::{Retired, Unreadable};
 use crate::ops::context::{Context, View, views_of};
 use crate::ops::inspect::{Overlap, overlaps};
+use crate::ops::landing::PrRefresh;
 use crate::ops::{landing, lookup};
 
 /// The headings of the columns that `cells` returns.

@@ -20,16 +20,16 @@ use std::time::Duration;
 use fleet_model::{OnLimit, ProfileName};
 use fleet_process::Environment;
 use fleet_runners::RunnerKind;
-use serde::Deserialize;
-use strum::VariantNames;
-
-use crate::error::{Code, Error, Result};
 pub use notifications::Notifications;
 pub use parse::duration;
 pub use permissions::{ClaudeMode, CodexApproval, CodexSandbox, Permissions};
 pub use profile::{ProfileConfig, Setting};
 pub use project::{CONFIG_FILE, INCLUDE_FILE, Project};
+use serde::Deserialize;
 pub use ship::Ship;
+use strum::VariantNames;
+
+use crate::error::{Code, Error, Result};
 
 /// The default of [`Config::disposable`]: build output, dependencies and caches.
 const DISPOSABLE: &[&str] = &[

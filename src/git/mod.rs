@@ -33,12 +33,10 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
-use fleet_model::CommitId;
-use fleet_process::{Environment, Stopwatch};
-
-use crate::error::Result;
 pub use advance::{Advance, Advanced};
 use command::Git;
+use fleet_model::CommitId;
+use fleet_process::{Environment, Stopwatch};
 pub use ignores::IgnoreSource;
 pub use inspect::{Inspection, UncommittedFiles};
 pub use own_work::Range;
@@ -47,6 +45,8 @@ pub use repo::Repo;
 pub use shared_settings::SharedSettings;
 pub use user_checkout::UserCheckout;
 pub use worktrees::Checkout;
+
+use crate::error::Result;
 
 /// The variables that tie git to one checkout. Git sets them inside hooks and aliases, so fleet
 /// removes them before it runs git on any other checkout.

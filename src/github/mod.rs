@@ -11,11 +11,10 @@ mod pulls;
 mod remote;
 mod response;
 
-use serde::Deserialize;
-
 pub use client::GitHub;
 pub use issues::{Comment, Issue};
 pub use remote::github_repo_at;
+use serde::Deserialize;
 
 /// A GitHub account.
 #[derive(Debug, Clone, Deserialize)]

@@ -1,15 +1,15 @@
 //! Job control: the agent runs as the terminal's foreground job, as it would under a shell.
 
-use fleet_process::Process;
 use std::io;
 use std::path::Path;
 use std::process::Stdio;
 
+use fleet_model::Spec;
+use fleet_process::Process;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
 use super::launch::Launch;
 use crate::system::{process_groups, processes};
-use fleet_model::Spec;
 
 /// The agent's process.
 pub struct Job {

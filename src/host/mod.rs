@@ -21,6 +21,7 @@ mod translate;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use delivery::Delivery;
 use fleet_model::text::last_lines;
 use fleet_model::{
     Alert, Cursor, Event, Meter, State, Task, TaskId, TurnEnding, WorkerEvent, WorkerExit, WorkerId,
@@ -29,6 +30,11 @@ use fleet_process::Environment;
 use fleet_runners::environment::for_pane;
 use fleet_runners::{Label, Pane, PaneStatus, Runner};
 use jiff::Timestamp;
+use job::Job;
+use launch::Launch;
+pub use policy::{Advice, HostPolicy};
+use signals::Signals;
+use silence::SilenceWatch;
 
 use crate::agents::{self, Activity, Observation, Observer, ScreenCache};
 use crate::config::{Notifications, Notify};
@@ -40,13 +46,6 @@ use crate::notifier::ProcessNotifier;
 use crate::system::lock::Lock;
 use crate::system::processes;
 use crate::system::wake_pipe::WakePipe;
-use delivery::Delivery;
-use job::Job;
-use launch::Launch;
-use signals::Signals;
-use silence::SilenceWatch;
-
-pub use policy::{Advice, HostPolicy};
 
 /// How long the loop pauses after an error, such as a ledger that cannot be written.
 const RETRY_AFTER_ERROR: Duration = Duration::from_secs(2);

@@ -1,6 +1,5 @@
 //! Lists the repositories that have tasks, and updates the ledger when a repository is moved.
 
-use crate::ledger::Retired;
 use std::path::{Path, PathBuf};
 
 use fleet_model::{Event, RepoPaths, Task};
@@ -8,6 +7,7 @@ use rusqlite::params;
 
 use super::Ledger;
 use crate::error::Result;
+use crate::ledger::Retired;
 
 impl Ledger {
     /// The git directory of each repository that has a task which is not retired.

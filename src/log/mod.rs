@@ -13,8 +13,10 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
+pub use file::last_lines;
 use fleet_model::text::{one_line, printable};
 use fleet_process::Environment;
+pub use secrets::Secrets;
 use tracing::level_filters::LevelFilter;
 use tracing::{Level, Metadata};
 use tracing_subscriber::filter::dynamic_filter_fn;
@@ -22,8 +24,6 @@ use tracing_subscriber::fmt::MakeWriter;
 use tracing_subscriber::prelude::*;
 
 use crate::error::Error;
-pub use file::last_lines;
-pub use secrets::Secrets;
 
 const VARIABLE: &str = "FLEET_LOG";
 const LONGEST_LINE: usize = 2000;

@@ -12,12 +12,11 @@ use std::path::PathBuf;
 use fleet_model::routing::Candidate;
 use fleet_model::{Account, AccountId, Profile, ProfileName, ProfileSource};
 use fleet_process::Environment;
+pub use variables::environment_for;
 
 use crate::agents::{self, environment};
 use crate::config::{self, Config, ProfileConfig};
 use crate::error::Result;
-
-pub use variables::environment_for;
 
 /// Lists the profiles in config.toml and, if `with_clausona`, clausona's too. Asking clausona is
 /// optional because it is slow. If both have a profile of the same name, config.toml wins.

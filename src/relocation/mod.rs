@@ -18,11 +18,11 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use fleet_process::Environment;
+pub use paths::Relocation;
+use paths::{Destination, Usage};
 
 use crate::agents;
 use crate::error::{IoContext, Result};
-pub use paths::Relocation;
-use paths::{Destination, Usage};
 
 /// The variables that are never rewritten, even if they point into a checkout. They say who the
 /// user is, and where programs keep their state. The built-in agents add prefixes of their own.

@@ -4,9 +4,9 @@
 pub mod server;
 
 use serde_json::{Value, json};
+use server::HerdrServer;
 
 use crate::support::{Agent, Text, WORK, World, assert_has, eventually};
-use server::HerdrServer;
 
 /// A herdr with one workspace of the user's, which the caller is inside.
 fn inside_herdr(world: &mut World) -> HerdrServer {

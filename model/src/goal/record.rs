@@ -1,13 +1,12 @@
 //! A goal as its events leave it. Its JSON form is part of the stored format.
 
-use crate::base::TaskName;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Checkpoint, CheckpointState, Pause, PendingMessage, Seat, WithheldMessage};
-use crate::base::{Branch, CommitId, Cursor};
+use crate::base::{Branch, CommitId, Cursor, TaskName};
 
 /// The settings that a goal is started with.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

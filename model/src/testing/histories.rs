@@ -81,7 +81,9 @@ impl Subject {
 
     /// The kinds to draw from: every kind once, and this subject's own kinds many times.
     fn kinds(self) -> Vec<Kind> {
-        use {EventKind as E, GoalEventKind as G, WorkerEventKind as W};
+        use EventKind as E;
+        use GoalEventKind as G;
+        use WorkerEventKind as W;
         let (of_task, of_worker, of_goal): (&[E], &[W], &[G]) = match self {
             Self::Turns => (
                 &[E::MessageQueued, E::Launching, E::RestartQueued, E::ReceiptFound],

@@ -1,6 +1,5 @@
 //! Rules that hold after every event of any history. The first four are the README's promises.
 
-use crate::workflow::AfterMerge;
 use std::collections::HashSet;
 
 use proptest::prelude::*;
@@ -13,6 +12,7 @@ use super::fixtures::*;
 use super::histories::{History, histories};
 use crate::goal::{Goal, GoalEvent, GoalEventKind, Seat};
 use crate::schedule::Step;
+use crate::workflow::AfterMerge;
 use crate::*;
 
 /// One event, with the task before and after it.

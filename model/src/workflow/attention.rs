@@ -1,7 +1,6 @@
 //! Decides which tasks need the user, and in which order tasks are listed.
 
-use super::Action;
-use super::AfterMerge;
+use super::{Action, AfterMerge};
 use crate::base::Cursor;
 use crate::landing::Landing;
 use crate::task::{State, Task};

@@ -9,9 +9,9 @@ use std::path::PathBuf;
 
 use fleet_process::Environment;
 use serde_json::{Value, json};
+use socket::{call, text_at};
 
 use crate::{Capture, Error, Focus, Key, Label, Pane, PaneSpec, PaneStatus, Result, Runner};
-use socket::{call, text_at};
 
 /// The name under which fleet reports a pane's state to herdr.
 const REPORTER: &str = "fleet";

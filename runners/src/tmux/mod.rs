@@ -7,12 +7,11 @@ mod private;
 
 use std::path::PathBuf;
 
+use client::{escape_format, failed, quoted};
 use fleet_process::Environment;
+pub use private::PrivateServer;
 
 use crate::{Capture, Error, Focus, Key, Label, Pane, PaneSpec, Result, Runner, RunnerKind};
-use client::{escape_format, failed, quoted};
-
-pub use private::PrivateServer;
 
 /// A tmux format that identifies one run of one pane, by its server and its process. The pane id is
 /// not enough, because ids start again with each server, and an id survives `respawn-pane`.

@@ -19,6 +19,7 @@ mod trust;
 use fleet_model::{Agent, Conversation, Spec};
 use fleet_process::Environment;
 use serde_json::Value;
+use settings::Settings;
 
 use super::adapter::{AgentAdapter, AgentFacts, Permissions, SettingsRequest};
 use super::environment::AgentHome;
@@ -28,7 +29,6 @@ use super::{Invocation, Observation, Observer};
 use crate::error::Result;
 use crate::home::WorkerDir;
 use crate::system::tail::Tail;
-use settings::Settings;
 
 const FACTS: AgentFacts = AgentFacts {
     name: "claude",

@@ -98,9 +98,10 @@ fn shows_path(shown: &str, path: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use fleet_model::testing::spec;
+
     use super::*;
     use crate::agents::fixture;
-    use fleet_model::testing::spec;
 
     fn key_for(root: &str, screen: &str) -> Option<Key> {
         let mut spec = spec("t");

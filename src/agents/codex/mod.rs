@@ -16,6 +16,7 @@ use fleet_model::text::shell_words;
 use fleet_model::{Agent, Conversation, Spec};
 use fleet_process::Environment;
 use serde_json::Value;
+use settings::Settings;
 
 use super::adapter::{AgentAdapter, AgentFacts, Permissions, SettingsRequest};
 use super::environment::AgentHome;
@@ -25,7 +26,6 @@ use super::{Invocation, Observation, Observer};
 use crate::error::Result;
 use crate::home::WorkerDir;
 use crate::system::tail::Tail;
-use settings::Settings;
 
 const FACTS: AgentFacts = AgentFacts {
     name: "codex",

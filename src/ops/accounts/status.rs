@@ -1,13 +1,12 @@
 //! Measures how much each profile is used, and says why routing would pass a profile over.
 
-use crate::ledger::Retired;
 use fleet_model::routing::{Candidate, Objection, RouteRequest};
 use fleet_model::{Task, TaskId, WorkerStatus};
 use jiff::Timestamp;
 
 use crate::config::Config;
 use crate::error::Result;
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, Retired};
 use crate::ops::context::{Caller, Context};
 use crate::system::lock;
 use crate::system::time::weekday_and_time;

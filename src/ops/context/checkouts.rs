@@ -1,6 +1,5 @@
 //! Finds the repository that the caller is in, its checkouts, and its settings.
 
-use crate::ledger::Retired;
 use std::cell::OnceCell;
 use std::path::Path;
 
@@ -12,6 +11,7 @@ use crate::agents;
 use crate::config::{Config, Project};
 use crate::error::Result;
 use crate::git::{Repo, UserCheckout};
+use crate::ledger::Retired;
 use crate::system::files;
 
 /// A cache of what git says about the caller's folder. Each of a driver's threads gets a copy, so

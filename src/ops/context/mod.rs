@@ -11,18 +11,18 @@ mod view;
 use std::cell::RefCell;
 use std::collections::HashMap;
 
+pub use caller::{Caller, Progress};
 use fleet_model::{CommitId, TaskId};
 use fleet_process::Environment;
+pub use identity::{identify_caller, is_in_worker, refuse_workers, worker_forbidden_error};
+pub use locks::{DriverLock, goal_has_driver, is_driven, lock_goal, lock_repo, lock_run};
+pub use view::{View, refuse, view_of, views_of};
 
 use self::checkouts::Checkouts;
 use crate::error::Result;
 use crate::home::{Home, StateDir};
 use crate::ledger::{Ledger, Unreadable};
 use crate::notifier::ProcessNotifier;
-pub use caller::{Caller, Progress};
-pub use identity::{identify_caller, is_in_worker, refuse_workers, worker_forbidden_error};
-pub use locks::{DriverLock, goal_has_driver, is_driven, lock_goal, lock_repo, lock_run};
-pub use view::{View, refuse, view_of, views_of};
 
 /// One caller's access to fleet's state. A function that needs only one field takes that field
 /// instead of the whole context.

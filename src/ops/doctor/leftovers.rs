@@ -3,8 +3,6 @@
 //! `fleet doctor --fix` removes only leftovers that cannot hold anyone's work. The others are
 //! reported with a remedy for the user.
 
-use crate::ledger::Retired;
-use crate::ops::recovery::RetireMode;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -16,9 +14,9 @@ use jiff::Timestamp;
 use super::{Finding, Health};
 use crate::error::{Error, Result};
 use crate::home::{self, StateDir};
-use crate::ledger::{Ledger, Listing, Unreadable};
+use crate::ledger::{Ledger, Listing, Retired, Unreadable};
 use crate::ops::context::Context;
-use crate::ops::recovery::{self, lock_task};
+use crate::ops::recovery::{self, RetireMode, lock_task};
 use crate::ops::worktree;
 use crate::system::lock::{self, Lock};
 use crate::system::{files, processes};

@@ -3,8 +3,6 @@
 //! Each move records its result in one transaction. A move that a crash cuts short is therefore
 //! still due, and the next driver makes it again.
 
-use crate::briefs::goal::Preface;
-use crate::ops::worker::Restart;
 use fleet_model::goal::replies::ReplyContext;
 use fleet_model::goal::{
     AdvisorState, GoalEnding, GoalEvent, GoalMessage, GoalOutcome, GoalTerms, Pause, PauseReason,
@@ -20,6 +18,7 @@ use jiff::Timestamp;
 use super::report::implementer_report;
 use super::seats::{seat_tasks, update_goal};
 use crate::briefs;
+use crate::briefs::goal::Preface;
 use crate::error::{Code, Error, Result};
 use crate::git::{Advance, Checkout, Repo};
 use crate::ledger::{Ledger, TaskEntry};
@@ -27,6 +26,7 @@ use crate::ops::context::{Context, views_of};
 use crate::ops::lookup::{self, goal_of};
 use crate::ops::recovery::lock_task;
 use crate::ops::review::{self, OnFailure};
+use crate::ops::worker::Restart;
 use crate::ops::{merge, worker, worktree};
 use crate::system::lock::Lock;
 

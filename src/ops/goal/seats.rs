@@ -1,7 +1,5 @@
 //! Finds the tasks of a goal's seats, ends their workers, and records the goal's events.
 
-use crate::ops::recovery::RetireMode;
-use crate::ops::worker::EndWorker;
 use fleet_model::goal::{Goal, GoalEvent, Seat};
 use fleet_model::{Event, Phase, Task};
 
@@ -9,6 +7,8 @@ use crate::error::Result;
 use crate::ledger::Ledger;
 use crate::ops::context::Context;
 use crate::ops::lookup::{self, goal_of};
+use crate::ops::recovery::RetireMode;
+use crate::ops::worker::EndWorker;
 use crate::ops::{retire, worker};
 
 /// Returns each seat with its task, the advisor first.

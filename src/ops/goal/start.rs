@@ -1,8 +1,6 @@
 //! Starts a goal in two steps. [`plan_goal`] checks everything and changes nothing, so that a dry
 //! run can show its result. [`begin_goal`] then creates the goal's branch and records its tasks.
 
-use crate::ledger::Retired;
-use crate::ops::recovery::RetireMode;
 use std::time::Duration;
 
 use fleet_model::goal::{GoalEvent, GoalTerms, Seat};
@@ -15,10 +13,11 @@ use jiff::Timestamp;
 use crate::config::plan::Item;
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
-use crate::ledger::TaskEntry;
+use crate::ledger::{Retired, TaskEntry};
 use crate::ops::accounts::{self, Router};
 use crate::ops::context::{Context, DriverLock};
 use crate::ops::lookup::{self, goal_of};
+use crate::ops::recovery::RetireMode;
 use crate::ops::{retire, spawn};
 use crate::system::files;
 

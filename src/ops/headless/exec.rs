@@ -4,8 +4,6 @@
 //! this process acts as its host: it holds the worker's life lock, by which other commands know
 //! that the run is alive, and records each attempt as a turn.
 
-use crate::ledger::Retired;
-use crate::ops::recovery::RetireMode;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -20,8 +18,10 @@ use super::artifact::Artifact;
 use super::execution::{Execution, WORKER};
 use super::profile::await_profile;
 use crate::error::{Code, Error, IoContext, Result};
+use crate::ledger::Retired;
 use crate::ops::accounts::Router;
 use crate::ops::context::{self, Context, View, view_of};
+use crate::ops::recovery::RetireMode;
 use crate::ops::{retire, spawn, worker};
 use crate::system::lock::Lock;
 use crate::system::wake_pipe::WakePipe;

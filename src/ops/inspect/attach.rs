@@ -1,12 +1,11 @@
 //! Carries out `fleet attach`: chooses a task that needs the user, and brings its pane
 //! to the front.
 
-use crate::ledger::Retired;
 use fleet_model::{Task, TaskId};
 use fleet_runners::Focus;
 
 use crate::error::Result;
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, Retired};
 use crate::ops::context::Context;
 use crate::ops::{lookup, worker};
 use crate::system::files;

@@ -1,10 +1,9 @@
 //! Carries out `fleet events`: reads the ledger's events, and can wait for new ones.
 
-use crate::ledger::Retired;
 use fleet_model::Cursor;
 
 use crate::error::Result;
-use crate::ledger::{Entry, RECHECK};
+use crate::ledger::{Entry, RECHECK, Retired};
 use crate::ops::context::Context;
 use crate::ops::recovery;
 

@@ -2,14 +2,13 @@
 //!
 //! The model's `waiting` module has the rules for when a wait is over.
 
-use crate::ledger::Retired;
 use std::time::{Duration, Instant};
 
 use fleet_model::waiting::{self, Until};
 use fleet_model::{Cursor, State, Task, TaskId};
 
 use crate::error::Result;
-use crate::ledger::RECHECK;
+use crate::ledger::{RECHECK, Retired};
 use crate::ops::context::{self, Context, View, views_of};
 use crate::ops::{lookup, recovery, review, worker};
 use crate::system::files;

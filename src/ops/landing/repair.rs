@@ -3,13 +3,10 @@
 //! The model's `Task::own_action` chooses the kind of [`Repair`]. This module gathers the facts for
 //! the worker's message, and prepares the worktree.
 
-use crate::ops::worker::EndWorker;
-use crate::ops::worker::Restart;
-use fleet_model::AfterMerge;
 use fleet_model::text::one_line;
 use fleet_model::{
-    Action, Branch, CheckResult, Ci, CiFailure, Event, MergeStage, PrSnapshot, PrStatus, Repair,
-    State, Task,
+    Action, AfterMerge, Branch, CheckResult, Ci, CiFailure, Event, MergeStage, PrSnapshot,
+    PrStatus, Repair, State, Task,
 };
 use fleet_process::Environment;
 
@@ -21,6 +18,7 @@ use crate::github::GitHub;
 use crate::ledger::Ledger;
 use crate::ops::context::{Context, View, refuse, view_of};
 use crate::ops::recovery::lock_task;
+use crate::ops::worker::{EndWorker, Restart};
 use crate::ops::{lookup, merge, review, worker, worktree};
 
 /// Starts the repair that is due, and returns which kind it was. The kind is `None` if the task was

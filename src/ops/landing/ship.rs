@@ -1,17 +1,16 @@
 //! Ships a task: pushes its checked work, opens its pull request, and merges that when asked.
 
-use super::PrRefresh;
-use fleet_model::AfterMerge;
 use std::thread;
 use std::time::Duration;
 
 use fleet_model::text::{counted, one_line, plain};
 use fleet_model::{
-    Action, Branch, Ci, CommitId, Event, GithubRepo, PrPush, PrSnapshot, PrStatus, Task,
+    Action, AfterMerge, Branch, Ci, CommitId, Event, GithubRepo, PrPush, PrSnapshot, PrStatus, Task,
 };
 use fleet_process::Environment;
 use jiff::Timestamp;
 
+use super::PrRefresh;
 use super::pull_requests::{age_of, fetch_snapshot, land_if_merged, record_snapshot, refresh_prs};
 use super::remote::{find_github_repo, lock_github, remote_tracking_tip};
 use super::repair::send_back;

@@ -1,12 +1,11 @@
 //! Finds what belongs to a task: its request, its helper, its goal and its ticket.
 
-use crate::ledger::Retired;
 use fleet_model::goal::{Goal, Seat};
 use fleet_model::{Cursor, Event, HelperJob, IssueNumber, MessageId, Role, Task, TaskRequest};
 
 use crate::briefs;
 use crate::error::{Code, Error, IoContext, Result};
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, Retired};
 use crate::ops::context::Context;
 use crate::ops::recovery;
 

@@ -1,13 +1,12 @@
 //! Finds tasks by name, and brings each task up to date before it is used.
 
-use crate::ledger::Retired;
 use std::collections::HashSet;
 use std::path::Path;
 
 use fleet_model::Task;
 
 use crate::error::{Code, Error, Result};
-use crate::ledger::{Ledger, Listing, Unreadable};
+use crate::ledger::{Ledger, Listing, Retired, Unreadable};
 use crate::ops::context::{self, Context, worker_forbidden_error};
 use crate::ops::recovery;
 

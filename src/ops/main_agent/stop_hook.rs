@@ -4,12 +4,12 @@
 //! If workers are running and no `fleet wait` or driver is watching them, nothing would tell the
 //! main agent when they finish. The hook then reminds the agent to wait.
 
-use crate::ledger::Retired;
 use std::fs;
 
 use fleet_model::Task;
 
 use crate::error::{IoContext, Result};
+use crate::ledger::Retired;
 use crate::ops::context::{self, Context};
 use crate::ops::lookup;
 use crate::system::{files, lock};

@@ -1,9 +1,9 @@
 //! Removes helpers (reviewers and planners) whose job is over.
 
-use super::RetireMode;
 use fleet_model::Task;
 use jiff::Timestamp;
 
+use super::RetireMode;
 use super::retire::mark_retired;
 use crate::error::Result;
 use crate::ledger::Ledger;

@@ -4,9 +4,6 @@
 //! Renaming the worktree is the point of no return. If a retire is killed before the rename, the
 //! next command calls it off. If it is killed afterwards, the next command finishes it.
 
-use crate::ledger::Retired;
-use crate::ops::recovery::RetireMode;
-use crate::ops::worker::EndWorker;
 use std::fs;
 
 use fleet_model::{Event, Phase, Retirement, Task};
@@ -17,10 +14,11 @@ use super::rescue::rescue;
 use crate::error::{Code, IoContext, Result};
 use crate::git::{Checkout, Repo};
 use crate::home;
-use crate::ledger::Unreadable;
+use crate::ledger::{Retired, Unreadable};
 use crate::ops::context::{Context, View, refuse, refuse_workers, view_of};
-use crate::ops::recovery::{self, lock_task};
+use crate::ops::recovery::{self, RetireMode, lock_task};
 use crate::ops::worker;
+use crate::ops::worker::EndWorker;
 use crate::ops::worktree::{self, Disposable};
 use crate::system::{files, processes};
 

@@ -1,7 +1,6 @@
 //! Verifies a worker's claim that it is done: inspects its worktree, runs its checks, and records
 //! the result as evidence about one commit.
 
-use crate::ops::recovery::RetireMode;
 use fleet_model::text::{some_of, some_paths};
 use fleet_model::{CheckResult, CommitId, Event, Evidence, MessageId, Push, Spec, State, Task};
 use fleet_process::Environment;
@@ -10,6 +9,7 @@ use super::checks::{OnFailure, run_checks, set_up_again};
 use crate::error::Result;
 use crate::git::{Checkout, Inspection, Range, Repo};
 use crate::ops::context::{Context, View, refuse, view_of};
+use crate::ops::recovery::RetireMode;
 use crate::ops::retire;
 use crate::ops::worktree::{self, Baseline};
 

@@ -3,10 +3,6 @@
 //! Each action runs on a thread of its own, and a task has one action under way at most. Everything
 //! that matters is in the ledger, so a run that was killed continues when it is started again.
 
-use crate::ops::landing::PrRefresh;
-use crate::ops::recovery::RetireMode;
-use crate::ops::worker::EndWorker;
-use crate::ops::worker::Restart;
 use std::collections::HashMap;
 use std::sync::mpsc;
 use std::thread;
@@ -21,8 +17,11 @@ use crate::error::Result;
 use crate::ledger::RECHECK;
 use crate::log;
 use crate::ops::context::{Context, DriverLock, View};
+use crate::ops::landing::PrRefresh;
 use crate::ops::merge::{self, MergeRequest};
+use crate::ops::recovery::RetireMode;
 use crate::ops::review::{self, OnFailure};
+use crate::ops::worker::{EndWorker, Restart};
 use crate::ops::{goal, landing, lookup, retire, tickets, worker};
 use crate::system::wake_pipe::wake_all;
 

@@ -4,12 +4,11 @@
 //! an advisor, and `schedule::coordinate` across tasks. This module gives them the
 //! facts from git and the ledger.
 
-use fleet_model::AfterMerge;
 use std::collections::HashSet;
 
 use fleet_model::goal::{Goal, GoalOutcome};
 use fleet_model::schedule::{self, Step};
-use fleet_model::{Action, GoalMove, Task, TaskName};
+use fleet_model::{Action, AfterMerge, GoalMove, Task, TaskName};
 use jiff::Timestamp;
 
 use crate::error::Result;

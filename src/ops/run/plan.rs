@@ -3,7 +3,6 @@
 //! An earlier run of the same plan affects the result: its target and its checks are kept, so that
 //! the user can continue a run from any branch.
 
-use crate::ledger::Retired;
 use std::collections::HashSet;
 
 use fleet_model::text::{digest, some_of};
@@ -13,6 +12,7 @@ use super::member::{is_same_task, member_for};
 use super::tasks::{Overrides, RunTasks, as_digested, validate};
 use crate::config::plan::{Item, Plan};
 use crate::error::Result;
+use crate::ledger::Retired;
 use crate::ops::context::{Caller, Context};
 use crate::ops::{landing, merge, spawn};
 

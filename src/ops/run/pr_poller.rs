@@ -3,7 +3,6 @@
 //! Workers wake the driver when something changes, but GitHub cannot. The poll records what it
 //! finds in the ledger, where the driver sees it like any other event.
 
-use crate::ops::landing::PrRefresh;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -11,6 +10,7 @@ use fleet_model::Task;
 
 use crate::ops::context::Context;
 use crate::ops::landing;
+use crate::ops::landing::PrRefresh;
 
 /// Starts at most one poll in each interval, on a thread, so that GitHub never holds up the driver.
 pub(super) struct PrPoller {

@@ -3,17 +3,16 @@
 //! [`tasks_of_spawned`] and `tasks_of_plan` find every mistake and record nothing of the run, so a
 //! dry run can show their result. [`register`] then records it.
 
-use crate::ledger::Retired;
-use crate::ops::recovery::RetireMode;
 use fleet_model::text::digest;
 use fleet_model::{Branch, Choices, Event, LandBy, RunSettings, Task, TaskId, TaskSource, add_new};
 
 use super::member::{Member, change_of_settings, change_of_terms};
 use crate::agents;
 use crate::error::{Code, Error, Result};
-use crate::ledger::TaskEntry;
+use crate::ledger::{Retired, TaskEntry};
 use crate::ops::accounts::{self, Router};
 use crate::ops::context::Context;
+use crate::ops::recovery::RetireMode;
 use crate::ops::{landing, lookup, merge, retire, spawn};
 
 /// The flags of `fleet run`, which take precedence over the plan.

@@ -1,7 +1,6 @@
 //! Plans a spawn: decides all that can be decided, and finds every mistake that can be found,
 //! before anything is created.
 
-use crate::ledger::Retired;
 use std::path::{Path, PathBuf};
 
 use fleet_model::{Agent, Branch, Spec, Task, TaskId, TaskRequest};
@@ -10,7 +9,7 @@ use jiff::Timestamp;
 use super::terms::{acceptance, choose_remote, folder_of, parse_name};
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, Retired};
 use crate::ops::accounts::{self, Route, Router};
 use crate::ops::context::{self, Context, View};
 use crate::ops::{lookup, recovery, worker, worktree};

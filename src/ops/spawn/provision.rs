@@ -1,7 +1,6 @@
 //! Creates a task's ledger record, branch, worktree, brief and worker. If a step fails, the earlier
 //! steps are undone.
 
-use super::resolve_planned;
 use std::path::Path;
 
 use fleet_model::{MessageId, Phase, Spec, Task, WorkerExit, envelope};
@@ -9,6 +8,7 @@ use fleet_process::Environment;
 
 use super::plan::{SpawnPlan, choose_location};
 use super::ports::free_port_block;
+use super::resolve_planned;
 use crate::briefs;
 use crate::error::{Code, Error, Result};
 use crate::git::{Checkout, Repo};

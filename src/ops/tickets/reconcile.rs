@@ -3,7 +3,6 @@
 //! fleet takes the person's word and runs no checks. The task then counts as merged, so the tickets
 //! that it blocks can go ahead.
 
-use crate::ops::recovery::RetireMode;
 use fleet_model::text::some_of;
 use fleet_model::{
     Branch, Choices, CommitId, Event, IssueNumber, Landing, MergeStage, Phase, Task,
@@ -15,7 +14,7 @@ use crate::error::{Code, Error, Result};
 use crate::github::GitHub;
 use crate::ledger::TaskEntry;
 use crate::ops::context::{Context, View, refuse, refuse_workers, view_of};
-use crate::ops::recovery::{self, lock_task};
+use crate::ops::recovery::{self, RetireMode, lock_task};
 use crate::ops::{landing, lookup, merge, spawn};
 
 /// Records that `commit` in the branch `into` finishes the ticket, and says so on GitHub.

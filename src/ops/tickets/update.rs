@@ -3,9 +3,6 @@
 //! The writes go through an outbox in the ledger. They are recorded first, then made on GitHub, and
 //! then marked as made. Each is safe to repeat, so a later command finishes what a crash cut short.
 
-use crate::ledger::Retired;
-use crate::ops::landing::PrRefresh;
-use crate::ops::worker::Restart;
 use std::collections::HashSet;
 
 use fleet_model::{
@@ -18,9 +15,11 @@ use super::relations::Relations;
 use crate::briefs::{self, tracker};
 use crate::error::{Code, Result};
 use crate::github::GitHub;
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, Retired};
 use crate::ops::context::{Context, View, refuse, view_of};
+use crate::ops::landing::PrRefresh;
 use crate::ops::recovery::{self, lock_task};
+use crate::ops::worker::Restart;
 use crate::ops::{landing, lookup, worker};
 use crate::system::lock::Lock;
 

@@ -4,13 +4,12 @@
 //! and `finish_handover` starts the new worker. So two workers never share the worktree. `fleet
 //! handover` takes these steps, and so does a host whose worker has hit a usage limit.
 
-use super::EndWorker;
-use super::Restart;
 use fleet_model::{Agent, Choices, Event, ProfileName, Task};
 use fleet_process::Environment;
 
 use super::resume::{Resumed, ensure_worker, look_for_receipt, why_unreachable};
 use super::settle::end_worker;
+use super::{EndWorker, Restart};
 use crate::config::Config;
 use crate::error::Result;
 use crate::ops::accounts::{self, Router};

@@ -1,7 +1,6 @@
 //! Starts a new worker for a task whose previous worker has ended.
 
-use fleet_model::TaskKind;
-use fleet_model::{Event, State, Task, WorkerExit};
+use fleet_model::{Event, State, Task, TaskKind, WorkerExit};
 use serde::Serialize;
 
 use super::launch::{open_pane, start_host};

@@ -1,8 +1,8 @@
 //! Queues a follow-up for a worker. The worker's host delivers the message when the agent is ready.
 
-use super::Restart;
 use fleet_model::{Event, MessageId, Task};
 
+use super::Restart;
 use super::resume::{Resumed, ensure_worker, why_unreachable};
 use crate::briefs;
 use crate::error::{IoContext, Result};

@@ -9,9 +9,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use fastrand::Rng;
+use life::Life;
 
 use crate::support::World;
-use life::Life;
 
 const LIVES_AT_ONCE: usize = 4;
 const FAULTS: [&str; 7] = [
