@@ -120,7 +120,7 @@ pub fn review(
 }
 
 /// Returns a planner's brief, for the task whose instructions are `text`.
-pub fn plan(text: &str, spec: &Spec) -> String {
+pub fn planner(text: &str, spec: &Spec) -> String {
     render(
         "plan.md",
         context! { text, name => spec.name.as_str(), checks => spec.check_commands() },
@@ -148,11 +148,11 @@ pub struct RepairDetails {
     pub rescued: String,
 }
 
-/// Returns the message that sends a task back. `asked` is the message with the task's instructions.
-pub fn repair(repair: Repair, asked: MessageId, complaint: RepairDetails) -> String {
-    let RepairDetails { why, findings, failures, ci, into, conflicts, text, rescued } = complaint;
+/// Returns the message that sends a task back. `instructions` is the message that set the task.
+pub fn repair(repair: Repair, instructions: MessageId, details: RepairDetails) -> String {
+    let RepairDetails { why, findings, failures, ci, into, conflicts, text, rescued } = details;
     let values = context! {
-        asked => asked.file_name(),
+        asked => instructions.file_name(),
         repair => repair.to_string(),
         why,
         findings,
@@ -197,12 +197,13 @@ pub fn restart(task: &Task, afresh: bool) -> String {
     };
     let unread: Vec<_> = task.messages.queue.iter().map(|message| message.file_name()).collect();
     let values = context! {
+        // Only the advisor's task holds the goal.
         is_advisor => task.goal.is_some(),
         afresh,
         unfinished,
         unread,
         limited => task.has_hit_limit(),
-        is_new => task.live_worker().is_none(),
+        is_new_process => task.live_worker().is_none(),
     };
     render("restart.md", values)
 }

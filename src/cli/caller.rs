@@ -42,6 +42,6 @@ pub fn open_context(caller: Caller, log_file: fn(&StateDir) -> PathBuf) -> Resul
     let cx = Context::open(caller)?;
     // If the folder cannot be made, the command runs without a log.
     let _ = files::make_dir(&cx.home.state.logs());
-    log::keep_in(log_file(&cx.home.state), cx.env());
+    log::set_file(log_file(&cx.home.state), cx.env());
     Ok(cx)
 }

@@ -59,7 +59,7 @@ impl Args {
             out.document(&to_json(&proposal, &files, written, &trial));
         } else if should_write {
             line(&format!(
-                "Wrote {names}. Edit as you like, and commit; `fleet init` tries them again."
+                "Wrote {names}. Edit as you like, and commit; `fleet init` tests your edits."
             ));
         } else if wanted.is_empty() {
             line("Nothing was written. Your own files were kept, and were the ones tried.");

@@ -1,9 +1,13 @@
 //! Builds stand-in commits, which fleet merges with in place of a target's real tip.
 //!
 //! Git chooses a merge base by history. After a squash, a rebase or a revert, the target's history
-//! no longer shows which of a task's changes its files have. A stand-in has the target's files, and
-//! parents that do show it. No branch ever points at a stand-in. `ops/merge/stand_in.rs` chooses
-//! the parents.
+//! no longer shows which of a task's changes its files have. A stand-in starts with the target's
+//! files, and has parents that do show it. Where the target only has an outdated version of the
+//! task's own file, the stand-in then gets the task's newest version, so that the two cannot
+//! conflict. No branch ever points at a stand-in.
+//!
+//! `ops/merge/stand_in.rs` chooses the parents, and has a diagram. `presence.rs` uses the same
+//! commits for a trial merge, to find out whether a target has some work.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -27,7 +31,8 @@ impl Repo {
     /// task had before one of its commits changed the file. For these paths the task's newest
     /// version is the right result of a merge.
     ///
-    /// The task's commits are the first-parent history of `head`, without that of `excluded`.
+    /// `tip` is the target's commit and `head` is the task's. The task's commits are the
+    /// first-parent history of `head`, without the history of `excluded`, such as the task's base.
     pub fn paths_behind(
         &self,
         tip: &CommitId,
@@ -38,7 +43,8 @@ impl Repo {
             let list = self.git(&["rev-list", "--first-parent", "--reverse", "--parents", &of.0]);
             list.args(excluded.iter().map(|commit| format!("^{commit}"))).text()
         };
-        let in_target = first_parents(tip)?;
+        let target_history = first_parents(tip)?;
+        let in_target: HashSet<_> = target_history.lines().collect();
         let mut behind = HashSet::new();
         // Each line is a commit and then its parents. The oldest commit comes first.
         for line in first_parents(head)?.lines() {

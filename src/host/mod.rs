@@ -66,7 +66,7 @@ pub fn run(
 ) -> Result<()> {
     let dir = state.task(task).worker(worker);
     let log_file = state.task(task).host_log();
-    log::keep_in(log_file.clone(), pane_env);
+    log::set_file(log_file.clone(), pane_env);
     // Other fleet processes take this worker to be alive for exactly as long as this lock is held.
     let life_lock = Lock::acquire(&dir.life_lock())?;
     let wake_pipe = WakePipe::create(dir.wake_pipe())?;
@@ -75,7 +75,7 @@ pub fn run(
     let mut launch = launch::receive(&dir)?;
 
     // The log is set up again, now that the caller's `FLEET_LOG` is known.
-    log::keep_in(log_file, &launch.callers);
+    log::set_file(log_file, &launch.callers);
     log::hide_secrets_of(&launch.env);
     let task = ledger.task(task)?;
     let agent = &task.spec.agent;

@@ -1,6 +1,7 @@
 //! The debug log. Code writes to it with `tracing`'s macros, and this module decides where the lines go.
 //!
-//! - `warn!` is for something that went wrong, and `info!` for a decision. Both are kept in a file.
+//! - `error!` is for the failure that ends a command, `warn!` for anything else that went wrong, and
+//!   `info!` for a decision. All three are kept in a file.
 //! - `debug!` is for detail, such as each subprocess. It appears only under `FLEET_LOG=debug`.
 //!
 //! People attach these files to bug reports. So never log a message's text, a reply, a summary, a
@@ -28,7 +29,7 @@ use crate::error::Error;
 const VARIABLE: &str = "FLEET_LOG";
 const LONGEST_LINE: usize = 2000;
 
-/// Where this process's log goes. A process has one log, whichever callers it serves.
+/// Where this process's log goes. It is global because `tracing` is.
 static OUTPUTS: RwLock<Outputs> =
     RwLock::new(Outputs { stderr_level: LevelFilter::OFF, file: None, secrets: Secrets::NONE });
 
@@ -41,7 +42,7 @@ struct Outputs {
 /// Starts the log. Nothing is written until one of the functions below says where to.
 pub fn start() {
     let is_wanted = dynamic_filter_fn(|line, _| outputs().wants(line.level()));
-    let format = tracing_subscriber::fmt::layer().with_target(false).with_writer(Lines);
+    let format = tracing_subscriber::fmt::layer().with_target(false).with_writer(LineWriters);
     tracing_subscriber::registry().with(format.with_filter(is_wanted)).init();
 }
 
@@ -54,8 +55,9 @@ pub fn show_on_stderr(env: &Environment) -> Result<(), String> {
     Ok(())
 }
 
-/// Appends decisions and failures to the file at `path`, and detail too if `FLEET_LOG` asks for it.
-pub fn keep_in(path: PathBuf, env: &Environment) {
+/// Appends decisions and failures to the file at `path`, and detail too if `FLEET_LOG` in `env` asks
+/// for it. This replaces the file and the level of any earlier call.
+pub fn set_file(path: PathBuf, env: &Environment) {
     let level = level_in(env).unwrap_or(LevelFilter::OFF).max(LevelFilter::INFO);
     let mut outputs = OUTPUTS.write().unwrap_or_else(PoisonError::into_inner);
     outputs.file = Some((path, level));
@@ -109,25 +111,25 @@ impl Outputs {
     }
 }
 
-/// Gives `tracing` a [`Line`] for each event.
-struct Lines;
+/// Gives `tracing` a [`LineWriter`] for each event.
+struct LineWriters;
 
 /// Takes one formatted event, in one call of `write`.
-struct Line(Level);
+struct LineWriter(Level);
 
-impl MakeWriter<'_> for Lines {
-    type Writer = Line;
+impl MakeWriter<'_> for LineWriters {
+    type Writer = LineWriter;
 
-    fn make_writer(&self) -> Line {
-        Line(Level::INFO)
+    fn make_writer(&self) -> LineWriter {
+        LineWriter(Level::INFO)
     }
 
-    fn make_writer_for(&self, event: &Metadata) -> Line {
-        Line(*event.level())
+    fn make_writer_for(&self, event: &Metadata) -> LineWriter {
+        LineWriter(*event.level())
     }
 }
 
-impl Write for Line {
+impl Write for LineWriter {
     /// A log that cannot be written, as on a full disk, must not stop the work, so this never fails.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let outputs = outputs();

@@ -13,6 +13,10 @@ fn report(world: &World, name: &str) -> String {
     text
 }
 
+fn latest_warning(report: &str) -> String {
+    report.lines().find(|line| line.starts_with("latest warning: ")).expect(report).into()
+}
+
 #[test]
 fn debug_shows_each_subprocess_and_decision_but_no_brief() {
     let mut world = World::new();
@@ -64,7 +68,7 @@ fn a_report_explains_a_hand_over_that_failed_at_a_usage_limit() {
     assert_has(&text, "state: limited");
     assert_has(&text, "the profile a is at its usage limit until");
     assert_has(
-        &text,
+        &latest_warning(&text),
         "the profile spare cannot set ANTHROPIC_AUTH_TOKEN: its command failed: it exited with code 7",
     );
     assert!(!text.contains("hunter2"), "{text}");
@@ -80,7 +84,7 @@ fn a_report_explains_a_hand_over_that_was_asked_for_and_failed() {
     let cause =
         "cannot hand over: the profile spare cannot set KEY: the variable NOT_SET is not set";
     let text = report(&world, "t");
-    assert_has(&text, cause);
+    assert_has(&latest_warning(&text), cause);
     assert_has(&text, "`fleet handover` failed");
 }
 
@@ -99,7 +103,10 @@ fn a_report_explains_an_undelivered_message() {
         &text,
         "undelivered messages: 1; .fleet-followup-1.md waits because something is in the way in the pane",
     );
-    assert_has(&text, ".fleet-followup-1.md is not delivered: someone has left a draft");
+    assert_has(
+        &latest_warning(&text),
+        ".fleet-followup-1.md is not delivered: someone has left a draft",
+    );
 }
 
 #[test]

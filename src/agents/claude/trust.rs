@@ -1,5 +1,6 @@
 //! Answers Claude Code's start-up question "Trust this repository?" with yes, but only if the
-//! dialog names the user's repository or the task's worktree.
+//! dialog names the user's repository or the task's worktree. This is not a permission prompt, which
+//! fleet never answers: the user has asked for an agent to run in this repository.
 //!
 //! The dialog opens with "No, exit" selected, so fleet presses Down, and presses Enter only once
 //! the screen shows that "Yes" is selected.

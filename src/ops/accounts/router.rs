@@ -140,7 +140,7 @@ impl Router {
             Some(format!("{}: {}", status.candidate.profile.name, status.skipped.as_ref()?))
         });
         let reasons = reasons.collect::<Vec<_>>().join("; ");
-        let hint = "see `fleet profiles`; one that is named with --profile is used anyway";
+        let hint = "see `fleet profiles`; --profile uses a profile even if routing would skip it";
         match reset {
             Some(at) => {
                 let message =

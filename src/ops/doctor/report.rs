@@ -27,6 +27,9 @@ const LINES_IF_NAMED: usize = 300;
 /// The same, when the report covers every task.
 const LINES_OTHERWISE: usize = 40;
 
+const LEGEND: &str = "Each log line ends with its process id. drivers.log is written by `fleet run` \
+    and `fleet goal`, and commands.log by other commands. docs/tasks.md explains the states.";
+
 /// Writes a report into the caller's folder, and returns its path. It covers the named task, or
 /// else each of the repository's tasks that is not retired.
 pub fn write_report(caller: &Caller, findings: &[Finding], name: Option<&str>) -> Result<PathBuf> {
@@ -34,7 +37,8 @@ pub fn write_report(caller: &Caller, findings: &[Finding], name: Option<&str>) -
     report.secrets.add(&caller.env);
     let system = format!("{} {}", std::env::consts::OS, std::env::consts::ARCH);
     let version = env!("CARGO_PKG_VERSION");
-    report.section("fleet", [format!("version {version} on {system}, at {:.0}", Timestamp::now())]);
+    let release = format!("version {version} on {system}, at {:.0}", Timestamp::now());
+    report.section("fleet", [release, LEGEND.into()]);
     report.section("Doctor", findings.iter().map(Finding::shareable_line));
     match Context::for_dry_run(caller.clone()) {
         Ok(cx) => report.add_state(&cx, name)?,
@@ -74,7 +78,8 @@ impl Report {
         };
         for task in &tasks {
             let name = task.name();
-            self.section(&format!("Task {name}"), describe_task(task));
+            let warning = latest_warning(cx, task).map(|line| format!("latest warning: {line}"));
+            self.section(&format!("Task {name}"), describe_task(task).into_iter().chain(warning));
             let events = cx.ledger.last_entries(task.id, count)?.into_iter();
             let events =
                 events.map(|entry| format!("{} {} [{}]", entry.at, entry.event, entry.state));
@@ -112,9 +117,7 @@ impl Report {
         let file = path.file_name().unwrap_or_default().display();
         let end = log::last_lines(path, LINES_OTHERWISE, |_| true);
         if let Some(name) = name {
-            let field = format!("task={name}");
-            let is_about_task = |line: &str| line.split([' ', '{', '}']).any(|word| word == field);
-            let mut earlier = log::last_lines(path, LINES_IF_NAMED, is_about_task);
+            let mut earlier = log::last_lines(path, LINES_IF_NAMED, |line| is_about(name, line));
             earlier.retain(|line| !end.contains(line));
             if !earlier.is_empty() {
                 self.section(&format!("Earlier lines about {name} in {file}"), earlier);
@@ -140,6 +143,23 @@ impl Report {
         .at("write", &path)?;
         Ok(path)
     }
+}
+
+/// Whether a line of a shared log is about the task with this name.
+fn is_about(name: &str, line: &str) -> bool {
+    line.split([' ', '{', '}']).any(|word| word.strip_prefix("task=") == Some(name))
+}
+
+/// The newest warning about the task in any log, since that is most often what a report is about.
+fn latest_warning(cx: &Context, task: &Task) -> Option<String> {
+    let is_warning = |line: &str| line.split_whitespace().nth(1) == Some("WARN");
+    let mut lines = log::last_lines(&cx.ledger.task_dir(task).host_log(), 1, is_warning);
+    for path in [cx.home.state.drivers_log(), cx.home.state.commands_log()] {
+        let is_wanted = |line: &str| is_warning(line) && is_about(task.name().as_str(), line);
+        lines.extend(log::last_lines(&path, 1, is_wanted));
+    }
+    // Each line starts with its time in UTC.
+    lines.into_iter().max()
 }
 
 fn describe_profile(ProfileStatus { candidate, skipped }: &ProfileStatus) -> String {
@@ -213,7 +233,7 @@ fn why_undelivered(task: &Task) -> String {
         "the account is at its usage limit".into()
     } else if worker.held.is_some() {
         format!(
-            "something is in the way in the pane: see `fleet attach {}`, and the last warning below",
+            "something is in the way in the pane: see `fleet attach {}`, and the warning below",
             task.name()
         )
     } else {

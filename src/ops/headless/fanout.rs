@@ -1,5 +1,5 @@
 //! Carries out `fleet fanout`: runs one read-only prompt on several profiles at once, and writes
-//! each answer to a file.
+//! each answer to a file. Only the built-in agents can be held to reading.
 
 use std::path::{Path, PathBuf};
 use std::{fs, panic, thread};
@@ -37,7 +37,8 @@ pub struct FanoutAnswer {
 }
 
 /// Runs the prompt on each profile, and writes the answers to `<profile>.md` in the folder `out`.
-/// No run starts unless every profile is usable.
+/// No run starts if a profile is unknown or its settings are wrong. A profile that is known to be at
+/// its usage limit is still asked.
 pub fn fanout(
     cx: &Context,
     options: &HeadlessOptions,
@@ -47,6 +48,7 @@ pub fn fanout(
     let mut runs: Vec<(HeadlessOptions, PathBuf)> = Vec::new();
     for profile in profiles {
         let choices = Choices { profile: Some(profile.clone()), ..options.choices.clone() };
+        // This only checks the profile. The run chooses its own route.
         accounts::choose_route(cx, &Router::new(cx.users_config()?, &choices, cx.env())?, &[])?;
         let stem = profile.0.replace(|c: char| !c.is_alphanumeric() && !"._".contains(c), "-");
         let file = cx.caller.folder.join(out).join(format!("{stem}.md"));
@@ -79,9 +81,9 @@ pub fn fanout(
 fn ask_profile(cx: &Context, options: HeadlessOptions, file: PathBuf) -> Result<FanoutAnswer> {
     let view = exec(cx, options)?;
     let run_outcome = view.task.session.headless_result.as_ref().map(|result| result.outcome);
-    let reply = worker::latest_reply(&cx.ledger, &view.task)?.text;
+    let reply = worker::latest_reply(&cx.ledger, &view.task)?.text.ok();
     let (outcome, text) = match (run_outcome, reply) {
-        (Some(HeadlessOutcome::Succeeded), Ok(reply)) => (FanoutOutcome::Captured, reply + "\n"),
+        (Some(HeadlessOutcome::Succeeded), Some(reply)) => (FanoutOutcome::Captured, reply + "\n"),
         (Some(HeadlessOutcome::Limited), _) => (FanoutOutcome::Limited, String::new()),
         _ => (FanoutOutcome::Unanswered, String::new()),
     };

@@ -87,7 +87,7 @@ pub fn start_planner(cx: &Context, task: &Task) -> Result<Task> {
         role: Role::Plan,
         spec: &plan.spec,
         head: plan.spec.base.clone(),
-        brief: briefs::plan(&text, &plan.spec),
+        brief: briefs::planner(&text, &plan.spec),
         time_limit: plan.router.config.review_timeout,
         router: plan.router,
     };
