@@ -77,7 +77,7 @@ impl Arena {
 
     /// Awaits one of the worker's marks, and returns its time in milliseconds if it has one.
     pub fn mark(&self, kind: &str, name: &str) -> f64 {
-        let read = || self.world.read(format!("marks/{kind}-{name}"));
+        let read = || self.world.read_so_far(format!("marks/{kind}-{name}"));
         eventually(&format!("{name} marks {kind}"), || read().ends_with('\n'));
         read().trim().parse::<f64>().unwrap_or(f64::NAN) * 1000.0
     }

@@ -62,7 +62,7 @@ pub fn planning() {
 
     let started = Instant::now();
     let mut run = world.start(&["run", &plan]);
-    crate::support::eventually("a worker has its brief", || !world.read("log").is_empty());
+    crate::support::eventually("a worker has its brief", || !world.read_so_far("log").is_empty());
     target(
         "ms from `fleet run` to the first worker",
         started.elapsed().as_secs_f64() * 1000.0,
