@@ -92,9 +92,10 @@ impl Shell<'_> {
         let output = output.finish();
         let log = self.logs.join(format!("{}.log", files::children(&self.logs).len() + 1));
         files::write_durably(&log, &output)?;
+        let ending = code.map_or("was cut short".into(), |code| format!("exited with code {code}"));
         tracing::info!(
             task = %self.label,
-            "a command ended with {code:?} in {millis} ms; its output is in {}",
+            "a command {ending} after {millis} ms; its output is in {}",
             log.display()
         );
         Ok(CheckResult {
