@@ -4,18 +4,24 @@
 //! file, or of a typed prompt, one request each:
 //!
 //! - `run: CMD`, `ask: CMD` (which needs permission), `background: CMD` and `question:` call a tool;
-//! - `say: TEXT`, `fail: [STATUS]` and `limit: EPOCH` end the turn;
+//! - `tool: NAME JSON` calls any tool, or several at once with ` ;; ` between them;
+//! - `say: TEXT` ends the turn, and ` ;; ` divides its text into blocks or messages;
+//! - `allowance: TEXT` says the same, with the figures of a second Codex allowance;
+//! - `fail: [STATUS]`, `overflow:` and `limit: EPOCH [WINDOW]` refuse the request;
+//! - `cut: TEXT` breaks the stream off, and `truncate: TEXT` runs out of output tokens;
 //! - `hold: GATE` delays the next line until the test opens that gate.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
-use tiny_http::{Header, Request, Response, Server};
+use serde_json::Value;
+use tiny_http::{Header, Request, Server};
 
-const VERBS: [&str; 9] =
-    ["skill", "run", "ask", "background", "question", "say", "fail", "limit", "hold"];
+use super::vendor_api::{messages, responses, tool_calls};
+
+const VERBS: &str =
+    "skill run ask background question tool say allowance fail overflow limit cut truncate hold";
 
 pub struct Model {
     pub url: String,
@@ -35,6 +41,8 @@ struct Log {
     /// The script to follow on reading a file that has a certain text in it.
     stand_ins: Vec<(String, String)>,
     cues: Vec<(String, String)>,
+    /// The pause before each event of a stream.
+    pause: Duration,
 }
 
 /// Is given a credential and a request.
@@ -91,6 +99,11 @@ impl Model {
             used.ends_with(&ending) && jiff::Timestamp::now() < reset
         });
         reset
+    }
+
+    /// Makes the model slow, with this pause before each event of a stream.
+    pub fn slow_down(&self, pause: Duration) {
+        self.log.lock().unwrap().pause = pause;
     }
 
     /// The script to follow on reading fleet's note to a restarted worker.
@@ -162,8 +175,12 @@ fn answer(mut request: Request, log: &Mutex<Log>, gates: &Path) {
         refusal.unwrap_or_else(|| next_step(&conversation(&body), log, gates))
     };
     log.lock().unwrap().last_answered = Some(Instant::now());
-    let _ =
-        request.respond(if is_claude { messages(&verb, &text) } else { responses(&verb, &text) });
+    let reply = match is_claude {
+        true => messages(&verb, &text, body["stream"] == true),
+        false => responses(&verb, &text),
+    };
+    let pause = log.lock().unwrap().pause;
+    let _ = reply.send(request.into_writer(), pause);
 }
 
 fn conversation(body: &Value) -> Vec<Item> {
@@ -214,7 +231,7 @@ fn next_step(items: &[Item], log: &Mutex<Log>, gates: &Path) -> (String, String)
             let instead =
                 stand_ins.into_iter().rfind(|(text, _)| content.contains(text)).map(|it| it.1);
             return follow(instead.as_ref().unwrap_or(content), results.len() - 1, log, gates);
-        } else if prompt.split_once(':').is_some_and(|(verb, _)| VERBS.contains(&verb)) {
+        } else if prompt.split_once(':').is_some_and(|(verb, _)| is_verb(verb)) {
             return follow(prompt, results.len(), log, gates);
         } else if prompt.contains("<task-notification>") {
             return say("FLEET_WORKER_DONE: background finished");
@@ -229,159 +246,28 @@ fn next_step(items: &[Item], log: &Mutex<Log>, gates: &Path) -> (String, String)
 }
 
 fn follow(script: &str, mut done: usize, log: &Mutex<Log>, gates: &Path) -> (String, String) {
-    let steps = script
-        .lines()
-        .filter_map(|line| line.split_once(':'))
-        .filter(|(verb, _)| VERBS.contains(verb));
+    let steps =
+        script.lines().filter_map(|line| line.split_once(':')).filter(|(verb, _)| is_verb(verb));
     for (verb, text) in steps.map(|(verb, text)| (verb, text.trim())) {
         match (verb, done) {
             ("hold", 0) => {
                 log.lock().unwrap().gates_reached.push(text.into());
                 while gates.exists() && !gates.join(format!("gate-{text}")).exists() {
-                    std::thread::sleep(std::time::Duration::from_millis(10));
+                    std::thread::sleep(Duration::from_millis(10));
                 }
             }
             ("hold", _) => {}
             ("say", 0) => return (verb.into(), text.replace("\\n", "\n")),
             (_, 0) => return (verb.into(), text.into()),
+            ("tool", _) => done = done.saturating_sub(tool_calls(text).len()),
             _ => done -= 1,
         }
     }
     ("say".into(), "FLEET_WORKER_DONE: the script has ended".into())
 }
 
-type Reply = Response<std::io::Cursor<Vec<u8>>>;
-
-fn messages(verb: &str, text: &str) -> Reply {
-    let error = |kind: &str| json!({ "type": "error", "error": { "type": kind, "message": "scripted refusal" } });
-    let (tool, input) = match verb {
-        "fail" => {
-            return refusal(text.parse().unwrap_or(400), &error("invalid_request_error"), &[]);
-        }
-        "limit" => {
-            let headers = [
-                ("anthropic-ratelimit-unified-status", "rejected"),
-                ("anthropic-ratelimit-unified-reset", text),
-                ("anthropic-ratelimit-unified-representative-claim", "five_hour"),
-            ];
-            return refusal(429, &error("rate_limit_error"), &headers);
-        }
-        "run" | "ask" => ("Bash", json!({ "command": text })),
-        "background" => (
-            "Bash",
-            json!({ "command": text, "description": "A long build", "run_in_background": true }),
-        ),
-        "question" => ("AskUserQuestion", question()),
-        "skill" => ("Skill", json!({ "skill": text })),
-        _ => ("", Value::Null),
-    };
-    let id = uuid::Uuid::new_v4().simple();
-    let (block, delta, stop_reason) = if tool.is_empty() {
-        (
-            json!({ "type": "text", "text": "" }),
-            json!({ "type": "text_delta", "text": text }),
-            "end_turn",
-        )
-    } else {
-        let block =
-            json!({ "type": "tool_use", "id": format!("toolu_{id}"), "name": tool, "input": {} });
-        (
-            block,
-            json!({ "type": "input_json_delta", "partial_json": input.to_string() }),
-            "tool_use",
-        )
-    };
-    let usage = json!({ "input_tokens": 100, "output_tokens": 10 });
-    let message = json!({ "id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": "scripted", "content": [], "usage": usage });
-    stream(&[
-        json!({ "type": "message_start", "message": message }),
-        json!({ "type": "content_block_start", "index": 0, "content_block": block }),
-        json!({ "type": "content_block_delta", "index": 0, "delta": delta }),
-        json!({ "type": "content_block_stop", "index": 0 }),
-        json!({ "type": "message_delta", "delta": { "stop_reason": stop_reason }, "usage": usage }),
-        json!({ "type": "message_stop" }),
-    ])
-}
-
-fn responses(verb: &str, text: &str) -> Reply {
-    let id = uuid::Uuid::new_v4().simple();
-    let call = |name: &str, arguments: Value| json!({ "type": "function_call", "call_id": format!("call_{id}"), "name": name, "arguments": arguments.to_string() });
-    let item = match verb {
-        "fail" => {
-            return refusal(
-                text.parse().unwrap_or(400),
-                &json!({ "error": { "message": "scripted refusal" } }),
-                &[],
-            );
-        }
-        "limit" => {
-            let error = json!({ "error": { "type": "usage_limit_reached", "resets_at": text.parse::<u64>().unwrap() } });
-            let headers = [
-                ("x-codex-primary-used-percent", "100"),
-                ("x-codex-primary-window-minutes", "300"),
-                ("x-codex-primary-reset-at", text),
-            ];
-            return refusal(429, &error, &headers);
-        }
-        "run" => call("exec_command", json!({ "cmd": text, "yield_time_ms": 30_000 })),
-        "ask" => call(
-            "exec_command",
-            json!({ "cmd": text, "sandbox_permissions": "require_escalated", "justification": "May I?" }),
-        ),
-        "background" => call("exec_command", json!({ "cmd": text, "yield_time_ms": 250 })),
-        "question" => {
-            let mut asked = question();
-            asked["questions"][0]["id"] = "database".into();
-            call("request_user_input", asked)
-        }
-        _ => {
-            json!({ "type": "message", "role": "assistant", "id": format!("msg_{id}"), "content": [{ "type": "output_text", "text": text }] })
-        }
-    };
-    let usage = json!({ "input_tokens": 100, "output_tokens": 10, "total_tokens": 110 });
-    stream(&[
-        json!({ "type": "response.created", "response": { "id": id.to_string() } }),
-        json!({ "type": "response.output_item.done", "item": item }),
-        json!({ "type": "response.completed", "response": { "id": id.to_string(), "usage": usage } }),
-    ])
-}
-
-fn question() -> Value {
-    let options = [
-        json!({ "label": "SQLite", "description": "A file" }),
-        json!({ "label": "Postgres", "description": "A server" }),
-    ];
-    json!({ "questions": [{ "question": "Which database?", "header": "Database", "multiSelect": false, "options": options }] })
-}
-
-fn stream(events: &[Value]) -> Reply {
-    let body: String = events
-        .iter()
-        .map(|event| format!("event: {}\ndata: {event}\n\n", text_of(&event["type"])))
-        .collect();
-    let reset = (jiff::Timestamp::now().as_second() / 3600 * 3600 + 7200).to_string();
-    let headers = [
-        ("content-type", "text/event-stream"),
-        ("anthropic-ratelimit-unified-status", "allowed"),
-        ("anthropic-ratelimit-unified-5h-utilization", "0.12"),
-        ("anthropic-ratelimit-unified-5h-reset", &reset),
-        ("x-codex-primary-used-percent", "12"),
-        ("x-codex-primary-window-minutes", "300"),
-        ("x-codex-primary-reset-at", &reset),
-    ];
-    let add =
-        |response: Reply, (name, value): &(&str, &str)| response.with_header(header(name, value));
-    headers.iter().fold(Response::from_data(body), add)
-}
-
-fn refusal(status: u16, body: &Value, headers: &[(&str, &str)]) -> Reply {
-    let response = Response::from_data(body.to_string()).with_status_code(status);
-    let headers = headers.iter().chain(&[("content-type", "application/json")]);
-    headers.fold(response, |response, (name, value)| response.with_header(header(name, value)))
-}
-
-fn header(name: &str, value: &str) -> Header {
-    Header::from_bytes(name, value).unwrap()
+fn is_verb(word: &str) -> bool {
+    VERBS.split(' ').any(|verb| verb == word)
 }
 
 fn each(list: &Value) -> impl Iterator<Item = &Value> {
