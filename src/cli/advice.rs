@@ -35,6 +35,7 @@ pub fn advise(NextAction { view, action, .. }: &NextAction) -> Advice {
             Advice::Command(run_command(task))
         }
         Action::Repair(_) | Action::GiveUp(_) => command("repair"),
+        Action::SettleSurplus | Action::Suspend => command("settle"),
         // Each of these actions has the name of the command that carries it out.
         Action::Verify
         | Action::Review

@@ -9,6 +9,7 @@ mod permissions;
 pub mod plan;
 mod profile;
 mod project;
+mod run;
 mod ship;
 
 use std::collections::BTreeMap;
@@ -25,6 +26,7 @@ pub use parse::duration;
 pub use permissions::{ClaudeMode, CodexApproval, CodexSandbox, Permissions};
 pub use profile::{ProfileConfig, Setting};
 pub use project::{CONFIG_FILE, INCLUDE_FILE, Project};
+pub use run::{RunOptions, minutes};
 use serde::Deserialize;
 pub use ship::Ship;
 use strum::VariantNames;
@@ -97,6 +99,7 @@ pub struct Config {
     /// `.gitignore` patterns for the ignored files that `retire` may delete.
     pub disposable: Vec<String>,
     pub permissions: Permissions,
+    pub run: RunOptions,
     pub ship: Ship,
     pub agents: BTreeMap<String, CommandAgent>,
     pub profiles: BTreeMap<ProfileName, ProfileConfig>,
@@ -197,6 +200,7 @@ impl Default for Config {
             generated: Vec::new(),
             disposable: DISPOSABLE.iter().copied().map(String::from).collect(),
             permissions: Permissions::default(),
+            run: RunOptions::default(),
             ship: Ship::default(),
             agents: BTreeMap::new(),
             profiles: BTreeMap::new(),

@@ -3,7 +3,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::mem;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use fleet_model::text::digest;
 use fleet_model::{
@@ -14,8 +16,8 @@ use fleet_process::Environment;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::RunnerChoice;
 use super::parse::Document;
+use super::{RunOptions, RunnerChoice};
 use crate::error::{Code, Error, Result};
 use crate::system::files;
 
@@ -39,6 +41,11 @@ struct PlanFile {
     reviewer: Option<String>,
     reviewer_profile: Option<ProfileName>,
     dir: Option<PathBuf>,
+    jobs: Option<NonZeroUsize>,
+    stay: Option<bool>,
+    #[serde(default, deserialize_with = "super::run::minutes_field")]
+    minutes: Option<Duration>,
+    max_tokens: Option<NonZeroU64>,
     #[serde(default)]
     tasks: BTreeMap<Spanned<String>, TaskTable>,
 }
@@ -79,6 +86,7 @@ pub struct Plan {
     pub into: Option<Branch>,
     /// The tasks, in the file's order.
     pub items: Vec<Item>,
+    pub options: RunOptions,
 }
 
 /// One task of a plan.
@@ -142,7 +150,9 @@ pub fn read(path: &Path, env: &Environment) -> Result<Plan> {
         let request = file.request_for(key.into_inner(), brief, task, env);
         items.push(Item { name, request, settings, origin });
     }
-    Ok(Plan { into: file.into.map(Branch), items })
+    let PlanFile { jobs, stay, minutes, max_tokens, .. } = file;
+    let options = RunOptions { jobs, stay, minutes, max_tokens };
+    Ok(Plan { into: file.into.map(Branch), items, options })
 }
 
 fn check_task_count(count: usize, document: &Document) -> Result<()> {

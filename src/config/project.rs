@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+use super::run::ProjectRunOptions;
 use super::{Config, Generated, parse};
 use crate::error::Result;
 use crate::system::files;
@@ -23,6 +24,7 @@ pub struct Project {
     pub setup: Option<Vec<String>>,
     generated: Option<Vec<Generated>>,
     disposable: Option<Vec<String>>,
+    run: ProjectRunOptions,
     /// The text of `.worktreeinclude`.
     #[serde(skip)]
     pub include: String,
@@ -45,6 +47,7 @@ impl Project {
         config.setup = self.setup.unwrap_or(config.setup);
         config.generated = self.generated.unwrap_or(config.generated);
         config.disposable = self.disposable.unwrap_or(config.disposable);
+        config.run = self.run.tighten(config.run);
         config
     }
 }

@@ -13,6 +13,7 @@ mod ignores;
 mod include;
 mod inspect;
 mod merge;
+mod obstacles;
 mod own_work;
 mod presence;
 mod pristine;

@@ -49,8 +49,9 @@ use crate::system::wake_pipe::WakePipe;
 
 /// How long the loop pauses after an error, such as a ledger that cannot be written.
 const RETRY_AFTER_ERROR: Duration = Duration::from_secs(2);
-/// How often token use is recorded during a turn. Recording every request would flood the ledger.
-const METER_INTERVAL_IN_TURN: Duration = Duration::from_secs(60);
+/// How often token use is recorded during a turn. Recording every request would flood the ledger,
+/// but a run can pass its token limit by what is spent in this time.
+const METER_INTERVAL_IN_TURN: Duration = Duration::from_secs(15);
 
 /// Hosts one worker from its launch to its end, and then closes the pane.
 ///

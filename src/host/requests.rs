@@ -10,7 +10,7 @@ use fleet_runners::Key;
 use jiff::Timestamp;
 
 use super::Host;
-use crate::agents::Activity;
+use crate::agents::{Activity, Prompt};
 use crate::error::Result;
 
 /// How long a key is given to take effect, before the host judges whether the next key is safe.
@@ -40,7 +40,7 @@ impl Host<'_> {
         let dialog_is_too_new = self.task.dialog().is_some()
             && Timestamp::now() < self.task.since + DIALOG_IGNORES_KEYS_FOR;
         let must_wait = match request {
-            HostRequest::Settle { force } => !force && is_finishing_turn,
+            HostRequest::Settle { force, .. } => !force && is_finishing_turn,
             HostRequest::Press(_) => is_finishing_turn || dialog_is_too_new,
         };
         (!must_wait).then_some((id, request))
@@ -50,8 +50,9 @@ impl Host<'_> {
     /// otherwise records the answer for the command that is waiting.
     pub(super) fn serve(&mut self, id: Cursor, request: HostRequest) -> Result<Option<WorkerExit>> {
         let refusal = match request {
-            HostRequest::Settle { force } => {
-                let refusal = self.why_not_settle();
+            HostRequest::Settle { force, keeps_draft } => {
+                let draft = || if keeps_draft { self.why_prompt_is_in_use() } else { None };
+                let refusal = self.why_not_settle().or_else(draft);
                 if force || refusal.is_none() {
                     return Ok(Some(WorkerExit::Settled));
                 }
@@ -73,6 +74,18 @@ impl Host<'_> {
     fn why_not_settle(&self) -> Option<String> {
         let busy = || self.is_busy_outside_turn().then(|| "the agent is busy".into());
         self.task.why_not_idle().or_else(busy)
+    }
+
+    /// Why ending the agent could lose something that a person has typed. `None` if it could not.
+    fn why_prompt_is_in_use(&self) -> Option<String> {
+        let Some(screen) = self.screen_cache.current() else {
+            return Some("its pane cannot be read".into());
+        };
+        match self.observer.prompt(screen) {
+            Prompt::Empty => None,
+            Prompt::Draft(_) => Some("its prompt holds a draft".into()),
+            Prompt::Unavailable(shown) => Some(shown),
+        }
     }
 
     /// Presses a key, and observes its effect before the request is answered.

@@ -111,7 +111,7 @@ impl Host<'_> {
             worker
                 .requests
                 .iter()
-                .any(|(_, request)| *request == HostRequest::Settle { force: true })
+                .any(|(_, request)| matches!(request, HostRequest::Settle { force: true, .. }))
         });
         is_forced || task.is_finished_helper(Timestamp::now())
     }

@@ -140,6 +140,8 @@ pub enum Event {
     BranchMoved,
     /// The task's repository has moved to these paths.
     Moved(RepoPaths),
+    /// The task's run has reached a limit, and is about to end the agents that are at work on it.
+    Suspended,
 }
 
 impl Event {

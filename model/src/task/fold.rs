@@ -128,6 +128,7 @@ impl Task {
             Event::Clearing(base) => self.begin_rebuild(base),
             Event::GaveUp(failure) => self.run.failure = Some(failure.clone()),
             Event::Retried => self.retry(),
+            Event::Suspended => self.suspend(),
 
             Event::Landing(landing) => self.record_landing(landing),
             Event::MergeCalledOff => self.call_off_merge(),

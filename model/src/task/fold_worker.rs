@@ -16,6 +16,7 @@ impl Task {
         }
         self.messages.offered = None;
         self.accounts.handover = None;
+        self.run.is_resume_due = false;
         self.abandon_open_turn();
         self.session.worker = Some(Worker {
             id,
@@ -123,6 +124,7 @@ impl Task {
         match ending {
             TurnEnding::Replied(reply) => {
                 self.accounts.carry = None;
+                self.run.is_resume_due = false;
                 self.record_lessons(reply);
             }
             TurnEnding::Error(_) if self.accounts.carry.is_some() => {

@@ -38,7 +38,7 @@ impl Task {
             return false;
         }
         let lost_background_work = self.worker_state().0 == State::Lost;
-        lost_background_work || !has_conversation
+        lost_background_work || self.is_suspended() || !has_conversation
     }
 
     pub(super) fn has_restart_note(&self) -> bool {

@@ -23,6 +23,7 @@ mod request;
 mod session;
 mod spec;
 mod state;
+mod suspension;
 mod terms;
 mod ticket;
 mod verdict;

@@ -174,6 +174,10 @@ pub struct RunProgress {
     pub failure: Option<Failure>,
     /// The `LESSON:` lines of its workers' and reviewers' replies.
     pub lessons: Vec<String>,
+    /// Whether a run has decided to end the worker with work in hand, so that the next run is to
+    /// resume the task. A reply or a new worker clears this.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_resume_due: bool,
 }
 
 /// A task's merges into its target.

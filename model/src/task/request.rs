@@ -58,6 +58,9 @@ pub struct RunSettings {
     /// different branch that the task started from.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_target_named: bool,
+    /// The words of the command line that continues the run. Empty if that was not recorded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub command: Vec<String>,
 }
 
 impl RunSettings {
@@ -74,6 +77,7 @@ impl RunSettings {
             solo: false,
             plan_first: false,
             is_target_named: false,
+            command: Vec::new(),
         }
     }
 }

@@ -102,6 +102,7 @@ impl Task {
         let has_vanished = self.session.worker.as_ref().is_some_and(|it| it.status == vanished);
         match self.state() {
             State::Lost => true,
+            State::Stopped | State::Limited if self.is_suspended() => true,
             State::Limited => has_vanished && self.spec.on_limit != OnLimit::Stop,
             _ => false,
         }

@@ -80,6 +80,9 @@ impl Task {
     fn state_after_exit(&self, worker: &Worker, exit: &WorkerExit) -> (State, String) {
         match (exit, self.unfinished_work(worker, exit)) {
             (WorkerExit::Failed(reason), _) => (State::Failed, reason.clone()),
+            (WorkerExit::Settled, _) if self.is_suspended() => {
+                (State::Stopped, "its run reached a limit, and ended its worker".into())
+            }
             (_, None) => self.state_after_last_turn(),
             (WorkerExit::Settled, _) if self.has_hit_limit() => self.state_after_last_turn(),
             (WorkerExit::Settled, Some(when)) => (State::Stopped, format!("settled {when}")),

@@ -200,6 +200,7 @@ fn task_event(task: &Task, kind: EventKind, choice: usize) -> Event {
             Event::GaveUp(Failure { reason: "gave up".into(), is_conflict })
         }
         Of::Retried => Event::Retried,
+        Of::Suspended => Event::Suspended,
         Of::Posting => Event::Posting(TicketUpdate {
             notice: task.due_notice().unwrap_or(TicketNotice::Claim),
             writes: vec![pick(

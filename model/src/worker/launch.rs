@@ -84,5 +84,8 @@ pub enum HostRequest {
     /// End the agent. With `force`, do so even if the agent is not idle.
     Settle {
         force: bool,
+        /// Whether to refuse unless the agent's prompt is showing and empty.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        keeps_draft: bool,
     },
 }

@@ -34,6 +34,10 @@ pub enum Action {
     Resume,
     /// End the idle worker.
     Settle,
+    /// End the idle worker of an unfinished task, because the run has too many idle workers.
+    SettleSurplus,
+    /// End the agents that are at work on the task, because the run has reached a limit.
+    Suspend,
     Retire,
     /// Nothing, because the task will move on by itself.
     Wait,

@@ -48,7 +48,7 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     rounds: Option<NonZeroU32>,
     /// Stop the goal after N minutes, not counting pauses. Its outcome is then `ceiling`
-    #[arg(long, value_name = "N", value_parser = parse_minutes)]
+    #[arg(long, value_name = "N", value_parser = crate::config::minutes)]
     minutes: Option<Duration>,
     /// Pause for you once the advisor says that this condition is met. The advisor cannot declare
     /// the goal done before that
@@ -104,14 +104,6 @@ impl Args {
         ));
         super::drive(&cx, &lock, out)
     }
-}
-
-fn parse_minutes(text: &str) -> std::result::Result<Duration, String> {
-    let time = text
-        .parse::<f64>()
-        .ok()
-        .and_then(|minutes| Duration::try_from_secs_f64(minutes * 60.0).ok());
-    time.filter(|time| !time.is_zero()).ok_or("give a number of minutes above 0".into())
 }
 
 /// Returns the advisor's task, which is the plan's first seat and holds the goal.

@@ -8,21 +8,19 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
-use fleet_model::{Branch, Choices, IssueNumber, LandBy, schedule};
+use fleet_model::{Branch, Choices, IssueNumber, LandBy};
 
 use super::caller;
 use super::exit::Exit;
 use super::render::progress::RunDisplay;
 use super::render::{Out, warn_all};
-use crate::config::plan;
+use crate::config::{RunOptions, plan};
 use crate::error::{Code, Error, Result};
 use crate::home::StateDir;
 use crate::ops::context::{self, Context};
 use crate::ops::run::{self, Overrides, RunTasks};
 use crate::ops::tickets::{self, TicketQuery};
 use crate::ops::{landing, lookup, spawn};
-
-const DEFAULT_JOBS: NonZeroUsize = NonZeroUsize::new(schedule::DEFAULT_JOBS).unwrap();
 
 /// Take many tasks through checks, review, repairs and merge, without your help.
 ///
@@ -53,9 +51,9 @@ pub struct Args {
     /// Merge each pull request once its CI is green
     #[arg(long)]
     merge: bool,
-    /// How many tasks may be at work at once
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_JOBS)]
-    jobs: NonZeroUsize,
+    /// How many tasks may be at work at once [default: 4]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
     /// Try this task again, with its repair budget reset; may be repeated
     #[arg(long, value_name = "NAME")]
     retry: Vec<String>,
@@ -111,6 +109,9 @@ impl Args {
             plan = Some(ticket_plan);
             left_out = left_out_tickets;
         }
+        let options = RunOptions { jobs: self.jobs, ..RunOptions::default() }
+            .or(plan.as_ref().map(|plan| plan.options).unwrap_or_default())
+            .or(cx.config()?.run);
         let run_tasks = match plan {
             Some(plan) => run::tasks_of_plan(&cx, plan, &self.overrides())?,
             None => run::tasks_of_spawned(&cx, &self.overrides())?,
@@ -128,7 +129,7 @@ impl Args {
         for name in &self.retry {
             landing::retry(&cx, &lookup::find_task(&cx, name)?)?;
         }
-        let policy = run::run_policy(&cx, self.jobs.get(), self.merge)?;
+        let policy = run::run_policy(&cx, options.jobs(), self.merge)?;
         let ending = run::drive(&cx, &ids, policy, &mut progress, &lock)?;
         progress.clear();
         Ok(outcome::print(&ending, &left_out, out))
@@ -153,6 +154,7 @@ impl Args {
             no_review: self.no_review,
             reviewer: self.reviewer.clone(),
             checks: self.checks.clone(),
+            command: Vec::new(),
         }
     }
 

@@ -130,7 +130,8 @@ fn carry_out(cx: &Context, task: &Task, action: &Action) -> Result<Option<String
         Action::Goal(next) => return goal::make_move(cx, task, next),
         Action::Unpark => tickets::unpark(cx, task)?,
         Action::Resume => worker::resume(cx, task, Restart::KeepConversation)?.0,
-        Action::Settle => worker::settle(cx, task, EndWorker::IfIdle)?,
+        Action::Settle | Action::SettleSurplus => worker::settle(cx, task, EndWorker::IfUnused)?,
+        Action::Suspend => worker::suspend(cx, task)?,
         Action::Retire => retire::retire(cx, task, RetireMode::IfSafe)?,
         Action::Wait
         | Action::AwaitCi

@@ -18,7 +18,7 @@ use crate::ops::{landing, merge, spawn};
 
 /// Returns the run that carries out `plan`. Nothing of the run is recorded yet.
 pub fn tasks_of_plan(cx: &Context, plan: Plan, overrides: &Overrides) -> Result<RunTasks> {
-    let Plan { into, mut items } = plan;
+    let Plan { into, mut items, .. } = plan;
     let git_dir = &cx.repo()?.git_dir;
     let config = cx.config()?;
     let mut earlier = cx.ledger.tasks(Some(git_dir), Retired::Include)?;

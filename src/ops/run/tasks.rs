@@ -24,6 +24,8 @@ pub struct Overrides {
     pub no_review: bool,
     pub reviewer: Option<String>,
     pub checks: Vec<String>,
+    /// The words of the command line that continues the run.
+    pub command: Vec<String>,
 }
 
 impl Overrides {
@@ -32,6 +34,7 @@ impl Overrides {
         settings.is_target_named |= self.into.is_some();
         settings.land = self.land.unwrap_or(settings.land);
         settings.squash |= self.squash;
+        settings.command.clone_from(&self.command);
         settings.review &= !self.no_review;
         if self.reviewer.is_some() {
             settings.reviewer = Choices { agent: self.reviewer.clone(), ..Choices::default() };
@@ -148,7 +151,7 @@ pub fn register(cx: &Context, run_tasks: RunTasks) -> Result<Vec<TaskId>> {
 }
 
 /// Returns the settings as they go into the digest, which covers the target but not how
-/// it was chosen.
+/// it was chosen, and not the command line.
 pub(super) fn as_digested(settings: &RunSettings) -> RunSettings {
-    RunSettings { is_target_named: false, ..settings.clone() }
+    RunSettings { is_target_named: false, command: Vec::new(), ..settings.clone() }
 }

@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use super::relations::Relations;
 use crate::briefs::tracker;
+use crate::config::RunOptions;
 use crate::config::plan::{Item, Plan};
 use crate::error::{Code, Error, Result};
 use crate::github::{GitHub, Issue};
@@ -79,7 +80,7 @@ pub fn plan_of_tickets(cx: &Context, query: &TicketQuery) -> Result<(Plan, Vec<L
         item.settings.solo = ticket_text::builds_alone(issue.body());
         items.push(item);
     }
-    Ok((Plan { into: None, items }, left_out))
+    Ok((Plan { into: None, items, options: RunOptions::default() }, left_out))
 }
 
 /// Fetches the issues that the query names, or else those that have its label.

@@ -21,4 +21,4 @@ pub use launch::{describe_launch, open_pane, prepare_worker_dir, start_host};
 pub use read::{Reply, capture, latest_reply, pane_of, reply_of_turn, screen};
 pub use resume::{Restart, Resumed, ensure_worker, resume, why_unreachable};
 pub use send::{send, write_message};
-pub use settle::{EndWorker, end_worker, remove_finished_helper, settle};
+pub use settle::{EndWorker, end_worker, remove_finished_helper, settle, suspend};

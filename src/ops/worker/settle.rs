@@ -1,6 +1,6 @@
 //! Ends a worker and closes its pane. The worktree stays.
 
-use fleet_model::{Event, HostRequest, Task};
+use fleet_model::{Event, HostRequest, Task, TaskId};
 
 use super::request::ask_host;
 use crate::error::Result;
@@ -14,6 +14,8 @@ use crate::system::processes;
 pub enum EndWorker {
     /// A worker that is running or waiting is left alone.
     IfIdle,
+    /// As `IfIdle`, and a worker whose prompt may hold a person's draft is left alone too.
+    IfUnused,
     /// Even in the middle of a turn, as with `--force`.
     AtOnce,
 }
@@ -29,6 +31,28 @@ pub fn settle(cx: &Context, task: &Task, when: EndWorker) -> Result<View> {
     view_of(cx, task)
 }
 
+/// Ends the agents that are at work on the task, so that a later run can go on with it at no cost
+/// to its repair budget. An agent that is idle, or waits at a dialog, is left alone.
+pub fn suspend(cx: &Context, task: &Task) -> Result<View> {
+    let (_, lock) = lock_task(cx, task.id)?;
+    let mut helper = None;
+    let task = cx.ledger.update(task.id, |now| {
+        if now.is_at_rest() {
+            return Ok(Vec::new());
+        }
+        helper = now.running_helper().map(|job| job.helper);
+        Ok(vec![Event::Suspended])
+    })?;
+    if let Some(helper) = helper {
+        end_and_remove_helper(cx, helper)?;
+    }
+    if !task.is_worker_busy() {
+        return view_of(cx, task);
+    }
+    let (task, refusal) = end_worker(cx, task, EndWorker::AtOnce, &lock)?;
+    Ok(View { refusal, ..view_of(cx, task)? })
+}
+
 /// Cancels the task's running helper job, ends its worker, and waits for the host to exit.
 ///
 /// Returns the updated task, and the reason if the worker was not ended.
@@ -39,7 +63,7 @@ pub fn end_worker(
     when: EndWorker,
     _held: &Lock,
 ) -> Result<(Task, Option<String>)> {
-    if when == EndWorker::IfIdle
+    if when != EndWorker::AtOnce
         && let Some(reason) = task.why_not_idle()
     {
         return Ok((task, Some(reason)));
@@ -48,8 +72,11 @@ pub fn end_worker(
         let cancelled = Event::helper_cancelled(helper_job.helper, "it was settled");
         task = cx.ledger.record(task.id, cancelled)?;
     }
-    let (task, refusal) =
-        ask_host(cx, task, HostRequest::Settle { force: when == EndWorker::AtOnce })?;
+    let request = HostRequest::Settle {
+        force: when == EndWorker::AtOnce,
+        keeps_draft: when == EndWorker::IfUnused,
+    };
+    let (task, refusal) = ask_host(cx, task, request)?;
     if refusal.is_none()
         && let Some(worker) = &task.session.worker
     {
@@ -71,7 +98,11 @@ pub fn remove_finished_helper(cx: &Context, served: &Task) -> Result<()> {
     let Some(job) = served.helpers.latest.as_ref().filter(|job| job.end.is_some()) else {
         return Ok(());
     };
-    let helper = cx.ledger.try_task(job.helper)?;
+    end_and_remove_helper(cx, job.helper)
+}
+
+fn end_and_remove_helper(cx: &Context, helper: TaskId) -> Result<()> {
+    let helper = cx.ledger.try_task(helper)?;
     let Some(helper) = helper.filter(|helper| helper.retirement().is_none()) else {
         return Ok(());
     };

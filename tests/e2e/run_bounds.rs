@@ -1,0 +1,1 @@
+//! What `--jobs` bounds: check runs and idle agents.

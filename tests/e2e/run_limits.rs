@@ -1,0 +1,1 @@
+//! How a run ends at a limit or an interrupt, what it reports, and how it is continued.

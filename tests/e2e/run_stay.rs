@@ -1,0 +1,1 @@
+//! A run that waits while tasks need a person.
