@@ -1,9 +1,9 @@
-//! Answers Claude Code's start-up question "Trust this repository?" with yes, but only if the
-//! dialog names the user's repository or the task's worktree. This is not a permission prompt, which
-//! fleet never answers: the user has asked for an agent to run in this repository.
+//! Answers Claude Code's start-up question "Trust this repository?" with yes, but only if every
+//! path in the dialog is the user's repository or the task's worktree. This is not a permission
+//! prompt, which fleet never answers: the user has asked for an agent to run in this repository.
 //!
-//! The dialog opens with "No, exit" selected, so fleet presses Down, and presses Enter only once
-//! the screen shows that "Yes" is selected.
+//! In most releases the dialog opens with "No, exit" selected, so fleet presses Down, and presses
+//! Enter only once the screen shows that "Yes" is selected.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -21,6 +21,25 @@ const MIN_STEADY: Duration = Duration::from_millis(300);
 const REPEAT_KEY_AFTER: Duration = Duration::from_millis(1200);
 /// After this many keys, fleet gives up and reports the dialog to the user.
 const MAX_KEYS: u32 = 12;
+
+/// The words around a path in the trust dialog. They are given without whitespace, because a narrow
+/// pane wraps them.
+struct Wording {
+    before_path: &'static str,
+    /// The path ends at whichever of these comes first.
+    after_path: &'static [&'static str],
+}
+
+/// The forms that the dialog's heading has had.
+const HEADINGS: [Wording; 3] = [
+    Wording { before_path: "Trustthisrepository?", after_path: &["Openedfrom", "Fileshere"] },
+    Wording { before_path: "Trustthisfolder?", after_path: &["Openedfrom", "Fileshere"] },
+    Wording { before_path: "Accessingworkspace:", after_path: &["Quicksafetycheck"] },
+];
+
+/// The paragraph in which some releases name a repository that a yes would trust as well.
+const ENCLOSING_REPOSITORY: Wording =
+    Wording { before_path: "Thisfolderispartoftherepositoryat:", after_path: &["Sayingyes"] };
 
 /// The progress of answering the trust dialog for one launch.
 pub struct Trust {
@@ -41,15 +60,15 @@ impl Trust {
     /// The next key on the way to "Yes". `None` if the screen is not a trust dialog for one of the
     /// trusted paths, or if fleet has given up.
     pub fn next_key(&self, screen: &Screen) -> Option<Key> {
-        let shown = path_in_dialog(screen)?;
-        let is_trusted = self
-            .trusted_paths
-            .iter()
-            .any(|path| shows_path(&shown, &without_whitespace(&path.to_string_lossy())));
-        if !is_trusted || self.presses >= MAX_KEYS {
+        let is_trusted = |shown: &String| {
+            let mut paths = self.trusted_paths.iter();
+            paths.any(|path| shows_path(shown, &without_whitespace(&path.to_string_lossy())))
+        };
+        if !paths_in_dialog(screen)?.iter().all(is_trusted) || self.presses >= MAX_KEYS {
             return None;
         }
-        match screen.highlighted()? {
+        // The oldest releases number the choices.
+        match screen.highlighted()?.trim_start_matches(['1', '2', '.', ' ']) {
             "No, exit" => Some(Key::Down),
             choice => choice.starts_with("Yes, I trust").then_some(Key::Enter),
         }
@@ -70,14 +89,24 @@ impl Trust {
     }
 }
 
-/// The path that a trust dialog asks about, without whitespace. `None` for any other screen.
-fn path_in_dialog(screen: &Screen) -> Option<String> {
-    let mut lines =
-        screen.lines().map(|line| line.trim_matches([' ', '│'])).filter(|line| !line.is_empty());
-    lines.find(|line| matches!(*line, "Trust this repository?" | "Trust this folder?"))?;
-    let path_lines = lines
-        .take_while(|line| !line.starts_with("Opened from") && !line.starts_with("Files here"));
-    Some(path_lines.map(without_whitespace).collect())
+/// The paths that a yes to the trust dialog would trust, without whitespace. `None` for any other
+/// screen, and for a dialog that is not all there.
+fn paths_in_dialog(screen: &Screen) -> Option<Vec<String>> {
+    let text: String =
+        screen.lines().map(|line| without_whitespace(line.trim_matches([' ', '│']))).collect();
+    let mut paths = vec![HEADINGS.iter().find_map(|heading| heading.path_in(&text))?];
+    if text.contains(ENCLOSING_REPOSITORY.before_path) {
+        paths.push(ENCLOSING_REPOSITORY.path_in(&text)?);
+    }
+    Some(paths)
+}
+
+impl Wording {
+    fn path_in(&self, text: &str) -> Option<String> {
+        let (_, rest) = text.split_once(self.before_path)?;
+        let end = self.after_path.iter().filter_map(|words| rest.find(words)).min()?;
+        Some(rest[..end].into())
+    }
 }
 
 /// Paths are compared without whitespace, because a long path wraps and loses any space at the line
@@ -107,6 +136,7 @@ mod tests {
     fn key_for(root: &str, screen: &str) -> Option<Key> {
         let mut spec = spec("t");
         spec.repo.root = root.into();
+        spec.worktree = format!("{root}-wt/t1").into();
         Trust::new(&spec).next_key(&Screen::of(screen))
     }
 
@@ -116,6 +146,30 @@ mod tests {
         let on_yes = on_no.replace("❯ No", "  No").replace("  Yes", "❯ Yes");
         assert_eq!(key_for("/home/dev/app", &on_no), Some(Key::Down));
         assert_eq!(key_for("/home/dev/app", &on_yes), Some(Key::Enter));
+    }
+
+    #[test]
+    fn the_wordings_of_older_releases_are_answered_for_the_users_repository_only() {
+        for (name, key) in [
+            ("2.1.195", Key::Enter),
+            ("2.1.312", Key::Down),
+            ("2.1.339", Key::Down),
+            ("2.1.339-narrow", Key::Down),
+        ] {
+            let screen = fixture(&format!("claude/dialog-trust-{name}.txt"));
+            let on_yes = screen.replace("❯ No", "  No").replace("  Yes", "❯ Yes");
+            assert_eq!(key_for("/home/dev/app", &screen), Some(key), "{name}");
+            assert_eq!(key_for("/home/dev/app", &on_yes), Some(Key::Enter), "{name}");
+            assert_eq!(key_for("/home/dev/lib", &on_yes), None, "{name}");
+        }
+    }
+
+    #[test]
+    fn the_tasks_worktree_is_not_trusted_along_with_another_repository() {
+        let screen = fixture("claude/dialog-trust-2.1.339.txt");
+        let other = screen.replace("/home/dev/app\n", "/home/dev\n");
+        assert_eq!(key_for("/home/dev/app", &other), None);
+        assert_eq!(key_for("/home/dev/app", &screen.replace("Saying yes", "A yes")), None);
     }
 
     #[test]
