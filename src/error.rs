@@ -64,6 +64,8 @@ pub enum Code {
     BadInput,
     BadConfig,
     MissingProgram,
+    /// The installed release of the agent is known not to start under fleet.
+    UnsupportedRelease,
     /// The task has no live worker or pane.
     NoWorker,
     /// Only a command agent that fleet started may do this.

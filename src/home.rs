@@ -167,6 +167,11 @@ impl StateDir {
         self.0.join("routing.lock")
     }
 
+    /// The folder with each agent program's version, and the outcome of each release's probe.
+    pub fn agent_releases(&self) -> PathBuf {
+        self.0.join("releases")
+    }
+
     /// The logs that all repositories share.
     pub fn logs(&self) -> PathBuf {
         self.0.join("logs")

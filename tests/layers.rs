@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// The modules of `src`, lowest first. `error` and `log` come before all of them.
-const LAYERS: [&str; 19] = [
+const LAYERS: [&str; 21] = [
     "system",
     "home",
     "config",
@@ -22,7 +22,9 @@ const LAYERS: [&str; 19] = [
     "host",
     "ops",
     "display",
+    "sandbox",
     "demo",
+    "probe",
     "board",
     "cli",
     "main",

@@ -12,6 +12,8 @@ use serde_json::Value;
 
 use super::environment::AgentHome;
 use super::headless::{Attempt, Report};
+use super::release::OldestRelease;
+use super::scripted::ScriptedApi;
 use super::{Invocation, Observation, Observer, claude, codex};
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
@@ -58,6 +60,9 @@ pub trait AgentAdapter: Sync {
     /// Works out how a headless run ended, from its standard output.
     fn headless_report(&self, attempt: &Attempt, output: Tail) -> Report;
 
+    /// The account and the model's API that `fleet doctor --probe` stands in for.
+    fn scripted_api(&self) -> &'static dyn ScriptedApi;
+
     /// Says how the caller is signed in, for `fleet doctor`. `None` if they are not.
     fn sign_in(&self, env: &Environment) -> Option<String>;
 
@@ -74,6 +79,10 @@ pub struct AgentFacts {
     pub sign_in_command: &'static str,
     /// The version that the end-to-end tests run.
     pub tested_with: &'static str,
+    /// The words that `--version` prints beside the version.
+    pub version_marker: &'static str,
+    /// `None` if no release is known to refuse fleet's command line.
+    pub oldest_release: Option<OldestRelease>,
     /// Where the agent keeps its settings, sign-in and transcripts.
     pub home: AgentHome,
     /// The prefix of the agent's own variables. They name its settings and state, so they are never
@@ -90,6 +99,14 @@ pub struct AgentFacts {
     pub account_variables: &'static [&'static str],
     /// The variables that fleet sets for every worker of this agent.
     pub worker_variables: &'static [(&'static str, &'static str)],
+}
+
+impl AgentFacts {
+    /// What to do about a release with which something does not work.
+    pub fn way_to_tested_release(&self) -> String {
+        let Self { install_command, tested_with, .. } = self;
+        format!("install the release that fleet is tested with: {install_command}@{tested_with}")
+    }
 }
 
 /// What an agent's permissions are chosen from, in order of precedence.

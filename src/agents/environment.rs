@@ -2,7 +2,7 @@
 //! folder is, and which of the caller's variables a new agent must not inherit.
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use fleet_model::{Agent, AgentKind, Profile};
 use fleet_process::Environment;
@@ -86,6 +86,11 @@ impl AgentHome {
     /// The folder that `env` names explicitly. `None` if it leaves the agent to use the default.
     pub fn chosen_by(&self, env: &Environment) -> Option<PathBuf> {
         std::path::absolute(env.get(OsStr::new(self.variable))?).ok()
+    }
+
+    /// Makes an agent that runs with `env` use `folder`.
+    pub fn choose(&self, folder: &Path, env: &mut Environment) {
+        env.insert(self.variable.into(), folder.into());
     }
 
     /// The folder that the agent uses when it runs with `env`.

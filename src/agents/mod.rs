@@ -12,8 +12,10 @@ mod command;
 pub mod environment;
 pub mod headless;
 mod installed;
+mod release;
 mod screen;
 mod screen_cache;
+pub mod scripted;
 mod select;
 mod startup;
 pub mod successor;
@@ -22,13 +24,14 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use adapter::adapter_for;
-pub use adapter::{built_in_names, variable_prefixes};
+pub use adapter::{AgentAdapter, built_in, built_in_names, variable_prefixes};
 use fleet_model::{
     Agent, AgentKind, Conversation, Dialog, Meter, Profile, Spec, TurnEnding, limits,
 };
 use fleet_process::Environment;
 use fleet_runners::Key;
 pub use installed::{Installation, installed};
+pub use release::Release;
 pub use screen::{Prompt, Screen};
 pub use screen_cache::ScreenCache;
 pub use select::{choose_name, ensure_installed, ensure_launchable, on_profile};

@@ -1,7 +1,7 @@
 //! The demonstration that `fleet demo` plays. It takes three tasks from spawn to retire, and then
 //! runs a plan. The commands are the real ones, and the agent is the script agent.sh.
 
-mod sandbox;
+mod setup;
 
 use std::time::Duration;
 
@@ -9,9 +9,9 @@ use fleet_model::text::shell_words;
 use fleet_process::Running;
 use serde_json::Value;
 
-use self::sandbox::Sandbox;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::ops::context::Caller;
+use crate::sandbox::Sandbox;
 
 /// How long someone who is watching gets to read each scene.
 const READING_TIME: Duration = Duration::from_millis(2500);
@@ -86,7 +86,7 @@ const SCENES: &[Scene] = &[
 pub fn run(caller: &Caller, presentation: Presentation, print: &dyn Fn(&str)) -> Result<Value> {
     // Ctrl-C only ends the demo between scenes, so that the sandbox is always cleaned up.
     let interrupt = caller.cancellation.defer();
-    let sandbox = Sandbox::build(&caller.env, presentation)?;
+    let sandbox = setup::build_sandbox(&caller.env, presentation)?;
     let viewer = match presentation {
         Presentation::LivePanes => Some(sandbox.server.attach().spawn().cannot("attach to tmux")?),
         Presentation::TextOnly => None,
@@ -109,7 +109,9 @@ fn play(scene: &Scene, narrator: &mut Narrator) -> Result<()> {
         narrator.narrate(&format!("# {}\n", scene.caption))?;
     }
     narrator.narrate(&format!("$ {command}\n"))?;
-    let (exit, output) = sandbox.fleet(scene.command)?;
+    let ran = sandbox.fleet(scene.command)?;
+    let exit = ran.status.code().unwrap_or(1);
+    let output = String::from_utf8_lossy(&[ran.stderr, ran.stdout].concat()).into_owned();
     narrator.narrate(&format!("{output}\n"))?;
     if exit != scene.exit {
         return Err(Error::new(
@@ -130,7 +132,7 @@ fn play(scene: &Scene, narrator: &mut Narrator) -> Result<()> {
 }
 
 fn json_output(sandbox: &Sandbox, command: &[&str]) -> Result<Value> {
-    serde_json::from_str(&sandbox.fleet(command)?.1).cannot("read the demo's table")
+    serde_json::from_slice(&sandbox.fleet(command)?.stdout).cannot("read the demo's table")
 }
 
 /// Shows the demo's text in the first tmux pane, and prints it for the caller.
@@ -149,7 +151,7 @@ impl Narrator<'_> {
             Some(_) => self.held_back += text,
             None => (self.print)(text),
         }
-        self.sandbox.append_to_story(text)
+        self.sandbox.show(text)
     }
 
     /// Gives the person time to read, unless nobody is watching or they have detached from tmux.

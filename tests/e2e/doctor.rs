@@ -1,3 +1,5 @@
+mod probe;
+
 use serde_json::Value;
 
 use crate::support::{Text, WORK, World, assert_has, eventually, is_running};

@@ -9,6 +9,7 @@ mod hooks;
 mod launch;
 mod observer;
 mod quota;
+mod scripted;
 mod settings;
 mod status;
 #[cfg(test)]
@@ -25,6 +26,7 @@ use super::adapter::{AgentAdapter, AgentFacts, Permissions, SettingsRequest};
 use super::environment::AgentHome;
 use super::headless::{Attempt, Report};
 use super::installed::query;
+use super::scripted::ScriptedApi;
 use super::{Invocation, Observation, Observer};
 use crate::error::Result;
 use crate::home::WorkerDir;
@@ -35,6 +37,8 @@ const FACTS: AgentFacts = AgentFacts {
     install_command: "npm install -g @anthropic-ai/claude-code",
     sign_in_command: "claude auth login",
     tested_with: "2.1.358",
+    version_marker: "(Claude Code)",
+    oldest_release: None,
     home: AgentHome {
         variable: "CLAUDE_CONFIG_DIR",
         default: ".claude",
@@ -129,6 +133,10 @@ impl AgentAdapter for Claude {
             serde_json::from_str(&query(FACTS.name, &["auth", "status"], env)?).ok()?;
         let method = status["authMethod"].as_str().unwrap_or("its own means");
         (status["loggedIn"] == true).then(|| format!("signed in by {method}"))
+    }
+
+    fn scripted_api(&self) -> &'static dyn ScriptedApi {
+        &scripted::MessagesApi
     }
 
     fn sandbox_remedy(&self, _: &Environment) -> Option<String> {

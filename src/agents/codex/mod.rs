@@ -7,6 +7,7 @@ mod headless;
 mod launch;
 mod observer;
 mod rollout;
+mod scripted;
 mod sessions;
 mod settings;
 
@@ -22,6 +23,8 @@ use super::adapter::{AgentAdapter, AgentFacts, Permissions, SettingsRequest};
 use super::environment::AgentHome;
 use super::headless::{Attempt, Report};
 use super::installed::query;
+use super::release::OldestRelease;
+use super::scripted::ScriptedApi;
 use super::{Invocation, Observation, Observer};
 use crate::error::Result;
 use crate::home::WorkerDir;
@@ -32,6 +35,8 @@ const FACTS: AgentFacts = AgentFacts {
     install_command: "npm install -g @openai/codex",
     sign_in_command: "codex login",
     tested_with: "0.177.3",
+    version_marker: "codex-cli",
+    oldest_release: Some(OldestRelease { version: "0.156.0", introduced: "--no-daemon" }),
     home: AgentHome {
         variable: "CODEX_HOME",
         default: ".codex",
@@ -111,6 +116,10 @@ impl AgentAdapter for Codex {
             }
             _ => query(FACTS.name, &["login", "status"], env).map(|_| "signed in".into()),
         }
+    }
+
+    fn scripted_api(&self) -> &'static dyn ScriptedApi {
+        &scripted::ResponsesApi
     }
 
     fn sandbox_remedy(&self, env: &Environment) -> Option<String> {

@@ -99,7 +99,7 @@ pub const GROUPS: &[Group] = &[
         title: "Set up and troubleshoot",
         commands: &[
             ("demo", &[""]),
-            ("doctor", &["--fix", "--report api"]),
+            ("doctor", &["--fix", "--probe", "--report api"]),
             ("skill", &["install"]),
             ("completions", &["bash"]),
             ("manual", &["--man ~/.local/share/man/man1"]),

@@ -1,5 +1,6 @@
-//! Chooses the account that a worker runs on.
+//! Chooses the account that a worker runs on, and checks that its agent's release can start.
 
+pub mod releases;
 mod route;
 mod router;
 mod status;

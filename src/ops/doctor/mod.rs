@@ -103,7 +103,8 @@ pub fn examine(caller: Caller, fix: bool) -> Result<Vec<Finding>> {
         Ok(config) => (Some(config), valid_config_finding(&home.config_file)),
         Err(error) => (None, Finding::problem(&caller, "configuration", error)),
     };
-    let mut findings = tools::examine(&caller, config.as_ref().unwrap_or(&Config::default()));
+    let mut findings =
+        tools::examine(&caller, &home.state, config.as_ref().unwrap_or(&Config::default()));
     findings.push(config_finding);
     findings.extend(failed_notifications(&home.state));
 

@@ -4,10 +4,12 @@ use fleet_model::text::version_in;
 use fleet_process::Environment;
 
 use super::Finding;
-use crate::agents::{self, Installation};
+use crate::agents::{self, Installation, Release};
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::git;
+use crate::home::StateDir;
+use crate::ops::accounts::releases::{self, ProbeOutcome};
 use crate::ops::context::Caller;
 
 /// The oldest git that fleet can use. It is the first with `merge-tree --write-tree`.
@@ -15,7 +17,7 @@ const OLDEST_GIT: [u32; 2] = [2, 38];
 
 /// Returns a finding for each program. A missing git or runner is a problem. A missing agent is
 /// only a warning, since the user may work with another agent.
-pub fn examine(caller: &Caller, config: &Config) -> Vec<Finding> {
+pub fn examine(caller: &Caller, state: &StateDir, config: &Config) -> Vec<Finding> {
     let runner = config.runner.resolve(&caller.env);
     let finding = |subject: &str, result: Result<String>| match result {
         Ok(detail) => Finding::ok(subject, detail),
@@ -28,7 +30,8 @@ pub fn examine(caller: &Caller, config: &Config) -> Vec<Finding> {
             fleet_runners::connect(runner, &caller.env).version().map_err(Error::from),
         ),
     ];
-    findings.extend(agents::installed(&caller.env).into_iter().map(built_in_agent_finding));
+    let installed = agents::installed(&caller.env).into_iter();
+    findings.extend(installed.map(|agent| built_in_agent_finding(state, agent)));
     findings.extend(config.agents.iter().map(|(name, defined)| {
         match agents::ensure_installed(&defined.command[0], &caller.env) {
             Ok(()) => Finding::ok(name, format!("runs {}", defined.command[0])),
@@ -53,8 +56,9 @@ fn git_version(env: &Environment) -> Result<String> {
         .hint(format!("install git {major}.{minor} or later")))
 }
 
-/// Checks that an agent is installed, signed in, and no older than the tested version.
-fn built_in_agent_finding(Installation { facts, version, sign_in }: Installation) -> Finding {
+/// Checks that an agent is installed and signed in, and says what is known of its release.
+fn built_in_agent_finding(state: &StateDir, installation: Installation) -> Finding {
+    let Installation { facts, version, sign_in } = installation;
     let (name, tested_with) = (facts.name, facts.tested_with);
     let Some(version) = version else {
         return Finding::warning(
@@ -63,12 +67,28 @@ fn built_in_agent_finding(Installation { facts, version, sign_in }: Installation
             facts.install_command,
         );
     };
+    let release = Release::parse(name, &version);
+    if let Some(refusal) = release.as_ref().and_then(|release| releases::refusal(state, release)) {
+        return Finding::warning(name, refusal.message, refusal.hint.unwrap_or_default());
+    }
     let Some(sign_in) = sign_in else {
         return Finding::warning(name, format!("{version}, not signed in"), facts.sign_in_command);
     };
-    if version_in(&version) < version_in(tested_with) {
-        let detail = format!("{version} is older than {tested_with}, which fleet is tested with");
-        return Finding::warning(name, detail, facts.install_command);
+    match release.and_then(|release| releases::probe_outcome(state, &release)) {
+        Some(ProbeOutcome::Works) => {
+            Finding::ok(name, format!("{version}, {sign_in}; it passed `fleet doctor --probe`"))
+        }
+        Some(
+            ProbeOutcome::Fails(why) | ProbeOutcome::DoesNotStart(why) | ProbeOutcome::Refused(why),
+        ) => {
+            let detail = format!("{version} failed `fleet doctor --probe` at {why}");
+            Finding::warning(name, detail, facts.way_to_tested_release())
+        }
+        None if version_in(&version) < version_in(tested_with) => Finding::warning(
+            name,
+            format!("{version} is older than {tested_with}, which fleet is tested with"),
+            format!("{}, or see what works with `fleet doctor --probe`", facts.install_command),
+        ),
+        None => Finding::ok(name, format!("{version}, {sign_in}; tested with {tested_with}")),
     }
-    Finding::ok(name, format!("{version}, {sign_in}; tested with {tested_with}"))
 }

@@ -41,6 +41,7 @@ pub(super) fn start_helper(
     let repo_lock = lock_repo(&cx.ledger, &spec.repo)?;
     let routing_lock = accounts::lock_routing(&cx.ledger)?;
     let route = accounts::choose_route(cx, &router, &spec.check_commands())?;
+    accounts::releases::ensure_release_starts(cx, &route.agent)?;
     if let Some(warning) = &route.warning {
         cx.caller.warn(warning);
     }

@@ -86,6 +86,7 @@ fn resolve_request(cx: &Context, request: TaskRequest) -> Result<SpawnPlan> {
     let runner_check = std::thread::spawn(move || fleet_runners::connect(runner, &env).version());
     let router = Router::new(config, &request.choices, cx.env())?;
     let route = accounts::choose_route(cx, &router, &checks)?;
+    accounts::releases::ensure_release_starts(cx, &route.agent)?;
     let spec = spec_for(cx, &request, &router, route.agent.clone())?;
     runner_check.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
     if let Some(dir) = &spec.dir

@@ -29,6 +29,9 @@ pub fn preview_specs(cx: &Context, items: &[Item], config: &Config) -> Result<Ve
         let resolve_group = || {
             let router = Router::new(cx.config()?, &item.request.choices, cx.env())?;
             let agents = accounts::preview_routes(cx, &router, group.len())?;
+            for agent in &agents {
+                accounts::releases::ensure_release_starts(cx, agent)?;
+            }
             Ok((spec_for(cx, &item.request, &router, agents[0].clone())?, agents))
         };
         let (spec, agents) = resolve_group().map_err(|error| item.with_origin(error))?;

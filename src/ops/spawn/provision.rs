@@ -88,6 +88,7 @@ pub fn provision(
                 .and_then(|()| worker::open_pane(cx, task, lock));
         (checkout.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), opened)
     });
+    accounts::releases::suggest_probe(cx, &task.spec.agent);
     let started = checked_out.and(opened).and_then(|sender| {
         files::replace(&task.spec.folder().join(MessageId::BRIEF.file_name()), brief)?;
         worker::start_host(cx, task, sender, None)

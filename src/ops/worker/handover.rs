@@ -108,7 +108,9 @@ pub(super) fn begin_handover(
         // Signing in may run a slow command to fetch a secret, so the lock is released meanwhile.
         // The next pass chooses again, because the best profile may have changed.
         drop(routing_lock);
-        match profiles::environment_for(profile, &router.config, cx.env()) {
+        let usable = accounts::releases::ensure_release_starts(cx, &route.agent)
+            .and_then(|()| profiles::environment_for(profile, &router.config, cx.env()));
+        match usable {
             Ok(_) => signed_in.push(profile.name.clone()),
             Err(error) if router.asked.profile.is_some() => return Err(error),
             Err(error) => {
