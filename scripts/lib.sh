@@ -28,20 +28,29 @@ need_build_tools() {
     need tmux
 }
 
-# Installs the pinned agents outside the repository, and exports where they are.
-need_agents() {
-    local claude=2.1.358 codex=0.177.3
-    local dir=${XDG_CACHE_HOME:-$HOME/.cache}/fleet-test/agents-$claude-$codex
-    need npm
+# Installs exact versions of agents, such as @openai/codex@0.177.3, in a folder outside the repository.
+# Prints the folder of their programs.
+install_agents() {
+    local dir=${XDG_CACHE_HOME:-$HOME/.cache}/fleet-test/$1
+    local claude=$dir/node_modules/@anthropic-ai/claude-code
+    shift
     if [ ! -e "$dir/installed" ]; then
         mkdir -p "$dir"
-        npm install --prefix "$dir" --no-audit --no-fund --ignore-scripts --loglevel=error \
-            "@anthropic-ai/claude-code@$claude" "@openai/codex@$codex"
+        npm install --prefix "$dir" --no-audit --no-fund --ignore-scripts --loglevel=error "$@" >&2 || return
         # Claude Code's install step links its native binary into place.
-        (cd "$dir/node_modules/@anthropic-ai/claude-code" && node install.cjs)
+        [ ! -d "$claude" ] || (cd "$claude" && node install.cjs >&2) || return
         touch "$dir/installed"
     fi
-    export FLEET_TEST_AGENTS=$dir/node_modules/.bin
+    echo "$dir/node_modules/.bin"
+}
+
+# Installs the pinned agents, and exports where they are.
+need_agents() {
+    local claude=2.1.358 codex=0.177.3
+    need npm
+    FLEET_TEST_AGENTS=$(install_agents "agents-$claude-$codex" \
+        "@anthropic-ai/claude-code@$claude" "@openai/codex@$codex")
+    export FLEET_TEST_AGENTS
 }
 
 # Runs a command with no network but loopback, where the system allows that.
