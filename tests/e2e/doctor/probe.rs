@@ -76,7 +76,7 @@ fn a_codex_that_is_too_old_is_refused_before_anything_is_made() {
     let world = World::new();
     install(&world, "codex", "codex-cli 0.155.1", "exec cat");
     let plan = |agent: &str| {
-        let task = format!("[[tasks]]\nname = 'a'\nprompt = 'Work'\nagent = '{agent}'");
+        let task = format!("[tasks.a]\nprompt = 'Work'\nagent = '{agent}'");
         world.write(format!("{agent}.toml"), task)
     };
     for command in [&spawn("t", "codex")[..], &["run", &plan("codex")]] {
