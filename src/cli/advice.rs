@@ -20,12 +20,15 @@ pub enum Advice {
 }
 
 /// Returns the advice for a task, given the action that a run would take next.
-pub fn advise(NextAction { view, action, .. }: &NextAction) -> Advice {
+pub fn advise(NextAction { view, action, is_driven, .. }: &NextAction) -> Advice {
     let task = &view.task;
     if let Some(advice) = advise_on_goal(task) {
         return advice;
     }
     let name = task.name();
+    let ask = |question: &str| {
+        ask(question, if *is_driven { next_step_during_run(task) } else { next_step(task) })
+    };
     let command = |verb: &str| Advice::Command(format!("fleet {verb} {name}"));
     match action {
         Action::Goal(_) => command("wait"),
@@ -46,9 +49,9 @@ pub fn advise(NextAction { view, action, .. }: &NextAction) -> Advice {
         | Action::Retire
         | Action::Wait => command(action.into()),
         Action::Queue(why) | Action::Stranded(why) => Advice::Nothing(why.clone()),
-        Action::Ask(why) => ask(why, task),
+        Action::Ask(why) => ask(why),
         Action::Nothing if task.state() == State::Failed && task.spec.has_branch() => {
-            ask(&format!("it failed: {}. Try again?", task.summary()), task)
+            ask(&format!("it failed: {}. Try again?", task.summary()))
         }
         Action::Nothing => Advice::Question(format!(
             "it is {}. Retire it? (then: fleet retire {name})",
@@ -65,11 +68,11 @@ fn advise_on_goal(task: &Task) -> Option<Advice> {
         } else if goal.pauses.is_empty() && task.state() != State::Waiting {
             Advice::Command(format!("fleet wait {}", task.name()))
         } else {
-            ask(&task.summary(), task)
+            ask(&task.summary(), next_step(task))
         });
     }
     if task.goal.is_some() && !task.is_merged() {
-        return Some(ask(&format!("its goal has ended: {}", task.summary()), task));
+        return Some(ask(&format!("its goal has ended: {}", task.summary()), next_step(task)));
     }
     if task.is_left_to_advisor() {
         let why = "it is a seat of a goal, and can be retired after it; see `fleet goal status`";
@@ -78,23 +81,38 @@ fn advise_on_goal(task: &Task) -> Option<Advice> {
     None
 }
 
-fn ask(question: &str, task: &Task) -> Advice {
-    Advice::Question(format!("{question} (then: {})", next_step(task)))
+fn ask(question: &str, next_step: String) -> Advice {
+    Advice::Question(format!("{question} (then: {next_step})"))
 }
 
 /// Says how the user can move on a task that needs them. This is usually a single command.
 pub fn next_step(task: &Task) -> String {
+    step_without_run(task).unwrap_or_else(|| {
+        let run = run_command(task);
+        match step_on_ticket(task) {
+            Some(answer) => format!("{answer}, and run {run}"),
+            None if task.needs_ticket_update() || task.is_parked() => run,
+            None => format!("{run} --retry {}", task.name()),
+        }
+    })
+}
+
+/// As [`next_step`], while a run is in progress. A second `fleet run` would be refused then.
+pub fn next_step_during_run(task: &Task) -> String {
+    let retry = || format!("fleet repair {} --retry", task.name());
+    step_without_run(task).or_else(|| step_on_ticket(task)).unwrap_or_else(retry)
+}
+
+/// The step that moves the task on. `None` if only a run can do that.
+fn step_without_run(task: &Task) -> Option<String> {
     let name = task.name();
     if task.is_obstructed() {
-        return format!("fleet merge {name}");
+        return Some(format!("fleet merge {name}"));
     }
-    if task.needs_ticket_update() {
-        return run_command(task);
+    if task.needs_ticket_update() || task.is_parked() {
+        return None;
     }
-    if task.is_parked() {
-        return next_step_when_parked(task);
-    }
-    match task.state() {
+    Some(match task.state() {
         State::Done if task.open_pr().is_some_and(|pr| pr.is_green()) => {
             format!("fleet ship {name} --merge")
         }
@@ -131,24 +149,28 @@ pub fn next_step(task: &Task) -> String {
         State::Done if task.why_helper_was_inconclusive().is_some() => {
             format!("fleet review {name}")
         }
-        _ => format!("{} --retry {name}", run_command(task)),
-    }
+        _ => return None,
+    })
 }
 
-fn next_step_when_parked(task: &Task) -> String {
-    let run = run_command(task);
-    match task.ticket() {
-        Some(ticket) if !task.ticket_sync.is_ready => {
-            format!("answer on #{}, label it {} again, and run {run}", ticket.number, ticket.label)
-        }
-        _ => run,
-    }
+/// Says how to answer the task's ticket. `None` unless the ticket is parked and unanswered.
+fn step_on_ticket(task: &Task) -> Option<String> {
+    let is_unanswered =
+        task.is_parked() && !task.needs_ticket_update() && !task.ticket_sync.is_ready;
+    let ticket = task.ticket().filter(|_| is_unanswered)?;
+    Some(format!("answer on #{}, label it {} again", ticket.number, ticket.label))
 }
 
 /// Returns the `fleet run` command line that continues the run that this task belongs to.
-fn run_command(task: &Task) -> String {
+pub fn run_command(task: &Task) -> String {
     match &task.run.settings {
-        Some(RunSettings { source: TaskSource::Plan { file, .. }, .. }) if file.exists() => {
+        // With no plan, a run takes over the tasks that the ledger has.
+        Some(RunSettings { source: TaskSource::Plan { file, .. }, .. }) if !file.exists() => {
+            "fleet run".into()
+        }
+        Some(RunSettings { command, .. }) if !command.is_empty() => shell_words(command),
+        // An older release recorded no command.
+        Some(RunSettings { source: TaskSource::Plan { file, .. }, .. }) => {
             shell_words(&["fleet", "run", &file.to_string_lossy()])
         }
         Some(RunSettings { source: TaskSource::Ticket(ticket), land, .. }) => {

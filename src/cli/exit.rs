@@ -7,7 +7,8 @@ use crate::ops::context::View;
 
 /// The exit codes as `--help` and the manual list them.
 pub const HELP: &str = "Exit codes: 0 success, 1 error, 2 wrong usage, \
-    3 refused or a check failed, 4 a task needs attention, 75 no account has quota, 124 timed out.";
+    3 refused or a check failed, 4 a task needs attention, \
+    5 a run reached its limit, 75 no account has quota, 124 timed out.";
 
 /// An exit code. If several apply, as with several tasks, the highest is used.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,6 +20,8 @@ pub enum Exit {
     Refused = 3,
     /// A task needs the user.
     Attention = 4,
+    /// A run has ended at its time limit or its token limit, and can be continued.
+    RunLimit = 5,
     /// Every usable account is at a usage limit.
     NoQuota = 75,
     TimedOut = 124,

@@ -47,6 +47,7 @@ mod ship;
 mod skill;
 mod spawn;
 mod status;
+mod undriven;
 mod verify;
 mod wait;
 

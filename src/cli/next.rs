@@ -5,11 +5,20 @@ use fleet_model::Action;
 use super::advice::{Advice, advise};
 use super::render::row::Row;
 use super::render::{line, note};
+use super::undriven::StoppedRun;
 use super::{Exit, Out, Result};
 use crate::ledger::Retired;
 use crate::ops::landing::PrRefresh;
 use crate::ops::run::{self, NextAction};
 use crate::ops::{landing, lookup};
+
+/// What `next --json` prints.
+#[derive(serde::Serialize)]
+struct Document {
+    tasks: Vec<Row>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    stopped_runs: Vec<StoppedRun>,
+}
 
 /// Suggest the next command to run, or question to ask, for each task; changes nothing
 #[derive(clap::Args)]
@@ -31,13 +40,18 @@ impl Args {
         )?;
         let mut actions = run::next_actions(&cx, tasks)?;
         actions.retain(|next| named.iter().any(|task| task.id == next.view.task.id));
+        let stopped_runs =
+            StoppedRun::among(&cx.ledger, actions.iter().map(|next| &next.view.task))?;
         if out.json {
-            out.rows(actions.iter().map(row));
+            out.document(&Document { tasks: actions.iter().map(row).collect(), stopped_runs });
         } else if actions.is_empty() {
             note("No tasks.");
         } else {
             for next in &actions {
                 line(&describe(next));
+            }
+            for run in &stopped_runs {
+                line(&format!("\n{}", run.describe()));
             }
         }
         Ok(Exit::Success)

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::render::line;
 use super::render::table::{self, Colour};
+use super::undriven::StoppedRun;
 use super::{Exit, Out, Result, next, note, status};
 use crate::briefs::{self, Primer};
 use crate::display;
@@ -55,6 +56,8 @@ pub fn primer(cx: &Context) -> Result<Primer> {
     if all.iter().any(|next| next::is_waited_for(next) && !next.view.task.is_left_to_advisor()) {
         actions.push("for those that are running: fleet wait --verify".into());
     }
+    let stopped_runs = StoppedRun::among(&cx.ledger, all.iter().map(|next| &next.view.task))?;
+    actions.extend(stopped_runs.iter().map(StoppedRun::describe));
     Ok(Primer {
         repo: repo.root.display().to_string(),
         tally: display::tally(&all.iter().map(|next| &next.view.task).collect::<Vec<_>>()),

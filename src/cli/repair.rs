@@ -4,7 +4,7 @@ use fleet_model::{Repair, State};
 
 use super::render::row::Row;
 use super::{Exit, Out, Result};
-use crate::ops::{landing, lookup};
+use crate::ops::{context, landing, lookup};
 
 /// Send a task back to a worker, with what went wrong.
 ///
@@ -29,7 +29,12 @@ impl Args {
         if self.retry {
             landing::renew_budget(&cx.ledger, &task)?;
         }
-        let (view, repair) = landing::send_back(&cx, &task)?;
+        // A run that is in progress takes the next step itself, even if that is not a repair.
+        let is_left_to_run = self.retry
+            && task.run.settings.is_some()
+            && context::is_driven(&cx.ledger, &task.spec.repo)?;
+        let (mut view, repair) = landing::send_back(&cx, &task)?;
+        view.refusal.take_if(|_| is_left_to_run);
         if out.json {
             out.rows([Row::of(&view).with("repair", repair)]);
         } else {
@@ -40,6 +45,7 @@ impl Args {
                 Some(Repair::Rebuild) => {
                     "a new worker is building it again, on the new base".into()
                 }
+                None if view.task.state() != State::Failed => "the run tries it again".into(),
                 None => format!("failed: {}", view.task.summary()),
             });
         }

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::render::row::Row;
 use super::render::table::{self, Cell, LongRows};
 use super::render::{line, note};
+use super::undriven::StoppedRun;
 use super::{Exit, Out, Result};
 use crate::display;
 use crate::ledger::{Retired, Unreadable};
@@ -24,6 +25,8 @@ struct Document {
     tasks: Vec<Row>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     unreadable: Vec<Unreadable>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    stopped_runs: Vec<StoppedRun>,
 }
 
 /// Show a table of the tasks and what each is doing
@@ -56,18 +59,24 @@ impl Args {
         }
         let views = views_of(&cx, landing::refresh_prs(&cx, tasks, PrRefresh::Stale)?)?;
         let overlaps = if self.overlaps { Some(self.find_overlaps(&cx, &views)?) } else { None };
+        let stopped_runs = StoppedRun::among(&cx.ledger, views.iter().map(|view| &view.task))?;
         if out.json {
             let row = |(index, view): (usize, &View)| {
                 Row::of(view).with_optional("overlaps", overlaps.as_ref().map(|all| &all[index]))
             };
             let rows = views.iter().enumerate().map(row).collect();
-            out.document(&Document { tasks: rows, unreadable: cx.unreadable() });
+            out.document(&Document { tasks: rows, unreadable: cx.unreadable(), stopped_runs });
         } else if views.is_empty() {
             note("No tasks. Start one with `fleet spawn NAME --prompt TEXT`.");
         } else {
             self.print_table(&views);
             if let Some(overlaps) = &overlaps {
                 print_overlaps(&views, overlaps);
+            }
+            for run in &stopped_runs {
+                let place =
+                    if self.global { format!("{}: ", run.repo.display()) } else { String::new() };
+                line(&format!("\n{place}{}", run.describe()));
             }
         }
         Ok(Exit::Success)

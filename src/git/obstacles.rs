@@ -15,7 +15,6 @@ impl Repo {
     ///
     /// This is only a forecast, which says when a merge is worth another try. The merge itself
     /// makes sure that nothing is overwritten.
-    #[expect(dead_code)]
     pub fn has_obstacle_to_merge(
         &self,
         head: &CommitId,

@@ -1,11 +1,12 @@
-//! [`coordinate`].
+//! [`coordinate`] and [`wind_down`].
 
-use crate::schedule::{Step, coordinate};
-use crate::testing::TaskBuilder;
+use crate::schedule::{Bounds, Facts, Step, action_at_limit, coordinate, wind_down};
 use crate::testing::fixtures::*;
+use crate::testing::{TaskBuilder, permission};
 use crate::*;
 
 /// One task of a run, with the action that the task would take if it were alone.
+#[derive(Clone)]
 struct Entry {
     task: Task,
     action: Action,
@@ -40,6 +41,28 @@ impl Entry {
         self.with(|settings| settings.solo = true)
     }
 
+    fn with_check(mut self) -> Self {
+        self.task.spec.acceptance.checks.push("make test".into());
+        self
+    }
+
+    /// Gives the worker a conversation, which lets it be ended and resumed.
+    fn resumable(mut self) -> Self {
+        let conversation = Conversation { id: "c".into(), record: "c.jsonl".into() };
+        self.task.session.conversation = Some(conversation);
+        self
+    }
+
+    /// Replaces the task, and keeps its name and action.
+    fn being(self, builder: TaskBuilder) -> Self {
+        let task = builder.in_run(plan_settings()).named(self.task.name().as_str()).task;
+        Self { task, ..self }
+    }
+
+    fn settled(self) -> Self {
+        self.being(TaskBuilder::done().exit(WorkerExit::Settled))
+    }
+
     fn under_way(self) -> Self {
         Self { is_under_way: true, ..self }
     }
@@ -47,17 +70,32 @@ impl Entry {
 
 const GOES: &str = "goes ahead";
 const NO_SLOT: &str = "waits for a free slot";
+const NO_CHECKS: &str = "waits for other checks to end";
+const NO_WORKER: &str = "waits for an idle worker to end";
+const ENDS: &str = "its worker is ended";
 
-/// What the scheduler decides for each entry, given that the task named `merged` is merged.
-fn decisions(jobs: usize, entries: &[Entry]) -> Vec<String> {
+/// What the scheduler decides for each entry, with a bound on slots alone.
+fn decisions(slots: usize, entries: &[Entry]) -> Vec<String> {
+    decide(entries, |steps, facts| coordinate(steps, facts, Bounds::of_slots(slots)))
+}
+
+/// What the scheduler decides for each entry, with all the bounds of `--jobs`.
+fn with_jobs(jobs: usize, entries: &[Entry]) -> Vec<String> {
+    decide(entries, |steps, facts| coordinate(steps, facts, Bounds::of_jobs(jobs)))
+}
+
+/// Applies `rule`, given that the task `merged` is merged and the task `draft` holds a draft.
+fn decide(entries: &[Entry], rule: impl Fn(&mut [Step], &Facts)) -> Vec<String> {
     let mut steps = Vec::new();
     for Entry { task, action, is_under_way } in entries {
         steps.push(Step { task, action: action.clone(), is_under_way: *is_under_way });
     }
-    coordinate(&mut steps, &["merged".parse().unwrap()].into(), jobs);
+    let [merged, in_use] = ["merged", "draft"].map(|name| [name.parse().unwrap()].into());
+    rule(&mut steps, &Facts { merged, in_use });
     let describe = |(step, entry): (Step, &Entry)| match step.action {
         Action::Queue(why) => why,
         Action::Stranded(why) => format!("stranded: {why}"),
+        Action::SettleSurplus if !entry.is_under_way => ENDS.into(),
         action => {
             assert_eq!(action, entry.action);
             GOES.into()
@@ -136,4 +174,167 @@ fn a_solo_task_runs_alone() {
     assert_eq!(decisions(4, &[entry("a", Action::Settle), solo()]), [GOES, GOES]);
     assert_eq!(decisions(4, &[new("a"), entry("s", Action::Wait).solo()]), [behind, GOES]);
     assert_eq!(decisions(4, &[solo().after("a"), new("a")]), ["waits for a", GOES]);
+}
+
+#[test]
+fn verifies_and_merges_share_the_bound_on_check_runs() {
+    let verify = |name| entry(name, Action::Verify).settled().with_check();
+    let merge = |name| entry(name, Action::Merge).settled();
+    let by_hand = TaskBuilder::done().checked().landed(MergeStage::MergeBegun);
+    for (description, jobs, entries, expected) in [
+        ("verifies", 2, [verify("a"), verify("b"), verify("c")], [GOES, GOES, NO_CHECKS]),
+        ("a merge goes first", 2, [verify("a"), verify("b"), merge("c")], [GOES, NO_CHECKS, GOES]),
+        (
+            "a merge waits for a verify that has begun",
+            1,
+            [verify("a").under_way(), verify("b"), merge("c")],
+            [GOES, NO_CHECKS, NO_CHECKS],
+        ),
+        (
+            "the user's own merge counts",
+            2,
+            [entry("a", Action::Wait).being(by_hand), verify("b"), verify("c")],
+            [GOES, GOES, NO_CHECKS],
+        ),
+        (
+            "these run no checks here",
+            1,
+            [verify("a"), entry("b", Action::Verify).settled(), entry("c", Action::MergePull)],
+            [GOES, GOES, GOES],
+        ),
+    ] {
+        assert_eq!(with_jobs(jobs, &entries), expected, "{description}");
+    }
+}
+
+#[test]
+fn a_review_does_not_wait_for_other_tasks_checks() {
+    let verify = |name| entry(name, Action::Verify).settled().with_check();
+    let entries = [verify("a").under_way(), verify("b"), entry("c", Action::Review), new("d")];
+    assert_eq!(with_jobs(1, &entries), [GOES, NO_CHECKS, GOES, NO_SLOT]);
+}
+
+#[test]
+fn the_idle_workers_least_likely_to_get_a_repair_are_ended_first() {
+    let idle = |name, action| entry(name, action).resumable();
+    let entries = [
+        idle("a", Action::Repair(Repair::Findings)),
+        idle("b", Action::Verify),
+        idle("c", Action::Review),
+        idle("d", Action::Merge),
+        idle("e", Action::Ask("which port".into())),
+    ];
+    assert_eq!(with_jobs(5, &entries), [GOES, GOES, GOES, GOES, GOES]);
+    assert_eq!(with_jobs(4, &entries), [GOES, GOES, GOES, GOES, ENDS]);
+    assert_eq!(with_jobs(2, &entries), [GOES, GOES, ENDS, ENDS, ENDS]);
+    assert_eq!(with_jobs(1, &entries), [GOES, ENDS, ENDS, ENDS, ENDS]);
+}
+
+#[test]
+fn a_worker_that_waits_for_a_person_and_cannot_be_ended_holds_up_nobody() {
+    let ask = |name| entry(name, Action::Ask("help".into()));
+    let at_prompt = TaskBuilder::working().then(permission("rm"));
+    let interrupted = TaskBuilder::working().end_turn(TurnEnding::Interrupted);
+    let held = TaskBuilder::done().send().then(WorkerEvent::DeliveryHeld("a draft".into()));
+    let stacked = entry("f", Action::Merge).after("a").with(|it| it.source = TaskSource::Spawned);
+    let entries = [
+        ask("a").being(at_prompt).resumable(),
+        ask("b").being(interrupted).resumable(),
+        ask("c").being(held).resumable(),
+        ask("draft").resumable(),
+        ask("command-agent"),
+        stacked,
+        entry("g", Action::AwaitCi).resumable(),
+        new("h"),
+    ];
+    let behind = "waits for a, which it is built on";
+    assert_eq!(with_jobs(1, &entries), [GOES, GOES, GOES, GOES, GOES, behind, GOES, GOES]);
+}
+
+#[test]
+fn no_worker_is_added_while_twice_the_jobs_are_alive() {
+    let merging = || entry("a", Action::Merge).under_way();
+    let repair = || entry("c", Action::Repair(Repair::Findings));
+    for (description, second, third, expected) in [
+        (
+            "one is to be ended",
+            entry("b", Action::AwaitCi).resumable(),
+            new("c"),
+            [ENDS, NO_WORKER],
+        ),
+        (
+            "one is ending",
+            entry("b", Action::SettleSurplus).under_way(),
+            new("c"),
+            [GOES, NO_WORKER],
+        ),
+        ("one has ended", entry("b", Action::AwaitCi).settled(), new("c"), [GOES, GOES]),
+        ("none can be ended", entry("b", Action::AwaitCi), new("c"), [GOES, NO_WORKER]),
+        ("a resume waits too", entry("b", Action::AwaitCi), repair().settled(), [GOES, NO_WORKER]),
+        ("a live worker is repaired", entry("b", Action::AwaitCi), repair(), [GOES, GOES]),
+        ("a review goes on", entry("b", Action::AwaitCi), entry("c", Action::Review), [GOES, GOES]),
+    ] {
+        assert_eq!(with_jobs(1, &[merging(), second, third])[1..], expected, "{description}");
+    }
+}
+
+/// Tries every way in which three started tasks can stand when nothing is under way.
+#[test]
+fn with_one_job_some_task_can_always_move() {
+    let stands = |name| {
+        let actions = [
+            Action::Verify,
+            Action::Review,
+            Action::Merge,
+            Action::Repair(Repair::Findings),
+            Action::Ask("help".into()),
+        ];
+        let forms: [fn(Entry) -> Entry; 3] = [|it| it, Entry::resumable, Entry::settled];
+        let entries =
+            actions.map(|it| forms.map(|form| form(entry(name, it.clone())).with_check()));
+        entries.into_iter().flatten().collect::<Vec<_>>()
+    };
+    for a in stands("a") {
+        for b in stands("b") {
+            for c in stands("draft") {
+                let entries = [a.clone(), b.clone(), c, new("d")];
+                let decided = with_jobs(1, &entries);
+                let moves = |(entry, decision): (&Entry, &String)| {
+                    decision == ENDS || (decision == GOES && entry.action.is_actionable())
+                };
+                assert!(entries.iter().zip(&decided).any(moves), "{decided:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn at_a_limit_agents_are_stopped_and_only_what_has_begun_or_tidies_up_goes_on() {
+    let at_limit = |entry: Entry| {
+        let action = action_at_limit(&entry.task, entry.action);
+        let entries = [Entry { action: action.clone(), ..entry }];
+        let decided = decide(&entries, |steps, facts| wind_down(steps, facts, RunEnd::TimeLimit));
+        (decided[0] == GOES).then_some(action)
+    };
+    let ask = || Action::Ask("help".into());
+    let reviewing = TaskBuilder::done().checked().with_helper(Role::Review);
+    let limited = TaskBuilder::working().end_turn(usage_limit());
+    let at_prompt = TaskBuilder::working().then(permission("rm"));
+    super::check(
+        at_limit,
+        [
+            ("working", entry("a", Action::Wait), Some(Action::Suspend)),
+            ("in review", entry("a", Action::Wait).being(reviewing), Some(Action::Suspend)),
+            ("waiting for quota", entry("a", Action::Wait).being(limited), Some(Action::Suspend)),
+            ("at a prompt", entry("a", ask()).being(at_prompt), Some(ask())),
+            ("merging", entry("a", Action::Merge).under_way(), Some(Action::Merge)),
+            ("merged", entry("a", Action::Settle), Some(Action::Settle)),
+            ("owing its ticket", entry("a", Action::Post), Some(Action::Post)),
+            ("planned", new("a"), None),
+            ("claimed", entry("a", Action::Verify), None),
+            ("rejected", entry("a", Action::Repair(Repair::Findings)), None),
+            ("approved", entry("a", Action::Merge), None),
+            ("waiting for CI", entry("a", Action::AwaitCi), None),
+        ],
+    );
 }

@@ -5,6 +5,7 @@ mod attention;
 mod goal_moves;
 mod next;
 mod outcome;
+mod run_limits;
 pub mod schedule;
 pub mod waiting;
 
@@ -13,3 +14,4 @@ pub use attention::*;
 pub use goal_moves::*;
 pub use next::AfterMerge;
 pub use outcome::*;
+pub use run_limits::*;

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Action;
+use super::{Action, RunEnd};
 use crate::base::CommitId;
 use crate::landing::PrSnapshot;
 use crate::task::{Phase, State, Task};
@@ -27,10 +27,52 @@ pub enum TaskOutcome {
     NeedsYou,
     /// The task was still queued when the run ended.
     NotStarted,
+    /// The task was on its way when a limit or an interrupt ended the run.
+    Unfinished,
+}
+
+impl Task {
+    /// Whether the task belongs to a run, and continuing that run could move it on.
+    pub fn awaits_run(&self) -> bool {
+        let is_over = matches!(self.state(), State::Merged | State::Failed | State::Retired);
+        self.run.settings.is_some()
+            && !self.belongs_to_goal()
+            && (!is_over || self.needs_ticket_update())
+    }
+
+    /// Whether the task's ticket has been handed back, and waits for a person's answer on GitHub.
+    pub fn awaits_ticket_answer(&self) -> bool {
+        self.is_parked()
+            && !self.needs_ticket_update()
+            && !self.ticket_sync.is_ready
+            && self.ticket_sync.claim_failure.is_none()
+    }
+}
+
+/// What the task needs from a person, given its next `action`. `None` means that it needs nothing,
+/// or that no answer could move it on. A run that stays waits for as long as any task has a need.
+pub fn need_of(task: &Task, head: Option<&CommitId>, action: &Action) -> Option<String> {
+    let (outcome, reason) = outcome_of(task, head, action, RunEnd::Finished);
+    let is_asking = matches!(action, Action::Ask(_));
+    match outcome {
+        TaskOutcome::Failed | TaskOutcome::Conflicted if task.retirement().is_none() => {
+            Some(format!("it failed: {reason}"))
+        }
+        TaskOutcome::NeedsYou | TaskOutcome::Shipped if is_asking => Some(reason),
+        TaskOutcome::Parked if task.awaits_ticket_answer() => {
+            Some(format!("its ticket is parked: {reason}"))
+        }
+        _ => None,
+    }
 }
 
 /// A task's outcome and the reason for it, given the task's last `action` in a run that has ended.
-pub fn outcome_of(task: &Task, head: Option<&CommitId>, action: &Action) -> (TaskOutcome, String) {
+pub fn outcome_of(
+    task: &Task,
+    head: Option<&CommitId>,
+    action: &Action,
+    end: RunEnd,
+) -> (TaskOutcome, String) {
     if let Action::Ask(why) = action
         && task.needs_ticket_update()
     {
@@ -47,6 +89,15 @@ pub fn outcome_of(task: &Task, head: Option<&CommitId>, action: &Action) -> (Tas
         if !task.ticket_sync.is_ready {
             return (TaskOutcome::Parked, task.summary());
         }
+    }
+    let would_go_on = !matches!(action, Action::Ask(_) | Action::Stranded(_) | Action::Nothing);
+    if end != RunEnd::Finished && would_go_on {
+        let has_started = task.phase != Phase::Planned;
+        let outcome = if has_started { TaskOutcome::Unfinished } else { TaskOutcome::NotStarted };
+        return match action {
+            Action::Queue(why) => (outcome, why.clone()),
+            _ => (outcome, format!("{}: {}", task.state(), task.summary())),
+        };
     }
     let has_green_pr = task.pr_at(head).is_some_and(PrSnapshot::is_green);
     match action {

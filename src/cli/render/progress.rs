@@ -11,9 +11,10 @@ use fleet_process::Environment;
 
 use super::note;
 use super::table::{self, Cell, Colour};
+use crate::cli::advice;
 use crate::display;
 use crate::ops::context::Progress;
-use crate::ops::run::{NextAction, RunObserver};
+use crate::ops::run::{NextAction, RunObserver, RunResult, WhenStuck};
 
 /// The rows that the live table leaves free for its headings, its last line and the cursor.
 const RESERVED_ROWS: usize = 4;
@@ -22,6 +23,10 @@ const RESERVED_ROWS: usize = 4;
 pub struct RunDisplay {
     /// Whether progress is shown as a live table, as opposed to lines.
     pub is_live: bool,
+    /// A run that stays says what each task needs, since it does not end with that news.
+    pub when_stuck: WhenStuck,
+    /// What was last said of each task's need, so that each need is said once.
+    last_needs: HashMap<TaskId, String>,
     /// The line last printed for each task, so that only changes are printed.
     last_lines: HashMap<TaskId, String>,
     /// The live table that is on the screen now.
@@ -39,6 +44,8 @@ impl RunDisplay {
             io::stderr().is_terminal() && env.var("TERM").is_some_and(|term| term != "dumb");
         Self {
             is_live,
+            when_stuck: WhenStuck::End,
+            last_needs: HashMap::new(),
             last_lines: HashMap::new(),
             drawn: String::new(),
             resume_command: "the same command",
@@ -51,6 +58,8 @@ impl RunDisplay {
     pub fn for_goal() -> Self {
         Self {
             is_live: false,
+            when_stuck: WhenStuck::End,
+            last_needs: HashMap::new(),
             last_lines: HashMap::new(),
             drawn: String::new(),
             resume_command: "`fleet goal resume`",
@@ -82,6 +91,26 @@ impl RunDisplay {
             self.redraw(String::new());
             warnings.iter().for_each(|warning| note(warning));
         }
+    }
+
+    /// Says what the task needs from a person and how to answer, unless that has been said. Returns
+    /// whether the task has such a need in a run that stays.
+    fn announce_need(&mut self, next: &NextAction) -> bool {
+        let task = &next.view.task;
+        let Some(need) = next.need().filter(|_| self.when_stuck == WhenStuck::Stay) else {
+            if !task.is_at_rest() {
+                self.last_needs.remove(&task.id);
+            }
+            return false;
+        };
+        let step = advice::next_step_during_run(task);
+        let text = format!("{}: needs you: {need}\n  next: {step}", task.name());
+        if self.last_needs.insert(task.id, text.clone()).as_ref() != Some(&text) {
+            self.last_lines.remove(&task.id);
+            self.redraw(String::new());
+            note(&text);
+        }
+        true
     }
 
     /// Replaces the table on the screen with `text`.
@@ -126,8 +155,11 @@ impl RunDisplay {
             Colour::when(coloured),
         );
         let merged = all.iter().filter(|next| next.view.task.is_merged()).count();
+        let is_waiting =
+            self.when_stuck == WhenStuck::Stay && all.iter().any(|next| next.need().is_some());
+        let waiting = if is_waiting { ", and waiting for you" } else { "" };
         self.redraw(format!(
-            "{table}{merged} of {} merged. Ctrl-C leaves the workers running.\n",
+            "{table}{merged} of {} merged{waiting}. Ctrl-C leaves the workers running.\n",
             all.len()
         ));
     }
@@ -142,14 +174,14 @@ impl Drop for RunDisplay {
 
 impl RunObserver for RunDisplay {
     fn show(&mut self, all: &[NextAction]) {
-        if self.is_live {
-            return self.draw_table(all);
-        }
         for next in all {
+            if self.announce_need(next) || self.is_live {
+                continue;
+            }
             let task = &next.view.task;
             // The goal's command prints the ending itself, as its result.
             let is_ended_goal = task.goal.as_ref().is_some_and(|goal| !goal.is_live());
-            if is_ended_goal || matches!(next.action, Action::Queue(_)) {
+            if is_ended_goal || matches!(next.action, Action::Queue(_) | Action::SettleSurplus) {
                 continue;
             }
             let text = format!("{}: {}", task.name(), activity(next));
@@ -157,9 +189,12 @@ impl RunObserver for RunDisplay {
                 note(&text);
             }
         }
+        if self.is_live {
+            self.draw_table(all);
+        }
     }
 
-    fn interrupted(&mut self) {
+    fn interrupted(&mut self, _: &RunResult) {
         self.print_warnings();
         note(&format!(
             "\nInterrupted. The workers keep running; {} continues.",
@@ -196,6 +231,7 @@ fn activity(NextAction { view, action, .. }: &NextAction) -> String {
         },
         Action::Resume | Action::Unpark => "resuming".into(),
         Action::Ship => "shipping".into(),
+        Action::Suspend => "stopping its agent".into(),
         Action::MergePull if !task.is_merged() => "merging its pull request".into(),
         Action::AwaitCi if let Some(pr) = &task.remote.pr => pr.describe(),
         Action::Queue(why) | Action::Stranded(why) => why.clone(),

@@ -1,31 +1,39 @@
 //! `fleet run`: works out a run's tasks from a plan, from tickets or from the tasks already
 //! spawned, and drives them until none can make progress.
 
+mod continuation;
 mod dry_run;
 mod outcome;
 
-use std::num::NonZeroUsize;
+use std::io::{self, IsTerminal};
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
-use fleet_model::{Branch, Choices, IssueNumber, LandBy};
+use fleet_model::schedule::Bounds;
+use fleet_model::{Branch, Choices, IssueNumber, LandBy, RunLimits};
+use fleet_process::Environment;
 
+use self::outcome::Reporter;
 use super::caller;
 use super::exit::Exit;
 use super::render::progress::RunDisplay;
-use super::render::{Out, warn_all};
-use crate::config::{RunOptions, plan};
+use super::render::{Out, warn, warn_all};
+use crate::agents::environment::calling_agent;
+use crate::config::{self, RunOptions, plan};
 use crate::error::{Code, Error, Result};
 use crate::home::StateDir;
 use crate::ops::context::{self, Context};
-use crate::ops::run::{self, Overrides, RunTasks};
+use crate::ops::run::{self, Overrides, RunPolicy, RunTasks, WhenStuck};
 use crate::ops::tickets::{self, TicketQuery};
 use crate::ops::{landing, lookup, spawn};
 
 /// Take many tasks through checks, review, repairs and merge, without your help.
 ///
 /// The tasks come from a plan file, from GitHub issues, or else are those that you have already
-/// spawned. The command keeps running until no task can make progress.
+/// spawned. The command keeps running until no task can make progress, and then gives an account of
+/// the run. On a terminal it also waits for the tasks that need you.
 #[derive(clap::Args)]
 pub struct Args {
     /// A plan: a TOML file of tasks and their dependencies [default: the tasks already spawned]
@@ -51,9 +59,24 @@ pub struct Args {
     /// Merge each pull request once its CI is green
     #[arg(long)]
     merge: bool,
-    /// How many tasks may be at work at once [default: 4]
+    /// How many tasks may be at work at once; also how many may be running checks, and how many
+    /// idle agents are kept alive [default: 4]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    /// Wait while tasks need you, and go on once you have answered [default: on a terminal, without
+    /// --json]
+    #[arg(long, overrides_with = "no_stay")]
+    stay: bool,
+    /// End as soon as every task that is left needs you
+    #[arg(long)]
+    no_stay: bool,
+    /// End the run and stop its agents after N minutes; the same command continues it
+    #[arg(long, value_name = "N", value_parser = config::minutes)]
+    minutes: Option<Duration>,
+    /// End the run and stop its agents once they have used N tokens, counting input, cached input
+    /// and output; the same command continues it
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<NonZeroU64>,
     /// Try this task again, with its repair budget reset; may be repeated
     #[arg(long, value_name = "NAME")]
     retry: Vec<String>,
@@ -109,7 +132,8 @@ impl Args {
             plan = Some(ticket_plan);
             left_out = left_out_tickets;
         }
-        let options = RunOptions { jobs: self.jobs, ..RunOptions::default() }
+        let options = self
+            .options()
             .or(plan.as_ref().map(|plan| plan.options).unwrap_or_default())
             .or(cx.config()?.run);
         let run_tasks = match plan {
@@ -119,6 +143,7 @@ impl Args {
         self.check_approval(&run_tasks)?;
         self.check_retry_names(&run_tasks)?;
         print_warnings(&cx, &run_tasks)?;
+        warn_of_uncounted_tokens(options, &run_tasks);
 
         // Only a dry run has no lock.
         let Some(lock) = lock else {
@@ -129,10 +154,29 @@ impl Args {
         for name in &self.retry {
             landing::retry(&cx, &lookup::find_task(&cx, name)?)?;
         }
-        let policy = run::run_policy(&cx, options.jobs(), self.merge)?;
-        let ending = run::drive(&cx, &ids, policy, &mut progress, &lock)?;
-        progress.clear();
-        Ok(outcome::print(&ending, &left_out, out))
+        let policy = self.policy(&cx, options, out)?;
+        progress.when_stuck = policy.when_stuck;
+        let mut reporter = Reporter { progress, left_out, command: self.continuation(), out };
+        let result = run::drive(&cx, &ids, policy, &mut reporter, &lock)?;
+        Ok(reporter.finish(&result))
+    }
+
+    /// Returns the flags that take precedence over the plan's and the configuration's options.
+    fn options(&self) -> RunOptions {
+        let Self { jobs, minutes, max_tokens, .. } = *self;
+        let stay = (self.stay || self.no_stay).then_some(self.stay);
+        RunOptions { jobs, stay, minutes, max_tokens }
+    }
+
+    fn policy(&self, cx: &Context, options: RunOptions, out: Out) -> Result<RunPolicy> {
+        let configured = RunPolicy::configured(cx, Bounds::of_jobs(options.jobs()))?;
+        let stays = options.stay.unwrap_or_else(|| is_started_by_person(cx.env(), out));
+        Ok(RunPolicy {
+            limits: RunLimits { time: options.minutes, tokens: options.max_tokens.map(u64::from) },
+            when_stuck: if stays { WhenStuck::Stay } else { WhenStuck::End },
+            merges: self.merge || configured.merges,
+            ..configured
+        })
     }
 
     /// Returns the tickets to work on, or `None` without `--issues`.
@@ -154,7 +198,7 @@ impl Args {
             no_review: self.no_review,
             reviewer: self.reviewer.clone(),
             checks: self.checks.clone(),
-            command: Vec::new(),
+            command: self.continuation(),
         }
     }
 
@@ -191,6 +235,24 @@ fn print_warnings(cx: &Context, run_tasks: &RunTasks) -> Result<()> {
         warn_all(&spawn::project_warnings(cx, &member.task.spec)?);
     }
     Ok(())
+}
+
+/// Warns if the run has a token limit, and a builder whose tokens fleet cannot see.
+fn warn_of_uncounted_tokens(options: RunOptions, run_tasks: &RunTasks) {
+    let mut builders = run_tasks.members.iter().map(|member| &member.task.spec.agent);
+    if options.max_tokens.is_some()
+        && let Some(agent) = builders.find(|agent| !agent.kind.is_built_in())
+    {
+        warn(format!("{} reports no tokens, so the token limit does not count them", agent.name()));
+    }
+}
+
+/// Whether a person is at the terminal, as opposed to a script or an agent that waits for the exit.
+fn is_started_by_person(env: &Environment, out: Out) -> bool {
+    io::stdin().is_terminal()
+        && io::stdout().is_terminal()
+        && !out.json
+        && calling_agent(env).is_none()
 }
 
 fn land_parser() -> impl TypedValueParser<Value = LandBy> {

@@ -2,13 +2,15 @@
 //!
 //! The counts are kept only in memory, so a new run tries everything afresh.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use fleet_model::{Action, CommitId, MessageId, TaskId, TurnId};
+use fleet_model::{Action, CommitId, Cursor, Event, MessageId, TaskId, TaskName, TurnId};
 use jiff::Timestamp;
 
+use super::next::WhenStuck;
 use crate::error::{Code, Result};
+use crate::ledger::Ledger;
 use crate::ops::context::{Caller, View};
 
 /// How many times an action is tried without progress before the user is asked.
@@ -25,6 +27,10 @@ const RETRY_DELAY: Duration = Duration::from_secs(1);
 /// be added, at any time.
 const MAX_QUOTA_DELAY: Duration = Duration::from_secs(60);
 
+/// How long a run that stays waits before it again tries an action whose tries are used up. The
+/// cause may be one that fleet cannot watch, such as a full disk or a long outage.
+const LONG_DELAY: Duration = Duration::from_mins(10);
+
 /// The latest attempt at an action, for each task.
 #[derive(Default)]
 pub(super) struct Attempts(HashMap<TaskId, Attempt>);
@@ -39,6 +45,8 @@ struct Attempt {
     /// What the user is told if the driver gives up.
     problem: String,
     not_before: Timestamp,
+    /// The ledger's newest event when the attempt began.
+    began_at: Cursor,
 }
 
 /// An action, and the facts that change when a task makes progress.
@@ -66,14 +74,21 @@ impl Situation {
 
 impl Attempts {
     /// Counts the start of an action. The counts begin again if the situation has changed.
-    pub fn begin(&mut self, view: &View, action: &Action) {
+    pub fn begin(&mut self, view: &View, action: &Action, began_at: Cursor) {
         let situation = Situation::of(view, action);
         let last = self.0.get(&view.task.id).filter(|last| last.situation == situation);
         let (tries, outages) = last.map_or((0, 0), |last| (last.tries, last.outages));
         let problem = format!("`{}` made no progress", <&str>::from(action));
         self.0.insert(
             view.task.id,
-            Attempt { situation, tries: tries + 1, outages, problem, not_before: Timestamp::MIN },
+            Attempt {
+                situation,
+                tries: tries + 1,
+                outages,
+                problem,
+                not_before: Timestamp::MIN,
+                began_at,
+            },
         );
     }
 
@@ -82,7 +97,7 @@ impl Attempts {
         let Some(attempt) = self.0.get_mut(&id) else { return };
         let now = Timestamp::now();
         match result {
-            Ok(None) => {}
+            Ok(None) => attempt.not_before = now,
             Ok(Some(refusal)) => {
                 attempt.problem = refusal;
                 attempt.not_before = now + RETRY_DELAY;
@@ -106,6 +121,29 @@ impl Attempts {
         }
     }
 
+    /// Lets the task's next action begin with a fresh count.
+    pub fn forget(&mut self, id: TaskId) {
+        self.0.remove(&id);
+    }
+
+    /// Gives another chance to each action whose tries are used up: a fresh count if the user has
+    /// asked for a retry, and in a run that stays one more try after a long delay.
+    pub fn renew(&mut self, ledger: &Ledger, when_stuck: WhenStuck) -> Result<()> {
+        for (id, attempt) in self.0.iter_mut().filter(|(_, attempt)| attempt.tries >= MAX_TRIES) {
+            let has_ended = attempt.not_before != Timestamp::MIN;
+            let newest = ledger.cursor()?;
+            if ledger.between(*id, attempt.began_at, newest)?.contains(&Event::Retried) {
+                attempt.tries = 0;
+            } else if when_stuck == WhenStuck::Stay
+                && has_ended
+                && Timestamp::now() > attempt.not_before + LONG_DELAY
+            {
+                attempt.tries = MAX_TRIES - 1;
+            }
+        }
+        Ok(())
+    }
+
     /// Returns the action to take in place of `action`: `Ask` if its tries are used up, `Wait` if
     /// it is too soon to try again, and otherwise `action` itself.
     pub fn overrule(&self, view: &View, action: Action) -> Action {
@@ -115,5 +153,27 @@ impl Attempts {
             Some(last) if Timestamp::now() < last.not_before => Action::Wait,
             _ => action,
         }
+    }
+}
+
+/// The idle workers that have refused to end, each with the time of its latest refusal and how long
+/// it is then left alone. That time doubles, since a person's draft may stay all night.
+#[derive(Default)]
+pub(super) struct RefusedSettles(HashMap<TaskName, (Timestamp, Duration)>);
+
+impl RefusedSettles {
+    /// Notes how an attempt to end the task's idle worker went. `Ok(Some(_))` is a refusal.
+    pub fn note(&mut self, name: TaskName, result: &Result<Option<String>>) {
+        let last = self.0.remove(&name);
+        if !matches!(result, Ok(None)) {
+            let delay = last.map_or(RETRY_DELAY, |(_, delay)| LONG_DELAY.min(delay * 2));
+            self.0.insert(name, (Timestamp::now(), delay));
+        }
+    }
+
+    /// Returns the tasks whose worker is not to be asked again yet.
+    pub fn in_use(&self) -> HashSet<TaskName> {
+        let recent = self.0.iter().filter(|(_, (at, delay))| Timestamp::now() < *at + *delay);
+        recent.map(|(name, _)| name.clone()).collect()
     }
 }

@@ -4,14 +4,17 @@
 //! that matters is in the ledger, so a run that was killed continues when it is started again.
 
 use std::collections::HashMap;
-use std::sync::mpsc;
-use std::thread;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::{self, Scope};
+use std::time::{Duration, Instant};
 
-use fleet_model::{Action, Choices, Task, TaskId};
+use fleet_model::{Action, Choices, RunEnd, RunUsage, Task, TaskId};
 
-use super::attempts::Attempts;
-use super::next::{NextAction, RunPolicy, decide_actions};
-use super::pr_poller::PrPoller;
+use super::attempts::{Attempts, RefusedSettles};
+use super::github_poller::GithubPoller;
+use super::meter::RunMeter;
+use super::next::{DriverState, NextAction, RunPolicy, WhenStuck, decide_actions};
+use super::obstructed::ObstructedMerges;
 use super::start::start_planned;
 use crate::error::Result;
 use crate::ledger::RECHECK;
@@ -25,94 +28,257 @@ use crate::ops::worker::{EndWorker, Restart};
 use crate::ops::{goal, landing, lookup, retire, tickets, worker};
 use crate::system::wake_pipe::wake_all;
 
+/// The longest sleep while nothing is at work. An answer that the ledger records wakes the driver
+/// at once, so this only delays noticing what the user has done in git.
+const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+
 /// Shows a run's progress to the user.
 pub trait RunObserver {
     /// Called on each pass of the driver's loop, whether or not anything has changed.
     fn show(&mut self, tasks: &[NextAction]);
     /// Called just before Ctrl-C ends the program.
-    fn interrupted(&mut self);
+    fn interrupted(&mut self, result: &RunResult);
 }
 
-/// Drives the tasks `ids` until each is finished or cannot move without the user. Returns the last
-/// decision for each task. Ctrl-C ends the program, and leaves the workers running.
+/// How a run has ended.
+pub struct RunResult {
+    /// The last decision for each task.
+    pub tasks: Vec<NextAction>,
+    pub end: RunEnd,
+    pub time: Duration,
+    pub usage: RunUsage,
+}
+
+/// Drives the tasks `ids` until none can move on, or until the run reaches a limit. Ctrl-C ends the
+/// program, and leaves the workers running.
 pub fn drive(
     cx: &Context,
     ids: &[TaskId],
     policy: RunPolicy,
     observer: &mut dyn RunObserver,
     _held: &DriverLock,
-) -> Result<Vec<NextAction>> {
-    let read_tasks =
-        || lookup::up_to_date(cx, ids.iter().map(|id| cx.ledger.task(*id)).collect::<Result<_>>()?);
+) -> Result<RunResult> {
     cx.freeze_project_settings()?;
-    landing::refresh_prs(cx, read_tasks()?, PrRefresh::All)?;
-    let mut poller = PrPoller::every(cx.users_config()?.ship.poll);
+    let mut driver = Driver::new(cx, ids, policy)?;
     let wake_pipe = cx.ledger.listen()?;
     let interrupt = cx.caller.cancellation.defer();
     interrupt.wake_on_cancel(&wake_pipe)?;
-    let (result_sender, results) = mpsc::channel();
-    let mut under_way: HashMap<TaskId, Action> = HashMap::new();
-    let mut attempts = Attempts::default();
-    let state = &cx.ledger.dir;
-    let last_decisions = thread::scope(|scope| -> Result<Vec<NextAction>> {
+    thread::scope(|scope| -> Result<()> {
+        let mut woken_at = Instant::now();
         loop {
+            let passed = driver.pass(scope);
+            if passed.is_ok() && !interrupt.is_cancelled() {
+                observer.show(&driver.decisions);
+                if driver.is_over() {
+                    return Ok(());
+                }
+                if wake_pipe.wait(Some(driver.sleep_time(woken_at.elapsed()))) {
+                    woken_at = Instant::now();
+                }
+            }
+            // This comes before any error, because Ctrl-C also ends the git commands of a pass.
             if interrupt.is_cancelled() {
-                observer.interrupted();
+                observer.interrupted(&driver.result(RunEnd::Interrupted));
                 // Dropping the guard delivers the signal that it deferred.
                 drop(interrupt);
                 unreachable!("the signal has ended the program");
             }
-            // Collect the results before reading the ledger. In the other order, an action could
-            // finish in between, look as if it were still due, and be carried out twice.
-            for (id, result) in results.try_iter() {
-                under_way.remove(&id);
-                attempts.end(&cx.caller, id, result);
-            }
-            let tasks = read_tasks()?;
-            poller.poll_if_due(&tasks, cx);
-            let mut decisions = decide_actions(cx, tasks, policy, |view, action| match under_way
-                .get(&view.task.id)
-            {
-                Some(action) => (action.clone(), true),
-                None => (attempts.overrule(view, action), false),
-            })?;
-            for next in &mut decisions {
-                if next.is_under_way || !next.action.is_actionable() {
-                    continue;
-                }
-                let (task, action) = (next.view.task.clone(), next.action.clone());
-                tracing::info!(
-                    task = %task.name(),
-                    "it is {}, so next comes {}", task.state(), <&str>::from(&action)
-                );
-                attempts.begin(&next.view, &action);
-                under_way.insert(task.id, action.clone());
-                next.is_under_way = true;
-                let open_context = cx.opener();
-                let result_sender = result_sender.clone();
-                scope.spawn(move || {
-                    let result = open_context().and_then(|cx| carry_out(&cx, &task, &action));
-                    log_result(&task, &action, &result);
-                    let _ = result_sender.send((task.id, result));
-                    wake_all(&state.waiters());
-                });
-            }
-            observer.show(&decisions);
-            if !decisions.iter().any(will_move_on) {
-                return Ok(decisions);
-            }
-            wake_pipe.wait(Some(RECHECK));
+            passed?;
         }
     })?;
-    for next in &last_decisions {
+    for next in &driver.decisions {
         worker::remove_finished_helper(cx, &next.view.task)?;
     }
-    Ok(last_decisions)
+    driver.meter.update(&cx.ledger, &[])?;
+    Ok(driver.result(driver.end()))
 }
 
-/// Returns whether the task will change without the user, so that the run has to go on.
-fn will_move_on(next: &NextAction) -> bool {
-    next.is_under_way || matches!(next.action, Action::Wait | Action::AwaitCi)
+/// An action's task, and its result. `Ok(Some(_))` is a refusal.
+type ActionResult = (Task, Result<Option<String>>);
+
+struct Driver<'a> {
+    cx: &'a Context,
+    ids: &'a [TaskId],
+    policy: RunPolicy,
+    /// The decisions of the latest pass.
+    decisions: Vec<NextAction>,
+    under_way: HashMap<TaskId, Action>,
+    result_sender: Sender<ActionResult>,
+    results: Receiver<ActionResult>,
+    attempts: Attempts,
+    refused_settles: RefusedSettles,
+    obstructed_merges: ObstructedMerges,
+    poller: GithubPoller,
+    meter: RunMeter,
+    /// The limit that the run has reached, if any.
+    limit: Option<RunEnd>,
+}
+
+impl<'a> Driver<'a> {
+    fn new(cx: &'a Context, ids: &'a [TaskId], policy: RunPolicy) -> Result<Self> {
+        let tasks = landing::refresh_prs(cx, read_tasks(cx, ids)?, PrRefresh::All)?;
+        let (result_sender, results) = mpsc::channel();
+        Ok(Self {
+            cx,
+            ids,
+            policy,
+            decisions: Vec::new(),
+            under_way: HashMap::new(),
+            result_sender,
+            results,
+            attempts: Attempts::default(),
+            refused_settles: RefusedSettles::default(),
+            obstructed_merges: ObstructedMerges::default(),
+            poller: GithubPoller::every(cx.users_config()?.ship.poll),
+            meter: RunMeter::start(&cx.ledger, &tasks)?,
+            limit: None,
+        })
+    }
+
+    /// Decides each task's next action, and starts those that are due.
+    fn pass<'scope>(&mut self, scope: &'scope Scope<'scope, '_>) -> Result<()> {
+        let cx = self.cx;
+        // Collect the results before reading the ledger. In the other order, an action could finish
+        // in between, look as if it were still due, and be carried out twice.
+        self.collect_results();
+        self.attempts.renew(&cx.ledger, self.policy.when_stuck)?;
+        let mut tasks = read_tasks(cx, self.ids)?;
+        self.watch_limits(&tasks)?;
+        if self.stays() {
+            self.retry_obstructed_merges(&mut tasks)?;
+        }
+        self.poller.poll_if_due(&tasks, self.policy, cx);
+        let state = DriverState {
+            is_alive: true,
+            limit: self.limit,
+            in_use: self.refused_settles.in_use(),
+        };
+        let overrule = |view: &View, action| match self.under_way.get(&view.task.id) {
+            Some(action) => (action.clone(), true),
+            None => (self.attempts.overrule(view, action), false),
+        };
+        let mut decisions = decide_actions(cx, tasks, self.policy, state, overrule)?;
+        for next in &mut decisions {
+            if !next.is_under_way && next.action.is_actionable() {
+                self.start(next, scope)?;
+            }
+        }
+        self.decisions = decisions;
+        Ok(())
+    }
+
+    fn collect_results(&mut self) {
+        for (task, result) in self.results.try_iter() {
+            match self.under_way.remove(&task.id) {
+                Some(Action::SettleSurplus) => self.refused_settles.note(task.spec.name, &result),
+                _ => self.attempts.end(&self.cx.caller, task.id, result),
+            }
+        }
+    }
+
+    fn watch_limits(&mut self, tasks: &[Task]) -> Result<()> {
+        self.meter.update(&self.cx.ledger, tasks)?;
+        if self.limit.is_none() {
+            self.limit =
+                self.policy.limits.reached(self.meter.elapsed(), self.meter.usage.tokens());
+            if let Some(limit) = self.limit {
+                self.cx.caller.warn(format!("the run {}, so nothing new starts", limit.describe()));
+            }
+        }
+        Ok(())
+    }
+
+    fn retry_obstructed_merges(&mut self, tasks: &mut [Task]) -> Result<()> {
+        for task in tasks.iter_mut().filter(|task| !self.under_way.contains_key(&task.id)) {
+            if self.obstructed_merges.retry_if_clear(self.cx, task)? {
+                self.attempts.forget(task.id);
+                *task = self.cx.ledger.task(task.id)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Carries out the action on a thread of its own.
+    fn start<'scope>(
+        &mut self,
+        next: &mut NextAction,
+        scope: &'scope Scope<'scope, '_>,
+    ) -> Result<()> {
+        let (task, action) = (next.view.task.clone(), next.action.clone());
+        tracing::info!(
+            task = %task.name(),
+            "it is {}, so next comes {}", task.state(), <&str>::from(&action)
+        );
+        // Ending a surplus worker is not a step of its task, and never needs the user.
+        if action != Action::SettleSurplus {
+            self.attempts.begin(&next.view, &action, self.cx.ledger.cursor()?);
+        }
+        self.under_way.insert(task.id, action.clone());
+        next.is_under_way = true;
+        let open_context = self.cx.opener();
+        let result_sender = self.result_sender.clone();
+        let waiters = self.cx.ledger.dir.waiters();
+        scope.spawn(move || {
+            let result = open_context().and_then(|cx| carry_out(&cx, &task, &action));
+            log_result(&task, &action, &result);
+            let _ = result_sender.send((task, result));
+            wake_all(&waiters);
+        });
+        Ok(())
+    }
+
+    /// Whether the run waits for people now.
+    fn stays(&self) -> bool {
+        self.policy.when_stuck == WhenStuck::Stay && self.limit.is_none()
+    }
+
+    fn needs_person(&self) -> bool {
+        self.decisions.iter().any(|next| next.need().is_some())
+    }
+
+    fn is_over(&self) -> bool {
+        let will_move_on = |next: &NextAction| {
+            next.is_under_way || matches!(next.action, Action::Wait | Action::AwaitCi)
+        };
+        !(self.decisions.iter().any(will_move_on) || (self.stays() && self.needs_person()))
+    }
+
+    /// How long to sleep unless woken. `quiet_for` is the time since the last wake-up.
+    fn sleep_time(&self, quiet_for: Duration) -> Duration {
+        let is_at_work = |next: &NextAction| {
+            next.is_under_way || (next.action == Action::Wait && !next.view.task.is_at_rest())
+        };
+        let time = if self.decisions.iter().any(is_at_work) {
+            RECHECK
+        } else {
+            (quiet_for / 10).clamp(RECHECK, LONGEST_SLEEP)
+        };
+        match self.policy.limits.time {
+            Some(limit) if self.limit.is_none() => {
+                time.min(limit.saturating_sub(self.meter.elapsed()))
+            }
+            _ => time,
+        }
+    }
+
+    /// Why the run is over. A limit is the cause only if the run would otherwise have gone on.
+    fn end(&self) -> RunEnd {
+        let is_held_back = |next: &NextAction| {
+            matches!(next.action, Action::Queue(_)) && next.view.task.awaits_run()
+        };
+        let would_go_on = self.decisions.iter().any(is_held_back)
+            || (self.policy.when_stuck == WhenStuck::Stay && self.needs_person());
+        self.limit.filter(|_| would_go_on).unwrap_or(RunEnd::Finished)
+    }
+
+    fn result(&self, end: RunEnd) -> RunResult {
+        let (tasks, usage) = (self.decisions.clone(), self.meter.usage.clone());
+        RunResult { tasks, end, time: self.meter.elapsed(), usage }
+    }
+}
+
+fn read_tasks(cx: &Context, ids: &[TaskId]) -> Result<Vec<Task>> {
+    lookup::up_to_date(cx, ids.iter().map(|id| cx.ledger.task(*id)).collect::<Result<_>>()?)
 }
 
 /// Calls the operation that performs `action`. Returns the reason if the action was refused.

@@ -1,10 +1,11 @@
 //! Drives a goal with the same driver that runs plans.
 
 use fleet_model::goal::GoalEvent;
+use fleet_model::schedule::Bounds;
 use fleet_model::{Event, Task};
 
 use super::driver::{RunObserver, drive};
-use super::next::run_policy;
+use super::next::RunPolicy;
 use crate::error::Result;
 use crate::ops::context::{Context, DriverLock};
 use crate::ops::goal;
@@ -20,7 +21,7 @@ pub fn drive_goal(cx: &Context, observer: &mut dyn RunObserver, lock: &DriverLoc
         })?;
         let ids: Vec<_> = goal::seat_tasks(cx, &advisor)?.iter().map(|(_, task)| task.id).collect();
         // The number of seats is the only limit on how many workers run at once.
-        drive(cx, &ids, run_policy(cx, usize::MAX, false)?, observer, lock)?;
+        drive(cx, &ids, RunPolicy::configured(cx, Bounds::of_slots(usize::MAX))?, observer, lock)?;
     }
     goal::end_workers(cx, &advisor)
 }

@@ -5,16 +5,20 @@
 
 mod attempts;
 mod driver;
+mod github_poller;
 mod goal;
 mod member;
+mod meter;
 mod next;
+mod obstructed;
 mod plan;
-mod pr_poller;
 mod start;
 mod tasks;
+mod undriven;
 
-pub use driver::{RunObserver, drive};
+pub use driver::{RunObserver, RunResult, drive};
 pub use goal::drive_goal;
-pub use next::{NextAction, next_actions, run_policy};
+pub use next::{NextAction, RunPolicy, WhenStuck, next_actions};
 pub use plan::tasks_of_plan;
 pub use tasks::{Overrides, RunTasks, register, tasks_of_spawned};
+pub use undriven::undriven;

@@ -7,12 +7,12 @@
 use std::collections::HashSet;
 
 use fleet_model::goal::{Goal, GoalOutcome};
-use fleet_model::schedule::{self, Step};
-use fleet_model::{Action, AfterMerge, GoalMove, Task, TaskName};
+use fleet_model::schedule::{self, Bounds, Facts, Step};
+use fleet_model::{Action, AfterMerge, GoalMove, RunEnd, RunLimits, Task, TaskName, need_of};
 use jiff::Timestamp;
 
 use crate::error::Result;
-use crate::ops::context::{Context, View, views_of};
+use crate::ops::context::{Context, View, is_driven, views_of};
 use crate::ops::recovery;
 
 /// A task and its next action.
@@ -22,35 +22,71 @@ pub struct NextAction {
     pub action: Action,
     /// Whether the driver is carrying the action out now.
     pub is_under_way: bool,
+    /// Whether a run is in progress in the task's repository.
+    pub is_driven: bool,
+}
+
+impl NextAction {
+    /// Says what the task needs from a person. `None` if no answer would move it on.
+    pub fn need(&self) -> Option<String> {
+        need_of(&self.view.task, self.view.head.as_ref(), &self.action)
+    }
+}
+
+/// What a run does when every task that is left needs a person.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum WhenStuck {
+    End,
+    Stay,
 }
 
 /// How far fleet may go by itself.
 #[derive(Clone, Copy)]
 pub struct RunPolicy {
-    /// How many tasks may be at work at once.
-    jobs: usize,
+    pub bounds: Bounds,
+    pub limits: RunLimits,
+    pub when_stuck: WhenStuck,
     /// Whether merged tasks are retired.
-    retires: bool,
+    pub retires: bool,
     /// Whether pull requests are merged once CI has passed.
-    merges: bool,
+    pub merges: bool,
 }
 
-/// Returns the policy that the configuration gives. `asked_to_merge` lets fleet merge pull requests
-/// even if the configuration does not.
-pub fn run_policy(cx: &Context, jobs: usize, asked_to_merge: bool) -> Result<RunPolicy> {
-    let config = cx.config()?;
-    Ok(RunPolicy {
-        jobs,
-        retires: config.retires_by_itself(),
-        merges: asked_to_merge || config.ship.merges_by_itself(),
-    })
+impl RunPolicy {
+    /// Returns the policy that the configuration gives, for a run that has no limits and does not
+    /// stay.
+    pub fn configured(cx: &Context, bounds: Bounds) -> Result<Self> {
+        let config = cx.config()?;
+        Ok(Self {
+            bounds,
+            limits: RunLimits::default(),
+            when_stuck: WhenStuck::End,
+            retires: config.retires_by_itself(),
+            merges: config.ship.merges_by_itself(),
+        })
+    }
 }
 
-/// Returns what a run with the default options would do next for each task.
+/// What only a driver knows of its run.
+#[derive(Default)]
+pub(super) struct DriverState {
+    pub is_alive: bool,
+    /// The limit that the run has reached, if any.
+    pub limit: Option<RunEnd>,
+    /// The tasks whose idle worker has refused to end.
+    pub in_use: HashSet<TaskName>,
+}
+
+/// Returns what a run with the default options would do next for each task. Whoever follows this
+/// advice takes one step at a time, so it bounds neither checks nor idle workers.
 pub fn next_actions(cx: &Context, tasks: Vec<Task>) -> Result<Vec<NextAction>> {
-    decide_actions(cx, tasks, run_policy(cx, schedule::DEFAULT_JOBS, false)?, |_, action| {
-        (action, false)
-    })
+    let policy = RunPolicy::configured(cx, Bounds::of_slots(schedule::DEFAULT_JOBS))?;
+    let is_alive = match tasks.first() {
+        Some(task) => is_driven(&cx.ledger, &task.spec.repo)?,
+        None => false,
+    };
+    let driver = DriverState { is_alive, ..DriverState::default() };
+    decide_actions(cx, tasks, policy, driver, |_, action| (action, false))
 }
 
 /// Returns each task's next action. `overrule` gets the action that a task would take, and returns
@@ -59,15 +95,20 @@ pub(super) fn decide_actions(
     cx: &Context,
     tasks: Vec<Task>,
     policy: RunPolicy,
+    driver: DriverState,
     overrule: impl Fn(&View, Action) -> (Action, bool),
 ) -> Result<Vec<NextAction>> {
-    let merged = merged_names(cx, &tasks)?;
+    let facts = Facts { merged: merged_names(cx, &tasks)?, in_use: driver.in_use };
     let views = views_of(cx, tasks)?;
     let advisor_index = views.iter().position(|view| view.task.goal.is_some());
     let goal = advisor_index.and_then(|index| views[index].task.goal.as_deref());
     let mut steps = Vec::new();
     for view in &views {
-        let (action, is_under_way) = overrule(view, permitted_action(view, policy, goal));
+        let mut action = permitted_action(view, policy, goal);
+        if driver.limit.is_some() {
+            action = schedule::action_at_limit(&view.task, action);
+        }
+        let (action, is_under_way) = overrule(view, action);
         steps.push(Step { task: &view.task, action, is_under_way });
     }
     // The advisor's move depends on its implementers' actions, so it is decided after them.
@@ -86,9 +127,14 @@ pub(super) fn decide_actions(
         };
         steps[index] = Step { task: &advisor.task, action, is_under_way };
     }
-    schedule::coordinate(&mut steps, &merged, policy.jobs);
+    match driver.limit {
+        Some(limit) => schedule::wind_down(&mut steps, &facts, limit),
+        None => schedule::coordinate(&mut steps, &facts, policy.bounds),
+    }
+    let is_driven = driver.is_alive;
     let decided: Vec<_> = steps.into_iter().map(|step| (step.action, step.is_under_way)).collect();
-    let next = |(view, (action, is_under_way))| NextAction { view, action, is_under_way };
+    let next =
+        |(view, (action, is_under_way))| NextAction { view, action, is_under_way, is_driven };
     Ok(views.into_iter().zip(decided).map(next).collect())
 }
 

@@ -1,0 +1,73 @@
+//! Works out the command line that continues a run, from any folder of its repository.
+
+use fleet_model::LandBy;
+
+use super::Args;
+use crate::ops::tickets::READY_LABEL;
+
+impl Args {
+    /// Returns the words of this command, without the flags that apply only once.
+    pub(super) fn continuation(&self) -> Vec<String> {
+        // Every field is named, so that a new flag cannot be forgotten here.
+        let Self {
+            plan,
+            issues,
+            label,
+            all_comments,
+            agent,
+            land,
+            merge,
+            jobs,
+            stay,
+            no_stay,
+            minutes,
+            max_tokens,
+            retry: _,
+            into,
+            squash,
+            reviewer,
+            no_review,
+            checks,
+            dry_run: _,
+            approval,
+        } = self;
+        let mut words = vec!["fleet".to_owned(), "run".to_owned()];
+        if let Some(plan) = plan {
+            words.push(plan.canonicalize().as_ref().unwrap_or(plan).to_string_lossy().into());
+        }
+        if let Some(numbers) = issues {
+            words.push("--issues".into());
+            words.extend(numbers.iter().map(ToString::to_string));
+        }
+        let values = [
+            ("--label", Some(label.clone()).filter(|label| label != READY_LABEL)),
+            ("--agent", agent.clone()),
+            ("--land", land.map(|how| if how == LandBy::Pr { "pr" } else { "merge" }.into())),
+            ("--jobs", jobs.map(|jobs| jobs.to_string())),
+            ("--minutes", minutes.map(|time| (time.as_secs_f64() / 60.0).to_string())),
+            ("--max-tokens", max_tokens.map(|tokens| tokens.to_string())),
+            ("--into", into.clone()),
+            ("--reviewer", reviewer.clone()),
+            // Only a plan file keeps its digest while its tasks are finished one by one.
+            ("--approval", approval.clone().filter(|_| plan.is_some())),
+        ];
+        let checks = checks.iter().map(|check| ("--check", Some(check.clone())));
+        for (flag, value) in values.into_iter().chain(checks) {
+            match value {
+                Some(value) if value.starts_with('-') => words.push(format!("{flag}={value}")),
+                Some(value) => words.extend([flag.into(), value]),
+                None => {}
+            }
+        }
+        let switches = [
+            ("--all-comments", all_comments),
+            ("--merge", merge),
+            ("--squash", squash),
+            ("--no-review", no_review),
+            ("--stay", stay),
+            ("--no-stay", no_stay),
+        ];
+        words.extend(switches.iter().filter(|(_, is_on)| **is_on).map(|(flag, _)| (*flag).into()));
+        words
+    }
+}

@@ -1,0 +1,46 @@
+//! Lets a merge be tried again once the user has moved their files out of its way.
+//!
+//! Nothing tells fleet of that, so a run that stays looks at the checkout. A merge runs the checks,
+//! so it is not simply repeated until it succeeds.
+
+use std::collections::HashSet;
+
+use fleet_model::{Event, Landing, MergeStage, Task, TaskId};
+
+use crate::error::Result;
+use crate::ops::context::Context;
+
+#[derive(Default)]
+pub(super) struct ObstructedMerges {
+    /// The tasks whose merge has been let through again, with no obstacle seen since. If such a
+    /// merge is obstructed once more, the cause is one that fleet cannot watch.
+    retried: HashSet<TaskId>,
+}
+
+impl ObstructedMerges {
+    /// Forgets the task's obstructed merge if its way is clear now, which makes the merge due
+    /// again. Returns whether it did.
+    pub fn retry_if_clear(&mut self, cx: &Context, task: &Task) -> Result<bool> {
+        let Some(Landing { head, into, stage: MergeStage::MergeObstructed(_) }) =
+            &task.merging.landing
+        else {
+            return Ok(false);
+        };
+        if task.retirement().is_some() {
+            return Ok(false);
+        }
+        // Git can fail while the user is changing the repository. The next pass looks again.
+        if cx.repo()?.has_obstacle_to_merge(head, into, cx.main_checkout()?).unwrap_or(true) {
+            self.retried.remove(&task.id);
+            return Ok(false);
+        }
+        if !self.retried.insert(task.id) {
+            return Ok(false);
+        }
+        cx.ledger.update(task.id, |now| {
+            let is_unchanged = now.merging.landing == task.merging.landing;
+            Ok(Vec::from_iter(is_unchanged.then_some(Event::MergeCalledOff)))
+        })?;
+        Ok(true)
+    }
+}
