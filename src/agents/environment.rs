@@ -8,6 +8,7 @@ use fleet_model::{Agent, AgentKind, Profile};
 use fleet_process::Environment;
 
 use super::adapter::{BUILT_IN, built_in};
+use crate::system::files;
 
 /// Variables that tie a program to the agent or terminal that started it. Each agent has more of
 /// its own, in `AgentFacts::session_variables`.
@@ -86,6 +87,14 @@ impl AgentHome {
     /// The folder that `env` names explicitly. `None` if it leaves the agent to use the default.
     pub fn chosen_by(&self, env: &Environment) -> Option<PathBuf> {
         std::path::absolute(env.get(OsStr::new(self.variable))?).ok()
+    }
+
+    /// Whether the agent has to be told to use `folder`. It must not be told to use its default
+    /// folder, unless the caller does that too: with the variable set, Claude Code looks elsewhere
+    /// for its state and its sign-in.
+    pub fn needs_variable(&self, folder: &Path, env: &Environment) -> bool {
+        let is_folder = |other: PathBuf| files::real_path(&other) == files::real_path(folder);
+        !is_folder(self.default_path(env)) || self.chosen_by(env).is_some_and(is_folder)
     }
 
     /// Makes an agent that runs with `env` use `folder`.

@@ -26,8 +26,30 @@ struct Settings {
 #[serde(default, rename_all = "camelCase")]
 struct Permissions {
     claude: Option<ClaudeMode>,
-    codex: Option<CodexApproval>,
+    codex: Option<SavedApproval>,
     codex_sandbox: Option<CodexSandbox>,
+}
+
+/// The approval policies that clausona has offered, including two that Codex no longer takes.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum SavedApproval {
+    OnRequest,
+    Never,
+    OnFailure,
+    Untrusted,
+}
+
+impl SavedApproval {
+    /// The nearest policy of today that is no looser, and the sandbox that it needs for that.
+    /// `untrusted` asked before any command that could write, as a read-only sandbox does.
+    fn translate(self) -> (CodexApproval, Option<CodexSandbox>) {
+        match self {
+            Self::Never => (CodexApproval::Never, None),
+            Self::OnRequest | Self::OnFailure => (CodexApproval::OnRequest, None),
+            Self::Untrusted => (CodexApproval::OnRequest, Some(CodexSandbox::ReadOnly)),
+        }
+    }
 }
 
 /// Whether `clausona` is on the caller's `PATH`.
@@ -56,7 +78,11 @@ pub(super) fn fill_gaps(config: &mut Config, env: &Environment) -> Result<()> {
     config.retire = config.retire.or(theirs.retire);
     let ours = &mut config.permissions;
     ours.claude = ours.claude.or(theirs.permissions.claude);
-    ours.codex = ours.codex.or(theirs.permissions.codex);
+    if let (None, Some(saved)) = (ours.codex, theirs.permissions.codex) {
+        let (approval, sandbox) = saved.translate();
+        ours.codex = Some(approval);
+        ours.codex_sandbox = ours.codex_sandbox.or(sandbox);
+    }
     ours.codex_sandbox = ours.codex_sandbox.or(theirs.permissions.codex_sandbox);
     Ok(())
 }

@@ -75,7 +75,7 @@ impl Entry {
     /// Converts the entry. `None` if its agent is not one that fleet has built in.
     fn into_candidate(self, env: &Environment) -> Option<Candidate> {
         let agent = self.tool.or_else(|| Some(self.name.0.split_once(':')?.0.into()))?;
-        environment::home_of(&agent)?;
+        let home = environment::home_of(&agent)?;
         let is_api = self.kind.as_deref() == Some("api");
         // Profiles with the same email and organization are one account, and so share its limits.
         let account = match self.email.filter(|email| !is_api && !email.is_empty()) {
@@ -88,16 +88,18 @@ impl Entry {
             agent,
             is_built_in: true,
             source: if is_api { ProfileSource::ClausonaApi } else { ProfileSource::Clausona },
-            config_dir: self.config_dir,
+            config_dir: self.config_dir.filter(|dir| home.needs_variable(dir, env)),
             wrapper: Vec::new(),
             // `clausona run` sets an API profile's model itself.
             model: None,
         };
         let quota = self.quota.unwrap_or_default();
-        let is_signed_out = matches!(quota.state.as_str(), "expired" | "missing");
+        let sign_in = || format!("clausona says that its sign-in is {}", quota.state);
         Some(Candidate {
-            fault: is_signed_out
-                .then(|| format!("clausona says that its sign-in is {}", quota.state)),
+            fault: (quota.state == "missing").then(sign_in),
+            // clausona also says this while another process renews the token, and after a renewal
+            // that failed for a passing reason.
+            doubt: (quota.state == "expired").then(sign_in),
             is_main_agents: shares_main_agents_home(&profile, env),
             account: quota.into_account(),
             ..blank_candidate(profile)

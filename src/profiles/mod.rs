@@ -81,13 +81,19 @@ fn configured(
     config: &Config,
     env: &Environment,
 ) -> Candidate {
+    // A profile with a `HOME` of its own has another default folder than the caller.
+    let needs_variable = |dir: &PathBuf| {
+        definition.env.contains_key("HOME")
+            || environment::home_of(&definition.agent)
+                .is_none_or(|home| home.needs_variable(dir, env))
+    };
     let profile = Profile {
         name: name.clone(),
         agent: definition.agent.clone(),
         is_built_in: !config.agents.contains_key(&definition.agent),
         account: AccountId(definition.account.clone().unwrap_or_else(|| name.0.clone())),
         source: ProfileSource::Config,
-        config_dir: definition.config_dir.clone(),
+        config_dir: definition.config_dir.clone().filter(needs_variable),
         wrapper: definition.wrapper.clone(),
         model: definition.model.clone(),
     };
@@ -119,6 +125,7 @@ fn blank_candidate(profile: Profile) -> Candidate {
         is_listed: false,
         is_main_agents: false,
         fault: None,
+        doubt: None,
         live: 0,
         busy: 0,
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Agent, Ran, Text, WORK, World, assert_has};
+use crate::support::{Agent, Ran, Text, WORK, World, assert_has, eventually};
 
 fn shell_profiles(names: &[&str]) -> String {
     names.iter().map(|name| format!("[profiles.{name}]\nagent = 'shell'\n")).collect()
@@ -131,6 +131,48 @@ fn a_profile_that_cannot_work_is_refused_with_its_cause() {
     }
 }
 
+#[test]
+fn a_profile_on_the_default_folder_is_the_users_usual_sign_in() {
+    let mut world = World::new().with_agents();
+    let profile = world.profile(Agent::Claude, "main").replace("~/main", "~/.claude");
+    world.configure(&profile);
+    let is_started = |world: &World, name| {
+        world.spawn_real(Agent::Claude, name, "say: FLEET_WORKER_DONE: started", &[]);
+        assert_eq!(world.rest(name, 0)["profile"], "main");
+    };
+    // This user names the default folder themselves, so their state is inside it.
+    is_started(&world, "named");
+    world.fleet(&["settle", "named"]).exits(0);
+
+    world.env.remove("CLAUDE_CONFIG_DIR");
+    world.sh("mv ~/.claude/.claude.json ~/.claude.json");
+    is_started(&world, "usual");
+}
+
+#[test]
+fn a_weekly_limit_on_fable_leaves_the_other_models_open() {
+    let world = World::new().with_agents().with_claude_subscription();
+    world.configure("on_limit = 'stop'");
+    let reset = jiff::Timestamp::now().as_second() + 5 * 86_400;
+    let script = format!("limit: {reset} seven_day_overage_included");
+    world.spawn_real(Agent::Claude, "t", &script, &["--model", "fable"]);
+    let spawn = |model| {
+        world.fleet(&[
+            "spawn",
+            "u",
+            "--agent",
+            "claude",
+            "--model",
+            model,
+            "--prompt",
+            "x",
+            "--dry-run",
+        ])
+    };
+    eventually("the limit is recorded", || spawn("fable").code == 75);
+    spawn("sonnet").exits(0);
+}
+
 /// It lists what `~/clausona.json` holds, and runs Claude Code with the profile's folder and token.
 fn with_clausona(world: &World, profiles: &Value) {
     world.write("clausona.json", profiles.to_string());
@@ -193,6 +235,44 @@ fn clausonas_profiles_are_routed_by_its_readings_and_its_settings() {
     assert_has(&dry(&[]).stderr, "warning: using the profile claude:half, though it is at 50%");
     world.configure("workers = ['claude:spent']");
     world.fleet(&["spawn", "t", "--prompt", "x"]).exits(75);
+}
+
+#[test]
+fn a_sign_in_that_clausona_calls_expired_is_a_last_resort() {
+    let world = World::new();
+    let in_state =
+        |state: &str| json!({ "name": format!("claude:{state}"), "quota": { "state": state } });
+    let profiles =
+        [in_state("missing"), in_state("expired"), subscription(&world, "full", 95.0, 0.0)];
+    with_clausona(&world, &json!(profiles));
+    let spawn = |workers: &str| {
+        world.configure(&format!("workers = [{workers}]"));
+        world.fleet(&["spawn", "t", "--agent", "claude", "--prompt", "x", "--dry-run"])
+    };
+    assert_has(
+        &spawn("'claude:expired', 'claude:full'").exits(0).stdout,
+        "the profile claude:full",
+    );
+    assert_has(
+        &spawn("'claude:missing', 'claude:expired'").exits(0).stderr,
+        "using the profile claude:expired, though clausona says that its sign-in is expired",
+    );
+    assert_has(&spawn("'claude:missing'").exits(1).stderr, "its sign-in is missing");
+}
+
+#[test]
+fn an_approval_policy_that_codex_has_retired_becomes_one_that_is_no_looser() {
+    let world = World::new().with_agents();
+    with_clausona(&world, &json!([]));
+    for (policy, mode) in
+        [("untrusted", "on-request, read-only"), ("on-failure", "on-request, workspace-write")]
+    {
+        let permissions = json!({ "codex": policy, "codexSandbox": "workspace-write" });
+        world.write(".clausona/fleet.json", json!({ "permissions": permissions }).to_string());
+        let spawn = ["spawn", "t", "--agent", "codex", "--prompt", "x", "--dry-run"];
+        assert_eq!(world.row(&spawn, 0)["permission_mode"], mode);
+        world.fleet(&["profiles"]).exits(0);
+    }
 }
 
 #[test]

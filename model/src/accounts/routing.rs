@@ -15,6 +15,8 @@ pub struct Candidate {
     pub is_main_agents: bool,
     /// Why the profile cannot be used. `None` means that no problem is known.
     pub fault: Option<String>,
+    /// Why the profile might not work, though it may well. It is then a last resort.
+    pub doubt: Option<String>,
     /// The number of live workers on the account, in all repositories.
     pub live: usize,
     /// The number of those workers whose task is not at rest.
@@ -48,6 +50,8 @@ pub enum Objection {
     Faulty(String),
     /// The account is at a usage limit until this time.
     Limited(Timestamp),
+    /// The profile might not work, for this reason.
+    Doubtful(String),
     /// The account has used this percentage of its quota, which is `max_usage` or more.
     PastMaxUsage(f64),
     /// The main agent needs the same account's quota.
@@ -57,7 +61,7 @@ pub enum Objection {
 impl Objection {
     /// Whether the profile cannot be chosen at all. Otherwise it only ranks behind other profiles.
     pub fn rules_out(&self) -> bool {
-        !matches!(self, Self::PastMaxUsage(_) | Self::MainAgents)
+        !matches!(self, Self::Doubtful(_) | Self::PastMaxUsage(_) | Self::MainAgents)
     }
 }
 
@@ -78,6 +82,9 @@ impl Candidate {
         }
         if let Some(until) = self.account.limited_until(self.model(request), request.now) {
             return Some(Objection::Limited(until));
+        }
+        if let Some(doubt) = &self.doubt {
+            return Some(Objection::Doubtful(doubt.clone()));
         }
         if let Some(used) = self.used_percent(request)
             && used >= request.max_usage
@@ -120,6 +127,7 @@ impl Candidate {
 
     fn drawbacks(&self, request: &RouteRequest) -> Drawbacks {
         Drawbacks {
+            is_doubtful: self.doubt.is_some(),
             is_past_max_usage: matches!(self.objection(request), Some(Objection::PastMaxUsage(_))),
             reviews_on_builders_profile: request.builder_profile == Some(&self.profile.name),
             reviews_on_main_agents_account: request.builder_profile.is_some()
@@ -140,6 +148,7 @@ impl Candidate {
 /// What counts against a usable profile. Fields are compared in order, so the worst comes first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Drawbacks {
+    is_doubtful: bool,
     is_past_max_usage: bool,
     reviews_on_builders_profile: bool,
     reviews_on_main_agents_account: bool,
@@ -195,6 +204,7 @@ mod tests {
             is_listed: true,
             is_main_agents: false,
             fault: None,
+            doubt: None,
             live: 0,
             busy: 0,
         }
@@ -229,6 +239,7 @@ mod tests {
         let mut candidates = vec![
             limited("limited", 9),
             Candidate { is_listed: false, ..used("unlisted", 0.0) },
+            Candidate { doubt: Some("expired".into()), ..used("doubtful", 0.0) },
             used("full", 95.0),
             codex,
             Candidate { is_main_agents: true, ..used("main", 0.0) },
@@ -236,8 +247,8 @@ mod tests {
             used("plain", 80.0),
         ];
         let request = RouteRequest { allows_other_agent: true, prefers_free: true, ..REQUEST };
-        assert_eq!(chosen(&candidates[..4], &REQUEST), "full");
-        for name in ["plain", "busy", "main", "codex", "full"] {
+        assert_eq!(chosen(&candidates[..5], &REQUEST), "full");
+        for name in ["plain", "busy", "main", "codex", "full", "doubtful"] {
             assert_eq!(chosen(&candidates, &request), name);
             candidates.pop();
         }

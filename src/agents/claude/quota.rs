@@ -36,12 +36,38 @@ pub fn usage(windows: &Value) -> Usage {
 /// Describes a turn that hit a usage limit: when the limit resets, and which model it applies to if
 /// it does not apply to all.
 pub fn limit(message: String, details: &Value) -> TurnEnding {
-    let kind = details["rateLimitType"].as_str().unwrap_or_default();
-    let model = kind.strip_prefix("seven_day_").filter(|model| ["opus", "sonnet"].contains(model));
+    let model = match details["rateLimitType"].as_str() {
+        Some("seven_day_opus") => Some("opus"),
+        Some("seven_day_sonnet") => Some("sonnet"),
+        Some("seven_day_overage_included") => Some("fable"),
+        _ => None,
+    };
     TurnEnding::Limited { message, resets_at: reset_time(details), model: model.map(String::from) }
 }
 
 fn reset_time(limit_or_window: &Value) -> Option<Timestamp> {
     let seconds = limit_or_window["resetsAt"].as_i64().or(limit_or_window["resets_at"].as_i64())?;
     Timestamp::from_second(seconds).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_weekly_limit_on_one_model_names_that_model() {
+        for (kind, expected) in [
+            ("five_hour", None),
+            ("seven_day", None),
+            ("seven_day_opus", Some("opus")),
+            ("seven_day_sonnet", Some("sonnet")),
+            ("seven_day_overage_included", Some("fable")),
+        ] {
+            let ending = limit(String::new(), &json!({ "rateLimitType": kind }));
+            let TurnEnding::Limited { model, .. } = ending else { panic!("{ending:?}") };
+            assert_eq!(model.as_deref(), expected, "{kind}");
+        }
+    }
 }

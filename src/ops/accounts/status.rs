@@ -134,7 +134,7 @@ fn occupies_account(ledger: &Ledger, task: &Task) -> Result<bool> {
 pub(super) fn describe(objection: &Objection, request: &RouteRequest) -> String {
     match objection {
         Objection::NotListed => "`workers` does not list it".into(),
-        Objection::Faulty(fault) => fault.clone(),
+        Objection::Faulty(reason) | Objection::Doubtful(reason) => reason.clone(),
         Objection::Limited(until) => format!("it is limited until {}", weekday_and_time(*until)),
         Objection::PastMaxUsage(used) => {
             format!("it is at {used:.0}%, and max_usage is {:.0}%", request.max_usage)
