@@ -3,7 +3,7 @@
 //! To add an agent, write a module like `claude` that implements [`AgentAdapter`], and add it to
 //! [`BUILT_IN`]. The rest of fleet finds it there.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use fleet_model::{Agent, AgentKind, Conversation, Spec};
 use fleet_process::Environment;
@@ -34,6 +34,12 @@ pub trait AgentAdapter: Sync {
 
     /// Describes the permissions that the task's worker runs with.
     fn permissions(&self, agent: &Agent) -> Result<Permissions>;
+
+    /// Fails unless the sandbox of an unattended worker can start. `env` is the worker's.
+    fn ensure_sandbox(&self, agent: &Agent, env: &Environment) -> Result<()>;
+
+    /// Says where the user's own settings make an unattended worker's limits differ from fleet's.
+    fn sandbox_warnings(&self, agent: &Agent, own: &OwnSettings) -> Result<Vec<String>>;
 
     /// The command line of a worker in a pane. It includes the first prompt, if there is one.
     fn argv(&self, invocation: &Invocation) -> Result<Vec<String>>;
@@ -114,19 +120,28 @@ pub struct SettingsRequest<'a> {
     /// The value of `--permission-mode`.
     pub mode: Option<&'a str>,
     pub config: &'a Config,
-    /// The folder with the account's own settings.
-    pub home: &'a Path,
+    pub own: OwnSettings<'a>,
+    pub is_unattended: bool,
     /// The task's checks, which the worker should be able to run.
     pub checks: &'a [String],
+}
+
+/// Where to find the settings that an agent has from anyone but fleet.
+pub struct OwnSettings<'a> {
+    /// The folder with the account's settings.
+    pub home: &'a Path,
+    /// The folders that may hold the repository's settings, the nearest first.
+    pub project: &'a [PathBuf],
+    /// The arguments after `--`.
+    pub args: &'a [String],
 }
 
 /// A worker's permissions, as they are shown to the user.
 pub struct Permissions {
     /// The permission mode, in the agent's own terms.
     pub mode: String,
-    /// What to put under `[permissions]` so that the worker never stops to ask. `None` if the
-    /// worker already never asks.
-    pub to_avoid_prompts: Option<&'static str>,
+    /// Whether the worker can stop at a permission prompt.
+    pub can_ask: bool,
 }
 
 /// Finds a built-in agent by name. `None` for any other name, such as a command agent's.

@@ -6,6 +6,7 @@
 //! from [`Invocation::argv`], and then polls an [`Observer`] to learn what the agent has done.
 
 mod adapter;
+mod arguments;
 mod claude;
 mod codex;
 mod command;
@@ -13,6 +14,7 @@ pub mod environment;
 pub mod headless;
 mod installed;
 mod release;
+mod sandbox;
 mod screen;
 mod screen_cache;
 pub mod scripted;
@@ -32,11 +34,13 @@ use fleet_process::Environment;
 use fleet_runners::Key;
 pub use installed::{Installation, installed};
 pub use release::Release;
+pub use sandbox::Grants;
 pub use screen::{Prompt, Screen};
 pub use screen_cache::ScreenCache;
-pub use select::{choose_name, ensure_installed, ensure_launchable, on_profile};
+pub use select::{choose_name, ensure_installed, ensure_launchable, on_profile, sandbox_warnings};
 
 use crate::error::{IoContext, Result};
+use crate::git::SandboxAccess;
 use crate::home::WorkerDir;
 use crate::system::files;
 use crate::system::tail::Tail;
@@ -66,8 +70,9 @@ pub struct Invocation<'a> {
     pub resume: Option<&'a Conversation>,
     /// The task's folder for temporary files.
     pub scratch: &'a Path,
-    /// Lists the folders outside the worktree that a commit writes to. Only a sandbox needs them.
-    pub git_dirs: &'a dyn Fn() -> Result<Vec<PathBuf>>,
+    /// Says which of git's files to open and to protect. Only a sandbox needs that.
+    pub git_access: &'a dyn Fn() -> Result<SandboxAccess>,
+    pub grants: &'a Grants,
 }
 
 impl Invocation<'_> {
@@ -79,6 +84,15 @@ impl Invocation<'_> {
                 Ok(command::argv(&self.spec.agent, argv, self.first_line.unwrap_or_default()))
             }
         }
+    }
+
+    /// The folders that may hold the repository's settings for the agent. The first is the folder
+    /// that the agent runs in.
+    fn project_folders(&self) -> Vec<PathBuf> {
+        let spec = self.spec;
+        let mut folders = vec![spec.folder(), spec.worktree.clone(), spec.repo.root.clone()];
+        folders.dedup();
+        folders
     }
 
     /// The folders that the agent may write to besides the one that it runs in: the scratch folder,
@@ -176,18 +190,18 @@ pub fn has_receipt(kind: &AgentKind, conversation: &Conversation, line: &str) ->
 
 /// The permission mode as the user would name it. `None` for a command agent, which has none.
 pub fn permission_mode(agent: &Agent) -> Option<String> {
-    permissions(agent).map(|permissions| permissions.mode)
+    let mode = permissions(agent)?.mode;
+    Some(if agent.is_unattended() && !agent.is_read_only { "unattended".into() } else { mode })
 }
 
-/// A warning that the agent can stop at a permission prompt, which would hold up an unattended run.
+/// A warning that the agent can stop at a permission prompt, which would hold up a run.
 /// `None` if the agent never asks.
 pub fn prompt_warning(agent: &Agent) -> Option<String> {
-    let adapter::Permissions { mode, to_avoid_prompts } = permissions(agent)?;
+    let mode = permissions(agent).filter(|permissions| permissions.can_ask)?.mode;
     Some(format!(
         "{} ({mode}) can stop at a permission prompt, and its task then waits for you. \
-         To avoid that, under [permissions] in config.toml, {}.",
+         To avoid that, start the work with --unattended.",
         agent.name(),
-        to_avoid_prompts?
     ))
 }
 

@@ -1,9 +1,11 @@
 //! Decides which agent a task gets and with which permissions, and checks that it is installed.
 
+use std::path::PathBuf;
+
 use fleet_model::{Agent, AgentKind, BuiltInSettings, Choices, Profile};
 use fleet_process::Environment;
 
-use super::adapter::{SettingsRequest, adapter_for, built_in_names};
+use super::adapter::{OwnSettings, SettingsRequest, adapter_for, built_in_names};
 use super::environment;
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
@@ -26,16 +28,20 @@ pub fn choose_name(asked: Option<&str>, config: &Config, env: &Environment) -> R
 }
 
 /// Combines the user's choices with a profile into the [`Agent`] that is stored with a task. Fails
-/// if the choices do not suit the profile's agent, or if its program is not installed.
+/// if the choices do not suit the profile's agent, or if its program or the sandbox that it needs is
+/// not installed. `project` has the folders with the repository's settings for agents.
 pub fn on_profile(
     asked: &Choices,
     profile: &Profile,
     config: &Config,
     checks: &[String],
+    project: &[PathBuf],
     env: &Environment,
 ) -> Result<Agent> {
     let name = &profile.agent;
-    let Choices { model, effort, permission_mode, mcp, extra_args, .. } = asked.for_agent(name);
+    let Choices { model, effort, permission_mode, mcp, extra_args, unattended, .. } =
+        asked.for_agent(name);
+    let is_unattended = unattended == Some(true);
     let mode = permission_mode.as_deref();
     let kind = match config.agents.get(name) {
         Some(defined) => {
@@ -51,14 +57,18 @@ pub fn on_profile(
         None => {
             let adapter = adapter_for(name)?;
             let home = adapter.facts().home.of(profile, env);
-            let settings =
-                adapter.choose_settings(&SettingsRequest { mode, config, home: &home, checks })?;
+            let own = OwnSettings { home: &home, project, args: &extra_args };
+            let request = SettingsRequest { mode, config, own, is_unattended, checks };
+            let mut settings = adapter.choose_settings(&request)?;
+            if is_unattended {
+                settings["unattended"] = true.into();
+            }
             AgentKind::BuiltIn(BuiltInSettings { agent: name.clone(), settings })
         }
     };
     ensure_launchable(profile, config, env)?;
     let model = model.or(profile.model.clone());
-    Ok(Agent {
+    let agent = Agent {
         kind,
         profile: profile.clone(),
         model,
@@ -66,7 +76,37 @@ pub fn on_profile(
         mcp,
         extra_args,
         is_read_only: false,
-    })
+    };
+    if is_unattended && agent.kind.is_built_in() {
+        adapter_for(name)?.ensure_sandbox(&agent, &environment::for_worker(&agent, env.clone()))?;
+    }
+    Ok(agent)
+}
+
+/// Says where an unattended agent cannot enforce a limit. Empty for an agent that is attended.
+pub fn sandbox_warnings(
+    agent: &Agent,
+    project: &[PathBuf],
+    env: &Environment,
+) -> Result<Vec<String>> {
+    let name = agent.name();
+    if agent.is_read_only {
+        return Ok(Vec::new());
+    }
+    if !agent.kind.is_built_in() {
+        return Ok(vec![format!(
+            "fleet can neither sandbox the command agent {name} nor keep it from asking; \
+             it only sets FLEET_UNATTENDED=1"
+        )]);
+    }
+    let adapter = adapter_for(name)?;
+    let home = adapter.facts().home.of(&agent.profile, env);
+    let own = OwnSettings { home: &home, project, args: &agent.extra_args };
+    let mut warnings = adapter.sandbox_warnings(agent, &own)?;
+    if agent.mcp {
+        warnings.push(format!("{name}'s MCP servers run outside its sandbox"));
+    }
+    Ok(warnings)
 }
 
 /// Fails unless the program that starts this profile is installed. That program is the profile's

@@ -57,6 +57,25 @@ pub struct AgentArgs {
 impl From<AgentArgs> for Choices {
     fn from(args: AgentArgs) -> Self {
         let AgentArgs { agent, profile, model, effort, permission_mode, mcp, extra_args } = args;
-        Self { agent, profile, model, effort, permission_mode, mcp, extra_args }
+        Self { agent, profile, model, effort, permission_mode, mcp, extra_args, unattended: None }
+    }
+}
+
+/// The flags that decide whether workers may stop to ask for permission.
+#[derive(clap::Args, Clone, Copy)]
+pub struct Attendance {
+    /// Run agents in their sandbox, where they may edit, test and commit. Whatever else would need
+    /// your permission is denied, so no agent stops to ask
+    #[arg(long)]
+    unattended: bool,
+    /// Let agents ask for permission, even if the plan or config.toml says `unattended`
+    #[arg(long, conflicts_with = "unattended")]
+    attended: bool,
+}
+
+impl Attendance {
+    /// Whether the user asked for unattended agents. `None` if they gave neither flag.
+    pub fn unattended(self) -> Option<bool> {
+        (self.unattended || self.attended).then_some(self.unattended)
     }
 }

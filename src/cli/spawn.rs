@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use fleet_model::text::shell_words;
-use fleet_model::{Spec, State, TaskRequest};
+use fleet_model::{Choices, Spec, State, TaskRequest};
 use serde_json::json;
 
-use super::choices::{AgentArgs, Brief};
+use super::choices::{AgentArgs, Attendance, Brief};
 use super::render::row::Row;
 use super::render::{line, warn_all};
 use super::{Exit, Out, Result, profiles};
@@ -24,6 +24,8 @@ pub struct Args {
     brief: Brief,
     #[command(flatten)]
     agent: AgentArgs,
+    #[command(flatten)]
+    attendance: Attendance,
     /// The commit to start from [default: HEAD]
     #[arg(long, value_name = "REV")]
     base: Option<String>,
@@ -62,7 +64,7 @@ impl Args {
         let request = TaskRequest {
             name: self.name,
             text,
-            choices: self.agent.into(),
+            choices: Choices { unattended: self.attendance.unattended(), ..self.agent.into() },
             base: self.base,
             branch: self.branch,
             checks: self.checks,

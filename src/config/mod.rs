@@ -98,6 +98,8 @@ pub struct Config {
     pub generated: Vec<Generated>,
     /// `.gitignore` patterns for the ignored files that `retire` may delete.
     pub disposable: Vec<String>,
+    /// Whether tasks are unattended unless a flag or a plan says otherwise.
+    pub unattended: bool,
     pub permissions: Permissions,
     pub run: RunOptions,
     pub ship: Ship,
@@ -199,6 +201,7 @@ impl Default for Config {
             setup: Vec::new(),
             generated: Vec::new(),
             disposable: DISPOSABLE.iter().copied().map(String::from).collect(),
+            unattended: false,
             permissions: Permissions::default(),
             run: RunOptions::default(),
             ship: Ship::default(),

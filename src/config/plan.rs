@@ -38,6 +38,7 @@ struct PlanFile {
     model: Option<String>,
     effort: Option<String>,
     permission_mode: Option<String>,
+    unattended: Option<bool>,
     reviewer: Option<String>,
     reviewer_profile: Option<ProfileName>,
     dir: Option<PathBuf>,
@@ -70,6 +71,7 @@ struct TaskTable {
     model: Option<String>,
     effort: Option<String>,
     permission_mode: Option<String>,
+    unattended: Option<bool>,
     mcp: bool,
     args: Vec<String>,
     base: Option<String>,
@@ -271,6 +273,7 @@ impl PlanFile {
             permission_mode: or_inherited(task.permission_mode, &self.permission_mode),
             mcp: task.mcp,
             extra_args: task.args,
+            unattended: task.unattended.or(self.unattended),
         };
         let TaskTable { base, branch, scope, no_commit, push, .. } = task;
         let checks = self.checks.iter().cloned().chain(task.checks).collect();

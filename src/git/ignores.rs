@@ -17,6 +17,15 @@ pub enum IgnoreSource {
 }
 
 impl Repo {
+    /// The text of the user's global ignore file. Empty if there is none.
+    pub fn global_ignore_rules(&self) -> Result<String> {
+        let configured = self.git(&["config", "--type=path", "core.excludesFile"]).answer()?;
+        let config_home = self.env.var("XDG_CONFIG_HOME").filter(|dir| !dir.is_empty());
+        let default = Path::new(config_home.unwrap_or("~/.config".as_ref())).join("git/ignore");
+        let file = configured.map_or_else(|| self.env.expand_home(&default), PathBuf::from);
+        Ok(String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into())
+    }
+
     /// The trimmed lines of the repository's `info/exclude`. Empty if that cannot be read.
     pub fn exclude_lines(&self) -> Vec<String> {
         let text = fs::read(self.git_dir.join("info/exclude")).unwrap_or_default();

@@ -39,6 +39,8 @@ pub struct Inspection {
     pub hidden: Vec<PathBuf>,
     pub untracked: Vec<PathBuf>,
     pub ignored: Vec<PathBuf>,
+    /// The untracked files that a sandbox has made, which are empty and so hold no work.
+    pub placeholders: Vec<PathBuf>,
     /// The unfinished operation, such as "a rebase".
     pub operation: Option<&'static str>,
     /// Whether someone has run `git worktree lock`.
@@ -162,6 +164,8 @@ impl Checkout<'_> {
         for record in status.args(["--untracked-files=all"]).args(options).records()? {
             found.read_status(&record);
         }
+        found.placeholders =
+            found.untracked.extract_if(.., |path| is_placeholder(&self.path.join(path))).collect();
         Ok(found)
     }
 
@@ -254,6 +258,14 @@ impl Checkout<'_> {
         }
         Ok(found)
     }
+}
+
+/// Whether this is a placeholder of a sandbox. To keep a command from creating a protected file,
+/// bubblewrap mounts something at its path, on a file that is empty and that nobody may write. The
+/// file stays for as long as the command runs, and for good if the agent is killed.
+fn is_placeholder(path: &Path) -> bool {
+    path.symlink_metadata()
+        .is_ok_and(|file| file.is_file() && file.len() == 0 && file.permissions().readonly())
 }
 
 fn has_own_commits(git_dir: &Path, env: &Environment) -> Result<bool> {

@@ -97,30 +97,6 @@ impl Repo {
         }
         self.git(&["update-ref", "-d", &branch.reference(), &expected.0]).run()
     }
-
-    /// The folders that git writes to for a commit on `branch`, which an agent's sandbox has to
-    /// allow. The hooks and the configuration are not in them. Creates those that are missing.
-    pub fn dirs_for_commit(&self, worktree: &Path, branch: &Branch) -> Result<Vec<PathBuf>> {
-        let reference = PathBuf::from(branch.reference());
-        let refs = reference.parent().unwrap_or(&reference);
-        let ref_dirs = if self.git_dir.join("reftable").is_dir() {
-            vec![self.git_dir.join("reftable")]
-        } else {
-            vec![self.git_dir.join(refs), self.git_dir.join("logs").join(refs)]
-        };
-        let mut dirs = Vec::from_iter(self.admin_dir(worktree));
-        dirs.push(self.git_dir.join("objects"));
-        dirs.extend(ref_dirs);
-        let lfs = self.git_dir.join("lfs");
-        if lfs.is_dir() {
-            dirs.push(lfs);
-        }
-        if worktree.exists() {
-            // Packing refs removes their empty folders.
-            dirs.iter().try_for_each(|dir| fs::create_dir_all(dir).at("create", dir))?;
-        }
-        Ok(dirs)
-    }
 }
 
 impl UserCheckout {

@@ -55,6 +55,7 @@ mod stored_state;
 mod terminals;
 mod tickets;
 mod turns;
+mod unattended;
 mod users_checkout;
 mod verify;
 mod wait;

@@ -19,6 +19,9 @@ pub struct Choices {
     pub mcp: bool,
     /// The arguments after `--`, which go to the agent as they are.
     pub extra_args: Vec<String>,
+    /// Whether the agent runs in its sandbox, and is denied whatever it would have asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unattended: Option<bool>,
 }
 
 impl Choices {
@@ -26,7 +29,9 @@ impl Choices {
     /// arguments mean nothing to another.
     pub fn for_agent(&self, agent: &str) -> Self {
         match &self.agent {
-            Some(asked) if asked != agent => Self { mcp: self.mcp, ..Self::default() },
+            Some(asked) if asked != agent => {
+                Self { mcp: self.mcp, unattended: self.unattended, ..Self::default() }
+            }
             _ => self.clone(),
         }
     }
@@ -49,6 +54,11 @@ pub struct Agent {
 impl Agent {
     pub fn name(&self) -> &str {
         &self.profile.agent
+    }
+
+    /// Whether it runs in its sandbox and never asks. Only a built-in agent can.
+    pub fn is_unattended(&self) -> bool {
+        matches!(&self.kind, AgentKind::BuiltIn(stored) if stored.settings["unattended"] == true)
     }
 }
 

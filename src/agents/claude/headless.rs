@@ -3,26 +3,29 @@
 use fleet_model::TurnEnding;
 use serde_json::{Value, json};
 
-use super::launch::common_argv;
+use super::launch::{READING_TOOLS, common_argv, settings_flag, small_tool_set};
+use super::layers::SettingsArgument;
 use super::quota;
 use super::settings::Settings;
 use crate::agents::headless::{Attempt, Report, is_transient_status};
 use crate::config::ClaudeMode;
+use crate::error::Result;
 use crate::system::tail::Tail;
 
 /// Builds the command line of one attempt. A read-only attempt gets only the tools that read.
-pub fn argv(attempt: &Attempt, Settings { mode, allow }: &Settings) -> Vec<String> {
-    let mode = if attempt.read_only { ClaudeMode::DontAsk } else { *mode };
-    let mut argv = common_argv(attempt.agent, mode, &json!({ "permissions": { "allow": allow } }));
+pub fn argv(attempt: &Attempt, Settings { mode, allow }: &Settings) -> Result<Vec<String>> {
+    let Attempt { agent, dir, folder, .. } = attempt;
+    let mut argv = if attempt.read_only {
+        common_argv(agent, ClaudeMode::DontAsk, Some(READING_TOOLS))
+    } else {
+        common_argv(agent, *mode, small_tool_set(agent))
+    };
+    let argument = SettingsArgument::take(&agent.extra_args, &[folder.into()])?;
+    argv.push(settings_flag(&argument, json!({ "permissions": { "allow": allow } }), dir)?);
     argv.extend(["--print", "--output-format=stream-json", "--verbose"].map(String::from));
-    if attempt.read_only {
-        // The mode alone is not enough, because the account's own allow rules would still apply.
-        argv.retain(|word| !word.starts_with("--tools="));
-        argv.push("--tools=Read,Grep,Glob".into());
-    }
     argv.extend(attempt.extra_dirs.iter().map(|dir| format!("--add-dir={}", dir.display())));
-    argv.extend(attempt.agent.extra_args.iter().cloned());
-    argv
+    argv.extend(argument.other_args);
+    Ok(argv)
 }
 
 /// Works out how the run ended, and what it used, from its standard output.

@@ -1,14 +1,16 @@
 //! The adapter for Claude Code.
 //!
-//! `settings`, `launch` and `headless` decide how it is started. `observer` follows it, by
-//! combining what `transcript`, `hooks` and `status` read. `trust` answers its first dialog, and
-//! `quota` parses its usage figures.
+//! `settings`, `sandbox`, `launch` and `headless` decide how it is started, given the user's own
+//! settings in `layers`. `observer` follows it, by combining what `transcript`, `hooks` and `status`
+//! read. `trust` answers its first dialog, and `quota` parses its usage figures.
 
 mod headless;
 mod hooks;
 mod launch;
+mod layers;
 mod observer;
 mod quota;
+mod sandbox;
 mod scripted;
 mod settings;
 mod status;
@@ -22,7 +24,7 @@ use fleet_process::Environment;
 use serde_json::Value;
 use settings::Settings;
 
-use super::adapter::{AgentAdapter, AgentFacts, Permissions, SettingsRequest};
+use super::adapter::{AgentAdapter, AgentFacts, OwnSettings, Permissions, SettingsRequest};
 use super::environment::AgentHome;
 use super::headless::{Attempt, Report};
 use super::installed::query;
@@ -97,8 +99,16 @@ impl AgentAdapter for Claude {
         Ok(Settings::of(agent)?.permissions())
     }
 
+    fn ensure_sandbox(&self, _: &Agent, env: &Environment) -> Result<()> {
+        sandbox::ensure_available(env)
+    }
+
+    fn sandbox_warnings(&self, _: &Agent, own: &OwnSettings) -> Result<Vec<String>> {
+        Ok(sandbox::warnings(&layers::Layers::of(own)?))
+    }
+
     fn argv(&self, invocation: &Invocation) -> Result<Vec<String>> {
-        Ok(launch::argv(invocation, &Settings::of(&invocation.spec.agent)?))
+        launch::argv(invocation, &Settings::of(&invocation.spec.agent)?)
     }
 
     fn observer(
@@ -121,7 +131,7 @@ impl AgentAdapter for Claude {
     }
 
     fn headless_argv(&self, attempt: &Attempt) -> Result<Vec<String>> {
-        Ok(headless::argv(attempt, &Settings::of(attempt.agent)?))
+        headless::argv(attempt, &Settings::of(attempt.agent)?)
     }
 
     fn headless_report(&self, _: &Attempt, output: Tail) -> Report {
@@ -139,7 +149,7 @@ impl AgentAdapter for Claude {
         &scripted::MessagesApi
     }
 
-    fn sandbox_remedy(&self, _: &Environment) -> Option<String> {
-        None
+    fn sandbox_remedy(&self, env: &Environment) -> Option<String> {
+        sandbox::remedy(env)
     }
 }

@@ -3,14 +3,14 @@
 //! Its output gives the message of an error but not its kind. So fleet takes only the thread's id
 //! from the output, and reads how the turn ended from that thread's rollout.
 
-use std::path::Path;
-
 use fleet_model::limits::RECORD_LINE;
 use fleet_process::Environment;
 use serde_json::Value;
 
 use super::launch::{FolderTrust, common_flags};
+use super::layers::Layers;
 use super::rollout::{Record, Turns};
+use super::sandbox::{attended_flags, read_only_flags};
 use super::{FACTS, sessions};
 use crate::agents::Observation;
 use crate::agents::headless::{Attempt, Report, is_transient_status};
@@ -21,18 +21,22 @@ use crate::system::tail::Tail;
 /// Builds the command line of one attempt.
 pub fn argv(attempt: &Attempt, sandbox: CodexSandbox) -> Result<Vec<String>> {
     let Attempt { agent, folder, env, .. } = attempt;
-    let sandbox = if attempt.read_only { CodexSandbox::ReadOnly } else { sandbox };
+    let folders = [folder.to_path_buf()];
+    let own = Layers::read(&FACTS.home.locate(env), &folders, &agent.extra_args);
     let mut argv = agent.profile.launcher(FACTS.name);
     // Without the last flag, Codex retries for ever when there is no network.
     let flags =
         ["exec", "--json", "--skip-git-repo-check", "--disable=unbounded_connection_retries"];
     argv.extend(flags.map(String::from));
-    argv.extend(common_flags(agent, sandbox, env, &[Path::new(folder)], FolderTrust::Unchanged)?);
-    if sandbox == CodexSandbox::WorkspaceWrite {
-        argv.extend(attempt.extra_dirs.iter().map(|dir| format!("--add-dir={}", dir.display())));
-    }
+    argv.extend(common_flags(agent, env, &folders, FolderTrust::Unchanged)?);
+    argv.extend(agent.extra_args.iter().cloned());
+    argv.extend(if attempt.read_only {
+        read_only_flags(&own, env)
+    } else {
+        attended_flags(sandbox, &own, attempt.extra_dirs, &[])
+    });
     // `-` makes Codex read the prompt from standard input.
-    argv.extend(agent.extra_args.iter().cloned().chain(["-".into()]));
+    argv.push("-".into());
     Ok(argv)
 }
 

@@ -1,7 +1,7 @@
 //! Builds Codex's command line. fleet passes all its settings as arguments, so they apply to this
 //! launch only, and the user's config.toml is never edited.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use fleet_model::Agent;
 use fleet_model::text::last_lines;
@@ -9,10 +9,11 @@ use fleet_process::{Environment, Process};
 use serde::Deserialize;
 use toml::{Table, Value};
 
-use super::FACTS;
+use super::layers::Layers;
+use super::sandbox::{self, as_flags};
 use super::settings::Settings;
+use super::{FACTS, hooks};
 use crate::agents::{Invocation, QUERY_TIMEOUT};
-use crate::config::CodexSandbox;
 use crate::error::{Code, Error, IoContext, Result};
 
 /// The settings that only a worker in a pane needs.
@@ -36,10 +37,7 @@ pub(super) enum FolderTrust {
 }
 
 /// Builds the command line of a worker in a pane.
-pub fn argv(
-    invocation: &Invocation,
-    Settings { approval, sandbox }: Settings,
-) -> Result<Vec<String>> {
+pub fn argv(invocation: &Invocation, settings: Settings) -> Result<Vec<String>> {
     let Invocation { spec, env, .. } = invocation;
     let agent = &spec.agent;
     let mut argv = agent.profile.launcher(FACTS.name);
@@ -48,19 +46,20 @@ pub fn argv(
     }
     // Under Codex's daemon, a turn would outlive its pane, and tools would get the daemon's
     // environment in place of the worker's.
-    argv.extend(["--no-daemon".into(), format!("--ask-for-approval={approval}")]);
-    argv.extend(PANE_SETTINGS.into_iter().flat_map(|setting| ["-c".into(), setting.into()]));
-    let folder = spec.folder();
-    let mut folders = vec![spec.worktree.as_path(), &spec.repo.root];
-    if spec.dir.is_some() {
-        folders.insert(0, &folder);
+    argv.push("--no-daemon".into());
+    if !settings.keeps_own_approval {
+        argv.push(format!("--ask-for-approval={}", settings.approval));
     }
-    argv.extend(common_flags(agent, sandbox, env, &folders, FolderTrust::Granted)?);
-    if sandbox == CodexSandbox::WorkspaceWrite {
-        let writable = (invocation.git_dirs)()?.into_iter().chain(invocation.extra_writable_dirs());
-        argv.extend(writable.map(|dir| format!("--add-dir={}", dir.display())));
+    argv.extend(as_flags(PANE_SETTINGS.map(String::from)));
+    let folders = invocation.project_folders();
+    let own = Layers::read(&FACTS.home.locate(env), &folders, &agent.extra_args);
+    let common = common_flags(agent, env, &folders, FolderTrust::Granted)?;
+    if hooks::should_disable(agent, env, &folders, &own, &common)? {
+        argv.push("--disable=hooks".into());
     }
+    argv.extend(common);
     argv.extend(agent.extra_args.iter().cloned());
+    argv.extend(sandbox::pane_flags(invocation, settings.approval, settings.sandbox, &own)?);
     if let Some(line) = invocation.first_line {
         argv.extend(["--".into(), line.into()]);
     }
@@ -71,9 +70,8 @@ pub fn argv(
 /// Unless the task wants MCP servers, this runs Codex once to list the servers to switch off.
 pub(super) fn common_flags(
     agent: &Agent,
-    sandbox: CodexSandbox,
     env: &Environment,
-    folders: &[&Path],
+    folders: &[PathBuf],
     trust: FolderTrust,
 ) -> Result<Vec<String>> {
     let trusted_folders = match trust {
@@ -91,23 +89,20 @@ pub(super) fn common_flags(
         // environment.
         "allow_login_shell=false".to_owned(),
     ];
-    // Codex could stop to ask for a review of its hooks, which only a person should answer.
-    let mut disabled = vec!["hooks"];
+    let mut flags = Vec::new();
     if !agent.mcp {
         // Each server is disabled by name. Codex would merge `mcp_servers={}` into its
         // configuration, so that would switch nothing off.
         let servers = mcp_servers(agent, env, folders, &trust_setting)?;
         settings.push(format!("mcp_servers={}", table_for_each(servers, "enabled", false.into())));
-        disabled.extend(FEATURES_WITH_MCP_SERVERS);
+        flags.extend(FEATURES_WITH_MCP_SERVERS.map(|feature| format!("--disable={feature}")));
     }
     settings.push(trust_setting);
     if let Some(effort) = agent.effort.as_deref() {
         settings.push(format!("model_reasoning_effort={}", Value::from(effort)));
     }
 
-    let mut flags = vec![format!("--sandbox={sandbox}")];
-    flags.extend(disabled.iter().map(|feature| format!("--disable={feature}")));
-    flags.extend(settings.into_iter().flat_map(|setting| ["-c".into(), setting]));
+    flags.extend(as_flags(settings));
     if let Some(model) = &agent.model {
         flags.push(format!("--model={model}"));
     }
@@ -126,7 +121,7 @@ fn table_for_each(names: impl IntoIterator<Item = String>, key: &str, value: Val
 fn mcp_servers(
     agent: &Agent,
     env: &Environment,
-    folders: &[&Path],
+    folders: &[PathBuf],
     trust_setting: &str,
 ) -> Result<Vec<String>> {
     #[derive(Deserialize)]

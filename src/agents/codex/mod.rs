@@ -1,12 +1,17 @@
 //! The adapter for Codex. Codex calls a conversation a "thread", and its transcript a "rollout".
 //!
-//! `settings`, `launch` and `headless` decide how it is started. `observer` follows it, with
-//! `sessions` to find the rollout and `rollout` to read it.
+//! `settings`, `sandbox`, `hooks`, `launch` and `headless` decide how it is started, given the user's
+//! own configuration in `layers` and `profile`. `observer` follows it, with `sessions` to find the
+//! rollout and `rollout` to read it.
 
 mod headless;
+mod hooks;
 mod launch;
+mod layers;
 mod observer;
+mod profile;
 mod rollout;
+mod sandbox;
 mod scripted;
 mod sessions;
 mod settings;
@@ -19,7 +24,7 @@ use fleet_process::Environment;
 use serde_json::Value;
 use settings::Settings;
 
-use super::adapter::{AgentAdapter, AgentFacts, Permissions, SettingsRequest};
+use super::adapter::{AgentAdapter, AgentFacts, OwnSettings, Permissions, SettingsRequest};
 use super::environment::AgentHome;
 use super::headless::{Attempt, Report};
 use super::installed::query;
@@ -73,6 +78,15 @@ impl AgentAdapter for Codex {
 
     fn permissions(&self, agent: &Agent) -> Result<Permissions> {
         Ok(Settings::of(agent)?.permissions())
+    }
+
+    fn ensure_sandbox(&self, agent: &Agent, env: &Environment) -> Result<()> {
+        sandbox::ensure_available(agent, env)
+    }
+
+    fn sandbox_warnings(&self, agent: &Agent, own: &OwnSettings) -> Result<Vec<String>> {
+        let own = layers::Layers::read(own.home, own.project, own.args);
+        Ok(sandbox::warnings(Settings::of(agent)?.sandbox, &own))
     }
 
     fn argv(&self, invocation: &Invocation) -> Result<Vec<String>> {

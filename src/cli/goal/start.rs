@@ -10,13 +10,15 @@ use serde_json::{Value, json};
 
 use super::status;
 use crate::agents;
+use crate::cli::choices::Attendance;
 use crate::cli::exit::Exit;
 use crate::cli::message;
 use crate::cli::render::row::Row;
 use crate::cli::render::table::{self, Cell, LongRows};
 use crate::cli::render::{Out, line, note, warn, warn_all};
 use crate::error::Result;
-use crate::ops::context::{self, View};
+use crate::ops::accounts;
+use crate::ops::context::{self, Context, View};
 use crate::ops::goal::{self, GoalOptions, GoalPlan};
 use crate::ops::lookup::goal_of;
 
@@ -63,6 +65,8 @@ pub struct Args {
     /// The name of the new branch for the work [default: fleet/for- and the goal's first words]
     #[arg(long)]
     branch: Option<String>,
+    #[command(flatten)]
+    attendance: Attendance,
     /// Start even if the disk looks too full
     #[arg(long)]
     force: bool,
@@ -85,13 +89,14 @@ impl Args {
             relay: self.relay,
             base: self.base,
             branch: self.branch.map(Branch),
+            unattended: self.attendance.unattended(),
             ignores_disk: self.force,
         };
         let cx = if self.dry_run { out.read_only_context()? } else { super::driver_context()? };
         // Plan before taking the goal's lock. While this process holds the lock, an earlier goal
         // whose driver has died would look alive.
         let plan = goal::plan_goal(&cx, options)?;
-        print_warnings(&plan);
+        print_warnings(&cx, &plan)?;
         if self.dry_run {
             print_dry_run(&plan, out);
             return Ok(Exit::Success);
@@ -111,19 +116,21 @@ fn advisor(plan: &GoalPlan) -> &Task {
     &plan.seats[0].1
 }
 
-/// Warns of agents that may stop at a permission prompt, and of work that nothing would test.
-fn print_warnings(GoalPlan { seats, .. }: &GoalPlan) {
+/// Warns of agents that may stop at a permission prompt, of gaps in their sandboxes, and of work
+/// that nothing would test.
+fn print_warnings(cx: &Context, GoalPlan { seats, .. }: &GoalPlan) -> Result<()> {
     let mut warnings = Vec::new();
-    add_new(
-        &mut warnings,
-        seats.iter().filter_map(|(_, task, _)| agents::prompt_warning(&task.spec.agent)),
-    );
+    for (_, Task { spec, .. }, _) in seats {
+        add_new(&mut warnings, agents::prompt_warning(&spec.agent));
+        add_new(&mut warnings, accounts::sandbox_warnings(cx, spec, &spec.agent)?);
+    }
     warn_all(&warnings);
     let implementers = &seats[1..];
     if implementers.iter().all(|(_, task, _)| task.spec.checks().is_empty() && !task.wants_review())
     {
         warn("with neither --check nor --reviewer, nothing but the advisor tests the work");
     }
+    Ok(())
 }
 
 fn print_dry_run(plan: &GoalPlan, out: Out) {

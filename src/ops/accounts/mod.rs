@@ -5,6 +5,6 @@ mod route;
 mod router;
 mod status;
 
-pub use route::{Route, choose_route, lock_routing, preview_routes};
+pub use route::{Route, choose_route, lock_routing, preview_routes, sandbox_warnings};
 pub use router::Router;
 pub use status::{ProfileStatus, list_profiles};

@@ -1,8 +1,10 @@
 //! Chooses the profile for a new worker, by giving the candidates and their present use to the
 //! rules in `fleet_model::routing`.
 
-use fleet_model::Agent;
+use std::path::{Path, PathBuf};
+
 use fleet_model::routing::{self, Candidate, Objection, RouteRequest};
+use fleet_model::{Agent, Profile, Spec};
 
 use super::router::Router;
 use super::status::{ProfileStatus, add_recorded_use, count_workers, describe};
@@ -44,18 +46,33 @@ pub fn choose_route(cx: &Context, router: &Router, checks: &[String]) -> Result<
     let name = &chosen.profile.name;
     tracing::debug!("chose the profile {name} from {} considered", considered.len());
     Ok(Route {
-        agent: agents::on_profile(
-            &router.asked,
-            &chosen.profile,
-            &router.config,
-            checks,
-            cx.env(),
-        )?,
+        agent: agent_on(cx, router, &chosen.profile, checks)?,
         is_in_use: chosen.busy > 0,
         warning: drawback_to_mention(router, chosen, &request)
             .map(|why| format!("using the profile {name}, though {}", describe(&why, &request))),
         considered,
     })
+}
+
+/// Says where the limits of `agent` differ from those that `--unattended` promises, if it works on
+/// the task `spec`. Empty for an agent that is attended.
+pub fn sandbox_warnings(cx: &Context, spec: &Spec, agent: &Agent) -> Result<Vec<String>> {
+    if spec.asked.unattended != Some(true) {
+        return Ok(Vec::new());
+    }
+    agents::sandbox_warnings(agent, &project_folders(cx, spec.dir.as_deref()), cx.env())
+}
+
+fn agent_on(cx: &Context, router: &Router, profile: &Profile, checks: &[String]) -> Result<Agent> {
+    let project = project_folders(cx, router.dir.as_deref());
+    agents::on_profile(&router.asked, profile, &router.config, checks, &project, cx.env())
+}
+
+/// The folders of the user's checkout that may hold an agent's settings for a task in `dir`, the
+/// nearest first. Outside a repository, that is the caller's folder.
+fn project_folders(cx: &Context, dir: Option<&Path>) -> Vec<PathBuf> {
+    let top = cx.users_checkout().map_or(&cx.caller.folder, |checkout| &checkout.top);
+    dir.map(|dir| top.join(dir)).into_iter().chain([top.clone()]).collect()
 }
 
 /// Takes the machine's routing lock. Hold it from `choose_route` until the choice is in the ledger,
@@ -90,7 +107,7 @@ pub fn preview_routes(cx: &Context, router: &Router, count: usize) -> Result<Vec
         }
         agents.push(match agents.iter().find(|known| known.profile == profile) {
             Some(known) => known.clone(),
-            None => agents::on_profile(&router.asked, &profile, &router.config, &[], cx.env())?,
+            None => agent_on(cx, router, &profile, &[])?,
         });
     }
     Ok(agents)

@@ -1,7 +1,9 @@
 //! Gathers the profiles that a worker could be given.
 
+use std::path::PathBuf;
+
 use fleet_model::routing::{Candidate, RouteRequest};
-use fleet_model::{Choices, ProfileName, Spec, Task, TaskId};
+use fleet_model::{Choices, ProfileName, Spec, Task, TaskId, TaskRequest};
 use fleet_process::Environment;
 use jiff::Timestamp;
 
@@ -27,6 +29,8 @@ pub struct Router {
     pub moving: Option<TaskId>,
     /// For a reviewer: the profile that built the work.
     pub builder_profile: Option<ProfileName>,
+    /// The folder that the worker runs in, from the repository's root. `None` is the root.
+    pub dir: Option<PathBuf>,
 }
 
 impl Router {
@@ -64,7 +68,16 @@ impl Router {
             prefers_free: false,
             moving: None,
             builder_profile: None,
+            dir: None,
         })
+    }
+
+    /// Finds the candidates for a new task, which is unattended if its request or else the
+    /// configuration says so.
+    pub fn for_task(config: Config, request: &TaskRequest, env: &Environment) -> Result<Self> {
+        let unattended = request.choices.unattended.or(config.unattended.then_some(true));
+        let asked = Choices { unattended, ..request.choices.clone() };
+        Ok(Self { dir: request.dir.clone(), ..Self::new(config, &asked, env)? })
     }
 
     /// Finds the candidates for a task that has to leave its present account.
@@ -77,12 +90,17 @@ impl Router {
         };
         let mut router = Self::new(config, &asked, env)?;
         router.candidates.retain(|candidate| candidate.profile.account != from.profile.account);
-        Ok(Self { allows_other_agent: from.kind.is_built_in(), moving: Some(task.id), ..router })
+        Ok(Self {
+            allows_other_agent: from.kind.is_built_in(),
+            moving: Some(task.id),
+            dir: task.spec.dir.clone(),
+            ..router
+        })
     }
 
     /// Finds the candidates for a reviewer. Unless `asked` names an agent or a profile, the agent
     /// is that of the `reviewer` setting, or else the builder's. The permission mode defaults to
-    /// the builder's.
+    /// the builder's, and the reviewer of an unattended task is unattended too.
     pub fn for_review(
         config: Config,
         builder: &Spec,
@@ -98,6 +116,7 @@ impl Router {
         let builders_choices = builder.asked.for_agent(router.request().agent);
         router.asked.permission_mode =
             router.asked.permission_mode.or(builders_choices.permission_mode);
+        router.asked.unattended = builders_choices.unattended;
         Ok(Self {
             allows_other_agent: or_another,
             builder_profile: Some(builder.agent.profile.name.clone()),

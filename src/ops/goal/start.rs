@@ -52,6 +52,8 @@ pub struct GoalOptions {
     pub base: Option<String>,
     /// The name of the goal's branch. With `None`, it is made from `text`.
     pub branch: Option<Branch>,
+    /// Whether the goal's agents are unattended. `None` leaves that to the configuration.
+    pub unattended: Option<bool>,
     /// Whether to start even if the disk seems too full.
     pub ignores_disk: bool,
 }
@@ -149,7 +151,7 @@ fn seat_items(options: &GoalOptions, settings: &RunSettings) -> Vec<(Seat, Item)
         let request = TaskRequest {
             name: name.to_string(),
             text: if seat.is_advisor() { options.text.clone() } else { String::new() },
-            choices: Choices { agent, ..Choices::default() },
+            choices: Choices { agent, unattended: options.unattended, ..Choices::default() },
             base: options.base.clone(),
             checks: options.checks.clone(),
             no_commit: true,

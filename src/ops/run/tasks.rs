@@ -48,7 +48,8 @@ pub struct RunTasks {
     pub members: Vec<Member>,
     /// A hash of everything that decides what the workers are told, and how their work is judged.
     pub digest: String,
-    /// A warning for each permission mode in which an agent of the run can stop at a prompt.
+    /// A warning for each permission mode in which an agent of the run can stop at a prompt, and
+    /// for each limit that an unattended agent cannot enforce.
     pub prompt_warnings: Vec<String>,
     /// The tasks that an earlier run planned but never started, and that the plan no longer has.
     pub(super) dropped: Vec<Task>,
@@ -106,6 +107,7 @@ fn first_settings(task: &Task, into: Branch, members: &[Member]) -> RunSettings 
 /// profile. Also fills in `prompt_warnings`.
 pub(super) fn validate(cx: &Context, mut run_tasks: RunTasks) -> Result<RunTasks> {
     let (mut reviewers, mut agents_used) = (Vec::new(), Vec::new());
+    let mut warned_of = Vec::new();
     for Member { task, .. } in run_tasks.members.iter().filter(|member| !member.task.is_merged()) {
         let Some(settings) = &task.run.settings else { continue };
         if !settings.review && task.spec.checks().is_empty() {
@@ -118,16 +120,23 @@ pub(super) fn validate(cx: &Context, mut run_tasks: RunTasks) -> Result<RunTasks
             )
             .hint("give it a check, or leave the review on"));
         }
-        agents_used.push(task.spec.agent.clone());
+        agents_used.push((&task.spec, task.spec.agent.clone()));
         let reviewer = (&settings.reviewer, &task.spec.asked);
         if settings.review && !reviewers.contains(&reviewer) {
             reviewers.push(reviewer);
             let router =
                 Router::for_review(cx.users_config()?, &task.spec, &settings.reviewer, cx.env())?;
-            agents_used.extend(accounts::preview_routes(cx, &router, 1)?);
+            let routed = accounts::preview_routes(cx, &router, 1)?;
+            agents_used.extend(routed.into_iter().map(|agent| (&task.spec, agent)));
         }
     }
-    add_new(&mut run_tasks.prompt_warnings, agents_used.iter().filter_map(agents::prompt_warning));
+    for (spec, agent) in agents_used {
+        if !warned_of.contains(&agent) {
+            add_new(&mut run_tasks.prompt_warnings, agents::prompt_warning(&agent));
+            add_new(&mut run_tasks.prompt_warnings, accounts::sandbox_warnings(cx, spec, &agent)?);
+            warned_of.push(agent);
+        }
+    }
     Ok(run_tasks)
 }
 

@@ -84,7 +84,7 @@ fn resolve_request(cx: &Context, request: TaskRequest) -> Result<SpawnPlan> {
     let env = cx.env().clone();
     // Testing the runner starts a process, so that happens in parallel with the other checks.
     let runner_check = std::thread::spawn(move || fleet_runners::connect(runner, &env).version());
-    let router = Router::new(config, &request.choices, cx.env())?;
+    let router = Router::for_task(config, &request, cx.env())?;
     let route = accounts::choose_route(cx, &router, &checks)?;
     accounts::releases::ensure_release_starts(cx, &route.agent)?;
     let spec = spec_for(cx, &request, &router, route.agent.clone())?;

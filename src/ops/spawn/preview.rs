@@ -27,7 +27,7 @@ pub fn preview_specs(cx: &Context, items: &[Item], config: &Config) -> Result<Ve
             .filter(|&index| group_key(&items[index].request) == group_key(&item.request))
             .collect();
         let resolve_group = || {
-            let router = Router::new(cx.config()?, &item.request.choices, cx.env())?;
+            let router = Router::for_task(cx.config()?, &item.request, cx.env())?;
             let agents = accounts::preview_routes(cx, &router, group.len())?;
             for agent in &agents {
                 accounts::releases::ensure_release_starts(cx, agent)?;

@@ -7,7 +7,7 @@ use super::plan::SpawnPlan;
 use crate::config::CONFIG_FILE;
 use crate::error::Result;
 use crate::ops::context::Context;
-use crate::ops::worktree;
+use crate::ops::{accounts, worktree};
 use crate::project;
 
 /// All warnings about a spawn. This runs `git status`, which can be slow, so call it after the
@@ -38,6 +38,7 @@ pub fn spawn_warnings(cx: &Context, plan: &SpawnPlan) -> Result<Vec<String>> {
              for that folder, add --dir {dir}"
         ));
     }
+    warnings.extend(accounts::sandbox_warnings(cx, spec, &spec.agent)?);
     warnings.extend(project_warnings(cx, spec)?);
     Ok(warnings)
 }

@@ -13,6 +13,9 @@ use crate::ops::worktree;
 use crate::system::processes;
 use crate::{agents, log, profiles};
 
+/// Tells a command agent that nobody will answer it.
+const UNATTENDED_VARIABLE: &str = "FLEET_UNATTENDED";
+
 /// The environment for a worker's agent. It is the task's environment, signed in to the task's
 /// profile and pointed at the task's worktree, with the worker's link to `fleet` first on `PATH`.
 pub fn worker_environment(cx: &Context, task: &Task, dir: &WorkerDir) -> Result<Environment> {
@@ -35,6 +38,11 @@ pub fn worker_environment(cx: &Context, task: &Task, dir: &WorkerDir) -> Result<
                     .hint("set FLEET_HOME to another folder")
             })?;
     env.insert("PATH".into(), path);
+    if task.spec.asked.unattended == Some(true) {
+        env.insert(UNATTENDED_VARIABLE.into(), "1".into());
+    } else {
+        env.remove(OsStr::new(UNATTENDED_VARIABLE));
+    }
     // This marks the worker's processes, so that fleet can find and end them later.
     env.insert(processes::OWNER_VARIABLE.into(), dir.0.clone().into());
     Ok(env)

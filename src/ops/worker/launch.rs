@@ -9,7 +9,7 @@ use fleet_process::{Environment, Stopwatch};
 use fleet_runners::PaneSpec;
 
 use super::environment::worker_environment;
-use crate::agents::{self, Invocation};
+use crate::agents::{self, Grants, Invocation};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::Repo;
 use crate::home::{self, WorkerDir};
@@ -126,11 +126,14 @@ pub fn describe_launch(cx: &Context, task: &Task, resume: Option<Conversation>) 
     } else {
         None
     };
-    let git_dirs = || {
-        if !spec.has_branch() {
-            return Ok(Vec::new());
-        }
-        Repo::new(&spec.repo, cx.env()).dirs_for_commit(&spec.worktree, &spec.branch)
+    let git_access = || {
+        let branch = spec.has_branch().then_some(&spec.branch);
+        Repo::new(&spec.repo, cx.env()).sandbox_access(&spec.worktree, branch)
+    };
+    let grants = if spec.agent.is_unattended() {
+        Grants::of(&cx.users_config()?, cx.env())
+    } else {
+        Grants::default()
     };
     let mut argv = Invocation {
         spec,
@@ -140,7 +143,8 @@ pub fn describe_launch(cx: &Context, task: &Task, resume: Option<Conversation>) 
         first_line: first.map(briefs::line).as_deref(),
         resume: resume.as_ref(),
         scratch: &cx.ledger.task_dir(task).scratch(),
-        git_dirs: &git_dirs,
+        git_access: &git_access,
+        grants: &grants,
     }
     .argv()?;
     pin_to_users_program(&mut argv[0], &env, cx.env());

@@ -1,9 +1,9 @@
 //! Makes a task's worktree match its commit while the checks run, so that the checks cannot pass
 //! because of a file that is not committed.
 //!
-//! Fleet's message files, and files that the worker has hidden from git, are moved to a folder
-//! beside the worktree and put back afterwards. Tracked files that differ from the commit are
-//! restored permanently.
+//! Fleet's message files, a sandbox's placeholders and files that the worker has hidden from git are
+//! moved to a folder beside the worktree, and put back afterwards. Tracked files that differ from
+//! the commit are restored permanently.
 //!
 //! Each path that is set aside gets a slot: a folder that holds the moved file or folder as `file`,
 //! and a symbolic link to its original path as `place`.
@@ -50,7 +50,8 @@ pub fn show_only_commit(
     }
     let messages = found.ignored.iter().filter(|path| MessageId::is_message_file(path));
     let aside = home::set_aside_dir(&spec.worktree, task.id);
-    for path in messages.chain(&hidden).map(|path| path.components().as_path()) {
+    let unseen = messages.chain(&hidden).chain(&found.placeholders);
+    for path in unseen.map(|path| path.components().as_path()) {
         // Without slots, `put_back` could not tell a folder that was moved from a folder that only
         // leads to a moved file.
         let slot = aside.join(digest(path.as_os_str().as_encoded_bytes()));
