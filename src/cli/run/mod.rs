@@ -17,6 +17,7 @@ use fleet_process::Environment;
 
 use self::outcome::Reporter;
 use super::caller;
+use super::choices::Attendance;
 use super::exit::Exit;
 use super::render::progress::RunDisplay;
 use super::render::{Out, warn, warn_all};
@@ -96,6 +97,8 @@ pub struct Args {
     /// An extra shell command that each task not yet merged must pass; may be repeated
     #[arg(long = "check", value_name = "CMD")]
     checks: Vec<String>,
+    #[command(flatten)]
+    attendance: Attendance,
     /// Change nothing; show the tasks with their dependencies and accounts, and a digest of the
     /// plan for --approval
     #[arg(long)]
@@ -198,6 +201,7 @@ impl Args {
             no_review: self.no_review,
             reviewer: self.reviewer.clone(),
             checks: self.checks.clone(),
+            unattended: self.attendance.unattended(),
             command: self.continuation(),
         }
     }

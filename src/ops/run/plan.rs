@@ -36,6 +36,7 @@ pub fn tasks_of_plan(cx: &Context, plan: Plan, overrides: &Overrides) -> Result<
         settings.is_target_named = is_target_named;
         overrides.apply(settings);
         request.checks.extend(overrides.checks.iter().cloned());
+        request.choices.unattended = overrides.unattended.or(request.choices.unattended);
         request.base.get_or_insert_with(|| base.clone());
     }
     let specs = spawn::preview_specs(cx, &items, &config)?;

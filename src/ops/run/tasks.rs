@@ -24,6 +24,7 @@ pub struct Overrides {
     pub no_review: bool,
     pub reviewer: Option<String>,
     pub checks: Vec<String>,
+    pub unattended: Option<bool>,
     /// The words of the command line that continues the run.
     pub command: Vec<String>,
 }
