@@ -67,10 +67,10 @@ pub struct Attendance {
     /// Run agents in their sandbox, where they may edit, test and commit. Whatever else would need
     /// your permission is denied, so no agent stops to ask
     #[arg(long)]
-    unattended: bool,
+    pub unattended: bool,
     /// Let agents ask for permission, even if the plan or config.toml says `unattended`
     #[arg(long, conflicts_with = "unattended")]
-    attended: bool,
+    pub attended: bool,
 }
 
 impl Attendance {

@@ -28,6 +28,7 @@ impl Args {
             reviewer,
             no_review,
             checks,
+            attendance,
             dry_run: _,
             approval,
         } = self;
@@ -66,6 +67,8 @@ impl Args {
             ("--no-review", no_review),
             ("--stay", stay),
             ("--no-stay", no_stay),
+            ("--unattended", &attendance.unattended),
+            ("--attended", &attendance.attended),
         ];
         words.extend(switches.iter().filter(|(_, is_on)| **is_on).map(|(flag, _)| (*flag).into()));
         words
