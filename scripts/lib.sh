@@ -53,6 +53,30 @@ need_agents() {
     export FLEET_TEST_AGENTS
 }
 
+# Installs the pinned ntfy server from conda-forge, and exports where it is. Fails, and says why, if
+# that cannot be done. FLEET_TEST_NTFY may already name a server.
+need_ntfy() {
+    local version=2.21.0 client
+    local dir=${XDG_CACHE_HOME:-$HOME/.cache}/fleet-test/ntfy-$version
+    [ -z "${FLEET_TEST_NTFY:-}" ] || return 0
+    if [ "$(uname)" != Linux ]; then
+        echo "ntfy's releases include its server only for Linux." >&2
+        return 1
+    fi
+    if [ ! -e "$dir/installed" ]; then
+        if ! client=$(command -v micromamba || command -v mamba || command -v conda); then
+            echo "The ntfy server needs micromamba, mamba or conda; or name one in FLEET_TEST_NTFY." >&2
+            return 1
+        fi
+        echo "Installing ntfy $version" >&2
+        rm -rf "$dir"
+        "$client" create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge \
+            "ntfy=$version" >&2 || return
+        touch "$dir/installed"
+    fi
+    export FLEET_TEST_NTFY=$dir/bin/ntfy
+}
+
 # Runs a command with no network but loopback, where the system allows that.
 offline() {
     local unshare=(unshare --net)

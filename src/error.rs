@@ -85,12 +85,18 @@ pub enum Code {
     NotGithub,
     /// `gh` is not signed in.
     SignedOut,
-    /// GitHub's rate limit has been reached.
+    /// GitHub's or ntfy's rate limit has been reached.
     RateLimited,
-    /// GitHub did not answer, or answered with a server error.
+    /// GitHub or ntfy did not answer, or answered with a server error.
     Unreachable,
     /// Any other failure of a request to GitHub.
     Github,
+    /// The user has not configured `[phone]`.
+    NoPhone,
+    /// The ntfy server refused the token, or needs one.
+    PhoneDenied,
+    /// Any other failure of the ntfy server, or of a command under `[phone]`.
+    Phone,
     Runner,
     Io,
 }

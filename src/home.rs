@@ -156,6 +156,15 @@ impl StateDir {
         WorkerDir(self.0.join("rollovers").join(token))
     }
 
+    /// The folder that holds a [`QuestionDir`] for each `fleet notify ask` that is waiting.
+    pub fn questions(&self) -> PathBuf {
+        self.0.join("questions")
+    }
+
+    pub fn question(&self, id: impl Display) -> QuestionDir {
+        QuestionDir(self.questions().join(id.to_string()))
+    }
+
     /// The folder of one channel's notifier. The name `heralds` is kept for older releases.
     pub fn notifier(&self, channel: impl Display) -> NotifierDir {
         NotifierDir(self.0.join("heralds").join(channel.to_string()))
@@ -195,6 +204,16 @@ impl StateDir {
     /// The folder of one task.
     pub fn task(&self, id: TaskId) -> TaskDir {
         TaskDir(self.tasks().join(id.to_string()))
+    }
+}
+
+/// The folder of a question to the user's phone. It owns the processes of `[phone] command`.
+pub struct QuestionDir(pub PathBuf);
+
+impl QuestionDir {
+    /// The lock that `fleet notify ask` holds while it waits.
+    pub fn lock(&self) -> PathBuf {
+        self.0.join("lock")
     }
 }
 

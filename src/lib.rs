@@ -20,6 +20,7 @@ mod ledger;
 mod log;
 mod notifier;
 mod ops;
+mod phone;
 mod probe;
 mod profiles;
 mod project;

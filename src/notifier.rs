@@ -1,6 +1,6 @@
-//! Tells the user about events, through the `on_event` command and desktop notifications.
+//! Tells the user about events, through the `on_event` command, the desktop and the phone.
 //!
-//! The ledger keeps a queue of events for each of those two channels. A process that adds to a
+//! The ledger keeps a queue of events for each of those channels. A process that adds to a
 //! queue starts a notifier: a separate process that works through the queue and then exits. So a
 //! slow command never delays the process that wrote the event.
 
@@ -11,10 +11,11 @@ use std::time::Duration;
 use fleet_model::text::{Excerpt, one_line, printable};
 use fleet_process::{Environment, Process};
 
-use crate::config::{Notifications, Notify};
+use crate::config::{Notifications, Notify, Phone};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::home::StateDir;
 use crate::ledger::{Channel, Entry, Ledger, Notifier};
+use crate::phone::announce::{announce, retry_after};
 use crate::system::lock::{self, Lock};
 use crate::system::shell::{TimedRun, shell};
 use crate::system::{files, processes, program};
@@ -42,6 +43,9 @@ impl Notifier for ProcessNotifier {
         if settings.on_event.is_some() || settings.has_mistake {
             channels.push(Channel::OnEvent);
         }
+        if settings.phone.is_none_or(|phone| phone.needs_you && phone.destination.is_some()) {
+            channels.push(Channel::Phone);
+        }
         channels
     }
 
@@ -63,8 +67,8 @@ impl Notifier for ProcessNotifier {
 }
 
 /// The notifier process: delivers each queued event of `channel` in order, until none is left. An
-/// event whose command fails is not retried. The failure is kept in a file until a command
-/// succeeds.
+/// event whose command fails is not retried, but an ntfy server that is down is. The failure is
+/// kept in a file until a delivery succeeds.
 pub fn run(channel: Channel, state: StateDir, config_file: &Path, env: &Environment) -> Result<()> {
     let dir = state.notifier(channel);
     let ledger = Ledger::open(state)?;
@@ -73,18 +77,35 @@ pub fn run(channel: Channel, state: StateDir, config_file: &Path, env: &Environm
     while ledger.next_notification(channel)?.is_some() {
         let Some(_only_notifier) = Lock::try_acquire(&dir.lock())? else { break };
         while let Some(entry) = ledger.next_notification(channel)? {
-            let command = match channel {
+            let delivered = match channel {
                 Channel::OnEvent => match Notifications::read(config_file) {
                     // The events stay queued until the mistake is mended, since only then is it
                     // known whether there is an `on_event` command.
                     Notifications { on_event: None, has_mistake: true, .. } => return Ok(()),
-                    settings => settings.on_event.map(|line| shell(&line, env)),
+                    Notifications { on_event: None, .. } => Ok(()),
+                    Notifications { on_event: Some(line), .. } => {
+                        run_command(shell(&line, env), &entry)
+                    }
                 },
-                Channel::Desktop => Some(desktop_command(&entry, env)),
+                Channel::Desktop => run_command(desktop_command(&entry, env), &entry),
+                Channel::Phone => match Notifications::read(config_file).phone {
+                    // As above, the events stay queued until the mistake is mended.
+                    None => return Ok(()),
+                    Some(Phone { destination: Some(destination), needs_you: true }) => {
+                        announce(&ledger, &destination, &entry, env)
+                    }
+                    Some(_) => Ok(()),
+                },
             };
-            match command.map_or(Ok(()), |command| run_command(command, &entry)) {
+            match delivered {
                 Ok(()) => files::remove_tree(&dir.failure())?,
-                Err(failure) => files::replace(&dir.failure(), &failure.message)?,
+                Err(failure) => {
+                    files::replace(&dir.failure(), &failure.message)?;
+                    if let Some(pause) = retry_after(&entry, &failure) {
+                        std::thread::sleep(pause);
+                        continue;
+                    }
+                }
             }
             ledger.remove_notification(channel, entry.cursor)?;
         }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// The modules of `src`, lowest first. `error` and `log` come before all of them.
-const LAYERS: [&str; 21] = [
+const LAYERS: [&str; 22] = [
     "system",
     "home",
     "config",
@@ -14,6 +14,7 @@ const LAYERS: [&str; 21] = [
     "github",
     "project",
     "ledger",
+    "phone",
     "notifier",
     "briefs",
     "agents",

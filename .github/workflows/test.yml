@@ -23,4 +23,7 @@ jobs:
       # Ubuntu forbids the user namespaces that cut the tests off from the network, and that Codex's sandbox needs.
       - if: runner.os == 'Linux'
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      # scripts/test installs the ntfy server with it.
+      - if: runner.os == 'Linux'
+        uses: mamba-org/setup-micromamba@v2
       - run: scripts/test

@@ -8,6 +8,8 @@
 
 mod base;
 
+pub mod phone;
+
 mod accounts;
 
 mod worker;

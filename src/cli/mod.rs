@@ -28,6 +28,7 @@ mod merge;
 mod message;
 mod next;
 mod note;
+mod notify;
 mod plugin;
 mod prime;
 mod profiles;
@@ -116,6 +117,8 @@ enum Command {
     Prime(prime::Args),
     #[command(subcommand)]
     Note(note::Args),
+    #[command(subcommand)]
+    Notify(notify::Args),
     Rollover(rollover::Args),
     Completions(completions::Args),
     Manual(manual::Args),
@@ -174,6 +177,7 @@ impl Command {
             Self::Board(args) => args.run(out),
             Self::Prime(args) => args.run(out),
             Self::Note(args) => args.run(out),
+            Self::Notify(args) => args.run(out),
             Self::Rollover(args) => args.run(out),
             Self::Completions(args) => args.run(out),
             Self::Manual(args) => args.run(out),

@@ -6,6 +6,7 @@ pub mod clausona;
 mod notifications;
 mod parse;
 mod permissions;
+mod phone;
 pub mod plan;
 mod profile;
 mod project;
@@ -24,6 +25,7 @@ use fleet_runners::RunnerKind;
 pub use notifications::Notifications;
 pub use parse::duration;
 pub use permissions::{ClaudeMode, CodexApproval, CodexSandbox, Permissions};
+pub use phone::{Destination, Phone, Topic};
 pub use profile::{ProfileConfig, Setting};
 pub use project::{CONFIG_FILE, INCLUDE_FILE, Project};
 pub use run::{RunOptions, minutes};
@@ -115,6 +117,7 @@ pub struct Config {
     pub notify: Notify,
     /// A shell command that gets each event as JSON.
     pub on_event: Option<String>,
+    pub phone: Phone,
 }
 
 impl Config {
@@ -213,6 +216,7 @@ impl Default for Config {
             on_limit: OnLimit::Handover,
             notify: Notify::Bell,
             on_event: None,
+            phone: Phone::default(),
         }
     }
 }

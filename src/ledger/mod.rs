@@ -11,6 +11,7 @@ mod cache;
 mod history;
 mod notes;
 mod notifications;
+mod phone;
 mod repositories;
 mod schema;
 mod upgrade;
@@ -40,6 +41,7 @@ pub use cache::{Listing, Unreadable};
 pub use history::Entry;
 pub use notes::{Lifetime, Note};
 pub use notifications::{Channel, Notifier};
+pub use phone::PhoneLog;
 pub use schema::FORMAT;
 pub use write::TaskEntry;
 

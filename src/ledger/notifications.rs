@@ -16,6 +16,8 @@ pub enum Channel {
     OnEvent,
     /// Desktop notifications, for the events that make a task need the user.
     Desktop,
+    /// The user's phone, for the same events as the desktop.
+    Phone,
 }
 
 /// The ledger's link to the notifier, which is in a higher layer.
@@ -41,7 +43,7 @@ impl Ledger {
         let mut waiting = Vec::new();
         let mut queued =
             self.connection.prepare_cached("SELECT 1 FROM announcements WHERE channel = ?")?;
-        for channel in [Channel::OnEvent, Channel::Desktop] {
+        for channel in [Channel::OnEvent, Channel::Desktop, Channel::Phone] {
             if queued.exists([channel.to_string()])? {
                 waiting.push(channel);
             }

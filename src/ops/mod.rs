@@ -53,6 +53,9 @@ pub mod inspect;
 // Support for the user's own agent.
 pub mod main_agent;
 
+// Telling and asking a user who is away.
+pub mod phone;
+
 // Proposing a repository's settings.
 pub mod init;
 

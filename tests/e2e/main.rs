@@ -35,6 +35,7 @@ mod merge;
 mod merged_work;
 mod notices;
 mod panes;
+mod phone;
 mod picture;
 mod plans;
 mod profiles;

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-const ORDER: [&str; 9] =
-    ["base", "accounts", "worker", "review", "tickets", "landing", "goal", "task", "workflow"];
+const ORDER: [&str; 10] = [
+    "base", "phone", "accounts", "worker", "review", "tickets", "landing", "goal", "task",
+    "workflow",
+];
 
 const TEST_FOLDERS: [&str; 2] = ["testing", "tests"];
 

@@ -91,6 +91,14 @@ pub const GROUPS: &[Group] = &[
             ("prime", &[""]),
             ("next", &[""]),
             ("note", &[r#"add "Keep the v1 routes" --task api"#, "list", "drop 3"]),
+            (
+                "notify",
+                &[
+                    r#"tell "The plan has landed""#,
+                    r#"ask "Keep the v1 routes?" --option Keep --option Drop --timeout 1h"#,
+                    "log",
+                ],
+            ),
             ("rollover", &[r#"--carry "The user is to choose a port for api""#]),
             ("reply", &["< reply.md"]),
         ],

@@ -2,6 +2,7 @@
 //! have left behind. `report` writes the file for `fleet doctor --report`.
 
 mod leftovers;
+mod phone;
 mod report;
 mod tools;
 
@@ -107,6 +108,9 @@ pub fn examine(caller: Caller, fix: bool) -> Result<Vec<Finding>> {
         tools::examine(&caller, &home.state, config.as_ref().unwrap_or(&Config::default()));
     findings.push(config_finding);
     findings.extend(failed_notifications(&home.state));
+    if let Some(config) = &config {
+        findings.extend(phone::examine(&caller, &home.state, &config.phone));
+    }
 
     // With a broken configuration the retention is unknown, so nothing expires.
     let retention = config.as_ref().and_then(|config| config.retention);

@@ -1,6 +1,7 @@
 mod agents;
 pub mod github;
 pub mod model;
+pub mod ntfy;
 mod vendor_api;
 mod window;
 mod world;
