@@ -31,7 +31,8 @@ impl Repo {
             return Ok(true);
         }
         let diff = ["diff-tree", "-r", "-z", "--no-renames", "--merge-base"];
-        let changes = to_changes(&self.git(&diff).args([&branch.reference(), &head.0]).records()?);
+        let diff = self.git(&diff).args([&branch.reference(), &head.0, "--"]);
+        let changes = to_changes(&diff.records()?);
         let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no"];
         let records = checkout.git(&status).records()?;
         // Each record has two letters and a space before its path.

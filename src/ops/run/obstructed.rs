@@ -8,6 +8,7 @@ use std::collections::HashSet;
 use fleet_model::{Event, Landing, MergeStage, Task, TaskId};
 
 use crate::error::Result;
+use crate::log;
 use crate::ops::context::Context;
 
 #[derive(Default)]
@@ -30,7 +31,12 @@ impl ObstructedMerges {
             return Ok(false);
         }
         // Git can fail while the user is changing the repository. The next pass looks again.
-        if cx.repo()?.has_obstacle_to_merge(head, into, cx.main_checkout()?).unwrap_or(true) {
+        let looked = cx.repo()?.has_obstacle_to_merge(head, into, cx.main_checkout()?);
+        let has_obstacle = looked.unwrap_or_else(|error| {
+            tracing::warn!(task = %task.name(), "cannot look at {into}: {}", log::describe(&error));
+            true
+        });
+        if has_obstacle {
             self.retried.remove(&task.id);
             return Ok(false);
         }
