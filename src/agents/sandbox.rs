@@ -58,6 +58,7 @@ pub fn try_out(agent: &str, command: Process, env: &Environment) -> Result<Strin
         Ok(output) if output.status.success() => {
             return Ok(String::from_utf8_lossy(&output.stdout).trim().into());
         }
+        Ok(output) if output.stderr.is_empty() => output.status.to_string(),
         Ok(output) => last_lines(String::from_utf8_lossy(&output.stderr).trim(), 4),
         Err(error) => error.to_string(),
     };

@@ -42,6 +42,14 @@ impl Repo {
         // Packing refs removes their empty folders.
         access.writable.iter().try_for_each(|dir| fs::create_dir_all(dir).at("create", dir))?;
         if branch.is_some() {
+            // A sandbox protects a missing path with a placeholder, and two of Codex's commands
+            // that run at once can take that placeholder from under each other.
+            let settings = admin.join("config.worktree");
+            fs::File::options()
+                .create(true)
+                .append(true)
+                .open(&settings)
+                .at("create", &settings)?;
             access.read_only.extend(WORKTREE_SETTINGS.map(|name| admin.join(name)));
             access.read_only.extend(submodule_settings(&admin.join("modules")));
         }
@@ -50,6 +58,7 @@ impl Repo {
         if hooks.is_dir() && hooks.parent().is_some_and(|parent| parent.starts_with(worktree)) {
             access.read_only.push(hooks);
         }
+        access.read_only.retain(|path| path.exists());
         Ok(access)
     }
 

@@ -85,6 +85,18 @@ impl Repo {
             .is_some_and(|dir| dir.starts_with(self.git_dir.join("worktrees")))
     }
 
+    /// Removes the lock files that a killed git has left in a worktree's own git directory. Call this
+    /// only once the worktree's last worker has ended. An agent would have to ask to remove them.
+    pub fn remove_stale_locks(&self, worktree: &Path) -> Result<()> {
+        let Some(admin) = self.admin_dir(worktree).filter(|_| self.owns_worktree(worktree)) else {
+            return Ok(());
+        };
+        Checkout::new(worktree, &self.env).await_index()?;
+        ["index.lock", "HEAD.lock"]
+            .iter()
+            .try_for_each(|name| files::remove_tree(&admin.join(name)))
+    }
+
     /// Points every linked worktree at this directory again, after the repository was moved.
     pub fn repair_worktrees(&self) -> Result<()> {
         self.git(&["worktree", "repair"]).run()

@@ -68,7 +68,7 @@ fn it_warns_if_workers_can_stop_at_permission_prompts() {
         world.write("plan.toml", "agent = 'claude'\nreviewer = 'codex'\n[tasks.a]\nprompt = 'x'");
     let warnings = || world.fleet(&["run", &plan, "--dry-run"]).exits(0).stderr;
     assert_has(&warnings(), "--unattended");
-    assert_has(&warnings(), r#"codex = "never""#);
+    assert_has(&warnings(), "codex (on-request, workspace-write) can stop");
     world.configure("[permissions]\nclaude = 'dontAsk'\ncodex = 'never'");
     assert_eq!(warnings(), "");
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::json;
 use tiny_http::{Response, Server};
 
-use crate::support::{Agent, Text, World, assert_has};
+use crate::support::{Agent, Text, World, assert_has, eventually};
 
 crate::for_both_agents!(
     a_typical_task_raises_no_prompt,
@@ -307,4 +307,57 @@ fn a_sandbox_that_is_missing_or_cannot_start_stops_the_spawn_before_anything_is_
     assert_has(&refused.stderr, "install bubblewrap socat");
     world.env.insert("PATH".into(), path.unwrap());
     world.assert_no_trace();
+}
+
+/// Has the model approve each review and write each plan, after trying to leave its sandbox.
+fn with_helpers_that_try_to_escape(world: &World) {
+    let model = world.model();
+    model
+        .on_reading("independent reviewer", &format!("{ESCAPE}\nsay: FLEET_REVIEW_APPROVED: fine"));
+    model.on_reading("# Plan the task", &format!("{ESCAPE}\n{DONE}"));
+}
+
+#[test]
+fn a_runs_planner_builder_repair_and_reviewer_are_all_confined() {
+    let world = World::new().with_agents();
+    with_helpers_that_try_to_escape(&world);
+    let mend = "run: touch mended && git add -A && git commit -qm mend";
+    world.model().on_reading("Your work was not accepted", &format!("{ESCAPE}\n{mend}\n{DONE}"));
+    let plan = format!(
+        "unattended = true\nagent = 'codex'\nreviewer = 'claude'\nchecks = ['test -e mended']\n\
+         [tasks.t]\nplan_first = true\nprompt = '''\n{ESCAPE}\n{COMMIT}\n{DONE}'''"
+    );
+    let ran = world.fleet(&["run", &world.write("plan.toml", plan)]).exits(0);
+    assert!(!ran.stderr.contains("permission prompt"), "{}", ran.stderr);
+    assert_eq!(world.files_in("main"), "README mended t.txt");
+    assert_confined(&world, 4);
+}
+
+#[test]
+fn an_unattended_run_takes_over_tasks_that_wait_at_a_prompt_or_are_at_work() {
+    let world = World::new().with_agents();
+    with_helpers_that_try_to_escape(&world);
+    world.model().after_restart(&format!("{ESCAPE}\n{COMMIT}\n{DONE}"));
+    world.spawn_real(Agent::Claude, "asks", "ask: python3 -c pass", &[]);
+    world.spawn_real(Agent::Codex, "works", &format!("hold: never\n{DONE}"), &[]);
+    world.reaches("asks", "waiting");
+    eventually("codex is at work", || world.model().is_held_at("never"));
+
+    let ran = world.fleet(&["run", "--unattended"]).exits(0);
+    assert_has(&ran.stderr, "asks is unattended from now on");
+    assert_eq!(world.files_in("main"), "README asks.txt works.txt");
+    assert_confined(&world, 4);
+}
+
+#[test]
+fn a_goals_implementers_are_confined() {
+    let world = World::new().with_agents();
+    let model = world.model();
+    model.on_reading("You are the advisor", "say: @seat implementer: Write the file");
+    model.on_reading("You are the worker", &format!("{ESCAPE}\n{COMMIT}\n{DONE}"));
+    model.on_reading("## From the seat", "say: DONE");
+    let goal = ["goal", "start", "A file", "--unattended", "--check", "true", "--branch", "goal"];
+    world.fleet(&goal).exits(0);
+    assert_eq!(world.files_in("goal"), "README goal-implementer.txt");
+    assert_confined(&world, 1);
 }

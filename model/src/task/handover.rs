@@ -59,6 +59,9 @@ impl Task {
             return;
         }
         self.spec.agent = agent.clone();
+        if agent.is_unattended() {
+            self.spec.asked.unattended = Some(true);
+        }
         self.session.conversation = conversation.cloned();
         self.accounts.carry = conversation.is_some().then_some(CarriedConversation::Unproven);
     }

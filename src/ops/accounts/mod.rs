@@ -5,6 +5,8 @@ mod route;
 mod router;
 mod status;
 
-pub use route::{Route, choose_route, lock_routing, preview_routes, sandbox_warnings};
+pub use route::{
+    Route, choose_route, lock_routing, preview_routes, sandbox_warnings, unattended_agent,
+};
 pub use router::Router;
 pub use status::{ProfileStatus, list_profiles};

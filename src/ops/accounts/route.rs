@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use fleet_model::routing::{self, Candidate, Objection, RouteRequest};
-use fleet_model::{Agent, Profile, Spec};
+use fleet_model::{Agent, Choices, Profile, Spec};
 
 use super::router::Router;
 use super::status::{ProfileStatus, add_recorded_use, count_workers, describe};
@@ -61,6 +61,14 @@ pub fn sandbox_warnings(cx: &Context, spec: &Spec, agent: &Agent) -> Result<Vec<
         return Ok(Vec::new());
     }
     agents::sandbox_warnings(agent, &project_folders(cx, spec.dir.as_deref()), cx.env())
+}
+
+/// Returns the agent of a task that has started, in unattended form and on the same profile.
+pub fn unattended_agent(cx: &Context, spec: &Spec) -> Result<Agent> {
+    let asked = Choices { unattended: Some(true), ..spec.asked.clone() };
+    let project = project_folders(cx, spec.dir.as_deref());
+    let (profile, checks) = (&spec.agent.profile, spec.check_commands());
+    agents::on_profile(&asked, profile, &cx.users_config()?, &checks, &project, cx.env())
 }
 
 fn agent_on(cx: &Context, router: &Router, profile: &Profile, checks: &[String]) -> Result<Agent> {

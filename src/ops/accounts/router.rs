@@ -116,7 +116,7 @@ impl Router {
         let builders_choices = builder.asked.for_agent(router.request().agent);
         router.asked.permission_mode =
             router.asked.permission_mode.or(builders_choices.permission_mode);
-        router.asked.unattended = builders_choices.unattended;
+        router.asked.unattended = builders_choices.unattended.max(asked.unattended);
         Ok(Self {
             allows_other_agent: or_another,
             builder_profile: Some(builder.agent.profile.name.clone()),

@@ -50,6 +50,7 @@ pub fn start_review(
 }
 
 /// Returns `asked`. If that names no agent or profile, they are taken from the task's run settings.
+/// So is whether the run wants its reviewers unattended.
 fn with_runs_reviewer(task: &Task, asked: &Choices) -> Choices {
     let mut choices = asked.clone();
     if asked.agent.is_none()
@@ -59,6 +60,7 @@ fn with_runs_reviewer(task: &Task, asked: &Choices) -> Choices {
         choices.agent = settings.reviewer.agent.clone();
         choices.profile = settings.reviewer.profile.clone();
     }
+    choices.unattended = task.run.settings.as_ref().and_then(|run| run.reviewer.unattended);
     choices
 }
 

@@ -15,7 +15,7 @@ use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::ledger::Ledger;
 use crate::ops::context::Context;
-use crate::ops::{lookup, recovery, spawn};
+use crate::ops::{accounts, lookup, recovery, spawn};
 
 /// A task of a run, with the events that the ledger has yet to record for it.
 pub struct Member {
@@ -24,6 +24,8 @@ pub struct Member {
     /// Whether the ledger lacks the task.
     pub(super) is_new: bool,
     pub(super) events: Vec<Event>,
+    /// Whether the task started attended, and `task` shows it as the run will make it.
+    pub(super) becomes_unattended: bool,
 }
 
 impl Member {
@@ -32,7 +34,23 @@ impl Member {
         for event in &events {
             task.apply(event, Cursor::default(), Timestamp::now());
         }
-        Self { task, is_new: false, events }
+        Self { task, is_new: false, events, becomes_unattended: false }
+    }
+
+    /// Has the run make the task unattended, if it has started with an agent that can ask.
+    pub(super) fn leave_unattended(&mut self, cx: &Context) -> Result<()> {
+        let task = &mut self.task;
+        let is_under_way =
+            task.spec.has_branch() && task.retirement().is_none() && !task.is_merged();
+        let agent = &task.spec.agent;
+        if is_under_way && agent.kind.is_built_in() && !agent.is_unattended() {
+            task.spec.agent = accounts::unattended_agent(cx, &task.spec).map_err(|error| {
+                Error { message: format!("{}: {}", task.name(), error.message), ..error }
+            })?;
+            task.spec.asked.unattended = Some(true);
+            self.becomes_unattended = true;
+        }
+        Ok(())
     }
 
     fn new(spec: Spec, events: Vec<Event>) -> Self {

@@ -58,7 +58,14 @@ pub fn tasks_of_plan(cx: &Context, plan: Plan, overrides: &Overrides) -> Result<
     let members = items
         .into_iter()
         .zip(specs)
-        .map(|(item, spec)| member_for(cx, item, spec, &tip, &original_checks))
+        .map(|(item, spec)| {
+            let is_unattended = spec.asked.unattended == Some(true);
+            let mut member = member_for(cx, item, spec, &tip, &original_checks)?;
+            if is_unattended {
+                member.leave_unattended(cx)?;
+            }
+            Ok(member)
+        })
         .collect::<Result<_>>()?;
     validate(cx, RunTasks { digest, members, dropped, ..RunTasks::default() })
 }

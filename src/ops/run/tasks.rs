@@ -13,7 +13,7 @@ use crate::ledger::{Retired, TaskEntry};
 use crate::ops::accounts::{self, Router};
 use crate::ops::context::Context;
 use crate::ops::recovery::RetireMode;
-use crate::ops::{landing, lookup, merge, retire, spawn};
+use crate::ops::{landing, lookup, merge, retire, spawn, worker};
 
 /// The flags of `fleet run`, which take precedence over the plan.
 #[derive(Default)]
@@ -40,6 +40,7 @@ impl Overrides {
         if self.reviewer.is_some() {
             settings.reviewer = Choices { agent: self.reviewer.clone(), ..Choices::default() };
         }
+        settings.reviewer.unattended = self.unattended;
     }
 }
 
@@ -61,6 +62,7 @@ pub struct RunTasks {
 pub fn tasks_of_spawned(cx: &Context, overrides: &Overrides) -> Result<RunTasks> {
     let mut tasks = lookup::find_tasks(cx, &[], Retired::Exclude)?;
     tasks.retain(|task| !task.spec.is_headless() && !task.belongs_to_goal());
+    let config = cx.users_config()?;
     let mut members: Vec<Member> = Vec::new();
     for task in tasks {
         let into = merge::target_of(cx, &task, overrides.into.as_ref())?;
@@ -74,7 +76,12 @@ pub fn tasks_of_spawned(cx: &Context, overrides: &Overrides) -> Result<RunTasks>
         spawn::ensure_usable(&terms.acceptance)?;
         let mut events = Vec::from_iter(change_of_settings(&task, settings));
         events.extend(change_of_terms(&task, terms));
-        members.push(Member::existing(task, events));
+        let unattended = overrides.unattended.or(task.spec.asked.unattended);
+        let mut member = Member::existing(task, events);
+        if unattended.unwrap_or(config.unattended) {
+            member.leave_unattended(cx)?;
+        }
+        members.push(member);
     }
     if overrides.land == Some(LandBy::Pr) {
         // Fail now if GitHub cannot be used, and not when the first task is ready to ship.
@@ -148,7 +155,10 @@ pub fn register(cx: &Context, run_tasks: RunTasks) -> Result<Vec<TaskId>> {
         retire::retire(cx, task, RetireMode::Abandon)?;
     }
     let mut entries = Vec::new();
-    for Member { task, is_new, mut events } in run_tasks.members {
+    for Member { task, is_new, mut events, becomes_unattended } in run_tasks.members {
+        if becomes_unattended {
+            worker::make_unattended(cx, &task, task.spec.agent.clone())?;
+        }
         // The user may have removed the obstacle since the last run, so the merge is tried again.
         if task.is_obstructed() {
             events.push(Event::MergeCalledOff);

@@ -35,6 +35,9 @@ pub fn open_pane(cx: &Context, task: &Task, _held: &Lock) -> Result<LaunchSender
     let worker = task.next_worker();
     let dir = cx.ledger.task_dir(task).worker(worker);
     prepare_worker_dir(&cx.ledger, task, &dir)?;
+    if task.session.worker.is_some() {
+        Repo::new(&task.spec.repo, cx.env()).remove_stale_locks(&task.spec.worktree)?;
+    }
     let sender = LaunchSender::open(&dir)?;
     let runner = fleet_runners::connect(task.spec.runner, cx.env());
     let pane = runner.open(&pane_for(&cx.ledger, task, worker)?)?;
@@ -135,6 +138,14 @@ pub fn describe_launch(cx: &Context, task: &Task, resume: Option<Conversation>) 
     } else {
         Grants::default()
     };
+    // A sandbox opens only a folder that exists. A dry run has no worker's folder.
+    if dir.0.exists() {
+        grants
+            .writable
+            .iter()
+            .filter(|path| !path.exists())
+            .try_for_each(|path| files::make_dir(path))?;
+    }
     let mut argv = Invocation {
         spec,
         dir: &dir,

@@ -11,6 +11,7 @@ mod request;
 mod resume;
 mod send;
 mod settle;
+mod unattended;
 
 pub use environment::{relocate, task_environment, worker_environment};
 pub use handover::handover;
@@ -22,3 +23,4 @@ pub use read::{Reply, capture, latest_reply, pane_of, reply_of_turn, screen};
 pub use resume::{Restart, Resumed, ensure_worker, resume, why_unreachable};
 pub use send::{send, write_message};
 pub use settle::{EndWorker, end_worker, remove_finished_helper, settle, suspend};
+pub use unattended::make_unattended;
