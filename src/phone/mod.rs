@@ -109,7 +109,7 @@ pub fn is_temporary(error: &Error) -> bool {
 
 /// Runs the token's command. No error quotes the command's output.
 fn read_token(line: &str, env: &Environment) -> Result<String> {
-    let printed = shell::answer_of(shell::shell(line, env), TOKEN_COMMAND_TIMEOUT);
+    let printed = shell::answer_of(shell::shell(line, env).current_dir("/"), TOKEN_COMMAND_TIMEOUT);
     // A password manager may print notes on further lines.
     let problem = match printed.as_ref().map(|text| text.trim().lines().next().map(str::trim)) {
         Ok(Some(token)) if token.bytes().all(|byte| byte.is_ascii_graphic()) => {

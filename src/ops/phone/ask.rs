@@ -81,10 +81,13 @@ fn send_by_ntfy(
     let caller = &cx.caller;
     let send = || {
         let subscription = with_retries(caller, || Subscription::start(ntfy))?;
-        let mut buttons = Buttons::Shown;
-        if !question.options.is_empty() && !with_retries(caller, || ntfy.can_use_buttons())? {
+        let buttons = if question.options.is_empty() {
+            Buttons::Omitted
+        } else {
+            with_retries(caller, || ntfy.buttons_for(&subscription))?
+        };
+        if buttons == Buttons::Omitted && !question.options.is_empty() {
             caller.warn(format!("the options have to be typed; for buttons, {BUTTONS_REMEDY}"));
-            buttons = Buttons::Omitted;
         }
         Result::Ok((subscription, with_retries(caller, || ntfy.ask(question, buttons))?))
     };

@@ -51,6 +51,13 @@ pub enum Buttons {
     Omitted,
 }
 
+/// One request that reads posts.
+struct Connection {
+    posts: Box<dyn Iterator<Item = Result<Post>> + Send>,
+    /// Whether the posts include those of the second topic.
+    has_taps: bool,
+}
+
 impl Ntfy {
     pub(super) fn new(topic: Topic, token: Option<String>) -> Self {
         let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
@@ -94,30 +101,48 @@ impl Ntfy {
         self.check_reading(&self.topic.name)
     }
 
-    /// Whether a button's request would be accepted, and fleet could then read it. This posts an
-    /// empty test to the second topic, which the server does not keep.
+    /// Whether a button's request would be accepted, and fleet could then read it.
     pub fn can_use_buttons(&self) -> Result<bool> {
+        Ok(is_allowed(self.check_reading(&self.topic.answers_name()))? && self.accepts_taps()?)
+    }
+
+    /// Like [`Self::can_use_buttons`], but spares the server's rate limit by using what the
+    /// subscription has shown. Where fleet needs no token, a button needs none either.
+    pub fn buttons_for(&self, subscription: &Subscription) -> Result<Buttons> {
+        let can_work = subscription.has_taps && (self.token.is_none() || self.accepts_taps()?);
+        Ok(if can_work { Buttons::Shown } else { Buttons::Omitted })
+    }
+
+    /// Posts an empty test to the second topic with no token. The server does not keep it.
+    fn accepts_taps(&self) -> Result<bool> {
         let request = self.agent.post(self.url(&self.topic.answers_name()));
-        let test = || request.header("Cache", "no").header("Firebase", "no").send_empty();
-        Ok(self.can_read_taps()? && is_allowed(self.accepted(test()).map(drop))?)
+        let response = request.header("Cache", "no").header("Firebase", "no").send_empty();
+        is_allowed(self.accepted(response).map(drop))
     }
 
     /// The posts that the server still has, oldest first.
     pub fn history(&self) -> Result<Vec<Post>> {
-        self.read_posts("poll=1&since=all")?.collect()
+        self.connect("poll=1&since=all")?.posts.collect()
     }
 
-    /// Returns the posts of both topics as they arrive. The server has registered the reader by the
-    /// time that this returns.
-    fn read_posts(&self, query: &str) -> Result<impl Iterator<Item = Result<Post>> + Send + use<>> {
-        let mut topics = self.topic.name.clone();
-        if self.can_read_taps()? {
-            topics += &format!(",{}", self.topic.answers_name());
-        }
-        let request = self.agent.get(self.url(&format!("{topics}/json?{query}")));
-        let body = self.accepted(self.with_token(request).call())?.into_body();
+    /// Starts to read both topics, or only the first if the second is closed to fleet. The server
+    /// has registered the reader by the time that this returns.
+    fn connect(&self, query: &str) -> Result<Connection> {
+        let get = |topics: &str| {
+            let request = self.agent.get(self.url(&format!("{topics}/json?{query}")));
+            self.accepted(self.with_token(request).call())
+        };
+        let name = &self.topic.name;
+        let (response, has_taps) = match get(&format!("{name},{}", self.topic.answers_name())) {
+            Err(error) if error.code == Code::PhoneDenied => (get(name)?, false),
+            both => (both?, true),
+        };
+        Ok(Connection { posts: Box::new(self.posts_in(response.into_body())), has_taps })
+    }
+
+    fn posts_in(&self, body: Body) -> impl Iterator<Item = Result<Post>> + Send + use<> {
         let (mut reader, client) = (BufReader::new(body.into_reader()), self.clone());
-        Ok(iter::from_fn(move || {
+        iter::from_fn(move || {
             loop {
                 let mut line = Vec::new();
                 match reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line) {
@@ -129,11 +154,7 @@ impl Ntfy {
                     return Some(Ok(post));
                 }
             }
-        }))
-    }
-
-    fn can_read_taps(&self) -> Result<bool> {
-        is_allowed(self.check_reading(&self.topic.answers_name()))
+        })
     }
 
     fn check_reading(&self, topic: &str) -> Result<()> {

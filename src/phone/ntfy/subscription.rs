@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use fleet_model::phone::Post;
 
-use super::Ntfy;
+use super::{Connection, Ntfy};
 use crate::error::{Error, Result};
 
 /// Each connection starts with all that the server has kept, so no post is missed in between.
@@ -25,42 +25,47 @@ pub enum Update {
 }
 
 /// After this is dropped, its thread ends as soon as it has something to report.
-pub struct Subscription(Receiver<Update>);
+pub struct Subscription {
+    updates: Receiver<Update>,
+    /// Whether fleet may read the topic to which the buttons post.
+    pub(super) has_taps: bool,
+}
 
 impl Subscription {
     /// Connects. Every post from now on will be reported, after the posts that the server has kept.
     pub fn start(ntfy: &Ntfy) -> Result<Self> {
-        let (posts, ntfy) = (ntfy.read_posts(QUERY)?, ntfy.clone());
-        let (sender, receiver) = mpsc::sync_channel(BACKLOG);
-        thread::spawn(move || follow(&ntfy, Box::new(posts), &sender));
-        Ok(Self(receiver))
+        let (connection, ntfy) = (ntfy.connect(QUERY)?, ntfy.clone());
+        let has_taps = connection.has_taps;
+        let (sender, updates) = mpsc::sync_channel(BACKLOG);
+        thread::spawn(move || follow(&ntfy, connection, &sender));
+        Ok(Self { updates, has_taps })
     }
 
     /// The next update. `None` if there is none within `wait`.
     pub fn next(&self, wait: Duration) -> Option<Update> {
-        self.0.recv_timeout(wait).ok()
+        self.updates.recv_timeout(wait).ok()
     }
 }
 
 fn follow(
     ntfy: &Ntfy,
-    mut posts: Box<dyn Iterator<Item = Result<Post>>>,
+    mut connection: Connection,
     sender: &SyncSender<Update>,
 ) -> std::result::Result<(), SendError<Update>> {
     let mut pause = FIRST_PAUSE;
     loop {
         let connected = Instant::now();
-        for post in posts.map_while(Result::ok) {
+        for post in connection.posts.map_while(Result::ok) {
             sender.send(Update::Post(post))?;
         }
         if connected.elapsed() > LONGEST_PAUSE {
             pause = FIRST_PAUSE;
         }
-        posts = loop {
+        connection = loop {
             thread::sleep(pause);
             pause = (pause * 2).min(LONGEST_PAUSE);
-            match ntfy.read_posts(QUERY) {
-                Ok(posts) => break Box::new(posts),
+            match ntfy.connect(QUERY) {
+                Ok(connection) => break connection,
                 Err(error) => sender.send(Update::Disconnected(error))?,
             }
         };

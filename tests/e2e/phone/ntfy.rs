@@ -195,6 +195,21 @@ fn a_server_that_is_down_is_tried_again() {
 }
 
 #[test]
+fn ten_questions_at_once_fit_in_the_default_rate_limit() {
+    let (world, ntfy) = with_server("visitor-request-limit-burst: 60");
+    let labels: Vec<_> = (0..10).map(|number| format!("label {number}")).collect();
+    let mut asks: Vec<_> = labels.iter().map(|it| ask(&world, &["x", "--option", it])).collect();
+    asks.iter_mut().for_each(|asking| await_progress(asking, "waiting for the answer"));
+    for question in ntfy.messages().iter().rev() {
+        ntfy.tap(question, (&question["actions"][0]["label"]).text());
+    }
+    assert_eq!(
+        asks.into_iter().map(|it| answer_to(it)["option"].take()).collect::<Vec<_>>(),
+        labels
+    );
+}
+
+#[test]
 fn a_rate_limit_is_named() {
     let limit = "visitor-request-limit-burst: 5\nvisitor-request-limit-replenish: 1h";
     let (world, _ntfy) = with_server(limit);
@@ -239,6 +254,8 @@ fn a_private_topic_works_and_its_token_and_name_stay_secret() {
 
     ntfy.admin(&["access", "me", &format!("{TOPIC}-answers"), "read-only"]);
     assert_eq!(doctor(&world)["status"], "warning");
+    world.fleet(&["notify", "ask", "Push?", "--option", "Yes", "--timeout", "0"]).exits(124);
+    assert!(ntfy.shows("Push?")["actions"].is_null());
     ntfy.admin(&["access", "everyone", &format!("{TOPIC}-answers"), "write-only"]);
     assert_eq!(doctor(&world)["status"], "ok");
     let asking = ask_yes_or_no(&world, "Merge?");
