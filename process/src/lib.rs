@@ -9,5 +9,6 @@ mod process;
 mod stopwatch;
 
 pub use environment::Environment;
+pub use output::Answer;
 pub use process::{Process, Running};
 pub use stopwatch::Stopwatch;

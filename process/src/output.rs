@@ -16,7 +16,20 @@ const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
 /// How long a program has to tidy up after SIGTERM. Git uses the time to remove its lock files.
 const GRACE: Duration = Duration::from_secs(2);
 
-pub(crate) fn collect(child: &mut Child, mut input: &[u8], limit: Duration) -> io::Result<Output> {
+/// Tells when a program has printed all that is wanted, although it may go on running.
+pub struct Answer<'a> {
+    /// Is given the program's standard output so far.
+    pub is_complete: &'a dyn Fn(&[u8]) -> bool,
+    /// How long the program then has to exit by itself, before it is ended.
+    pub linger: Duration,
+}
+
+pub(crate) fn collect(
+    child: &mut Child,
+    mut input: &[u8],
+    mut limit: Duration,
+    answer: Option<Answer>,
+) -> io::Result<Output> {
     let mut stdin = child.stdin.take().map(non_blocking).transpose()?;
     let mut outputs = [
         child.stdout.take().map(non_blocking).transpose()?,
@@ -24,6 +37,7 @@ pub(crate) fn collect(child: &mut Child, mut input: &[u8], limit: Duration) -> i
     ];
     let mut collected = [Vec::new(), Vec::new()];
     let mut stopwatch = Stopwatch::start();
+    let mut has_answered = false;
     while outputs.iter().any(Option::is_some) && stopwatch.elapsed() < limit {
         let readable = outputs.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN));
         let writable = stdin.iter().map(|pipe| PollFd::new(pipe, PollFlags::OUT));
@@ -33,14 +47,23 @@ pub(crate) fn collect(child: &mut Child, mut input: &[u8], limit: Duration) -> i
         for (pipe, bytes) in outputs.iter_mut().zip(&mut collected) {
             read_some(pipe, bytes)?;
         }
+        if let Some(answer) = &answer
+            && !has_answered
+            && (answer.is_complete)(&collected[0])
+        {
+            (has_answered, limit) = (true, stopwatch.elapsed() + answer.linger);
+        }
     }
     drop(stdin);
     let has_closed_output = outputs.iter().all(Option::is_none);
+    let [stdout, stderr] = collected;
     if has_closed_output && let Some(status) = wait_for_exit(child, &mut stopwatch, limit)? {
-        let [stdout, stderr] = collected;
         return Ok(Output { status, stdout, stderr });
     }
     end(child)?;
+    if has_answered {
+        return Ok(Output { status: child.wait()?, stdout, stderr });
+    }
     let problem = format!("it did not end within {} seconds", limit.as_secs());
     Err(io::Error::new(io::ErrorKind::TimedOut, problem))
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::time::{Duration, Instant};
 
-use crate::{Environment, output};
+use crate::{Answer, Environment, output};
 
 /// A program that is about to be started. Its standard input is empty unless it is set.
 pub struct Process {
@@ -121,10 +121,20 @@ impl Process {
 
     /// Runs the program to its end, and collects what it prints. A program that outlasts `limit` is
     /// ended, and the error is of the kind [`io::ErrorKind::TimedOut`].
-    pub fn output(mut self, limit: Duration) -> io::Result<Output> {
+    pub fn output(self, limit: Duration) -> io::Result<Output> {
+        self.collect(limit, None)
+    }
+
+    /// As [`Self::output`], except that a program which lingers after its answer is ended, and that
+    /// this is no error.
+    pub fn output_until(self, answer: Answer, limit: Duration) -> io::Result<Output> {
+        self.collect(limit, Some(answer))
+    }
+
+    fn collect(mut self, limit: Duration, answer: Option<Answer>) -> io::Result<Output> {
         let input = self.input.take().unwrap_or_default();
         let mut running = self.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        output::collect(&mut running, &input, limit)
+        output::collect(&mut running, &input, limit, answer)
     }
 
     /// Starts the program. The caller enforces whatever time limit suits it.
@@ -220,6 +230,13 @@ mod tests {
             let error = shell(line).output(Duration::from_millis(100)).unwrap_err();
             assert_eq!(error.kind(), io::ErrorKind::TimedOut, "{line}");
         }
+    }
+
+    #[test]
+    fn a_program_that_lingers_after_its_answer_is_ended() {
+        let answer = Answer { is_complete: &|bytes| bytes == b"yes\n", linger: Duration::ZERO };
+        let output = shell("echo yes; exec sleep 6000").output_until(answer, AMPLE).unwrap();
+        assert_eq!((&output.stdout[..], output.status.code()), (&b"yes\n"[..], None));
     }
 
     #[test]

@@ -7,6 +7,7 @@ use std::process::Stdio;
 use fleet_model::Spec;
 use fleet_process::Process;
 use rustix::process::{self, Pid, Signal, WaitOptions};
+use rustix::termios::{self, QueueSelector};
 
 use super::launch::Launch;
 use crate::system::{process_groups, processes};
@@ -23,6 +24,10 @@ impl Job {
         // Tools start sessions of their own. As their reaper, the host can still find them.
         #[cfg(target_os = "linux")]
         process::set_child_subreaper(Some(process::getpid()))?;
+
+        // A tmux hook may have typed a line into the new pane for a shell. The agent would take it
+        // for a prompt, or for the answer to a dialog.
+        let _ = termios::tcflush(io::stdin(), QueueSelector::IFlush);
 
         let command = Process::from_argv(argv, env)
             .current_dir(spec.folder())
