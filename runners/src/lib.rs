@@ -28,6 +28,8 @@ pub trait Runner {
     fn paste(&self, pane: &Pane, text: &str) -> Result<()>;
     /// Sends one key to the pane's program.
     fn press(&self, pane: &Pane, key: Key) -> Result<()>;
+    /// Sends the escape sequence of a key that [`Key`] has no name for, as it is and in one piece.
+    fn send_sequence(&self, pane: &Pane, sequence: &str) -> Result<()>;
     /// Reads the pane's visible text and its title.
     fn capture(&self, pane: &Pane) -> Result<Capture>;
     /// Brings the pane to the front.

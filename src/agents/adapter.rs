@@ -54,6 +54,10 @@ pub trait AgentAdapter: Sync {
         resume: Option<&Conversation>,
     ) -> Box<dyn Observer>;
 
+    /// The files that hold a conversation's transcript as it is now, oldest first. There is always at
+    /// least one.
+    fn transcript_files(&self, conversation: &Conversation) -> Vec<PathBuf>;
+
     /// Passes each observation in a whole transcript to `visit`. Used after the worker has ended.
     fn replay(&self, transcript: Tail, visit: &mut dyn FnMut(Observation));
 

@@ -3,6 +3,7 @@
 //! fleet can read neither a transcript nor a prompt of such a program. Its turn ends when it runs
 //! `fleet reply`, which appends the reply to a file in the worker's folder.
 
+use super::SubmitKey;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -80,6 +81,10 @@ impl Observer for CommandObserver {
 
     fn prompt(&self, _: &Screen) -> Prompt {
         Prompt::Empty
+    }
+
+    fn submit_key(&self) -> SubmitKey {
+        SubmitKey::Enter
     }
 
     fn meter(&self) -> Meter {

@@ -41,6 +41,9 @@ pub fn for_worker(agent: &Agent, env: Environment) -> Environment {
     env.extend(facts.worker_variables.iter().map(|(name, value)| (name.into(), value.into())));
     // Without styles, the placeholder in the agent's prompt would look like a person's draft.
     env.remove(OsStr::new("NO_COLOR"));
+    if env.var("FORCE_COLOR").is_some_and(|level| level == "0" || level == "false") {
+        env.remove(OsStr::new("FORCE_COLOR"));
+    }
     match &agent.profile.config_dir {
         Some(dir) => env.insert(facts.home.variable.into(), dir.into()),
         None => env.remove(OsStr::new(facts.home.variable)),

@@ -20,6 +20,7 @@ mod screen_cache;
 pub mod scripted;
 mod select;
 mod startup;
+mod submit_key;
 pub mod successor;
 
 use std::path::{Path, PathBuf};
@@ -38,6 +39,7 @@ pub use sandbox::Grants;
 pub use screen::{Prompt, Screen};
 pub use screen_cache::ScreenCache;
 pub use select::{choose_name, ensure_installed, ensure_launchable, on_profile, sandbox_warnings};
+pub use submit_key::SubmitKey;
 
 use crate::error::{IoContext, Result};
 use crate::git::SandboxAccess;
@@ -123,6 +125,8 @@ pub trait Observer {
     fn activity(&self) -> Activity;
     /// Reads the state of the agent's prompt from `screen`.
     fn prompt(&self, screen: &Screen) -> Prompt;
+    /// The key that submits the prompt, by the user's settings as they are now.
+    fn submit_key(&self) -> SubmitKey;
     /// The tokens that this launch has used, and the account's latest usage.
     fn meter(&self) -> Meter;
     /// When the agent last wrote to its transcript. `None` for an agent that keeps no transcript.
@@ -155,6 +159,8 @@ pub enum Observation {
     Ended { ending: TurnEnding, background: Option<String> },
     /// The work that the last turn left running has finished.
     BackgroundEnded,
+    /// The agent shows something that the user should know of, though it holds nothing up.
+    Notice(String),
     /// The dialog that is open now, or `None`. This is repeated at every poll, changed or not.
     Dialog(Option<Dialog>),
     /// Asks the host to press a key, in order to answer "Trust this repository?".
@@ -180,11 +186,12 @@ pub fn observer(
 pub fn has_receipt(kind: &AgentKind, conversation: &Conversation, line: &str) -> bool {
     let AgentKind::BuiltIn(stored) = kind else { return false };
     let Some(adapter) = adapter::built_in(&stored.agent) else { return false };
-    let transcript = Tail::from_start(conversation.record.clone(), limits::RECORD_LINE);
     let mut found = false;
-    adapter.replay(transcript, &mut |observation| {
-        found |= matches!(observation, Observation::Prompted { text, .. } if text.contains(line));
-    });
+    for file in adapter.transcript_files(conversation) {
+        adapter.replay(Tail::from_start(file, limits::RECORD_LINE), &mut |observation| {
+            found |= matches!(observation, Observation::Prompted { text, .. } if text.contains(line));
+        });
+    }
     found
 }
 
@@ -226,20 +233,23 @@ pub fn copy_conversation(
     to: &Profile,
     env: &Environment,
 ) -> Result<Conversation> {
-    let from = &conversation.record;
-    let Some(home) = environment::home_of(&to.agent) else { return Ok(conversation.clone()) };
-    // The copy has the same path below the new home as the original has below the old home.
-    let old_home_length = from.components().count().saturating_sub(home.transcript_depth);
-    let below_home: PathBuf = from.components().skip(old_home_length).collect();
-    let record = home.of(to, env).join(below_home);
-    if record.canonicalize().ok() != from.canonicalize().ok() {
-        let unfinished = record.with_extension("copying");
-        files::make_parent(&record)?;
-        std::fs::copy(from, &unfinished)
-            .and_then(|_| std::fs::rename(unfinished, &record))
-            .at("copy", from)?;
+    let Some(adapter) = adapter::built_in(&to.agent) else { return Ok(conversation.clone()) };
+    let home = adapter.facts().home;
+    let mut copy = conversation.clone();
+    for from in adapter.transcript_files(conversation) {
+        // The copy has the same path below the new home as the original has below the old home.
+        let old_home_length = from.components().count().saturating_sub(home.transcript_depth);
+        let below_home: PathBuf = from.components().skip(old_home_length).collect();
+        copy.record = home.of(to, env).join(below_home);
+        if files::real_path(&copy.record) != files::real_path(&from) {
+            let unfinished = copy.record.with_extension("copying");
+            files::make_parent(&copy.record)?;
+            std::fs::copy(&from, &unfinished)
+                .and_then(|_| std::fs::rename(unfinished, &copy.record))
+                .at("copy", &from)?;
+        }
     }
-    Ok(Conversation { id: conversation.id.clone(), record })
+    Ok(copy)
 }
 
 /// Reads a recorded screen or transcript from tests/fixtures.

@@ -61,7 +61,14 @@ impl Startup {
             // The pointer is removed, so that moving the highlight does not make a new dialog.
             Some(screen.dialog_text().replace(['❯', '›', '>'], ""))
         } else if steady >= STUCK_AFTER {
-            Some(format!("it has not started; its screen ends: {}", last_lines(&self.shown, 10)))
+            let problem = match screen.prompt_box() {
+                Some(_) => {
+                    "it shows its prompt, but fleet cannot see its record; `fleet doctor --probe` \
+                     tells whether fleet can follow this release"
+                }
+                None => "it has not started",
+            };
+            Some(format!("{problem}; its screen ends: {}", last_lines(&self.shown, 10)))
         } else {
             None
         };

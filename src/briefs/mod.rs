@@ -191,20 +191,19 @@ pub fn followup(text: &str) -> String {
 /// Returns the message that tells a resumed worker where its task stands. `afresh` means that the
 /// worker does not have the earlier conversation.
 pub fn restart(task: &Task, afresh: bool) -> String {
-    let unfinished = match &task.session.turn {
-        Some(turn) if task.is_cut_short() => turn.answers.map(MessageId::file_name),
-        _ => None,
-    };
+    let unfinished = task.unfinished_message().map(MessageId::file_name);
     let unread: Vec<_> = task.messages.queue.iter().map(|message| message.file_name()).collect();
     let values = context! {
-        // Only the advisor's task holds the goal.
-        is_advisor => task.goal.is_some(),
-        afresh,
-        unfinished,
-        unread,
-        limited => task.has_hit_limit(),
-        is_new_process => task.live_worker().is_none(),
-    };
+            // Only the advisor's task holds the goal.
+            is_advisor => task.goal.is_some(),
+            afresh,
+            unfinished,
+            unread,
+            limited => task.has_hit_limit(),
+    failed => task.error_cause().is_some(),
+    is_helper => task.spec.helper.is_some(),
+            is_new_process => task.live_worker().is_none(),
+        };
     render("restart.md", values)
 }
 

@@ -3,7 +3,7 @@
 //! The model decides on the `Action`. This file only translates that into the command line's terms.
 
 use fleet_model::text::shell_words;
-use fleet_model::{Action, LandBy, RunSettings, State, Task, TaskSource};
+use fleet_model::{Action, ErrorCause, LandBy, RunSettings, State, Task, TaskSource};
 
 use crate::display;
 use crate::ops::run::NextAction;
@@ -141,6 +141,14 @@ fn step_without_run(task: &Task) -> Option<String> {
         State::Waiting | State::Running => format!("fleet attach {name}"),
         State::Limited => format!("fleet handover {name}"),
         State::Lost if task.run.settings.is_none() => format!("fleet resume {name}"),
+        State::Stopped if task.is_delivery_held() => format!("fleet attach {name}"),
+        State::Stopped if let Some(cause) = task.error_cause() => match cause {
+            ErrorCause::SignIn => {
+                format!("sign in to {} again, and fleet resume {name}", task.spec.agent.name())
+            }
+            ErrorCause::ContextFull => format!("fleet resume {name} --afresh"),
+            ErrorCause::Server | ErrorCause::Other => format!("fleet resume {name}"),
+        },
         State::Blocked | State::Stopped if task.spec.has_branch() => {
             format!("fleet send {name} TEXT")
         }

@@ -121,6 +121,7 @@ fn describe(view: &View, reply: &Reply) -> String {
                 .map(|line| format!("  > {line}\n")),
         );
     }
+    text.extend(task.notices().iter().map(|notice| format!("  note: {notice}\n")));
     if let Some(screen) = &reply.silent_screen {
         text.extend(
             screen.lines().filter(|line| !line.is_empty()).map(|line| format!("  | {line}\n")),

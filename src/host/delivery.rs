@@ -11,8 +11,8 @@ use fleet_model::{MessageId, WorkerEvent};
 use fleet_runners::Key;
 
 use super::Host;
-use super::submitter::{PromptSubmitter, Step};
-use crate::agents::Activity;
+use super::submitter::{HoldReason, PromptSubmitter, Step};
+use crate::agents::{Activity, SubmitKey};
 use crate::briefs;
 use crate::error::{IoContext, Result};
 use crate::system::files;
@@ -94,15 +94,38 @@ impl Host<'_> {
             }
             Step::Submit => {
                 tracing::info!("submitting the line for {}", message.file_name());
-                self.runner.press(self.pane, Key::Enter)?;
+                match self.observer.submit_key() {
+                    SubmitKey::Encoded(sequence) => {
+                        self.runner.send_sequence(self.pane, &sequence)?
+                    }
+                    SubmitKey::Enter => self.runner.press(self.pane, Key::Enter)?,
+                    SubmitKey::Unusable(setting) => {
+                        let reason = HoldReason::NoSubmitKey(setting);
+                        submitter.give_up(reason.clone());
+                        self.hold(message, &reason);
+                    }
+                }
             }
-            Step::Hold(reason) if self.hold_reason() != Some(&reason.describe()) => {
-                tracing::warn!("{} is not delivered: {}", message.file_name(), reason.cause());
-                self.record(WorkerEvent::DeliveryHeld(reason.describe()))
-            }
-            Step::Hold(_) | Step::Wait => {}
+            Step::Hold(reason) => self.hold(message, &reason),
+            Step::Wait => {}
         }
         self.commit()
+    }
+
+    /// Records why the message is held up, unless that is the reason on record.
+    fn hold(&mut self, message: MessageId, reason: &HoldReason) {
+        let record = self.task.session.conversation.as_ref().map(|it| it.record.as_path());
+        let text = reason.describe(record.filter(|record| record.exists()));
+        if self.hold_reason() == Some(&text) {
+            return;
+        }
+        if *reason == HoldReason::NoReceipt {
+            tracing::warn!("{} has no receipt: {}", message.file_name(), reason.cause());
+            self.record(WorkerEvent::ReceiptMissing(text));
+        } else {
+            tracing::warn!("{} is not delivered: {}", message.file_name(), reason.cause());
+            self.record(WorkerEvent::DeliveryHeld(text));
+        }
     }
 
     /// Types a message's line to a command agent, which gives no receipt. The turn is recorded
@@ -126,7 +149,11 @@ impl Host<'_> {
         self.record(if self.task.spec.agent.kind.is_built_in() {
             WorkerEvent::MessageOffered(message)
         } else {
-            WorkerEvent::TurnStarted { turn: self.task.next_turn(), answers: Some(message) }
+            WorkerEvent::TurnStarted {
+                turn: self.task.next_turn(),
+                answers: Some(message),
+                is_unprompted: false,
+            }
         });
         self.commit()
     }

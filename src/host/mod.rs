@@ -5,13 +5,17 @@
 //! wake pipe is written to (by a command, a hook or a signal) or until something is due to be
 //! polled. Each pass is one `Host::tick`, whose steps are in the modules below: `delivery` types
 //! queued messages, `requests` serves `fleet keys` and `fleet settle`, `silence` notices a hung
-//! agent, and `policy` deals with usage limits.
+//! agent, `background` stops waiting for a server, `retry` follows up an error, and `policy` and
+//! `limit_menu` deal with usage limits.
 
+mod background;
 mod delivery;
 mod job;
 pub mod launch;
+mod limit_menu;
 mod policy;
 mod requests;
+mod retry;
 mod setup;
 mod signals;
 mod silence;
@@ -32,6 +36,7 @@ use fleet_runners::{Label, Pane, PaneStatus, Runner};
 use jiff::Timestamp;
 use job::Job;
 use launch::Launch;
+use limit_menu::Escapes;
 pub use policy::{Advice, HostPolicy};
 use signals::Signals;
 use silence::SilenceWatch;
@@ -104,6 +109,9 @@ pub fn run(
         screen_cache: ScreenCache::new(|| runner.capture(&pane).ok()),
         policy: policy_for(&task, caller_env),
         ask_policy_at: None,
+        retry_at: None,
+        background_since: None,
+        escapes: None,
         recorded_meter: Meter::default(),
         meter_recorded_at: Instant::now(),
         label: None,
@@ -193,6 +201,12 @@ struct Host<'a> {
     policy: Box<dyn HostPolicy>,
     /// When to consult the policy again, if it has asked for that.
     ask_policy_at: Option<Instant>,
+    /// When the pause after an error ends, if the task awaits a retry.
+    retry_at: Option<Instant>,
+    /// Since when the task has waited for background work after DONE.
+    background_since: Option<Instant>,
+    /// Set while the host is closing the menu of a usage limit.
+    escapes: Option<Escapes>,
     recorded_meter: Meter,
     meter_recorded_at: Instant,
 }
@@ -271,6 +285,8 @@ impl Host<'_> {
             self.silence_pace(),
             self.request_pace(),
             self.policy_pace(),
+            self.retry_pace(),
+            self.background_pace(),
         ];
         paces.into_iter().flatten().min()
     }
@@ -293,6 +309,7 @@ impl Host<'_> {
         }
         self.capture_for_delivery();
         self.observe();
+        self.limit_wait_for_background();
         self.watch_for_silence();
         self.commit()?;
 
@@ -300,6 +317,8 @@ impl Host<'_> {
         let exit = match request {
             Some((id, request)) => self.serve(id, request)?,
             None => {
+                self.retry_when_due()?;
+                self.close_limit_menu()?;
                 self.deliver()?;
                 self.consult_policy()
             }

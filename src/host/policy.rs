@@ -28,6 +28,9 @@ pub trait HostPolicy {
     /// a helper that has finished, and when its agent has refused a conversation that was carried
     /// over from another profile. `agent_has_quit` means that the agent refused by exiting.
     fn advise(&mut self, task: TaskId, agent_has_quit: bool) -> Result<Advice>;
+    /// Tells the worker to try again after an error, if that is still due. This does nothing while
+    /// another command holds the task's lock.
+    fn retry(&mut self, task: TaskId) -> Result<()>;
     /// Called once the worker has ended, while its pane is still open. This is where the policy
     /// launches a successor, or removes a finished helper.
     fn follow_up(&mut self, ended: &Task) -> Result<()>;

@@ -54,7 +54,9 @@ impl Host<'_> {
 
         let is_silent = now.saturating_duration_since(watch.last_sign_of_life) >= limit;
         let was_silent = self.task.silence().is_some();
-        if is_silent && !was_silent {
+        if is_silent && self.awaits_background_work() {
+            self.stop_waiting_for_background();
+        } else if is_silent && !was_silent {
             let screen = self.screen_cache.get_or_capture().map(Screen::text).unwrap_or_default();
             self.record(WorkerEvent::WentSilent { screen });
         } else if was_silent && !is_silent {
@@ -69,7 +71,7 @@ impl Host<'_> {
         // the state of the worker itself decides.
         let is_at_work = self.task.state() == State::Running
             && (self.task.goal.is_none() || self.task.worker_state().0 == State::Running);
-        if !is_at_work {
+        if !is_at_work || self.task.awaits_retry() {
             return None;
         }
         let limit = self.task.spec.silent_after?;

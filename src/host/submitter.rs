@@ -6,6 +6,7 @@
 //! accident. Then the submitter waits for the receipt, which is the line's appearance in the
 //! agent's transcript. The receipt takes the message off the queue, so the submitter never sees it.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use fleet_model::text::one_line;
@@ -19,38 +20,64 @@ const RECEIPT_TIMEOUT: Duration = Duration::from_secs(20);
 /// If the line is still in the prompt this long after Enter, the agent has missed the key.
 const REPEAT_ENTER_AFTER: Duration = Duration::from_secs(2);
 const MAX_ENTERS: u32 = 3;
+/// How often a line is pasted again once two pastes have failed to show in the prompt.
+const REPEAT_LOST_PASTE_AFTER: Duration = Duration::from_mins(5);
+
+/// What the user can do about a line that has no receipt.
+const WITHOUT_RECEIPT: &str = "if the pane shows it, run `fleet doctor --probe`; if not, `fleet \
+    settle` and `fleet resume` send it again";
 
 /// What the host should do next.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Step {
     Wait,
     Paste,
-    /// Press Enter.
+    /// Press Enter, or the key that the user has bound in its place.
     Submit,
     /// Tell the user why the message is not delivered. Delivery goes on if the obstacle goes away.
     Hold(HoldReason),
 }
 
 /// Why a message cannot be delivered until a person acts.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum HoldReason {
     /// Someone has typed this into the prompt.
     Draft(String),
     /// Says what the pane shows in place of the prompt.
     NoPrompt(String),
+    /// The line was pasted, but the prompt does not show it.
+    PasteLost,
+    /// This setting of the user's binds no key that fleet can press.
+    NoSubmitKey(String),
+    /// The key that should have submitted the line added a line break to it.
+    LineBreak,
     /// The line was submitted, but the transcript does not show it.
     NoReceipt,
 }
 
 impl HoldReason {
-    /// The reason as the task's summary gives it. This may quote the screen.
-    pub fn describe(&self) -> String {
-        match self {
-            Self::Draft(draft) => format!("the prompt holds a draft: {}", one_line(draft, 100)),
-            Self::NoPrompt(shown) => shown.clone(),
-            Self::NoReceipt => "it was typed, but the agent's record does not show it; if the \
-                pane does not either, `fleet settle` and then `fleet resume` send it again"
-                .into(),
+    /// The reason as the task's summary gives it. This may quote the screen. `record` is the agent's
+    /// transcript, if fleet has found it.
+    pub fn describe(&self, record: Option<&Path>) -> String {
+        match (self, record) {
+            (Self::Draft(draft), _) => {
+                format!("the prompt holds a draft: {}", one_line(draft, 100))
+            }
+            (Self::NoPrompt(shown), _) => shown.clone(),
+            (Self::NoSubmitKey(setting), _) => {
+                format!("fleet cannot press the key for {setting}; bind one such as ctrl+enter")
+            }
+            (Self::PasteLost | Self::LineBreak, _) => self.cause().into(),
+            (Self::NoReceipt, None) => {
+                format!(
+                    "it was submitted, but fleet cannot see the agent's record; {WITHOUT_RECEIPT}"
+                )
+            }
+            (Self::NoReceipt, Some(_)) => {
+                format!(
+                    "it was submitted, but fleet cannot find it in the agent's record; {WITHOUT_RECEIPT}"
+                )
+            }
         }
     }
 
@@ -65,23 +92,37 @@ impl HoldReason {
                 "the pane does not show the agent's prompt: it is in another mode or view, \
                  or too small; delivery goes on once the prompt is back"
             }
+            Self::PasteLost => {
+                "its line was pasted, but did not appear in the prompt; the pane may be in a view \
+                 that takes no text"
+            }
+            Self::NoSubmitKey(_) => "the user's settings bind no submit key that fleet can press",
+            Self::LineBreak => {
+                "the submit key only added a line break, so a setting that fleet does not read has \
+                 rebound it; submit the line in the pane"
+            }
             Self::NoReceipt => {
-                "its line was typed and submitted, but the agent's record does not show it; \
-                 `fleet settle` and then `fleet resume` send it again"
+                "its line was submitted, but fleet cannot find it in the agent's record"
             }
         }
     }
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 enum SubmitStage {
     Unsent,
-    Pasted,
-    /// Enter has been pressed `enters` times. The line is never pasted again from this stage,
-    /// because the agent may already have it.
+    /// The line has been pasted `pastes` times.
+    Pasted {
+        pastes: u32,
+    },
+    /// Enter has been pressed `enters` times, on a prompt of `rows` rows. The line is never pasted
+    /// again from this stage, because the agent may already have it.
     Submitted {
         enters: u32,
+        rows: usize,
     },
+    /// The line is in the prompt, and only a person can submit it.
+    Stuck(HoldReason),
 }
 
 /// The progress of typing one line.
@@ -100,7 +141,7 @@ impl PromptSubmitter {
 
     /// Starts with a line that the agent was given as an argument, so only the receipt is awaited.
     pub fn already_submitted(line: String, now: Instant) -> Self {
-        Self { line, stage: SubmitStage::Submitted { enters: 0 }, waiting_since: now }
+        Self { line, stage: SubmitStage::Submitted { enters: 0, rows: 0 }, waiting_since: now }
     }
 
     /// Call this while the agent is busy, so that the time does not count towards any timeout.
@@ -112,8 +153,8 @@ impl PromptSubmitter {
     /// on.
     pub fn capture_interval(&self, now: Instant) -> Duration {
         let shortest = match self.stage {
-            SubmitStage::Submitted { .. } => Duration::from_millis(500),
-            SubmitStage::Unsent | SubmitStage::Pasted => Duration::from_millis(10),
+            SubmitStage::Submitted { .. } | SubmitStage::Stuck(_) => Duration::from_millis(500),
+            SubmitStage::Unsent | SubmitStage::Pasted { .. } => Duration::from_millis(10),
         };
         ((now - self.waiting_since) / 4).clamp(shortest, Duration::from_secs(1))
     }
@@ -123,30 +164,49 @@ impl PromptSubmitter {
     pub fn step(&mut self, prompt: &Prompt, now: Instant) -> Step {
         let waited = now - self.waiting_since;
         let holds_line = self.is_alone_in(prompt);
-        let (stage, step) = match (self.stage, prompt) {
-            (SubmitStage::Unsent, Prompt::Empty) => (SubmitStage::Pasted, Step::Paste),
-            (SubmitStage::Unsent | SubmitStage::Pasted, _) if holds_line => {
-                (SubmitStage::Submitted { enters: 1 }, Step::Submit)
+        let rows = match prompt {
+            Prompt::Draft(draft) => draft.split('\n').count(),
+            _ => 0,
+        };
+        let (stage, step) = match (&self.stage, prompt) {
+            // A person has cleared the prompt, perhaps after mending their settings. If they had
+            // submitted the line, there would be a receipt by now.
+            (SubmitStage::Stuck(_), Prompt::Empty) if waited > RECEIPT_TIMEOUT => {
+                (SubmitStage::Unsent, Step::Wait)
             }
-            // Someone has deleted the pasted line. If they had submitted it, there would be a
-            // receipt by now.
-            (SubmitStage::Pasted, Prompt::Empty) if waited > RECEIPT_TIMEOUT => {
-                (SubmitStage::Pasted, Step::Paste)
+            (SubmitStage::Stuck(_), Prompt::Empty) => return Step::Wait,
+            (SubmitStage::Stuck(reason), _) => (self.stage.clone(), Step::Hold(reason.clone())),
+            (SubmitStage::Unsent, Prompt::Empty) => {
+                (SubmitStage::Pasted { pastes: 1 }, Step::Paste)
             }
-            (SubmitStage::Submitted { enters }, _)
+            (SubmitStage::Unsent | SubmitStage::Pasted { .. }, _) if holds_line => {
+                (SubmitStage::Submitted { enters: 1, rows }, Step::Submit)
+            }
+            // Someone has deleted the pasted line, or the pane has not taken it.
+            (&SubmitStage::Pasted { pastes }, Prompt::Empty) if waited > RECEIPT_TIMEOUT => {
+                if pastes > 1 && waited < REPEAT_LOST_PASTE_AFTER {
+                    return Step::Hold(HoldReason::PasteLost);
+                }
+                (SubmitStage::Pasted { pastes: pastes + 1 }, Step::Paste)
+            }
+            (&SubmitStage::Submitted { enters, rows: earlier }, _)
                 if holds_line && enters < MAX_ENTERS && waited > REPEAT_ENTER_AFTER =>
             {
-                (SubmitStage::Submitted { enters: enters + 1 }, Step::Submit)
+                if enters > 0 && rows > earlier {
+                    (SubmitStage::Stuck(HoldReason::LineBreak), Step::Hold(HoldReason::LineBreak))
+                } else {
+                    (SubmitStage::Submitted { enters: enters + 1, rows }, Step::Submit)
+                }
             }
             (SubmitStage::Submitted { .. }, _) if waited > RECEIPT_TIMEOUT => {
                 return Step::Hold(HoldReason::NoReceipt);
             }
-            (SubmitStage::Unsent | SubmitStage::Pasted, Prompt::Draft(draft))
+            (SubmitStage::Unsent | SubmitStage::Pasted { .. }, Prompt::Draft(draft))
                 if waited > HOLD_AFTER =>
             {
                 return Step::Hold(HoldReason::Draft(draft.clone()));
             }
-            (SubmitStage::Unsent | SubmitStage::Pasted, Prompt::Unavailable(why))
+            (SubmitStage::Unsent | SubmitStage::Pasted { .. }, Prompt::Unavailable(why))
                 if waited > HOLD_AFTER =>
             {
                 return Step::Hold(HoldReason::NoPrompt(why.clone()));
@@ -156,6 +216,11 @@ impl PromptSubmitter {
         self.stage = stage;
         self.waiting_since = now;
         step
+    }
+
+    /// Call this if [`Step::Submit`] could not be carried out. The line then stays in the prompt.
+    pub fn give_up(&mut self, reason: HoldReason) {
+        self.stage = SubmitStage::Stuck(reason);
     }
 
     /// Whether the prompt holds the line and nothing else. Whitespace is ignored, because a narrow
@@ -202,6 +267,23 @@ mod tests {
         let held = Step::Hold(HoldReason::Draft("mine".into()));
         let script = [(0, draft("mine")), (5, draft("mine")), (900, Prompt::Empty)];
         assert_eq!(steps(&script), [Step::Wait, held, Step::Paste]);
+    }
+
+    #[test]
+    fn a_key_that_only_adds_a_line_break_is_pressed_once() {
+        let broken = draft("Read the file.\n");
+        let steps =
+            steps(&[(0, Prompt::Empty), (0, draft(LINE)), (3, broken.clone()), (60, broken)]);
+        assert_eq!(steps[2..], [(); 2].map(|()| Step::Hold(HoldReason::LineBreak)));
+    }
+
+    #[test]
+    fn a_view_that_takes_no_paste_is_reported() {
+        let steps = steps(&[0, 21, 42, 400].map(|at| (at, Prompt::Empty)));
+        assert_eq!(
+            steps,
+            [Step::Paste, Step::Paste, Step::Hold(HoldReason::PasteLost), Step::Paste]
+        );
     }
 
     #[test]

@@ -8,8 +8,13 @@ use crate::briefs;
 /// Returns the events that `observation` amounts to, given the current state of `task`. An
 /// observation that changes nothing gives no events.
 pub fn events_for(task: &Task, observation: Observation) -> Vec<WorkerEvent> {
-    let start_turn = |answers| WorkerEvent::TurnStarted { turn: task.next_turn(), answers };
-    let background = task.live_worker().and_then(|worker| worker.background.as_ref());
+    let start_turn = |answers| WorkerEvent::TurnStarted {
+        turn: task.next_turn(),
+        answers,
+        is_unprompted: false,
+    };
+    let background =
+        task.live_worker().and_then(|worker| worker.background.as_deref()).or(task.left_running());
     match observation {
         Observation::Conversation(found) => vec![WorkerEvent::ConversationFound(found)],
         Observation::Prompted { text, mid_turn } => match message_named_in(task, &text) {
@@ -19,7 +24,8 @@ pub fn events_for(task: &Task, observation: Observation) -> Vec<WorkerEvent> {
         },
         // The new turn goes on answering the same message as the last turn.
         Observation::Continued => {
-            vec![start_turn(task.session.turn.as_ref().and_then(|turn| turn.answers))]
+            let answers = task.session.turn.as_ref().and_then(|turn| turn.answers);
+            vec![WorkerEvent::TurnStarted { turn: task.next_turn(), answers, is_unprompted: true }]
         }
         Observation::Ended { ending, background } => {
             let ending = ending.within_limit();
@@ -32,6 +38,7 @@ pub fn events_for(task: &Task, observation: Observation) -> Vec<WorkerEvent> {
                 ],
             }
         }
+        Observation::Notice(text) => vec![WorkerEvent::Noticed(text)],
         Observation::BackgroundEnded if background.is_some() => vec![WorkerEvent::BackgroundEnded],
         Observation::Dialog(dialog) if dialog.as_ref() != task.dialog() => {
             vec![dialog.map_or(WorkerEvent::DialogClosed, WorkerEvent::DialogOpened)]

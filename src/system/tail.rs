@@ -42,6 +42,11 @@ impl Tail {
         &self.path
     }
 
+    /// Goes on from the same position, in a file that has been moved to `path`.
+    pub fn follow_move(&mut self, path: PathBuf) {
+        self.path = path;
+    }
+
     /// Calls `visit` with each new line that parses as a `T`, and skips the other lines. A
     /// half-written last line is left for the next call. A file that cannot be read counts as
     /// having no new lines.

@@ -4,6 +4,7 @@ pub mod envelope;
 pub mod graph;
 mod ids;
 mod key;
+pub(crate) mod labels;
 pub mod limits;
 mod list;
 mod name;

@@ -47,9 +47,9 @@ impl Goal {
         match ending {
             TurnEnding::Replied(reply) => handler.on_reply(reply),
             TurnEnding::Interrupted => handler.on_interrupt(),
-            TurnEnding::Error(error) | TurnEnding::Limited { message: error, .. } => {
-                handler.on_error(error)
-            }
+            TurnEnding::Error(error)
+            | TurnEnding::Failed { message: error, .. }
+            | TurnEnding::Limited { message: error, .. } => handler.on_error(error),
         }
     }
 }

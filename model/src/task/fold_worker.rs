@@ -6,7 +6,9 @@ use crate::base::envelope::Envelope;
 use crate::base::limits::SUMMARY_CHARACTERS;
 use crate::base::text::{last_lines, one_line};
 use crate::base::{Cursor, MessageId, TurnId, WorkerId};
-use crate::worker::{Turn, TurnEnd, TurnEnding, TurnOutcome, Worker, WorkerEvent, WorkerStatus};
+use crate::worker::{
+    ErrorCause, Turn, TurnEnd, TurnEnding, TurnOutcome, Worker, WorkerEvent, WorkerStatus,
+};
 
 impl Task {
     /// Records a new worker, unless a worker is still live or `id` has been used before.
@@ -17,6 +19,7 @@ impl Task {
         self.messages.offered = None;
         self.accounts.handover = None;
         self.run.is_resume_due = false;
+        self.session.errors_in_a_row = 0;
         self.abandon_open_turn();
         self.session.worker = Some(Worker {
             id,
@@ -26,6 +29,9 @@ impl Task {
             dialog: None,
             background: None,
             held: None,
+            lacks_receipt: false,
+            notice: None,
+            left_running: None,
             silence: None,
             requests: Vec::new(),
         });
@@ -61,27 +67,33 @@ impl Task {
                     worker.held = None;
                 }
             }
-            WorkerEvent::DeliveryHeld(reason) => {
+            WorkerEvent::DeliveryHeld(reason) | WorkerEvent::ReceiptMissing(reason) => {
                 if !self.messages.queue.is_empty() {
                     worker.held = Some(reason.clone());
+                    worker.lacks_receipt = matches!(event, WorkerEvent::ReceiptMissing(_));
                 }
             }
-            WorkerEvent::TurnStarted { turn, answers } => {
+            WorkerEvent::TurnStarted { turn, answers, is_unprompted } => {
                 if *turn >= next_turn {
                     worker.took_a_turn = true;
+                    worker.notice = None;
                     worker.background = None;
                     worker.held = None;
-                    self.begin_turn(*turn, *answers);
+                    if *is_unprompted {
+                        self.begin_unprompted_turn(*turn, *answers);
+                    } else {
+                        self.begin_turn(*turn, *answers);
+                    }
                 }
             }
             WorkerEvent::TurnEnded { turn, ending, background } => {
                 if is_open(*turn) {
-                    worker.background.clone_from(background);
                     worker.dialog = None;
-                    self.end_open_turn(ending, cursor);
+                    self.end_open_turn(ending, background.clone(), cursor);
                 }
             }
-            WorkerEvent::BackgroundEnded => worker.background = None,
+            WorkerEvent::BackgroundEnded => (worker.background, worker.left_running) = (None, None),
+            WorkerEvent::BackgroundLeftRunning => worker.stop_waiting_for_background(),
             WorkerEvent::Measured(meter) => self.record_tokens(id, meter.tokens),
             WorkerEvent::WentSilent { .. } => {
                 if is_running && worker.silence.is_none() {
@@ -90,6 +102,7 @@ impl Task {
                 }
             }
             WorkerEvent::SilenceEnded => worker.silence = None,
+            WorkerEvent::Noticed(text) => worker.notice = Some(one_line(text, SUMMARY_CHARACTERS)),
             WorkerEvent::DialogOpened(dialog) => worker.dialog = Some(dialog.clone()),
             WorkerEvent::DialogClosed => worker.dialog = None,
             WorkerEvent::Requested(request) => worker.requests.push((cursor, request.clone())),
@@ -105,7 +118,7 @@ impl Task {
 
     /// Opens a turn, which is the receipt for the message that the turn `answers`.
     pub(super) fn begin_turn(&mut self, id: TurnId, answers: Option<MessageId>) {
-        self.session.turn = Some(Turn { id, answers, end: None });
+        self.session.turn = Some(Turn { id, answers, end: None, earlier_result: None });
         self.reopen();
         if let Some(received) = answers {
             self.messages.queue.retain(|message| *message != received);
@@ -113,10 +126,45 @@ impl Task {
         }
     }
 
-    fn end_open_turn(&mut self, ending: &TurnEnding, cursor: Cursor) {
+    /// Opens a turn that the agent began by itself. After DONE or BLOCKED, such a turn usually only
+    /// acknowledges a notice, so the task's review and merge go on meanwhile.
+    fn begin_unprompted_turn(&mut self, id: TurnId, answers: Option<MessageId>) {
+        let has_result =
+            |end: &&TurnEnd| matches!(end.outcome, TurnOutcome::Done | TurnOutcome::Blocked);
+        match self.last_end().filter(has_result).cloned() {
+            None => self.begin_turn(id, answers),
+            earlier_result => {
+                self.session.turn = Some(Turn { id, answers, end: None, earlier_result })
+            }
+        }
+    }
+
+    fn end_open_turn(&mut self, ending: &TurnEnding, background: Option<String>, cursor: Cursor) {
         let Some(turn) = &mut self.session.turn else { return };
         let (outcome, summary) = outcome_and_summary(ending);
-        turn.end = Some(TurnEnd { outcome, summary, event: Some(cursor) });
+        let earlier_result = turn.earlier_result.take();
+        let lacks_envelope =
+            outcome == TurnOutcome::Stopped && matches!(ending, TurnEnding::Replied(_));
+        if lacks_envelope && earlier_result.is_some() {
+            turn.end = earlier_result;
+            return;
+        }
+        let error = match ending {
+            TurnEnding::Failed { cause, .. } => Some(*cause),
+            _ => None,
+        };
+        turn.end = Some(TurnEnd { outcome, summary, event: Some(cursor), error });
+        self.session.errors_in_a_row = error.map_or(0, |_| self.session.errors_in_a_row + 1);
+        if earlier_result.is_some() {
+            self.reopen();
+        }
+        if let Some(worker) = &mut self.session.worker {
+            (worker.background, worker.left_running) = (background, None);
+            // Nothing that a blocked worker has left running can unblock it.
+            if outcome == TurnOutcome::Blocked {
+                worker.stop_waiting_for_background();
+            }
+        }
         if outcome == TurnOutcome::Done {
             self.verification.claimed_at = Some(cursor);
         }
@@ -127,10 +175,13 @@ impl Task {
                 self.run.is_resume_due = false;
                 self.record_lessons(reply);
             }
-            TurnEnding::Error(_) if self.accounts.carry.is_some() => {
-                self.accounts.carry = Some(CarriedConversation::Refused);
+            TurnEnding::Error(_) | TurnEnding::Failed { .. } => {
+                // A server's failure says nothing about a carried conversation.
+                if self.accounts.carry.is_some() && error != Some(ErrorCause::Server) {
+                    self.accounts.carry = Some(CarriedConversation::Refused);
+                }
             }
-            TurnEnding::Error(_) | TurnEnding::Interrupted | TurnEnding::Limited { .. } => {}
+            TurnEnding::Interrupted | TurnEnding::Limited { .. } => {}
         }
     }
 
@@ -138,7 +189,9 @@ impl Task {
     pub(super) fn abandon_open_turn(&mut self) {
         if let Some(turn) = self.session.turn.as_mut().filter(|turn| turn.end.is_none()) {
             let summary = "the worker ended in mid-turn".into();
-            turn.end = Some(TurnEnd { outcome: TurnOutcome::Stopped, summary, event: None });
+            turn.end =
+                Some(TurnEnd { outcome: TurnOutcome::Stopped, summary, event: None, error: None });
+            turn.earlier_result = None;
         }
     }
 
@@ -147,6 +200,12 @@ impl Task {
         let profile = self.spec.agent.profile.name.clone();
         self.accounts.spending.retain(|used| !(used.worker == worker && used.profile == profile));
         self.accounts.spending.push(TokenUse { worker, profile, tokens });
+    }
+}
+
+impl Worker {
+    fn stop_waiting_for_background(&mut self) {
+        self.left_running = self.background.take().or(self.left_running.take());
     }
 }
 
@@ -160,6 +219,7 @@ fn outcome_and_summary(ending: &TurnEnding) -> (TurnOutcome, String) {
         },
         TurnEnding::Interrupted => (TurnOutcome::Interrupted, "interrupted".into()),
         TurnEnding::Error(message) => (TurnOutcome::Stopped, message.clone()),
+        TurnEnding::Failed { message, cause } => (TurnOutcome::Stopped, cause.describe(message)),
         TurnEnding::Limited { message, resets_at, .. } => {
             (TurnOutcome::Limited { resets_at: *resets_at }, message.clone())
         }

@@ -40,10 +40,11 @@ impl Task {
         if let (Event::Goal(GoalEvent::Begun(terms)), None) = (event, &self.goal) {
             self.goal = Some(Box::new(Goal::new(terms.clone())));
         }
-        // The goal awaits the answer to its latest message. A turn that a usage limit or a refused
-        // conversation cut short will be run again, so it is not that answer.
+        // The goal awaits the answer to its latest message. A turn that a usage limit, a server error
+        // or a refused conversation cut short will be run again, so it is not that answer.
         let has_replied = self.answer().is_ok_and(|end| end.event == Some(cursor))
             && !self.has_hit_limit()
+            && !self.awaits_retry()
             && !self.needs_fresh_start();
         let Some(goal) = &mut self.goal else { return };
         self.spec.agent.is_read_only = true;

@@ -4,7 +4,8 @@ use jiff::Timestamp;
 
 use super::{Event, Phase, State, Task};
 use crate::base::TaskId;
-use crate::base::envelope::{self, Envelope};
+use crate::base::envelope::Envelope;
+use crate::base::labels;
 use crate::base::limits::SUMMARY_CHARACTERS;
 use crate::base::text::one_line;
 use crate::review::{Judgement, Role};
@@ -100,7 +101,7 @@ fn read_judgement(role: Role, reply: &str) -> Option<(Judgement, String)> {
     let is_review = role == Role::Review;
     Some(match Envelope::of(reply)? {
         Envelope::Approved(_)
-            if is_review && let Some(finding) = envelope::blocking_finding(reply) =>
+            if is_review && let Some(finding) = labels::blocking_finding(reply) =>
         {
             (Judgement::Rejected, format!("approved in spite of a blocking finding: {finding}"))
         }

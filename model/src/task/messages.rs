@@ -8,6 +8,9 @@ impl Task {
     /// The end of the turn that answers the latest message. The error says why there is none yet.
     pub fn answer(&self) -> Result<&TurnEnd, String> {
         if let Some(latest) = self.messages.queue.last() {
+            if self.messages.offered == Some(*latest) && self.lacks_receipt() {
+                return Err(self.summary());
+            }
             return Err(format!("{} has not reached the worker yet", latest.file_name()));
         }
         self.last_end().ok_or_else(|| match self.live_worker() {
@@ -21,6 +24,7 @@ impl Task {
         self.open_turn().is_none()
             && self.dialog().is_none()
             && !self.awaits_quota()
+            && !self.awaits_retry()
             && !self.needs_fresh_start()
     }
 
@@ -41,15 +45,29 @@ impl Task {
         lost_background_work || self.is_suspended() || !has_conversation
     }
 
-    pub(super) fn has_restart_note(&self) -> bool {
+    /// Whether fleet's note that tells the worker to go on is waiting to be delivered.
+    pub fn has_restart_note(&self) -> bool {
         self.messages.restart_note.is_some_and(|note| self.messages.queue.contains(&note))
     }
 
     /// Whether the task is stopped because its next message cannot be typed, as when a person has
     /// left a draft in the agent's prompt.
-    pub(crate) fn is_delivery_held(&self) -> bool {
+    pub fn is_delivery_held(&self) -> bool {
         self.live_worker().is_some_and(|worker| worker.held.is_some())
             && self.state() == State::Stopped
+    }
+
+    /// Whether the next message was submitted, and fleet has given up waiting for its receipt.
+    pub fn lacks_receipt(&self) -> bool {
+        self.live_worker().is_some_and(|worker| worker.held.is_some() && worker.lacks_receipt)
+    }
+
+    /// The message whose work the latest turn left unfinished. For a turn that answered a restart
+    /// note, that is the message which the note named, so that notes never point at other notes.
+    pub fn unfinished_message(&self) -> Option<MessageId> {
+        let answered = self.session.turn.as_ref().filter(|_| self.is_cut_short())?.answers?;
+        let answered_note = self.messages.restart_note == Some(answered);
+        self.messages.unfinished.filter(|_| answered_note).or(Some(answered))
     }
 
     /// Whether the message has never been queued. Message ids only grow.
@@ -66,8 +84,10 @@ impl Task {
 
     /// Puts fleet's note to a restarted worker ahead of all other messages.
     pub(super) fn queue_restart_note(&mut self, message: MessageId) {
-        let needs_restart = self.live_worker().is_none() || self.has_hit_limit();
+        let needs_restart =
+            self.live_worker().is_none() || self.has_hit_limit() || self.error_cause().is_some();
         if needs_restart && self.is_new_message(message) {
+            self.messages.unfinished = self.unfinished_message();
             self.abandon_open_turn();
             self.enqueue(message, 0);
             self.messages.restart_note = Some(message);

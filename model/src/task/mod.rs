@@ -5,6 +5,7 @@
 
 mod account_usage;
 mod dependencies;
+mod errors;
 mod event;
 mod fold;
 mod fold_worker;

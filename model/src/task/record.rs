@@ -14,7 +14,7 @@ use crate::worker::{Conversation, HeadlessResult, Turn, Worker};
 
 /// The version of the rules in [`Task::apply`]. Raise it whenever the same events would fold into a
 /// different `Task`, so that stored tasks are rebuilt from their events.
-pub const FOLD_VERSION: u32 = 2;
+pub const FOLD_VERSION: u32 = 3;
 
 /// One piece of work, with everything that its events say about it.
 ///
@@ -79,6 +79,9 @@ pub struct Session {
     pub conversation: Option<Conversation>,
     /// The latest turn, which may have ended.
     pub turn: Option<Turn>,
+    /// How many turns in a row have ended in an error.
+    #[serde(default)]
+    pub errors_in_a_row: u32,
     /// Set once a headless run has ended.
     #[serde(rename = "conclusion")]
     pub headless_result: Option<HeadlessResult>,
@@ -96,6 +99,9 @@ pub struct Messages {
     pub offered: Option<MessageId>,
     /// fleet's latest note that tells a restarted worker where things stand.
     pub restart_note: Option<MessageId>,
+    /// The message whose work that note tells the worker to finish.
+    #[serde(default)]
+    pub unfinished: Option<MessageId>,
     /// The messages that were queued as follow-ups, as opposed to fleet's repairs and restart
     /// notes.
     pub followups: Vec<MessageId>,

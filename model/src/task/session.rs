@@ -36,6 +36,20 @@ impl Task {
         self.live_worker()?.dialog.as_ref()
     }
 
+    /// The work that the live worker has left running, and that the task no longer waits for.
+    pub fn left_running(&self) -> Option<&str> {
+        self.live_worker()?.left_running.as_deref()
+    }
+
+    /// What the user should know of the live worker, though it holds nothing up.
+    pub fn notices(&self) -> Vec<String> {
+        let running = self.left_running().map(|work| format!("it has left this running: {work}"));
+        running
+            .into_iter()
+            .chain(self.live_worker().and_then(|worker| worker.notice.clone()))
+            .collect()
+    }
+
     /// While the live worker is silent, the `WentSilent` event that holds its screen.
     pub fn silence(&self) -> Option<Cursor> {
         self.live_worker()?.silence
@@ -52,10 +66,11 @@ impl Task {
     }
 
     /// Whether the latest turn's work is unfinished, because the turn has not ended, hit a usage
-    /// limit, or failed in a conversation that was copied from another profile.
+    /// limit, or failed.
     pub fn is_cut_short(&self) -> bool {
         self.open_turn().is_some()
             || self.has_hit_limit()
+            || self.error_cause().is_some()
             || self.accounts.carry == Some(CarriedConversation::Refused)
     }
 

@@ -1,7 +1,9 @@
 //! The state of a task's own worker, before reviews, merges and goals are taken into account.
 
 use super::{State, Task};
-use crate::worker::{DialogKind, HeadlessOutcome, TurnOutcome, Worker, WorkerExit, WorkerStatus};
+use crate::worker::{
+    DialogKind, ErrorCause, HeadlessOutcome, TurnOutcome, Worker, WorkerExit, WorkerStatus,
+};
 
 impl Task {
     /// The state and summary that the task would have from its worker, turns and messages alone.
@@ -55,6 +57,9 @@ impl Task {
         if self.awaits_quota() {
             return self.state_after_last_turn();
         }
+        if self.awaits_retry() {
+            return (State::Running, self.describe_retry());
+        }
         if let Some(message) = self.messages.queue.first() {
             return self.state_before_delivery(worker, &message.file_name());
         }
@@ -66,6 +71,12 @@ impl Task {
 
     fn state_before_delivery(&self, worker: &Worker, file_name: &str) -> (State, String) {
         if let Some(why) = &worker.held {
+            if worker.lacks_receipt {
+                return (
+                    State::Stopped,
+                    format!("fleet cannot tell whether {file_name} arrived: {why}"),
+                );
+            }
             return (State::Stopped, format!("{file_name} is not delivered: {why}"));
         }
         if self.is_setting_up() {
@@ -104,6 +115,9 @@ impl Task {
         }
         if let Some(message) = self.messages.queue.first() {
             return Some(format!("before it was given {}", message.file_name()));
+        }
+        if self.error_cause() == Some(ErrorCause::Server) && *exit == WorkerExit::Vanished {
+            return Some("after a server error".into());
         }
         let lost_background_work = worker.background.is_some() && *exit != WorkerExit::Settled;
         lost_background_work.then(|| "while its background work ran".into())

@@ -92,8 +92,11 @@ impl TaskBuilder {
 
     /// A task whose worker is in the turn that answers the brief.
     pub fn working() -> Self {
-        Self::started()
-            .then(WorkerEvent::TurnStarted { turn: TurnId(1), answers: Some(MessageId::BRIEF) })
+        Self::started().then(WorkerEvent::TurnStarted {
+            turn: TurnId(1),
+            answers: Some(MessageId::BRIEF),
+            is_unprompted: false,
+        })
     }
 
     pub fn record(mut self, event: Event) -> Self {

@@ -142,7 +142,7 @@ impl TaskBuilder {
     pub(crate) fn take_message(self) -> Self {
         let answers = self.task.messages.queue.first().copied();
         let turn = self.task.next_turn();
-        self.then(WorkerEvent::TurnStarted { turn, answers })
+        self.then(WorkerEvent::TurnStarted { turn, answers, is_unprompted: false })
     }
 
     pub(crate) fn end_turn(self, ending: TurnEnding) -> Self {

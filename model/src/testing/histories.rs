@@ -94,7 +94,9 @@ impl Subject {
                 (&[E::Landing, E::Landing, E::Verified, E::MergeUndone], &[W::TurnEnded], &[])
             }
             Self::Reviews => (&[E::Verified, E::Delegated, E::HelperEnded], &[W::TurnEnded], &[]),
-            Self::PullRequests => (&[E::Verified, E::Shipping, E::Shipped, E::PullSeen], &[], &[]),
+            Self::PullRequests => {
+                (&[E::Verified, E::Enrolled, E::Shipping, E::Shipped, E::PullSeen], &[], &[])
+            }
             Self::Retiring => (&[E::Retiring, E::RetireUndone, E::Retired], &[W::WorkerEnded], &[]),
             Self::Tickets => (&[E::Posting, E::Posted, E::Landing], &[W::TurnEnded], &[]),
             Self::Goals => {
@@ -276,15 +278,24 @@ fn worker_event(task: &Task, kind: WorkerEventKind, choice: usize) -> WorkerEven
         Of::ConversationFound => WorkerEvent::ConversationFound(conversation()),
         Of::MessageOffered => WorkerEvent::MessageOffered(queued.unwrap_or_default()),
         Of::DeliveryHeld => WorkerEvent::DeliveryHeld("a draft".into()),
+        Of::ReceiptMissing => WorkerEvent::ReceiptMissing("no record".into()),
+        Of::TurnStarted if choice.is_multiple_of(7) => WorkerEvent::TurnStarted {
+            turn: task.next_turn(),
+            answers: task.session.turn.as_ref().and_then(|turn| turn.answers),
+            is_unprompted: true,
+        },
         Of::TurnStarted => WorkerEvent::TurnStarted {
             turn: task.next_turn(),
             answers: pick(choice, &[queued, queued, queued, None]),
+            is_unprompted: false,
         },
+        Of::BackgroundLeftRunning => WorkerEvent::BackgroundLeftRunning,
         Of::TurnEnded => turn_end(task, choice),
         Of::BackgroundEnded => WorkerEvent::BackgroundEnded,
         Of::Measured => WorkerEvent::Measured(Meter::default()),
         Of::WentSilent => WorkerEvent::WentSilent { screen: String::new() },
         Of::SilenceEnded => WorkerEvent::SilenceEnded,
+        Of::Noticed => WorkerEvent::Noticed("a host was blocked".into()),
         Of::DialogOpened => permission("rm -r"),
         Of::DialogClosed => WorkerEvent::DialogClosed,
         Of::Requested => WorkerEvent::Requested(HostRequest::Press(Key::Enter)),
@@ -315,6 +326,7 @@ fn turn_end(task: &Task, choice: usize) -> WorkerEvent {
         TurnEnding::Replied("no envelope".into()),
         TurnEnding::Interrupted,
         TurnEnding::Error("refused".into()),
+        TurnEnding::Failed { message: "overloaded".into(), cause: ErrorCause::Server },
         usage_limit(),
     ];
     let background = choice.is_multiple_of(10).then(|| "a server".into());

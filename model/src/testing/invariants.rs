@@ -77,7 +77,15 @@ fn every_turn_is_accounted_for(&Transition { before, event, after, .. }: &Transi
     {
         assert!(after.messages.queue.is_empty(), "a reply was reported ahead of a later message");
         let turn = after.session.turn.as_ref().unwrap().id;
-        assert_eq!(end.summary, format!("turn {turn}"), "a reply went to another turn");
+        // A result also stands through the turns that the agent then begins by itself.
+        let was_standing = before.session.turn.as_ref().is_some_and(|earlier| {
+            earlier.id == turn
+                && [&earlier.end, &earlier.earlier_result].contains(&&Some(end.clone()))
+        });
+        assert!(
+            was_standing || end.summary == format!("turn {turn}"),
+            "a reply went to another turn"
+        );
     }
     // An advisor's state is that of its goal, which the goal's driver moves on.
     if after.goal.is_some() {
@@ -221,7 +229,14 @@ fn only_checked_and_reviewed_work_lands(&Transition { after, .. }: &Transition) 
 }
 
 fn new_work_voids_a_review_or_merge(&Transition { before, after, .. }: &Transition) {
-    if after.messages.next > before.messages.next || after.next_turn() > before.next_turn() {
+    // A turn that the agent begins by itself after a result is new work only if it replaces that
+    // result. If it merely commits, the review and the merge are of another commit than the task's.
+    let standing = |task: &Task| task.session.turn.as_ref()?.earlier_result.clone();
+    let begins_work = after.next_turn() > before.next_turn() && standing(after).is_none();
+    let replaces_result = standing(before)
+        .zip(after.last_end())
+        .is_some_and(|(earlier, end)| end.event.is_some() && earlier != *end);
+    if after.messages.next > before.messages.next || begins_work || replaces_result {
         assert_eq!(after.running_helper(), None, "a review of older work could still count");
         assert_eq!(after.merging.landing, None, "a merge of older work could still count");
     }

@@ -1,7 +1,8 @@
 //! Reads the two things that fleet understands in a ticket's body: `Blocked by` and `Builds alone`.
 
 use crate::base::IssueNumber;
-use crate::base::envelope::{starts_with_fence, strip_leading_markdown};
+use crate::base::envelope::starts_with_fence;
+use crate::base::labels::strip_leading_markdown;
 
 /// A mention of an issue or pull request, as `#7`, `owner/name#7` or a URL.
 #[derive(Debug, PartialEq, Eq)]

@@ -25,10 +25,15 @@ pub enum WorkerEvent {
     MessageOffered(MessageId),
     /// The next message cannot be delivered, for this reason.
     DeliveryHeld(String),
+    /// The next message was submitted, but fleet cannot tell whether it arrived, for this reason.
+    ReceiptMissing(String),
     TurnStarted {
         turn: TurnId,
         /// The message that started the turn. `None` means that no message of fleet's did.
         answers: Option<MessageId>,
+        /// Whether the agent began the turn by itself, as it does when background work ends.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_unprompted: bool,
     },
     TurnEnded {
         turn: TurnId,
@@ -38,6 +43,8 @@ pub enum WorkerEvent {
     },
     /// The work that the last turn left running has ended.
     BackgroundEnded,
+    /// That work is still running, as a server does, and the task no longer waits for it.
+    BackgroundLeftRunning,
     Measured(Meter),
     /// The worker has shown no activity for `silent_after`.
     WentSilent {
@@ -45,6 +52,8 @@ pub enum WorkerEvent {
         screen: String,
     },
     SilenceEnded,
+    /// The agent shows something that the user should know of, though it holds nothing up.
+    Noticed(String),
     DialogOpened(Dialog),
     DialogClosed,
     /// A command asks the host to do something.

@@ -16,10 +16,19 @@ pub struct Worker {
     pub took_a_turn: bool,
     /// The dialog that the agent is showing, if any.
     pub dialog: Option<Dialog>,
+    /// What the user should know of the latest turn, though it holds nothing up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notice: Option<String>,
     /// A description of the work that the last turn left running, until that work ends.
     pub background: Option<String>,
+    /// That description, once the task has stopped waiting for the work to end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left_running: Option<String>,
     /// Why the next message cannot be delivered. `None` means that nothing is in the way.
     pub held: Option<String>,
+    /// Whether the held message has been submitted, so that it may have arrived after all.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_receipt: bool,
     /// While the worker is silent, the `WentSilent` event that holds its screen.
     pub silence: Option<Cursor>,
     /// The requests that the host has not answered yet, each with the event that made it.

@@ -131,7 +131,9 @@ impl Task {
     /// Whether the worker answered a message without an envelope, and that message was not itself
     /// the reminder. A turn that a person started or interrupted is left to that person.
     fn needs_reminder(&self) -> bool {
-        let lacks_envelope = self.answer().is_ok_and(|end| end.outcome == TurnOutcome::Stopped);
+        let lacks_envelope = self
+            .answer()
+            .is_ok_and(|end| end.outcome == TurnOutcome::Stopped && end.error.is_none());
         let answered = self.session.turn.as_ref().and_then(|turn| turn.answers);
         lacks_envelope && answered.is_some() && answered != self.run.budget.reminder
     }
@@ -139,7 +141,8 @@ impl Task {
     /// Takes finished work through verification, review and landing, in that order.
     fn action_when_finished(&self, head: Option<&CommitId>) -> Action {
         if self.needs_verification(head) {
-            return Action::Verify;
+            // A server that the worker left up could hold the checks' ports, or answer in their place.
+            return if self.left_running().is_some() { Action::Settle } else { Action::Verify };
         }
         if let Some(why) = self.rejection_at(head)
             && !self.has_answered_review(head)

@@ -138,6 +138,10 @@ impl Runner for Herdr {
         verified.call("pane.send_keys", json!({ "keys": [name] })).map(drop)
     }
 
+    fn send_sequence(&self, pane: &Pane, sequence: &str) -> Result<()> {
+        VerifiedPane::verify(pane)?.call("pane.send_text", json!({ "text": sequence })).map(drop)
+    }
+
     fn capture(&self, pane: &Pane) -> Result<Capture> {
         let verified = VerifiedPane::verify(pane)?;
         // Only the visible text is read. For its other sources, herdr may scroll the agent's

@@ -154,6 +154,11 @@ impl Runner for Tmux {
         self.type_into(pane, &format!("send-keys -t {} {literally} -- {key}", pane.id))
     }
 
+    fn send_sequence(&self, pane: &Pane, sequence: &str) -> Result<()> {
+        let bytes: Vec<_> = sequence.bytes().map(|byte| format!("{byte:02x}")).collect();
+        self.type_into(pane, &format!("send-keys -t {} -H {}", pane.id, bytes.join(" ")))
+    }
+
     fn capture(&self, pane: &Pane) -> Result<Capture> {
         let id = &pane.id;
         let printed = self.run_if_same_pane(

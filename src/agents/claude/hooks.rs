@@ -5,8 +5,11 @@
 
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
+
+use crate::agents::screen::gist;
 
 /// One payload. The variants have Claude Code's names for its hook events.
 #[derive(Debug, Deserialize)]
@@ -35,7 +38,13 @@ pub struct Stop {
     pub prompt_id: Option<String>,
     /// The last block of the reply. The transcript is preferred, because it has all the blocks.
     pub last_assistant_message: Option<String>,
+    /// Claude Code's word for what went wrong, in a StopFailure hook.
+    pub error: String,
+    /// Set if the turn was a subagent's.
+    pub agent_id: Option<String>,
     background_tasks: Vec<Value>,
+    /// The prompts that the agent has scheduled for itself.
+    session_crons: Vec<Value>,
 }
 
 impl Stop {
@@ -49,6 +58,13 @@ impl Stop {
         };
         let names: Vec<_> = self.background_tasks.iter().map(name).collect();
         (!names.is_empty()).then(|| names.join(", "))
+    }
+
+    /// When the agent next wakes itself. A recurring job does not count, since it never ends.
+    pub fn next_wake_up(&self) -> Option<Timestamp> {
+        let single = self.session_crons.iter().filter(|job| job["recurring"] != true);
+        Timestamp::from_millisecond(single.filter_map(|job| job["next_fire_at"].as_i64()).min()?)
+            .ok()
     }
 }
 
@@ -75,6 +91,10 @@ impl ToolRequest {
                 .collect::<Vec<_>>()
                 .join(" ");
         }
+        if self.tool_name == "ExitPlanMode" {
+            let plan = input["plan"].as_str().unwrap_or("the plan is empty");
+            return format!("approval to leave plan mode: {plan}");
+        }
         let subject = ["command", "file_path", "url"].iter().find_map(|key| input[key].as_str());
         format!(
             "permission for {}: {}",
@@ -82,6 +102,30 @@ impl ToolRequest {
             subject.map_or_else(|| input.to_string(), String::from)
         )
     }
+
+    /// Whether a dialog with this text could be about this request.
+    pub fn is_shown_in(&self, dialog: &str) -> bool {
+        let input = &self.tool_input;
+        if let Some(command) = input["command"].as_str() {
+            return fills_lines_of(dialog, command);
+        }
+        // A dialog may shorten a file's path, down to its name.
+        let file_name = input["file_path"].as_str().and_then(|path| path.rsplit('/').next());
+        file_name.or(input["url"].as_str()).is_some_and(|name| gist(dialog).contains(&gist(name)))
+    }
+}
+
+/// Whether some run of whole lines of `dialog` is `command`, apart from wrapping and decoration.
+fn fills_lines_of(dialog: &str, command: &str) -> bool {
+    let command = gist(command);
+    let lines: Vec<_> = dialog.lines().map(gist).collect();
+    (0..lines.len()).any(|first| {
+        let mut rest = Some(command.as_str());
+        lines[first..].iter().any(|line| {
+            rest = rest.and_then(|rest| rest.strip_prefix(line));
+            rest == Some("")
+        })
+    })
 }
 
 /// The question, followed by its numbered options.

@@ -99,6 +99,8 @@ fn pane_settings(invocation: &Invocation, allow: &[String], own: &Layers) -> Val
         "disableAgentView": true,
         "permissions": {
             "allow": allow,
+            // This tool would take the worker, and its commits, out of the task's worktree.
+            "deny": ["EnterWorktree"],
             "additionalDirectories": invocation.extra_writable_dirs(),
         },
     })

@@ -1,11 +1,14 @@
 //! The adapter for Claude Code.
 //!
 //! `settings`, `sandbox`, `launch` and `headless` decide how it is started, given the user's own
-//! settings in `layers`. `observer` follows it, by combining what `transcript`, `hooks` and `status`
-//! read. `trust` answers its first dialog, and `quota` parses its usage figures.
+//! settings in `layers`. `observer` follows it, by combining what `transcript`, `hooks`, `status`
+//! and `dialogs` read. `trust` answers its first dialog, and `quota` parses its usage figures.
 
+mod dialogs;
+mod errors;
 mod headless;
 mod hooks;
+mod keybindings;
 mod launch;
 mod layers;
 mod observer;
@@ -17,12 +20,14 @@ mod status;
 #[cfg(test)]
 mod tests;
 mod transcript;
+mod transcript_file;
 mod trust;
 
 use fleet_model::{Agent, Conversation, Spec};
 use fleet_process::Environment;
 use serde_json::Value;
 use settings::Settings;
+use std::path::PathBuf;
 
 use super::adapter::{AgentAdapter, AgentFacts, OwnSettings, Permissions, SettingsRequest};
 use super::environment::AgentHome;
@@ -119,6 +124,10 @@ impl AgentAdapter for Claude {
         resume: Option<&Conversation>,
     ) -> Box<dyn Observer> {
         Box::new(observer::ClaudeObserver::new(spec, dir, env, resume))
+    }
+
+    fn transcript_files(&self, conversation: &Conversation) -> Vec<PathBuf> {
+        vec![conversation.record.clone()]
     }
 
     fn replay(&self, mut lines: Tail, visit: &mut dyn FnMut(Observation)) {

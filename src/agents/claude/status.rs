@@ -8,6 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use fleet_model::DialogKind;
 use jiff::Timestamp;
 use serde::Deserialize;
 
@@ -17,13 +18,16 @@ use crate::system::files;
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
-    session_id: String,
+    pub session_id: String,
+    /// The folder that Claude Code runs in.
+    #[serde(default)]
+    cwd: PathBuf,
     /// When the process started, in milliseconds since the Unix epoch.
     started_at: i64,
     #[serde(rename = "status")]
     pub phase: Phase,
     /// Claude Code's words for the kind of dialog, such as `input needed`.
-    pub waiting_for: Option<String>,
+    waiting_for: Option<String>,
     /// Only compared, so that a change is noticed even if the phase has returned to what it was.
     status_updated_at: Option<i64>,
 }
@@ -44,6 +48,8 @@ pub enum Phase {
 /// Follows the status file of one launch.
 pub struct StatusFile {
     dir: PathBuf,
+    /// The real path of the folder that the agent is started in.
+    folder: PathBuf,
     launched_at: Timestamp,
     /// `None` until the file has been found.
     path: Option<PathBuf>,
@@ -53,12 +59,12 @@ pub struct StatusFile {
 }
 
 impl StatusFile {
-    /// Prepares to find the file in the given home of Claude Code. Call this before the agent
-    /// starts.
-    pub fn new(home: &Path) -> Self {
-        let dir = home.join("sessions");
+    /// Prepares to find the file in the given home of Claude Code, for an agent that will run in
+    /// `folder`. Call this before the agent starts.
+    pub fn new(home: &Path, folder: &Path) -> Self {
         Self {
-            dir,
+            dir: home.join("sessions"),
+            folder: files::real_path(folder),
             launched_at: Timestamp::now(),
             path: None,
             current: None,
@@ -66,8 +72,9 @@ impl StatusFile {
         }
     }
 
-    /// Reads the status again, after finding the file if that has not been done yet.
-    pub fn refresh(&mut self, session_id: &str) {
+    /// Reads the status again, after finding the file if that has not been done yet. `session_id`
+    /// is `None` if no hook has given it.
+    pub fn refresh(&mut self, session_id: Option<&str>) {
         if self.path.is_none() {
             self.path = self.find(session_id);
         }
@@ -79,16 +86,28 @@ impl StatusFile {
         }
     }
 
-    /// Finds the file by its session id. The pid in its name is of no use, because under a wrapper
-    /// Claude Code is not the host's own child.
-    fn find(&self, session_id: &str) -> Option<PathBuf> {
+    /// Finds the file by its session id, or else by its folder. The pid in its name is of no use,
+    /// because under a wrapper Claude Code is not the host's own child.
+    fn find(&self, session_id: Option<&str>) -> Option<PathBuf> {
         // A Claude Code that was killed earlier leaves a file with the same session id.
         let earliest_start = self.launched_at.as_millisecond() - 1000;
-        let is_this_launch =
-            |status: Status| status.session_id == session_id && status.started_at >= earliest_start;
+        let is_this_launch = |status: Status| {
+            status.started_at >= earliest_start
+                && session_id.map_or(status.cwd == self.folder, |id| status.session_id == id)
+        };
         files::children(&self.dir).into_iter().find(|path| {
             path.extension().is_some_and(|extension| extension == "json")
                 && read(path).is_some_and(is_this_launch)
+        })
+    }
+
+    /// The kind of the dialog that is open. `None` if there is no dialog.
+    pub fn dialog_kind(&self) -> Option<DialogKind> {
+        let status = self.current.as_ref().filter(|status| status.phase == Phase::Waiting)?;
+        Some(match status.waiting_for.as_deref() {
+            Some("input needed") => DialogKind::Question,
+            Some("dialog open") => DialogKind::Menu,
+            _ => DialogKind::Permission,
         })
     }
 

@@ -5,10 +5,11 @@
 //! tests/fixtures/claude has examples.
 
 use fleet_model::{Tokens, TurnEnding};
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::quota;
+use super::{errors, quota};
 use crate::agents::Observation;
 
 /// One line of the transcript, with only the fields that fleet reads. A line of another shape is
@@ -19,10 +20,13 @@ pub struct Record {
     #[serde(rename = "type")]
     kind: String,
     subtype: String,
+    pub timestamp: Option<Timestamp>,
     message: Message,
     prompt_id: Option<String>,
     /// Who started a turn: its `kind` is `human` for a prompt that was typed.
     origin: Value,
+    /// `scheduled` for a prompt that the agent scheduled for itself, which has no `origin`.
+    turn_origin: Value,
     attachment: Attachment,
     /// Whether the record belongs to a subagent.
     is_sidechain: bool,
@@ -31,6 +35,9 @@ pub struct Record {
     is_aborted_mid_stream: bool,
     is_api_error_message: bool,
     api_error: Value,
+    api_error_status: Value,
+    /// Claude Code's word for the kind of error.
+    error: Value,
     quota_limits: Value,
 }
 
@@ -41,6 +48,7 @@ struct Message {
     model: String,
     content: Value,
     usage: Value,
+    stop_reason: Value,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -72,6 +80,10 @@ struct OpenTurn {
     message_id: String,
     /// The text blocks of the message `message_id` since its last tool call. They become the reply.
     blocks: Vec<String>,
+    /// Whether that message ran out of output tokens, so that the next message continues it.
+    is_truncated: bool,
+    /// Whether the latest message was broken off, by a person or by a lost connection.
+    is_aborted: bool,
 }
 
 impl Turns {
@@ -118,9 +130,11 @@ impl Turns {
                 }]
             }
             ("system", "turn_duration") => {
-                let reply =
-                    self.open.as_ref().map(|turn| turn.blocks.join("\n")).unwrap_or_default();
-                Vec::from_iter(self.end(TurnEnding::Replied(reply)))
+                let ending = match &self.open {
+                    Some(turn) if !turn.is_aborted => TurnEnding::Replied(turn.blocks.join("\n")),
+                    _ => TurnEnding::Interrupted,
+                };
+                Vec::from_iter(self.end(ending))
             }
             _ => Vec::new(),
         }
@@ -132,8 +146,9 @@ impl Turns {
             None if text.starts_with("[Request interrupted by user") => {
                 return self.end(TurnEnding::Interrupted);
             }
+            None if record.turn_origin == "scheduled" => Observation::Continued,
             // Tool results, slash commands and their output have no origin.
-            None => return None,
+            None => return blocks(&record.message.content).find_map(sandbox_question),
             Some(_) if record.is_compact_summary => return None,
             Some("human") if record.is_meta => return None,
             Some("human") => Observation::Prompted { text, mid_turn: false },
@@ -146,7 +161,7 @@ impl Turns {
     }
 
     fn read_assistant(&mut self, record: Record) -> Vec<Observation> {
-        let Message { id, model, content, usage } = &record.message;
+        let Message { id, model, content, usage, stop_reason } = &record.message;
         if self.last_message_id != *id {
             self.earlier_tokens = self.tokens();
         }
@@ -154,16 +169,23 @@ impl Turns {
         self.last_message_tokens = quota::tokens(usage);
         if record.is_api_error_message {
             let message = text_of(content);
-            let limited = record.api_error == "usage_limit_reached";
+            // Older releases mark a usage limit only by giving its details.
+            let limited = record.api_error == "usage_limit_reached"
+                || record.quota_limits["status"] == "rejected";
             let ending = if limited {
                 quota::limit(message, &record.quota_limits)
             } else {
-                TurnEnding::Error(message)
+                let kind = record.error.as_str().unwrap_or_default();
+                errors::failure(message, kind, record.api_error_status.as_u64())
             };
             return Vec::from_iter(self.end(ending));
         }
+        // The next record says whether a person or a lost connection broke the message off.
+        if let Some(turn) = &mut self.open {
+            turn.is_aborted = record.is_aborted_mid_stream;
+        }
         if record.is_aborted_mid_stream {
-            return Vec::from_iter(self.end(TurnEnding::Interrupted));
+            return Vec::new();
         }
         // A synthetic message was written by Claude Code itself, and not by the model.
         if model == "<synthetic>" || self.ahead_of_transcript {
@@ -172,11 +194,13 @@ impl Turns {
         let started = self.open.is_none().then_some(Observation::Continued);
         let turn = self.open.get_or_insert_default();
         let calls_tool = blocks(content).any(|block| block["type"] == "tool_use");
-        // The reply is only the last message, and only what follows its last tool call.
-        if turn.message_id != *id || calls_tool {
-            turn.message_id.clone_from(id);
+        // The reply is only the last message with any that it continues, and only what follows its
+        // last tool call.
+        if (turn.message_id != *id && !turn.is_truncated) || calls_tool {
             turn.blocks.clear();
         }
+        turn.message_id.clone_from(id);
+        turn.is_truncated = stop_reason == "max_tokens";
         let text = text_of(content);
         if !calls_tool && !text.is_empty() {
             turn.blocks.push(text);
@@ -189,6 +213,18 @@ impl Turns {
         self.ahead_of_transcript = false;
         self.open.take().map(|_| Observation::Ended { ending, background: None })
     }
+}
+
+/// The notice for a tool's result which says that the sandbox blocked a host, and is going to ask the
+/// user about it. That question stands above the prompt, and holds nothing up.
+fn sandbox_question(result: &Value) -> Option<Observation> {
+    let text = text_of(&result["content"]);
+    let (_, violations) = text.split_once("<sandbox_violations>")?;
+    let line = violations.lines().find(|line| line.contains("The user is asked"))?;
+    let host = line.strip_prefix("deny network-outbound ")?.split(' ').next()?;
+    Some(Observation::Notice(format!(
+        "its sandbox blocked {host}, and asks in the pane whether to allow it"
+    )))
 }
 
 fn blocks(content: &Value) -> impl Iterator<Item = &Value> {

@@ -3,7 +3,8 @@
 //! prompt, which fleet never answers: the user has asked for an agent to run in this repository.
 //!
 //! In most releases the dialog opens with "No, exit" selected, so fleet presses Down, and presses
-//! Enter only once the screen shows that "Yes" is selected.
+//! Enter only once the screen shows that "Yes" is selected. For a screen reader the dialog asks for
+//! a letter instead, so fleet types `y`, and presses Enter once the screen shows that letter.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -67,6 +68,12 @@ impl Trust {
         if !paths_in_dialog(screen)?.iter().all(is_trusted) || self.presses >= MAX_KEYS {
             return None;
         }
+        if let Some(typed) = screen.lines().rev().find_map(|line| line.strip_prefix("Enter y/n:")) {
+            return match typed.trim() {
+                "" => Some(Key::Char('y')),
+                typed => (typed == "y").then_some(Key::Enter),
+            };
+        }
         // The oldest releases number the choices.
         match screen.highlighted()?.trim_start_matches(['1', '2', '.', ' ']) {
             "No, exit" => Some(Key::Down),
@@ -93,7 +100,7 @@ impl Trust {
 /// screen, and for a dialog that is not all there.
 fn paths_in_dialog(screen: &Screen) -> Option<Vec<String>> {
     let text: String =
-        screen.lines().map(|line| without_whitespace(line.trim_matches([' ', '│']))).collect();
+        screen.lines().map(|line| without_whitespace(line.trim_matches([' ', '│', '>']))).collect();
     let mut paths = vec![HEADINGS.iter().find_map(|heading| heading.path_in(&text))?];
     if text.contains(ENCLOSING_REPOSITORY.before_path) {
         paths.push(ENCLOSING_REPOSITORY.path_in(&text)?);

@@ -6,6 +6,7 @@
 
 mod headless;
 mod hooks;
+mod keymap;
 mod launch;
 mod layers;
 mod observer;
@@ -17,6 +18,7 @@ mod sessions;
 mod settings;
 
 use std::path::Path;
+use std::path::PathBuf;
 
 use fleet_model::text::shell_words;
 use fleet_model::{Agent, Conversation, Spec};
@@ -101,6 +103,14 @@ impl AgentAdapter for Codex {
         resume: Option<&Conversation>,
     ) -> Box<dyn Observer> {
         Box::new(observer::CodexObserver::new(env, resume))
+    }
+
+    fn transcript_files(&self, conversation: &Conversation) -> Vec<PathBuf> {
+        let home = conversation.record.ancestors().nth(FACTS.home.transcript_depth);
+        let rollouts = home.map(|home| sessions::rollouts(home, &conversation.id));
+        let rollouts = rollouts.filter(|found| !found.is_empty());
+        let rollouts = rollouts.unwrap_or_else(|| vec![conversation.clone()]);
+        rollouts.into_iter().map(|rollout| rollout.record).collect()
     }
 
     fn replay(&self, mut lines: Tail, visit: &mut dyn FnMut(Observation)) {

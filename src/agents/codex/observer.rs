@@ -14,10 +14,12 @@ use jiff::Timestamp;
 
 use super::rollout::{Record, Turns};
 use super::sessions::thread_in_title;
-use super::{FACTS, sessions};
+use super::{FACTS, keymap, sessions};
+use crate::agents::screen::gist;
 use crate::agents::startup::Startup;
 use crate::agents::{
-    Activity, BUSY_PACE, DIALOG_PACE, IDLE_PACE, Observation, Observer, Prompt, Screen, ScreenCache,
+    Activity, BUSY_PACE, DIALOG_PACE, IDLE_PACE, Observation, Observer, Prompt, Screen,
+    ScreenCache, SubmitKey,
 };
 use crate::system::tail::Tail;
 
@@ -27,6 +29,16 @@ const CAPTURE_INTERVAL_AFTER_CALL: Duration = Duration::from_millis(120);
 const CAPTURE_INTERVAL: Duration = Duration::from_millis(900);
 /// How long polling stays fast after the last change.
 const POLL_FAST_FOR: Duration = Duration::from_secs(2);
+
+/// How often to look for the new rollout that a rewind starts, while the screen is changing.
+const REWIND_CHECK_INTERVAL: Duration = Duration::from_millis(500);
+/// How long the end of a turn with a plan is held back, for the plan's menu to open. Without that,
+/// the task would be `stopped` for a moment before it is `waiting`.
+const PLAN_MENU_LAG: Duration = Duration::from_secs(3);
+
+/// The views that show the prompt unchanged, but do not pass a paste on to it. Only their footer
+/// tells them apart.
+const OTHER_VIEWS: [&str; 3] = ["reverse-i-search", "external editor", "Browsing transcript"];
 
 /// The thread whose rollout is being followed.
 struct Thread {
@@ -54,11 +66,14 @@ pub struct CodexObserver {
     dialog: Option<Dialog>,
     /// When the rollout last had a new record, or Codex finished starting.
     last_event_at: Instant,
+    rewind_checked_at: Instant,
+    /// The end of a turn with a plan, until the plan's menu has opened.
+    held_back: Vec<Observation>,
 }
 
 impl Observer for CodexObserver {
     fn observe(&mut self, screen_cache: &mut ScreenCache) -> Vec<Observation> {
-        let mut observations = Vec::new();
+        let mut observations = std::mem::take(&mut self.held_back);
         self.read_rollout(&mut observations);
         // An idle Codex writes nothing to its terminal, so a night of idling needs no captures.
         if self.activity() != Activity::Idle
@@ -70,10 +85,17 @@ impl Observer for CodexObserver {
                 self.read_screen(screen, now);
             }
             self.follow_other_thread(&mut observations);
+            self.follow_rewind(&mut observations);
         }
-        // The end of a turn closes its dialog, whatever the last capture showed.
-        if observations.iter().any(|observation| matches!(observation, Observation::Ended { .. })) {
-            self.dialog = None;
+        if let Some(end) =
+            observations.iter().position(|it| matches!(it, Observation::Ended { .. }))
+        {
+            // The end of a turn closes its dialog, whatever the last capture showed.
+            self.dialog.take_if(|dialog| dialog.kind != DialogKind::Menu);
+            let awaits_menu = self.turns.has_plan && self.dialog.is_none();
+            if awaits_menu && self.last_event_at.elapsed() < PLAN_MENU_LAG {
+                self.held_back = observations.split_off(end);
+            }
         }
         observations.push(Observation::Dialog(self.dialog.clone()));
         observations
@@ -82,21 +104,27 @@ impl Observer for CodexObserver {
     fn activity(&self) -> Activity {
         match self.startup {
             Some(_) => Activity::Starting,
-            None if self.title_is_ready && !self.turns.is_busy => Activity::Idle,
+            None if self.title_is_ready && !self.turns.is_busy && self.held_back.is_empty() => {
+                Activity::Idle
+            }
             None => Activity::Busy,
         }
     }
 
     fn prompt(&self, screen: &Screen) -> Prompt {
-        let Some((prompt, footer)) = screen.prompt_box('›') else { return screen.no_prompt() };
+        let Some((prompt, footer)) = screen.prompt_box() else { return screen.no_prompt() };
         if self.other_thread.is_some() && footer.contains("· Agent") {
             return Prompt::Unavailable("the pane is on a side conversation".into());
         }
-        let is_other_view = prompt == Prompt::Empty && !is_plain_footer(&footer);
-        if is_other_view || footer.contains("reverse-i-search") {
+        let hints = footer.lines().last().unwrap_or_default();
+        if OTHER_VIEWS.iter().any(|view| hints.contains(view)) {
             return screen.no_prompt();
         }
         prompt
+    }
+
+    fn submit_key(&self) -> SubmitKey {
+        keymap::submit_key(&self.home)
     }
 
     fn meter(&self) -> Meter {
@@ -138,6 +166,8 @@ impl CodexObserver {
             startup: Some(Startup::new()),
             dialog: None,
             last_event_at: Instant::now(),
+            rewind_checked_at: Instant::now(),
+            held_back: Vec::new(),
         }
     }
 
@@ -171,13 +201,28 @@ impl CodexObserver {
         self.read_rollout(observations);
     }
 
+    /// Moves on to the thread's latest rollout, if a person has rewound the thread.
+    fn follow_rewind(&mut self, observations: &mut Vec<Observation>) {
+        if self.turns.is_busy || self.rewind_checked_at.elapsed() < REWIND_CHECK_INTERVAL {
+            return;
+        }
+        self.rewind_checked_at = Instant::now();
+        let Some(thread) = &mut self.thread else { return };
+        let latest = sessions::find(&self.home, &thread.id);
+        let Some(latest) = latest.filter(|it| it.record != thread.rollout.path()) else { return };
+        thread.rollout = Tail::from_start(latest.record.clone(), RECORD_LINE);
+        observations.push(Observation::Conversation(latest));
+        self.read_rollout(observations);
+    }
+
     fn capture_interval(&self) -> Duration {
         if let Some(startup) = &self.startup {
             return startup.capture_interval();
         }
         let is_recent = self.last_event_at.elapsed() < POLL_FAST_FOR;
-        if is_recent && !self.turns.is_busy && !self.title_is_ready {
-            // The turn has just ended, and the title is about to say so.
+        if !self.held_back.is_empty() || (is_recent && !self.turns.is_busy && !self.title_is_ready)
+        {
+            // The turn has just ended, and the title or a menu is about to say so.
             BUSY_PACE
         } else if is_recent && self.turns.has_unanswered_call() {
             CAPTURE_INTERVAL_AFTER_CALL
@@ -209,12 +254,8 @@ impl CodexObserver {
             self.other_thread = Some(shown_id.into());
         }
         let dialog = self.dialog_on(screen);
-        // Only letters and digits are compared, so that moving the highlight or resizing the pane
-        // does not make a new dialog.
-        let gist = |dialog: &Dialog| {
-            (dialog.kind, dialog.text.replace(|c: char| !c.is_alphanumeric(), ""))
-        };
-        if dialog.as_ref().map(gist) != self.dialog.as_ref().map(gist) {
+        let identity = |dialog: &Dialog| (dialog.kind, gist(&dialog.text));
+        if dialog.as_ref().map(identity) != self.dialog.as_ref().map(identity) {
             self.dialog = dialog;
         }
     }
@@ -224,7 +265,7 @@ impl CodexObserver {
     fn dialog_on(&self, screen: &Screen) -> Option<Dialog> {
         // The title can change before the screen does. An ordinary prompt means that there is no
         // dialog.
-        if screen.prompt_box('›').is_some_and(|(_, footer)| is_plain_footer(&footer)) {
+        if screen.prompt_box().is_some_and(|(_, footer)| is_plain_footer(&footer)) {
             return None;
         }
         let text = screen.dialog_text();
@@ -240,9 +281,8 @@ impl CodexObserver {
     }
 }
 
-/// Whether this is the footer of the ordinary prompt. History search, the editor and the transcript
-/// browser differ from that prompt only in their footer. A narrow pane drops the footer's hints one
-/// by one, until only its warnings are left.
+/// Whether this is certainly the footer of the ordinary prompt, and not that of a question's text
+/// field. A narrow pane drops the footer's hints one by one, until only its warnings are left.
 fn is_plain_footer(footer: &str) -> bool {
     let hints = footer.lines().last().unwrap_or_default();
     hints.contains("for shortcuts") || hints.contains("for agents") || hints.starts_with('⚠')

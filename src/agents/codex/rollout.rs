@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fleet_model::text::counted;
-use fleet_model::{Meter, Tokens, TurnEnding, Usage, Window};
+use fleet_model::{ErrorCause, Meter, Tokens, TurnEnding, Usage, Window};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
@@ -42,6 +42,10 @@ pub struct Turns {
     /// The text of a plan or review. It serves as the reply, because Codex does not repeat it at
     /// the end of the turn.
     document: String,
+    /// The final messages since the last tool call or prompt. The end of a turn repeats only the last.
+    final_messages: Vec<String>,
+    /// Whether the latest turn has proposed a plan, after which Codex opens a menu.
+    pub has_plan: bool,
     pub meter: Meter,
     /// The thread's total at the last token count, by which a repeated count is recognized.
     last_total: Value,
@@ -68,7 +72,7 @@ impl Turns {
     pub fn read(&mut self, Record { kind, payload, .. }: Record) -> Vec<Observation> {
         let text = |key| payload[key].as_str().unwrap_or_default().to_owned();
         match (kind.as_str(), payload["type"].as_str().unwrap_or_default()) {
-            ("event_msg", "task_started") => self.is_busy = true,
+            ("event_msg", "task_started") => (self.is_busy, self.has_plan) = (true, false),
             ("event_msg", "item_completed") => return self.read_completed_item(&payload["item"]),
             ("event_msg", "token_count") => {
                 self.read_token_count(&payload["info"], &payload["rate_limits"])
@@ -77,6 +81,7 @@ impl Turns {
             ("event_msg", "turn_aborted") => return self.end(TurnEnding::Interrupted),
             ("response_item", "function_call" | "custom_tool_call") => {
                 self.pending_calls.insert(text("call_id"), text("name"));
+                self.final_messages.clear();
                 return self.open_if_busy();
             }
             ("response_item", "function_call_output" | "custom_tool_call_output") => {
@@ -118,7 +123,9 @@ impl Turns {
             .filter(|window| window.used_percent >= 100.0)
             .filter_map(|window| window.resets_at)
             .max();
-        if usage != Usage::default() {
+        // Some plans have a second allowance for one model, which says nothing of the account's own.
+        let is_of_account = limits["limit_id"].as_str().is_none_or(|id| id == "codex");
+        if is_of_account && usage != Usage::default() {
             self.meter.usage = usage;
         }
     }
@@ -126,17 +133,24 @@ impl Turns {
     fn read_completed_item(&mut self, item: &Value) -> Vec<Observation> {
         match item["type"].as_str() {
             Some("UserMessage") => {
-                let parts = item["content"].as_array().into_iter().flatten();
-                let text = parts.filter_map(|part| part["text"].as_str()).collect();
+                self.final_messages.clear();
                 let mid_turn = self.is_open;
                 self.is_open = true;
-                vec![Observation::Prompted { text, mid_turn }]
+                vec![Observation::Prompted { text: text_of(item), mid_turn }]
             }
-            Some("AgentMessage") => self.open_if_busy(),
+            Some("AgentMessage") => {
+                if item["phase"] == "final_answer" {
+                    self.final_messages.push(text_of(item));
+                } else {
+                    self.final_messages.clear();
+                }
+                self.open_if_busy()
+            }
             Some("Plan" | "ExitedReviewMode") => {
                 let text =
                     item["text"].as_str().or(item["review_output"]["overall_explanation"].as_str());
                 self.document = text.unwrap_or_default().into();
+                self.has_plan = item["type"] == "Plan";
                 Vec::new()
             }
             Some("CommandExecution") => {
@@ -172,14 +186,16 @@ impl Turns {
     fn ending(&self, complete: &Value) -> TurnEnding {
         let error = &complete["error"];
         let message = error["message"].as_str().unwrap_or("the request failed").to_owned();
-        if error.is_null() {
+        if error.is_null() && self.final_messages.len() > 1 {
+            TurnEnding::Replied(self.final_messages.join("\n"))
+        } else if error.is_null() {
             TurnEnding::Replied(
                 complete["last_agent_message"].as_str().unwrap_or(&self.document).into(),
             )
         } else if error["codex_error_info"] == "usage_limit_exceeded" {
             TurnEnding::Limited { message, resets_at: self.resets_at, model: None }
         } else {
-            TurnEnding::Error(message)
+            TurnEnding::Failed { cause: cause_of(&error["codex_error_info"], &message), message }
         }
     }
 
@@ -188,6 +204,7 @@ impl Turns {
         self.is_busy = false;
         self.pending_calls.clear();
         self.document.clear();
+        self.final_messages.clear();
         self.resets_at = None;
         // Finished commands are forgotten, because Codex reuses process ids.
         self.started_commands =
@@ -199,6 +216,29 @@ impl Turns {
         let background = if has_replied { self.background() } else { None };
         self.awaits_background = background.is_some();
         vec![Observation::Ended { ending, background }]
+    }
+}
+
+fn text_of(message: &Value) -> String {
+    let parts = message["content"].as_array().into_iter().flatten();
+    parts.filter_map(|part| part["text"].as_str()).collect()
+}
+
+/// Why a request failed. `info` is a word, or for an HTTP request an object with its status, which
+/// is null if the server never answered.
+fn cause_of(info: &Value, message: &str) -> ErrorCause {
+    let mut details = info.as_object().into_iter().flat_map(|info| info.values());
+    if let Some(status) = details.find_map(|details| details.get("http_status_code")) {
+        return status.as_u64().map_or(ErrorCause::Server, ErrorCause::of_status);
+    }
+    match info.as_str().unwrap_or_default() {
+        "internal_server_error" | "server_overloaded" | "rate_limit_exceeded" => ErrorCause::Server,
+        "unauthorized" => ErrorCause::SignIn,
+        "context_window_exceeded" => ErrorCause::ContextFull,
+        _ if message.starts_with("stream disconnected") || message.contains("timed out") => {
+            ErrorCause::Server
+        }
+        _ => ErrorCause::Other,
     }
 }
 

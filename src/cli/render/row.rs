@@ -61,6 +61,8 @@ pub struct Row {
     /// Why the task was refused, rejected, not merged or not pushed.
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notices: Vec<String>,
     /// The fields that only some commands add.
     #[serde(flatten)]
     extra: Map<String, Value>,
@@ -111,6 +113,7 @@ impl Row {
             }),
             dir: spec.dir.clone(),
             merge: task.merging.landing.as_ref().map(|landing| merge_json(task, landing)),
+            notices: task.notices(),
             extra: Map::new(),
         }
     }

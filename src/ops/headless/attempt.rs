@@ -58,7 +58,11 @@ impl Execution<'_> {
             .stderr(File::create(&errors).at("write", &errors)?)
             .owned_by(&self.dir.0);
 
-        let started = WorkerEvent::TurnStarted { turn, answers: Some(MessageId::BRIEF) };
+        let started = WorkerEvent::TurnStarted {
+            turn,
+            answers: Some(MessageId::BRIEF),
+            is_unprompted: false,
+        };
         cx.ledger.record(self.task.id, Event::Worker(WORKER, started))?;
         self.say(&format!("running {}", spec.agent.name()));
         // Ctrl-C takes effect only when `interrupt` is dropped, after the agent's

@@ -75,7 +75,7 @@ impl Execution<'_> {
                 (TurnEnding::Replied(reply), None) => {
                     return result(HeadlessOutcome::Succeeded, one_line(&reply, 200));
                 }
-                (TurnEnding::Error(message), _) => message,
+                (TurnEnding::Error(message) | TurnEnding::Failed { message, .. }, _) => message,
                 (TurnEnding::Interrupted, _) => "it was ended from outside".into(),
             };
             if !is_transient || retries == self.options.retries {

@@ -43,6 +43,13 @@ pub fn gather_evidence(cx: &Context, task: &Task, on_failure: OnFailure) -> Resu
     if let Some(reason) = why_unverifiable(&task) {
         return refuse(cx, task, reason);
     }
+    if let Some(work) = task.left_running() {
+        let name = task.name();
+        cx.caller.warn(format!(
+            "{name}: its worker has left this running, which the checks may reach on the task's \
+             ports: {work}. To end it: fleet settle {name}"
+        ));
+    }
     worktree::put_back(&cx.ledger, &task)?;
     let before = inspect_without_messages(cx, &task)?;
     let Some(head) = before.head.clone() else {

@@ -1,8 +1,8 @@
 //! The decisions that a host makes while no fleet command is running.
 //!
 //! A host knows nothing of git or profiles, so it calls a `HostPolicy` before and after set-up,
-//! when its worker hits a usage limit or refuses a carried conversation, and when its helper is
-//! done.
+//! when its worker hits a usage limit or an error or refuses a carried conversation, and when its
+//! helper is done.
 
 use std::time::Duration;
 
@@ -118,6 +118,18 @@ impl HostPolicy for FleetPolicy {
         };
         self.handover = Some(Handover { task: task.id, successor, old_conversation, lock });
         Ok(Advice::EndWorker)
+    }
+
+    fn retry(&mut self, task: TaskId) -> Result<()> {
+        let cx = self.context()?;
+        let Some(_lock) = Lock::try_acquire(&cx.ledger.dir.task(task).operation_lock())? else {
+            return Ok(());
+        };
+        let task = cx.ledger.task(task)?;
+        if task.awaits_retry() {
+            queue_restart_note(&cx.ledger, &task, Resumed::Conversation)?;
+        }
+        Ok(())
     }
 
     fn follow_up(&mut self, ended: &Task) -> Result<()> {

@@ -58,7 +58,7 @@ pub fn reply_of_turn(ledger: &Ledger, task: &Task, wanted: TurnId) -> Result<Rep
             text = text_of(ending);
             None
         }
-        Event::Worker(_, WorkerEvent::TurnStarted { turn, answers }) if turn == wanted => {
+        Event::Worker(_, WorkerEvent::TurnStarted { turn, answers, .. }) if turn == wanted => {
             Some(answers)
         }
         _ => None,
@@ -102,5 +102,6 @@ fn text_of(ending: TurnEnding) -> std::result::Result<String, String> {
         TurnEnding::Replied(reply) => Ok(reply),
         TurnEnding::Interrupted => Err("the turn was interrupted".into()),
         TurnEnding::Error(message) | TurnEnding::Limited { message, .. } => Err(message),
+        TurnEnding::Failed { message, cause } => Err(cause.describe(&message)),
     }
 }

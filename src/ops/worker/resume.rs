@@ -1,10 +1,11 @@
 //! Starts a new worker for a task whose previous worker has ended.
 
-use fleet_model::{Event, State, Task, TaskKind, WorkerExit};
+use fleet_model::{ErrorCause, Event, State, Task, TaskKind, WorkerExit};
 use serde::Serialize;
 
 use super::launch::{open_pane, start_host};
 use super::send::write_message;
+use super::settle::{EndWorker, end_worker};
 use crate::error::Result;
 use crate::ledger::Ledger;
 use crate::ops::context::{Context, View, refuse, view_of};
@@ -33,17 +34,29 @@ pub enum Resumed {
 }
 
 /// Starts a worker for a task that has none. A worker that is waiting at a usage limit is told
-/// to try again instead.
+/// to try again instead, and so is a worker whose turn ended in an error.
 ///
 /// Returns the task's view, and how the task was resumed. That is `None` after a refusal, or if the
 /// task already has a worker, so two commands that run at once start only one worker.
 pub fn resume(cx: &Context, task: &Task, restart: Restart) -> Result<(View, Option<Resumed>)> {
-    let (task, lock) = lock_task(cx, task.id)?;
+    let (mut task, lock) = lock_task(cx, task.id)?;
     if let Some(reason) = why_unreachable(&task) {
         return Ok((refuse(cx, task, reason)?, None));
     }
-    // The user may know that the limit has ended before the reset time that fleet recorded.
-    if task.live_worker().is_some() && task.state() == State::Limited {
+    // A new sign-in or a new conversation takes a new process.
+    let has_failed = task.error_cause().is_some() && !task.has_restart_note();
+    if has_failed
+        && (restart == Restart::FromBrief || task.error_cause() == Some(ErrorCause::SignIn))
+    {
+        let when = if task.awaits_retry() { EndWorker::AtOnce } else { EndWorker::IfIdle };
+        let (ended, refusal) = end_worker(cx, task, when, &lock)?;
+        if let Some(reason) = refusal {
+            return Ok((refuse(cx, ended, reason)?, None));
+        }
+        task = ended;
+    }
+    // The user may know that the limit or the outage has ended sooner than fleet expects.
+    if task.live_worker().is_some() && (task.state() == State::Limited || has_failed) {
         let task = queue_restart_note(&cx.ledger, &task, Resumed::Conversation)?;
         return Ok((view_of(cx, task)?, Some(Resumed::Conversation)));
     }
