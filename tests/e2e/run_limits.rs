@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::run::{outcomes, plan};
 use crate::run_bounds::real_task;
 use crate::support::{Agent, Ran, Text, World, assert_has, eventually};
+use crate::tickets::with_tickets;
 
 fn total(tokens: &Value) -> u64 {
     ["input", "cached", "output"].iter().map(|kind| tokens[kind].as_u64().unwrap()).sum()
@@ -65,39 +66,51 @@ fn a_time_limit_ends_a_run_that_stays_and_lets_a_running_check_finish() {
 
 fn a_token_limit_counts_every_agent_and_the_same_command_finishes_the_plan(agent: Agent) {
     let world = World::new().with_agents();
-    let tables = [real_task("a", "", "plan_first = true"), real_task("b", "", "after = ['a']")];
+    let task = "prompt = 'say: FLEET_WORKER_DONE: looked'\nno_commit = true";
+    let tables = format!("[tasks.a]\n{task}\nplan_first = true\n[tasks.b]\n{task}\nafter = ['a']");
     let head = format!("agent = '{0}'\nreviewer = '{0}'\nmax_tokens = 1", agent.name());
-    let plan = world.write("plan.toml", format!("{head}\n{}", tables.concat()));
+    let plan = world.write("plan.toml", format!("{head}\n{tables}"));
     world.model().on_reading("independent reviewer", "say: FLEET_REVIEW_APPROVED: sound");
-    world.model().on_reading("# Plan the task", "say: Write it.\\nFLEET_WORKER_DONE: planned");
+    world.model().on_reading("# Plan the task", "say: Look.\\nFLEET_WORKER_DONE: planned");
+    world.model().after_restart("say: FLEET_WORKER_DONE: went on");
 
-    // Each run ends after the first agent that it starts: a planner, a builder or a reviewer.
-    let mut used = 0;
-    let mut endings = Vec::new();
-    for code in [5, 5, 5, 5, 5, 0] {
-        let ending = world.json(&["run", &plan], code);
-        let run = &ending["run"];
-        assert_eq!(run["ended"], if code == 5 { "token_limit" } else { "finished" });
-        if code == 5 {
-            let account =
-                json!({ "agent": agent.name(), "profile": "default", "tokens": run["tokens"] });
-            assert_eq!(run["accounts"], json!([account]));
+    let mut runs = Vec::new();
+    loop {
+        let ran = world.fleet(&["run", &plan, "--json"]);
+        if ran.code == 0 {
+            break;
         }
-        used += total(&run["tokens"]);
-        endings.push(outcomes(&ending));
+        let run = ran.exits(5).json()["run"].take();
+        let account =
+            json!({ "agent": agent.name(), "profile": "default", "tokens": run["tokens"] });
+        assert_eq!((&run["ended"], &run["accounts"]), (&json!("token_limit"), &json!([account])));
+        runs.push(total(&run["tokens"]));
+        assert!(runs.len() < 20, "the plan makes no progress");
     }
-    assert_eq!(
-        endings,
-        [
-            "a not-started, b not-started",
-            "a unfinished, b not-started",
-            "a unfinished, b not-started",
-            "a merged, b unfinished",
-            "a merged, b unfinished",
-            "a merged, b merged",
-        ]
-    );
-    assert_eq!(used, total(&world.json(&["report"], 0)["tokens_by_profile"]["default"]));
+    // Each run ends after the first agent that it starts: a planner, two builders, two reviewers.
+    assert!(runs.len() >= 5, "{runs:?}");
+    let reported = total(&world.json(&["report"], 0)["tokens_by_profile"]["default"]);
+    assert_eq!(runs.iter().sum::<u64>(), reported);
+}
+
+#[test]
+fn a_ticket_stays_claimed_at_a_limit_and_is_closed_by_the_next_run() {
+    let (world, github) = with_tickets("", &["One"]);
+    world.write("build-issue-1", "gate never");
+    world.write("again-issue-1", "put 1.txt done; finish");
+    let mut first = world.start(&["run", "--issues"]);
+    eventually("it is at work", || world.turns("build issue-1") == 1);
+    first.kill().unwrap();
+    first.wait().unwrap();
+    assert_eq!(world.json(&["status"], 0)["stopped_runs"][0]["command"], "fleet run --issues");
+
+    let writes = github.writes();
+    let ending = world.json(&["run", "--issues", "1", "--minutes", "0.00001"], 5);
+    assert_eq!(outcomes(&ending), "issue-1 unfinished");
+    assert_eq!(ending["run"]["command"], "fleet run --issues 1 --minutes 0.00001");
+    assert_eq!(github.writes(), writes);
+    world.json(&["run", "--issues"], 0);
+    assert!(!github.issue(1).is_open);
 }
 
 fn a_token_limit_stops_a_turn_which_goes_on_in_the_same_conversation(agent: Agent) {

@@ -165,6 +165,17 @@ fn a_parked_ticket_goes_on_when_it_is_labelled_again_and_is_given_up_when_it_is_
 }
 
 #[test]
+fn it_goes_on_when_a_person_merges_the_pull_request() {
+    let (world, github) = with_tickets("[ship]\npoll = '0.1s'", &["One"]);
+    github.state().ci = "echo success".into();
+    let run = Staying::start(&world, &["--issues", "--land", "pr"]);
+    run.says("is yours to merge");
+    let number = world.status("issue-1")["pull_request"]["number"].as_u64().unwrap();
+    github.state().merge(number.try_into().unwrap(), true);
+    assert_eq!(outcomes(&run.ends(0)), "issue-1 merged");
+}
+
+#[test]
 fn it_is_the_default_only_for_a_person_at_a_terminal() {
     let world = World::new();
     let plan = plan(&world, "", &[("t", BLOCKED, "")]);

@@ -117,9 +117,11 @@ impl RunDisplay {
     fn redraw(&mut self, text: String) {
         if text != self.drawn {
             let up = "\x1b[A".repeat(self.drawn.lines().count());
-            // Move up, erase to the end of the screen, and write with line wrapping turned off.
-            // Each line then takes one row, so the next redraw knows how far to move up.
-            let _ = write!(io::stderr(), "\r{up}\x1b[J\x1b[?7l{text}\x1b[?7h");
+            // Move up, and write with line wrapping turned off. Each line then takes one row, so the
+            // next redraw knows how far to move up. The rows are erased one by one, because tmux
+            // copies a screen that is erased whole into its history.
+            let rows: String = text.lines().map(|line| format!("\x1b[2K{line}\n")).collect();
+            let _ = write!(io::stderr(), "\r{up}\x1b[?7l{rows}\x1b[?7h\x1b[J");
             self.drawn = text;
         }
     }

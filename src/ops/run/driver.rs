@@ -29,8 +29,11 @@ use crate::ops::{goal, landing, lookup, retire, tickets, worker};
 use crate::system::wake_pipe::wake_all;
 
 /// The longest sleep while nothing is at work. An answer that the ledger records wakes the driver
-/// at once, so this only delays noticing what the user has done in git.
-const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+/// at once, so this only delays noticing a killed host, or what the user has done in git.
+const LONGEST_SLEEP: Duration = Duration::from_mins(1);
+
+/// The longest sleep while a merge waits for the user to clean their checkout.
+const LONGEST_SLEEP_IF_OBSTRUCTED: Duration = Duration::from_secs(10);
 
 /// Shows a run's progress to the user.
 pub trait RunObserver {
@@ -251,7 +254,9 @@ impl<'a> Driver<'a> {
         let time = if self.decisions.iter().any(is_at_work) {
             RECHECK
         } else {
-            (quiet_for / 10).clamp(RECHECK, LONGEST_SLEEP)
+            let is_obstructed = self.decisions.iter().any(|next| next.view.task.is_obstructed());
+            let longest = if is_obstructed { LONGEST_SLEEP_IF_OBSTRUCTED } else { LONGEST_SLEEP };
+            (quiet_for / 4).min(longest).min(self.poller.time_to_next_poll()).max(RECHECK)
         };
         match self.policy.limits.time {
             Some(limit) if self.limit.is_none() => {

@@ -26,6 +26,10 @@ impl GithubPoller {
         Self { interval, interval_start: Instant::now(), last_poll: None }
     }
 
+    pub fn time_to_next_poll(&self) -> Duration {
+        self.interval.saturating_sub(self.interval_start.elapsed())
+    }
+
     /// Starts a poll if the interval has passed and the last poll has finished. A poll that fails
     /// only warns. Only a run that stays looks for answers on tickets.
     pub fn poll_if_due(&mut self, tasks: &[Task], policy: RunPolicy, cx: &Context) {
