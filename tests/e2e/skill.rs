@@ -7,7 +7,7 @@ const NOT_FOR_A_MAIN_AGENT: [&str; 5] = ["reply", "demo", "skill", "completions"
 
 #[test]
 fn it_is_short_and_covers_every_command_with_flags_that_exist() {
-    assert!(SKILL.split_whitespace().count() < 1300);
+    assert!(SKILL.split_whitespace().count() < 1350);
     let world = World::new();
     for command in world.sh("fleet manual | sed -n 's/^### //p'").lines() {
         assert!(

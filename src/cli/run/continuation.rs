@@ -1,5 +1,7 @@
 //! Works out the command line that continues a run, from any folder of its repository.
 
+use std::time::Duration;
+
 use fleet_model::LandBy;
 
 use super::Args;
@@ -45,7 +47,10 @@ impl Args {
             ("--agent", agent.clone()),
             ("--land", land.map(|how| if how == LandBy::Pr { "pr" } else { "merge" }.into())),
             ("--jobs", jobs.map(|jobs| jobs.to_string())),
-            ("--minutes", minutes.map(|time| (time.as_secs_f64() / 60.0).to_string())),
+            (
+                "--minutes",
+                minutes.map(|time| time.div_duration_f64(Duration::from_mins(1)).to_string()),
+            ),
             ("--max-tokens", max_tokens.map(|tokens| tokens.to_string())),
             ("--into", into.clone()),
             ("--reviewer", reviewer.clone()),
