@@ -1,5 +1,7 @@
 //! Where panes go, what they are given, and what text may never do in them.
 
+mod hooks;
+
 use crate::support::{Text, WORK, World, assert_has, eventually, is_running};
 
 #[test]

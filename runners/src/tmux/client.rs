@@ -1,11 +1,16 @@
 //! Runs the tmux program, classifies its errors, and escapes text so that tmux does not read it as
 //! syntax.
+//!
+//! After most commands, tmux runs the user's hook for that command in the same client. A hook can
+//! print, fail, or hold the client for good. So on the user's server, fleet goes by what its own
+//! command has printed, and not by how or when the client exits.
 
 use std::io;
 use std::path::Path;
+use std::process::Output;
 use std::time::Duration;
 
-use fleet_process::{Environment, Process};
+use fleet_process::{Answer, Environment, Process};
 
 use crate::{Error, Result, RunnerKind};
 
@@ -17,6 +22,13 @@ const INHERITED_VARIABLES: &[&str] =
 
 /// A server answers at once, unless it is stopped or hung.
 const TIMEOUT: Duration = Duration::from_secs(60);
+
+/// How long the user's hooks get to finish after a command. The client is then ended, which drops
+/// the rest of the hook. A program that the hook has started goes on running.
+const HOOK_TIME: Duration = Duration::from_secs(1);
+
+/// What comes before a line that fleet has asked for, to tell it from whatever hooks print.
+pub const ANSWER_PREFIX: &str = "fleet-answer:";
 
 /// Prepares to run tmux against the server at `socket`, or for `None` the user's default server.
 pub fn command(socket: Option<&Path>, env: &Environment) -> Process {
@@ -33,25 +45,54 @@ pub fn command(socket: Option<&Path>, env: &Environment) -> Process {
     }
 }
 
-/// Runs a sequence of commands in one client, and returns what they print.
-pub fn run(mut tmux: Process, commands: &[&[&str]]) -> Result<String> {
+/// Runs a sequence of commands that have no hooks, and returns what they print.
+pub fn run(tmux: Process, commands: &[&[&str]]) -> Result<String> {
+    let output = with_commands(tmux, commands).output(TIMEOUT).map_err(cannot_run)?;
+    // The exit code is not enough: a client that cannot start its server prints an error and exits
+    // 0.
+    if output.status.success() && (output.stderr.is_empty() || !output.stdout.is_empty()) {
+        return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+    }
+    Err(classify(&output))
+}
+
+/// Runs a sequence of commands until `read` finds their answer in the whole lines that have been
+/// printed. Fails with [`Error::Gone`] if tmux gives neither an answer nor an error.
+pub fn ask<T>(tmux: Process, commands: &[&[&str]], read: impl Fn(&str) -> Option<T>) -> Result<T> {
+    let read_lines = |bytes: &[u8]| {
+        let end = bytes.iter().rposition(|byte| *byte == b'\n')?;
+        read(&String::from_utf8_lossy(&bytes[..=end]))
+    };
+    let answer = Answer { is_complete: &|bytes| read_lines(bytes).is_some(), linger: HOOK_TIME };
+    let output = with_commands(tmux, commands).output_until(answer, TIMEOUT).map_err(cannot_run)?;
+    read_lines(&output.stdout).ok_or_else(|| {
+        match output.stderr.is_empty() && output.status.success() {
+            true => Error::Gone,
+            false => classify(&output),
+        }
+    })
+}
+
+/// The rest of the first line that starts with [`ANSWER_PREFIX`].
+pub fn answer_line(printed: &str) -> Option<String> {
+    printed.lines().find_map(|line| line.strip_prefix(ANSWER_PREFIX)).map(String::from)
+}
+
+fn with_commands(mut tmux: Process, commands: &[&[&str]]) -> Process {
     for (index, words) in commands.iter().enumerate() {
         if index > 0 {
             tmux = tmux.arg(";");
         }
         tmux = tmux.args(words.iter().map(|word| protect_semicolon(word)));
     }
-    let output = tmux.output(TIMEOUT).map_err(|error| match error.kind() {
+    tmux
+}
+
+fn cannot_run(error: io::Error) -> Error {
+    match error.kind() {
         io::ErrorKind::NotFound => Error::Missing(RunnerKind::Tmux),
         _ => failed(error.to_string()),
-    })?;
-    let stderr = String::from_utf8_lossy(&output.stderr);
-    // The exit code is not enough: a client that cannot start its server prints an error and exits
-    // 0.
-    if output.status.success() && (stderr.is_empty() || !output.stdout.is_empty()) {
-        return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }
-    Err(classify(stderr.trim()))
 }
 
 /// The error for a failure of tmux that has no more specific kind.
@@ -60,7 +101,9 @@ pub fn failed(detail: String) -> Error {
 }
 
 /// Chooses the error for what tmux printed. A missing server, session or pane is [`Error::Gone`].
-fn classify(stderr: &str) -> Error {
+fn classify(output: &Output) -> Error {
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let stderr = stderr.trim();
     let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| stderr.contains(phrase));
     let no_socket = stderr.starts_with("error connecting") && mentions(&["No such file"]);
     if mentions(&["Operation not permitted", "Permission denied", "Read-only file system"]) {

@@ -3,21 +3,21 @@
 //! group.
 
 mod client;
+mod guarded;
 mod private;
 
 use std::path::PathBuf;
 
-use client::{escape_format, failed, quoted};
+use client::{ANSWER_PREFIX, answer_line, escape_format, failed, quoted};
 use fleet_process::Environment;
+use guarded::{INCARNATION, same_pane_condition};
 pub use private::PrivateServer;
 
 use crate::{Capture, Error, Focus, Key, Label, Pane, PaneSpec, Result, Runner, RunnerKind};
 
-/// A tmux format that identifies one run of one pane, by its server and its process. The pane id is
-/// not enough, because ids start again with each server, and an id survives `respawn-pane`.
-const INCARNATION: &str = "#{pid}.#{start_time}.#{pane_pid}";
-/// The line that `run_if` has tmux print, to show that it ran the commands.
-const CONDITION_HELD: &str = "ours";
+/// The option that marks a window as one that fleet opened and named. Its value is the incarnation
+/// of the window's own pane.
+const WINDOW_MARK: &str = "@fleet_pane";
 /// The size of a detached session. It is wide enough that agents do not wrap their dialogs before
 /// anyone attaches.
 const DETACHED_SIZE: [&str; 4] = ["-x", "160", "-y", "48"];
@@ -51,15 +51,41 @@ impl Tmux {
         client::run(client::command(self.socket.as_deref(), &self.env), commands)
     }
 
+    /// Runs commands, one of which prints a line after [`ANSWER_PREFIX`], and returns that line.
+    fn ask(&self, commands: &[&[&str]]) -> Result<String> {
+        client::ask(client::command(self.socket.as_deref(), &self.env), commands, answer_line)
+    }
+
     /// The id of the session that the caller is in. `None` if the caller is in no pane that still
     /// exists.
     fn caller_session(&self) -> Result<Option<String>> {
         let Some(pane) = &self.caller_pane else { return Ok(None) };
-        match self.run(&[&["list-panes", "-t", pane, "-F", "#{session_id}"]]) {
-            Ok(sessions) => Ok(sessions.lines().next().map(String::from)),
+        let format = format!("{ANSWER_PREFIX}#{{session_id}}");
+        match self.ask(&[&["list-panes", "-t", pane, "-F", &format]]) {
+            Ok(session) => Ok(Some(session)),
             Err(Error::Gone) => Ok(None),
             Err(error) => Err(error),
         }
+    }
+
+    /// Takes the label off the pane's window, if the window has other panes and so will stay open.
+    /// This works after the pane has gone, too.
+    fn remove_label(&self, pane: &Pane) -> Result<()> {
+        let is_marked = marked_window_condition(pane);
+        let other_panes = format!("#{{P:#{{?{},,#{{pane_id}} }}}}", same_pane_condition(pane));
+        let format = format!("{ANSWER_PREFIX}#{{S:#{{W:#{{?{is_marked},{other_panes},}}}}}}");
+        let tmux = client::command(Some(&pane.socket), &self.env);
+        let others = client::ask(tmux, &[&["display-message", "-p", &format]], answer_line)?;
+        let Some(id) = others.split_whitespace().next() else { return Ok(()) };
+        let other = Pane { id: id.into(), ..pane.clone() };
+        // The window is renamed as well, because the user may have `automatic-rename` off.
+        [
+            format!("rename-window -t {id} '#{{pane_current_command}}'"),
+            format!("set-option -w -u -t {id} automatic-rename"),
+            format!("set-option -w -u -t {id} {WINDOW_MARK}"),
+        ]
+        .iter()
+        .try_for_each(|command| self.run_if(&other, &is_marked, command))
     }
 
     /// Opens a window in the group's session, and creates that session if needed. `window` has the
@@ -73,11 +99,11 @@ impl Tmux {
         let mut attempts = 0;
         loop {
             attempts += 1;
-            match self.run(&[&add_window]) {
+            match self.ask(&[&add_window]) {
                 Err(Error::Gone) => {}
                 result => return result,
             }
-            match self.run(&[&create_session, &keep_session]) {
+            match self.ask(&[&create_session, &keep_session]) {
                 Err(Error::Gone | Error::Failed { .. }) if attempts < OPEN_ATTEMPTS => {}
                 Err(Error::Gone) => return Err(failed("its server will not stay up".into())),
                 result => return result,
@@ -90,14 +116,17 @@ impl Tmux {
 /// tmux but is not a pane, and it would cover any pane that is focused from it.
 pub fn is_in_popup(terminal: &str, env: &Environment) -> bool {
     let tmux = Tmux::from_env(env);
-    let panes = || tmux.run(&[&["list-panes", "-a", "-F", "#{pane_tty}"]]);
-    tmux.socket.is_some() && panes().is_ok_and(|panes| !panes.lines().any(|pane| pane == terminal))
+    let format = format!("{ANSWER_PREFIX}#{{S:#{{W:#{{P:#{{pane_tty}} }}}}}}");
+    let panes = || tmux.ask(&[&["display-message", "-p", &format]]);
+    tmux.socket.is_some()
+        && panes().is_ok_and(|panes| !panes.split(' ').any(|pane| pane == terminal))
 }
 
 impl Runner for Tmux {
     fn version(&self) -> Result<String> {
+        let format = format!("{ANSWER_PREFIX}#{{version}}");
         // If no server is running, the program's version is the one that a new server will have.
-        let printed = match self.run(&[&["display-message", "-p", "#{version}"]]) {
+        let printed = match self.ask(&[&["display-message", "-p", &format]]) {
             Err(Error::Gone) => self.run(&[&["-V"]]),
             running => running,
         }?;
@@ -115,26 +144,35 @@ impl Runner for Tmux {
 
     fn open(&self, spec: &PaneSpec) -> Result<Pane> {
         let name = window_name(&spec.label);
-        let format = format!("#{{pane_id}} {INCARNATION} #{{socket_path}}");
+        let format =
+            format!("{ANSWER_PREFIX}#{{window_id}} #{{pane_id}} {INCARNATION} #{{socket_path}}");
         let mut window = vec!["-d", "-P", "-F", &format, "-n", &name, "--"];
         window.extend(spec.argv.iter().map(String::as_str));
         let printed = match self.caller_session()? {
             Some(session) => {
-                self.run(&[&[&["new-window", "-t", &format!("{session}:")], &window[..]].concat()])?
+                self.ask(&[&[&["new-window", "-t", &format!("{session}:")], &window[..]].concat()])?
             }
             None => self.open_in_group(&spec.group, &window)?,
         };
-        match printed.trim_end_matches('\n').splitn(3, ' ').collect::<Vec<_>>()[..] {
-            [id, incarnation, socket] => {
-                Ok(Pane { socket: socket.into(), id: id.into(), incarnation: incarnation.into() })
-            }
-            _ => Err(failed(format!("it described the new pane as {printed:?}"))),
-        }
+        let [window, id, incarnation, socket] = printed.splitn(4, ' ').collect::<Vec<_>>()[..]
+        else {
+            return Err(failed(format!("it described the new pane as {printed:?}")));
+        };
+        let pane = Pane { socket: socket.into(), id: id.into(), incarnation: incarnation.into() };
+        // This fails if the pane's program has ended already, which the caller finds out later.
+        let mark = format!("set-option -w -t {window} {WINDOW_MARK} {incarnation}");
+        let _ = self.run_if_same_pane(&pane, &mark);
+        Ok(pane)
     }
 
+    /// A pane that has been moved into a person's own window leaves that window's name alone.
     fn label(&self, pane: &Pane, label: &Label) -> Result<()> {
-        let rename = format!("rename-window -t {} -- {}", pane.id, quoted(&window_name(label)));
-        self.run_if_same_pane(pane, &rename).map(drop)
+        let id = &pane.id;
+        let rename = format!("rename-window -t {id} -- {}", quoted(&window_name(label)));
+        let is_own_window =
+            format!("#{{||:{},#{{==:#{{window_panes}},1}}}}", marked_window_condition(pane));
+        let command = format!("if-shell -F -t {id} {} {}", quoted(&is_own_window), quoted(&rename));
+        self.run_if_same_pane(pane, &command)
     }
 
     fn paste(&self, pane: &Pane, text: &str) -> Result<()> {
@@ -143,9 +181,11 @@ impl Runner for Tmux {
         // early.
         let text = quoted(&text.replace(char::is_control, " "));
         let buffer = format!("fleet-{incarnation}");
-        let paste =
-            format!("set-buffer -b {buffer} -- {text} ; paste-buffer -p -d -b {buffer} -t {id}");
-        self.type_into(pane, &paste)
+        self.run_if_same_pane(pane, &format!("set-buffer -b {buffer} -- {text}"))?;
+        self.type_into(pane, &format!("paste-buffer -p -d -b {buffer} -t {id}")).inspect_err(|_| {
+            let tmux = client::command(Some(&pane.socket), &self.env);
+            let _ = client::run(tmux, &[&["delete-buffer", "-b", &buffer]]);
+        })
     }
 
     fn press(&self, pane: &Pane, key: Key) -> Result<()> {
@@ -160,18 +200,13 @@ impl Runner for Tmux {
     }
 
     fn capture(&self, pane: &Pane) -> Result<Capture> {
-        let id = &pane.id;
-        let printed = self.run_if_same_pane(
-            pane,
-            &format!("display-message -p -t {id} '#{{pane_title}}' ; capture-pane -p -e -t {id}"),
-        )?;
-        let (title, styled) = printed.split_once('\n').unwrap_or_default();
-        Ok(Capture { styled: styled.into(), title: title.into() })
+        self.capture_if_same_pane(pane)
     }
 
     fn focus(&self, pane: &Pane) -> Result<Focus> {
         let id = &pane.id;
-        self.run_if_same_pane(pane, &format!("select-window -t {id} ; select-pane -t {id}"))?;
+        self.run_if_same_pane(pane, &format!("select-window -t {id}"))?;
+        self.run_if_same_pane(pane, &format!("select-pane -t {id}"))?;
         let inside = self.socket.as_ref() == Some(&pane.socket);
         // `switch-client` fails when no client is attached.
         if inside && self.run(&[&["switch-client", "-t", id]]).is_ok() {
@@ -183,8 +218,11 @@ impl Runner for Tmux {
     }
 
     fn close(&self, pane: &Pane) -> Result<()> {
+        // This comes first, because the caller may be the pane's own program. A label that cannot
+        // be removed must not keep the pane open.
+        let _ = self.remove_label(pane);
         match self.run_if_same_pane(pane, &format!("kill-pane -t {}", pane.id)) {
-            Ok(_) | Err(Error::Gone) => Ok(()),
+            Ok(()) | Err(Error::Gone) => Ok(()),
             Err(error) => Err(error),
         }
     }
@@ -197,34 +235,7 @@ fn window_name(label: &Label) -> String {
     escape_format(&format!("{}{account} [{}]", label.name, label.state))
 }
 
-/// A tmux format that is true only while the pane is the same pane that `open` made.
-fn same_pane_condition(pane: &Pane) -> String {
-    format!("#{{==:{INCARNATION},{}}}", pane.incarnation)
-}
-
-impl Tmux {
-    /// Runs `commands`, unless the pane has been replaced.
-    fn run_if_same_pane(&self, pane: &Pane, commands: &str) -> Result<String> {
-        self.run_if(pane, &same_pane_condition(pane), commands)
-    }
-
-    /// Runs `commands` that send input to the pane. The pane must be alive, because pasting into a
-    /// dead pane crashes tmux 3.3a. Copy mode is ended first, because it would swallow the keys.
-    fn type_into(&self, pane: &Pane, commands: &str) -> Result<()> {
-        let is_live = format!("#{{?pane_dead,0,{}}}", same_pane_condition(pane));
-        self.run_if(pane, &is_live, &format!("copy-mode -q -t {} ; {commands}", pane.id)).map(drop)
-    }
-
-    /// Runs `commands` if the format `condition` is true of the pane, and returns what they print.
-    /// Otherwise fails with [`Error::Gone`]. The server tests and acts in one step, so the pane
-    /// cannot be replaced in between.
-    fn run_if(&self, pane: &Pane, condition: &str, commands: &str) -> Result<String> {
-        let then = format!("display-message -p {CONDITION_HELD} ; {commands}");
-        let guarded = ["if-shell", "-F", "-t", &pane.id, condition, &then];
-        let printed = client::run(client::command(Some(&pane.socket), &self.env), &[&guarded])?;
-        match printed.split_once('\n') {
-            Some((CONDITION_HELD, rest)) => Ok(rest.into()),
-            _ => Err(Error::Gone),
-        }
-    }
+/// A tmux format that is true of the window that `open` made for the pane.
+fn marked_window_condition(pane: &Pane) -> String {
+    format!("#{{==:#{{{WINDOW_MARK}}},{}}}", pane.incarnation)
 }
