@@ -240,3 +240,28 @@ fn tmux_is_not_crashed_by_a_paste_into_a_dead_pane() {
     rig.runner.close(&pane).unwrap();
     assert_eq!(rig.tmux(&["list-panes", "-a"]).lines().count(), 1);
 }
+
+#[test]
+fn after_herdrs_live_handoff_a_pane_is_ours_for_as_long_as_its_process_lives() {
+    let mut rig = Rig::new(RunnerKind::Herdr);
+    let pane = rig.open(r#"exec cat > "$0""#, &[]);
+    let Server::Herdr(server) = &mut rig.server else { unreachable!() };
+    server.hand_off();
+    rig.runner.paste(&pane, "still here").unwrap();
+    rig.runner.press(&pane, Key::Enter).unwrap();
+    rig.writes("still here\n");
+
+    // A pane that a person has moved no longer answers to its old id.
+    rig.runner.capture(&Pane { id: "w9:p9".into(), ..pane.clone() }).unwrap();
+    let mut earlier = pane.process.unwrap();
+    earlier.started_at -= 60;
+    for process in [None, Some(earlier)] {
+        assert!(matches!(rig.runner.capture(&Pane { process, ..pane.clone() }), Err(Error::Gone)));
+    }
+
+    rig.runner.press(&pane, Key::Ctrl('d')).unwrap();
+    eventually(|| matches!(rig.runner.capture(&pane), Err(Error::Gone)));
+    assert!(matches!(rig.runner.paste(&pane, "stale"), Err(Error::Gone)));
+    rig.runner.close(&pane).unwrap();
+    assert!(!rig.shown_in(&pane.id).contains("stale"));
+}

@@ -14,7 +14,7 @@ use herdr::exchange;
 use herdr::stand_in::StandIn;
 use serde_json::{Value, json};
 
-const NOT_SERVED: [&str; 4] = ["events.", "agent.", "pane.process_info", "notification."];
+const NOT_SERVED: [&str; 3] = ["events.", "agent.", "notification."];
 
 /// A reply without what varies: its keys and types, and the words that a client acts on.
 fn shape(value: &Value, key: &str) -> Value {
@@ -66,7 +66,7 @@ fn its_replies_have_the_recorded_shapes() {
         assert_eq!(actual, expected, "{request}");
         compared += 1;
     }
-    assert_eq!(compared, 24);
+    assert_eq!(compared, 25);
 }
 
 #[test]

@@ -118,6 +118,21 @@ fn the_sidebar_has_the_state_and_attach_focuses_the_workspace() {
 }
 
 #[test]
+fn a_worker_is_still_reached_after_a_live_handoff() {
+    let mut world = World::new();
+    let mut herdr = inside_herdr(&mut world);
+    world.spawn("t", "echo FLEET_WORKER_DONE: before", &[]);
+    world.rest("t", 0);
+    herdr.hand_off();
+    world.fleet(&["send", "t", "echo FLEET_WORKER_DONE: after"]).exits(0);
+    assert_eq!(world.rest("t", 0)["summary"], "after");
+    world.fleet(&["attach", "t"]).exits(0);
+    assert_eq!(sidebar(&herdr), ["mine", "t · default*"]);
+    world.row(&["settle", "t"], 0);
+    eventually("its workspace has closed", || herdr.workspaces().len() == 1);
+}
+
+#[test]
 fn one_repository_has_tasks_on_both_runners_and_each_is_closed_alone() {
     let world = World::new();
     let herdr = HerdrServer::start(&world.home);

@@ -33,4 +33,15 @@ pub struct Pane {
     pub id: String,
     /// Distinguishes this pane from a later pane that is given the same id.
     pub incarnation: String,
+    /// The pane's process, for a multiplexer that can change `incarnation` under a live pane.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub process: Option<PaneProcess>,
+}
+
+/// A process, with the start time that tells it from a later process of the same id.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PaneProcess {
+    pub pid: u32,
+    /// In seconds since 1970.
+    pub started_at: u64,
 }

@@ -272,6 +272,7 @@ fn worker_event(task: &Task, kind: WorkerEventKind, choice: usize) -> WorkerEven
             socket: "/socket".into(),
             id: "%1".into(),
             incarnation: "1".into(),
+            process: None,
         }),
         Of::WorkerStarted => WorkerEvent::WorkerStarted,
         Of::SetUp => WorkerEvent::SetUp,

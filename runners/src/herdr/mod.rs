@@ -3,6 +3,7 @@
 //! herdr's worktree commands are not used. They group workspaces under a parent, and closing the
 //! parent would close the others too.
 
+mod identity;
 mod socket;
 
 use std::path::PathBuf;
@@ -59,7 +60,8 @@ impl Herdr {
             &call(&self.socket, "pane.get", json!({ "pane_id": id }))?,
             "/pane/terminal_id",
         )?;
-        Ok(Pane { socket: self.socket.clone(), id, incarnation })
+        let process = identity::process_in(&self.socket, &json!(id));
+        Ok(Pane { socket: self.socket.clone(), id, incarnation, process })
     }
 }
 
@@ -195,16 +197,9 @@ struct VerifiedPane<'a> {
 }
 
 impl<'a> VerifiedPane<'a> {
-    /// Fails with [`Error::Gone`] unless the pane still has its terminal id. The pane id is not
-    /// enough: after herdr restarts, the same pane id belongs to a plain shell.
+    /// Fails with [`Error::Gone`] unless herdr still has that pane.
     fn verify(pane: &'a Pane) -> Result<Self> {
-        match call(&pane.socket, "pane.get", json!({ "pane_id": pane.id })) {
-            Ok(mut reply) if reply["pane"]["terminal_id"] == pane.incarnation => {
-                Ok(Self { pane, info: reply["pane"].take() })
-            }
-            Ok(_) | Err(Error::Down { .. }) => Err(Error::Gone),
-            Err(error) => Err(error),
-        }
+        Ok(Self { pane, info: identity::find(pane)? })
     }
 
     /// Calls a method on this pane, by its current id.

@@ -158,7 +158,12 @@ impl Runner for Tmux {
         else {
             return Err(failed(format!("it described the new pane as {printed:?}")));
         };
-        let pane = Pane { socket: socket.into(), id: id.into(), incarnation: incarnation.into() };
+        let pane = Pane {
+            socket: socket.into(),
+            id: id.into(),
+            incarnation: incarnation.into(),
+            process: None,
+        };
         // This fails if the pane's program has ended already, which the caller finds out later.
         let mark = format!("set-option -w -t {window} {WINDOW_MARK} {incarnation}");
         let _ = self.run_if_same_pane(&pane, &mark);

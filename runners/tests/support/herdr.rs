@@ -45,6 +45,23 @@ impl HerdrServer {
         self.boot(&restored);
     }
 
+    /// Replaces the server under its panes, as `herdr update --handoff` does.
+    pub fn hand_off(&mut self) {
+        if let Some(stand_in) = &self.stand_in {
+            return stand_in.hand_off();
+        }
+        let before = self.panes()[0]["terminal_id"].take();
+        self.call("server.live_handoff", json!({}));
+        let (started, list) = (Instant::now(), r#"{"id":"up","method":"pane.list","params":{}}"#);
+        while !exchange(&self.socket, list).is_ok_and(|reply| {
+            let terminal = &reply["result"]["panes"][0]["terminal_id"];
+            terminal.is_string() && *terminal != before
+        }) {
+            assert!(started.elapsed() < Duration::from_secs(30), "herdr did not hand off");
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
+
     pub fn stop(&mut self) {
         self.stand_in = None;
         if let Some(mut real) = self.real.take() {

@@ -32,6 +32,8 @@ struct Pane {
     terminal_id: String,
     tmux_id: String,
     reported: Value,
+    /// Whether the pane has come through a live handoff.
+    is_imported: bool,
 }
 
 impl StandIn {
@@ -71,6 +73,14 @@ impl StandIn {
         Self { state, socket: socket.into() }
     }
 
+    /// Does what herdr's source does in a live handoff: every process goes on under a new terminal
+    /// id, and a shell takes its place when it ends.
+    pub fn hand_off(&self) {
+        for pane in &mut self.state.lock().unwrap().as_mut().unwrap().panes {
+            (pane.terminal_id, pane.is_imported) = (new_terminal_id(), true);
+        }
+    }
+
     /// Makes it a herdr from before this method.
     pub fn forget(&self, method: &str) {
         self.state.lock().unwrap().as_mut().unwrap().unknown_methods.push(method.into());
@@ -86,6 +96,10 @@ impl Drop for StandIn {
             state.take()
         });
     }
+}
+
+fn new_terminal_id() -> String {
+    format!("term_{:x}", fastrand::u64(..))
 }
 
 fn workspace_of(pane_id: &str) -> &str {
@@ -121,7 +135,12 @@ impl State {
     fn serve(&mut self, method: &str, params: &Value) -> Reply {
         // A pane vanishes with its process, and a workspace with its last pane.
         let live = self.tmux(&["list-panes", "-a", "-F", "#{pane_id}"]);
-        self.panes.retain(|pane| live.lines().any(|id| id == pane.tmux_id));
+        let ended: Vec<_> =
+            self.panes.extract_if(.., |pane| live.lines().all(|id| id != pane.tmux_id)).collect();
+        for pane in ended.into_iter().filter(|pane| pane.is_imported) {
+            self.spawn(&pane.id, &json!({}))?;
+            self.panes.last_mut().unwrap().terminal_id = pane.terminal_id;
+        }
         self.workspaces
             .retain(|(id, _)| self.panes.iter().any(|pane| workspace_of(&pane.id) == id));
         let is_known = !self.unknown_methods.iter().any(|unknown| unknown == method);
@@ -252,7 +271,16 @@ impl State {
             "report_metadata" => {
                 self.panes[index].reported["display_agent"] = params["display_agent"].clone()
             }
-            "close" => self.kill(&pane),
+            "process_info" => {
+                let pid = self.tmux(&["display", "-p", "-t", &pane.tmux_id, "#{pane_pid}"]);
+                let pid = pid.trim().parse::<u32>().ok();
+                let info = json!({ "pane_id": id, "shell_pid": pid, "foreground_process_group_id": pid, "foreground_processes": [] });
+                return Ok(json!({ "type": "pane_process_info", "process_info": info }));
+            }
+            "close" => {
+                self.panes[index].is_imported = false;
+                self.kill(&pane);
+            }
             _ => {
                 return Err(invalid(format!(
                     "unknown variant `pane.{verb}`, expected one of `ping`"
@@ -327,9 +355,10 @@ impl State {
             .into();
         let pane = Pane {
             id: id.into(),
-            terminal_id: format!("term_{:x}", fastrand::u64(..)),
+            terminal_id: new_terminal_id(),
             tmux_id,
             reported: json!({}),
+            is_imported: false,
         };
         self.panes.push(pane.clone());
         Ok(pane)
