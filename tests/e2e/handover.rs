@@ -158,13 +158,59 @@ crate::for_both_agents!(
     by_hand_it_moves_there_and_back,
 );
 
-#[test]
-fn an_agent_that_quits_over_the_conversation_is_started_afresh() {
+/// Runs `script` in place of an agent that is to resume a conversation, and hits the first limit.
+fn hands_over_to(script: &str) -> World {
     let world = two_accounts(Agent::Claude, Agent::Claude, "");
-    world.write("alone.sh", r#"case "$*" in *--resume=*) exit 1 ;; esac; exec "$@""#);
+    world.write("alone.sh", format!(r#"case "$*" in *--resume=*) {script} ;; esac; exec "$@""#));
     hits_its_limit(&world, Agent::Claude);
+    world
+}
+
+#[track_caller]
+fn finishes_from_the_brief(world: &World) {
     let row = world.rest("t", 0);
     assert_eq!([&row["summary"], &row["profile"]], ["finished", "b"]);
+    let note = world.read(world.worktree("t").join(".fleet-followup-2.md"));
+    assert_has(&note, "`.fleet-brief.md`");
+    assert_has(&note, "The work in hand was `.fleet-followup-1.md`");
+    assert!(!note.contains("still to be sent"), "{note}");
+}
+
+/// A stand-in for a dialog, which records any key that is pressed.
+fn dialog(question: &str) -> String {
+    let rule = "─".repeat(100);
+    let menu = format!(
+        r"{rule}\n {question}\n\n ❯ 1. Yes\n   2. No\n\n Enter to confirm · Esc to cancel\n"
+    );
+    format!("stty -icanon; printf '{menu}'; exec cat > ~/pressed")
+}
+
+#[test]
+fn an_agent_that_quits_over_the_conversation_is_started_afresh() {
+    finishes_from_the_brief(&hands_over_to("exit 1"));
+}
+
+#[test]
+fn a_question_about_the_account_is_not_answered_and_gives_way_to_the_brief() {
+    let world = hands_over_to(&dialog("This session belongs to another account. Continue?"));
+    finishes_from_the_brief(&world);
+    assert_eq!(world.read("pressed"), "");
+}
+
+#[test]
+fn an_agent_that_sends_nothing_of_the_conversation_is_started_afresh() {
+    // The real agent resumes without its last argument, which is the first prompt.
+    let without_prompt =
+        r#"n=$#; for word; do shift; n=$((n - 1)); [ $n = 0 ] || set -- "$@" "$word"; done"#;
+    finishes_from_the_brief(&hands_over_to(without_prompt));
+}
+
+#[test]
+fn a_dialog_that_a_new_conversation_would_show_too_waits_for_the_user() {
+    let world = hands_over_to(&dialog("Use the dark theme?"));
+    let row = world.rest("t", 4);
+    assert_eq!([&row["state"], &row["profile"]], ["waiting", "b"]);
+    assert_eq!(world.read("pressed"), "");
 }
 
 #[test]

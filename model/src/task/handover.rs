@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{CarriedConversation, State, Task};
 use crate::accounts::{Agent, OnLimit};
-use crate::worker::{Conversation, TurnOutcome};
+use crate::worker::{Conversation, Dialog, DialogKind, TurnOutcome, Worker};
 
 impl Task {
     /// Whether the latest turn ended at a usage limit.
@@ -35,9 +35,27 @@ impl Task {
     }
 
     /// Whether the worker must be replaced, because its profile has refused the conversation that
-    /// was copied from another profile.
+    /// was copied from another profile, or will not go on with it until a person agrees.
     pub fn needs_fresh_start(&self) -> bool {
-        self.accounts.carry == Some(CarriedConversation::Refused) && self.live_worker().is_some()
+        let is_refused = self.accounts.carry == Some(CarriedConversation::Refused);
+        (is_refused && self.live_worker().is_some()) || self.is_stalled_by_carried_conversation()
+    }
+
+    /// Whether a hand-over at a usage limit has stopped before its first turn. Claude Code can ask
+    /// which account a conversation should go on with. Only the user may answer that, and a new
+    /// conversation needs no answer.
+    fn is_stalled_by_carried_conversation(&self) -> bool {
+        let is_automatic = self.spec.on_limit == OnLimit::Handover && self.has_hit_limit();
+        // Any other start-up dialog, such as a choice of theme, would stop a new conversation too.
+        let may_be_about_conversation = |dialog: &Dialog| {
+            dialog.kind != DialogKind::Startup || dialog.text.to_lowercase().contains("account")
+        };
+        let is_stalled = |worker: &Worker| {
+            worker.dialog.as_ref().map_or(worker.held.is_some(), may_be_about_conversation)
+        };
+        is_automatic
+            && self.is_trying_carried_conversation()
+            && self.live_worker().is_some_and(is_stalled)
     }
 
     /// Whether the worker has yet to take its first turn in a conversation that was copied from

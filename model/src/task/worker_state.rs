@@ -44,7 +44,7 @@ impl Task {
             // Claude Code may open a menu at a usage limit. The limit is what the user needs to
             // see.
             let is_limit_menu = dialog.kind == DialogKind::Menu && self.has_hit_limit();
-            if !is_limit_menu {
+            if !is_limit_menu && !self.needs_fresh_start() {
                 return (State::Waiting, dialog.text.clone());
             }
         }

@@ -1,6 +1,6 @@
 //! Starts a new worker for a task whose previous worker has ended.
 
-use fleet_model::{ErrorCause, Event, State, Task, TaskKind, WorkerExit};
+use fleet_model::{ErrorCause, Event, MessageId, State, Task, TaskKind, WorkerExit};
 use serde::Serialize;
 
 use super::launch::{open_pane, start_host};
@@ -86,6 +86,8 @@ pub fn ensure_worker(
     let resumed = if conversation.is_some() { Resumed::Conversation } else { Resumed::Afresh };
     if task.needs_restart_note(conversation.is_some()) {
         task = queue_restart_note(&cx.ledger, &task, resumed)?;
+    } else if resumed == Resumed::Afresh {
+        reword_restart_note(&cx.ledger, &task)?;
     }
     let started =
         open_pane(cx, &task, lock).and_then(|sender| start_host(cx, &task, sender, conversation));
@@ -116,6 +118,16 @@ pub(super) fn queue_restart_note(ledger: &Ledger, task: &Task, resumed: Resumed)
     let message = task.messages.next;
     write_message(ledger, task, message, &briefs::restart(task, resumed == Resumed::Afresh))?;
     ledger.record(task.id, Event::RestartQueued(message))
+}
+
+/// Rewrites a restart note that is still queued, for a worker that starts from the brief. The note
+/// may have been written for a worker that had the conversation, and then says nothing of the brief.
+fn reword_restart_note(ledger: &Ledger, task: &Task) -> Result<()> {
+    let is_queued = |note: &MessageId| task.messages.queue.contains(note);
+    let Some(note) = task.messages.restart_note.filter(is_queued) else { return Ok(()) };
+    let mut without_note = task.clone();
+    without_note.messages.queue.retain(|message| *message != note);
+    write_message(ledger, task, note, &briefs::restart(&without_note, true))
 }
 
 /// Why the task cannot be given a worker or a message. `None` if it can.
