@@ -132,6 +132,23 @@ fn a_profile_that_cannot_work_is_refused_with_its_cause() {
 }
 
 #[test]
+fn the_callers_provider_and_credential_store_do_not_reach_a_named_profile() {
+    let mut world = World::new().with_agents();
+    for provider in ["MANTLE", "ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD", "GATEWAY"] {
+        world.env.insert(format!("CLAUDE_CODE_USE_{provider}"), "1".into());
+    }
+    world.env.insert("CLAUDE_SECURESTORAGE_CONFIG_DIR".into(), world.home.display().to_string());
+    world.env.insert("CLAUDE_CODE_USE_NATIVE_FILE_SEARCH".into(), "1".into());
+    let tell =
+        world.script("tell", "env | grep -E '^CLAUDE_(CODE_USE|SECURE)' > ~/seen; exec \"$@\"");
+    world.configure(&format!("{}wrapper = ['{tell}']", world.profile(Agent::Claude, "a")));
+    world.spawn_real(Agent::Claude, "t", "say: FLEET_WORKER_DONE: ok", &[]);
+    world.rest("t", 0);
+    assert_eq!(world.read("seen"), "CLAUDE_CODE_USE_NATIVE_FILE_SEARCH=1\n");
+    assert_eq!(world.model().credentials(), ["sk-ant-oat01-a"]);
+}
+
+#[test]
 fn a_profile_on_the_default_folder_is_the_users_usual_sign_in() {
     let mut world = World::new().with_agents();
     let profile = world.profile(Agent::Claude, "main").replace("~/main", "~/.claude");
