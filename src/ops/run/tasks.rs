@@ -135,7 +135,10 @@ pub(super) fn validate(cx: &Context, mut run_tasks: RunTasks) -> Result<RunTasks
             let router =
                 Router::for_review(cx.users_config()?, &task.spec, &settings.reviewer, cx.env())?;
             let routed = accounts::preview_routes(cx, &router, 1)?;
-            agents_used.extend(routed.into_iter().map(|agent| (&task.spec, agent)));
+            for agent in routed {
+                accounts::releases::ensure_release_starts(cx, &agent)?;
+                agents_used.push((&task.spec, agent));
+            }
         }
     }
     for (spec, agent) in agents_used {

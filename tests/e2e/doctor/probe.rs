@@ -79,7 +79,8 @@ fn a_codex_that_is_too_old_is_refused_before_anything_is_made() {
         let task = format!("[tasks.a]\nprompt = 'Work'\nagent = '{agent}'");
         world.write(format!("{agent}.toml"), task)
     };
-    for command in [&spawn("t", "codex")[..], &["run", &plan("codex")]] {
+    world.configure("reviewer = 'codex'");
+    for command in [&spawn("t", "codex")[..], &["run", &plan("codex")], &["run", &plan("shell")]] {
         let printed = world.fleet(command).exits(1).stderr;
         assert_has(&printed, "fleet cannot start codex 0.155.1: it lacks --no-daemon");
         assert_has(&printed, "upgrade it: npm install -g @openai/codex");
