@@ -9,6 +9,8 @@ pub fn failure(message: String, kind: &str, status: Option<u64>) -> TurnEnding {
         "server_error" | "overloaded" | "rate_limit" => ErrorCause::Server,
         "authentication_failed" => ErrorCause::SignIn,
         _ if message.starts_with("Prompt is too long") => ErrorCause::ContextFull,
+        // A proxy or a captive portal has answered in the server's place.
+        _ if message.contains("empty or malformed response") => ErrorCause::Server,
         _ => status.map_or(ErrorCause::Other, ErrorCause::of_status),
     };
     TurnEnding::Failed { message, cause }
