@@ -4,7 +4,7 @@
 
 use std::path::{Path, PathBuf};
 
-use fleet_model::{Agent, AgentKind, Meter, TurnEnding, limits};
+use fleet_model::{Agent, AgentKind, ErrorCause, Meter, TurnEnding, limits};
 use fleet_process::Environment;
 
 use super::adapter::adapter_for;
@@ -70,7 +70,7 @@ impl Attempt<'_> {
 
 /// Whether a request that got this HTTP status is worth retrying. An authentication error is not.
 pub(super) fn is_transient_status(status: u64) -> bool {
-    matches!(status, 408 | 429 | 500..)
+    ErrorCause::of_status(status) == ErrorCause::Server
 }
 
 /// Whether this line of standard error says that the agent lost touch with its tool host, the
