@@ -27,10 +27,14 @@ const PANE_VARIABLES: &[&str] = &[
 /// without fleet's account or flags.
 const HERDR_PANE_ID: &str = "HERDR_PANE_ID";
 
+/// This variable names the terminal in which gpg asks for a passphrase. It is never passed on, since
+/// a pane has it from whichever terminal started the runner.
+const GPG_TTY: &str = "GPG_TTY";
+
 /// Returns `env` with the variables that describe a pane replaced by those in `pane_env`.
 pub fn for_pane(mut env: Environment, pane_env: &Environment) -> Environment {
     let is_pane_variable = |name: &OsStr| PANE_VARIABLES.iter().any(|listed| name == *listed);
-    env.retain(|name, _| !is_pane_variable(name) && name != HERDR_PANE_ID);
+    env.retain(|name, _| !is_pane_variable(name) && name != HERDR_PANE_ID && name != GPG_TTY);
     env.extend(
         pane_env
             .iter()

@@ -1,7 +1,7 @@
 //! The commands that programs run, not people: `fleet reply` for command agents, and the hidden
 //! commands with which fleet starts its own processes.
 
-use std::io;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use fleet_model::{TaskId, WorkerId};
@@ -10,6 +10,7 @@ use serde_json::json;
 
 use super::render::line;
 use super::{Exit, Out, Result};
+use crate::error::IoContext;
 use crate::home::{StateDir, WorkerDir};
 use crate::ledger::Channel;
 use crate::ops::worker::{self, FleetPolicy};
@@ -71,6 +72,42 @@ impl Hook {
             host::write_last_error(&dir, &error);
         }
         Exit::Success
+    }
+}
+
+/// Stand in for gpg in a worker's sandbox: have the commit on standard input signed
+#[derive(clap::Args)]
+pub struct Sign {
+    /// The worker's folder in the state folder
+    worker: PathBuf,
+}
+
+impl Sign {
+    pub fn run(self) -> Result<Exit> {
+        let signature = worker::request_signature(&WorkerDir(self.worker), io::stdin().lock())?;
+        // Git accepts the signature only after this status line of gpg's.
+        io::stderr()
+            .write_all(b"\n[GNUPG:] SIG_CREATED \n")
+            .and_then(|()| io::stdout().write_all(&signature))
+            .cannot("pass the signature to git")?;
+        Ok(Exit::Success)
+    }
+}
+
+/// Run beside a sandboxed agent, and sign its commits
+#[derive(clap::Args)]
+pub struct Signer {
+    /// The worker's folder in the state folder
+    worker: PathBuf,
+    /// The repository's git directory
+    git_dir: PathBuf,
+}
+
+impl Signer {
+    pub fn run(self) -> Result<Exit> {
+        let env = Environment::of_this_process();
+        worker::serve_signatures(&WorkerDir(self.worker), self.git_dir, &env)?;
+        Ok(Exit::Success)
     }
 }
 

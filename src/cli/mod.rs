@@ -130,6 +130,10 @@ enum Command {
     Advance(inside::Advance),
     #[command(hide = true)]
     Hook(inside::Hook),
+    #[command(hide = true)]
+    Sign(inside::Sign),
+    #[command(hide = true)]
+    Signer(inside::Signer),
     // `ops::context::identity` recognises a notifier process by this name.
     #[command(hide = true, name = "herald")]
     Notifier(inside::Notifier),
@@ -187,6 +191,8 @@ impl Command {
             Self::Host(args) => args.run(),
             Self::Advance(args) => Ok(args.run()),
             Self::Hook(args) => Ok(args.run()),
+            Self::Sign(args) => args.run(),
+            Self::Signer(args) => args.run(),
         }
     }
 }

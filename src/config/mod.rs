@@ -60,6 +60,7 @@ const DISPOSABLE: &[&str] = &[
     ".coverage",
     ".DS_Store",
     ".husky/_/",
+    ".cc-writes/",
 ];
 
 /// The settings of `config.toml`. A private field has a method that supplies its default, since

@@ -23,6 +23,7 @@ mod rescue;
 mod reverts;
 mod sandbox_access;
 mod shared_settings;
+mod signing;
 mod stand_in;
 mod strip;
 mod submodules;
@@ -46,6 +47,7 @@ pub use presence::Presence;
 pub use repo::Repo;
 pub use sandbox_access::SandboxAccess;
 pub use shared_settings::SharedSettings;
+pub use signing::SIGNING_TIME_LIMIT;
 pub use user_checkout::UserCheckout;
 pub use worktrees::Checkout;
 

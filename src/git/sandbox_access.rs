@@ -12,7 +12,7 @@ use crate::system::files;
 /// The files of a worktree's git directory that hold configuration, or say where it is.
 const WORKTREE_SETTINGS: [&str; 3] = ["commondir", "gitdir", "config.worktree"];
 
-/// The paths that a sandbox should treat differently from the folder around them.
+/// What git needs in a sandbox, and what it must not have there.
 #[derive(Default)]
 pub struct SandboxAccess {
     /// The folders outside the worktree that a commit writes to.
@@ -20,6 +20,8 @@ pub struct SandboxAccess {
     /// The hooks and configuration that are inside the worktree or those folders. Through them, a
     /// command could have git run anything outside the sandbox later.
     pub read_only: Vec<PathBuf>,
+    /// The configuration that git needs in order to commit from inside the sandbox.
+    pub settings: Vec<(&'static str, String)>,
 }
 
 impl Repo {

@@ -1,6 +1,8 @@
 //! Job control: the agent runs as the terminal's foreground job, as it would under a shell.
 
+use std::ffi::OsString;
 use std::io;
+use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 use std::process::Stdio;
 
@@ -20,7 +22,7 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn start(Launch { argv, env, .. }: &Launch, spec: &Spec, owner: &Path) -> io::Result<Self> {
+    pub fn start(launch: &Launch, spec: &Spec, owner: &Path) -> io::Result<Self> {
         // Tools start sessions of their own. As their reaper, the host can still find them.
         #[cfg(target_os = "linux")]
         process::set_child_subreaper(Some(process::getpid()))?;
@@ -29,7 +31,18 @@ impl Job {
         // for a prompt, or for the answer to a dialog.
         let _ = termios::tcflush(io::stdin(), QueueSelector::IFlush);
 
-        let command = Process::from_argv(argv, env)
+        // gpg asks for a passphrase in this terminal. The caller's would be the main agent's.
+        let mut env = launch.env.clone();
+        if let Ok(terminal) = termios::ttyname(io::stdin(), Vec::new()) {
+            env.insert("GPG_TTY".into(), OsString::from_vec(terminal.into_bytes()));
+        }
+        if let Some(argv) = &launch.companion {
+            let companion =
+                Process::from_argv(argv, &env).stdout(Stdio::null()).stderr(Stdio::null()).own_group();
+            processes::bind_to_parent(companion, Signal::KILL).spawn()?;
+        }
+
+        let command = Process::from_argv(&launch.argv, &env)
             .current_dir(spec.folder())
             .stdin(Stdio::inherit())
             .own_group();

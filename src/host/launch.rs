@@ -22,6 +22,9 @@ use crate::system::{await_ready, wake_pipe};
 #[derive(Default, Serialize, Deserialize)]
 pub struct Launch {
     pub argv: Vec<String>,
+    /// The command line of a program that runs beside the agent, for as long as the agent does.
+    #[serde(default)]
+    pub companion: Option<Vec<String>>,
     /// The agent's environment.
     pub env: Environment,
     /// The environment of the launching command. After a usage limit, the host builds the next

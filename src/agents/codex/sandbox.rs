@@ -11,7 +11,7 @@ use super::FACTS;
 use super::layers::Layers;
 use super::profile::{Access, Profile, READ_ONLY, WORKSPACE};
 use crate::agents::arguments::{conflict_with_unattended, find_option, refuse_with_unattended};
-use crate::agents::sandbox::{QUIET_TOOLS, try_out};
+use crate::agents::sandbox::{QUIET_TOOLS, git_variables, try_out};
 use crate::agents::{Invocation, QUERY_TIMEOUT};
 use crate::config::{CodexApproval, CodexSandbox};
 use crate::error::{Code, Error, Result};
@@ -109,12 +109,14 @@ pub fn pane_flags(
         return Ok(attended_flags(sandbox, own, &[], &[]));
     }
     let git = (invocation.git_access)()?;
+    let git_settings = git_variables(env, &git.settings);
+    flags.extend(as_flags(git_settings.iter().map(|(name, value)| variable(name, value))));
     let writable = [git.writable, invocation.extra_writable_dirs()].concat();
     if agent.is_unattended() {
         flags.extend(as_flags(unattended_settings(invocation, own, &writable, &git.read_only)));
         return Ok(flags);
     }
-    flags = attended_flags(sandbox, own, &writable, &git.read_only);
+    flags.extend(attended_flags(sandbox, own, &writable, &git.read_only));
     if approval == CodexApproval::OnRequest {
         flags.extend(loopback_flags(agent, own, env));
     }

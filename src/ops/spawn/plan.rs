@@ -88,6 +88,7 @@ fn resolve_request(cx: &Context, request: TaskRequest) -> Result<SpawnPlan> {
     let route = accounts::choose_route(cx, &router, &checks)?;
     accounts::releases::ensure_release_starts(cx, &route.agent)?;
     let spec = spec_for(cx, &request, &router, route.agent.clone())?;
+    ensure_unattended_can_sign(cx, &spec)?;
     runner_check.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
     if let Some(dir) = &spec.dir
         && !Repo::new(&spec.repo, cx.env()).has_folder(&spec.base, dir)
@@ -106,6 +107,12 @@ fn resolve_request(cx: &Context, request: TaskRequest) -> Result<SpawnPlan> {
         is_branch_named,
         from_callers_head,
     })
+}
+
+/// Fails if the task is unattended, and its commits would need a signature that only a person can
+/// provide.
+pub(super) fn ensure_unattended_can_sign(cx: &Context, spec: &Spec) -> Result<()> {
+    if spec.agent.is_unattended() { worker::ensure_can_sign(cx.repo()?) } else { Ok(()) }
 }
 
 /// Builds the spec for a request. The worktree is left empty, and so is the branch unless the

@@ -2,7 +2,7 @@
 
 use fleet_model::{Branch, Spec, TaskRequest};
 
-use super::plan::spec_for;
+use super::plan::{ensure_unattended_can_sign, spec_for};
 use super::terms::{acceptance, folder_of};
 use crate::config::Config;
 use crate::config::plan::Item;
@@ -32,7 +32,9 @@ pub fn preview_specs(cx: &Context, items: &[Item], config: &Config) -> Result<Ve
             for agent in &agents {
                 accounts::releases::ensure_release_starts(cx, agent)?;
             }
-            Ok((spec_for(cx, &item.request, &router, agents[0].clone())?, agents))
+            let spec = spec_for(cx, &item.request, &router, agents[0].clone())?;
+            ensure_unattended_can_sign(cx, &spec)?;
+            Ok((spec, agents))
         };
         let (spec, agents) = resolve_group().map_err(|error| item.with_origin(error))?;
         for (index, agent) in group.into_iter().zip(agents) {

@@ -7,7 +7,7 @@ use super::plan::SpawnPlan;
 use crate::config::CONFIG_FILE;
 use crate::error::Result;
 use crate::ops::context::Context;
-use crate::ops::{accounts, worktree};
+use crate::ops::{accounts, worker, worktree};
 use crate::project;
 
 /// All warnings about a spawn. This runs `git status`, which can be slow, so call it after the
@@ -39,8 +39,21 @@ pub fn spawn_warnings(cx: &Context, plan: &SpawnPlan) -> Result<Vec<String>> {
         ));
     }
     warnings.extend(accounts::sandbox_warnings(cx, spec, &spec.agent)?);
+    warnings.extend(signing_warning(cx, spec)?);
     warnings.extend(project_warnings(cx, spec)?);
     Ok(warnings)
+}
+
+/// Says why a worker that has just started in a sandbox cannot have its commits signed without the
+/// user. An unattended task has been refused for that already.
+fn signing_warning(cx: &Context, spec: &Spec) -> Result<Option<String>> {
+    let Some(task) = cx.ledger.find(&spec.repo.git_dir, spec.name.as_str())? else { return Ok(None) };
+    let dir = task.live_worker().map(|live| cx.ledger.task_dir(&task).worker(live.id));
+    if spec.agent.is_unattended() || !dir.is_some_and(|dir| worker::has_signer(&dir)) {
+        return Ok(None);
+    }
+    let error = worker::ensure_can_sign(cx.repo()?).err();
+    Ok(error.map(|error| format!("{error}; {}", error.hint.as_deref().unwrap_or_default())))
 }
 
 /// The warnings about a task's set-up and checks, which apply however the task is started.

@@ -9,6 +9,7 @@ use fleet_process::{Environment, Stopwatch};
 use fleet_runners::PaneSpec;
 
 use super::environment::worker_environment;
+use super::signing;
 use crate::agents::{self, Grants, Invocation};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::Repo;
@@ -131,7 +132,12 @@ pub fn describe_launch(cx: &Context, task: &Task, resume: Option<Conversation>) 
     };
     let git_access = || {
         let branch = spec.has_branch().then_some(&spec.branch);
-        Repo::new(&spec.repo, cx.env()).sandbox_access(&spec.worktree, branch)
+        let repo = Repo::new(&spec.repo, cx.env());
+        let mut access = repo.sandbox_access(&spec.worktree, branch)?;
+        if branch.is_some() {
+            signing::prepare(&repo, &dir, &mut access)?;
+        }
+        Ok(access)
     };
     let grants = if spec.agent.is_unattended() {
         Grants::of(&cx.users_config()?, cx.env())
@@ -161,6 +167,7 @@ pub fn describe_launch(cx: &Context, task: &Task, resume: Option<Conversation>) 
     pin_to_users_program(&mut argv[0], &env, cx.env());
     Ok(Launch {
         argv,
+        companion: signing::signer_argv(spec, &dir)?,
         env,
         callers: cx.caller.portable_environment(),
         config_file: cx.home.config_file.clone(),

@@ -11,6 +11,7 @@ mod request;
 mod resume;
 mod send;
 mod settle;
+mod signing;
 mod unattended;
 
 pub use environment::{relocate, task_environment, worker_environment};
@@ -23,4 +24,5 @@ pub use read::{Reply, capture, latest_reply, pane_of, reply_of_turn, screen};
 pub use resume::{Restart, Resumed, ensure_worker, resume, why_unreachable};
 pub use send::{send, write_message};
 pub use settle::{EndWorker, end_worker, remove_finished_helper, settle, suspend};
+pub use signing::{ensure_can_sign, has_signer, request_signature, serve_signatures};
 pub use unattended::make_unattended;
