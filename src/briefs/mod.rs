@@ -7,6 +7,7 @@ pub mod tracker;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use fleet_model::text::shell_words;
 use fleet_model::{Branch, Check, CheckResult, CommitId, Evidence, MessageId, Repair, Spec, Task};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Value, context};
@@ -77,12 +78,15 @@ pub fn users_text(message: &str) -> &str {
 
 /// Returns a builder's brief: the user's `text`, the planner's `draft` if there is one, and the
 /// ground rules.
-pub fn brief(text: &str, draft: Option<&str>, task: &Task) -> String {
+pub fn brief(text: &str, draft: Option<&str>, task: &Task, scratch: &Path) -> String {
     let spec = &task.spec;
     let checks: Vec<_> = spec.checks().into_iter().map(|check| as_typed(check, spec)).collect();
     let values = context! {
         text,
         draft,
+        scratch => scratch.display().to_string(),
+        port => spec.port,
+        is_unattended => spec.agent.is_unattended(),
         is_in_run => task.run.settings.is_some(),
         name => spec.name.as_str(),
         branch => spec.branch.0.as_str(),
@@ -95,11 +99,13 @@ pub fn brief(text: &str, draft: Option<&str>, task: &Task) -> String {
 }
 
 /// Returns a check as the worker would type it. If the worker starts in a subfolder and the check
-/// runs at the repository's root, the command changes to the root first.
-fn as_typed(check: Check, spec: &Spec) -> String {
+/// runs at the repository's root, the command changes to the root first. It does so in a shell of
+/// its own, because no rule can keep Claude Code from asking about a subshell.
+pub fn as_typed(check: Check, spec: &Spec) -> String {
     match &spec.dir {
         Some(dir) if check.dir.is_none() => {
-            format!("(cd {} && {})", vec![".."; dir.iter().count()].join("/"), check.command)
+            let root = vec![".."; dir.iter().count()].join("/");
+            shell_words(&["sh".into(), "-c".into(), format!("cd {root} && {}", check.command)])
         }
         _ => check.command,
     }

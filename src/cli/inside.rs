@@ -64,12 +64,14 @@ pub struct Hook {
 }
 
 impl Hook {
-    /// Prints nothing and always succeeds, because Claude Code acts on a hook's output and exit
-    /// code. An error is saved in the worker's folder instead.
+    /// Prints only an answer and always succeeds, because Claude Code acts on a hook's output and
+    /// exit code. An error is saved in the worker's folder instead.
     pub fn run(self) -> Exit {
         let dir = WorkerDir(self.worker);
-        if let Err(error) = worker::hook(&dir, io::stdin().lock()) {
-            host::write_last_error(&dir, &error);
+        match worker::hook(&dir, io::stdin().lock(), &Environment::of_this_process()) {
+            Ok(Some(answer)) => drop(writeln!(io::stdout(), "{answer}")),
+            Ok(None) => {}
+            Err(error) => host::write_last_error(&dir, &error),
         }
         Exit::Success
     }

@@ -28,9 +28,9 @@ impl Checkout<'_> {
         self.ignore_copies(&folder, &missing)
     }
 
-    /// Writes a `.gitignore` for the copied hooks, so that a worker does not commit them. Does
-    /// nothing if git ignores them already, or the folder has its own `.gitignore`.
-    fn ignore_copies(&self, folder: &Path, copies: &[PathBuf]) -> Result<()> {
+    /// Writes a `.gitignore` for the `copies` in `folder`, so that a worker does not commit them.
+    /// Does nothing if git ignores them already, or the folder has its own `.gitignore`.
+    pub fn ignore_copies(&self, folder: &Path, copies: &[PathBuf]) -> Result<()> {
         let ignore_file = self.path.join(folder).join(".gitignore");
         if copies.is_empty()
             || files::is_present(&ignore_file)

@@ -24,7 +24,8 @@ impl Repo {
 
     /// The program with which git checks an OpenPGP signature.
     pub fn gpg_program(&self) -> Result<String> {
-        let listed = self.git(&["config", "--get-regexp", r"^gpg\.(openpgp\.)?program$"]).answer()?;
+        let listed =
+            self.git(&["config", "--get-regexp", r"^gpg\.(openpgp\.)?program$"]).answer()?;
         let last = listed.as_deref().and_then(|lines| lines.lines().last()?.split_once(' '));
         Ok(last.map_or("gpg", |(_, program)| program).into())
     }
@@ -52,7 +53,9 @@ impl Repo {
                 ("tree", id) if is_id(id) => commit.args([id]),
                 ("parent", id) if is_id(id) => commit.args(["-p", id]),
                 ("author", who) => with_person(commit, "AUTHOR", who).ok_or_else(not_a_commit)?,
-                ("committer", who) => with_person(commit, "COMMITTER", who).ok_or_else(not_a_commit)?,
+                ("committer", who) => {
+                    with_person(commit, "COMMITTER", who).ok_or_else(not_a_commit)?
+                }
                 ("encoding", _) => commit,
                 _ => return Err(not_a_commit()),
             };

@@ -37,8 +37,10 @@ impl Job {
             env.insert("GPG_TTY".into(), OsString::from_vec(terminal.into_bytes()));
         }
         if let Some(argv) = &launch.companion {
-            let companion =
-                Process::from_argv(argv, &env).stdout(Stdio::null()).stderr(Stdio::null()).own_group();
+            let companion = Process::from_argv(argv, &env)
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .own_group();
             processes::bind_to_parent(companion, Signal::KILL).spawn()?;
         }
 

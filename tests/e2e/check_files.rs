@@ -235,7 +235,7 @@ fn checks_run_at_the_root_and_say_so_unless_a_folder_is_named() {
             [&row["dir"], &row["checks"][0]["output"], &row["checks"][1]["output"]],
             ["packages/api", "root", "api"]
         );
-        assert_has(&world.read(format!("seen/build-{name}-1")), "(cd ../.. && sh test.sh)");
+        assert_has(&world.read(format!("seen/build-{name}-1")), "sh -c 'cd ../.. && sh test.sh'");
     }
     world.follow_up("here", "put more x");
     // A merged task's check keeps its own folder.

@@ -185,6 +185,8 @@ fn the_users_allowances_do_not_open_the_sandbox_and_their_questions_are_denied(a
     world.rest("t", 0);
 
     assert_confined(&world, 1);
+    let tools = world.model().last_request()["tools"].to_string();
+    assert!(!tools.contains("web_search") && !tools.contains("create_worktree"), "{tools}");
     assert!(!world.home.join("linked").is_symlink() && !world.home.join("by-tool").exists());
     assert!(!world.worktree("t").join("asked").exists());
     assert_eq!(world.status("t")["state"], "done");

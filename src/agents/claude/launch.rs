@@ -1,21 +1,23 @@
 //! Builds Claude Code's command line. fleet passes all its settings as arguments, so they apply to
 //! this launch only, and the user's settings files are never edited.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use fleet_model::text::shell_words;
-use fleet_model::{Agent, ProfileSource};
+use fleet_model::{Agent, ProfileSource, add_new};
 use serde_json::{Map, Value, json};
 
 use super::layers::{Layers, MANAGED_DIR, SettingsArgument, merge};
-use super::settings::Settings;
+use super::settings::{Settings, check_rule};
 use super::{FACTS, sandbox};
-use crate::agents::Invocation;
 use crate::agents::arguments::find_option;
 use crate::agents::sandbox::{QUIET_TOOLS, git_variables};
+use crate::agents::{Invocation, spell_out};
+use crate::briefs;
 use crate::config::ClaudeMode;
 use crate::error::{Code, Error, Result};
-use crate::git::Repo;
+use crate::git::{Repo, SandboxAccess};
 use crate::home::WorkerDir;
 use crate::system::files;
 
@@ -48,13 +50,25 @@ pub fn argv(invocation: &Invocation, Settings { mode, allow }: &Settings) -> Res
     let argument = SettingsArgument::take(&agent.extra_args, &folders)?;
     let own = Layers::read(&FACTS.home.locate(env), &folders, &argument.settings);
 
-    let mut settings = pane_settings(invocation, allow, &own);
-    let is_confined = agent.is_unattended() && !agent.is_read_only;
-    if is_confined {
-        merge(&mut settings, sandbox::unattended_settings(invocation, &own)?);
+    let mut allow = allow.clone();
+    if !agent.is_read_only {
+        // The task may have gained checks since it was spawned, and its brief may spell one with
+        // a `cd` in front.
+        let typed = spec.checks().into_iter().map(|check| briefs::as_typed(check, spec));
+        add_new(&mut allow, typed.map(|command| check_rule(&command)));
     }
-    if is_confined || own.value("/sandbox/enabled") == Some(&Value::Bool(true)) {
-        settings["env"] = sandbox_variables(invocation, &own)?.into();
+    let mut settings = pane_settings(invocation, &allow, &own);
+    let is_confined = agent.is_unattended() && !agent.is_read_only;
+    if is_confined || (has_sandbox(&own) && !agent.is_read_only) {
+        let git = (invocation.git_access)()?;
+        merge(&mut settings, commit_settings(invocation, &git, &own)?);
+        if is_confined {
+            merge(&mut settings, sandbox::unattended_settings(invocation, &git, &own));
+        }
+    }
+    // If two hooks change a command, only one change is kept, and the user's may be a guard.
+    if !is_confined && own.value("/hooks/PreToolUse").is_none() {
+        settings["hooks"]["PreToolUse"] = spell_out::hook_entry(&hook_command(invocation));
     }
     let tools = if agent.is_read_only {
         Some(if may_approve_commands(&own) { READING_TOOLS } else { READING_TOOLS_AND_SHELL })
@@ -80,14 +94,12 @@ pub fn argv(invocation: &Invocation, Settings { mode, allow }: &Settings) -> Res
 fn may_approve_commands(own: &Layers) -> bool {
     own.list("/permissions/allow").iter().any(|rule| rule.starts_with("Bash"))
         || own.value("/hooks/PreToolUse").is_some()
-        || own.value("/sandbox/enabled") == Some(&Value::Bool(true))
+        || has_sandbox(own)
 }
 
 /// The settings that every worker in a pane has.
 fn pane_settings(invocation: &Invocation, allow: &[String], own: &Layers) -> Value {
-    let Invocation { dir, fleet, .. } = invocation;
-    let hook_command =
-        shell_words(&[fleet.to_string_lossy(), "hook".into(), dir.0.to_string_lossy()]);
+    let hook_command = hook_command(invocation);
     let run_hook = json!([{ "hooks": [{ "type": "command", "command": hook_command }] }]);
     let hooks: Map<_, _> =
         HOOKS.iter().map(|event| (event.to_string(), run_hook.clone())).collect();
@@ -106,18 +118,34 @@ fn pane_settings(invocation: &Invocation, allow: &[String], own: &Layers) -> Val
     })
 }
 
-/// The variables with which a worker can commit from inside the sandbox.
+/// The command that each of fleet's hooks runs.
+fn hook_command(Invocation { dir, fleet, .. }: &Invocation) -> String {
+    shell_words(&[fleet.to_string_lossy(), "hook".into(), dir.0.to_string_lossy()])
+}
+
+/// Whether the user's own settings switch the sandbox on.
+fn has_sandbox(own: &Layers) -> bool {
+    own.value("/sandbox/enabled") == Some(&Value::Bool(true))
+}
+
+/// The settings with which a worker can commit from inside the sandbox.
 ///
 /// They make the worker's git ignore the sandbox's placeholders. Git takes only one file of global
 /// ignore rules, so the user's own are copied into it. No git but the worker's reads that file.
-fn sandbox_variables(invocation: &Invocation, own: &Layers) -> Result<Map<String, Value>> {
+fn commit_settings(invocation: &Invocation, git: &SandboxAccess, own: &Layers) -> Result<Value> {
     let Invocation { spec, dir, env, .. } = invocation;
     let ignores = dir.0.join("gitignore");
     let users_rules = Repo::new(&spec.repo, env).global_ignore_rules()?;
     write_unless_dry_run(&ignores, &(sandbox::placeholder_rules(spec, own) + &users_rules))?;
-    let git = git_variables(env, &[("core.excludesFile", ignores.to_string_lossy().into())]);
+    let mut git_settings = git.settings.clone();
+    git_settings.push(("core.excludesFile", ignores.to_string_lossy().into()));
     let quiet = QUIET_TOOLS.map(|(name, value)| (name.into(), value.into()));
-    Ok(git.into_iter().chain(quiet).map(|(name, value)| (name, value.into())).collect())
+    let variables: BTreeMap<_, _> =
+        git_variables(env, &git_settings).into_iter().chain(quiet).collect();
+    // The sandbox opens the repository's git folder by itself.
+    let writable: Vec<_> =
+        git.writable.iter().filter(|path| !path.starts_with(&spec.repo.git_dir)).collect();
+    Ok(json!({ "env": variables, "sandbox": { "filesystem": { "allowWrite": writable } } }))
 }
 
 /// The start of the command line, which workers and headless runs share. With no list of `tools`,

@@ -100,14 +100,15 @@ fn ensure_suits_unattended(
     refuse_with_unattended(extra_args, &sandbox::CONFLICTING_ARGS)
 }
 
-/// The rules that let a worker commit, and run exactly the task's checks.
+/// The rules that let a worker commit, and run the task's checks.
 fn allow_rules(checks: &[String]) -> impl Iterator<Item = String> {
-    let exact_rule = |check: &String| {
-        let literal = check.replace('\\', r"\\").replace('(', r"\(").replace(')', r"\)");
-        format!("Bash({literal})")
-    };
-    // A check that contains `*` gets no rule, because there it would be a wildcard that allows far
-    // more.
-    let checks = checks.iter().filter(|check| !check.contains('*')).map(exact_rule);
+    let checks = checks.iter().map(|check| check_rule(check));
     GIT_COMMANDS.map(|command| format!("Bash(git {command}:*)")).into_iter().chain(checks)
+}
+
+/// The rule that allows this command. A `*` would be a wildcard in an exact rule, and allow far more.
+/// In a prefix rule it is literal, so a command with a `*` gets such a rule.
+pub fn check_rule(command: &str) -> String {
+    let literal = command.replace('\\', r"\\").replace('(', r"\(").replace(')', r"\)");
+    format!("Bash({literal}{})", if command.contains('*') { ":*" } else { "" })
 }

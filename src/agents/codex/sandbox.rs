@@ -35,9 +35,13 @@ const CONFLICTING_ARGS: [&str; 11] = [
 /// each command a loopback of its own.
 const PROXY_ON: &str = "features.network_proxy.enabled=true";
 
-/// The settings that take away the tools that wait for a person or use the network by themselves.
-const UNATTENDED_SETTINGS: [&str; 2] =
-    [r#"web_search="disabled""#, "tools.experimental_request_user_input.enabled=false"];
+/// The settings that take away the tools that wait for a person, or that act outside the sandbox.
+const UNATTENDED_SETTINGS: [&str; 3] = [
+    r#"web_search="disabled""#,
+    "tools.experimental_request_user_input.enabled=false",
+    // This server is built in, and can make worktrees. Codex wants a command even to disable it.
+    r#"mcp_servers.codex_tui={command="true",enabled=false}"#,
+];
 
 /// Fails if `args` would undo an unattended task's sandbox.
 pub fn refuse_conflicting_args(args: &[String]) -> Result<()> {

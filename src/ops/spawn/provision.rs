@@ -54,7 +54,10 @@ fn provision_plan(
     drop(routing_lock);
     let brief = match &task.goal {
         Some(goal) => briefs::goal::advisor_brief(&plan.text, goal, &task.spec),
-        None => briefs::brief(&plan.text, draft.as_deref().map(envelope::strip_envelope), &task),
+        None => {
+            let draft = draft.as_deref().map(envelope::strip_envelope);
+            briefs::brief(&plan.text, draft, &task, &cx.ledger.task_dir(&task).scratch())
+        }
     };
     provision(cx, &task, &brief, &source, repo_lock, &lock)
 }
@@ -149,5 +152,6 @@ fn fill_worktree(
         return Err(Error::new(Code::BadInput, problem)
             .hint(format!("remove it with `git rm {name}`, and commit")));
     }
-    Baseline::of_new(env, spec, hook_may_have_run)?.write(dir)
+    let has_copies = worktree::copy_guards(env, spec, &source.checkout)?;
+    Baseline::of_new(env, spec, hook_may_have_run || has_copies)?.write(dir)
 }

@@ -47,7 +47,9 @@ pub fn spawn_warnings(cx: &Context, plan: &SpawnPlan) -> Result<Vec<String>> {
 /// Says why a worker that has just started in a sandbox cannot have its commits signed without the
 /// user. An unattended task has been refused for that already.
 fn signing_warning(cx: &Context, spec: &Spec) -> Result<Option<String>> {
-    let Some(task) = cx.ledger.find(&spec.repo.git_dir, spec.name.as_str())? else { return Ok(None) };
+    let Some(task) = cx.ledger.find(&spec.repo.git_dir, spec.name.as_str())? else {
+        return Ok(None);
+    };
     let dir = task.live_worker().map(|live| cx.ledger.task_dir(&task).worker(live.id));
     if spec.agent.is_unattended() || !dir.is_some_and(|dir| worker::has_signer(&dir)) {
         return Ok(None);

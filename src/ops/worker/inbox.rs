@@ -10,6 +10,7 @@ use fleet_model::text::Excerpt;
 use fleet_process::Environment;
 use serde_json::Value;
 
+use crate::agents;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::home::WorkerDir;
 use crate::system::{processes, wake_pipe};
@@ -34,16 +35,18 @@ pub fn reply(env: &Environment, mut text: impl Read) -> Result<()> {
 }
 
 /// Passes to the host the JSON that Claude Code gives to a hook or to its status line. Of a status
-/// line's JSON, only the usage figures are passed on.
-pub fn hook(dir: &WorkerDir, payload: impl Read) -> Result<()> {
+/// line's JSON, only the usage figures are passed on. Returns the answer for Claude Code, which only
+/// the hook before a tool call can have.
+pub fn hook(dir: &WorkerDir, payload: impl Read, env: &Environment) -> Result<Option<Value>> {
     let payload = io::BufReader::new(payload.take(limits::RECORD_LINE as u64));
     let payload: Value = serde_json::from_reader(payload).cannot("read the hook's payload")?;
     match (payload.get("hook_event_name"), payload.get("rate_limits")) {
+        (Some(event), _) if event == "PreToolUse" => return Ok(agents::hook_answer(&payload, env)),
         (Some(_), _) => append(&dir.hooks(), &payload)?,
         (None, Some(usage)) => append(&dir.usage(), usage)?,
-        (None, None) => return Ok(()),
+        (None, None) => return Ok(None),
     }
-    wake_pipe::wake(&dir.wake_pipe()).cannot("reach the host")
+    wake_pipe::wake(&dir.wake_pipe()).map(|()| None).cannot("reach the host")
 }
 
 /// Appends a line in a single write, so that the lines of two processes cannot mix. A newline also

@@ -52,7 +52,8 @@ pub(super) fn prepare(repo: &Repo, dir: &WorkerDir, access: &mut SandboxAccess) 
     if !dir.0.exists() {
         return Ok(());
     }
-    let sign = shell_words(&[own_path()?.to_string_lossy(), "sign".into(), dir.0.to_string_lossy()]);
+    let sign =
+        shell_words(&[own_path()?.to_string_lossy(), "sign".into(), dir.0.to_string_lossy()]);
     let gpg = shell_words(&[repo.gpg_program()?]);
     let script = format!("#!/bin/sh\n[ \"$2\" = -bsau ] && exec {sign}\nexec {gpg} \"$@\"\n");
     files::replace(&program, &script)?;
@@ -90,7 +91,8 @@ pub fn ensure_can_sign(repo: &Repo) -> Result<()> {
 /// Has the signer sign `commit`, and returns the signature. This runs inside the sandbox.
 pub fn request_signature(dir: &WorkerDir, mut commit: impl Read) -> Result<Vec<u8>> {
     let folder = exchange(dir);
-    let mut draft = tempfile::Builder::new().prefix("").tempfile_in(&folder).at("write in", &folder)?;
+    let mut draft =
+        tempfile::Builder::new().prefix("").tempfile_in(&folder).at("write in", &folder)?;
     std::io::copy(&mut commit, &mut draft).cannot("read the commit")?;
     let request = draft.path().with_extension(REQUEST);
     draft.persist(&request).at("write", &request)?;

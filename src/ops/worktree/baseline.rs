@@ -49,14 +49,14 @@ impl Baseline {
         std::fs::rename(&unfinished, dir.baseline()).at("write", &dir.baseline())
     }
 
-    /// The baseline of a worktree that has just been made. The worktree is inspected only if a git
-    /// hook may have changed its files.
-    pub fn of_new(env: &Environment, spec: &Spec, hook_may_have_run: bool) -> Result<Self> {
+    /// The baseline of a worktree that has just been made. The worktree is inspected only if it
+    /// may differ from its commit, through a git hook or fleet's own copies.
+    pub fn of_new(env: &Environment, spec: &Spec, may_differ: bool) -> Result<Self> {
         let mut baseline = Self {
             exclude_lines: Some(Repo::new(&spec.repo, env).exclude_lines()),
             ..Self::default()
         };
-        if hook_may_have_run {
+        if may_differ {
             let found = Checkout::new(&spec.worktree, env).inspect()?;
             baseline.add_uncommitted(&spec.worktree, &found);
             baseline.add_ignored(&found);

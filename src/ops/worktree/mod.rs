@@ -4,6 +4,7 @@ mod baseline;
 mod create;
 mod diff;
 mod disposable;
+mod guards;
 mod paths;
 mod set_aside;
 mod setup;
@@ -15,6 +16,7 @@ pub use create::{
 };
 pub use diff::{Diff, Size, diff, size, size_between};
 pub use disposable::Disposable;
+pub use guards::copy_guards;
 pub use paths::{archive_of, new_replaced_files_dir, rescue_prefix, worktrees_dir};
 pub use set_aside::{put_back, put_back_if_left, show_only_commit};
 pub use setup::{after_setup, before_setup};
