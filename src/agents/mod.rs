@@ -202,7 +202,7 @@ pub fn has_receipt(kind: &AgentKind, conversation: &Conversation, line: &str) ->
 /// The permission mode as the user would name it. `None` for a command agent, which has none.
 pub fn permission_mode(agent: &Agent) -> Option<String> {
     let mode = permissions(agent)?.mode;
-    Some(if agent.is_unattended() && !agent.is_read_only { "unattended".into() } else { mode })
+    Some(if agent.is_unattended && !agent.is_read_only { "unattended".into() } else { mode })
 }
 
 /// A warning that the agent can stop at a permission prompt, which would hold up a run.

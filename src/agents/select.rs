@@ -59,10 +59,7 @@ pub fn on_profile(
             let home = adapter.facts().home.of(profile, env);
             let own = OwnSettings { home: &home, project, args: &extra_args };
             let request = SettingsRequest { mode, config, own, is_unattended, checks };
-            let mut settings = adapter.choose_settings(&request)?;
-            if is_unattended {
-                settings["unattended"] = true.into();
-            }
+            let settings = adapter.choose_settings(&request)?;
             AgentKind::BuiltIn(BuiltInSettings { agent: name.clone(), settings })
         }
     };
@@ -76,6 +73,7 @@ pub fn on_profile(
         mcp,
         extra_args,
         is_read_only: false,
+        is_unattended,
     };
     if is_unattended && agent.kind.is_built_in() {
         adapter_for(name)?.ensure_sandbox(&agent, &environment::for_worker(&agent, env.clone()))?;
@@ -90,7 +88,7 @@ pub fn sandbox_warnings(
     env: &Environment,
 ) -> Result<Vec<String>> {
     let name = agent.name();
-    if agent.is_read_only {
+    if !agent.is_unattended || agent.is_read_only {
         return Ok(Vec::new());
     }
     if !agent.kind.is_built_in() {

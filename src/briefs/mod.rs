@@ -86,7 +86,7 @@ pub fn brief(text: &str, draft: Option<&str>, task: &Task, scratch: &Path) -> St
         draft,
         scratch => scratch.display().to_string(),
         port => spec.port,
-        is_unattended => spec.agent.is_unattended(),
+        is_unattended => spec.agent.is_unattended,
         is_in_run => task.run.settings.is_some(),
         name => spec.name.as_str(),
         branch => spec.branch.0.as_str(),
@@ -277,8 +277,12 @@ mod tests {
         let mut spec = spec("docs");
         spec.acceptance.checks = vec!["make test && echo <ok>".into()];
         spec.acceptance.scope = vec!["docs/**".into()];
-        let brief =
-            brief(text, None, &Task::new(Default::default(), spec, jiff::Timestamp::UNIX_EPOCH));
+        let brief = brief(
+            text,
+            None,
+            &Task::new(Default::default(), spec, jiff::Timestamp::UNIX_EPOCH),
+            Path::new("/scratch"),
+        );
         assert_eq!(
             (users_text(&brief), users_text(&followup("a\n\n---\n\nb"))),
             (text, "a\n\n---\n\nb")

@@ -261,6 +261,20 @@ fn a_sandboxs_placeholders_are_not_work_and_no_check_sees_them() {
     assert_has(&real["reason"], "untracked files: .profile");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn claudes_work_is_checked_and_merged_while_a_command_keeps_its_placeholders() {
+    let world = World::new().with_agents();
+    let script = format!("{COMMIT}\nbackground: sleep 600\n{DONE}");
+    world.spawn_real(Agent::Claude, "t", &script, &["--unattended", "--check", "test ! -e .idea"]);
+    world.rest("t", 0);
+    eventually("the sandbox has started", || world.worktree("t").join(".idea").exists());
+    assert_eq!(world.row(&["verify", "t"], 0)["verdict"], "checked");
+    world.fleet(&["merge", "t"]).exits(0);
+    assert!(!world.fleet(&["retire", "t"]).exits(0).stdout.contains("archived"));
+    assert_eq!(world.files_in("main"), "README t.txt");
+}
+
 #[test]
 fn a_flag_beats_the_configuration_and_a_repository_has_no_say() {
     let world = World::new().with_agents();

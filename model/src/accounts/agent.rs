@@ -49,16 +49,14 @@ pub struct Agent {
     /// Whether it may only read, whatever its settings say. That holds for a goal's advisor.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_read_only: bool,
+    /// Whether it runs in its sandbox and never asks, whatever its settings say.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unattended: bool,
 }
 
 impl Agent {
     pub fn name(&self) -> &str {
         &self.profile.agent
-    }
-
-    /// Whether it runs in its sandbox and never asks. Only a built-in agent can.
-    pub fn is_unattended(&self) -> bool {
-        matches!(&self.kind, AgentKind::BuiltIn(stored) if stored.settings["unattended"] == true)
     }
 }
 

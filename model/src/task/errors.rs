@@ -55,7 +55,7 @@ impl Task {
         let is_unwatched = self.run.settings.is_some()
             || self.goal.is_some()
             || self.spec.helper.is_some()
-            || self.spec.agent.is_unattended();
+            || self.spec.agent.is_unattended;
         match (self.error_cause(), is_unwatched) {
             (Some(ErrorCause::Server), true) => RETRIES_UNWATCHED,
             (Some(ErrorCause::Server), false) => RETRIES_WATCHED,

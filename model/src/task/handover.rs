@@ -77,7 +77,7 @@ impl Task {
             return;
         }
         self.spec.agent = agent.clone();
-        if agent.is_unattended() {
+        if agent.is_unattended {
             self.spec.asked.unattended = Some(true);
         }
         self.session.conversation = conversation.cloned();

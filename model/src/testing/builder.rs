@@ -44,6 +44,7 @@ pub fn spec(name: &str) -> Spec {
             mcp: false,
             extra_args: Vec::new(),
             is_read_only: false,
+            is_unattended: false,
         },
         on_limit: OnLimit::Handover,
         runner: RunnerKind::Tmux,

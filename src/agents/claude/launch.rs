@@ -58,7 +58,7 @@ pub fn argv(invocation: &Invocation, Settings { mode, allow }: &Settings) -> Res
         add_new(&mut allow, typed.map(|command| check_rule(&command)));
     }
     let mut settings = pane_settings(invocation, &allow, &own);
-    let is_confined = agent.is_unattended() && !agent.is_read_only;
+    let is_confined = agent.is_unattended && !agent.is_read_only;
     if is_confined || (has_sandbox(&own) && !agent.is_read_only) {
         let git = (invocation.git_access)()?;
         merge(&mut settings, commit_settings(invocation, &git, &own)?);

@@ -58,11 +58,7 @@ impl Settings {
             return Ok(Self { mode: ClaudeMode::DontAsk, allow: Vec::new() });
         }
         let stored: Self = stored_settings(agent)?;
-        Ok(if agent.is_unattended() {
-            Self { mode: ClaudeMode::DontAsk, ..stored }
-        } else {
-            stored
-        })
+        Ok(if agent.is_unattended { Self { mode: ClaudeMode::DontAsk, ..stored } } else { stored })
     }
 
     /// Describes these settings for the user.

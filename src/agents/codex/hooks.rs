@@ -59,7 +59,7 @@ pub fn should_disable(
         hooks.iter().filter(|hook| hook.needs_review()).map(|hook| &hook.source_path[..]).collect();
     unreviewed.dedup();
     let has_active = hooks.iter().any(|hook| hook.enabled && !hook.needs_review());
-    if agent.is_unattended() && has_active && !unreviewed.is_empty() {
+    if agent.is_unattended && has_active && !unreviewed.is_empty() {
         let problem = format!(
             "codex would stop to have you review new or changed hooks in {}",
             some_of(&unreviewed)

@@ -103,10 +103,10 @@ pub fn pane_flags(
     let Invocation { spec, env, .. } = invocation;
     let agent = &spec.agent;
     let mut flags = Vec::new();
-    if agent.is_unattended() {
+    if agent.is_unattended {
         flags.extend(as_flags(UNATTENDED_SETTINGS.map(String::from)));
     }
-    if sandbox == CodexSandbox::ReadOnly && (agent.is_unattended() || agent.is_read_only) {
+    if sandbox == CodexSandbox::ReadOnly && (agent.is_unattended || agent.is_read_only) {
         return Ok([flags, read_only_flags(own, env)].concat());
     }
     if sandbox != CodexSandbox::WorkspaceWrite {
@@ -116,7 +116,7 @@ pub fn pane_flags(
     let git_settings = git_variables(env, &git.settings);
     flags.extend(as_flags(git_settings.iter().map(|(name, value)| variable(name, value))));
     let writable = [git.writable, invocation.extra_writable_dirs()].concat();
-    if agent.is_unattended() {
+    if agent.is_unattended {
         flags.extend(as_flags(unattended_settings(invocation, own, &writable, &git.read_only)));
         return Ok(flags);
     }

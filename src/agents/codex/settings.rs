@@ -65,7 +65,7 @@ impl Settings {
             return Ok(never_asking(CodexSandbox::ReadOnly));
         }
         let stored: Self = stored_settings(agent)?;
-        if agent.is_unattended() {
+        if agent.is_unattended {
             return Ok(never_asking(stored.sandbox.min(CodexSandbox::WorkspaceWrite)));
         }
         Ok(stored)

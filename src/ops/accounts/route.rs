@@ -57,9 +57,6 @@ pub fn choose_route(cx: &Context, router: &Router, checks: &[String]) -> Result<
 /// Says where the limits of `agent` differ from those that `--unattended` promises, if it works on
 /// the task `spec`. Empty for an agent that is attended.
 pub fn sandbox_warnings(cx: &Context, spec: &Spec, agent: &Agent) -> Result<Vec<String>> {
-    if spec.asked.unattended != Some(true) {
-        return Ok(Vec::new());
-    }
     agents::sandbox_warnings(agent, &project_folders(cx, spec.dir.as_deref()), cx.env())
 }
 

@@ -43,7 +43,7 @@ impl Member {
         let is_under_way =
             task.spec.has_branch() && task.retirement().is_none() && !task.is_merged();
         let agent = &task.spec.agent;
-        if is_under_way && agent.kind.is_built_in() && !agent.is_unattended() {
+        if is_under_way && agent.kind.is_built_in() && !agent.is_unattended {
             task.spec.agent = accounts::unattended_agent(cx, &task.spec).map_err(|error| {
                 Error { message: format!("{}: {}", task.name(), error.message), ..error }
             })?;

@@ -112,7 +112,11 @@ fn resolve_request(cx: &Context, request: TaskRequest) -> Result<SpawnPlan> {
 /// Fails if the task is unattended, and its commits would need a signature that only a person can
 /// provide.
 pub(super) fn ensure_unattended_can_sign(cx: &Context, spec: &Spec) -> Result<()> {
-    if spec.agent.is_unattended() { worker::ensure_can_sign(cx.repo()?) } else { Ok(()) }
+    if spec.agent.is_unattended && spec.agent.kind.is_built_in() {
+        worker::ensure_can_sign(cx.repo()?)
+    } else {
+        Ok(())
+    }
 }
 
 /// Builds the spec for a request. The worktree is left empty, and so is the branch unless the

@@ -51,7 +51,7 @@ fn signing_warning(cx: &Context, spec: &Spec) -> Result<Option<String>> {
         return Ok(None);
     };
     let dir = task.live_worker().map(|live| cx.ledger.task_dir(&task).worker(live.id));
-    if spec.agent.is_unattended() || !dir.is_some_and(|dir| worker::has_signer(&dir)) {
+    if spec.agent.is_unattended || !dir.is_some_and(|dir| worker::has_signer(&dir)) {
         return Ok(None);
     }
     let error = worker::ensure_can_sign(cx.repo()?).err();

@@ -38,7 +38,7 @@ pub fn worker_environment(cx: &Context, task: &Task, dir: &WorkerDir) -> Result<
                     .hint("set FLEET_HOME to another folder")
             })?;
     env.insert("PATH".into(), path);
-    if task.spec.asked.unattended == Some(true) {
+    if agent.is_unattended {
         env.insert(UNATTENDED_VARIABLE.into(), "1".into());
     } else {
         env.remove(OsStr::new(UNATTENDED_VARIABLE));

@@ -139,7 +139,7 @@ pub fn describe_launch(cx: &Context, task: &Task, resume: Option<Conversation>) 
         }
         Ok(access)
     };
-    let grants = if spec.agent.is_unattended() {
+    let grants = if spec.agent.is_unattended {
         Grants::of(&cx.users_config()?, cx.env())
     } else {
         Grants::default()
