@@ -109,6 +109,16 @@ fn the_probe_is_suggested_once_for_each_release_and_the_version_is_asked_once() 
 }
 
 #[test]
+fn a_run_suggests_the_probe_once_for_all_its_tasks() {
+    let world = World::new();
+    install(&world, "claude", "9.0.0 (Claude Code)", "exit 1");
+    let tasks = "[tasks.a]\nprompt = 'Work'\n[tasks.b]\nprompt = 'Work'";
+    let plan = world.write("plan.toml", format!("agent = 'claude'\n{tasks}"));
+    let printed = world.fleet(&["run", &plan]).stderr;
+    assert_eq!(printed.matches(SUGGESTION).count(), 1, "{printed}");
+}
+
+#[test]
 fn a_program_whose_release_is_unknown_is_started() {
     let world = World::new();
     install(&world, "codex", "my-wrapper 0.1.0", "exec cat");

@@ -17,12 +17,12 @@ const HOOKS: [&str; 19] = [
     "after-select-window",
     "after-send-keys",
     "after-set-buffer",
+    "after-set-option",
     "after-split-window",
     "pane-exited",
     "session-created",
     "window-linked",
     "window-renamed",
-    "after-set-option",
 ];
 
 fn with_hooks(world: World, hooks: &[&str], command: &str) -> World {
@@ -52,6 +52,8 @@ fn tasks_run_to_their_end(world: &World) {
     eventually("the window shows the state", || windows(world).contains("second [done]"));
     world.fleet(&["settle", "--all"]).exits(0);
     eventually("no label is left", || !windows(world).contains('['));
+    // The world lists the panes as it cleans up. The server may have ended with its last pane.
+    world.try_tmux(&["set-hook", "-gu", "after-list-panes"]);
 }
 
 #[test]
@@ -62,9 +64,7 @@ fn hooks_that_fail_print_or_want_a_client_change_nothing() {
         "select-window -t no-such-window",
         "display-message -p 'from a hook'",
     ] {
-        let world = with_hooks(World::new(), &HOOKS, command);
-        tasks_run_to_their_end(&world);
-        world.try_tmux(&["set-hook", "-gu", "after-list-panes"]);
+        tasks_run_to_their_end(&with_hooks(World::new(), &HOOKS, command));
     }
 }
 
@@ -76,6 +76,7 @@ fn hooks_that_never_return_hold_nothing_up() {
     let block = "run-shell 'while [ -e ~/.tmux.conf ]; do sleep 0.2; done'";
     let world = with_hooks(World::new(), &hooks, block);
     tasks_run_to_their_end(&world);
+    // This lets the hooks end.
     std::fs::remove_file(world.home.join(".tmux.conf")).unwrap();
 }
 
@@ -145,5 +146,6 @@ fn a_real_agent_is_followed_under_hooks_that_print_and_fail() {
     world.fleet(&["send", "t", "say: FLEET_WORKER_DONE: two"]).exits(0);
     assert_eq!(world.rest("t", 0)["summary"], "two");
     assert_eq!(world.model().files_asked_for(), [".fleet-brief.md", ".fleet-followup-1.md"]);
-    world.try_tmux(&["set-hook", "-gu", "after-list-panes"]);
+    // The world lists the panes as it cleans up.
+    world.tmux(&["set-hook", "-gu", "after-list-panes"]);
 }
