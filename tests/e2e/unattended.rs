@@ -10,6 +10,7 @@ use crate::support::{Agent, Text, World, assert_has, eventually};
 crate::for_both_agents!(
     a_typical_task_raises_no_prompt,
     nothing_outside_the_tasks_own_folders_can_be_written,
+    a_task_in_a_subfolder_of_an_oddly_named_repository_can_commit,
     only_the_listed_hosts_can_be_reached,
     the_users_allowances_do_not_open_the_sandbox_and_their_questions_are_denied,
     the_sandbox_stays_after_a_resume_and_a_handover,
@@ -141,6 +142,19 @@ fn nothing_outside_the_tasks_own_folders_can_be_written(agent: Agent) {
     }
 }
 
+fn a_task_in_a_subfolder_of_an_oddly_named_repository_can_commit(agent: Agent) {
+    let mut world = World::with_repo_at("my \"app\" #1").with_agents();
+    let data = world.home.join("data (é)");
+    world.env.insert("XDG_DATA_HOME".into(), data.display().to_string());
+    world.sh("mkdir sub .vscode; touch sub/a .vscode/a; git add .; git commit -qm a; git pack-refs --all");
+    world.spawn_real(agent, "t", DONE, &["--unattended", "--dir", "sub"]);
+    world.rest("t", 0);
+    let above = write_step(agent, &world.worktree("t").join("above.txt"), "x");
+    world.fleet(&["send", "t", &format!("{above}\n{COMMIT}\n{DONE}")]).exits(0);
+    assert_eq!(world.row(&["wait", "t", "--verify"], 0)["verdict"], "checked");
+    assert_eq!(world.sh("git diff --name-only main fleet/t"), "above.txt\nsub/t.txt");
+}
+
 fn only_the_listed_hosts_can_be_reached(agent: Agent) {
     let world = World::new().with_agents();
     // Only Linux has more than one loopback address, and a loopback for each sandboxed command.
@@ -187,7 +201,8 @@ fn the_users_allowances_do_not_open_the_sandbox_and_their_questions_are_denied(a
     assert_confined(&world, 1);
     let tools = world.model().last_request()["tools"].to_string();
     assert!(!tools.contains("web_search") && !tools.contains("create_worktree"), "{tools}");
-    assert!(!world.home.join("linked").is_symlink() && !world.home.join("by-tool").exists());
+    assert!(!world.home.join("linked").is_symlink());
+    assert!(!world.home.join("by-tool").exists());
     assert!(!world.worktree("t").join("asked").exists());
     assert_eq!(world.status("t")["state"], "done");
 }

@@ -17,7 +17,7 @@ use crate::agents::{Invocation, spell_out};
 use crate::briefs;
 use crate::config::ClaudeMode;
 use crate::error::{Code, Error, Result};
-use crate::git::{Repo, SandboxAccess};
+use crate::git::Repo;
 use crate::home::WorkerDir;
 use crate::system::files;
 
@@ -60,14 +60,13 @@ pub fn argv(invocation: &Invocation, Settings { mode, allow }: &Settings) -> Res
     let mut settings = pane_settings(invocation, &allow, &own);
     let is_confined = agent.is_unattended && !agent.is_read_only;
     if is_confined || (has_sandbox(&own) && !agent.is_read_only) {
-        let git = (invocation.git_access)()?;
-        merge(&mut settings, commit_settings(invocation, &git, &own)?);
-        if is_confined {
-            merge(&mut settings, sandbox::unattended_settings(invocation, &git, &own));
-        }
+        merge(&mut settings, commit_settings(invocation, &own)?);
+    }
+    if is_confined {
+        merge(&mut settings, sandbox::unattended_settings(invocation, &own));
     }
     // If two hooks change a command, only one change is kept, and the user's may be a guard.
-    if !is_confined && own.value("/hooks/PreToolUse").is_none() {
+    if own.value("/hooks/PreToolUse").is_none() {
         settings["hooks"]["PreToolUse"] = spell_out::hook_entry(&hook_command(invocation));
     }
     let tools = if agent.is_read_only {
@@ -132,20 +131,20 @@ fn has_sandbox(own: &Layers) -> bool {
 ///
 /// They make the worker's git ignore the sandbox's placeholders. Git takes only one file of global
 /// ignore rules, so the user's own are copied into it. No git but the worker's reads that file.
-fn commit_settings(invocation: &Invocation, git: &SandboxAccess, own: &Layers) -> Result<Value> {
+fn commit_settings(invocation: &Invocation, own: &Layers) -> Result<Value> {
     let Invocation { spec, dir, env, .. } = invocation;
+    let git = (invocation.git_access)()?;
     let ignores = dir.0.join("gitignore");
     let users_rules = Repo::new(&spec.repo, env).global_ignore_rules()?;
     write_unless_dry_run(&ignores, &(sandbox::placeholder_rules(spec, own) + &users_rules))?;
-    let mut git_settings = git.settings.clone();
+    let mut git_settings = git.settings;
     git_settings.push(("core.excludesFile", ignores.to_string_lossy().into()));
     let quiet = QUIET_TOOLS.map(|(name, value)| (name.into(), value.into()));
     let variables: BTreeMap<_, _> =
         git_variables(env, &git_settings).into_iter().chain(quiet).collect();
-    // The sandbox opens the repository's git folder by itself.
-    let writable: Vec<_> =
-        git.writable.iter().filter(|path| !path.starts_with(&spec.repo.git_dir)).collect();
-    Ok(json!({ "env": variables, "sandbox": { "filesystem": { "allowWrite": writable } } }))
+    // The sandbox opens the git folder by itself only if the agent starts at the worktree's top.
+    let filesystem = json!({ "allowWrite": git.writable, "denyWrite": git.read_only });
+    Ok(json!({ "env": variables, "sandbox": { "filesystem": filesystem } }))
 }
 
 /// The start of the command line, which workers and headless runs share. With no list of `tools`,

@@ -14,7 +14,6 @@ use super::FACTS;
 use super::layers::Layers;
 use crate::agents::{Invocation, sandbox};
 use crate::error::{Code, Error, Result};
-use crate::git::SandboxAccess;
 
 /// The tools of an unattended worker. Those that are left out wait for a person, as plan mode does,
 /// or reach beyond the sandbox, as `WebFetch` does.
@@ -76,7 +75,7 @@ pub fn ensure_available(env: &Environment) -> Result<()> {
 }
 
 /// The settings to add for an unattended worker. `own` are the settings that it has anyway.
-pub fn unattended_settings(invocation: &Invocation, git: &SandboxAccess, own: &Layers) -> Value {
+pub fn unattended_settings(invocation: &Invocation, own: &Layers) -> Value {
     let Invocation { spec, scratch, grants, .. } = invocation;
     // The sandbox's own automatic approval passes over any command that Claude Code cannot parse,
     // such as a loop. With this rule such commands run too, and still only in the sandbox.
@@ -85,8 +84,7 @@ pub fn unattended_settings(invocation: &Invocation, git: &SandboxAccess, own: &L
     // An excluded command would run outside the sandbox, and the list cannot be emptied.
     let excluded = own.list("/sandbox/excludedCommands").into_iter();
     let deny: Vec<_> = excluded.map(|command| format!("Bash({command})")).collect();
-    let mut read_only = git.read_only.clone();
-    read_only.extend(USERS_GIT_FILES.map(|name| spec.repo.git_dir.join(name)));
+    let mut read_only = USERS_GIT_FILES.map(|name| spec.repo.git_dir.join(name)).to_vec();
     // The sandbox would put an empty file in place of a missing path, which could mislead git.
     read_only.retain(|path| path.exists());
     json!({
