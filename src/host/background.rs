@@ -25,25 +25,26 @@ impl Host<'_> {
 
     /// The time until the task stops waiting after DONE. `None` if it is not waiting for that.
     pub(super) fn background_pace(&self) -> Option<Duration> {
-        self.background_since.map(|since| WAIT_AFTER_DONE.saturating_sub(since.elapsed()))
+        let is_done = self.task.last_end().is_some_and(|end| end.outcome == TurnOutcome::Done);
+        let (_, since) = self.claim_seen.filter(|_| is_done && self.awaits_background_work())?;
+        Some(WAIT_AFTER_DONE.saturating_sub(since.elapsed()))
     }
 
     /// Brings a task to rest that has waited long enough after DONE. After a reply without an
     /// envelope, `silence` does the same, once the task's `silent_after` has passed.
     pub(super) fn limit_wait_for_background(&mut self) {
-        let is_done = self.task.last_end().is_some_and(|end| end.outcome == TurnOutcome::Done);
-        if !is_done || !self.awaits_background_work() {
-            self.background_since = None;
-        } else if self.background_since.get_or_insert_with(Instant::now).elapsed()
-            >= WAIT_AFTER_DONE
-        {
+        // The time counts from the DONE itself. A chatty server can start any number of turns after it.
+        let claim = self.task.verification.claimed_at;
+        if self.claim_seen.map(|(seen, _)| seen) != claim {
+            self.claim_seen = claim.map(|claim| (claim, Instant::now()));
+        }
+        if self.background_pace() == Some(Duration::ZERO) {
             self.stop_waiting_for_background();
         }
     }
 
     pub(super) fn stop_waiting_for_background(&mut self) {
         tracing::info!("the background work is still running, and the task no longer waits for it");
-        self.background_since = None;
         self.record(WorkerEvent::BackgroundLeftRunning);
     }
 }

@@ -110,7 +110,7 @@ pub fn run(
         policy: policy_for(&task, caller_env),
         ask_policy_at: None,
         retry_at: None,
-        background_since: None,
+        claim_seen: None,
         escapes: None,
         recorded_meter: Meter::default(),
         meter_recorded_at: Instant::now(),
@@ -203,8 +203,8 @@ struct Host<'a> {
     ask_policy_at: Option<Instant>,
     /// When the pause after an error ends, if the task awaits a retry.
     retry_at: Option<Instant>,
-    /// Since when the task has waited for background work after DONE.
-    background_since: Option<Instant>,
+    /// The event of the worker's latest DONE, and when the host first saw it.
+    claim_seen: Option<(Cursor, Instant)>,
     /// Set while the host is closing the menu of a usage limit.
     escapes: Option<Escapes>,
     recorded_meter: Meter,

@@ -18,8 +18,13 @@ pub fn events_for(task: &Task, observation: Observation) -> Vec<WorkerEvent> {
     match observation {
         Observation::Conversation(found) => vec![WorkerEvent::ConversationFound(found)],
         Observation::Prompted { text, mid_turn } => match message_named_in(task, &text) {
-            // A person has added to the running turn.
-            None if mid_turn => Vec::new(),
+            // A person has added to the running turn. If the agent began that turn by itself, their
+            // words start a new turn, so that the earlier result no longer stands.
+            None if mid_turn
+                && task.open_turn().is_none_or(|turn| turn.earlier_result.is_none()) =>
+            {
+                Vec::new()
+            }
             message => vec![start_turn(message)],
         },
         // The new turn goes on answering the same message as the last turn.

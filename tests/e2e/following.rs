@@ -32,6 +32,12 @@ fn a_server_left_up_hides_neither_blocked_nor_done(agent: Agent) {
     assert_has(&world.fleet(&["next"]).stdout, "fleet settle t");
     world.fleet(&["settle", "t"]).exits(0);
     assert_has(&world.fleet(&["next"]).stdout, "fleet verify t");
+
+    // A resumed Claude Code records that its server was stopped, and takes no turn over that.
+    world.fleet(&["resume", "t"]).exits(0);
+    world.sees("t", "DONE: first");
+    answers_a_follow_up(&world, "resumed");
+    assert_eq!(world.status("t")["turn"], 3);
 }
 
 fn a_server_and_no_envelope_end_in_a_reminder(agent: Agent) {
@@ -73,6 +79,32 @@ fn done_stands_when_claude_only_acknowledges_its_background_work() {
     });
     assert_eq!(world.status("t")["state"], "merged");
     assert_eq!(world.row(&["read", "t"], 0)["reply"], "FLEET_WORKER_DONE: first");
+}
+
+#[test]
+fn a_server_is_still_known_after_a_turn_that_other_background_work_started() {
+    let (world, server) = with_server();
+    world.model().on_prompt("<task-notification>", "say: The build has ended.");
+    let build = world.write("build.sh", "until [ -e ~/gate-build ]; do sleep 0.05; done");
+    world.spawn_real(Agent::Claude, "t", &format!("{server}\nbackground: sh {build}\n{DONE}"), &[]);
+    eventually("it has said DONE", || world.status("t")["verdict"] == "claimed");
+    world.open_gate("build");
+    eventually("it has taken another turn", || world.status("t")["turn"] == 2);
+    assert_has(&world.rest("t", 0)["notices"][0], "it has left this running");
+}
+
+#[test]
+fn a_persons_words_in_a_turn_of_claudes_own_replace_its_done() {
+    let (world, server) = with_server();
+    let wait = world.write("wait.sh", "until [ -e ~/gate-tool ]; do sleep 0.05; done");
+    world.model().on_prompt("<task-notification>", &format!("run: sh {wait}\nsay: Which API?"));
+    world.spawn_real(Agent::Claude, "t", &format!("{server}\n{DONE}"), &[]);
+    eventually("it has said DONE", || world.status("t")["verdict"] == "claimed");
+    world.open_gate("server");
+    eventually("it has begun another turn", || world.status("t")["turn"] == 2);
+    world.enter("t", "That is wrong");
+    world.open_gate("tool");
+    assert_eq!(world.rest("t", 4)["state"], "stopped");
 }
 
 #[test]

@@ -35,6 +35,7 @@ mod main_agent;
 mod manual;
 mod merge;
 mod merged_work;
+mod night;
 mod notices;
 mod own_rules;
 mod panes;

@@ -33,8 +33,19 @@ static MARKER_LINE: LazyLock<Regex> = LazyLock::new(|| {
 /// Matches a last sentence that announces what the agent is going to say, such as "Once they pass I
 /// will end with:".
 static PROMISE: LazyLock<Regex> = LazyLock::new(|| {
-    let words = r"\b(?:will|would|going to|once|when|if|until|example|format)\b|['’](?:ll|d)\b";
-    Regex::new(&format!(r"(?i)(?:{words})[^.!?\n]*:[*_]*$")).expect("a valid pattern")
+    let future = r"(?:\b(?:will|would|shall|going to)|['’](?:ll|d))";
+    let saying =
+        r"(?:end|say|reply|respond|write|report|finish|close|send|print|output|emit|use|be)";
+    Regex::new(&format!(r"(?i){future} (?:\w+ )?{saying}\b[^.!?,\n]*:[*_]*$"))
+        .expect("a valid pattern")
+});
+
+/// Matches what makes the sentences before a marker on the same line more than a report: another
+/// marker, an abbreviation that leads up to the marker, or talk of the future.
+static DOUBT: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern =
+        r"(?i)FLEET_|\b(?:i\.e|e\.g)\. +$|\b(?:will|would|once|until|not|still)\b|['’](?:ll|d)\b";
+    Regex::new(pattern).expect("a valid pattern")
 });
 
 static LIST_ITEM: LazyLock<Regex> =
@@ -54,18 +65,28 @@ impl<'a> Envelope<'a> {
         let above = &reply[..found.get_match().start()];
         let introduction = lines_of(above).next_back().unwrap_or_default();
         let lead = part("lead").as_str();
-        // A decorated marker counts only on its own. Among others it is an item of a list.
-        let may_be_listed =
-            !lead.is_empty() && (introduction.ends_with(':') || MARKER_LINE.is_match(above));
-        let text = text_after_marker(part("rest").as_str().trim_end(), part("emphasis").as_str())?;
-        if may_be_listed || PROMISE.is_match(introduction) || is_placeholder(text) {
+        let (emphasis, marker) = (part("emphasis").as_str(), part("marker").as_str());
+        let text = text_after_marker(part("rest").as_str().trim_end(), emphasis)?;
+        let has_sentence = lead.contains(char::is_alphabetic);
+        let is_mentioned = if has_sentence {
+            emphasis.contains('`') || DOUBT.is_match(lead) || text.is_empty()
+        } else {
+            // A decorated marker counts only on its own. Among other such lines it is an item of a list.
+            !lead.is_empty()
+                && (lead.contains('[')
+                    || introduction.ends_with(':')
+                    || (LIST_ITEM.is_match(lead) && LIST_ITEM.is_match(introduction))
+                    || MARKER_LINE.is_match(above))
+        };
+        let is_success = marker.ends_with("DONE") || marker.ends_with("APPROVED");
+        if is_mentioned || (is_success && PROMISE.is_match(introduction)) || is_placeholder(text) {
             return None;
         }
         let below = &reply[part("rest").end()..];
-        let marker = part("marker").as_str();
+        let has_colon = part("rest").as_str().contains(':');
         let text = match lines_of(below).collect::<Vec<_>>()[..] {
             [] => text,
-            [summary] if text.is_empty() && !is_placeholder(summary) => summary,
+            [summary] if text.is_empty() && has_colon && !is_placeholder(summary) => summary,
             // A worker that is blocked often goes on to list the choices.
             ref rest if marker.ends_with("BLOCKED") && continues(text, rest) => {
                 reply[part("rest").start()..].trim_start_matches([':', '*', '_', '`']).trim()
@@ -78,7 +99,6 @@ impl<'a> Envelope<'a> {
             "FLEET_REVIEW_APPROVED" => Self::Approved(text),
             _ => Self::Changes(text),
         };
-        let has_sentence = lead.contains(char::is_alphabetic);
         Some((if has_sentence { &reply[..part("lead").end()] } else { above }, envelope))
     }
 }
@@ -105,7 +125,8 @@ fn is_placeholder(text: &str) -> bool {
 fn text_after_marker<'a>(rest: &'a str, opening_emphasis: &str) -> Option<&'a str> {
     let closing: String = opening_emphasis.chars().rev().collect();
     let after_separator = |text: &'a str| match text {
-        "" | "." => Some(""),
+        "" => Some(""),
+        _ if opening_emphasis.contains('`') => text.strip_prefix(':'),
         _ => [":", " - ", " – ", " — "].iter().find_map(|separator| text.strip_prefix(separator)),
     };
     let text = match after_separator(rest) {
@@ -149,7 +170,10 @@ mod tests {
             "The tests pass. FLEET_WORKER_DONE: added `x`",
             "FLEET_WORKER_DONE — added `x`",
             "FLEET_WORKER_DONE:\nadded `x`",
-            "**FLEET_WORKER_DONE**\n\nadded `x`",
+            "**FLEET_WORKER_DONE:**\n\nadded `x`",
+            "It will build cleanly now, so here is my final status:\n\nFLEET_WORKER_DONE: added `x`",
+            "I checked what happens when it is missing, and it is fine:\nFLEET_WORKER_DONE: added `x`",
+            "```python\nif x:\n```\nFLEET_WORKER_DONE: added `x`",
         ] {
             assert_eq!(Envelope::of(reply), Some(Envelope::Done("added `x`")), "{reply}");
         }
@@ -177,6 +201,15 @@ mod tests {
             "The brief says:\n> FLEET_WORKER_DONE: quoted",
             "- FLEET_WORKER_BLOCKED: if stuck\n- FLEET_WORKER_DONE: if finished",
             "FLEET_WORKER_DONE_NOT: x",
+            "The tests are running. `FLEET_WORKER_DONE: tests pass` follows after them.",
+            "Two tests fail. `FLEET_WORKER_DONE` — not yet.",
+            "`FLEET_WORKER_DONE` — not yet.",
+            "Afterwards comes the usual line, i.e. FLEET_WORKER_DONE: tests pass",
+            "Status\n- [ ] FLEET_WORKER_DONE: after the tests pass",
+            "Next\n- run the tests\n- FLEET_WORKER_DONE: after that",
+            "Stuck. FLEET_WORKER_BLOCKED: need the key. FLEET_WORKER_DONE: comes after that",
+            "FLEET_WORKER_DONE\n\nCorrection: the build is broken.",
+            "Not finished yet, so I am not writing\nFLEET_WORKER_DONE.",
             "FLEET_WORKER_DONE is what I will say",
             "```\nFLEET_WORKER_DONE: <what you did, in one line>\n```",
             "FLEET_REVIEW_APPROVED: <why>",

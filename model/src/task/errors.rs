@@ -5,6 +5,8 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::Task;
 use crate::worker::ErrorCause;
 
@@ -18,6 +20,24 @@ const RETRIES_UNWATCHED: u32 = 80;
 /// hear of it.
 const RETRIES_WATCHED: u32 = 3;
 
+/// How many of the latest turns in a row have ended in an error, by its cause.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct ErrorCounts {
+    pub server: u32,
+    pub other: u32,
+}
+
+impl ErrorCounts {
+    /// Counts the end of a turn. A turn without an `error` clears the counts.
+    pub(super) fn count(&mut self, error: Option<ErrorCause>) {
+        match error {
+            None => *self = Self::default(),
+            Some(ErrorCause::Server) => self.server += 1,
+            Some(_) => self.other += 1,
+        }
+    }
+}
+
 impl Task {
     /// Why the latest turn failed. `None` means that it has not ended in an error.
     pub fn error_cause(&self) -> Option<ErrorCause> {
@@ -28,40 +48,40 @@ impl Task {
     pub fn awaits_retry(&self) -> bool {
         // A turn that a person started in the pane is left to that person.
         let answers_fleet = self.session.turn.as_ref().is_some_and(|turn| turn.answers.is_some());
+        let (retry, allowed) = self.next_retry();
         answers_fleet
             && self.live_worker().is_some_and(|worker| worker.took_a_turn)
-            && (1..=self.retries_allowed()).contains(&self.session.errors_in_a_row)
+            && (1..=allowed).contains(&retry)
             && !self.has_restart_note()
             && !self.needs_fresh_start()
     }
 
     /// How long the host waits before the next retry. The pause doubles with each error in a row.
     pub fn pause_before_retry(&self) -> Duration {
-        let doublings = self.session.errors_in_a_row.saturating_sub(1);
+        let doublings = self.next_retry().0.saturating_sub(1);
         FIRST_PAUSE.saturating_mul(2u32.saturating_pow(doublings)).min(LONGEST_PAUSE)
     }
 
     /// The summary of a task that awaits a retry.
     pub(super) fn describe_retry(&self) -> String {
         let error = self.last_end().map_or("", |end| &end.summary);
-        format!(
-            "retry {} of {} is due after {error}",
-            self.session.errors_in_a_row,
-            self.retries_allowed()
-        )
+        let (retry, allowed) = self.next_retry();
+        format!("retry {retry} of {allowed} is due after {error}")
     }
 
-    fn retries_allowed(&self) -> u32 {
+    /// The number that the next retry of the latest error would have, and how many are allowed.
+    fn next_retry(&self) -> (u32, u32) {
+        let ErrorCounts { server, other } = self.session.errors;
         let is_unwatched = self.run.settings.is_some()
             || self.goal.is_some()
             || self.spec.helper.is_some()
             || self.spec.agent.is_unattended;
         match (self.error_cause(), is_unwatched) {
-            (Some(ErrorCause::Server), true) => RETRIES_UNWATCHED,
-            (Some(ErrorCause::Server), false) => RETRIES_WATCHED,
+            (Some(ErrorCause::Server), true) => (server, RETRIES_UNWATCHED),
+            (Some(ErrorCause::Server), false) => (server, RETRIES_WATCHED),
             // Some such errors pass, such as a reply that ran over the limit on its length.
-            (Some(ErrorCause::Other), true) => 1,
-            _ => 0,
+            (Some(ErrorCause::Other), true) => (other, 1),
+            _ => (0, 0),
         }
     }
 }
@@ -124,6 +144,33 @@ mod tests {
         let failed = TaskBuilder::working().end_turn(failure(ErrorCause::Server));
         let again = retried(failed).reply("FLEET_WORKER_DONE: x").send().take_message();
         assert_eq!(fail_until_stopped(again, ErrorCause::Server).0, [2, 4, 8]);
+    }
+
+    #[test]
+    fn a_new_message_and_a_resume_have_retries_of_their_own() {
+        let mut stopped = TaskBuilder::working().end_turn(failure(ErrorCause::Server));
+        while stopped.task.awaits_retry() {
+            stopped = retried(stopped).end_turn(failure(ErrorCause::Server));
+        }
+        for builder in [stopped.clone().send().take_message(), retried(stopped)] {
+            assert_eq!(fail_until_stopped(builder, ErrorCause::Server).0, [2, 4, 8]);
+        }
+    }
+
+    #[test]
+    fn another_error_gets_its_one_retry_in_the_middle_of_an_outage() {
+        let in_run = TaskBuilder::working().in_run(plan_settings());
+        let in_outage = retried(in_run.end_turn(failure(ErrorCause::Server)));
+        assert_eq!(fail_until_stopped(in_outage, ErrorCause::Other).0, [2]);
+    }
+
+    #[test]
+    fn an_outage_that_outlasts_a_runs_reviewer_costs_no_review() {
+        let served = TaskBuilder::done().checked().with_helper(Role::Review);
+        let reviewer = TaskBuilder::working().end_turn(failure(ErrorCause::Server)).task;
+        let in_run = served.clone().in_run(plan_settings()).task;
+        assert_eq!(reviewer.missed_deadline(&in_run), Event::HelperUndone(reviewer.id));
+        assert!(matches!(reviewer.missed_deadline(&served.task), Event::HelperEnded { .. }));
     }
 
     #[test]

@@ -80,7 +80,7 @@ pub enum Event {
         /// The helper's whole reply, if it gave any.
         reply: Option<String>,
     },
-    /// The spawn of this helper was undone, so its job does not count.
+    /// This helper's spawn was undone, or an outage used up its time, so its job does not count.
     #[serde(rename = "errand_undone")]
     #[strum(serialize = "errand_undone")]
     HelperUndone(TaskId),

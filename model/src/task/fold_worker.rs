@@ -1,6 +1,6 @@
 //! How the events of a task's worker change the task.
 
-use super::{CarriedConversation, Phase, State, Task, TokenUse};
+use super::{CarriedConversation, ErrorCounts, Phase, State, Task, TokenUse};
 use crate::accounts::Tokens;
 use crate::base::envelope::Envelope;
 use crate::base::limits::SUMMARY_CHARACTERS;
@@ -19,7 +19,7 @@ impl Task {
         self.messages.offered = None;
         self.accounts.handover = None;
         self.run.is_resume_due = false;
-        self.session.errors_in_a_row = 0;
+        self.session.errors = ErrorCounts::default();
         self.abandon_open_turn();
         self.session.worker = Some(Worker {
             id,
@@ -120,6 +120,10 @@ impl Task {
     pub(super) fn begin_turn(&mut self, id: TurnId, answers: Option<MessageId>) {
         self.session.turn = Some(Turn { id, answers, end: None, earlier_result: None });
         self.reopen();
+        // New work has retries of its own.
+        if answers != self.messages.restart_note {
+            self.session.errors = ErrorCounts::default();
+        }
         if let Some(received) = answers {
             self.messages.queue.retain(|message| *message != received);
             self.messages.offered.take_if(|message| *message == received);
@@ -145,25 +149,24 @@ impl Task {
         let earlier_result = turn.earlier_result.take();
         let lacks_envelope =
             outcome == TurnOutcome::Stopped && matches!(ending, TurnEnding::Replied(_));
-        if lacks_envelope && earlier_result.is_some() {
-            turn.end = earlier_result;
-            return;
-        }
+        let result_stands = lacks_envelope && earlier_result.is_some();
+        let replaces_result = earlier_result.is_some() && !result_stands;
         let error = match ending {
             TurnEnding::Failed { cause, .. } => Some(*cause),
             _ => None,
         };
-        turn.end = Some(TurnEnd { outcome, summary, event: Some(cursor), error });
-        self.session.errors_in_a_row = error.map_or(0, |_| self.session.errors_in_a_row + 1);
-        if earlier_result.is_some() {
-            self.reopen();
-        }
+        let own_end = TurnEnd { outcome, summary, event: Some(cursor), error };
+        let end = turn.end.insert(earlier_result.filter(|_| result_stands).unwrap_or(own_end));
         if let Some(worker) = &mut self.session.worker {
             (worker.background, worker.left_running) = (background, None);
             // Nothing that a blocked worker has left running can unblock it.
-            if outcome == TurnOutcome::Blocked {
+            if end.outcome == TurnOutcome::Blocked {
                 worker.stop_waiting_for_background();
             }
+        }
+        self.session.errors.count(error);
+        if replaces_result {
+            self.reopen();
         }
         if outcome == TurnOutcome::Done {
             self.verification.claimed_at = Some(cursor);

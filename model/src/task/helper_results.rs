@@ -31,7 +31,7 @@ impl Task {
     ) -> Option<Event> {
         let job = served.running_helper().filter(|job| job.helper == self.id)?;
         if self.is_finished_helper(now) {
-            return Some(self.missed_deadline());
+            return Some(self.missed_deadline(served));
         }
         if events.contains(&Event::SpawnUndone) {
             return Some(Event::HelperUndone(self.id));
@@ -49,8 +49,12 @@ impl Task {
         (asks != job.asks).then_some(Event::HelperAsks { helper: self.id, asks })
     }
 
-    /// The event that tells the served task that this helper has run out of time.
-    pub fn missed_deadline(&self) -> Event {
+    /// The event that tells `served` that this helper has run out of time. If a server's outage is
+    /// the cause, a run simply starts another helper.
+    pub fn missed_deadline(&self, served: &Task) -> Event {
+        if self.session.errors.server > 0 && served.run.settings.is_some() {
+            return Event::HelperUndone(self.id);
+        }
         Event::helper_cancelled(self.id, "it missed its deadline")
     }
 

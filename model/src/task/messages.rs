@@ -1,6 +1,6 @@
 //! The queue of messages from fleet to a task's worker.
 
-use super::{State, Task};
+use super::{ErrorCounts, State, Task};
 use crate::base::MessageId;
 use crate::worker::TurnEnd;
 
@@ -87,6 +87,10 @@ impl Task {
         let needs_restart =
             self.live_worker().is_none() || self.has_hit_limit() || self.error_cause().is_some();
         if needs_restart && self.is_new_message(message) {
+            // A note that is no retry comes from the user, who thereby asks for new retries.
+            if !self.awaits_retry() {
+                self.session.errors = ErrorCounts::default();
+            }
             self.messages.unfinished = self.unfinished_message();
             self.abandon_open_turn();
             self.enqueue(message, 0);

@@ -31,6 +31,7 @@ mod verdict;
 mod worker_state;
 
 pub use dependencies::*;
+pub use errors::ErrorCounts;
 pub use event::*;
 pub use phase::*;
 pub use record::*;

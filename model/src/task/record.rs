@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Failure, Phase, RepairBudget, RunSettings, Spec};
+use super::{ErrorCounts, Failure, Phase, RepairBudget, RunSettings, Spec};
 use crate::accounts::{ProfileName, Tokens};
 use crate::base::{CommitId, Cursor, MessageId, TaskId, TaskName, WorkerId};
 use crate::goal::Goal;
@@ -79,9 +79,8 @@ pub struct Session {
     pub conversation: Option<Conversation>,
     /// The latest turn, which may have ended.
     pub turn: Option<Turn>,
-    /// How many turns in a row have ended in an error.
     #[serde(default)]
-    pub errors_in_a_row: u32,
+    pub errors: ErrorCounts,
     /// Set once a headless run has ended.
     #[serde(rename = "conclusion")]
     pub headless_result: Option<HeadlessResult>,

@@ -66,6 +66,9 @@ pub struct Turns {
     /// Whether a hook has ended a turn whose remaining records are still to come. Those records
     /// must not open a new turn.
     ahead_of_transcript: bool,
+    /// The prompt id of the latest notice that may start a turn. A notice does not always get an
+    /// answer, so its turn opens only when the model's message comes.
+    notice_id: Option<String>,
     /// The tokens of all messages before the last.
     earlier_tokens: Tokens,
     /// Each block of a message is a record of its own that repeats the message's token count. So
@@ -142,22 +145,36 @@ impl Turns {
 
     fn read_user(&mut self, record: Record) -> Option<Observation> {
         let text = text_of(&record.message.content);
-        let started = match record.origin["kind"].as_str() {
+        let is_scheduled = record.turn_origin == "scheduled";
+        match record.origin["kind"].as_str() {
             None if text.starts_with("[Request interrupted by user") => {
-                return self.end(TurnEnding::Interrupted);
+                self.end(TurnEnding::Interrupted)
             }
-            None if record.turn_origin == "scheduled" => Observation::Continued,
             // Tool results, slash commands and their output have no origin.
-            None => return blocks(&record.message.content).find_map(sandbox_question),
-            Some(_) if record.is_compact_summary => return None,
-            Some("human") if record.is_meta => return None,
-            Some("human") => Observation::Prompted { text, mid_turn: false },
-            // Something other than a person started the turn, such as a finished background task.
-            Some(_) => Observation::Continued,
-        };
-        self.open = Some(OpenTurn { prompt_id: record.prompt_id, ..OpenTurn::default() });
-        self.ahead_of_transcript = false;
-        Some(started)
+            None if !is_scheduled => blocks(&record.message.content).find_map(sandbox_question),
+            _ if record.is_compact_summary => None,
+            Some("human") if record.is_meta => None,
+            Some("human") => {
+                self.open = Some(OpenTurn { prompt_id: record.prompt_id, ..OpenTurn::default() });
+                (self.ahead_of_transcript, self.notice_id) = (false, None);
+                Some(Observation::Prompted { text, mid_turn: false })
+            }
+            // The notice comes from something other than a person, such as a finished background task.
+            _ => {
+                (self.ahead_of_transcript, self.notice_id) = (false, record.prompt_id);
+                None
+            }
+        }
+    }
+
+    /// Opens a turn that no prompt has started, unless a turn is open.
+    fn open_by_itself(&mut self) -> Option<Observation> {
+        let prompt_id = self.notice_id.take();
+        if self.is_open() {
+            return None;
+        }
+        self.open = Some(OpenTurn { prompt_id, ..OpenTurn::default() });
+        Some(Observation::Continued)
     }
 
     fn read_assistant(&mut self, record: Record) -> Vec<Observation> {
@@ -178,7 +195,8 @@ impl Turns {
                 let kind = record.error.as_str().unwrap_or_default();
                 errors::failure(message, kind, record.api_error_status.as_u64())
             };
-            return Vec::from_iter(self.end(ending));
+            let started = if self.notice_id.is_some() { self.open_by_itself() } else { None };
+            return started.into_iter().chain(self.end(ending)).collect();
         }
         // The next record says whether a person or a lost connection broke the message off.
         if let Some(turn) = &mut self.open {
@@ -191,7 +209,7 @@ impl Turns {
         if model == "<synthetic>" || self.ahead_of_transcript {
             return Vec::new();
         }
-        let started = self.open.is_none().then_some(Observation::Continued);
+        let started = self.open_by_itself();
         let turn = self.open.get_or_insert_default();
         let calls_tool = blocks(content).any(|block| block["type"] == "tool_use");
         // The reply is only the last message with any that it continues, and only what follows its

@@ -33,7 +33,7 @@ pub fn record_missed_deadline(ledger: &Ledger, helper: &Task) -> Result<()> {
     if let Some(assignment) = &helper.spec.helper
         && !helper.helpers.is_dismissed
     {
-        ledger.record(assignment.serves, helper.missed_deadline())?;
+        ledger.update(assignment.serves, |served| Ok(vec![helper.missed_deadline(served)]))?;
     }
     Ok(())
 }
