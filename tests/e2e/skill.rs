@@ -3,22 +3,26 @@
 use crate::support::{World, assert_has};
 
 const SKILL: &str = include_str!("../../skills/fleet/SKILL.md");
+const REFERENCE: &str = include_str!("../../skills/fleet/reference.md");
 const NOT_FOR_A_MAIN_AGENT: [&str; 5] = ["reply", "demo", "skill", "completions", "manual"];
 
 #[test]
 fn it_is_short_and_covers_every_command_with_flags_that_exist() {
-    assert!(SKILL.split_whitespace().count() < 1350);
+    assert!(SKILL.split_whitespace().count() < 1200);
     let world = World::new();
+    world.fleet(&["skill", "install", "--agent", "claude"]).exits(0);
+    let pages = world.sh("cat ~/.claude/skills/fleet/*.md");
+    assert!(pages.contains(SKILL.trim()) && pages.contains(REFERENCE.trim()));
     for command in world.sh("fleet manual | sed -n 's/^### //p'").lines() {
         assert!(
-            SKILL.contains(&format!("fleet {command}")) != NOT_FOR_A_MAIN_AGENT.contains(&command),
+            pages.contains(&format!("fleet {command}")) != NOT_FOR_A_MAIN_AGENT.contains(&command),
             "{command}"
         );
     }
-    for line in SKILL
+    for line in pages
         .split(['`', '\n'])
         .filter_map(|span| span.strip_prefix("fleet "))
-        .filter(|line| SKILL.contains(&format!("`fleet {line}`")))
+        .filter(|line| pages.contains(&format!("`fleet {line}`")))
     {
         let words = shlex::split(line).unwrap();
         let words: Vec<_> =
