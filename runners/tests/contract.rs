@@ -185,7 +185,8 @@ fn named_keys_arrive_as_a_terminal_sends_them(rig: Rig) {
     for key in "Up Down Right Left Tab BTab BSpace C-u Escape Y Enter".split(' ') {
         rig.runner.press(&pane, key.parse().unwrap()).unwrap();
     }
-    rig.writes("\x1b[A\x1b[B\x1b[C\x1b[D\t\x1b[Z\x7f\x15\x1bY\r");
+    rig.runner.send_sequence(&pane, "\x1b[13;5u").unwrap();
+    rig.writes("\x1b[A\x1b[B\x1b[C\x1b[D\t\x1b[Z\x7f\x15\x1bY\r\x1b[13;5u");
 }
 
 fn a_pane_can_be_labelled_and_focused_until_its_program_ends(rig: Rig) {

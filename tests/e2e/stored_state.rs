@@ -72,7 +72,13 @@ fn state_of_format_1_opens_whole() {
     // The upgrade has folded every event again, and has come to the rows that the release had.
     let rebuilt = rows_in_ledger(&world);
     assert_keeps(&rebuilt, &stored, "rows");
-    assert!(rebuilt.as_array().unwrap().iter().all(|row| row["fold_version"] == 2));
+    assert!(
+        rebuilt
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|row| row["fold_version"] == fleet_model::FOLD_VERSION)
+    );
     assert_eq!(format_of(&world), 2);
     let count = |table| {
         world

@@ -216,3 +216,16 @@ fn status_line(hook_command: &str, own: &Layers) -> Value {
             .into();
     setting
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_flag_that_claude_refuses_beside_managed_servers_is_left_out() {
+        let managed = tempfile::tempdir().unwrap();
+        assert_eq!(flag_without_mcp(managed.path()), "--strict-mcp-config");
+        std::fs::write(managed.path().join("managed-mcp.json"), "{}").unwrap();
+        assert_eq!(flag_without_mcp(managed.path()), "--disallowedTools=mcp__*");
+    }
+}
