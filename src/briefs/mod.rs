@@ -198,7 +198,8 @@ pub fn followup(text: &str) -> String {
 /// worker does not have the earlier conversation.
 pub fn restart(task: &Task, afresh: bool) -> String {
     let unfinished = task.unfinished_message().map(MessageId::file_name);
-    let unread: Vec<_> = task.messages.queue.iter().map(|message| message.file_name()).collect();
+    let queued = task.messages.queue.iter().filter(|it| Some(**it) != task.messages.restart_note);
+    let unread: Vec<_> = queued.map(|message| message.file_name()).collect();
     let values = context! {
             // Only the advisor's task holds the goal.
             is_advisor => task.goal.is_some(),
@@ -267,9 +268,19 @@ pub fn line(message: MessageId) -> String {
 
 #[cfg(test)]
 mod tests {
-    use fleet_model::testing::spec;
+    use fleet_model::testing::{TaskBuilder, spec};
+    use fleet_model::{Event, WorkerEvent, WorkerExit};
 
     use super::*;
+
+    #[test]
+    fn a_restart_note_that_is_written_again_still_names_the_work_in_hand() {
+        let ended = TaskBuilder::working().then(WorkerEvent::WorkerEnded(WorkerExit::Vanished));
+        let first = restart(&ended.task, true);
+        assert!(first.contains("The work in hand was `.fleet-brief.md`"), "{first}");
+        let queued = ended.record(Event::RestartQueued(MessageId(1)));
+        assert_eq!(restart(&queued.task, true), first);
+    }
 
     #[test]
     fn the_users_text_comes_first_and_unchanged() {

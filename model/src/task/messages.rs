@@ -65,6 +65,10 @@ impl Task {
     /// The message whose work the latest turn left unfinished. For a turn that answered a restart
     /// note, that is the message which the note named, so that notes never point at other notes.
     pub fn unfinished_message(&self) -> Option<MessageId> {
+        // Queuing a note closes the turn, so from then on only the note's record has the answer.
+        if self.has_restart_note() {
+            return self.messages.unfinished;
+        }
         let answered = self.session.turn.as_ref().filter(|_| self.is_cut_short())?.answers?;
         let answered_note = self.messages.restart_note == Some(answered);
         self.messages.unfinished.filter(|_| answered_note).or(Some(answered))

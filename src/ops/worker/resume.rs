@@ -125,9 +125,7 @@ pub(super) fn queue_restart_note(ledger: &Ledger, task: &Task, resumed: Resumed)
 fn reword_restart_note(ledger: &Ledger, task: &Task) -> Result<()> {
     let is_queued = |note: &MessageId| task.messages.queue.contains(note);
     let Some(note) = task.messages.restart_note.filter(is_queued) else { return Ok(()) };
-    let mut without_note = task.clone();
-    without_note.messages.queue.retain(|message| *message != note);
-    write_message(ledger, task, note, &briefs::restart(&without_note, true))
+    write_message(ledger, task, note, &briefs::restart(task, true))
 }
 
 /// Why the task cannot be given a worker or a message. `None` if it can.
