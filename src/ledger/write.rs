@@ -170,7 +170,15 @@ impl Ledger {
             task.apply(event, cursor, at);
             // A helper raises no alert itself, since its question alerts on the task that it
             // serves.
+            // A task with no worker is stopped for a moment after it is given a message, until the
+            // same command launches one.
+            let precedes_launch = task.live_worker().is_none()
+                && matches!(
+                    event,
+                    Event::MessageQueued(_) | Event::RestartQueued(_) | Event::SentBack { .. }
+                );
             let needs_you = task.spec.helper.is_none()
+                && !precedes_launch
                 && task.alert().is_some_and(|alert| Some(alert) != earlier_alert);
             self.update_account(&task.spec.agent, event, at)?;
             let state = task.state();

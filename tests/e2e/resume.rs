@@ -137,3 +137,16 @@ fn a_real_agents_spinner_is_no_sign_of_life() {
     eventually("the model is asked", || world.model().is_held_at("forever"));
     assert_eq!(world.rest("t", 4)["silent"], true);
 }
+
+#[test]
+fn answering_a_task_that_has_no_worker_raises_no_alert() {
+    let world = World::new();
+    world.spawn("t", "echo FLEET_WORKER_BLOCKED: which", &[]);
+    world.rest("t", 4);
+    world.row(&["settle", "t"], 0);
+    let alerts = || world.sh("fleet events --json").matches(r#""needs_you":true"#).count();
+    let before = alerts();
+    world.row(&["send", "t", "echo FLEET_WORKER_DONE: answered"], 0);
+    world.rest("t", 0);
+    assert_eq!((before, alerts()), (1, 1));
+}
