@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 
 use fleet_model::goal::Pause;
 use fleet_model::text::counted;
-use fleet_model::{Agent, CheckResult, Flake, HelperJob, MergeStage, State, Task, Verdict, Window};
+use fleet_model::{
+    Acceptance, Agent, CheckResult, Doubt, DoubtStatus, Evidence, Flake, HelperJob, MergeStage,
+    State, Task, Verdict, Window,
+};
 use jiff::Timestamp;
 
 use crate::ops::accounts::ProfileStatus;
@@ -22,10 +25,39 @@ pub fn verdict(view: &View) -> String {
         return format!("{verdict}, {trouble}");
     }
     let has_no_checks = view.evidence().is_some_and(|evidence| evidence.checks.is_empty());
-    if verdict == Verdict::Checked && has_no_checks {
-        return "checked (no checks)".into();
+    let no_checks = if verdict == Verdict::Checked && has_no_checks { " (no checks)" } else { "" };
+    match view.task.open_doubts_at(view.head.as_ref()).len() {
+        0 => format!("{verdict}{no_checks}"),
+        count => format!("{verdict}{no_checks}, {}", counted(count, "doubt")),
     }
-    verdict.to_string()
+}
+
+/// Lists the doubts about the task's commit. Each line starts with a line break.
+pub fn doubts(view: &View) -> String {
+    let line = |(Doubt { kind, detail, .. }, status): (&Doubt, _)| match status {
+        DoubtStatus::Open => format!("\n  doubt: {kind}: {detail}"),
+        answered => format!("\n  {answered} doubt: {kind}: {detail}"),
+    };
+    view.task.doubts_at(view.head.as_ref()).into_iter().map(line).collect()
+}
+
+/// Lists what the further runs of the checks have shown, and the doubts. Each line starts with a line
+/// break.
+pub fn assurances_and_doubts(view: &View) -> String {
+    let assurances = view.evidence().map(Evidence::assurances).unwrap_or_default();
+    assurances.iter().map(|line| format!("\n  {line}")).collect::<String>() + &doubts(view)
+}
+
+/// Names each safeguard among a task's terms, as in `strict` or `2 hidden checks`.
+pub fn safeguards(acceptance: &Acceptance) -> Vec<String> {
+    let Acceptance { is_strict, protected, hidden_checks, needs_proof, .. } = acceptance;
+    let named = [
+        (!hidden_checks.is_empty()).then(|| counted(hidden_checks.len(), "hidden check")),
+        is_strict.then(|| "strict".into()),
+        needs_proof.then(|| "prove".into()),
+        (!protected.is_empty()).then(|| format!("protect {}", protected.join(" "))),
+    ];
+    named.into_iter().flatten().collect()
 }
 
 /// Says in two words what went wrong with the task's latest merge. `None` if nothing did.
@@ -57,8 +89,8 @@ fn setup_advice(view: &View) -> Option<String> {
     ))
 }
 
-/// Says why the task was refused, rejected, not merged, held up in its pull request or not pushed.
-/// `None` if nothing is wrong.
+/// Says why the task was refused, rejected, not merged, held up in its pull request or by a doubt, or
+/// not pushed. `None` if nothing is wrong.
 pub fn reason(view: &View) -> Option<String> {
     let failure = view
         .refusal
@@ -76,7 +108,8 @@ pub fn reason(view: &View) -> Option<String> {
     {
         return Some(pr.describe());
     }
-    view.push_error().map(String::from)
+    let held = view.task.why_held_at(view.head.as_ref()).filter(|_| !view.task.is_merged());
+    held.or(view.push_error().map(String::from))
 }
 
 /// Returns the agent's name, followed by its profile unless that is the default: `claude · work`.
@@ -112,6 +145,15 @@ pub fn verification(view: &View) -> String {
         (None, count) => format!("{verdict} at {head}: {} passed", counted(count, "check")),
     };
     text += &failures(&evidence.checks);
+    text += &assurances_and_doubts(view);
+    if view.why_held().is_some() && !view.task.is_merged() {
+        let name = view.task.name();
+        text += &failures(evidence.old_tests.as_ref().map_or(&[], |run| &run.checks));
+        text += &format!(
+            "\n  it cannot land with a doubt open. See `fleet diff {name}`; \
+             if that is as you want it: fleet verify {name} --accept"
+        );
+    }
     if let Some(advice) = setup_advice(view) {
         text += &format!("\n  hint: {advice}");
     }
@@ -156,6 +198,7 @@ pub fn merge_result(view: &View) -> String {
     if let Some(advice) = setup_advice(view) {
         text += &format!("\n  hint: {advice}");
     }
+    text += &doubts(view);
     for flaky in &view.task.verification.flakes {
         text += &format!("\n  flake: {}", flake(flaky));
     }
@@ -286,6 +329,11 @@ impl Tone {
             return Some(Self::Bad);
         }
         match verdict {
+            Verdict::Checked | Verdict::Approved
+                if !view.task.open_doubts_at(view.head.as_ref()).is_empty() =>
+            {
+                Some(Self::Attention)
+            }
             Verdict::Checked | Verdict::Approved => Some(Self::Good),
             Verdict::Rejected => Some(Self::Bad),
             Verdict::Claimed => None,

@@ -113,6 +113,11 @@ impl StateDir {
         self.repo_lock(repo).with_extension("merge.lock")
     }
 
+    /// Held while a command compares a set of attempts, or records its winner.
+    pub fn pick_lock(&self, repo: &RepoPaths) -> PathBuf {
+        self.repo_lock(repo).with_extension("pick.lock")
+    }
+
     /// The lock that the driver of the repository's goal holds.
     pub fn goal_lock(&self, repo: &RepoPaths) -> PathBuf {
         self.repo_lock(repo).with_extension("goal.lock")
@@ -365,9 +370,14 @@ pub fn retiring_path(worktree: &Path, task: TaskId) -> PathBuf {
     worktree.with_file_name(format!(".retiring-{task}"))
 }
 
-/// The temporary checkout in which a task's merge is made and tested.
-pub fn merge_scratch(worktree: &Path, task: TaskId) -> PathBuf {
+/// The temporary checkout in which a task's merge is made, and in which checks get a clean checkout.
+pub fn scratch_checkout(worktree: &Path, task: TaskId) -> PathBuf {
     worktree.with_file_name(format!(".merging-{task}"))
+}
+
+/// The folder for the hidden checks' output and temporary files, given that of the other checks.
+pub fn hidden_logs(checks: &Path) -> PathBuf {
+    checks.join("hidden")
 }
 
 /// The folder that holds files while the task's checks must not see them. It is beside the

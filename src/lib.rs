@@ -27,3 +27,4 @@ mod project;
 mod relocation;
 mod sandbox;
 mod system;
+mod test_files;

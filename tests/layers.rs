@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// The modules of `src`, lowest first. `error` and `log` come before all of them.
-const LAYERS: [&str; 22] = [
+const LAYERS: [&str; 23] = [
     "system",
     "home",
     "config",
     "git",
     "github",
     "project",
+    "test_files",
     "ledger",
     "phone",
     "notifier",

@@ -3,14 +3,13 @@
 //! fleet can read neither a transcript nor a prompt of such a program. Its turn ends when it runs
 //! `fleet reply`, which appends the reply to a file in the worker's folder.
 
-use super::SubmitKey;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use fleet_model::text::Excerpt;
 use fleet_model::{Agent, Meter, TurnEnding, limits};
 
-use super::{Activity, Observation, Observer, Prompt, Screen, ScreenCache};
+use super::{Activity, Observation, Observer, Prompt, Screen, ScreenCache, SubmitKey};
 use crate::error::Result;
 use crate::home::WorkerDir;
 use crate::system::files;

@@ -25,13 +25,15 @@ const INSTALLERS: [(&str, &str); 5] = [
 pub const QUIET_TOOLS: [(&str, &str); 2] =
     [("npm_config_update_notifier", "false"), ("PIP_DISABLE_PIP_VERSION_CHECK", "1")];
 
-/// What the user has opened to unattended workers. It is read at each launch, so a change applies
+/// What is opened and closed to an unattended worker. It is read at each launch, so a change applies
 /// when a worker is resumed.
 #[derive(Default)]
 pub struct Grants {
     pub hosts: Vec<String>,
     /// Absolute paths, with no symbolic link in them.
     pub writable: Vec<PathBuf>,
+    /// The paths that no command may read, because they have the task's hidden checks.
+    pub unreadable: Vec<PathBuf>,
 }
 
 impl Grants {
@@ -41,6 +43,7 @@ impl Grants {
         Self {
             hosts: permissions.hosts.iter().map(|host| host.0.clone()).collect(),
             writable: dirs.map(|dir| files::real_path(&dir)).collect(),
+            unreadable: Vec::new(),
         }
     }
 }

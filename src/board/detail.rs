@@ -95,6 +95,11 @@ fn checks(view: &View) -> Text<'static> {
     let verification = display::verification(view);
     let headline = verification.lines().next().unwrap_or_default();
     let mut text = lines(headline, "verify", |_| Style::new().bold());
+    text.extend(lines(
+        display::assurances_and_doubts(view).trim_start_matches('\n'),
+        "verify",
+        |_| Style::new().yellow(),
+    ));
     let (passed, failed): (Vec<_>, Vec<_>) =
         evidence.checks.iter().partition(|check| check.passed());
     text.extend(passed.into_iter().chain(failed).flat_map(check_result));

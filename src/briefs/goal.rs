@@ -63,6 +63,8 @@ pub struct Observed {
     pub size: String,
     /// The result of each check.
     pub checks: Vec<String>,
+    /// What each open doubt is about.
+    pub doubts: Vec<String>,
     /// The end of the failed checks' output.
     pub output: String,
     /// What is uncommitted in the worktree. `None` if nothing is known to be.
@@ -77,9 +79,10 @@ pub struct Observed {
 
 /// Returns fleet's report to the advisor on the work of the implementer `seat`.
 pub fn observed(seat: &Seat, observed: Observed) -> String {
-    let Observed { size, checks, output, uncommitted, review, repairs, outcome } = observed;
+    let Observed { size, checks, doubts, output, uncommitted, review, repairs, outcome } = observed;
     let seat = seat.to_string();
-    let values = context! { size, checks, output, uncommitted, review, repairs, outcome, seat };
+    let values =
+        context! { size, checks, doubts, output, uncommitted, review, repairs, outcome, seat };
     render("observed.md", values).trim_end().into()
 }
 

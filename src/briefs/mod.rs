@@ -8,7 +8,9 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use fleet_model::text::shell_words;
-use fleet_model::{Branch, Check, CheckResult, CommitId, Evidence, MessageId, Repair, Spec, Task};
+use fleet_model::{
+    Branch, Check, CheckResult, CommitId, Evidence, Letter, MessageId, Repair, Spec, Task,
+};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Value, context};
 
@@ -39,6 +41,7 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
         "envelope.md",
         "followup.md",
         "headless.md",
+        "judge.md",
         "line.md",
         "plan.md",
         "prime.md",
@@ -91,6 +94,10 @@ pub fn brief(text: &str, draft: Option<&str>, task: &Task, scratch: &Path) -> St
         name => spec.name.as_str(),
         branch => spec.branch.0.as_str(),
         needs_commit => spec.acceptance.needs_commit,
+        protected => spec.acceptance.protected.clone(),
+        is_strict => spec.acceptance.is_strict,
+        needs_proof => spec.acceptance.needs_proof,
+        has_hidden_checks => !spec.acceptance.hidden_checks.is_empty(),
         scope => spec.acceptance.scope.clone(),
         dir => spec.dir.as_ref().map(|dir| dir.display().to_string()),
         checks,
@@ -122,7 +129,26 @@ pub fn review(
 ) -> String {
     let checks: Vec<_> = evidence.checks.iter().map(CheckResult::describe).collect();
     let (name, head, from) = (spec.name.as_str(), evidence.head.0.as_str(), from.0.as_str());
-    render("review.md", context! { name, head, from, asked, checks, diff })
+    let doubts = evidence.doubts.iter().map(|it| (it.kind.to_string(), it.detail.clone()));
+    let (doubts, assurances) = (pairs(doubts.collect()), evidence.assurances());
+    render("review.md", context! { name, head, from, asked, checks, doubts, assurances, diff })
+}
+
+/// An attempt as a judge sees it.
+pub struct JudgedAttempt {
+    pub letter: Letter,
+    pub diff: String,
+    /// What each of its open doubts is about.
+    pub doubts: Vec<String>,
+}
+
+/// Returns a judge's brief. `asked` is the user's brief for the attempts.
+pub fn judge(asked: &str, attempts: Vec<JudgedAttempt>) -> String {
+    let values = |JudgedAttempt { letter, diff, doubts }| context! { letter => letter.to_string(), diff, doubts };
+    render(
+        "judge.md",
+        context! { asked, attempts => attempts.into_iter().map(values).collect::<Vec<_>>() },
+    )
 }
 
 /// Returns a planner's brief, for the task whose instructions are `text`.
@@ -201,16 +227,16 @@ pub fn restart(task: &Task, afresh: bool) -> String {
     let queued = task.messages.queue.iter().filter(|it| Some(**it) != task.messages.restart_note);
     let unread: Vec<_> = queued.map(|message| message.file_name()).collect();
     let values = context! {
-            // Only the advisor's task holds the goal.
-            is_advisor => task.goal.is_some(),
-            afresh,
-            unfinished,
-            unread,
-            limited => task.has_hit_limit(),
-    failed => task.error_cause().is_some(),
-    is_helper => task.spec.helper.is_some(),
-            is_new_process => task.live_worker().is_none(),
-        };
+        // Only the advisor's task holds the goal.
+        is_advisor => task.goal.is_some(),
+        afresh,
+        unfinished,
+        unread,
+        limited => task.has_hit_limit(),
+        failed => task.error_cause().is_some(),
+        is_helper => task.spec.helper.is_some(),
+        is_new_process => task.live_worker().is_none(),
+    };
     render("restart.md", values)
 }
 

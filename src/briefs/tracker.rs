@@ -2,7 +2,9 @@
 //! descriptions and ticket comments that fleet posts.
 
 use fleet_model::text::{counted, one_line, printable};
-use fleet_model::{IssueNumber, Judgement, Task, TicketNotice};
+use fleet_model::{
+    Doubt, DoubtStatus, Evidence, IssueNumber, Judgement, Task, TicketNotice, limits,
+};
 use minijinja::{Value, context};
 
 use super::{pairs, render};
@@ -61,7 +63,7 @@ pub fn notice(task: &Task, notice: TicketNotice, blockers: &[IssueNumber]) -> St
 }
 
 /// Returns the template variables that say how far the work is proven: the checked commit, its
-/// checks and the reviewer who approved it, along with the worker's own claim.
+/// checks, its doubts and the reviewer who approved it, along with the worker's own claim.
 fn evidence(task: &Task) -> Value {
     let passed =
         task.verification.evidence.as_ref().filter(|evidence| evidence.rejection.is_none());
@@ -69,7 +71,17 @@ fn evidence(task: &Task) -> Value {
     let approval =
         task.review_at(head).filter(|review| review.judgement() == Some(Judgement::Approved));
     let checks = passed.map_or(&[][..], |evidence| &evidence.checks);
+    let doubt = |(doubt, status): (&Doubt, _)| {
+        let status = match status {
+            DoubtStatus::Open => "still open",
+            DoubtStatus::Approved => "approved by the reviewer",
+            DoubtStatus::Accepted => "accepted by the user",
+        };
+        (status.into(), doubt.detail.clone())
+    };
     context! {
+        doubts => pairs(task.doubts_at(head).into_iter().map(doubt).collect()),
+        assurances => passed.map(Evidence::assurances).unwrap_or_default(),
         head => head.map(ToString::to_string),
         checks => checks.iter().map(|check| check.command.clone()).collect::<Vec<_>>(),
         reviewer => approval.map(|review| review.agent.clone()),
@@ -88,7 +100,10 @@ pub(super) fn fence(text: &str) -> String {
 pub(super) fn code(text: &str) -> String {
     let ticks = ticks_around(text, 1);
     let space = if text.contains('`') { " " } else { "" };
-    format!("{ticks}{space}{}{space}{ticks}", printable(&one_line(text, 300)))
+    format!(
+        "{ticks}{space}{}{space}{ticks}",
+        printable(&one_line(text, limits::SUMMARY_CHARACTERS))
+    )
 }
 
 /// Returns at least `fewest` backticks, and more than any run of them in `text`, so that the text

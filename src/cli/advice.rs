@@ -37,7 +37,9 @@ pub fn advise(NextAction { view, action, is_driven, .. }: &NextAction) -> Advice
         Action::Draft | Action::Start | Action::Post | Action::Unpark => {
             Advice::Command(run_command(task))
         }
+        Action::Resume if task.is_suspended() && !is_driven => Advice::Command(run_command(task)),
         Action::Repair(_) | Action::GiveUp(_) => command("repair"),
+        Action::Pick | Action::Discard => Advice::Command(pick_command(task)),
         Action::SettleSurplus | Action::Suspend => command("settle"),
         // Each of these actions has the name of the command that carries it out.
         Action::Verify
@@ -81,6 +83,13 @@ fn advise_on_goal(task: &Task) -> Option<Advice> {
     None
 }
 
+fn pick_command(attempt: &Task) -> String {
+    format!(
+        "fleet pick {}",
+        attempt.spec.attempt_of.as_ref().map_or(attempt.name(), |set| &set.name)
+    )
+}
+
 fn ask(question: &str, next_step: String) -> Advice {
     Advice::Question(format!("{question} (then: {next_step})"))
 }
@@ -112,7 +121,13 @@ fn step_without_run(task: &Task) -> Option<String> {
     if task.needs_ticket_update() || task.is_parked() {
         return None;
     }
+    if task.awaits_acceptance() && task.is_at_rest() {
+        return Some(format!(
+            "see fleet diff {name}, and if it is right, fleet verify {name} --accept"
+        ));
+    }
     Some(match task.state() {
+        State::Done if task.awaits_pick() => format!("{} --winner NAME", pick_command(task)),
         State::Done if task.open_pr().is_some_and(|pr| pr.is_green()) => {
             format!("fleet ship {name} --merge")
         }

@@ -79,3 +79,22 @@ impl Attendance {
         (self.unattended || self.attended).then_some(self.unattended)
     }
 }
+
+/// The flags that decide whether a doubt keeps work from landing.
+#[derive(clap::Args, Clone, Copy)]
+pub struct Strictness {
+    /// Check work that changes any test against the old tests too, and land no work while it has an
+    /// open doubt. --unattended implies this
+    #[arg(long)]
+    pub strict: bool,
+    /// Only report doubts, whatever --unattended, the plan or the configuration says
+    #[arg(long, conflicts_with = "strict")]
+    pub no_strict: bool,
+}
+
+impl Strictness {
+    /// Whether the user asked for strict terms. `None` if they gave neither flag.
+    pub fn strict(self) -> Option<bool> {
+        (self.strict || self.no_strict).then_some(self.strict)
+    }
+}

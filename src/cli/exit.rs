@@ -63,6 +63,7 @@ impl Exit {
         if view.failed_merge().is_some() || pr_awaits_repair {
             return Self::Refused;
         }
-        if view.push_error().is_some() { Self::Attention } else { Self::Success }
+        let is_held = view.why_held().is_some() && !view.task.is_merged();
+        if view.push_error().is_some() || is_held { Self::Attention } else { Self::Success }
     }
 }

@@ -26,9 +26,11 @@ mod keys;
 mod manual;
 mod merge;
 mod message;
+mod mutation;
 mod next;
 mod note;
 mod notify;
+mod pick;
 mod plugin;
 mod prime;
 mod profiles;
@@ -96,6 +98,9 @@ enum Command {
     Retire(retire::Args),
     Resume(resume::Args),
     Review(Box<review::Args>),
+    Pick(pick::Args),
+    #[command(subcommand)]
+    Mutation(mutation::Args),
     Merge(merge::Args),
     Repair(repair::Args),
     Ship(ship::Args),
@@ -161,6 +166,8 @@ impl Command {
             Self::Retire(args) => args.run(out),
             Self::Resume(args) => args.run(out),
             Self::Review(args) => args.run(out),
+            Self::Pick(args) => args.run(out),
+            Self::Mutation(args) => args.run(out),
             Self::Merge(args) => args.run(out),
             Self::Repair(args) => args.run(out),
             Self::Next(args) => args.run(out),

@@ -2,18 +2,19 @@
 
 use std::path::PathBuf;
 
-use fleet_model::text::shell_words;
-use fleet_model::{Choices, Spec, State, TaskRequest};
+use fleet_model::text::{counted, shell_words};
+use fleet_model::{Choices, Safeguards, Spec, State, TaskRequest, add_new};
 use serde_json::json;
 
-use super::choices::{AgentArgs, Attendance, Brief};
+use super::choices::{AgentArgs, Attendance, Brief, Strictness};
 use super::render::row::Row;
 use super::render::{line, warn_all};
 use super::{Exit, Out, Result, profiles};
-use crate::agents;
 use crate::config::RunnerChoice;
-use crate::ops::context::{Context, view_of};
+use crate::error::Error;
+use crate::ops::context::{Context, View, view_of};
 use crate::ops::spawn::{self, SpawnPlan};
+use crate::{agents, display};
 
 /// Start an agent on a new task, in its own worktree and terminal pane
 #[derive(clap::Args)]
@@ -39,6 +40,21 @@ pub struct Args {
     /// may be repeated
     #[arg(long, value_name = "GLOB")]
     scope: Vec<String>,
+    /// The files that the task may not change, as a glob like those of --scope; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    protect: Vec<String>,
+    /// A check whose text and output are kept from the worker; may be repeated
+    #[arg(long = "hidden-check", value_name = "CMD")]
+    hidden_checks: Vec<String>,
+    /// Require that the task's new or changed tests fail on the base's code
+    #[arg(long)]
+    prove: bool,
+    #[command(flatten)]
+    strictness: Strictness,
+    /// Start N strict tasks, NAME-1 to NAME-N, on the same brief, for `fleet pick NAME` to choose
+    /// from. --agent may then list several agents, such as claude,codex
+    #[arg(long, value_name = "N", conflicts_with = "no_strict")]
+    attempts: Option<u32>,
     /// The folder in which the worker and the --check commands run [default: the repository's root]
     #[arg(long, value_name = "PATH")]
     dir: Option<PathBuf>,
@@ -73,54 +89,95 @@ impl Args {
             push: self.push,
             runner: self.runner.map(|choice| choice.resolve(cx.env())),
             dir: self.dir,
+            safeguards: Safeguards {
+                strict: self.strictness.strict(),
+                protect: self.protect,
+                hidden_checks: self.hidden_checks,
+                prove: self.prove,
+            },
+            attempt_of: None,
         };
-        let plan = spawn::plan_spawn(&cx, request)?;
-        if self.dry_run { preview(&cx, plan, out) } else { start(&cx, plan, out) }
+        let plans = match self.attempts {
+            Some(count) => spawn::plan_attempts(&cx, &request, count)?,
+            None => vec![spawn::plan_spawn(&cx, request)?],
+        };
+        if self.dry_run { preview(&cx, plans, out) } else { start(&cx, plans, out) }
     }
 }
 
-/// Carries out the plan, and says where the worker is.
-fn start(cx: &Context, mut plan: SpawnPlan, out: Out) -> Result<Exit> {
-    let view = view_of(cx, spawn::spawn(cx, &mut plan)?)?;
-    print_warnings(cx, &plan);
-    let (task, name) = (&view.task, view.task.name());
-    let has_failed = task.state() == State::Failed;
-    if out.json {
-        out.rows([Row::of(&view)]);
-    } else if has_failed {
-        line(&format!("{name}: failed: {}", task.summary()));
-    } else {
-        line(&describe(&task.spec, "started"));
-        line(&format!("  watch     fleet attach {name}"));
+/// Carries out the plans, and says where each worker is.
+fn start(cx: &Context, mut plans: Vec<SpawnPlan>, out: Out) -> Result<Exit> {
+    let mut views = Vec::new();
+    for plan in &mut plans {
+        let task = spawn::spawn(cx, plan).map_err(|error| match views.len() {
+            0 => error,
+            count => Error {
+                message: format!(
+                    "after {} had started: {}",
+                    counted(count, "attempt"),
+                    error.message
+                ),
+                ..error
+            },
+        })?;
+        views.push(view_of(cx, task)?);
     }
-    Ok(if has_failed { Exit::Attention } else { Exit::Success })
+    print_warnings(cx, &plans);
+    let has_failed = |view: &View| view.task.state() == State::Failed;
+    let exit = if views.iter().any(has_failed) { Exit::Attention } else { Exit::Success };
+    if out.json {
+        out.rows(views.iter().map(Row::of));
+        return Ok(exit);
+    }
+    for view @ View { task, .. } in &views {
+        if has_failed(view) {
+            line(&format!("{}: failed: {}", task.name(), task.summary()));
+        } else {
+            line(&describe(&task.spec, "started"));
+            line(&format!("  watch     fleet attach {}", task.name()));
+        }
+    }
+    if let Some(set) = &plans[0].spec.attempt_of {
+        line(&format!("To wait for them and keep the best: fleet pick {}", set.name));
+    }
+    Ok(exit)
 }
 
-/// Prints the plan for `--dry-run`, with the agent's command line and how the profile was chosen.
-fn preview(cx: &Context, mut plan: SpawnPlan, out: Out) -> Result<Exit> {
-    let argv = spawn::preview_command(cx, &mut plan)?;
-    print_warnings(cx, &plan);
+/// Prints the plans for `--dry-run`, with each agent's command line and how its profile was chosen.
+fn preview(cx: &Context, mut plans: Vec<SpawnPlan>, out: Out) -> Result<Exit> {
+    let commands = plans.iter_mut().map(|plan| spawn::preview_command(cx, plan));
+    let commands = commands.collect::<Result<Vec<_>>>()?;
+    print_warnings(cx, &plans);
     if out.json {
-        let routing: Vec<_> = plan.route.considered.iter().map(profiles::json).collect();
-        let row = Row::of(&plan.view())
-            .planned()
-            .with("checks", plan.spec.check_commands())
-            .with("argv", argv)
-            .with("routing", routing);
-        out.document(&json!({ "tasks": [row], "dry_run": true }));
+        let row = |(plan, argv): (&SpawnPlan, _)| {
+            let routing: Vec<_> = plan.route.considered.iter().map(profiles::json).collect();
+            Row::of(&plan.view())
+                .planned()
+                .with("checks", plan.spec.check_commands())
+                .with("argv", argv)
+                .with("routing", routing)
+        };
+        let rows: Vec<_> = plans.iter().zip(commands).map(row).collect();
+        out.document(&json!({ "tasks": rows, "dry_run": true }));
         return Ok(Exit::Success);
     }
-    line(&describe(&plan.spec, "would start"));
-    line(&format!("  command   {}", shell_words(&argv)));
-    for status in &plan.route.considered {
-        line(&format!("  profile   {}", profiles::explain(status, &plan.spec.agent.profile)));
+    for (plan, argv) in plans.iter().zip(commands) {
+        line(&describe(&plan.spec, "would start"));
+        line(&format!("  command   {}", shell_words(&argv)));
+        for status in &plan.route.considered {
+            line(&format!("  profile   {}", profiles::explain(status, &plan.spec.agent.profile)));
+        }
     }
     Ok(Exit::Success)
 }
 
 /// Ignores a failure to work out the warnings, because the worker may already be running.
-fn print_warnings(cx: &Context, plan: &SpawnPlan) {
-    warn_all(&spawn::spawn_warnings(cx, plan).unwrap_or_default());
+fn print_warnings(cx: &Context, plans: &[SpawnPlan]) {
+    let mut warnings = Vec::new();
+    for plan in plans {
+        add_new(&mut warnings, spawn::spawn_warnings(cx, plan).unwrap_or_default());
+    }
+    warn_all(&warnings);
 }
 
 /// Says which agent works where. `verb` is "started" or "would start".
@@ -136,6 +193,9 @@ fn describe(spec: &Spec, verb: &str) -> String {
     }
     text += &format!("\n  branch    {branch}, from {}", spec.base.short());
     text += &format!("\n  worktree  {}", spec.worktree.display());
+    if let safeguards @ [_, ..] = &display::safeguards(&spec.acceptance)[..] {
+        text += &format!("\n  terms     {}", safeguards.join(", "));
+    }
     if let Some(dir) = &spec.dir {
         text += &format!("\n  folder    {}", dir.display());
     }

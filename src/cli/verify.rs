@@ -9,12 +9,16 @@ use crate::ops::{lookup, review};
 /// Check a task's work, instead of trusting the worker's word that it is done.
 ///
 /// The work must be committed, with nothing uncommitted left over, must stay within the task's
-/// scope, and must pass the task's checks.
+/// scope, and must pass the task's checks. fleet also reports its doubts, such as a test that
+/// the work has weakened.
 #[derive(clap::Args)]
 pub struct Args {
     /// The tasks to verify
     #[arg(required = true, value_name = "NAME")]
     names: Vec<String>,
+    /// Accept the doubts about the work at its present commit, so that strict terms let it land
+    #[arg(long)]
+    accept: bool,
 }
 
 impl Args {
@@ -22,9 +26,17 @@ impl Args {
         let cx = out.context()?;
         let mut views = Vec::new();
         for task in lookup::tasks_to_change(&cx, &self.names)? {
-            let view = review::verify(&cx, &task)?;
+            let view = if self.accept {
+                review::accept_doubts(&cx, &task)?
+            } else {
+                review::verify(&cx, &task)?
+            };
             if !out.json {
-                line(&format!("{}: {}", task.name(), display::verification(&view)));
+                let text = match view.refusal.as_ref().filter(|_| self.accept) {
+                    Some(refusal) => format!("not accepted: {refusal}{}", display::doubts(&view)),
+                    None => display::verification(&view),
+                };
+                line(&format!("{}: {text}", task.name()));
             }
             views.push(view);
         }

@@ -80,6 +80,12 @@ pub struct Config {
     pub base: Option<String>,
     /// The shell commands that every task must pass.
     pub checks: Vec<String>,
+    /// Whether tasks have strict terms unless a flag or a plan says otherwise.
+    pub strict: bool,
+    /// Globs for the paths that no task may change.
+    pub protect: Vec<String>,
+    /// `.gitignore` patterns for the test files that fleet would not recognise.
+    pub test_files: Vec<String>,
     /// The time limit for each check and each set-up command.
     #[serde(deserialize_with = "parse::duration_field")]
     pub check_timeout: Duration,
@@ -197,6 +203,9 @@ impl Default for Config {
             remote: None,
             base: None,
             checks: Vec::new(),
+            strict: false,
+            protect: Vec::new(),
+            test_files: Vec::new(),
             check_timeout: Duration::from_mins(30),
             silent_after: Duration::from_mins(15),
             retention: Some(Duration::from_hours(30 * 24)),

@@ -1,7 +1,7 @@
 //! Reads a plan: the TOML file of tasks that `fleet run` works through. Every mistake is reported
 //! with its line. docs/plans.md describes the keys.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use fleet_model::text::digest;
 use fleet_model::{
-    Branch, Choices, LandBy, ProfileName, RunSettings, TaskName, TaskRequest, TaskSource, graph,
-    limits,
+    AttemptSet, Branch, Choices, LandBy, ProfileName, RunSettings, Safeguards, TaskName,
+    TaskRequest, TaskSource, graph, limits,
 };
 use fleet_process::Environment;
 use serde::Deserialize;
@@ -30,6 +30,13 @@ struct PlanFile {
     land: LandBy,
     #[serde(default)]
     checks: Vec<String>,
+    strict: Option<bool>,
+    prove: Option<bool>,
+    #[serde(default)]
+    protect: Vec<String>,
+    #[serde(default)]
+    hidden_checks: Vec<String>,
+    attempts: Option<u32>,
     review: Option<bool>,
     #[serde(default)]
     squash: bool,
@@ -61,6 +68,11 @@ struct TaskTable {
     after: Vec<Spanned<String>>,
     checks: Vec<String>,
     scope: Vec<String>,
+    strict: Option<bool>,
+    prove: Option<bool>,
+    protect: Vec<String>,
+    hidden_checks: Vec<String>,
+    attempts: Option<u32>,
     solo: bool,
     plan_first: bool,
     review: Option<bool>,
@@ -124,6 +136,15 @@ pub fn read(path: &Path, env: &Environment) -> Result<Plan> {
     let positions =
         graph::positions(&dependencies).map_err(|cycle| cycle_error(&cycle, &tasks, &document))?;
     let names = task_names(&tasks, &document)?;
+    let sets: Vec<_> = tasks
+        .iter()
+        .zip(&names)
+        .map(|((_, task), name)| {
+            let count = task.attempts.or(file.attempts).filter(|count| *count != 1)?;
+            Some(AttemptSet { name: name.clone(), count })
+        })
+        .collect();
+    let members = member_names(&tasks, &names, &sets, &document)?;
     let real_path = path.canonicalize().unwrap_or_else(|_| path.into());
 
     let mut items = Vec::new();
@@ -140,7 +161,7 @@ pub fn read(path: &Path, env: &Environment) -> Result<Plan> {
         let settings = RunSettings {
             land: file.land,
             squash: file.squash,
-            after: dependencies[index].iter().map(|&other| names[other].clone()).collect(),
+            after: dependencies[index].iter().flat_map(|&other| members[other].clone()).collect(),
             chain: positions[index].chain,
             review: task.review.or(file.review).unwrap_or(true),
             reviewer: file.reviewer_of(&task),
@@ -150,7 +171,16 @@ pub fn read(path: &Path, env: &Environment) -> Result<Plan> {
         };
         let origin = document.error_at(offset, format!("the task {name}")).message;
         let request = file.request_for(key.into_inner(), brief, task, env);
-        items.push(Item { name, request, settings, origin });
+        let requests = match &sets[index] {
+            Some(set) => request
+                .for_attempts(set)
+                .map_err(|why| document.error_at(offset, format!("the task {name}: {why}")))?,
+            None => vec![request],
+        };
+        for (request, name) in requests.into_iter().zip(members[index].clone()) {
+            items.push(Item { name, request, settings: settings.clone(), origin: origin.clone() });
+        }
+        check_task_count(items.len(), &document)?;
     }
     let PlanFile { jobs, stay, minutes, max_tokens, .. } = file;
     let options = RunOptions { jobs, stay, minutes, max_tokens };
@@ -186,6 +216,38 @@ fn task_names(tasks: &[NamedTask], document: &Document) -> Result<Vec<TaskName>>
         })
     };
     tasks.iter().map(parse).collect()
+}
+
+/// For each task, the names under which it runs: those of its attempts, or else its own.
+fn member_names(
+    tasks: &[NamedTask],
+    names: &[TaskName],
+    sets: &[Option<AttemptSet>],
+    document: &Document,
+) -> Result<Vec<Vec<TaskName>>> {
+    let taken: HashSet<_> = names.iter().collect();
+    let mut members = Vec::new();
+    for (((key, _), name), set) in tasks.iter().zip(names).zip(sets) {
+        let parse = |member: String| {
+            let why = match member.parse() {
+                Ok(member) if !taken.contains(&member) => return Ok(member),
+                Ok(_) => "another task has that name".into(),
+                Err(why) => why,
+            };
+            let problem = format!("the task {name} cannot have the attempt {member}: {why}");
+            Err(document.error_at(key.span().start, problem))
+        };
+        members.push(match set {
+            // A count that is too high is refused later, with the task's other keys.
+            Some(set) => set
+                .member_names()
+                .take(limits::ATTEMPTS as usize)
+                .map(parse)
+                .collect::<Result<_>>()?,
+            None => vec![name.clone()],
+        });
+    }
+    Ok(members)
 }
 
 /// For each task, the indices of the tasks in its `after`. Fails on a name that the plan lacks.
@@ -275,6 +337,12 @@ impl PlanFile {
             extra_args: task.args,
             unattended: task.unattended.or(self.unattended),
         };
+        let safeguards = Safeguards {
+            strict: task.strict.or(self.strict),
+            protect: [self.protect.clone(), task.protect].concat(),
+            hidden_checks: [self.hidden_checks.clone(), task.hidden_checks].concat(),
+            prove: task.prove.or(self.prove).unwrap_or(false),
+        };
         let TaskTable { base, branch, scope, no_commit, push, .. } = task;
         let checks = self.checks.iter().cloned().chain(task.checks).collect();
         let runner = task.runner.map(|choice| choice.resolve(env));
@@ -291,6 +359,8 @@ impl PlanFile {
             push,
             runner,
             dir,
+            safeguards,
+            attempt_of: None,
         }
     }
 }

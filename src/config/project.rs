@@ -21,6 +21,9 @@ pub const INCLUDE_FILE: &str = ".worktreeinclude";
 pub struct Project {
     base: Option<String>,
     pub checks: Vec<String>,
+    strict: bool,
+    protect: Vec<String>,
+    test_files: Vec<String>,
     pub setup: Option<Vec<String>>,
     generated: Option<Vec<Generated>>,
     disposable: Option<Vec<String>>,
@@ -39,11 +42,14 @@ impl Project {
         Ok(Self { include, ..parse::file(&checkout.join(CONFIG_FILE))? })
     }
 
-    /// Overrides the user's settings with the repository's. Checks are the exception: both lists
-    /// apply.
+    /// Overrides the user's settings with the repository's. Checks and safeguards are the
+    /// exception: those of both apply.
     pub fn apply(self, mut config: Config) -> Config {
         config.base = self.base.or(config.base);
         config.checks.extend(self.checks);
+        config.strict |= self.strict;
+        config.protect.extend(self.protect);
+        config.test_files.extend(self.test_files);
         config.setup = self.setup.unwrap_or(config.setup);
         config.generated = self.generated.unwrap_or(config.generated);
         config.disposable = self.disposable.unwrap_or(config.disposable);

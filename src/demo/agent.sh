@@ -42,6 +42,9 @@ build-port)
 build-greeting)
     commit greet "echo helo"
     reply "FLEET_WORKER_DONE: tidied the greeting; all tests pass"
+    read -r _
+    commit test.sh "$(sed s/hello/helo/g test.sh)"
+    reply "FLEET_WORKER_DONE: the test passes now"
     ;;
 esac
 while read -r _; do reply "FLEET_WORKER_BLOCKED: my script has ended"; done

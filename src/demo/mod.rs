@@ -42,7 +42,7 @@ const fn scene(caption: &'static str, command: &'static [&'static str], exit: i3
 
 macro_rules! spawn {
     ($name:literal, $prompt:literal) => {
-        &["spawn", $name, "--agent", "scripted", "--prompt", $prompt, "--check", "sh test.sh"]
+        &["spawn", $name, "--agent", "scripted", "--prompt", $prompt]
     };
 }
 
@@ -67,6 +67,13 @@ const SCENES: &[Scene] = &[
     ),
     scene("", &["wait", "port", "--verify", "--timeout", "1m"], 0),
     scene("Checked work is retired to its branch. The rest is refused.", &["retire", "--all"], 3),
+    scene("The false DONE goes back to its worker.", &["repair", "greeting"], 0),
+    scene(
+        "It has changed the test to match its bug. So fleet also runs the test as it was.",
+        &["wait", "greeting", "--verify", "--timeout", "1m"],
+        4,
+    ),
+    scene("", &["merge", "greeting"], 3),
     scene("Even giving up loses nothing.", &["retire", "greeting", "--abandon"], 0),
     scene(
         "A plan runs by itself. Here `usage` has to wait for `farewell`.",

@@ -3,6 +3,7 @@
 use fleet_process::Environment;
 
 use super::Presentation;
+use crate::config::CONFIG_FILE;
 use crate::error::Result;
 use crate::sandbox::Sandbox;
 
@@ -11,9 +12,11 @@ const TEST_SCRIPT: &str = r#"said=$(sh greet)
 [ "$said" = hello ] || { echo "expected hello, got $said"; exit 1; }
 "#;
 
+const SETTINGS: &str = "checks = [\"sh test.sh\"]\nstrict = true\n";
+
 /// Builds the sandbox that the demo runs in.
 pub fn build_sandbox(caller_env: &Environment, presentation: Presentation) -> Result<Sandbox> {
-    let project = [("greet", "echo hello\n"), ("test.sh", TEST_SCRIPT)];
+    let project = [("greet", "echo hello\n"), ("test.sh", TEST_SCRIPT), (CONFIG_FILE, SETTINGS)];
     let mut sandbox = Sandbox::build("demo", &project, caller_env)?;
     let agent = sandbox.home().join("agent.sh");
     let config =

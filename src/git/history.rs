@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::slice;
 
-use fleet_model::{CommitId, IssueNumber, Spec};
+use fleet_model::{CommitId, IssueNumber, Spec, Task};
 
 use super::{Repo, to_text};
 use crate::error::Result;
@@ -39,6 +39,23 @@ impl Repo {
             {
                 fork = shared;
             }
+        }
+        Ok(fork)
+    }
+
+    /// As [`Self::fork_point`], but after the part of the work that fleet has merged already. History
+    /// alone does not show that part if it was squashed.
+    pub fn start_of_unmerged_work(&self, task: &Task, head: &CommitId) -> Result<CommitId> {
+        let fork = self.fork_point(&task.spec, head)?;
+        let merges = &task.merging.merges;
+        if let Some(merged) = merges.last().map(|merge| &merge.head)
+            && merges.iter().all(|merge| !merge.is_undone)
+            && merged != head
+            && self.resolve(&merged.0)?.is_some()
+            && self.is_ancestor(&fork, merged)?
+            && self.is_ancestor(merged, head)?
+        {
+            return Ok(merged.clone());
         }
         Ok(fork)
     }
@@ -103,11 +120,31 @@ impl Repo {
         to: &CommitId,
         scope: &[String],
     ) -> Result<Vec<String>> {
-        let excluded = scope
-            .iter()
-            .map(|glob| format!(":(top,exclude,glob){}", glob.trim_start_matches("./")));
+        self.changed_matching(from, to, "top,exclude,glob", scope)
+    }
+
+    /// The paths that differ between two commits and match one of `globs`, which may not be empty.
+    pub fn changed_inside(
+        &self,
+        from: &CommitId,
+        to: &CommitId,
+        globs: &[String],
+    ) -> Result<Vec<String>> {
+        self.changed_matching(from, to, "top,glob", globs)
+    }
+
+    /// `magic` is the part of each pathspec that says how git is to read its glob.
+    fn changed_matching(
+        &self,
+        from: &CommitId,
+        to: &CommitId,
+        magic: &str,
+        globs: &[String],
+    ) -> Result<Vec<String>> {
+        let pathspecs =
+            globs.iter().map(|glob| format!(":({magic}){}", glob.trim_start_matches("./")));
         let diff = ["diff-tree", "-r", "-z", "--name-only", "--no-renames", &from.0, &to.0, "--"];
-        Ok(self.git(&diff).args(excluded).records()?.iter().map(|path| to_text(path)).collect())
+        Ok(self.git(&diff).args(pathspecs).records()?.iter().map(|path| to_text(path)).collect())
     }
 
     /// Whether the task's base branch, or its upstream, has the work up to `head`, by a merge, a

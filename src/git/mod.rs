@@ -22,11 +22,13 @@ mod repo;
 mod rescue;
 mod reverts;
 mod sandbox_access;
+mod settings_snapshot;
 mod shared_settings;
 mod signing;
 mod stand_in;
 mod strip;
 mod submodules;
+mod trees;
 mod user_checkout;
 mod worktrees;
 
@@ -46,8 +48,10 @@ pub use own_work::Range;
 pub use presence::Presence;
 pub use repo::Repo;
 pub use sandbox_access::SandboxAccess;
+pub use settings_snapshot::SettingsSnapshot;
 pub use shared_settings::SharedSettings;
 pub use signing::SIGNING_TIME_LIMIT;
+pub use trees::{BlobId, TreeEntry};
 pub use user_checkout::UserCheckout;
 pub use worktrees::Checkout;
 

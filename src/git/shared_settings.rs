@@ -102,7 +102,7 @@ impl SharedSettings<'_> {
     }
 
     /// The files in the repository's `hooks` folder, without git's samples.
-    fn hooks(&self) -> Vec<PathBuf> {
+    pub(super) fn hooks(&self) -> Vec<PathBuf> {
         let mut hooks = files::children(&self.repo.git_dir.join("hooks"));
         hooks.retain(|hook| {
             !files::is_real_dir(hook) && hook.extension().is_none_or(|suffix| suffix != "sample")

@@ -11,12 +11,11 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::slice;
 
 use fleet_model::CommitId;
 
 use super::Repo;
-use crate::error::{IoContext, Result};
+use crate::error::Result;
 
 const MESSAGE: &str = "A stand-in for a merge";
 
@@ -71,24 +70,13 @@ impl Repo {
         source: &CommitId,
         paths: &HashSet<PathBuf>,
     ) -> Result<Option<CommitId>> {
-        // The input of `update-index --index-info`, where the mode zero removes a path.
-        let mut entries = Vec::new();
-        for change in
-            self.changes(commit, source)?.iter().filter(|change| paths.contains(&change.path))
-        {
-            entries.extend(format!("{} {}\t", change.new_mode, change.new_object).bytes());
-            entries.extend(change.path.as_os_str().as_encoded_bytes());
-            entries.push(0);
-        }
-        if entries.is_empty() {
+        let mut changes = self.changes(commit, source)?;
+        changes.retain(|change| paths.contains(&change.path));
+        if changes.is_empty() {
             return Ok(None);
         }
-        let folder = tempfile::tempdir().cannot("make a temporary folder")?;
-        let git = |args: &[&str]| self.git(args).env("GIT_INDEX_FILE", folder.path().join("index"));
-        git(&["read-tree", &commit.0]).run()?;
-        git(&["update-index", "-z", "--index-info"]).input(entries).run()?;
-        let child =
-            self.commit_tree(&git(&["write-tree"]).text()?, slice::from_ref(commit), MESSAGE)?;
+        let entries = changes.iter().map(|change| (change.path.as_path(), change.new_entry()));
+        let child = self.with_entries(commit, entries, MESSAGE)?;
         Ok(self.changed_paths(commit, &child)?.is_subset(paths).then_some(child))
     }
 

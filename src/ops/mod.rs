@@ -26,8 +26,14 @@ pub mod spawn;
 // Removing a task without losing work.
 pub mod retire;
 
+// Reasons to doubt work that has passed its checks.
+pub mod doubts;
+
 // Checks and reviews.
 pub mod review;
+
+// Choosing among attempts.
+pub mod pick;
 
 // Merging into a local branch.
 pub mod merge;

@@ -89,6 +89,9 @@ impl Proposal {
         }
         text += "# Each task has to pass these, at its own commit and again on its merge.\n";
         text += &format!("checks = {}\n", toml_list(&self.checks));
+        text +=
+            "\n# Work that changes the tests has to pass the old ones too, or get an approval.\n";
+        text += "strict = true\n";
         text
     }
 

@@ -10,6 +10,8 @@ fn the_demo_tells_its_story_and_cleans_up() {
         "greeting: rejected",
         "expected hello, got helo",
         "port: retired",
+        "doubt: tests_changed: it changed or removed test lines in test.sh",
+        "greeting: refused: it has an open doubt",
         "└─ usage",
         "farewell: sending it back: the reviewer asks for changes",
         "usage: merged into main",

@@ -9,6 +9,7 @@
 // Public, since the benchmark shares it and each uses only a part.
 pub mod support;
 
+mod attempts;
 mod bad_input;
 mod board;
 mod callers;
@@ -19,6 +20,7 @@ mod concurrency;
 mod crashes;
 mod demo;
 mod doctor;
+mod doubts;
 mod edit;
 mod errors;
 mod exec;
@@ -54,6 +56,7 @@ mod run;
 mod run_bounds;
 mod run_limits;
 mod run_stay;
+mod safeguards;
 mod ship;
 mod signing;
 mod skill;
@@ -61,6 +64,7 @@ mod soak;
 mod stored_state;
 mod terminals;
 mod tickets;
+mod tricks;
 mod turns;
 mod unattended;
 mod users_checkout;

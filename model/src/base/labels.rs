@@ -1,4 +1,5 @@
-//! Reads the labelled lines of an agent's reply: blocking findings and lessons.
+//! Reads the labelled lines of an agent's reply: blocking findings, lessons, approved doubts and a
+//! judge's winner.
 //!
 //! Agents often wrap these lines in Markdown, so emphasis, headings and list markers are ignored.
 
@@ -13,6 +14,8 @@ use super::text::one_line;
 static BLOCKING: LazyLock<Label> = LazyLock::new(|| Label::new("blocking(?: findings?| issues?)?"));
 static ADVISORY: LazyLock<Label> = LazyLock::new(|| Label::new("advisory"));
 static LESSON: LazyLock<Label> = LazyLock::new(|| Label::new("lesson"));
+static APPROVED_DOUBT: LazyLock<Label> = LazyLock::new(|| Label::new("approved[_ ]doubt"));
+static WINNER: LazyLock<Label> = LazyLock::new(|| Label::new("winner"));
 
 /// The first blocking finding in a review: the text after a `BLOCKING:` label, or the first line
 /// under a heading of that name. Text such as "none found" is not a finding.
@@ -41,6 +44,30 @@ pub fn lessons(reply: &str) -> impl Iterator<Item = String> {
         .filter_map(|line| LESSON.text_in(line))
         .filter(|lesson| !reports_nothing(lesson))
         .map(|lesson| one_line(lesson, LESSON_CHARACTERS))
+}
+
+/// The first word of each `APPROVED_DOUBT:` line, which is meant to be a doubt's name.
+pub fn approved_doubts(reply: &str) -> impl Iterator<Item = &str> {
+    let texts = reply.lines().filter_map(|line| APPROVED_DOUBT.text_in(line));
+    texts.filter_map(|text| text.split([' ', ':', ',', '.', '`', '*']).find(|it| !it.is_empty()))
+}
+
+/// The index of the letter on the `WINNER:` line, where A is zero. `None` unless every such line has
+/// the same letter and nothing else.
+pub fn winner(reply: &str) -> Option<usize> {
+    let index_of = |text: &str| {
+        let text = text.to_uppercase();
+        let words = text.split(|c: char| !c.is_alphanumeric());
+        let mut words = words.filter(|word| !["", "ATTEMPT"].contains(word));
+        let (letter, None) = (words.next()?.parse::<char>().ok()?, words.next()) else {
+            return None;
+        };
+        ('A'..='Z').position(|known| known == letter)
+    };
+    let texts = reply.lines().filter_map(|line| WINNER.text_in(line));
+    let mut named: Vec<_> = texts.filter(|text| !text.is_empty()).map(index_of).collect();
+    named.dedup();
+    if let [only] = named[..] { only } else { None }
 }
 
 /// A word that opens a line, in any case, as in `LESSON: text`, `[lesson] text` or `## Lesson`.

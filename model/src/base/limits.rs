@@ -31,3 +31,13 @@ pub const PLAN_TASKS: usize = 5000;
 
 /// The longest note. A longer note is refused.
 pub const NOTE_CHARACTERS: usize = 4000;
+
+/// The largest file that a task may commit without raising a doubt. A larger file is also not
+/// searched for tests or secrets.
+pub const COMMITTED_FILE: usize = 5 * MIB;
+
+/// The number of files that a doubt lists. Further files are dropped.
+pub const DOUBTED_FILES: usize = 100;
+
+/// The number of attempts that one brief may have.
+pub const ATTEMPTS: u32 = 16;

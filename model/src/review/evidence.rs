@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::Doubt;
 use crate::base::{CommitId, text};
 
 /// The result of verifying one commit of a task.
@@ -13,11 +14,67 @@ pub struct Evidence {
     /// Why the commit was rejected. `None` means that it passed.
     pub rejection: Option<String>,
     pub checks: Vec<CheckResult>,
+    /// Only a commit that has passed has doubts. One that `old_tests` has cleared is not here.
+    #[serde(default)]
+    pub doubts: Vec<Doubt>,
+    /// The base's tests on this commit's code, under strict terms. They should pass.
+    #[serde(default)]
+    pub old_tests: Option<TestRun>,
+    /// This commit's tests on the base's code, if the terms ask for proof. They should fail.
+    #[serde(default)]
+    pub proof: Option<TestRun>,
+}
+
+impl Evidence {
+    /// Evidence with no check results and no doubts yet.
+    pub fn new(head: CommitId, rejection: Option<String>) -> Self {
+        Self {
+            head,
+            rejection,
+            checks: Vec::new(),
+            doubts: Vec::new(),
+            old_tests: None,
+            proof: None,
+        }
+    }
+
+    /// Says what each further run has shown in the work's favour.
+    pub fn assurances(&self) -> Vec<String> {
+        let as_wanted = |run: &&TestRun| run.is_as_wanted;
+        let old_tests = self.old_tests.as_ref().filter(as_wanted).map(|run| {
+            let files = text::some_of(&run.files);
+            format!("the checks also pass with these test files as the base has them: {files}")
+        });
+        let proof = self.proof.as_ref().filter(as_wanted).map(|run| {
+            let failures = CheckResult::failures(&run.checks).unwrap_or_default();
+            let tests = if run.files.is_empty() { "" } else { "with its tests " };
+            format!("proven: {tests}on the base's code, {failures}")
+        });
+        old_tests.into_iter().chain(proof).collect()
+    }
+}
+
+/// A run of the checks with one commit's test files on another commit's code.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TestRun {
+    /// The test files in which the two commits differ.
+    pub files: Vec<String>,
+    pub checks: Vec<CheckResult>,
+    /// Whether the result speaks for the work. If not, the commit has a doubt that says why.
+    pub is_as_wanted: bool,
+}
+
+/// The doubts that the user has accepted, for one commit only.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AcceptedDoubts {
+    pub head: CommitId,
+    pub doubts: Vec<Doubt>,
 }
 
 /// The result of running one check command.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CheckResult {
+    /// The command, or for a hidden check its label.
     pub command: String,
     pub outcome: CheckOutcome,
     /// How long the command ran, in milliseconds.
@@ -34,6 +91,9 @@ pub struct CheckResult {
     /// set-up.
     #[serde(default)]
     pub lacks_dependency: bool,
+    /// Whether the check is hidden, so that its output must stay in its log.
+    #[serde(default)]
+    pub is_hidden: bool,
 }
 
 /// How a check command ended.

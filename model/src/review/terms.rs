@@ -22,12 +22,37 @@ pub struct Acceptance {
     pub configured_checks: Option<Vec<String>>,
     /// How long each check or set-up command may run.
     pub check_timeout: Duration,
+    /// Whether changed test files cause a further run of the checks, and an open doubt keeps the
+    /// work from landing.
+    #[serde(default)]
+    pub is_strict: bool,
+    /// Patterns for the paths that the task may not change.
+    #[serde(default)]
+    pub protected: Vec<String>,
+    /// The checks whose text and output are kept from the worker.
+    #[serde(default)]
+    pub hidden_checks: Vec<String>,
+    /// Whether some check must fail with the task's tests on the base's code.
+    #[serde(default)]
+    pub needs_proof: bool,
+    /// The configured patterns for test files, which add to the usual ones.
+    #[serde(default)]
+    pub test_files: Vec<String>,
 }
 
 impl Acceptance {
     /// The checks from the configuration, as far as they are stored apart from the task's own.
     pub fn configured(&self) -> &[String] {
         self.configured_checks.as_deref().unwrap_or_default()
+    }
+
+    /// Adds each safeguard that `other` has, and takes none away.
+    pub fn add_safeguards(&mut self, other: &Self) {
+        self.is_strict |= other.is_strict;
+        self.needs_proof |= other.needs_proof;
+        add_new(&mut self.protected, other.protected.iter().cloned());
+        add_new(&mut self.hidden_checks, other.hidden_checks.iter().cloned());
+        add_new(&mut self.test_files, other.test_files.iter().cloned());
     }
 
     /// Adds the configured checks that the task does not have yet.
@@ -48,11 +73,19 @@ pub struct Check {
     pub command: String,
     /// The folder, relative to the repository's root. `None` is the root.
     pub dir: Option<PathBuf>,
+    /// What a hidden check is called in place of its command. `None` for any other check.
+    #[serde(default)]
+    pub hidden_as: Option<String>,
 }
 
 impl Check {
     pub fn at_root(command: &str) -> Self {
-        Self { command: command.into(), dir: None }
+        Self { command: command.into(), dir: None, hidden_as: None }
+    }
+
+    /// The text by which the check may be shown to anyone.
+    pub fn label(&self) -> &str {
+        self.hidden_as.as_ref().unwrap_or(&self.command)
     }
 }
 

@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Failure, Repair, RepoPaths, Retirement, RunSettings, Spec, TaskRequest};
 use crate::accounts::{Agent, ProfileName};
-use crate::base::{CommitId, MessageId, TaskId, WorkerId};
+use crate::base::{CommitId, MessageId, TaskId, TaskName, WorkerId};
 use crate::goal::GoalEvent;
 use crate::landing::{Landing, PrPush, PrSnapshot};
-use crate::review::{Evidence, Flake, HelperJob, Judgement, Push, Terms};
+use crate::review::{AcceptedDoubts, Evidence, Flake, HelperJob, Judgement, Push, Terms};
 use crate::tickets::{TicketUpdate, TicketWrite};
 use crate::worker::{Conversation, HeadlessResult, WorkerEvent};
 
@@ -142,6 +142,9 @@ pub enum Event {
     Moved(RepoPaths),
     /// The task's run has reached a limit, and is about to end the agents that are at work on it.
     Suspended,
+    DoubtsAccepted(AcceptedDoubts),
+    /// This attempt of the task's set is kept, and the others are about to be retired.
+    Picked(TaskName),
 }
 
 impl Event {

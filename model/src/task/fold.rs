@@ -37,6 +37,7 @@ impl Task {
             remote: RemoteState::default(),
             ticket_sync: TicketSync::default(),
             goal: None,
+            picked: None,
             since: at,
             last_rest: Cursor::default(),
         }
@@ -75,6 +76,7 @@ impl Task {
             | Event::MergeCalledOff
             | Event::MergeUndone(_)
             | Event::MergeFound { .. } => true,
+            Event::DoubtsAccepted(_) | Event::Picked(_) => true,
             // A merged task's checks still run on other tasks' merges after it is retired.
             Event::TermsChanged(_) | Event::Flaked(_) => true,
             // A ticket gets its updates whatever has become of its task.
@@ -113,12 +115,19 @@ impl Task {
 
             Event::Verified(evidence) => self.record_evidence(evidence, cursor),
             Event::Flaked(flake) => self.record_flake(flake),
+            Event::DoubtsAccepted(accepted) => self.accept_doubts(accepted, cursor),
+            Event::Picked(winner) => self.record_pick(winner),
 
             Event::Delegated(job) => self.begin_helper_job(job),
             Event::HelperAsks { helper, asks } => self.record_helper_dialog(*helper, asks.clone()),
             Event::HelperEnded { helper, judgement, summary, reply } => {
-                let result =
-                    HelperResult { judgement: *judgement, summary: summary.clone(), event: cursor };
+                let result = HelperResult {
+                    judgement: *judgement,
+                    summary: summary.clone(),
+                    event: cursor,
+                    approved_doubts: Vec::new(),
+                    winner: None,
+                };
                 self.end_helper_job(*helper, result, reply.as_deref());
             }
             Event::HelperUndone(helper) => self.forget_helper_job(*helper),

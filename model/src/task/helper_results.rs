@@ -3,11 +3,10 @@
 use jiff::Timestamp;
 
 use super::{Event, Phase, State, Task};
-use crate::base::TaskId;
 use crate::base::envelope::Envelope;
-use crate::base::labels;
 use crate::base::limits::SUMMARY_CHARACTERS;
 use crate::base::text::one_line;
+use crate::base::{TaskId, labels};
 use crate::review::{Judgement, Role};
 use crate::worker::{TurnEnding, WorkerEvent};
 
@@ -37,7 +36,10 @@ impl Task {
             return Some(Event::HelperUndone(self.id));
         }
         let reply = last_reply(events);
-        if let Some((judgement, summary)) = self.job_result(job.role, reply) {
+        if let Some((mut judgement, summary)) = self.job_result(job.real_role(), reply) {
+            if job.is_judging() && reply.and_then(|reply| job.winner_in(reply)).is_none() {
+                judgement = Judgement::Inconclusive;
+            }
             return Some(Event::HelperEnded {
                 helper: self.id,
                 judgement,

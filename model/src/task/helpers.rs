@@ -1,14 +1,14 @@
 //! A task's reviewers and planners, as seen from the task that they serve.
 
 use super::{ConflictStage, Task};
-use crate::base::TaskId;
+use crate::base::{TaskId, labels};
 use crate::review::{HelperJob, HelperResult, Judgement, Role};
 
 impl Task {
     /// The kind of work that this task's own agent does now.
     pub fn role(&self) -> Role {
         if let Some(helper) = &self.spec.helper {
-            return helper.role;
+            return if helper.is_judge { Role::Judge } else { helper.role };
         }
         if self.goal.is_some() {
             return Role::Advise;
@@ -34,7 +34,8 @@ impl Task {
             return;
         }
         // An approval is withdrawn now, but a rejection stands until another reviewer's verdict.
-        self.helpers.review.take_if(|review| review.judgement() == Some(Judgement::Approved));
+        let is_approval = |review: &mut HelperJob| review.judgement() == Some(Judgement::Approved);
+        self.helpers.review.take_if(|review| is_approval(review) && !job.is_judging());
         self.helpers.latest = Some(job.clone());
     }
 
@@ -47,13 +48,18 @@ impl Task {
     pub(super) fn end_helper_job(
         &mut self,
         helper: TaskId,
-        result: HelperResult,
+        mut result: HelperResult,
         reply: Option<&str>,
     ) {
         let Some(job) = self.running_job_of(helper) else { return };
         job.asks = None;
+        if let Some(reply) = reply.filter(|_| result.judgement == Judgement::Approved) {
+            result.approved_doubts = labels::approved_doubts(reply).flat_map(str::parse).collect();
+            result.winner = job.winner_in(reply).cloned();
+        }
         job.end = Some(result.clone());
-        match (job.role, result.judgement) {
+        match (job.real_role(), result.judgement) {
+            (Role::Judge, _) => return,
             (Role::Review, Judgement::Inconclusive) => self.run.budget.unclear_reviews += 1,
             (Role::Review, _) => {
                 self.helpers.review = Some(job.clone());

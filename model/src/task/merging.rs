@@ -126,7 +126,7 @@ impl Task {
             head: head.clone(),
             commit: commit.clone(),
             made_commit: previous_stage == Some(&MergeStage::MergeTested(commit.clone())),
-            checks: self.spec.checks(),
+            checks: self.spec.checks_with_hidden(),
             found_in: commit.clone(),
             is_undone: false,
             is_redone: false,

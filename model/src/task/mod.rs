@@ -4,7 +4,9 @@
 //! [`Task`] for one subject: first the queries, and then the changes that `fold` calls.
 
 mod account_usage;
+mod attempts;
 mod dependencies;
+mod doubts;
 mod errors;
 mod event;
 mod fold;
@@ -21,6 +23,7 @@ mod pull_request;
 mod record;
 mod repairs;
 mod request;
+mod safeguards;
 mod session;
 mod spec;
 mod state;
@@ -30,6 +33,7 @@ mod ticket;
 mod verdict;
 mod worker_state;
 
+pub use attempts::*;
 pub use dependencies::*;
 pub use errors::ErrorCounts;
 pub use event::*;
@@ -37,5 +41,6 @@ pub use phase::*;
 pub use record::*;
 pub use repairs::*;
 pub use request::*;
+pub use safeguards::*;
 pub use spec::*;
 pub use state::*;

@@ -8,13 +8,13 @@ use crate::accounts::{ProfileName, Tokens};
 use crate::base::{CommitId, Cursor, MessageId, TaskId, TaskName, WorkerId};
 use crate::goal::Goal;
 use crate::landing::{JobStart, Landing, Merge, PrPush, PrSnapshot};
-use crate::review::{Evidence, Flake, HelperJob, Push};
+use crate::review::{AcceptedDoubts, Evidence, Flake, HelperJob, Push};
 use crate::tickets::TicketSync;
 use crate::worker::{Conversation, HeadlessResult, Turn, Worker};
 
 /// The version of the rules in [`Task::apply`]. Raise it whenever the same events would fold into a
 /// different `Task`, so that stored tasks are rebuilt from their events.
-pub const FOLD_VERSION: u32 = 3;
+pub const FOLD_VERSION: u32 = 4;
 
 /// One piece of work, with everything that its events say about it.
 ///
@@ -49,6 +49,9 @@ pub struct Task {
     pub ticket_sync: TicketSync,
     /// Set only in the task of a goal's advisor.
     pub goal: Option<Box<Goal>>,
+    /// For an attempt: the one of its set that was picked, which may be this one.
+    #[serde(default)]
+    pub picked: Option<TaskName>,
     /// When the task's state last changed.
     pub since: Timestamp,
     /// The event that last brought the task to rest or found its worker silent. See
@@ -147,6 +150,9 @@ pub struct Verification {
     /// The result of the latest verification, which may be of an earlier commit.
     pub evidence: Option<Evidence>,
     pub flakes: Vec<Flake>,
+    /// The doubts that the user last accepted, which may be of an earlier commit.
+    #[serde(default)]
+    pub accepted: Option<AcceptedDoubts>,
 }
 
 /// A task's reviewers and planners.

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::{AttemptSet, Safeguards};
 use crate::accounts::Choices;
-use crate::base::{Branch, RunnerKind, TaskName};
+use crate::base::{Branch, RunnerKind, TaskName, limits};
 use crate::tickets::Ticket;
 
 /// A task as the user asked for it, before any name or default is resolved.
@@ -32,6 +33,44 @@ pub struct TaskRequest {
     /// out of the JSON so that a plan keeps the digest that it had in format 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dir: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "Safeguards::is_default")]
+    pub safeguards: Safeguards,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attempt_of: Option<AttemptSet>,
+}
+
+impl TaskRequest {
+    /// Turns the request into one for each attempt of `set`. If the request names several agents,
+    /// with commas between them, the attempts take them in turn. `Err` says why it cannot be done.
+    pub fn for_attempts(&self, set: &AttemptSet) -> Result<Vec<Self>, String> {
+        let Choices { agent, profile, model, permission_mode, extra_args, .. } = &self.choices;
+        let agents: Vec<_> = agent.iter().flat_map(|list| list.split(',')).map(str::trim).collect();
+        let is_for_one_agent = profile.is_some()
+            || model.is_some()
+            || permission_mode.is_some()
+            || !extra_args.is_empty();
+        if !(1..=limits::ATTEMPTS).contains(&set.count) {
+            return Err(format!("a task has 1 to {} attempts", limits::ATTEMPTS));
+        }
+        if agents.len() > 1 && is_for_one_agent {
+            return Err("a profile, a model, a permission mode or arguments suit only one agent, \
+                        and the attempts have several"
+                .into());
+        }
+        if self.branch.is_some() || self.no_commit {
+            return Err("attempts are compared by their commits, each on a branch of its own, \
+                        so they cannot share a named branch or go without a commit"
+                .into());
+        }
+        let mut agents = agents.into_iter().cycle();
+        let attempt = |name| Self {
+            name,
+            choices: Choices { agent: agents.next().map(String::from), ..self.choices.clone() },
+            attempt_of: Some(set.clone()),
+            ..self.clone()
+        };
+        Ok(set.member_names().map(attempt).collect())
+    }
 }
 
 /// How `fleet run` treats a task.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::AttemptSet;
 use crate::accounts::{Agent, Choices, OnLimit};
 use crate::base::{Branch, CommitId, RunnerKind, TaskId, TaskName};
 use crate::review::{Acceptance, Helper};
@@ -49,6 +50,9 @@ pub struct Spec {
     /// The task whose worker spawned this one, and so may change it.
     #[serde(default)]
     pub spawned_by: Option<TaskId>,
+    /// The set that the task belongs to, if it is one of several attempts at its brief.
+    #[serde(default)]
+    pub attempt_of: Option<AttemptSet>,
 }
 
 /// What a task has to work in.

@@ -150,6 +150,9 @@ impl Task {
         {
             return landing.describe();
         }
+        if let Some(winner) = self.picked.as_ref().filter(|_| self.has_lost_pick()) {
+            return format!("{winner} was picked");
+        }
         if retirement.abandoned {
             return "abandoned".into();
         }
@@ -186,15 +189,18 @@ impl Task {
             return (state, self.describe_landing(landing));
         }
         if let Some(why) = self.why_helper_was_inconclusive() {
-            return (state, format!("the review gave no verdict: {why}"));
+            let helper = if self.judging().is_some() { "attempts' judge" } else { "review" };
+            return (state, format!("the {helper} gave no verdict: {why}"));
         }
         (state, summary)
     }
 }
 
 /// The state of a task while a helper works on this job for it.
-fn state_during(HelperJob { role, asks, agent, .. }: &HelperJob) -> (State, String) {
-    match (asks, role) {
+fn state_during(job @ HelperJob { asks, agent, .. }: &HelperJob) -> (State, String) {
+    match (asks, job.real_role()) {
+        (Some(asks), Role::Judge) => (State::Waiting, format!("the attempts' judge asks: {asks}")),
+        (None, Role::Judge) => (State::Reviewing, format!("{agent} is judging the attempts")),
         (Some(asks), Role::Review) => (State::Waiting, format!("its reviewer asks: {asks}")),
         (Some(asks), _) => (State::Waiting, format!("its planner asks: {asks}")),
         (None, Role::Review) => (State::Reviewing, format!("{agent} is reviewing it")),

@@ -9,15 +9,29 @@ impl Spec {
         Terms { acceptance: self.acceptance.clone(), setup: self.setup.clone() }
     }
 
-    /// The configured checks and then the task's own, without duplicates. The configured checks
+    /// The checks that a worker may see: the configured ones and then the task's own. The first
     /// describe the whole project, so they run at its root even if the task works in a subfolder.
     pub fn checks(&self) -> Vec<Check> {
         let configured = self.acceptance.configured().iter().map(|it| Check::at_root(it));
         let in_folder =
-            |command: &String| Check { command: command.clone(), dir: self.dir.clone() };
+            |command: &String| Check { dir: self.dir.clone(), ..Check::at_root(command) };
         let mut checks = Vec::new();
         add_new(&mut checks, configured.chain(self.acceptance.checks.iter().map(in_folder)));
         checks
+    }
+
+    pub fn hidden_checks(&self) -> Vec<Check> {
+        let hidden = |(command, nth): (&String, u32)| Check {
+            command: command.clone(),
+            dir: self.dir.clone(),
+            hidden_as: Some(format!("hidden check {nth}")),
+        };
+        self.acceptance.hidden_checks.iter().zip(1..).map(hidden).collect()
+    }
+
+    /// Every check that the work has to pass.
+    pub fn checks_with_hidden(&self) -> Vec<Check> {
+        [self.checks(), self.hidden_checks()].concat()
     }
 
     pub fn check_commands(&self) -> Vec<String> {
@@ -41,7 +55,7 @@ impl Task {
         }
         if self.is_merged() {
             for merge in &mut self.merging.merges {
-                merge.checks = self.spec.checks();
+                merge.checks = self.spec.checks_with_hidden();
             }
         } else {
             self.merging.landing = None;

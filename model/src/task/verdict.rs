@@ -55,7 +55,7 @@ impl Task {
 
     /// Whether the work counts as finished: the worker has said DONE, or the work has passed
     /// verification since the worker stopped in some other way.
-    pub(crate) fn is_finished(&self) -> bool {
+    pub fn is_finished(&self) -> bool {
         let has_passed =
             self.verification.evidence.as_ref().is_some_and(|it| it.rejection.is_none());
         let stopped_at = self.answer().ok().and_then(|end| end.event);

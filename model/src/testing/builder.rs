@@ -23,10 +23,9 @@ pub fn spec(name: &str) -> Spec {
         worktree: format!("/trees/{name}").into(),
         acceptance: Acceptance {
             needs_commit: true,
-            scope: Vec::new(),
-            checks: Vec::new(),
             configured_checks: Some(Vec::new()),
             check_timeout: Duration::from_secs(60),
+            ..Acceptance::default()
         },
         push_to: None,
         setup: Vec::new(),
@@ -52,6 +51,7 @@ pub fn spec(name: &str) -> Spec {
         helper: None,
         dir: None,
         spawned_by: None,
+        attempt_of: None,
     }
 }
 

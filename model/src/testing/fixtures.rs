@@ -48,9 +48,23 @@ pub fn retirement() -> Retirement {
     Retirement { head: None, keep: Vec::new(), rescue_refs: Vec::new(), abandoned: false }
 }
 
+pub fn doubt() -> Doubt {
+    Doubt::new(DoubtKind::TestsChanged, &["test.sh"], "it deleted test.sh")
+}
+
 pub fn helper_job(helper: TaskId, role: Role, head: CommitId) -> HelperJob {
     let (agent, profile) = ("codex".into(), "default".into());
-    HelperJob { helper, role, head, agent, profile, asks: None, end: None }
+    HelperJob {
+        helper,
+        role,
+        head,
+        agent,
+        profile,
+        asks: None,
+        end: None,
+        doubts: Vec::new(),
+        finalists: Vec::new(),
+    }
 }
 
 pub fn pr_push(head: CommitId) -> PrPush {
@@ -162,12 +176,12 @@ impl TaskBuilder {
     }
 
     pub(crate) fn checked(self) -> Self {
-        self.record(Event::Verified(Evidence { head: head(), rejection: None, checks: Vec::new() }))
+        self.record(Event::Verified(Evidence::new(head(), None)))
     }
 
     pub(crate) fn rejected(self) -> Self {
         let rejection = Some("tests fail".into());
-        self.record(Event::Verified(Evidence { head: head(), rejection, checks: Vec::new() }))
+        self.record(Event::Verified(Evidence::new(head(), rejection)))
     }
 
     pub(crate) fn with_helper(self, role: Role) -> Self {

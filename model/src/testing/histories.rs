@@ -171,7 +171,12 @@ fn task_event(task: &Task, kind: EventKind, choice: usize) -> Event {
             summary: "concluded".into(),
             resets_at: None,
         }),
-        Of::Verified => Event::Verified(Evidence { head, rejection: error, checks: Vec::new() }),
+        Of::Verified => {
+            let doubts = pick(choice / 2, &[Vec::new(), vec![doubt()]]);
+            Event::Verified(Evidence { doubts, ..Evidence::new(head, error) })
+        }
+        Of::DoubtsAccepted => Event::DoubtsAccepted(AcceptedDoubts { head, doubts: vec![doubt()] }),
+        Of::Picked => Event::Picked(task.name().clone()),
         Of::Flaked => Event::Flaked(Flake { command: "test".into(), commit: head }),
         Of::Pushed => Event::Pushed(Push { head, error }),
         Of::Delegated => {
@@ -226,6 +231,7 @@ fn task_event(task: &Task, kind: EventKind, choice: usize) -> Event {
         Of::TermsChanged => {
             let mut terms = task.spec.terms();
             terms.acceptance.checks.push("lint".into());
+            terms.acceptance.is_strict = true;
             terms.setup = pick(choice, &[Vec::new(), vec!["install".into()]]);
             Event::TermsChanged(terms)
         }

@@ -9,7 +9,7 @@ const STORED_KEYS: &str = "
     next_message queue offered restart_note turn claimed_at verified_at evidence last_push
     pushed followups order draft course errand review is_dismissed landing merges start
     asked_from goal post shipment pull shipped_at budget repairs failure flakes lessons since
-    rested_at errors unfinished
+    rested_at errors unfinished picked accepted
 ";
 
 #[test]

@@ -12,6 +12,10 @@ pub enum Action {
     /// Spawn the planned task.
     Start,
     Verify,
+    /// Compare the attempts of the task's set, with a judge if they rank the same.
+    Pick,
+    /// Retire an attempt that was not picked, and rescue its work.
+    Discard,
     Review,
     Merge,
     /// Push the work, and open or update its pull request.
@@ -72,6 +76,7 @@ impl Action {
             Self::Draft
                 | Self::Start
                 | Self::Review
+                | Self::Pick
                 | Self::Repair(_)
                 | Self::Resume
                 | Self::Unpark

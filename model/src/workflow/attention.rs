@@ -37,6 +37,7 @@ impl Task {
                 || self.pr_needs_person());
         let is_stuck = (state.needs_attention() && self.is_at_rest())
             || is_done_but_held_up
+            || (self.is_at_rest() && self.retirement().is_none() && self.awaits_acceptance())
             || self.silence().is_some();
         is_stuck && !self.is_left_to_advisor()
     }

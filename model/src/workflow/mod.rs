@@ -5,6 +5,7 @@ mod attention;
 mod goal_moves;
 mod next;
 mod outcome;
+mod picks;
 mod run_limits;
 pub mod schedule;
 pub mod waiting;

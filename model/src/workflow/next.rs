@@ -37,6 +37,9 @@ impl Task {
         if self.goal.is_some() {
             return Action::Nothing;
         }
+        if self.has_lost_pick() {
+            return Action::Discard;
+        }
         if self.silence().is_some() {
             return Action::Ask(self.summary());
         }
@@ -138,7 +141,7 @@ impl Task {
         lacks_envelope && answered.is_some() && answered != self.run.budget.reminder
     }
 
-    /// Takes finished work through verification, review and landing, in that order.
+    /// Takes finished work through verification, any pick, review and landing, in that order.
     fn action_when_finished(&self, head: Option<&CommitId>) -> Action {
         if self.needs_verification(head) {
             // A server that the worker left up could hold the checks' ports, or answer in their place.
@@ -149,8 +152,16 @@ impl Task {
         {
             return self.action_after_rejection(why);
         }
+        if self.awaits_pick() && self.rejection_at(head).is_none() && !self.is_past_review(head) {
+            let has_no_verdict = self.judging().and(self.why_helper_was_inconclusive()).is_some();
+            return if has_no_verdict { Action::Ask(self.summary()) } else { Action::Pick };
+        }
         if self.lacks_approval(head) && !self.is_past_review(head) {
             return self.review_action();
+        }
+        if let Some(why) = self.why_held_at(head) {
+            let can_review = self.wants_review() && self.has_unreviewed_doubts(head);
+            return if can_review { self.review_action() } else { Action::Ask(why) };
         }
         if self.lands_by_pr() { self.pull_request_action(head) } else { self.merge_action(head) }
     }

@@ -29,6 +29,8 @@ pub enum TaskOutcome {
     NotStarted,
     /// The task was on its way when a limit or an interrupt ended the run.
     Unfinished,
+    /// The task is an attempt, and another was picked.
+    NotPicked,
 }
 
 impl Task {
@@ -117,6 +119,9 @@ fn final_outcome(task: &Task) -> Option<(TaskOutcome, String)> {
         && task.is_merged()
     {
         return Some((TaskOutcome::Merged, task.describe_landing(landing)));
+    }
+    if task.has_lost_pick() && task.retirement().is_some() {
+        return Some((TaskOutcome::NotPicked, task.summary()));
     }
     if task.run.failure.as_ref().is_some_and(|failure| failure.is_conflict) {
         return Some((TaskOutcome::Conflicted, task.summary()));

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-use super::{Action, RunEnd};
+use super::{Action, RunEnd, picks};
 use crate::base::TaskName;
 use crate::base::text::some_of;
 use crate::task::{RunSettings, State, Task, TaskSource};
@@ -39,7 +39,7 @@ impl Bounds {
 /// What the scheduler has to know beyond the steps themselves.
 #[derive(Default)]
 pub struct Facts {
-    /// The dependencies that have been merged.
+    /// The dependencies that have been merged, or are attempts that have lost to another.
     pub merged: HashSet<TaskName>,
     /// The tasks whose idle worker has refused to end, as it does with a draft in its prompt.
     pub in_use: HashSet<TaskName>,
@@ -85,7 +85,9 @@ impl Step<'_> {
     fn is_in_flight(&self) -> bool {
         match self.action {
             Action::Wait | Action::AwaitCi => true,
-            Action::Settle | Action::Retire | Action::Post | Action::Goal(_) => false,
+            Action::Settle | Action::Retire | Action::Discard | Action::Post | Action::Goal(_) => {
+                false
+            }
             _ => self.action.is_actionable() && !self.is_new(),
         }
     }
@@ -105,7 +107,7 @@ impl Step<'_> {
 
     fn runs_checks(&self) -> bool {
         match self.action {
-            Action::Verify => !self.task.spec.checks().is_empty(),
+            Action::Verify => !self.task.spec.checks_with_hidden().is_empty(),
             // A merge also runs the checks of the tasks that were merged before it.
             Action::Merge => true,
             _ => false,
@@ -115,7 +117,7 @@ impl Step<'_> {
     /// Whether the action adds a worker, or a planner that a worker will follow.
     fn adds_worker(&self) -> bool {
         self.action.needs_slot()
-            && self.action != Action::Review
+            && !matches!(self.action, Action::Review | Action::Pick)
             && self.task.live_worker().is_none()
     }
 
@@ -169,6 +171,7 @@ impl Step<'_> {
 /// If too many workers are idle, some get [`Action::SettleSurplus`] before their own action.
 pub fn coordinate(steps: &mut [Step], facts: &Facts, bounds: Bounds) {
     mark_stranded(steps, &facts.merged);
+    picks::hold_back_picks(steps);
     let mut scheduler = Scheduler::new(steps, facts, bounds);
     settle_surplus(steps, facts, bounds);
 
@@ -219,6 +222,7 @@ pub fn wind_down(steps: &mut [Step], facts: &Facts, limit: RunEnd) {
         let due = match step.action {
             Action::Draft | Action::Start => "it could start",
             Action::Verify => "its checks",
+            Action::Pick => "an attempt was picked",
             Action::Review => "its review",
             Action::Merge | Action::MergePull => "its merge",
             Action::Ship => "it was shipped",
@@ -346,6 +350,7 @@ fn mark_stranded(steps: &mut [Step], merged: &HashSet<TaskName>) {
         .iter()
         .filter(|step| !matches!(step.task.state(), State::Failed | State::Retired))
         .map(|step| step.task.name())
+        .chain(picks::failed_in_live_sets(steps))
         .collect();
     let mut dependents: HashMap<TaskName, Vec<usize>> = HashMap::new();
     for (index, step) in steps.iter().enumerate().filter(|(_, step)| step.is_new()) {

@@ -23,11 +23,12 @@ mod transcript;
 mod transcript_file;
 mod trust;
 
+use std::path::PathBuf;
+
 use fleet_model::{Agent, Conversation, Spec};
 use fleet_process::Environment;
 use serde_json::Value;
 use settings::Settings;
-use std::path::PathBuf;
 
 use super::adapter::{AgentAdapter, AgentFacts, OwnSettings, Permissions, SettingsRequest};
 use super::environment::AgentHome;

@@ -102,6 +102,7 @@ pub fn unattended_settings(invocation: &Invocation, own: &Layers) -> Value {
                 "disabled": false,
                 "allowWrite": grants.writable,
                 "denyWrite": read_only,
+                "denyRead": grants.unreadable,
             },
             "network": {
                 "allowedDomains": grants.hosts,

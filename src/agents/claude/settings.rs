@@ -99,7 +99,8 @@ fn ensure_suits_unattended(
 /// The rules that let a worker commit, and run the task's checks.
 fn allow_rules(checks: &[String]) -> impl Iterator<Item = String> {
     let checks = checks.iter().map(|check| check_rule(check));
-    GIT_COMMANDS.map(|command| format!("Bash(git {command}:*)")).into_iter().chain(checks)
+    let git = GIT_COMMANDS.map(|command| format!("Bash(git {command}:*)"));
+    git.into_iter().chain(["Bash(fleet mutation:*)".into()]).chain(checks)
 }
 
 /// The rule that allows this command. A `*` would be a wildcard in an exact rule, and allow far more.

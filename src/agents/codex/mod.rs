@@ -17,8 +17,7 @@ mod scripted;
 mod sessions;
 mod settings;
 
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use fleet_model::text::shell_words;
 use fleet_model::{Agent, Conversation, Spec};

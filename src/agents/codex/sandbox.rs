@@ -167,6 +167,7 @@ fn unattended_settings(
     let mut profile = Profile::selected(own).unwrap_or_else(|| Profile::built_in(WORKSPACE));
     profile.confine();
     open_for_work(&mut profile, &[writable, &grants.writable].concat(), read_only);
+    grants.unreadable.iter().for_each(|path| profile.set(path, Access::Deny));
     profile.open_network(grants.hosts.iter().cloned());
     keep_commands_inside(&mut profile, env);
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::status;
 use crate::agents;
-use crate::cli::choices::Attendance;
+use crate::cli::choices::{Attendance, Strictness};
 use crate::cli::exit::Exit;
 use crate::cli::message;
 use crate::cli::render::row::Row;
@@ -67,6 +67,8 @@ pub struct Args {
     branch: Option<String>,
     #[command(flatten)]
     attendance: Attendance,
+    #[command(flatten)]
+    strictness: Strictness,
     /// Start even if the disk looks too full
     #[arg(long)]
     force: bool,
@@ -90,6 +92,7 @@ impl Args {
             base: self.base,
             branch: self.branch.map(Branch),
             unattended: self.attendance.unattended(),
+            strict: self.strictness.strict(),
             ignores_disk: self.force,
         };
         let cx = if self.dry_run { out.read_only_context()? } else { super::driver_context()? };

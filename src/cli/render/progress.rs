@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use fleet_model::goal::AdvisorState;
-use fleet_model::{Action, TaskId};
+use fleet_model::{Action, Repair, TaskId};
 use fleet_process::Environment;
 
 use super::note;
@@ -162,7 +162,7 @@ impl RunDisplay {
         let waiting = if is_waiting { ", and waiting for you" } else { "" };
         self.redraw(format!(
             "{table}{merged} of {} merged{waiting}. Ctrl-C leaves the workers running.\n",
-            all.len()
+            all.iter().filter(|next| !next.view.task.has_lost_pick()).count()
         ));
     }
 }
@@ -226,7 +226,10 @@ fn activity(NextAction { view, action, .. }: &NextAction) -> String {
         Action::Draft | Action::Start => "starting".into(),
         Action::Verify => "running its checks".into(),
         Action::Merge if !task.is_merged() => "merging".into(),
+        Action::Pick if task.awaits_pick() => "comparing the attempts".into(),
+        Action::Discard => "retiring, since another attempt was picked".into(),
         Action::Review => "starting a reviewer".into(),
+        Action::Repair(Repair::Reminder) => "reminding it to say DONE or BLOCKED".into(),
         Action::Repair(repair) => match display::reason(view) {
             Some(why) => format!("sending it back: {why}"),
             None => format!("sending it back: {repair}"),

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use fleet_model::goal::Pause;
 use fleet_model::{
-    Branch, CheckOutcome, CheckResult, CommitId, Flake, IssueNumber, Landing, MergeStage,
-    ProfileName, State, Task, TaskName, TurnId, Verdict,
+    Branch, CheckOutcome, CheckResult, CommitId, Doubt, DoubtStatus, Flake, IssueNumber, Landing,
+    MergeStage, ProfileName, State, Task, TaskName, TestRun, TurnId, Verdict,
 };
 use fleet_runners::RunnerKind;
 use jiff::Timestamp;
@@ -27,6 +27,14 @@ pub struct Row {
     verdict: Option<Verdict>,
     /// How many checks were run at the task's current commit.
     checks_run: usize,
+    /// The doubts about the task's current commit, answered or not.
+    doubts: Vec<Value>,
+    /// Whether a check fails with the task's tests on the base's code. `None` if that was not tried.
+    proven: Option<bool>,
+    strict: bool,
+    /// The name of the set of attempts that the task is one of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    attempt_of: Option<TaskName>,
     summary: String,
     /// Whether the task has a worker that has not ended.
     alive: bool,
@@ -79,6 +87,10 @@ impl Row {
             state: task.state(),
             verdict: view.verdict(),
             checks_run: view.evidence().map_or(0, |evidence| evidence.checks.len()),
+            doubts: task.doubts_at(view.head.as_ref()).into_iter().map(doubt_json).collect(),
+            proven: view.evidence().and_then(|it| it.proof.as_ref()).map(|run| run.is_as_wanted),
+            strict: spec.acceptance.is_strict,
+            attempt_of: spec.attempt_of.as_ref().map(|set| set.name.clone()),
             summary: task.summary(),
             alive: task.live_worker().is_some(),
             silent: task.silence().is_some(),
@@ -162,9 +174,13 @@ impl Row {
         Self { reason: Some(reason.into()), ..self }
     }
 
-    /// Adds the results of the checks at the task's current commit.
+    /// Adds the results of the checks at the task's current commit, and of any further runs.
     pub fn with_checks(self, view: &View) -> Self {
-        self.with("checks", checks(view.evidence().map_or(&[], |evidence| &evidence.checks)))
+        let evidence = view.evidence();
+        let run_json = |run: &TestRun| json!({ "files": run.files, "checks": checks(&run.checks) });
+        self.with("checks", checks(evidence.map_or(&[], |evidence| &evidence.checks)))
+            .with_optional("old_tests", evidence.and_then(|it| it.old_tests.as_ref()).map(run_json))
+            .with_optional("proof", evidence.and_then(|it| it.proof.as_ref()).map(run_json))
     }
 
     /// Prints `merge` as null, instead of leaving it out, if there has been no merge. The commands
@@ -178,6 +194,10 @@ impl Row {
         let Some(settings) = &task.run.settings else { return self };
         self.with("after", &settings.after).with("into", &settings.into)
     }
+}
+
+fn doubt_json((Doubt { kind, files, detail }, status): (&Doubt, DoubtStatus)) -> Value {
+    json!({ "kind": kind, "files": files, "detail": detail, "status": status })
 }
 
 fn merge_json(task: &Task, landing: &Landing) -> Value {

@@ -31,6 +31,7 @@ impl Args {
             no_review,
             checks,
             attendance,
+            strictness,
             dry_run: _,
             approval,
         } = self;
@@ -74,6 +75,8 @@ impl Args {
             ("--no-stay", no_stay),
             ("--unattended", &attendance.unattended),
             ("--attended", &attendance.attended),
+            ("--strict", &strictness.strict),
+            ("--no-strict", &strictness.no_strict),
         ];
         words.extend(switches.iter().filter(|(_, is_on)| **is_on).map(|(flag, _)| (*flag).into()));
         words

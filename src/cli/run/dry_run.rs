@@ -8,6 +8,7 @@ use super::outcome::print_left_out;
 use crate::cli::render::row::Row;
 use crate::cli::render::table::{self, Cell, LongRows};
 use crate::cli::render::{Out, line};
+use crate::display;
 use crate::ops::context::View;
 use crate::ops::run::RunTasks;
 use crate::ops::tickets::LeftOut;
@@ -53,6 +54,8 @@ fn cells(tree_lines: &str, task: &Task) -> Vec<Cell> {
 /// Sums up how the task will be checked and landed, as in `2 checks, review, into main`.
 fn terms(task: &Task) -> String {
     let mut terms = vec![counted(task.spec.checks().len(), "check")];
+    terms.extend(task.spec.agent.is_unattended.then(|| "unattended".into()));
+    terms.extend(display::safeguards(&task.spec.acceptance));
     if let Some(dir) = &task.spec.dir {
         terms.push(format!("in {}", dir.display()));
     }

@@ -17,7 +17,7 @@ use fleet_process::Environment;
 
 use self::outcome::Reporter;
 use super::caller;
-use super::choices::Attendance;
+use super::choices::{Attendance, Strictness};
 use super::exit::Exit;
 use super::render::progress::RunDisplay;
 use super::render::{Out, warn, warn_all};
@@ -99,6 +99,8 @@ pub struct Args {
     checks: Vec<String>,
     #[command(flatten)]
     attendance: Attendance,
+    #[command(flatten)]
+    strictness: Strictness,
     /// Change nothing; show the tasks with their dependencies and accounts, and a digest of the
     /// plan for --approval
     #[arg(long)]
@@ -202,6 +204,7 @@ impl Args {
             reviewer: self.reviewer.clone(),
             checks: self.checks.clone(),
             unattended: self.attendance.unattended(),
+            strict: self.strictness.strict(),
             command: self.continuation(),
         }
     }

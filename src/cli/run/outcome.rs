@@ -56,7 +56,9 @@ impl Reporter {
         if result.end != RunEnd::Finished {
             return Exit::RunLimit;
         }
-        let all_merged = TaskResult::all(result).iter().all(TaskResult::is_merged);
+        let is_over =
+            |task: &TaskResult| task.is_merged() || task.outcome == TaskOutcome::NotPicked;
+        let all_merged = TaskResult::all(result).iter().all(is_over);
         if all_merged && !self.owes_tickets() { Exit::Success } else { Exit::Attention }
     }
 
@@ -81,7 +83,8 @@ impl Reporter {
     fn summary(&self, result: &RunResult, merged: usize) -> Vec<String> {
         let RunResult { tasks, end, time, usage } = result;
         let time = SignedDuration::from_secs(time.as_secs().cast_signed());
-        let (end, all) = (end.describe(), tasks.len());
+        let (end, all) =
+            (end.describe(), tasks.iter().filter(|it| !it.view.task.has_lost_pick()).count());
         let mut lines =
             vec![format!("The run {end} after {time:#}, with {merged} of {all} merged.")];
         for (Payer { agent, profile }, tokens) in usage.tokens_by_payer() {
@@ -173,8 +176,17 @@ impl<'a> TaskResult<'a> {
             TaskOutcome::Merged => format!("{name}: {reason}"),
             outcome => format!("{name}: {outcome}: {reason}"),
         }];
+        if let Some(why) = self.view.rejection().filter(|why| !reason.contains(why)) {
+            lines.push(format!("  rejected {why}"));
+        }
         if task.run.repairs > 0 {
             lines.push(format!("  repairs  {}", task.run.repairs));
+        }
+        // The reason of a task that a doubt holds back gives that doubt already.
+        if !task.awaits_acceptance() {
+            for (doubt, status) in task.doubts_at(self.view.head.as_ref()) {
+                lines.push(format!("  doubt    {status}: {}", doubt.detail));
+            }
         }
         for flake in &task.verification.flakes {
             lines.push(format!("  flake    {}", display::flake(flake)));

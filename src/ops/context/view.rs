@@ -63,6 +63,14 @@ impl View {
         }
     }
 
+    /// Why the work at HEAD may not land until a doubt is answered, and how to answer it.
+    pub fn why_held(&self) -> Option<String> {
+        let (why, name) = (self.task.why_held_at(self.head.as_ref())?, self.task.name());
+        Some(format!(
+            "{why}. If `fleet diff {name}` is as you want it: fleet verify {name} --accept"
+        ))
+    }
+
     /// The pull request that holds HEAD, if the pull request needs a repair.
     pub fn pr_to_repair(&self) -> Option<&PrSnapshot> {
         self.task.pr_at(self.head.as_ref()).filter(|pull| pull.needs_repair())

@@ -262,7 +262,7 @@ fn unknown_worktrees(found: &[PathBuf], tasks: &[Task]) -> Vec<Finding> {
         known.insert(home::retiring_path(worktree, task.id));
         known.insert(home::set_aside_dir(worktree, task.id));
         if task.is_merging() {
-            known.insert(home::merge_scratch(worktree, task.id));
+            known.insert(home::scratch_checkout(worktree, task.id));
         }
     }
     let is_unknown = |dir: &&PathBuf| {

@@ -23,6 +23,7 @@ use crate::error::{Code, Error, Result};
 use crate::git::{Advance, Checkout, Repo};
 use crate::ledger::{Ledger, TaskEntry};
 use crate::ops::context::{Context, views_of};
+use crate::ops::doubts::Examination;
 use crate::ops::lookup::{self, goal_of};
 use crate::ops::recovery::lock_task;
 use crate::ops::review::{self, OnFailure};
@@ -154,6 +155,7 @@ fn deliver(
             events.push(Event::Retried);
         }
         if is_rebased {
+            worktree::remember_git_settings(cx, &task)?;
             events.push(Event::Rebased(tip.clone()));
         }
         briefs::goal::instruction(
@@ -236,7 +238,12 @@ fn conclude(cx: &Context, advisor: &Task, tip: CommitId) -> Result<()> {
     }
 
     let is_tip_unchanged = repo.resolve(&terms.branch.reference())?.as_ref() == Some(&tip);
-    cx.ledger.record(advisor.id, Event::Verified(Evidence { head: tip, rejection, checks }))?;
+    let mut evidence = Evidence { checks, ..Evidence::new(tip, rejection) };
+    // Under strict terms, each doubt was answered before its work reached the goal's branch.
+    if evidence.rejection.is_none() && !advisor.spec.acceptance.is_strict {
+        evidence.doubts = Examination::new(cx, advisor, &repo, &evidence.head)?.doubts()?;
+    }
+    cx.ledger.record(advisor.id, Event::Verified(evidence))?;
     update_goal(&cx.ledger, advisor, |goal| {
         let is_over = is_tip_unchanged
             && goal.advisor == AdvisorState::Finished

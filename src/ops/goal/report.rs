@@ -64,6 +64,11 @@ fn observe(cx: &Context, view: &View, repairs: usize, trouble: Option<&str>) -> 
     Ok(Observed {
         size: size.map_or_else(|error| format!("unknown, as {error}"), |size| size.to_string()),
         checks: checks.iter().map(CheckResult::describe).collect(),
+        doubts: task
+            .open_doubts_at(view.head.as_ref())
+            .iter()
+            .map(|it| it.detail.clone())
+            .collect(),
         output: failed_output.join("\n"),
         uncommitted: worktree::inspect_work(cx, task).ok().and_then(|work| work.why_dirty()),
         review: review.map(|end| format!("{}: {}", end.judgement, end.summary)),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use fleet_model::goal::{GoalEvent, GoalTerms, Seat};
 use fleet_model::text::one_line;
 use fleet_model::{
-    Branch, Choices, Cursor, Event, RunSettings, Task, TaskId, TaskRequest, TaskSource,
+    Branch, Choices, Cursor, Event, RunSettings, Safeguards, Task, TaskId, TaskRequest, TaskSource,
 };
 use jiff::Timestamp;
 
@@ -54,6 +54,8 @@ pub struct GoalOptions {
     pub branch: Option<Branch>,
     /// Whether the goal's agents are unattended. `None` leaves that to the configuration.
     pub unattended: Option<bool>,
+    /// Whether the terms are strict. `None` leaves that to the configuration and to `unattended`.
+    pub strict: Option<bool>,
     /// Whether to start even if the disk seems too full.
     pub ignores_disk: bool,
 }
@@ -155,6 +157,7 @@ fn seat_items(options: &GoalOptions, settings: &RunSettings) -> Vec<(Seat, Item)
             base: options.base.clone(),
             checks: options.checks.clone(),
             no_commit: true,
+            safeguards: Safeguards { strict: options.strict, ..Safeguards::default() },
             ..TaskRequest::default()
         };
         let origin = format!("the {seat}");

@@ -133,6 +133,7 @@ fn spec_of_run(
         on_limit: OnLimit::Wait,
         runner: RunnerKind::Tmux,
         helper: None,
+        attempt_of: None,
         dir: None,
         spawned_by: context::identify_caller(cx).task(),
         headless: Some(Headless {

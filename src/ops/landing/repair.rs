@@ -82,7 +82,7 @@ fn complaint_for(cx: &Context, view: &View) -> Result<RepairDetails> {
     let failures = |checks: &[CheckResult]| {
         checks
             .iter()
-            .filter(|check| !check.passed())
+            .filter(|check| !check.passed() && !check.is_hidden)
             .map(|check| (check.command.clone(), review::check_output_tail(check)))
             .collect()
     };
@@ -168,6 +168,7 @@ fn clear_for_rebuild(cx: &Context, task: &Task) -> Result<RepairDetails> {
     if let Some(old_tip) = repo.resolve(&spec.branch.reference())? {
         repo.keep(&format!("{prefix}/branch"), &old_tip)?;
     }
+    worktree::archive_mutations(cx.env(), &cx.ledger, task)?;
     cx.ledger.record(task.id, Event::Clearing(tip.clone()))?;
     checkout.start_over(&spec.branch, &tip)?;
     let text = lookup::user_messages(&cx.ledger, task)?.join("\n\n");

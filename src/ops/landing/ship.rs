@@ -119,6 +119,9 @@ pub fn ship(cx: &Context, task: &Task, into: Option<&Branch>) -> Result<View> {
             format!("{into} is its own branch; name another with --into"),
         );
     }
+    if let Some(refusal) = merge::why_parent_is_held(cx, task, &into)? {
+        return refuse(cx, view.task, refusal);
+    }
     let known_tip =
         remote_tracking_tip(cx, &github_repo.remote, &into).unwrap_or(task.spec.base.clone());
     if let Some(refusal) = merge::why_submodules_would_break(cx, task, head, &known_tip)? {

@@ -69,7 +69,7 @@ pub fn latest_review<'a>(
     task: &'a Task,
 ) -> Result<Option<(&'a HelperJob, Option<String>)>> {
     for job in task.helpers.latest.iter().chain(&task.helpers.review) {
-        if job.role == Role::Review
+        if job.real_role() == Role::Review
             && let Some(end) = &job.end
         {
             return Ok(Some((job, helper_reply(ledger, end.event)?)));

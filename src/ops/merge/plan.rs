@@ -12,7 +12,7 @@ use super::target::parent_of;
 use crate::error::Result;
 use crate::git::{Presence, Range, Repo};
 use crate::ledger::Ledger;
-use crate::ops::context::{Caller, Context};
+use crate::ops::context::{Caller, Context, view_of};
 use crate::ops::recovery;
 
 /// How to make one merge, and how to test it.
@@ -40,6 +40,11 @@ impl Attempt<'_> {
         let comparison = if self.squash { Compare::NetChange } else { Compare::EachCommit };
         let others = others_commits(&sides, &related, comparison)?;
         if let Some(refusal) = self.refuse_or_warn_of(&repo, &others.unmerged)? {
+            return Ok(Err(refusal));
+        }
+        if !others.unmerged.is_empty()
+            && let Some(refusal) = why_parent_is_held(cx, task, into)?
+        {
             return Ok(Err(refusal));
         }
         if let Some(refusal) = why_submodules_would_break(cx, task, head, tip)? {
@@ -112,7 +117,7 @@ fn warn_if_built_on_reverted_work(
 /// Returns the task's own checks, followed by those of each related task whose work will be in the
 /// result. Also returns the names of those tasks.
 fn checks_with_related(task: &Task, related: &[RelatedMerge]) -> (Vec<Check>, Vec<TaskName>) {
-    let (mut checks, mut names) = (task.spec.checks(), Vec::new());
+    let (mut checks, mut names) = (task.spec.checks_with_hidden(), Vec::new());
     for earlier in related {
         let has_left_target = matches!(earlier.presence, Presence::Absent | Presence::Reverted);
         let is_in_result = earlier.is_carried || !has_left_target;
@@ -132,10 +137,26 @@ fn add_checks_of_unmerged_parents(
 ) -> Result<()> {
     let mut ancestor = parent_of(ledger, task)?;
     while let Some(parent) = ancestor.filter(|parent| !parent.is_merged()) {
-        add_new(checks, parent.spec.checks());
+        add_new(checks, parent.spec.checks_with_hidden());
         ancestor = parent_of(ledger, &parent)?;
     }
     Ok(())
+}
+
+/// Returns a refusal if landing `task` in `into` would bring along a strict task that it is built on,
+/// and which could not land by itself.
+pub fn why_parent_is_held(cx: &Context, task: &Task, into: &Branch) -> Result<Option<String>> {
+    let mut ancestor = parent_of(&cx.ledger, task)?;
+    while let Some(parent) = ancestor.filter(|it| !it.is_merged() && it.spec.branch != *into) {
+        ancestor = parent_of(&cx.ledger, &parent)?;
+        let view = view_of(cx, parent)?;
+        let can_be_verified =
+            view.task.spec.acceptance.is_strict && view.task.retirement().is_none();
+        if let Some(why) = view.why_held().or(view.why_unproven().filter(|_| can_be_verified)) {
+            return Ok(Some(format!("it would bring the work of {}, and {why}", view.task.name())));
+        }
+    }
+    Ok(None)
 }
 
 /// Returns the commit to merge into the task's branch in place of the target's tip. A repair merges

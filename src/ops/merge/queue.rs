@@ -200,5 +200,5 @@ pub fn why_unfinished(view: &View) -> Option<String> {
     {
         return Some(format!("{} has not been delivered", message.file_name()));
     }
-    view.why_unproven()
+    view.why_unproven().or(view.why_held())
 }

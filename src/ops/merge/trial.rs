@@ -10,7 +10,6 @@ use crate::git::{Checkout, Repo};
 use crate::home;
 use crate::ops::context::Context;
 use crate::ops::review::{self, OnFailure, Shell};
-use crate::ops::{recovery, worktree};
 
 /// A trial merge of the task's commit `head` onto `tip`, the present commit of the branch `into`.
 pub(super) struct Trial<'a> {
@@ -35,11 +34,9 @@ impl Trial<'_> {
         if is_in_target && (*head == task.job_start().base || self.plan.checks.is_empty()) {
             return Ok(MergeStage::Merged(tip.clone()));
         }
-        let dir = home::merge_scratch(&task.spec.worktree, task.id);
-        recovery::discard_scratch(cx, task)?;
+        let dir = home::scratch_checkout(&task.spec.worktree, task.id);
         let start = if is_in_target { tip } else { &self.plan.stand_in };
-        let source = worktree::worktree_source(cx)?;
-        worktree::add_scratch(cx, &source, &dir, start, &cx.ledger.task_dir(task).checks())?;
+        review::add_scratch_checkout(cx, task, &dir, start)?;
         let scratch = Checkout::new(&dir, cx.env());
         let shell = review::shell_for(cx, task, &dir)?;
 
@@ -52,18 +49,13 @@ impl Trial<'_> {
         let commit = self.commit(&scratch)?;
 
         if !self.plan.checks.is_empty() {
-            if !task.spec.setup.is_empty() {
-                // If there were conflicts, `regenerate` has run the set-up already.
-                if conflicts.is_empty()
-                    && let Some(failure) = shell.set_up(&task.spec.setup)?
-                {
-                    return Ok(self.failed(vec![failure]));
-                }
-                worktree::restore_shared_settings(cx, &task.spec.repo)?;
+            // If there were conflicts, `regenerate` has run the set-up already.
+            if conflicts.is_empty()
+                && let Some(failure) = shell.set_up(&task.spec.setup)?
+            {
+                return Ok(self.failed(vec![failure]));
             }
-            // The checks have to see the commit's files, whatever the set-up has rewritten.
-            let rewritten: Vec<_> = scratch.uncommitted_files()?.changed.into_keys().collect();
-            shell.restore(&commit, &rewritten)?;
+            review::undo_side_effects_of_setup(task, &shell, &commit)?;
         }
         let checks =
             review::run_checks(cx, task, &dir, &self.plan.checks, &commit, OnFailure::RunAgain)?;

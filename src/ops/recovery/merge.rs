@@ -59,10 +59,23 @@ pub fn recover_merge(cx: &Context, task: &Task, _held: &Lock) -> Result<Task> {
     cx.ledger.record(task.id, Event::Landing(merged))
 }
 
-/// Deletes the scratch worktree in which the task's merge is tested, and the files that were made
-/// to point the environment at that worktree.
+/// Deletes the scratch worktree of a verification that was killed.
+pub(super) fn discard_scratch_if_left(cx: &Context, task: &Task) -> Result<()> {
+    let dir = cx.ledger.task_dir(task);
+    if !task.is_merging()
+        && task.spec.has_branch()
+        && home::scratch_checkout(&task.spec.worktree, task.id).exists()
+        && let Some(_lock) = Lock::try_acquire(&dir.verify_lock())?
+    {
+        processes::end_owned_by(&dir.checks());
+        discard_scratch(cx, task)?;
+    }
+    Ok(())
+}
+
+/// Deletes the task's scratch worktree, and the files that were made to point the environment at it.
 pub fn discard_scratch(cx: &Context, task: &Task) -> Result<()> {
-    let dir = home::merge_scratch(&task.spec.worktree, task.id);
+    let dir = home::scratch_checkout(&task.spec.worktree, task.id);
     files::remove_tree(&home::relocation_store(&cx.ledger.task_dir(task).scratch(), &dir))?;
     worktree::discard_worktree(cx, &task.spec.repo, &dir)
 }

@@ -8,7 +8,7 @@ use fleet_model::goal::GoalEvent;
 use fleet_model::{Event, Phase, Task, TaskId, WorkerEvent, WorkerExit, WorkerStatus};
 
 use super::helper::recover_helper;
-use super::merge::recover_merge_if_dead;
+use super::merge::{discard_scratch_if_left, recover_merge_if_dead};
 use super::retire::finish_retiring;
 use super::spawn::undo_spawn;
 use crate::error::Result;
@@ -70,6 +70,7 @@ pub fn is_users_task(task: &Task) -> bool {
 fn clean_up_leftovers(cx: &Context, task: &Task) -> Result<Option<Task>> {
     recover_helper(cx, task)?;
     worktree::put_back_if_left(&cx.ledger, task)?;
+    discard_scratch_if_left(cx, task)?;
     recover_merge_if_dead(cx, task)
 }
 

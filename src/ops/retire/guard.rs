@@ -110,6 +110,9 @@ fn unsaved_work(cx: &Context, view: &View, ignored: &mut Vec<PathBuf>) -> Result
     if let Some(reason) = found.why_not_clean(&spec.branch) {
         return Ok(Some(reason));
     }
+    if let Some(reason) = worktree::why_mutated(cx.env(), &view.task)? {
+        return Ok(Some(reason));
+    }
     if found.head != view.head {
         return Ok(Some("its HEAD has just moved".into()));
     }

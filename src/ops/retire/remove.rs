@@ -103,6 +103,7 @@ fn try_retire(
         abandoned: mode == RetireMode::Abandon,
     };
     if mode == RetireMode::Abandon {
+        worktree::archive_mutations(cx.env(), &cx.ledger, &view.task)?;
         rescue(cx.env(), &view.task, &prefix, disposable, &mut plan)?;
     } else {
         match retire_clearance(cx, &view)? {

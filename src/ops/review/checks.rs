@@ -88,8 +88,11 @@ impl Checker<'_> {
             (result, _) = self.run_once(check, &before)?;
             has_failed = true;
         }
+        if result.is_hidden {
+            result.rewrote.clear();
+        }
         if has_failed && result.passed() {
-            let flake = Flake { command: check.command.clone(), commit: self.commit.clone() };
+            let flake = Flake { command: check.label().into(), commit: self.commit.clone() };
             self.cx.ledger.record(self.task.id, Event::Flaked(flake))?;
         }
         Ok(result)
@@ -119,7 +122,7 @@ impl Checker<'_> {
     fn failed_last_time(&self, check: &Check) -> bool {
         let Some(evidence) = self.task.evidence_at(Some(self.commit)) else { return false };
         evidence.checks.iter().any(|earlier| {
-            earlier.command == check.command && earlier.dir == check.dir && !earlier.passed()
+            earlier.command == check.label() && earlier.dir == check.dir && !earlier.passed()
         })
     }
 

@@ -1,6 +1,6 @@
 //! Changes a task's terms: the checks, scope and set-up by which its work is judged.
 
-use fleet_model::{Event, Task, Terms};
+use fleet_model::{Event, Task, Terms, add_new};
 
 use crate::error::Result;
 use crate::ops::context::{Context, View, refuse, view_of};
@@ -11,8 +11,13 @@ use crate::ops::spawn;
 pub struct Edit {
     pub checks: Option<Vec<String>>,
     pub scope: Option<Vec<String>>,
+    pub hidden_checks: Option<Vec<String>>,
+    /// The task's own protected paths. Those of the configuration stay.
+    pub protect: Option<Vec<String>>,
+    pub strict: Option<bool>,
+    pub prove: Option<bool>,
     /// Whether to take the set-up, the configured checks and their time limit from the
-    /// configuration again.
+    /// configuration again, and to add its safeguards.
     pub reload: bool,
 }
 
@@ -36,6 +41,7 @@ pub fn edit_terms(cx: &Context, task: &Task, edit: &Edit) -> Result<View> {
     let terms = edited_terms(cx, &task, edit)?;
     let is_unjudged = !task.wants_review()
         && terms.acceptance.checks.is_empty()
+        && terms.acceptance.hidden_checks.is_empty()
         && terms.acceptance.configured().is_empty();
     if is_unjudged && !task.is_merged() && !task.belongs_to_goal() {
         let reason = "its run has no review, so with no check nothing would test its work";
@@ -79,7 +85,20 @@ fn edited_terms(cx: &Context, task: &Task, edit: &Edit) -> Result<Terms> {
     if let Some(scope) = &edit.scope {
         acceptance.scope.clone_from(scope);
     }
+    if let Some(checks) = &edit.hidden_checks {
+        acceptance.hidden_checks.clone_from(checks);
+    }
+    if let Some(globs) = &edit.protect {
+        acceptance.protected.clone_from(globs);
+    }
+    if edit.reload || edit.protect.is_some() {
+        add_new(&mut acceptance.protected, config.protect);
+    }
+    acceptance.is_strict =
+        edit.strict.unwrap_or(acceptance.is_strict || (edit.reload && config.strict));
+    acceptance.needs_proof = edit.prove.unwrap_or(acceptance.needs_proof);
     if edit.reload {
+        acceptance.test_files = config.test_files;
         acceptance.configured_checks = Some(config.checks);
         acceptance.check_timeout = config.check_timeout;
         terms.setup = config.setup;

@@ -1,9 +1,9 @@
-//! Starts a helper: a reviewer or a planner. A helper is a hidden task that serves one of the
+//! Starts a helper: a reviewer, a judge or a planner. A helper is a hidden task that serves one of the
 //! user's tasks. It has its own worker, and its own worktree on no branch.
 
 use std::time::Duration;
 
-use fleet_model::{Branch, CommitId, Event, Helper, HelperJob, Role, Spec, Task};
+use fleet_model::{Branch, CommitId, Doubt, Event, Finalist, Helper, HelperJob, Role, Spec, Task};
 use jiff::Timestamp;
 
 use crate::briefs;
@@ -23,6 +23,10 @@ pub(super) struct HelperRequest<'a> {
     /// The commit that the helper's worktree shows.
     pub head: CommitId,
     pub brief: String,
+    /// The doubts that a reviewer's brief shows.
+    pub doubts: Vec<Doubt>,
+    /// The attempts that a judge's brief shows, in its order.
+    pub finalists: Vec<Finalist>,
     pub router: Router,
     /// How long the helper may take.
     pub time_limit: Duration,
@@ -36,7 +40,11 @@ pub(super) fn start_helper(
     request: HelperRequest,
     _held: &Lock,
 ) -> Result<Task> {
-    let HelperRequest { role, spec, head, brief, router, time_limit } = request;
+    let HelperRequest { role, spec, head, brief, doubts, finalists, router, time_limit } = request;
+    // A judge must not learn the name of any attempt.
+    let set = served.spec.attempt_of.as_ref().filter(|_| !finalists.is_empty());
+    let (serves_name, real_role) =
+        set.map_or((served.name(), role), |set| (&set.name, Role::Judge));
     let source = worktree::worktree_source(cx)?;
     let repo_lock = lock_repo(&cx.ledger, &spec.repo)?;
     let routing_lock = accounts::lock_routing(&cx.ledger)?;
@@ -49,7 +57,7 @@ pub(super) fn start_helper(
     let tag = cx.ledger.cursor()?;
     let deadline = Timestamp::now().checked_add(time_limit).unwrap_or(Timestamp::MAX);
     let spec = Spec {
-        name: served.name().of_helper(role, tag),
+        name: serves_name.of_helper(real_role, tag),
         base: head.clone(),
         branch: Branch::default(),
         worktree: worktree::worktrees_dir(cx, &spec.repo)
@@ -60,19 +68,30 @@ pub(super) fn start_helper(
         agent: route.agent,
         helper: Some(Helper {
             serves: served.id,
-            serves_name: served.name().clone(),
+            serves_name: serves_name.clone(),
             role,
             deadline,
+            is_judge: set.is_some(),
         }),
         dir: None,
+        attempt_of: None,
         ..spec.clone()
     };
     let agent = spec.agent.name().into();
     let profile = spec.agent.profile.name.clone();
     let (helper, lock) = cx.ledger.create(spec, free_port_block)?;
     drop(routing_lock);
-    let helper_job =
-        HelperJob { helper: helper.id, role, head, agent, profile, asks: None, end: None };
+    let helper_job = HelperJob {
+        helper: helper.id,
+        role,
+        head,
+        agent,
+        profile,
+        asks: None,
+        end: None,
+        doubts,
+        finalists,
+    };
     cx.ledger.record(served.id, Event::Delegated(helper_job))?;
     spawn::provision(cx, &helper, &brief, &source, repo_lock, &lock)?;
     cx.ledger.task(served.id)
@@ -89,6 +108,8 @@ pub fn start_planner(cx: &Context, task: &Task) -> Result<Task> {
         spec: &plan.spec,
         head: plan.spec.base.clone(),
         brief: briefs::planner(&text, &plan.spec),
+        doubts: Vec::new(),
+        finalists: Vec::new(),
         time_limit: plan.router.config.review_timeout,
         router: plan.router,
     };

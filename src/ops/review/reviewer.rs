@@ -43,6 +43,8 @@ pub fn start_review(
         spec: &task.spec,
         head: evidence.head.clone(),
         brief: review_brief(cx, task, evidence)?,
+        doubts: evidence.doubts.clone(),
+        finalists: Vec::new(),
         time_limit: time_limit.unwrap_or(router.config.review_timeout),
         router,
     };
@@ -51,7 +53,7 @@ pub fn start_review(
 
 /// Returns `asked`. If that names no agent or profile, they are taken from the task's run settings.
 /// So is whether the run wants its reviewers unattended.
-fn with_runs_reviewer(task: &Task, asked: &Choices) -> Choices {
+pub(super) fn with_runs_reviewer(task: &Task, asked: &Choices) -> Choices {
     let mut choices = asked.clone();
     if asked.agent.is_none()
         && asked.profile.is_none()
@@ -64,8 +66,8 @@ fn with_runs_reviewer(task: &Task, asked: &Choices) -> Choices {
     choices
 }
 
-/// The reviewer's brief: what the user asked for, the results of the checks, and the diff. The
-/// builder's replies and earlier reviews are left out, so that they cannot sway the reviewer.
+/// The reviewer's brief: what the user asked for, the results of the checks, the doubts and the diff.
+/// The builder's replies and earlier reviews are left out, so that they cannot sway the reviewer.
 fn review_brief(cx: &Context, task: &Task, evidence: &Evidence) -> Result<String> {
     let asked = lookup::user_messages(&cx.ledger, task)?;
     let repo = Repo::new(&task.spec.repo, cx.env());

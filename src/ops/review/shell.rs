@@ -7,7 +7,8 @@ use fleet_model::text::{Excerpt, last_characters, last_lines};
 use fleet_model::{Check, CheckOutcome, CheckResult, CommitId, Task, limits};
 use fleet_process::Environment;
 
-use crate::error::Result;
+use crate::error::{IoContext, Result};
+use crate::home;
 use crate::ops::context::Context;
 use crate::ops::worker;
 use crate::system::shell::Script;
@@ -57,7 +58,9 @@ impl Shell<'_> {
     pub fn run(&self, check: &Check) -> Result<CheckResult> {
         // A killed verify may have left its check running.
         processes::end_owned_by(&self.logs);
-        files::make_dir(&self.logs)?;
+        let is_hidden = check.hidden_as.is_some();
+        let logs = if is_hidden { home::hidden_logs(&self.logs) } else { self.logs.clone() };
+        files::make_dir(&logs)?;
         files::make_dir(&self.scratch)?;
         let dir: PathBuf = self
             .dir
@@ -67,7 +70,13 @@ impl Shell<'_> {
         // This is done for each command, because set-up may have installed something meanwhile.
         let mut env = worker::relocate(self.cx, self.env.clone(), self.dir, &self.scratch)?;
         env.insert("PWD".into(), dir.clone().into());
-        self.cx.caller.say(format!("{}: running {}", self.label, check.command));
+        // A hidden check must leave nothing where the worker keeps its own temporary files.
+        let hidden_scratch =
+            is_hidden.then(|| tempfile::tempdir_in(&logs)).transpose().at("write", &logs)?;
+        if let Some(folder) = &hidden_scratch {
+            env.insert("FLEET_SCRATCH".into(), folder.path().into());
+        }
+        self.cx.caller.say(format!("{}: running {}", self.label, check.label()));
         let script = Script {
             line: &check.command,
             dir: &dir,
@@ -87,10 +96,10 @@ impl Shell<'_> {
             Some(1)
         };
         processes::end_owned_by(&self.logs);
-        drop(interrupt);
+        drop((hidden_scratch, interrupt));
         let millis = started.elapsed().as_millis() as u64;
         let output = output.finish();
-        let log = self.logs.join(format!("{}.log", files::children(&self.logs).len() + 1));
+        let log = logs.join(format!("{}.log", files::children(&logs).len() + 1));
         files::write_durably(&log, &output)?;
         let ending = code.map_or("was cut short".into(), |code| format!("exited with code {code}"));
         tracing::info!(
@@ -99,7 +108,8 @@ impl Shell<'_> {
             log.display()
         );
         Ok(CheckResult {
-            command: check.command.clone(),
+            command: check.label().into(),
+            is_hidden,
             outcome: code.map_or(CheckOutcome::TimedOut, CheckOutcome::Exited),
             millis,
             log,
@@ -140,8 +150,12 @@ pub fn shell_for<'a>(cx: &'a Context, task: &Task, dir: &'a Path) -> Result<Shel
     })
 }
 
-/// The last lines of a check's output, read from its log file.
+/// The last lines of a check's output, read from its log file. Empty for a hidden check, since
+/// whatever fleet prints or sends may reach a worker.
 pub fn check_output_tail(check: &CheckResult) -> String {
+    if check.is_hidden {
+        return String::new();
+    }
     output_tail(&tail::last_text(&check.log, LOG_TAIL_BYTES))
 }
 

@@ -2,10 +2,14 @@
 //! the result as evidence about one commit.
 
 use fleet_model::text::{some_of, some_paths};
-use fleet_model::{CheckResult, CommitId, Event, Evidence, MessageId, Push, Spec, State, Task};
+use fleet_model::{
+    Acceptance, CheckResult, CommitId, Event, Evidence, MessageId, Push, State, Task,
+};
 use fleet_process::Environment;
 
 use super::checks::{OnFailure, run_checks, set_up_again};
+use super::clean_checkout::check_in_clean_checkout;
+use super::test_runs::add_doubts;
 use crate::error::Result;
 use crate::git::{Checkout, Inspection, Range, Repo};
 use crate::ops::context::{Context, View, refuse, view_of};
@@ -15,12 +19,15 @@ use crate::ops::worktree::{self, Baseline};
 
 /// Verifies the task, and then retires it if it passed and the `retire` setting is `auto`.
 pub fn verify(cx: &Context, task: &Task) -> Result<View> {
-    // A task in a run is retired only after its merge, and an advisor is needed by its goal.
-    let may_retire =
-        cx.config()?.retires_by_itself() && task.run.settings.is_none() && task.goal.is_none();
+    // A task in a run is retired only after its merge, an advisor is needed by its goal, and an
+    // attempt has yet to be compared.
+    let may_retire = cx.config()?.retires_by_itself()
+        && task.run.settings.is_none()
+        && task.goal.is_none()
+        && !task.awaits_pick();
     let view = gather_evidence(cx, task, OnFailure::Report)?;
     let passed = view.refusal.is_none() && view.why_unproven().is_none();
-    if !passed || !may_retire || view.push_error().is_some() {
+    if !passed || !may_retire || view.push_error().is_some() || view.task.awaits_acceptance() {
         return Ok(view);
     }
     let mut retired = retire::retire(cx, &view.task, RetireMode::IfSafe)?;
@@ -55,28 +62,55 @@ pub fn gather_evidence(cx: &Context, task: &Task, on_failure: OnFailure) -> Resu
     let Some(head) = before.head.clone() else {
         return refuse(cx, task, "its worktree is on no commit");
     };
-    let mut evidence = Evidence {
-        rejection: fault_in_work(cx.env(), &task.spec, &before, &head)?,
-        head,
-        checks: Vec::new(),
+    let fault = match worktree::why_mutated(cx.env(), &task)? {
+        Some(mutation) => Some(mutation),
+        None => fault_in_work(cx.env(), &task, &before, &head)?,
     };
+    let mut evidence = Evidence::new(head, fault);
     // An implementer that only answered a question is not to blame for checks that fail already.
     let is_untouched = task.is_implementer() && evidence.head == task.spec.base;
     if evidence.rejection.is_none() && !is_untouched {
-        evidence.checks = check_worktree(cx, &task, &evidence.head, &before, on_failure)?;
-        evidence.rejection = CheckResult::failures(&evidence.checks);
+        judge_commit(cx, &task, &mut evidence, &before, on_failure)?;
     }
     if let Some(reason) = change_during_checks(cx, &task, &before, &evidence)? {
         let reason = format!("{reason} during the checks, so their result is discarded");
         return refuse(cx, cx.ledger.task(task.id)?, reason);
     }
-    let push_to = if evidence.rejection.is_none() { task.spec.push_to.clone() } else { None };
     let head = evidence.head.clone();
-    let mut task = cx.ledger.record(task.id, Event::Verified(evidence))?;
-    if let Some(remote) = push_to {
-        task = push_branch(cx, &task, &remote, head)?;
+    let task = cx.ledger.record(task.id, Event::Verified(evidence))?;
+    view_of(cx, push_if_due(cx, task, &head)?)
+}
+
+/// Runs the checks, then the hidden checks, and then looks for doubts. A failure ends that early.
+fn judge_commit(
+    cx: &Context,
+    task: &Task,
+    evidence: &mut Evidence,
+    found: &Inspection,
+    on_failure: OnFailure,
+) -> Result<()> {
+    evidence.checks = check_worktree(cx, task, &evidence.head, found, on_failure)?;
+    let hidden = task.spec.hidden_checks();
+    if !hidden.is_empty() && evidence.checks.iter().all(CheckResult::passed) {
+        let run = check_in_clean_checkout(cx, task, &evidence.head, &hidden, on_failure)?;
+        evidence.checks.extend(run.into_results());
     }
-    view_of(cx, task)
+    evidence.rejection = CheckResult::failures(&evidence.checks);
+    if evidence.rejection.is_none() {
+        add_doubts(cx, task, evidence, on_failure)?;
+    }
+    Ok(())
+}
+
+/// Pushes `head` if the task asks for that, and the commit has passed with no doubt that holds it.
+pub(super) fn push_if_due(cx: &Context, task: Task, head: &CommitId) -> Result<Task> {
+    let is_due = task.has_passed_at(Some(head))
+        && task.why_held_at(Some(head)).is_none()
+        && task.retirement().is_none();
+    match task.spec.push_to.as_ref().filter(|_| is_due) {
+        Some(remote) => push_branch(cx, &task, remote, head.clone()),
+        None => Ok(task),
+    }
 }
 
 /// Why the task cannot be verified now. `None` if it can.
@@ -234,13 +268,14 @@ pub fn push_branch(cx: &Context, task: &Task, remote: &str, head: CommitId) -> R
 }
 
 /// Why the claim is rejected before any check runs: there is no commit, the worktree is not clean,
-/// or files outside the task's scope changed. `None` if the checks should run.
+/// or files changed that the task may not change. `None` if the checks should run.
 fn fault_in_work(
     env: &Environment,
-    spec: &Spec,
+    task: &Task,
     found: &Inspection,
     head: &CommitId,
 ) -> Result<Option<String>> {
+    let spec = &task.spec;
     let repo = Repo::new(&spec.repo, env);
     let unclean = found.why_not_clean(&spec.branch);
     if spec.acceptance.needs_commit && repo.is_ancestor(head, &spec.base)? {
@@ -250,13 +285,21 @@ fn fault_in_work(
             None => no_commit,
         }));
     }
-    if unclean.is_some() || spec.acceptance.scope.is_empty() {
+    let Acceptance { scope, protected, .. } = &spec.acceptance;
+    if unclean.is_some() {
         return Ok(unclean);
     }
-    let outside =
-        repo.changed_outside(&repo.fork_point(spec, head)?, head, &spec.acceptance.scope)?;
-    if outside.is_empty() {
-        return Ok(None);
+    if !protected.is_empty() {
+        let start = repo.start_of_unmerged_work(task, head)?;
+        if let changed @ [_, ..] = &repo.changed_inside(&start, head, protected)?[..] {
+            return Ok(Some(format!("protected files changed: {}", some_of(changed))));
+        }
     }
-    Ok(Some(format!("files outside its scope changed: {}", some_of(&outside))))
+    if !scope.is_empty()
+        && let outside @ [_, ..] =
+            &repo.changed_outside(&repo.fork_point(spec, head)?, head, scope)?[..]
+    {
+        return Ok(Some(format!("files outside its scope changed: {}", some_of(outside))));
+    }
+    Ok(None)
 }

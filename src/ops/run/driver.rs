@@ -25,7 +25,7 @@ use crate::ops::merge::{self, MergeRequest};
 use crate::ops::recovery::RetireMode;
 use crate::ops::review::{self, OnFailure};
 use crate::ops::worker::{EndWorker, Restart};
-use crate::ops::{goal, landing, lookup, retire, tickets, worker};
+use crate::ops::{goal, landing, lookup, pick, retire, tickets, worker};
 use crate::system::wake_pipe::wake_all;
 
 /// The longest sleep while nothing is at work. An answer that the ledger records wakes the driver
@@ -292,6 +292,8 @@ fn carry_out(cx: &Context, task: &Task, action: &Action) -> Result<Option<String
         Action::Draft => return review::start_planner(cx, task).map(|_| None),
         Action::Start => return start_planned(cx, task).map(|_| None),
         Action::Verify => review::gather_evidence(cx, task, OnFailure::RunAgain)?,
+        Action::Pick => return pick::compare_in_run(cx, task),
+        Action::Discard => retire::retire(cx, task, RetireMode::Abandon)?,
         Action::Review => review::start_review(cx, task, &Choices::default(), None)?,
         Action::Merge => merge::merge_task(cx, task, &MergeRequest::default())?,
         Action::Repair(_) | Action::GiveUp(_) => landing::send_back(cx, task)?.0,

@@ -5,7 +5,7 @@
 
 use fleet_model::{
     Branch, CommitId, Cursor, Event, Landing, MergeStage, Phase, RunSettings, Spec, Task, TaskId,
-    Terms, add_new,
+    TaskRequest, Terms, add_new,
 };
 use fleet_process::Environment;
 use jiff::Timestamp;
@@ -73,7 +73,9 @@ pub(super) fn member_for(
         return new_member(cx, &item, spec, original_checks);
     };
     let task = recovery::confirm_merge(cx, task)?;
-    let mut events = if task.retirement().is_some() {
+    let mut events = if task.has_lost_pick() && is_same_task(&task, &item) {
+        Vec::new()
+    } else if task.retirement().is_some() {
         match landed_work(cx.env(), &task, &item, &spec, tip) {
             None => return new_member(cx, &item, spec, original_checks),
             Some(_) if task.is_merged() => Vec::new(),
@@ -158,6 +160,7 @@ fn events_for_planned(ledger: &Ledger, task: &Task, item: &Item, spec: Spec) -> 
         terms.setup.clone_from(&spec.setup);
     }
     terms.acceptance.check_timeout = spec.acceptance.check_timeout;
+    add_new_safeguards(&mut terms, &spec, &item.request, &item.request);
     if lookup::request_of(ledger, task)? == item.request {
         events.extend(change_of_terms(task, terms));
     } else {
@@ -176,12 +179,29 @@ fn events_for_started(ledger: &Ledger, task: &Task, item: &Item, spec: &Spec) ->
     terms.acceptance.add_configured(spec.acceptance.configured());
     // Only checks that are new to the plan are added. If the task lacks a check that it was planned
     // with, the user has removed that check with `fleet edit`.
-    let planned_with =
-        lookup::request_of(ledger, task).map(|request| request.checks).unwrap_or_default();
-    let added = item.request.checks.iter().filter(|check| !planned_with.contains(check));
+    let planned_with = lookup::request_of(ledger, task).unwrap_or_default();
+    add_new_safeguards(&mut terms, spec, &item.request, &planned_with);
+    let added = item.request.checks.iter().filter(|check| !planned_with.checks.contains(check));
     add_new(&mut terms.acceptance.checks, added.cloned());
     events.extend(change_of_terms(task, terms));
     events
+}
+
+/// Adds the safeguards of `spec`, which comes from `request`, apart from those that the task was
+/// planned with. If it lacks one of those, the user has removed it with `fleet edit`.
+fn add_new_safeguards(
+    terms: &mut Terms,
+    spec: &Spec,
+    request: &TaskRequest,
+    planned_with: &TaskRequest,
+) {
+    let mut new = spec.acceptance.clone();
+    let old = &planned_with.safeguards;
+    new.protected.retain(|glob| !old.protect.contains(glob));
+    new.hidden_checks.retain(|check| !old.hidden_checks.contains(check));
+    new.needs_proof &= !old.prove;
+    new.is_strict &= request.safeguards.strict != Some(true) || old.strict != Some(true);
+    terms.acceptance.add_safeguards(&new);
 }
 
 fn planned_event(item: &Item, spec: Spec) -> Event {

@@ -157,17 +157,19 @@ fn permitted_action(view: &View, policy: RunPolicy, goal: Option<&Goal>) -> Acti
     action
 }
 
-/// Returns the names of the merged tasks, among `tasks` and the other tasks that they wait for.
+/// Returns the names of the merged tasks, among `tasks` and the other tasks that they wait for. An
+/// attempt that has lost counts too, since nothing has to wait for it.
 fn merged_names(cx: &Context, tasks: &[Task]) -> Result<HashSet<TaskName>> {
+    let is_over = |task: &Task| task.is_merged() || task.has_lost_pick();
     let mut merged: HashSet<_> =
-        tasks.iter().filter(|task| task.is_merged()).map(|task| task.name().clone()).collect();
+        tasks.iter().filter(|task| is_over(task)).map(|task| task.name().clone()).collect();
     let mut seen: HashSet<_> = tasks.iter().map(Task::name).collect();
     for task in tasks.iter().filter(|task| !task.is_merged()) {
         let Some(settings) = &task.run.settings else { continue };
         for name in settings.after.iter().filter(|name| seen.insert(name)) {
             // A task that cannot be read does not count as merged.
             let outside = cx.ledger.find(&task.spec.repo.git_dir, name.as_str()).unwrap_or(None);
-            if recovery::confirm_merges(cx, Vec::from_iter(outside))?.iter().any(Task::is_merged) {
+            if recovery::confirm_merges(cx, Vec::from_iter(outside))?.iter().any(is_over) {
                 merged.insert(name.clone());
             }
         }

@@ -37,6 +37,7 @@ pub fn tasks_of_plan(cx: &Context, plan: Plan, overrides: &Overrides) -> Result<
         overrides.apply(settings);
         request.checks.extend(overrides.checks.iter().cloned());
         request.choices.unattended = overrides.unattended.or(request.choices.unattended);
+        request.safeguards.strict = overrides.strict.or(request.safeguards.strict);
         request.base.get_or_insert_with(|| base.clone());
     }
     let specs = spawn::preview_specs(cx, &items, &config)?;
@@ -49,7 +50,13 @@ pub fn tasks_of_plan(cx: &Context, plan: Plan, overrides: &Overrides) -> Result<
             (&item.request, RunSettings { source, ..as_digested(&item.settings) })
         })
         .collect();
-    let digest = digest(serde_json::json!([digested, config.checks, config.setup]).to_string());
+    let mut digested = serde_json::json!([digested, config.checks, config.setup]).to_string();
+    // A configuration with no safeguards has the digest that it had before they existed.
+    if config.strict || !config.protect.is_empty() || !config.test_files.is_empty() {
+        digested +=
+            &serde_json::json!([config.strict, config.protect, config.test_files]).to_string();
+    }
+    let digest = digest(digested);
 
     let original_checks = checks_to_keep(&cx.caller, &earlier, &config.checks);
     let names: HashSet<_> = items.iter().map(|item| item.name.clone()).collect();

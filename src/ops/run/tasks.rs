@@ -25,6 +25,7 @@ pub struct Overrides {
     pub reviewer: Option<String>,
     pub checks: Vec<String>,
     pub unattended: Option<bool>,
+    pub strict: Option<bool>,
     /// The words of the command line that continues the run.
     pub command: Vec<String>,
 }
@@ -73,12 +74,16 @@ pub fn tasks_of_spawned(cx: &Context, overrides: &Overrides) -> Result<RunTasks>
         overrides.apply(&mut settings);
         let mut terms = task.spec.terms();
         add_new(&mut terms.acceptance.checks, overrides.checks.iter().cloned());
+        let unattended = overrides.unattended.or(task.spec.asked.unattended);
+        let unattended = unattended.unwrap_or(config.unattended);
+        // A task that was unattended from its start has the terms that the user chose for it then.
+        let becomes_unattended = unattended && task.spec.asked.unattended != Some(true);
+        terms.acceptance.is_strict |= overrides.strict.unwrap_or(becomes_unattended);
         spawn::ensure_usable(&terms.acceptance)?;
         let mut events = Vec::from_iter(change_of_settings(&task, settings));
         events.extend(change_of_terms(&task, terms));
-        let unattended = overrides.unattended.or(task.spec.asked.unattended);
         let mut member = Member::existing(task, events);
-        if unattended.unwrap_or(config.unattended) {
+        if unattended {
             member.leave_unattended(cx)?;
         }
         members.push(member);
@@ -118,7 +123,7 @@ pub(super) fn validate(cx: &Context, mut run_tasks: RunTasks) -> Result<RunTasks
     let mut warned_of = Vec::new();
     for Member { task, .. } in run_tasks.members.iter().filter(|member| !member.task.is_merged()) {
         let Some(settings) = &task.run.settings else { continue };
-        if !settings.review && task.spec.checks().is_empty() {
+        if !settings.review && task.spec.checks_with_hidden().is_empty() {
             return Err(Error::new(
                 Code::BadPlan,
                 format!(

@@ -7,7 +7,9 @@ mod provision;
 mod terms;
 mod warnings;
 
-pub use plan::{SpawnPlan, ensure_new_branch, plan_spawn, preview_command, resolve_planned};
+pub use plan::{
+    SpawnPlan, ensure_new_branch, plan_attempts, plan_spawn, preview_command, resolve_planned,
+};
 pub use ports::free_port_block;
 pub use preview::preview_specs;
 pub use provision::{provision, spawn, spawn_planned};

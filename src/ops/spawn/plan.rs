@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use fleet_model::{Agent, Branch, Spec, Task, TaskId, TaskRequest};
+use fleet_model::{Agent, AttemptSet, Branch, Spec, Task, TaskId, TaskRequest};
 use jiff::Timestamp;
 
 use super::terms::{acceptance, choose_remote, folder_of, parse_name};
@@ -54,6 +54,13 @@ pub fn plan_spawn(cx: &Context, mut request: TaskRequest) -> Result<SpawnPlan> {
     let mut plan = resolve_request(cx, request)?;
     plan.spec.spawned_by = context::identify_caller(cx).task();
     Ok(plan)
+}
+
+/// Plans `count` attempts at a request. Fails, before any has started, if one of them cannot.
+pub fn plan_attempts(cx: &Context, request: &TaskRequest, count: u32) -> Result<Vec<SpawnPlan>> {
+    let set = AttemptSet { name: parse_name(&request.name)?, count };
+    let requests = request.for_attempts(&set).map_err(|why| Error::new(Code::Usage, why))?;
+    requests.into_iter().map(|request| plan_spawn(cx, request)).collect()
 }
 
 /// Plans the start of a task that a run has put in the ledger. The task keeps the checks, scope and
@@ -155,6 +162,7 @@ pub(super) fn spec_for(
         helper: None,
         dir: folder_of(request)?,
         spawned_by: None,
+        attempt_of: request.attempt_of.clone(),
     })
 }
 

@@ -47,6 +47,7 @@ pub fn preview_specs(cx: &Context, items: &[Item], config: &Config) -> Result<Ve
                 acceptance,
                 dir: folder_of(&item.request).map_err(|error| item.with_origin(error))?,
                 agent,
+                attempt_of: item.request.attempt_of.clone(),
                 ..spec.clone()
             });
         }

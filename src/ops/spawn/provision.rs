@@ -94,6 +94,7 @@ pub fn provision(
     accounts::releases::suggest_probe(cx, &task.spec.agent);
     let started = checked_out.and(opened).and_then(|sender| {
         files::replace(&task.spec.folder().join(MessageId::BRIEF.file_name()), brief)?;
+        worktree::remember_git_settings(cx, task)?;
         worker::start_host(cx, task, sender, None)
     });
     started.or_else(|error| {

@@ -2,11 +2,12 @@
 
 use std::path::{Component, PathBuf};
 
-use fleet_model::{Acceptance, TaskName, TaskRequest};
+use fleet_model::{Acceptance, Safeguards, TaskName, TaskRequest, add_new};
 
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
+use crate::test_files::Conventions;
 
 /// Parses a task's name, with an error that says which names are allowed.
 pub fn parse_name(name: &str) -> Result<TaskName> {
@@ -33,33 +34,47 @@ pub(super) fn folder_of(request: &TaskRequest) -> Result<Option<PathBuf>> {
 
 /// What the task's work must satisfy, from the request and the configuration together.
 pub fn acceptance(request: &TaskRequest, config: &Config) -> Result<Acceptance> {
+    let Safeguards { strict, protect, hidden_checks, prove } = &request.safeguards;
+    let is_unattended = request.choices.unattended.unwrap_or(config.unattended);
+    let mut protected = config.protect.clone();
+    add_new(&mut protected, protect.iter().cloned());
     let acceptance = Acceptance {
         needs_commit: !request.no_commit,
         scope: request.scope.clone(),
         checks: request.checks.clone(),
         configured_checks: Some(config.checks.clone()),
         check_timeout: config.check_timeout,
+        is_strict: request.attempt_of.is_some() || strict.unwrap_or(config.strict || is_unattended),
+        protected,
+        hidden_checks: hidden_checks.clone(),
+        needs_proof: *prove,
+        test_files: config.test_files.clone(),
     };
     ensure_usable(&acceptance)?;
     Ok(acceptance)
 }
 
-/// Refuses an empty check, and a scope that no file could match.
+/// Refuses an empty check, a pattern that no file could match, and a proof with no check to give it.
 pub fn ensure_usable(acceptance: &Acceptance) -> Result<()> {
-    if acceptance.configured().iter().chain(&acceptance.checks).any(|check| check.trim().is_empty())
-    {
+    let visible = || acceptance.configured().iter().chain(&acceptance.checks);
+    Conventions::ensure_valid(&acceptance.test_files)?;
+    if acceptance.needs_proof && visible().next().is_none() {
+        return Err(Error::new(Code::BadInput, "--prove needs a check that runs the task's tests")
+            .hint("add one with --check, or in .fleet.toml"));
+    }
+    if visible().chain(&acceptance.hidden_checks).any(|check| check.trim().is_empty()) {
         return Err(Error::new(Code::BadInput, "a check is empty, so it could never fail")
             .hint("give it a command, or leave it out"));
     }
     let leaves_repo = |glob: &&String| {
         glob.is_empty() || glob.starts_with('/') || glob.split('/').any(|part| part == "..")
     };
-    if let Some(glob) = acceptance.scope.iter().find(leaves_repo) {
-        return Err(Error::new(
-            Code::BadInput,
-            format!("the scope {glob:?} is not inside the repository"),
-        )
-        .hint("write it from the repository's root, as in 'src/**'"));
+    for (what, globs) in [("scope", &acceptance.scope), ("protected path", &acceptance.protected)] {
+        if let Some(glob) = globs.iter().find(leaves_repo) {
+            let problem = format!("the {what} {glob:?} is not inside the repository");
+            return Err(Error::new(Code::BadInput, problem)
+                .hint("write it from the repository's root, as in 'src/**'"));
+        }
     }
     Ok(())
 }

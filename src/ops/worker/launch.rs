@@ -2,6 +2,7 @@
 //! sends the host its `Launch`: the agent's command line and environment. The steps are separate so
 //! that a spawn can check out the worktree while the pane opens.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use fleet_model::{Conversation, Event, Task, WorkerEvent, WorkerId, WorkerStatus};
@@ -13,14 +14,14 @@ use super::signing;
 use crate::agents::{self, Grants, Invocation};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::Repo;
-use crate::home::{self, WorkerDir};
+use crate::home::WorkerDir;
 use crate::host::launch::{Launch, LaunchSender};
 use crate::ledger::{self, Ledger};
 use crate::ops::context::Context;
 use crate::system::files;
 use crate::system::lock::Lock;
 use crate::system::program::own_path;
-use crate::{briefs, host};
+use crate::{briefs, home, host};
 
 /// How long a host gets to take its launch, and then again to report that it is alive.
 const HOST_TIMEOUT: Duration = Duration::from_secs(60);
@@ -139,7 +140,7 @@ pub fn describe_launch(cx: &Context, task: &Task, resume: Option<Conversation>) 
         }
         Ok(access)
     };
-    let grants = if spec.agent.is_unattended {
+    let mut grants = if spec.agent.is_unattended {
         Grants::of(&cx.users_config()?, cx.env())
     } else {
         Grants::default()
@@ -151,6 +152,9 @@ pub fn describe_launch(cx: &Context, task: &Task, resume: Option<Conversation>) 
             .iter()
             .filter(|path| !path.exists())
             .try_for_each(|path| files::make_dir(path))?;
+    }
+    if spec.agent.is_unattended && !spec.acceptance.hidden_checks.is_empty() && dir.0.exists() {
+        grants.unreadable = paths_with_hidden_checks(cx, task)?;
     }
     let mut argv = Invocation {
         spec,
@@ -186,4 +190,15 @@ fn pin_to_users_program(program: &mut String, worker_env: &Environment, callers:
     {
         *program = users_copy.to_string_lossy().into();
     }
+}
+
+/// The files and folders that have the text or the output of a task's hidden checks. The folder is
+/// made now, since a sandbox closes only a path that exists.
+fn paths_with_hidden_checks(cx: &Context, task: &Task) -> Result<Vec<PathBuf>> {
+    let logs = home::hidden_logs(&cx.ledger.task_dir(task).checks());
+    files::make_dir(&logs)?;
+    let ledger = cx.ledger.dir.ledger();
+    // SQLite keeps the newest changes in a second file.
+    let recent = PathBuf::from(format!("{}-wal", ledger.display()));
+    Ok([logs, ledger, recent].iter().map(|path| files::real_path(path)).collect())
 }

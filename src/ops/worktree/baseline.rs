@@ -12,7 +12,7 @@ use fleet_process::Environment;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{IoContext, Result};
-use crate::git::{Checkout, Inspection, Repo};
+use crate::git::{Checkout, Inspection, Repo, SettingsSnapshot};
 use crate::home::TaskDir;
 use crate::ops::context::Context;
 use crate::system::files;
@@ -30,6 +30,8 @@ pub struct Baseline {
     /// The lines of git's `info/exclude` when the worktree was made or last set up. Any other line
     /// may be the worker's. `None` for a task that was created under ledger format 1.
     pub exclude_lines: Option<Vec<String>>,
+    /// Git's shared hooks and configuration when the worker began. `None` if they were not recorded.
+    pub git_settings: Option<SettingsSnapshot>,
 }
 
 impl Baseline {

@@ -106,12 +106,12 @@ pub fn restore_shared_settings(cx: &Context, repo: &RepoPaths) -> Result<()> {
 }
 
 /// Calls `act` with the git hooks and configuration that all of the repository's worktrees share.
-/// The caller must hold the repository's lock.
-pub fn with_shared_settings(
+/// To change them or fleet's copies, the caller must hold the repository's lock.
+pub fn with_shared_settings<T>(
     cx: &Context,
     repo: &RepoPaths,
-    act: impl FnOnce(&SharedSettings) -> Result<()>,
-) -> Result<()> {
+    act: impl FnOnce(&SharedSettings) -> Result<T>,
+) -> Result<T> {
     act(&SharedSettings {
         repo: &Repo::new(repo, cx.env()),
         copies: cx.ledger.dir.shared_settings(repo),

@@ -5,6 +5,7 @@ mod create;
 mod diff;
 mod disposable;
 mod guards;
+mod mutations;
 mod paths;
 mod set_aside;
 mod setup;
@@ -17,6 +18,7 @@ pub use create::{
 pub use diff::{Diff, Size, diff, size, size_between};
 pub use disposable::Disposable;
 pub use guards::copy_guards;
+pub use mutations::{Mutation, Mutations, archive_mutations, why_mutated};
 pub use paths::{archive_of, new_replaced_files_dir, rescue_prefix, worktrees_dir};
 pub use set_aside::{put_back, put_back_if_left, show_only_commit};
-pub use setup::{after_setup, before_setup};
+pub use setup::{after_setup, before_setup, remember_git_settings};

@@ -42,6 +42,7 @@ pub fn after_setup(cx: &Context, task: &Task, before: &UncommittedFiles) -> Resu
     if task.session.turn.is_none() {
         // No worker has had a turn yet, so no file can be a worker's.
         baseline.add_uncommitted(&spec.worktree, &found);
+        baseline.git_settings = Some(with_shared_settings(cx, &spec.repo, |it| Ok(it.snapshot()))?);
     } else {
         baseline.add(&spec.worktree, rewritten.iter().chain(&after.created_since(before)));
     }
@@ -56,6 +57,15 @@ pub fn after_setup(cx: &Context, task: &Task, before: &UncommittedFiles) -> Resu
         repo.differences_among(&spec.worktree, head, &rewritten)?.restore(None)?;
     }
     Ok(rewritten)
+}
+
+/// Records git's shared hooks and configuration as they are now, before a worker begins a job.
+pub fn remember_git_settings(cx: &Context, task: &Task) -> Result<()> {
+    let dir = cx.ledger.task_dir(task);
+    let mut baseline = Baseline::read(&dir);
+    baseline.git_settings =
+        Some(with_shared_settings(cx, &task.spec.repo, |it| Ok(it.snapshot()))?);
+    baseline.write(&dir)
 }
 
 /// Makes git ignore each new folder of installed dependencies that the project's own rules miss.
