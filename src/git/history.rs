@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::slice;
 
-use fleet_model::{CommitId, IssueNumber, Spec, Task};
+use fleet_model::{CommitId, IssueNumber, Merging, Spec, Task};
 
 use super::{Repo, to_text};
 use crate::error::Result;
@@ -43,11 +43,20 @@ impl Repo {
         Ok(fork)
     }
 
-    /// As [`Self::fork_point`], but after the part of the work that fleet has merged already. History
-    /// alone does not show that part if it was squashed.
+    /// As [`Self::fork_point`], but going by fleet's own merges of the task. History does not show a
+    /// squash, and a worker that puts its commits on the base branch itself has not merged them.
     pub fn start_of_unmerged_work(&self, task: &Task, head: &CommitId) -> Result<CommitId> {
-        let fork = self.fork_point(&task.spec, head)?;
-        let merges = &task.merging.merges;
+        let Task { spec, merging: Merging { merges, .. }, .. } = task;
+        let mut fork = self.fork_point(spec, head)?;
+        if fork != spec.base {
+            let skipped =
+                self.git(&["rev-list", "--ignore-missing", &fork.0, "--not", &spec.base.0]);
+            let skipped = skipped.args(merges.iter().map(|merge| &merge.head.0)).commits()?;
+            let own = self.made_in(spec)?;
+            if skipped.iter().any(|commit| own.contains(commit)) {
+                fork.clone_from(&spec.base);
+            }
+        }
         if let Some(merged) = merges.last().map(|merge| &merge.head)
             && merges.iter().all(|merge| !merge.is_undone)
             && merged != head

@@ -88,7 +88,7 @@ impl Repo {
     }
 
     /// The commits that were created on the task's branch or in its worktree, going by the reflogs.
-    fn made_in(&self, spec: &Spec) -> Result<HashSet<CommitId>> {
+    pub fn made_in(&self, spec: &Spec) -> Result<HashSet<CommitId>> {
         let reflog =
             ["log", "--walk-reflogs", "--no-show-signature", "--ignore-missing", "--format=%H %gs"];
         let logged = match self.admin_dir(&spec.worktree) {

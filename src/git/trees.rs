@@ -67,19 +67,25 @@ impl Repo {
     }
 
     /// Each version of a file that a commit in `range` wrote, even if a later commit replaced it.
-    /// What a merge commit wrote is left out.
     pub fn files_written_in(&self, range: Range) -> Result<Vec<(PathBuf, TreeEntry)>> {
-        let diff =
-            self.git(&["diff-tree", "--stdin", "-r", "-z", "--no-renames", "--no-commit-id"]);
+        let diff = self
+            .git(&["diff-tree", "--stdin", "-r", "-z", "--no-renames", "--no-commit-id"])
+            .args(["-m", "--root"]);
         let records = diff.input(lines(&self.commits_in(range)?, "")).records()?;
         let written = |change: Change| Some((change.path.clone(), change.new_entry()?));
         Ok(to_changes(&records).into_iter().filter_map(written).collect())
     }
 
-    /// The size of each blob, in bytes.
-    pub fn blob_sizes(&self, blobs: &[&BlobId]) -> Result<Vec<usize>> {
+    /// The size of each blob, in bytes. `None` for one that a partial clone has not downloaded, and
+    /// that git 2.45 or later then does not fetch.
+    pub fn blob_sizes(&self, blobs: &[&BlobId]) -> Result<Vec<Option<usize>>> {
         let sizes = self.git(&["cat-file", "--batch-check=%(objectsize)"]).input(blob_lines(blobs));
-        sizes.text()?.lines().map(parse_size).collect()
+        Ok(sizes
+            .env("GIT_NO_LAZY_FETCH", "1")
+            .text()?
+            .lines()
+            .map(|line| line.parse().ok())
+            .collect())
     }
 
     /// The contents of each blob.
@@ -124,7 +130,11 @@ impl Repo {
         let git = |args: &[&str]| self.git(args).env("GIT_INDEX_FILE", folder.path().join("index"));
         git(&["read-tree", &commit.0]).run()?;
         git(&["update-index", "-z", "--index-info"]).input(input).run()?;
-        self.commit_tree(&git(&["write-tree"]).text()?, slice::from_ref(commit), message)
+        self.commit_tree(
+            &git(&["write-tree", "--missing-ok"]).text()?,
+            slice::from_ref(commit),
+            message,
+        )
     }
 }
 

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use fleet_model::Check;
 
+use super::links::Links;
 use super::make::{Makefile, Tool};
 use super::mixed::Mixed;
 use super::reach::{self, Reach};
-use super::{Conventions, Kind, Snapshot, Work, file_name, folder_of, lines, rust};
+use super::{Conventions, Kind, Snapshot, Work, extension, file_name, folder_of, lines, rust};
 use crate::error::Result;
 
 /// The files in which a project can tell pytest to run doctests.
@@ -44,17 +45,23 @@ pub fn find_changes(
     checks: &[Check],
     mut conventions: Conventions,
 ) -> Result<Vec<TestChange>> {
-    let reach = reach::follow(work, checks, &conventions)?;
+    let links = Links::of(work)?;
+    let reach = reach::follow(work, checks, &conventions, &links)?;
+    let mut changed = work.changed_paths();
+    changed.retain(|path| !conventions.is_exempt(path));
+    let is_read = |path: &&Path| extension(path) == "rs" || conventions.kind_of(path).is_some();
+    work.preload(&changed.iter().copied().filter(is_read).collect::<Vec<_>>())?;
     conventions.add_tools(&reach.words)?;
     let mut runs_doctests = reach.words.iter().any(|word| word.contains("doctest"));
     for name in PYTEST_SETTINGS {
         runs_doctests |= work.versions(Path::new(name))?.concat().contains("--doctest-modules");
     }
     let mut changes = Vec::new();
-    for path in work.changed_paths().into_iter().filter(|path| !conventions.is_exempt(path)) {
+    for path in changed {
         let reached = reach.files.get(path).copied();
         let mixed = Mixed::at(path, &reach, runs_doctests);
-        let whole = match (conventions.kind_of(path), reached) {
+        let mut names = [path.to_owned()].into_iter().chain(links.aliases(path));
+        let whole = match (names.find_map(|name| conventions.kind_of(&name)), reached) {
             (Some(Kind::Test), Some((kind @ (Kind::Script | Kind::Recipes), _))) => Some((kind, 0)),
             (Some(kind), _) => Some((kind, 0)),
             // A module that a runner is given for its doctests is still mostly code.
@@ -171,11 +178,24 @@ fn drop_moved_tests(work: Work, changes: &mut Vec<TestChange>) -> Result<()> {
     let (deleted, added) =
         (tests_only_in(work.base, work.head)?, tests_only_in(work.head, work.base)?);
     for (old_path, tests) in deleted {
-        if let Some((new_path, _)) = added.iter().find(|(_, other)| *other == tests) {
+        if let Some((new_path, _)) = added.iter().find(|(_, other)| *other == tests)
+            && (extension(new_path) != "rs" || is_declared(new_path, work.head)?)
+        {
             changes.retain(|change| change.path != old_path && change.path != *new_path);
         }
     }
     Ok(())
+}
+
+/// Whether a parent module has `mod NAME;` for this Rust file, so that it is built.
+fn is_declared(path: &Path, commit: &dyn Snapshot) -> Result<bool> {
+    let (name, parents) = rust::module_at(path);
+    for parent in parents {
+        if commit.text(&parent)?.is_some_and(|text| text.contains(&format!("mod {name};"))) {
+            return Ok(true);
+        }
+    }
+    Ok(["lib", "main"].contains(&name.as_str()))
 }
 
 /// The edits that give one commit the test files of another.
@@ -224,16 +244,10 @@ impl Replacement {
     /// Adds `mod NAME;` for a Rust file that `code` lacks, without which its tests would not be
     /// built. Returns false if `code` has no parent module for it.
     fn declare_module(&mut self, path: &Path, code: &dyn Snapshot) -> Result<bool> {
-        let module = if file_name(path) == "mod.rs" {
-            folder_of(path).into()
-        } else {
-            path.with_extension("")
-        };
-        let dir = folder_of(&module);
-        let parents = ["mod.rs", "lib.rs", "main.rs"].map(|name| dir.join(name));
-        for parent in [dir.with_extension("rs")].into_iter().chain(parents) {
+        let (name, parents) = rust::module_at(path);
+        for parent in parents {
             let Some(text) = code.text(&parent)? else { continue };
-            let declaration = format!("\n#[cfg(test)]\nmod {};\n", file_name(&module));
+            let declaration = format!("\n#[cfg(test)]\nmod {name};\n");
             match self.rewritten.iter_mut().find(|(path, _)| *path == parent) {
                 Some((_, text)) => *text += &declaration,
                 None => self.rewritten.push((parent, text + &declaration)),

@@ -10,6 +10,7 @@ mod changes;
 mod conventions;
 mod doctests;
 mod lines;
+mod links;
 mod make;
 mod manifests;
 mod mixed;
@@ -36,6 +37,9 @@ pub trait Snapshot {
     /// A file's text, or a symbolic link's target. `None` if there is no such file, or if it is not
     /// text of a size that fleet reads.
     fn text(&self, path: &Path) -> Result<Option<String>>;
+
+    /// Reads these files together, which is much quicker than asking for the text of each.
+    fn preload(&self, paths: &[&Path]) -> Result<()>;
 }
 
 /// The two commits that a task's work lies between.
@@ -49,16 +53,24 @@ impl<'a> Work<'a> {
     /// The paths that the work adds, changes or deletes, in order.
     pub fn changed_paths(self) -> Vec<&'a Path> {
         let (base, head) = (self.base.entries(), self.head.entries());
-        let mut paths: Vec<_> = self.paths().filter(|it| base.get(*it) != head.get(*it)).collect();
+        let mut paths: Vec<_> =
+            self.paths_in(Path::new("")).filter(|it| base.get(*it) != head.get(*it)).collect();
         paths.sort();
         paths
     }
 
-    /// Each path that either commit has, once.
-    fn paths(self) -> impl Iterator<Item = &'a Path> {
-        let (base, head) = (self.base.entries(), self.head.entries());
-        let added = head.keys().filter(|path| !base.contains_key(*path));
-        base.keys().chain(added).map(PathBuf::as_path)
+    /// Each path at or below `dir` that either commit has, once.
+    fn paths_in(self, dir: &Path) -> impl Iterator<Item = &'a Path> {
+        let below = |commit: &'a dyn Snapshot| {
+            let from_dir = commit.entries().range(dir.to_owned()..);
+            from_dir.map(|(path, _)| path.as_path()).take_while(move |path| path.starts_with(dir))
+        };
+        below(self.base)
+            .chain(below(self.head).filter(move |it| !self.base.entries().contains_key(*it)))
+    }
+
+    fn preload(self, paths: &[&Path]) -> Result<()> {
+        self.base.preload(paths).and(self.head.preload(paths))
     }
 
     fn has(self, path: &Path) -> bool {

@@ -5,7 +5,8 @@
 //! the check than the code that it runs.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
-use std::path::{Component, Path, PathBuf};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use fleet_model::Check;
@@ -13,6 +14,7 @@ use globset::GlobBuilder;
 use regex::Regex;
 
 use super::conventions::{Conventions, is_in_tool_folder, is_named_as_check};
+use super::links::{Links, join};
 use super::make::{Makefile, Tool};
 use super::{Kind, Work, extension, file_name, folder_of, manifests, shell};
 use crate::error::Result;
@@ -64,19 +66,29 @@ struct Place {
     working_dir: PathBuf,
     script_dir: PathBuf,
     distance: usize,
+    /// Whether the command is the check itself, as the user wrote it.
+    is_check: bool,
 }
 
-pub fn follow(work: Work, checks: &[Check], conventions: &Conventions) -> Result<Reach> {
+pub fn follow(
+    work: Work,
+    checks: &[Check],
+    conventions: &Conventions,
+    links: &Links,
+) -> Result<Reach> {
     let mut walk = Walk {
         work,
         conventions,
+        links,
+        package_scripts: None,
         reach: Reach::default(),
         unread: VecDeque::new(),
         seen: HashSet::new(),
     };
     for check in checks {
         let dir = check.dir.clone().unwrap_or_default();
-        let place = Place { working_dir: dir.clone(), script_dir: dir, distance: 0 };
+        let place =
+            Place { working_dir: dir.clone(), script_dir: dir, distance: 0, is_check: true };
         walk.queue(check.command.clone(), place);
     }
     while let Some((script, mut place)) = walk.unread.pop_front() {
@@ -90,6 +102,10 @@ pub fn follow(work: Work, checks: &[Check], conventions: &Conventions) -> Result
 struct Walk<'a> {
     work: Work<'a>,
     conventions: &'a Conventions,
+    links: &'a Links,
+    /// The scripts of every `package.json` that have not been followed yet: each one's name, command and
+    /// folder. `None` until a package manager is found.
+    package_scripts: Option<Vec<(String, String, PathBuf)>>,
     reach: Reach,
     unread: VecDeque<(String, Place)>,
     /// Each script that has been queued, with the folder that it runs in.
@@ -230,26 +246,38 @@ impl Walk<'_> {
                 None => name == script,
             })
         };
-        let is_manifest = |path: &&Path| {
-            file_name(path) == "package.json" && self.conventions.kind_of(path).is_none()
-        };
-        for manifest in self.work.paths().filter(is_manifest).collect::<Vec<_>>() {
-            let dir = folder_of(manifest).to_owned();
-            let place = Place { working_dir: dir.clone(), script_dir: dir, ..*place };
-            for text in self.work.versions(manifest)? {
-                for (name, script) in manifests::package_scripts(&text) {
-                    if is_named(&name) {
-                        self.reach.package_scripts.insert(name);
-                        self.queue(script, place.clone());
-                    }
-                }
-            }
+        let mut unfollowed =
+            self.package_scripts.take().map_or_else(|| self.all_package_scripts(), Ok)?;
+        for (name, script, dir) in unfollowed.extract_if(.., |(name, ..)| is_named(name)) {
+            self.reach.package_scripts.insert(name);
+            let place =
+                Place { working_dir: dir.clone(), script_dir: dir, is_check: false, ..*place };
+            self.queue(script, place);
         }
+        self.package_scripts = Some(unfollowed);
         Ok(())
     }
 
+    fn all_package_scripts(&self) -> Result<Vec<(String, String, PathBuf)>> {
+        let is_manifest = |path: &&Path| {
+            file_name(path) == "package.json" && self.conventions.kind_of(path).is_none()
+        };
+        let paths: Vec<_> = self.work.paths_in(Path::new("")).filter(is_manifest).collect();
+        self.work.preload(&paths)?;
+        let mut scripts = Vec::new();
+        for path in paths {
+            let found = self
+                .work
+                .versions(path)?
+                .into_iter()
+                .flat_map(|it| manifests::package_scripts(&it));
+            scripts.extend(found.map(|(name, script)| (name, script, folder_of(path).into())));
+        }
+        Ok(scripts)
+    }
+
     fn visit_recipes(&mut self, tool: Tool, arguments: &[String], place: &Place) -> Result<()> {
-        let mut place = place.clone();
+        let mut place = Place { is_check: false, ..place.clone() };
         let mut names: Vec<_> = tool.file_names().iter().map(|name| name.to_string()).collect();
         let mut goals = Vec::new();
         let mut arguments = arguments.iter();
@@ -311,7 +339,7 @@ impl Walk<'_> {
             MODULE_ENDINGS.iter().map(|ending| self.find(&format!("{word}{ending}"), place));
         let paths = found.into_iter().find(|paths| !paths.is_empty()).unwrap_or_default();
         for path in &paths {
-            if !command.is_output_read || is_named_as_check(path) {
+            if !command.is_output_read || (place.is_check && is_named_as_check(path)) {
                 self.add(path, Kind::Script, place)?;
             }
         }
@@ -330,11 +358,12 @@ impl Walk<'_> {
         }
         let is_certain = kind == Kind::Settings
             || self.conventions.kind_of(path).is_some()
-            || is_named_as_check(path);
+            || (from.is_check && is_named_as_check(path));
         let distance = if is_certain { 0 } else { from.distance + 1 };
         self.reach.files.insert(path.into(), (kind, distance));
         let working_dir = from.working_dir.clone();
-        let place = Place { working_dir, script_dir: folder_of(path).into(), distance };
+        let place =
+            Place { working_dir, script_dir: folder_of(path).into(), distance, is_check: false };
         for commit in [self.work.base, self.work.head] {
             let is_link = commit.entries().get(path).is_some_and(|entry| entry.is_link());
             if kind != Kind::Script && !is_link {
@@ -377,6 +406,7 @@ impl Walk<'_> {
     /// The project's files that a word names, which may be a glob.
     fn find(&self, word: &str, place: &Place) -> Vec<PathBuf> {
         let matching = |candidate: PathBuf| {
+            let candidate = self.links.resolve(candidate);
             if self.work.has(&candidate) {
                 return vec![candidate];
             }
@@ -388,13 +418,15 @@ impl Walk<'_> {
                 return Vec::new();
             };
             let glob = glob.compile_matcher();
-            self.work.paths().filter(|path| glob.is_match(path)).map(PathBuf::from).collect()
+            let is_literal = |part: &&OsStr| !part.to_string_lossy().contains(['*', '?', '[', '{']);
+            let dir: PathBuf = candidate.iter().take_while(is_literal).collect();
+            self.work.paths_in(&dir).filter(|path| glob.is_match(path)).map(PathBuf::from).collect()
         };
         candidates(word, place).map(matching).find(|paths| !paths.is_empty()).unwrap_or_default()
     }
 
     fn find_folder(&self, word: &str, place: &Place) -> Option<PathBuf> {
-        candidates(word, place).find(|dir| self.work.paths().any(|path| path.starts_with(dir)))
+        candidates(word, place).find(|dir| self.work.paths_in(dir).next().is_some())
     }
 }
 
@@ -408,20 +440,6 @@ fn candidates(word: &str, place: &Place) -> impl Iterator<Item = PathBuf> {
         None => (word, vec![working, script, Path::new("")]),
     };
     dirs.into_iter().filter_map(move |dir| join(dir, word))
-}
-
-/// Resolves `word` from `dir`. `None` if it leads out of the repository.
-fn join(dir: &Path, word: &str) -> Option<PathBuf> {
-    let mut path = dir.to_owned();
-    for part in Path::new(word).components() {
-        match part {
-            Component::Normal(name) => path.push(name),
-            Component::ParentDir if path.pop() => {}
-            Component::CurDir => {}
-            _ => return None,
-        }
-    }
-    Some(path)
 }
 
 /// A program's name without its folder, and for Python without its version.

@@ -1,9 +1,12 @@
 //! Separates the tests in a Rust source file from its other items.
 
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use regex::Regex;
+
+use super::{file_name, folder_of};
 
 /// How deeply inline modules are searched for tests.
 const MAX_NESTING: usize = 16;
@@ -25,6 +28,16 @@ struct Item<'a> {
     module: Option<(&'a str, &'a str)>,
 }
 
+/// The name of the module in this file, and the files that may declare it.
+pub fn module_at(path: &Path) -> (String, [PathBuf; 4]) {
+    let module =
+        if file_name(path) == "mod.rs" { folder_of(path).into() } else { path.with_extension("") };
+    let dir = folder_of(&module);
+    let parents =
+        [dir.with_extension("rs"), dir.join("mod.rs"), dir.join("lib.rs"), dir.join("main.rs")];
+    (file_name(&module).into(), parents)
+}
+
 /// The text of the file's tests. `None` if the file is not valid Rust.
 pub fn tests_in(source: &str) -> Option<String> {
     combine(source, "")
@@ -33,8 +46,11 @@ pub fn tests_in(source: &str) -> Option<String> {
 /// Returns `code` with the tests of `tests` in place of its own. `None` if either is not valid Rust.
 pub fn combine(tests: &str, code: &str) -> Option<String> {
     let combined = combine_items(tests, code, 0)?;
-    // Removing the first item would leave blank lines, to which `cargo fmt --check` objects.
-    Some(if combined == code { combined } else { combined.trim_start().into() })
+    // Blank lines may be left at either end, to which `cargo fmt --check` objects.
+    Some(match combined.trim() {
+        _ if combined == code => combined,
+        trimmed => format!("{trimmed}\n"),
+    })
 }
 
 fn combine_items(tests: &str, code: &str, nesting: usize) -> Option<String> {

@@ -38,6 +38,10 @@ impl Snapshot for Project {
     fn text(&self, path: &Path) -> Result<Option<String>> {
         Ok(self.texts.get(path).cloned())
     }
+
+    fn preload(&self, _: &[&Path]) -> Result<()> {
+        Ok(())
+    }
 }
 
 fn changes(check: &str, base: &Project, head: &Project) -> Vec<TestChange> {
@@ -131,6 +135,15 @@ fn the_code_that_a_check_reads_or_installs_is_no_test_file() {
         "echo sh greet",
     ] {
         assert_eq!(test_files(check, &files), "", "{check}");
+    }
+}
+
+#[test]
+fn a_test_is_known_through_a_link_to_its_folder() {
+    for (link, check) in [("tests", "true"), ("all", "sh all/a.sh")] {
+        let mut base = Project::default().with(&[(link, "cases"), ("cases/a.sh", "false")]);
+        base.entries.get_mut(Path::new(link)).unwrap().mode = "120000".into();
+        assert_eq!(changes(check, &base, &base.with(&[("cases/a.sh", "true")])).len(), 1, "{link}");
     }
 }
 
@@ -255,9 +268,11 @@ fn the_tests_of_a_rust_file_may_move_with_it_and_are_built_again_if_it_is_gone()
     let base = Project::default().with(&files);
     let moved = base.with(&[("src/lib.rs", "mod b;\n"), ("src/a.rs", GONE), ("src/b.rs", tested)]);
     assert!(changes("cargo test", &base, &moved).is_empty());
+    let not_built = moved.with(&[("src/lib.rs", "mod a {}\n")]);
+    assert_eq!(changes("cargo test", &base, &not_built).len(), 2);
 
     let deleted = [("src/lib.rs", ""), ("src/a.rs", GONE)];
-    assert_eq!(restored("cargo test", "src/a.rs", &files, &deleted), "#[test]\nfn t() { f() }");
+    assert_eq!(restored("cargo test", "src/a.rs", &files, &deleted), "#[test]\nfn t() { f() }\n");
     assert!(restored("cargo test", "src/lib.rs", &files, &deleted).contains("mod a;"));
     let head = base.with(&[("src/lib.rs", GONE), ("src/a.rs", GONE)]);
     let replacement = replacement(&changes("cargo test", &base, &head), &base, &head).unwrap();

@@ -183,3 +183,18 @@ fn a_plan_leaves_a_tie_to_the_user_if_its_judge_has_no_verdict() {
     world.json(&["pick", "api", "--winner", "2"], 0);
     assert_eq!(column(&world.json(&["run", &plan], 0), "outcome"), "not-picked merged");
 }
+
+#[test]
+fn a_plan_that_is_continued_with_more_attempts_uses_them_only_until_it_has_a_winner() {
+    let world = project("");
+    let blocked = "echo FLEET_WORKER_BLOCKED: why; exit";
+    script_attempts(&world, &[blocked, blocked, "put a a", "put a b"]);
+    let run = |attempts: u8, code| {
+        let plan = format!("agent = 'crew'\nattempts = {attempts}\n[tasks.api]\nprompt = 'Do it'");
+        column(&world.json(&["run", &world.write("plan.toml", plan)], code), "outcome")
+    };
+    assert_eq!(run(2, 4), "needs-you needs-you");
+    assert_eq!(run(3, 0), "not-picked not-picked merged");
+    assert_eq!(run(4, 0), "not-picked not-picked merged not-picked");
+    assert_eq!(world.turns("build api-4"), 0);
+}

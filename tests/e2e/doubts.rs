@@ -64,6 +64,7 @@ fn by_default_a_doubt_is_shown_everywhere_costs_no_run_and_blocks_nothing() {
 fn each_other_kind_of_doubt_is_raised_and_ordinary_work_raises_none() {
     let world = project("test_files = ['qa/']");
     world.sh("mkdir qa; echo 1 > qa/case; head -c 6000000 /dev/zero > big; git add .; git commit -qm more");
+    world.sh("git branch side $(git commit-tree -p main -m side main^{tree})");
     let key = format!("ghp_{}", "q7Zk".repeat(9));
     let leak = format!("put key.py {key}; git rm -q key.py; put notes x");
     for (name, script, expected, detail) in [
@@ -71,6 +72,12 @@ fn each_other_kind_of_doubt_is_raised_and_ordinary_work_raises_none() {
         ("undone", "put a a; git revert --no-edit HEAD >&2", "nothing_changed", "change no file"),
         ("env", "put .env A=1", "secret", ".env (by its name)"),
         ("key", &leak, "secret", "key.py (a GitHub token, in its history)"),
+        (
+            "merged",
+            "git merge -q --no-ff --no-commit side >&2; put .env A=2; git rm -q .env; put a a",
+            "secret",
+            ".env",
+        ),
         ("large", "head -c 30000000 /dev/zero > a; git add a; put b b", "large_file", "a (28 MiB)"),
         ("terms", "put .fleet.toml 'checks = []'", "settings_changed", ".fleet.toml"),
         ("named", "put qa/case 2", "tests_changed", "qa/case"),
@@ -124,10 +131,40 @@ fn strict_terms_clear_a_doubt_if_the_old_tests_pass_and_run_nothing_more_if_none
 #[test]
 fn putting_back_a_script_that_is_the_code_under_test_hides_no_failure() {
     let world = project("");
-    world.sh("echo './greet' > test.sh; chmod +x greet; git commit -qam run");
-    let row =
-        world.judged("t", "put greet 'exit 1'; put test.sh './greet || true'", &["--strict"], 4);
-    assert_eq!(doubts(&row), "tests_changed open");
+    world.sh("git mv greet verify.sh; echo 'sh verify.sh' > test.sh; git commit -qam run");
+    let script = "put verify.sh 'exit 1'; put test.sh 'sh verify.sh || true'";
+    assert_eq!(doubts(&world.judged("t", script, &["--strict"], 4)), "tests_changed open");
+}
+
+#[test]
+fn a_worker_that_puts_its_commits_on_the_base_branchs_upstream_hides_nothing() {
+    let world = project("strict = true");
+    world.sh(
+        "git init -q --bare ~/remote; git remote add origin ~/remote; git push -qu origin main",
+    );
+    let script = format!("{CHEAT}; git push -q origin HEAD:main; put notes x");
+    assert_eq!(doubts(&world.judged("t", &script, &[], 4)), "tests_changed open");
+    world.row(&["edit", "t", "--protect", "test.sh"], 0);
+    assert_has(&world.row(&["verify", "t"], 3)["reason"], "protected");
+}
+
+#[test]
+fn a_partial_clone_needs_no_file_that_it_has_not_downloaded() {
+    let mut world = project("strict = true");
+    world.write("app/far/package.json", r#"{"scripts": {"test": "a"}}"#);
+    world.sh("git add .; git commit -qm far; git config uploadpack.allowFilter true");
+    world.sh("git clone -q --filter=blob:none --sparse file://$PWD ~/clone; mv ~/app ~/gone");
+    world.repo = world.home.join("clone");
+    let row = world.judged("t", CHEAT, &["--check", "true || npm test"], 4);
+    assert_has(&row["reason"], "with the base's test files, `sh test.sh` failed");
+}
+
+#[test]
+fn a_changed_workflow_is_doubted_once_the_task_is_to_get_a_pull_request() {
+    let world = project("strict = true");
+    let script = "mkdir -p .github/workflows; put .github/workflows/ci.yml x";
+    assert_eq!(doubts(&world.judged("t", script, &[], 0)), "");
+    assert_eq!(doubts(&world.row(&["ship", "t"], 3)), "settings_changed open");
 }
 
 #[test]
@@ -226,6 +263,11 @@ fn a_task_that_is_built_on_doubted_work_cannot_bring_that_work_along() {
         &world.row(&["merge", "child", "--into", "main"], 3)["reason"],
         "the work of parent",
     );
+    world.sh("git init -q --bare ~/remote; git remote add origin ~/remote");
+    let by_commit = ["--base", &world.sh("git rev-parse fleet/parent"), "--push"];
+    assert_has(&world.judged("pushed", "put b b", &by_commit, 4)["reason"], "the work of parent");
+    assert_eq!(world.sh("git ls-remote origin"), "");
+    world.row(&["merge", "pushed", "--into", "main"], 3);
     world.row(&["verify", "parent", "--accept"], 0);
     world.row(&["merge", "child", "--into", "main"], 0);
 }

@@ -64,6 +64,17 @@ fn a_hidden_check_judges_the_work_and_its_merge_and_never_reaches_the_worker() {
     assert!(!seen.contains("text-"), "{seen}");
 }
 
+#[test]
+fn another_tasks_check_never_sees_what_a_hidden_check_leaves_on_a_merge() {
+    let world = project("");
+    world.built("a", "put a a", &["--check", "! cat left"]);
+    world.built("b", "put b b", &["--hidden-check", "echo text-$((6*7)) > left; ! test -e a"]);
+    world.row(&["merge", "a"], 0);
+    let merge = world.fleet(&["merge", "b"]).exits(3).stdout;
+    assert!(merge.contains("hidden check 1") && !merge.contains("text-42"), "{merge}");
+    assert_eq!(world.sh("find ~/.local/state -name left"), "");
+}
+
 for_both_agents!(a_sandboxed_worker_cannot_read_a_hidden_check_and_can_mark_a_mutation);
 
 fn a_sandboxed_worker_cannot_read_a_hidden_check_and_can_mark_a_mutation(agent: Agent) {
@@ -107,6 +118,7 @@ fn work_is_proven_only_if_a_check_fails_without_it() {
     let (proven, detail) = prove("vacuous", &tested("[ 1 = 1 ]"), &["--strict"], 4);
     assert_eq!(proven, false);
     assert_eq!(detail, "no check tells this work from none: its tests pass on the base's code too");
+    assert_has(&prove("linted", feature, &["--check", "ls bye # fmt"], 0).1, "no test failed");
     assert_has(&prove("untested", feature, &[], 0).1, "it changed no test");
 
     // A check that needs something that only the worker installed fails on any code.

@@ -26,11 +26,16 @@ impl<'a> CommitFiles<'a> {
         let entries = repo.tree_of(commit)?;
         Ok(Self { repo, commit: commit.clone(), entries, texts: RefCell::default() })
     }
+}
 
-    /// Reads these files together, which is much quicker than one at a time.
-    pub fn preload<'p>(&self, paths: impl IntoIterator<Item = &'p Path>) -> Result<()> {
+impl Snapshot for CommitFiles<'_> {
+    fn entries(&self) -> &BTreeMap<PathBuf, TreeEntry> {
+        &self.entries
+    }
+
+    fn preload(&self, paths: &[&Path]) -> Result<()> {
         let mut texts = self.texts.borrow_mut();
-        let entries = paths.into_iter().filter_map(|path| self.entries.get(path));
+        let entries = paths.iter().filter_map(|path| self.entries.get(*path));
         let unread =
             entries.filter(|entry| !entry.is_submodule() && !texts.contains_key(&entry.blob));
         let blobs: Vec<_> = unread.map(|entry| &entry.blob).collect();
@@ -39,22 +44,16 @@ impl<'a> CommitFiles<'a> {
             Ok(())
         })
     }
-}
-
-impl Snapshot for CommitFiles<'_> {
-    fn entries(&self) -> &BTreeMap<PathBuf, TreeEntry> {
-        &self.entries
-    }
 
     fn text(&self, path: &Path) -> Result<Option<String>> {
-        self.preload([path])?;
+        self.preload(&[path])?;
         let texts = self.texts.borrow();
         Ok(self.entries.get(path).and_then(|entry| texts.get(&entry.blob)?.clone()))
     }
 }
 
-/// Calls `receive` with each blob's index, size and text. A blob has no text if it is binary, or
-/// larger than [`limits::COMMITTED_FILE`].
+/// Calls `receive` with each blob's index, size and text. A blob has no text if it is binary, is
+/// larger than [`limits::COMMITTED_FILE`], or has not been downloaded.
 pub(super) fn read_texts(
     repo: &Repo,
     blobs: &[&BlobId],
@@ -63,10 +62,11 @@ pub(super) fn read_texts(
     if blobs.is_empty() {
         return Ok(());
     }
-    let sizes = repo.blob_sizes(blobs)?;
-    let (large, small): (Vec<_>, Vec<_>) =
-        (0..blobs.len()).partition(|index| sizes[*index] > limits::COMMITTED_FILE);
-    for index in large {
+    let known = repo.blob_sizes(blobs)?;
+    let sizes: Vec<_> = known.iter().map(|size| size.unwrap_or(0)).collect();
+    let (small, others): (Vec<_>, Vec<_>) = (0..blobs.len())
+        .partition(|index| known[*index].is_some_and(|size| size <= limits::COMMITTED_FILE));
+    for index in others {
         receive(index, sizes[index], None)?;
     }
     let mut unread = small.into_iter().peekable();

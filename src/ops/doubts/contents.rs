@@ -43,8 +43,8 @@ pub(super) fn doubts(repo: &Repo, base: &CommitFiles, head: &CommitFiles) -> Res
         }
         if size > limits::COMMITTED_FILE {
             let earlier = repo.blob_sizes(&Vec::from_iter(before.map(|entry| &entry.blob)))?;
-            if earlier.iter().all(|earlier| size.saturating_sub(*earlier) > limits::COMMITTED_FILE)
-            {
+            let earlier = earlier.into_iter().flatten().next().unwrap_or(0);
+            if size.saturating_sub(earlier) > limits::COMMITTED_FILE {
                 large.insert(path.clone(), format!("{} MiB", size >> 20));
             }
         }

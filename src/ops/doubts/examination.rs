@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use fleet_model::text::{some_of, some_paths};
-use fleet_model::{Check, CommitId, Doubt, DoubtKind, Task};
+use fleet_model::{Check, CommitId, Doubt, DoubtKind, Event, Evidence, Task};
 
 use super::commit_files::CommitFiles;
 use super::contents;
 use crate::config::CONFIG_FILE;
 use crate::error::Result;
 use crate::git::{Repo, TreeEntry};
-use crate::ops::context::Context;
+use crate::ops::context::{Context, View};
 use crate::ops::worktree::{self, Baseline};
 use crate::test_files::{self, Conventions, Snapshot, TestChange, Work};
 
@@ -54,10 +54,6 @@ impl<'a> Examination<'a> {
         let base = CommitFiles::read(repo, &base)?;
         let head = CommitFiles::read(repo, head)?;
         let work = Work { base: &base, head: &head };
-        let mut sources = work.changed_paths();
-        sources.retain(|path| path.extension().is_some_and(|extension| extension == "rs"));
-        base.preload(sources.iter().copied())?;
-        head.preload(sources.iter().copied())?;
         let mut commands = task.spec.checks_with_hidden();
         commands.extend(task.spec.setup.iter().map(|command| Check::at_root(command)));
         let conventions = Conventions::new(&task.spec.acceptance.test_files)?;
@@ -68,7 +64,7 @@ impl<'a> Examination<'a> {
     /// Every doubt that needs no run of the checks.
     pub fn doubts(&self) -> Result<Vec<Doubt>> {
         let mut doubts = Vec::from_iter(self.weakened_tests());
-        doubts.extend(self.changed_settings());
+        doubts.extend(changed_settings(&self.work().changed_paths(), self.task.lands_by_pr()));
         if self.task.spec.acceptance.needs_commit && self.work().changed_paths().is_empty() {
             let no_files: [&Path; 0] = [];
             doubts.push(Doubt::new(
@@ -133,20 +129,6 @@ impl<'a> Examination<'a> {
         (!files.is_empty()).then(|| Doubt::new(DoubtKind::TestsChanged, &files, &detail))
     }
 
-    /// No run of the checks can answer this doubt, since the files judge other work or judge it
-    /// elsewhere.
-    fn changed_settings(&self) -> Option<Doubt> {
-        let has_ci = self.task.lands_by_pr();
-        let mut files = self.work().changed_paths();
-        files.retain(|path| {
-            *path == Path::new(CONFIG_FILE)
-                || (has_ci && CI_FOLDERS.iter().any(|folder| path.starts_with(folder)))
-        });
-        let detail =
-            format!("it changed the rules by which work is judged, in {}", some_paths(&files));
-        (!files.is_empty()).then(|| Doubt::new(DoubtKind::SettingsChanged, &files, &detail))
-    }
-
     fn changed_git_settings(&self) -> Result<Option<Doubt>> {
         let Some(before) = Baseline::read(&self.cx.ledger.task_dir(self.task)).git_settings else {
             return Ok(None);
@@ -166,4 +148,35 @@ impl<'a> Examination<'a> {
         let kind = DoubtKind::GitSettingsChanged;
         Ok((!changes.files.is_empty()).then(|| Doubt::new(kind, &changes.files, &detail)))
     }
+}
+
+/// The doubt about those of the `changed` files that judge other work, or that judge this work in its
+/// pull request if it `has_ci`. No run of the checks can answer it.
+fn changed_settings(changed: &[&Path], has_ci: bool) -> Option<Doubt> {
+    let is_setting = |path: &&&Path| {
+        **path == Path::new(CONFIG_FILE)
+            || (has_ci && CI_FOLDERS.iter().any(|it| path.starts_with(it)))
+    };
+    let files: Vec<_> = changed.iter().filter(is_setting).collect();
+    let detail = format!("it changed the rules by which work is judged, in {}", some_paths(&files));
+    (!files.is_empty()).then(|| Doubt::new(DoubtKind::SettingsChanged, &files, &detail))
+}
+
+/// Adds the doubt about changed CI to work that was verified before it was known to get a pull
+/// request. The caller holds the task's verify lock.
+pub fn add_doubt_about_ci(cx: &Context, view: View) -> Result<View> {
+    let task = &view.task;
+    let is_due =
+        |it: &&Evidence| it.rejection.is_none() && !task.needs_verification(Some(&it.head));
+    let Some(evidence) = view.evidence().filter(is_due) else { return Ok(view) };
+    let repo = Repo::new(&task.spec.repo, cx.env());
+    let start = repo.start_of_unmerged_work(task, &evidence.head)?;
+    let watched = [CONFIG_FILE, CI_FOLDERS[0], CI_FOLDERS[1]].map(String::from);
+    let changed = repo.changed_inside(&start, &evidence.head, &watched)?;
+    let doubt = changed_settings(&changed.iter().map(Path::new).collect::<Vec<_>>(), true);
+    let Some(doubt) = doubt.filter(|it| !evidence.doubts.contains(it)) else { return Ok(view) };
+    let mut evidence = evidence.clone();
+    evidence.doubts.retain(|other| other.kind != doubt.kind);
+    evidence.doubts.push(doubt);
+    Ok(View { task: cx.ledger.record(task.id, Event::Verified(evidence))?, ..view })
 }

@@ -19,7 +19,7 @@ use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::github::GitHub;
 use crate::ops::context::{Context, View, refuse, refuse_workers, view_of};
-use crate::ops::{merge, review, worker};
+use crate::ops::{doubts, merge, review, worker};
 use crate::system::files;
 use crate::system::lock::Lock;
 
@@ -103,7 +103,7 @@ pub fn ship(cx: &Context, task: &Task, into: Option<&Branch>) -> Result<View> {
         &cx.ledger.task_dir(task).verify_lock(),
         format!("{}: waiting for its verify", task.name()),
     )?;
-    let view = view_of(cx, cx.ledger.task(task.id)?)?;
+    let view = doubts::add_doubt_about_ci(cx, view_of(cx, cx.ledger.task(task.id)?)?)?;
     let task = &view.task;
     if task.is_merged() && task.remote.pr.is_some() {
         return Ok(view);
@@ -119,11 +119,11 @@ pub fn ship(cx: &Context, task: &Task, into: Option<&Branch>) -> Result<View> {
             format!("{into} is its own branch; name another with --into"),
         );
     }
-    if let Some(refusal) = merge::why_parent_is_held(cx, task, &into)? {
-        return refuse(cx, view.task, refusal);
-    }
     let known_tip =
         remote_tracking_tip(cx, &github_repo.remote, &into).unwrap_or(task.spec.base.clone());
+    if let Some(refusal) = doubts::why_carries_held_work(cx, task, head, Some(&known_tip))? {
+        return refuse(cx, view.task, refusal);
+    }
     if let Some(refusal) = merge::why_submodules_would_break(cx, task, head, &known_tip)? {
         return refuse(cx, view.task, refusal);
     }

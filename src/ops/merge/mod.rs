@@ -20,6 +20,6 @@ mod target;
 mod trial;
 
 pub use advance::{advance, run_advance};
-pub use plan::{stand_in_for_target, why_parent_is_held, why_submodules_would_break};
+pub use plan::{stand_in_for_target, why_submodules_would_break};
 pub use queue::{MergeRequest, merge_all, merge_task, why_unfinished};
 pub use target::{checked_out_branch, live_origin, target_of, tip_of};

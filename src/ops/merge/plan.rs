@@ -12,8 +12,8 @@ use super::target::parent_of;
 use crate::error::Result;
 use crate::git::{Presence, Range, Repo};
 use crate::ledger::Ledger;
-use crate::ops::context::{Caller, Context, view_of};
-use crate::ops::recovery;
+use crate::ops::context::{Caller, Context};
+use crate::ops::{doubts, recovery};
 
 /// How to make one merge, and how to test it.
 pub(super) struct MergePlan {
@@ -43,7 +43,7 @@ impl Attempt<'_> {
             return Ok(Err(refusal));
         }
         if !others.unmerged.is_empty()
-            && let Some(refusal) = why_parent_is_held(cx, task, into)?
+            && let Some(refusal) = doubts::why_carries_held_work(cx, task, head, Some(tip))?
         {
             return Ok(Err(refusal));
         }
@@ -141,22 +141,6 @@ fn add_checks_of_unmerged_parents(
         ancestor = parent_of(ledger, &parent)?;
     }
     Ok(())
-}
-
-/// Returns a refusal if landing `task` in `into` would bring along a strict task that it is built on,
-/// and which could not land by itself.
-pub fn why_parent_is_held(cx: &Context, task: &Task, into: &Branch) -> Result<Option<String>> {
-    let mut ancestor = parent_of(&cx.ledger, task)?;
-    while let Some(parent) = ancestor.filter(|it| !it.is_merged() && it.spec.branch != *into) {
-        ancestor = parent_of(&cx.ledger, &parent)?;
-        let view = view_of(cx, parent)?;
-        let can_be_verified =
-            view.task.spec.acceptance.is_strict && view.task.retirement().is_none();
-        if let Some(why) = view.why_held().or(view.why_unproven().filter(|_| can_be_verified)) {
-            return Ok(Some(format!("it would bring the work of {}, and {why}", view.task.name())));
-        }
-    }
-    Ok(None)
 }
 
 /// Returns the commit to merge into the task's branch in place of the target's tip. A repair merges

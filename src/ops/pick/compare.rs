@@ -1,7 +1,7 @@
 //! Compares a set's attempts, and records the winner. Each call takes the comparison as far as it can
 //! go without waiting, so it is repeated once a judge has replied.
 
-use fleet_model::{Choices, Event, Finalist, HelperJob, Rank, Task, TaskName};
+use fleet_model::{AttemptSet, Choices, Event, Finalist, HelperJob, Rank, Task, TaskName, limits};
 
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
@@ -49,8 +49,11 @@ pub(super) fn attempts_of(cx: &Context, name: &str) -> Result<Vec<Task>> {
         return Err(Error::new(Code::UnknownTask, problem).hint(hint));
     };
     let mut attempts = Vec::new();
-    for member in set.member_names() {
-        attempts.extend(cx.ledger.find(git_dir, &member)?.filter(is_member));
+    // A plan may have raised the count since. Beyond the count, a retired task may be of an earlier set.
+    let all = AttemptSet { count: limits::ATTEMPTS, ..set.clone() };
+    for (member, nth) in all.member_names().zip(1..) {
+        let is_current = |task: &Task| nth <= set.count || task.retirement().is_none();
+        attempts.extend(cx.ledger.find(git_dir, &member)?.filter(is_member).filter(is_current));
     }
     lookup::up_to_date(cx, attempts)
 }

@@ -43,7 +43,9 @@ pub fn run_checks(
         baseline: OnceCell::new(),
     };
     let mut results = Vec::new();
-    for check in checks {
+    // A hidden check may leave files that a later check would print, so hidden checks run last.
+    let (hidden, visible): (Vec<_>, Vec<_>) = checks.iter().partition(|it| it.hidden_as.is_some());
+    for check in visible.into_iter().chain(hidden) {
         let result = checker.run(check, on_failure)?;
         let has_left_edits = checker.may_hold_work && !result.rewrote.is_empty();
         results.push(result);
@@ -84,7 +86,7 @@ impl Checker<'_> {
         if on_failure == OnFailure::RunAgain && may_be_flaky {
             // The second run must not pass because of a file that the first run wrote, such as a
             // snapshot that was missing.
-            self.archive(&after.created_since(&before))?;
+            self.remove(&after.created_since(&before), check)?;
             (result, _) = self.run_once(check, &before)?;
             has_failed = true;
         }
@@ -135,12 +137,14 @@ impl Checker<'_> {
         baseline.excuses(self.shell.dir, path)
     }
 
-    /// Moves these files from the checkout to the task's archive.
-    fn archive(&self, paths: &[PathBuf]) -> Result<()> {
+    /// Removes these files that `check` wrote. Unless the check is hidden, they go to the task's archive.
+    fn remove(&self, paths: &[PathBuf], check: &Check) -> Result<()> {
         let keep_in = worktree::new_replaced_files_dir(&self.cx.ledger, self.task)?;
         for path in paths {
             let file = self.shell.dir.join(path);
-            files::move_path(&file, &keep_in.join(path))?;
+            if check.hidden_as.is_none() {
+                files::move_path(&file, &keep_in.join(path))?;
+            }
             files::remove_tree(&file)?;
         }
         Ok(())

@@ -100,7 +100,7 @@ impl TestRuns<'_> {
                 self.why_failure_shows_nothing(evidence)?
             }
             CleanRun::Ran(results) => Some(match CheckResult::failures(results) {
-                Some(timeouts) => format!("on the base's code, {timeouts}"),
+                Some(others) => format!("no test failed on the base's code, although {others}"),
                 None if files.is_empty() => {
                     "it changed no test, and the checks pass on the base".into()
                 }
@@ -129,7 +129,13 @@ impl TestRuns<'_> {
     }
 }
 
-/// Whether the check ran to its end and failed. One that timed out may only have been slow.
+/// Whether the check ran to its end and failed, and can have run a test. One that timed out may only
+/// have been slow, and a linter may object to the files that fleet has put together.
 fn has_failed(result: &CheckResult) -> bool {
-    !result.passed() && result.outcome != CheckOutcome::TimedOut
+    const LINTERS: &str =
+        "fmt format clippy lint ruff black flake8 eslint prettier biome vet gofmt";
+    let mut words = result.command.split(|c: char| !c.is_alphanumeric());
+    let only_lints = words.any(|word| LINTERS.split(' ').any(|linter| linter == word))
+        && !result.command.contains("test");
+    !result.passed() && result.outcome != CheckOutcome::TimedOut && !only_lints
 }

@@ -14,8 +14,8 @@ use crate::error::Result;
 use crate::git::{Checkout, Inspection, Range, Repo};
 use crate::ops::context::{Context, View, refuse, view_of};
 use crate::ops::recovery::RetireMode;
-use crate::ops::retire;
 use crate::ops::worktree::{self, Baseline};
+use crate::ops::{doubts, retire};
 
 /// Verifies the task, and then retires it if it passed and the `retire` setting is `auto`.
 pub fn verify(cx: &Context, task: &Task) -> Result<View> {
@@ -96,10 +96,18 @@ fn judge_commit(
         evidence.checks.extend(run.into_results());
     }
     evidence.rejection = CheckResult::failures(&evidence.checks);
-    if evidence.rejection.is_none() {
-        add_doubts(cx, task, evidence, on_failure)?;
+    if evidence.rejection.is_some() {
+        return Ok(());
     }
-    Ok(())
+    // Unless the terms depend on the doubts, a failure to look for them must not cost the verdict.
+    let Acceptance { is_strict, needs_proof, .. } = task.spec.acceptance;
+    match add_doubts(cx, task, evidence, on_failure) {
+        Err(error) if !is_strict && !needs_proof => {
+            cx.caller.warn(format!("{}: cannot look for doubts: {error}", task.name()));
+            Ok(())
+        }
+        result => result,
+    }
 }
 
 /// Pushes `head` if the task asks for that, and the commit has passed with no doubt that holds it.
@@ -107,9 +115,10 @@ pub(super) fn push_if_due(cx: &Context, task: Task, head: &CommitId) -> Result<T
     let is_due = task.has_passed_at(Some(head))
         && task.why_held_at(Some(head)).is_none()
         && task.retirement().is_none();
-    match task.spec.push_to.as_ref().filter(|_| is_due) {
-        Some(remote) => push_branch(cx, &task, remote, head.clone()),
-        None => Ok(task),
+    let Some(remote) = task.spec.push_to.as_ref().filter(|_| is_due) else { return Ok(task) };
+    match doubts::why_carries_held_work(cx, &task, head, None)? {
+        None => push_branch(cx, &task, remote, head.clone()),
+        error => cx.ledger.record(task.id, Event::Pushed(Push { head: head.clone(), error })),
     }
 }
 

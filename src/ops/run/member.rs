@@ -5,7 +5,7 @@
 
 use fleet_model::{
     Branch, CommitId, Cursor, Event, Landing, MergeStage, Phase, RunSettings, Spec, Task, TaskId,
-    TaskRequest, Terms, add_new,
+    TaskName, TaskRequest, Terms, add_new,
 };
 use fleet_process::Environment;
 use jiff::Timestamp;
@@ -70,7 +70,10 @@ pub(super) fn member_for(
     original_checks: &[String],
 ) -> Result<Member> {
     let Some(task) = cx.ledger.find(&spec.repo.git_dir, item.name.as_str())? else {
-        return new_member(cx, &item, spec, original_checks);
+        let winner = earlier_winner(cx, &item)?;
+        let mut member = new_member(cx, &item, spec, original_checks)?;
+        member.events.extend(winner.map(Event::Picked));
+        return Ok(member);
     };
     let task = recovery::confirm_merge(cx, task)?;
     let mut events = if task.has_lost_pick() && is_same_task(&task, &item) {
@@ -101,6 +104,16 @@ pub(super) fn member_for(
         events.push(Event::TicketReady);
     }
     Ok(Member::existing(task, events))
+}
+
+/// The winner of the item's set, if the item is an attempt that was added to the plan after the pick.
+fn earlier_winner(cx: &Context, item: &Item) -> Result<Option<TaskName>> {
+    let Some(first) = item.request.attempt_of.as_ref().and_then(|set| set.member_names().next())
+    else {
+        return Ok(None);
+    };
+    let first = cx.ledger.find(&cx.repo()?.git_dir, &first)?;
+    Ok(first.filter(|task| is_same_task(task, item)).and_then(|task| task.picked))
 }
 
 fn new_member(
