@@ -273,6 +273,11 @@ impl TaskDir {
         self.0.join("baseline.json")
     }
 
+    /// Holds the id of the commit that the task's branch was at when this turn ended.
+    pub fn turn_end(&self, turn: TurnId) -> PathBuf {
+        self.0.join("turns").join(turn.to_string())
+    }
+
     /// The log of all the task's hosts. Unlike a worker's folder, it outlasts `retire`.
     pub fn host_log(&self) -> PathBuf {
         self.0.join("host.log")
@@ -362,6 +367,11 @@ impl WorkerDir {
     /// Despite its name, this is not the log, which is [`TaskDir::host_log`].
     pub fn last_error(&self) -> PathBuf {
         self.0.join("host.log")
+    }
+
+    /// The folder through which a further pane is given its command, counting from 0.
+    pub fn side_pane(&self, index: usize) -> Self {
+        Self(self.0.join("panes").join(index.to_string()))
     }
 }
 

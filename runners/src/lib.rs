@@ -22,6 +22,9 @@ pub trait Runner {
     fn version(&self) -> Result<String>;
     /// Runs an exact argv in a new pane, without taking focus.
     fn open(&self, spec: &PaneSpec) -> Result<Pane>;
+    /// Runs an exact argv in a further pane that belongs with `pane`, without taking focus or making
+    /// `pane` narrower. `previous` is the last such pane, if there is one.
+    fn open_beside(&self, pane: &Pane, previous: Option<&Pane>, argv: &[String]) -> Result<Pane>;
     /// Shows a name and a state on the pane.
     fn label(&self, pane: &Pane, label: &Label) -> Result<()>;
     /// Pastes one line and does not submit it.
@@ -60,6 +63,10 @@ pub struct PaneSpec {
     /// The name of the tmux session for the pane, if the caller is not inside tmux. herdr ignores
     /// it.
     pub group: String,
+    /// Where a window opens that a person adds to that session.
+    pub group_folder: PathBuf,
+    /// Where a pane opens that a person splits off this one. It need not exist yet.
+    pub folder: PathBuf,
     pub label: Label,
 }
 

@@ -94,7 +94,13 @@ impl Rig {
         let argv =
             [&["sh", "-c", script, &file], args].concat().into_iter().map(String::from).collect();
         self.runner
-            .open(&PaneSpec { argv, group: "group".into(), label: label("running") })
+            .open(&PaneSpec {
+                argv,
+                group: "group".into(),
+                group_folder: "/".into(),
+                folder: self.dir.path().into(),
+                label: label("running"),
+            })
             .unwrap()
     }
 
@@ -131,6 +137,21 @@ fn eventually(mut holds: impl FnMut() -> bool) {
 fn the_argv_arrives_exactly(rig: Rig) {
     rig.open(r#"printf '%s|' "$@" > "$0"; exec cat"#, &[AWKWARD, ";", "", "a\nb"]);
     rig.writes(&format!("{AWKWARD}|;||a\nb|"));
+}
+
+fn further_panes_get_their_argv_and_close_alone(rig: Rig) {
+    let pane = rig.open("exec cat", &[]);
+    let file = rig.file().display().to_string();
+    let argv =
+        ["sh", "-c", r#"printf %s "$1" >> "$0"; exec cat"#, &file, AWKWARD].map(String::from);
+    let first = rig.runner.open_beside(&pane, None, &argv).unwrap();
+    let second = rig.runner.open_beside(&pane, Some(&first), &argv).unwrap();
+    rig.writes(&AWKWARD.repeat(2));
+    for side in [first, second] {
+        rig.runner.close(&side).unwrap();
+        assert!(matches!(rig.runner.capture(&side), Err(Error::Gone)));
+    }
+    rig.runner.capture(&pane).unwrap();
 }
 
 fn pasted_text_and_keys_arrive_as_they_are(rig: Rig) {
@@ -217,6 +238,7 @@ for_every_runner!(
     closing_one_pane_leaves_the_others,
     after_a_restart_the_same_id_is_another_pane,
     named_keys_arrive_as_a_terminal_sends_them,
+    further_panes_get_their_argv_and_close_alone,
     a_pane_can_be_labelled_and_focused_until_its_program_ends,
 );
 

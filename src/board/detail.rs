@@ -3,7 +3,6 @@
 use ansi_to_tui::IntoText;
 use fleet_model::CheckResult;
 use fleet_model::text::printable;
-use fleet_process::Environment;
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Text};
 
@@ -23,7 +22,7 @@ pub fn read(cx: &Context, view: &View, tab: Tab) -> Text<'static> {
     let text = match tab {
         Tab::Pane => pane(cx, view),
         Tab::Reply => reply(&cx.ledger, view),
-        Tab::Diff => diff(cx.env(), view),
+        Tab::Diff => diff(cx, view),
         Tab::Checks => Ok(checks(view)),
         Tab::Findings => findings(&cx.ledger, view),
     };
@@ -59,8 +58,9 @@ fn reply(ledger: &Ledger, view: &View) -> Result<Text<'static>> {
 }
 
 /// Returns the task's untracked files, the summary of its changes, and the coloured patch.
-fn diff(env: &Environment, view: &View) -> Result<Text<'static>> {
-    let worktree::Diff { patch, untracked } = worktree::diff(env, view, &["--stat=70", "--patch"])?;
+fn diff(cx: &Context, view: &View) -> Result<Text<'static>> {
+    let worktree::Diff { patch, untracked } =
+        worktree::diff(cx.env(), &cx.ledger.dir, view, &["--stat=70", "--patch"])?;
     let untracked = untracked.iter().map(|path| format!("untracked: {}\n", path.display()));
     let text: String = untracked.chain([String::from_utf8_lossy(&patch).into_owned()]).collect();
     let mut in_hunk = false;

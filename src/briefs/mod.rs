@@ -4,7 +4,7 @@
 pub mod goal;
 pub mod tracker;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use fleet_model::text::shell_words;
@@ -81,12 +81,20 @@ pub fn users_text(message: &str) -> &str {
 
 /// Returns a builder's brief: the user's `text`, the planner's `draft` if there is one, and the
 /// ground rules.
-pub fn brief(text: &str, draft: Option<&str>, task: &Task, scratch: &Path) -> String {
+pub fn brief(
+    text: &str,
+    draft: Option<&str>,
+    task: &Task,
+    scratch: &Path,
+    attachments: &[PathBuf],
+) -> String {
     let spec = &task.spec;
     let checks: Vec<_> = spec.checks().into_iter().map(|check| as_typed(check, spec)).collect();
     let values = context! {
         text,
         draft,
+        attachments => attachments.iter().map(|path| path.display().to_string()).collect::<Vec<_>>(),
+        is_borrowed => spec.borrowed.is_some(),
         scratch => scratch.display().to_string(),
         port => spec.port,
         is_unattended => spec.agent.is_unattended,
@@ -319,6 +327,7 @@ mod tests {
             None,
             &Task::new(Default::default(), spec, jiff::Timestamp::UNIX_EPOCH),
             Path::new("/scratch"),
+            &[],
         );
         assert_eq!(
             (users_text(&brief), users_text(&followup("a\n\n---\n\nb"))),

@@ -34,6 +34,7 @@ pub fn advise(NextAction { view, action, is_driven, .. }: &NextAction) -> Advice
         Action::Goal(_) => command("wait"),
         Action::AwaitCi => Advice::Command(format!("fleet ship {name} --wait")),
         Action::MergePull => Advice::Command(format!("fleet ship {name} --merge")),
+        Action::Start if task.run.settings.is_none() => command("resume"),
         Action::Draft | Action::Start | Action::Post | Action::Unpark => {
             Advice::Command(run_command(task))
         }

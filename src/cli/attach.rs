@@ -22,6 +22,10 @@ pub struct Args {
 }
 
 impl Args {
+    pub fn to(name: String) -> Self {
+        Self { name: Some(name) }
+    }
+
     pub fn run(self, out: Out) -> Result<Exit> {
         let cx = out.context()?;
         let task = match &self.name {

@@ -7,7 +7,7 @@ use fleet_model::{Choices, ProfileName};
 use super::{Result, message};
 
 /// The instructions for an agent, given either as a file or as text.
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[group(id = "text", required = true, multiple = false)]
 pub struct Brief {
     /// A file with your instructions for the agent; - reads standard input
@@ -19,6 +19,10 @@ pub struct Brief {
 }
 
 impl Brief {
+    pub fn is_given(&self) -> bool {
+        self.brief.is_some() || self.prompt.is_some()
+    }
+
     /// Returns the instructions. Fails if the file cannot be read or the text is empty.
     pub fn read(self) -> Result<String> {
         message::read("brief", self.prompt, self.brief.as_deref())

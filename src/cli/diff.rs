@@ -2,45 +2,57 @@
 
 use std::io::{self, IsTerminal};
 
-use anstyle::{AnsiColor, Style};
-use fleet_model::text::{printable, some_of};
+use anstyle::Reset;
+use fleet_model::TurnId;
+use fleet_model::text::printable;
 
 use super::render::row::Row;
-use super::render::{note, raw, wants_colour};
-use super::{Exit, Out, Result};
+use super::render::{raw, wants_colour};
+use super::{Exit, Out, Result, terminal};
+use crate::git::{DiffColours, DiffFormat};
 use crate::ops::context::view_of;
-use crate::ops::lookup;
-use crate::ops::worktree::diff;
+use crate::ops::{lookup, worktree};
 
-/// Show a task's changes, committed or not
+/// Show a task's changes, committed or not, and its new files
 #[derive(clap::Args)]
 pub struct Args {
     /// The task whose changes to show
     name: String,
+    /// Show only these files or folders, as paths or patterns from the repository's root
+    #[arg(value_name = "PATH")]
+    paths: Vec<String>,
     /// List only the changed files and their line counts
     #[arg(long)]
     stat: bool,
+    /// Show only what has changed since the end of this turn; the first turn is 1
+    #[arg(long, value_name = "N")]
+    since_turn: Option<TurnId>,
+    /// Print to the terminal, instead of to git's pager
+    #[arg(long)]
+    no_pager: bool,
 }
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let cx = out.context()?;
         let view = view_of(&cx, lookup::find_task(&cx, &self.name)?)?;
-        let diff = diff(cx.env(), &view, &[if self.stat { "--stat" } else { "--patch" }])?;
+        let options = [if self.stat { "--stat" } else { "--patch" }];
+        let format = DiffFormat { options: &options, paths: &self.paths };
+        let since = self.since_turn.map(|turn| worktree::commit_after_turn(&cx, &view, turn));
+        let diff =
+            worktree::diff_since(cx.env(), &cx.ledger.dir, &view, since.transpose()?, format)?;
         let text = String::from_utf8_lossy(&diff.patch);
-        let untracked: Vec<_> = diff.untracked.iter().map(|path| path.to_string_lossy()).collect();
         if out.json {
+            let untracked: Vec<_> = diff.untracked.iter().map(|it| it.to_string_lossy()).collect();
             out.rows([Row::of(&view).with("diff", text).with("untracked", untracked)]);
-            return Ok(Exit::Success);
-        }
-        // Piped output is left byte for byte as git wrote it, so that it still applies as a patch.
-        if io::stdout().is_terminal() {
-            raw(for_terminal(&text).as_bytes());
+        } else if io::stdout().is_terminal() {
+            let repo = cx.repo()?;
+            let colours = if wants_colour() { repo.diff_colours()? } else { None };
+            let pager = if self.no_pager || text.is_empty() { None } else { repo.diff_pager()? };
+            terminal::page(&for_terminal(&text, colours.as_ref()), pager.as_deref(), cx.env())?;
         } else {
+            // Piped output is left byte for byte as git wrote it, so that it applies as a patch.
             raw(&diff.patch);
-        }
-        if !untracked.is_empty() {
-            note(&format!("untracked, and not shown: {}", some_of(&untracked)));
         }
         Ok(Exit::Success)
     }
@@ -48,22 +60,19 @@ impl Args {
 
 /// Makes a patch safe to print, and colours it. git's own colouring is not used, because its escape
 /// sequences could not be told apart from escape sequences in the changed files.
-fn for_terminal(patch: &str) -> String {
-    let coloured = wants_colour();
-    let paint = |line: &str| {
-        let style = if coloured { style_of(line) } else { Style::new() };
-        format!("{style}{line}{style:#}\n")
-    };
-    printable(patch).lines().map(paint).collect()
-}
-
-fn style_of(patch_line: &str) -> Style {
-    match patch_line.bytes().next() {
-        Some(b'+') => AnsiColor::Green.on_default(),
-        Some(b'-') => AnsiColor::Red.on_default(),
-        Some(b'@') => AnsiColor::Cyan.on_default(),
-        // The `diff --git` line that starts each file.
-        Some(b'd') => Style::new().bold(),
-        _ => Style::new(),
+fn for_terminal(patch: &str, colours: Option<&DiffColours>) -> String {
+    let mut is_in_hunk = false;
+    let mut text = String::new();
+    for line in printable(patch).lines() {
+        is_in_hunk = line.starts_with("@@") || (is_in_hunk && !line.starts_with("diff "));
+        let colour = colours.and_then(|colours| match (is_in_hunk, line.bytes().next()) {
+            (_, Some(b' ' | b'\\') | None) => None,
+            (true, Some(b'+')) => Some(&colours.added),
+            (true, Some(b'-')) => Some(&colours.removed),
+            (true, _) => Some(&colours.hunk),
+            (false, _) => Some(&colours.header),
+        });
+        text += &colour.map_or(format!("{line}\n"), |colour| format!("{colour}{line}{Reset}\n"));
     }
+    text
 }

@@ -25,6 +25,10 @@ pub enum Exit {
     /// Every usable account is at a usage limit.
     NoQuota = 75,
     TimedOut = 124,
+    /// `fleet shell` found the program, and could not run it.
+    NotExecutable = 126,
+    /// `fleet shell` did not find the program.
+    NotFound = 127,
 }
 
 impl Exit {

@@ -9,7 +9,7 @@ use crate::display;
 use crate::ledger::Retired;
 use crate::ops::context::View;
 use crate::ops::merge::{self, MergeRequest};
-use crate::ops::{lookup, tickets};
+use crate::ops::{lookup, run, tickets};
 
 /// Merge checked tasks into their target branch, if the checks pass on the result.
 ///
@@ -41,6 +41,7 @@ impl Args {
                 line(&format!("{}: {}", view.task.name(), display::merge_result(view)));
             }
         })?;
+        run::start_ready_tasks(&cx);
         if out.json {
             // The rows follow the order of the command line, whatever the order of merging.
             let position =

@@ -46,14 +46,18 @@ mod rollover;
 mod run;
 mod send;
 mod settle;
+mod shell;
 mod ship;
 mod skill;
 mod spawn;
 mod status;
+mod suggestions;
+mod terminal;
 mod undriven;
 mod verify;
 mod wait;
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{FromArgMatches, Parser, Subcommand};
@@ -62,7 +66,7 @@ use fleet_process::Environment;
 
 use self::exit::Exit;
 use self::render::Out;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, IoContext, Result};
 use crate::log;
 use crate::system::program;
 
@@ -76,6 +80,9 @@ struct Cli {
     /// Print the result as JSON on standard output
     #[arg(long, global = true, display_order = 900)]
     json: bool,
+    /// Run as if fleet had been started in this folder
+    #[arg(short = 'C', global = true, value_name = "DIR", display_order = 901)]
+    folder: Option<PathBuf>,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -83,7 +90,9 @@ struct Cli {
 // `manual::contents` decides how `--help` orders and groups these.
 #[derive(Subcommand)]
 enum Command {
+    #[command(visible_alias = "new")]
     Spawn(Box<spawn::Args>),
+    #[command(visible_alias = "ls")]
     Status(status::Args),
     Wait(wait::Args),
     Read(read::Args),
@@ -94,7 +103,10 @@ enum Command {
     Edit(edit::Args),
     Init(init::Args),
     Diff(diff::Args),
+    Shell(shell::Args),
+    Path(shell::PathArgs),
     Settle(settle::Args),
+    #[command(visible_alias = "rm")]
     Retire(retire::Args),
     Resume(resume::Args),
     Review(Box<review::Args>),
@@ -162,6 +174,8 @@ impl Command {
             Self::Edit(args) => args.run(out),
             Self::Init(args) => args.run(out),
             Self::Diff(args) => args.run(out),
+            Self::Shell(args) => args.run(out),
+            Self::Path(args) => args.run(out),
             Self::Settle(args) => args.run(out),
             Self::Retire(args) => args.run(out),
             Self::Resume(args) => args.run(out),
@@ -209,14 +223,15 @@ pub fn main() -> ExitCode {
     program::remember_path();
     completions::serve();
     let matches = manual::command().try_get_matches();
+    let matches = matches.map_err(|error| suggestions::improve(error, &manual::command()));
     let name = matches.as_ref().ok().and_then(|it| it.subcommand_name()).map(String::from);
     let parsed = matches.and_then(|matches| Cli::from_arg_matches(&matches));
     let (out, result) = match parsed {
-        Ok(Cli { json, command }) => {
+        Ok(Cli { json, folder, command }) => {
             let out = Out { json };
             let command = command.unwrap_or(Command::Status(status::Args::default()));
             start_log(&command);
-            (out, command.run(out))
+            (out, folder.as_deref().map_or(Ok(()), change_folder).and_then(|()| command.run(out)))
         }
         Err(error) if error.use_stderr() && asks_for_json() => {
             (Out { json: true }, Err(usage_error(&error)))
@@ -234,6 +249,15 @@ pub fn main() -> ExitCode {
         Exit::by_code(error.code)
     });
     ExitCode::from(exit as u8)
+}
+
+#[expect(clippy::disallowed_methods, reason = "this is where -C takes effect")]
+fn change_folder(folder: &Path) -> Result<()> {
+    std::env::set_current_dir(Environment::of_this_process().expand_home(folder))
+        .at("change to", folder)
+        .map_err(|error| {
+            Error::new(Code::BadInput, error.message).hint("give -C a folder that exists")
+        })
 }
 
 fn start_log(command: &Command) {
@@ -256,5 +280,6 @@ fn asks_for_json() -> bool {
 fn usage_error(error: &clap::Error) -> Error {
     let text = error.to_string();
     let problem = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-    Error::new(Code::Usage, one_line(problem, 1000)).hint("see `fleet --help`")
+    Error::new(Code::Usage, one_line(problem, 1000))
+        .hint(suggestions::tip_of(error).unwrap_or("see `fleet --help`".into()))
 }

@@ -3,8 +3,8 @@
 use super::render::row::Row;
 use super::render::{line, note};
 use super::{Exit, Out, Result};
-use crate::ops::lookup;
 use crate::ops::worker::{self, Restart, Resumed};
+use crate::ops::{lookup, run};
 
 /// Restart workers that were lost or settled, continuing their conversations
 #[derive(clap::Args)]
@@ -35,11 +35,14 @@ impl Args {
         let mut rows = Vec::new();
         let mut exit = Exit::Success;
         for task in &tasks {
-            let (view, resumed) = worker::resume(
-                &cx,
-                task,
-                if self.afresh { Restart::FromBrief } else { Restart::KeepConversation },
-            )?;
+            let restart = if self.afresh { Restart::FromBrief } else { Restart::KeepConversation };
+            let (view, resumed) = if task.awaits_earlier_tasks() {
+                let view = run::start_if_ready(&cx, task)?;
+                let resumed = view.refusal.is_none().then_some(Resumed::Afresh);
+                (view, resumed)
+            } else {
+                worker::resume(&cx, task, restart)?
+            };
             if !out.json {
                 let outcome = match &view.refusal {
                     Some(reason) => format!("refused: {reason}"),

@@ -7,7 +7,7 @@ use super::render::row::Row;
 use super::{Exit, Out, Result};
 use crate::ops::context::View;
 use crate::ops::landing::{self, ShipOptions, ShipOutcome};
-use crate::ops::{lookup, tickets};
+use crate::ops::{lookup, run, tickets};
 
 /// Push a checked task and open its pull request.
 ///
@@ -44,6 +44,7 @@ impl Args {
         let (view, shipped) =
             landing::ship_and_follow(&cx, &lookup::find_task(&cx, &self.name)?, &options)?;
         tickets::update_ticket_or_warn(&cx, &view.task);
+        run::start_ready_tasks(&cx);
         let (exit, text) = match &shipped {
             ShipOutcome::SentBack(why) => (
                 Exit::Refused,

@@ -12,7 +12,7 @@ use super::{Exit, Out, Result};
 use crate::display;
 use crate::ledger::{Retired, Unreadable};
 use crate::ops::context::{Context, View, views_of};
-use crate::ops::inspect::{Overlap, overlaps};
+use crate::ops::inspect::{Overlap, behind, overlaps};
 use crate::ops::landing::PrRefresh;
 use crate::ops::{landing, lookup};
 
@@ -61,13 +61,16 @@ impl Args {
         let overlaps = if self.overlaps { Some(self.find_overlaps(&cx, &views)?) } else { None };
         let stopped_runs = StoppedRun::among(&cx.ledger, views.iter().map(|view| &view.task))?;
         if out.json {
+            let behind = behind(&cx, &views)?;
             let row = |(index, view): (usize, &View)| {
-                Row::of(view).with_optional("overlaps", overlaps.as_ref().map(|all| &all[index]))
+                Row::of(view)
+                    .with("behind", behind[index])
+                    .with_optional("overlaps", overlaps.as_ref().map(|all| &all[index]))
             };
             let rows = views.iter().enumerate().map(row).collect();
             out.document(&Document { tasks: rows, unreadable: cx.unreadable(), stopped_runs });
         } else if views.is_empty() {
-            note("No tasks. Start one with `fleet spawn NAME --prompt TEXT`.");
+            note("No tasks. Start one with `fleet spawn --prompt TEXT`.");
         } else {
             self.print_table(&views);
             if let Some(overlaps) = &overlaps {

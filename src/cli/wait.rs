@@ -13,6 +13,7 @@ use crate::config::duration;
 use crate::display;
 use crate::ops::context::View;
 use crate::ops::inspect::{self, WaitOptions};
+use crate::ops::run;
 use crate::ops::worker::{self, Reply};
 
 /// Wait until a worker finishes its turn or needs you, and print its reply.
@@ -51,6 +52,7 @@ impl Args {
             verify: self.verify,
             timeout: self.timeout,
         };
+        run::start_ready_tasks(&cx);
         let result = inspect::wait_for_tasks(&cx, &options)?;
         let mut replies = Vec::new();
         for view in &result.views {
@@ -59,7 +61,10 @@ impl Args {
         if out.json {
             let rows: Vec<_> = replies
                 .iter()
-                .map(|(view, reply)| Row::of(view).with_reply(reply).with_checks(view))
+                .zip(inspect::behind(&cx, &result.views)?)
+                .map(|((view, reply), behind)| {
+                    Row::of(view).with("behind", behind).with_reply(reply).with_checks(view)
+                })
                 .collect();
             out.document(&json!({
                 "tasks": rows,

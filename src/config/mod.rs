@@ -104,6 +104,8 @@ pub struct Config {
     pub reviewer: Option<String>,
     /// The shell commands to run in each new worktree.
     pub setup: Vec<String>,
+    /// The shell commands that run in further panes, beside each worker.
+    pub panes: Vec<String>,
     pub generated: Vec<Generated>,
     /// `.gitignore` patterns for the ignored files that `retire` may delete.
     pub disposable: Vec<String>,
@@ -213,6 +215,7 @@ impl Default for Config {
             reviewer: None,
             setup: Vec::new(),
             generated: Vec::new(),
+            panes: Vec::new(),
             disposable: DISPOSABLE.iter().copied().map(String::from).collect(),
             unattended: false,
             permissions: Permissions::default(),

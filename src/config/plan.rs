@@ -361,6 +361,8 @@ impl PlanFile {
             dir,
             safeguards,
             attempt_of: None,
+            after: Vec::new(),
+            is_interactive: false,
         }
     }
 }

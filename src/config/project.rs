@@ -25,6 +25,7 @@ pub struct Project {
     protect: Vec<String>,
     test_files: Vec<String>,
     pub setup: Option<Vec<String>>,
+    panes: Option<Vec<String>>,
     generated: Option<Vec<Generated>>,
     disposable: Option<Vec<String>>,
     run: ProjectRunOptions,
@@ -51,6 +52,7 @@ impl Project {
         config.protect.extend(self.protect);
         config.test_files.extend(self.test_files);
         config.setup = self.setup.unwrap_or(config.setup);
+        config.panes = self.panes.unwrap_or(config.panes);
         config.generated = self.generated.unwrap_or(config.generated);
         config.disposable = self.disposable.unwrap_or(config.disposable);
         config.run = self.run.tighten(config.run);

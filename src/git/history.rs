@@ -7,7 +7,7 @@ use std::slice;
 
 use fleet_model::{CommitId, IssueNumber, Merging, Spec, Task};
 
-use super::{Repo, to_text};
+use super::{DiffFormat, Repo, to_text};
 use crate::error::Result;
 
 impl Repo {
@@ -71,10 +71,33 @@ impl Repo {
 
     /// The output of `git diff-tree` with these options, detecting renames.
     pub fn diff(&self, from: &CommitId, to: &CommitId, options: &[&str]) -> Result<Vec<u8>> {
+        self.diff_paths(from, to, DiffFormat { options, paths: &[] })
+    }
+
+    /// As [`Self::diff`], for some paths only.
+    pub fn diff_paths(
+        &self,
+        from: &CommitId,
+        to: &CommitId,
+        format: DiffFormat,
+    ) -> Result<Vec<u8>> {
         self.git(&["-c", "core.quotePath=false", "diff-tree", "-r", "--find-renames"])
-            .args(options)
-            .args([&from.0, &to.0])
+            .args(format.options)
+            .args([&from.0, &to.0, "--"])
+            .args(format.paths)
             .bytes()
+    }
+
+    /// A commit with the files of `commit` merged with those of `base`, or `commit` itself if it has
+    /// `base` already or the two conflict. No ref points at a new commit.
+    pub fn brought_up_to(&self, commit: &CommitId, base: &CommitId) -> Result<CommitId> {
+        if self.is_ancestor(base, commit)? {
+            return Ok(commit.clone());
+        }
+        match self.merged_tree(commit, base)? {
+            Some(tree) => self.commit_tree(&tree, &[commit.clone(), base.clone()], "Merge"),
+            None => Ok(commit.clone()),
+        }
     }
 
     /// The commits in the history of `tip` whose message mentions `#number`, newest first.

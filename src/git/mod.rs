@@ -6,7 +6,9 @@
 //! the user's. Most files here add the methods for one subject to those types.
 
 mod advance;
+mod behind;
 mod command;
+mod diff;
 mod history;
 mod hooks;
 mod ignores;
@@ -40,6 +42,7 @@ use std::time::Duration;
 
 pub use advance::{Advance, Advanced};
 use command::Git;
+pub use diff::{DiffColours, DiffFormat};
 use fleet_model::CommitId;
 use fleet_process::{Environment, Stopwatch};
 pub use ignores::IgnoreSource;

@@ -67,7 +67,12 @@ impl Repo {
         // A commit is the task's own if the reflog shows that it was made here, or if no other
         // branch and no earlier tip of the target has it. Without a reflog this test is skipped,
         // because another branch that has the commits may have been made from the task's branch.
-        let made_here = self.made_in(spec)?;
+        let mut made_here = self.made_in(spec)?;
+        if let Some(borrowed) = spec.borrowed.as_ref().filter(|_| !made_here.is_empty()) {
+            // The user gave the task this branch, with all that was on it.
+            made_here
+                .extend(self.commits_in(Range { excluded: &spec.base, head: &borrowed.start })?);
+        }
         if !made_here.is_empty() && !own.iter().all(|commit| made_here.contains(commit)) {
             let earlier_tips =
                 self.git(&["rev-list", "--walk-reflogs", &into.reference(), "--"]).commits()?;

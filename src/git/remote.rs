@@ -123,7 +123,26 @@ impl Repo {
 
     /// Fetches one branch. Its remote-tracking ref is the only ref that changes.
     pub fn fetch(&self, remote: &str, branch: &Branch) -> Result<()> {
-        let refspec = format!("+{}:{}", branch.reference(), branch.tracking_ref(remote));
+        self.fetch_ref(remote, &branch.reference(), &branch.tracking_ref(remote))
+    }
+
+    /// The remote that had `branch` when it was last fetched. If several did, that is `origin` or none.
+    pub fn remote_with(&self, branch: &Branch) -> Result<Option<String>> {
+        let mut found = Vec::new();
+        for remote in self.remotes()? {
+            if self.resolve(&branch.tracking_ref(&remote))?.is_some() {
+                found.push(remote);
+            }
+        }
+        if found.len() > 1 {
+            found.retain(|remote| remote == "origin");
+        }
+        Ok(found.pop())
+    }
+
+    /// Fetches the remote's ref `theirs` into the ref `ours`.
+    pub fn fetch_ref(&self, remote: &str, theirs: &str, ours: &str) -> Result<()> {
+        let refspec = format!("+{theirs}:{ours}");
         let options = [
             "--progress",
             "--no-tags",

@@ -87,8 +87,21 @@ impl UserCheckout {
         Ok(head.as_deref().and_then(Branch::of))
     }
 
-    /// Resolves a task's base. A revision such as `HEAD` means what it does in this checkout.
+    /// Resolves a task's base. A revision such as `HEAD` means what it does in this checkout. As
+    /// for `git switch`, the name of a branch that only a remote has means that remote's branch.
     pub fn base(&self, revision: &str) -> Result<Base> {
+        self.local_base(revision).or_else(|error| {
+            let (repo, branch) = (Repo::at(self.common_dir(), &self.env), Branch(revision.into()));
+            match repo.remote_with(&branch) {
+                Ok(Some(remote)) if revision != "HEAD" => {
+                    self.local_base(&branch.tracking_ref(&remote))
+                }
+                _ => Err(error),
+            }
+        })
+    }
+
+    fn local_base(&self, revision: &str) -> Result<Base> {
         let commit = self.resolve_or_explain(revision, &format!("the base {revision:?}"))?;
         let name = self.git(&[
             "rev-parse",

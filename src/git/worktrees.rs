@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use fleet_model::{Branch, CommitId};
+use fleet_model::{Borrowed, Branch, CommitId};
 use fleet_process::Environment;
 
 use super::{Git, Repo, UserCheckout, to_path, to_text};
@@ -132,6 +132,30 @@ impl UserCheckout {
             .env(OWNER_VARIABLE, owner)
             .run()
     }
+
+    /// As [`Self::add_worktree`], on a branch that is not fleet's own.
+    pub fn add_worktree_on(
+        &self,
+        path: &Path,
+        branch: &Branch,
+        borrowed: &Borrowed,
+        owner: &Path,
+    ) -> Result<()> {
+        if !borrowed.is_new_branch {
+            let add = self.git(&["worktree", "add", "--quiet", "--no-checkout"]);
+            return add
+                .args([path.as_os_str(), branch.0.as_ref()])
+                .env(OWNER_VARIABLE, owner)
+                .run();
+        }
+        self.add_worktree(path, Some(branch), &borrowed.start, owner)?;
+        if let Some(upstream) = &borrowed.upstream {
+            // Git refuses this in a single-branch clone, where the task can do without it.
+            let _ =
+                self.git(&["branch", "--quiet", "--set-upstream-to", upstream, &branch.0]).run();
+        }
+        Ok(())
+    }
 }
 
 impl<'a> Checkout<'a> {
@@ -186,13 +210,5 @@ impl<'a> Checkout<'a> {
             self.copy_hooks_from(source)?;
         }
         Ok(may_have_hook)
-    }
-
-    /// The changes since `from`, committed or not. Unlike `git diff`, it never locks the index.
-    pub fn diff(&self, from: &CommitId, options: &[&str]) -> Result<Vec<u8>> {
-        self.git(&["-c", "core.quotePath=false", "diff-index", "--find-renames"])
-            .args(options)
-            .args([&from.0, "--"])
-            .bytes()
     }
 }

@@ -50,6 +50,13 @@ struct Tip {
     sha: CommitId,
     #[serde(rename = "ref")]
     branch: Branch,
+    /// `None` if that repository has been deleted.
+    repo: Option<RepositoryName>,
+}
+
+#[derive(Debug, Deserialize)]
+struct RepositoryName {
+    full_name: String,
 }
 
 #[derive(Deserialize)]
@@ -87,6 +94,20 @@ impl PullRequest {
         }
     }
 
+    pub fn is_open(&self) -> bool {
+        self.state == "open"
+    }
+
+    /// Its own branch, and the branch that it goes into.
+    pub fn branches(&self) -> (&Branch, &Branch) {
+        (&self.head.branch, &self.base.branch)
+    }
+
+    /// Whether its branch is in the repository `slug`, and not in a fork.
+    pub fn is_from(&self, slug: &str) -> bool {
+        self.head.repo.as_ref().is_some_and(|repo| repo.full_name.eq_ignore_ascii_case(slug))
+    }
+
     /// Whether it was closed without being merged.
     pub fn was_closed_unmerged(&self) -> bool {
         self.state != "open" && self.merged_at.is_none()
@@ -114,6 +135,12 @@ impl GitHub<'_> {
     /// Fetches a pull request by its number.
     pub fn pull(&self, number: IssueNumber) -> Result<PullRequest> {
         self.get(&format!("pulls/{number}"))?.json()
+    }
+
+    /// As [`Self::pull`], for a number that may be no pull request's.
+    pub fn find_pull(&self, number: IssueNumber) -> Result<Option<PullRequest>> {
+        let response = self.get(&format!("pulls/{number}"))?;
+        if response.is_missing() { Ok(None) } else { response.json().map(Some) }
     }
 
     /// The branch's open pull request, or else a pull request that has merged exactly `head`.

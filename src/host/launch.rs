@@ -35,6 +35,15 @@ pub struct Launch {
     pub first: Option<MessageId>,
     /// The conversation that the agent continues, if any.
     pub resume: Option<Conversation>,
+    #[serde(default)]
+    pub side_panes: SidePanes,
+}
+
+/// The shell commands that run in panes beside the agent's, and their environment.
+#[derive(Default, Serialize, Deserialize)]
+pub struct SidePanes {
+    pub commands: Vec<String>,
+    pub env: Environment,
 }
 
 /// The launching command's end of the pipe. Keep it until the host has started, because a pipe

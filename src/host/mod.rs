@@ -17,6 +17,7 @@ mod policy;
 mod requests;
 mod retry;
 mod setup;
+mod side_panes;
 mod signals;
 mod silence;
 mod submitter;
@@ -28,7 +29,8 @@ use std::time::{Duration, Instant};
 use delivery::Delivery;
 use fleet_model::text::last_lines;
 use fleet_model::{
-    Alert, Cursor, Event, Meter, State, Task, TaskId, TurnEnding, WorkerEvent, WorkerExit, WorkerId,
+    Alert, Cursor, Event, Meter, State, Task, TaskId, TurnEnding, TurnId, WorkerEvent, WorkerExit,
+    WorkerId,
 };
 use fleet_process::Environment;
 use fleet_runners::environment::for_pane;
@@ -112,6 +114,8 @@ pub fn run(
         retry_at: None,
         claim_seen: None,
         escapes: None,
+        side_panes: Vec::new(),
+        reported_turn: task.ended_turn(),
         recorded_meter: Meter::default(),
         meter_recorded_at: Instant::now(),
         label: None,
@@ -207,6 +211,9 @@ struct Host<'a> {
     claim_seen: Option<(Cursor, Instant)>,
     /// Set while the host is closing the menu of a usage limit.
     escapes: Option<Escapes>,
+    side_panes: Vec<side_panes::SidePane>,
+    /// The latest turn whose end the policy has been told of.
+    reported_turn: Option<TurnId>,
     recorded_meter: Meter,
     meter_recorded_at: Instant,
 }
@@ -233,6 +240,7 @@ impl Host<'_> {
             self.expect_receipt_for_first(message)?;
         }
         self.commit()?;
+        self.open_side_panes(&launch.side_panes);
         let job = Job::start(&launch, &self.task.spec, &self.dir.0)
             .cannot(format_args!("start {}", launch.argv[0]))?;
         drop(launch);
@@ -390,6 +398,7 @@ impl Host<'_> {
     /// Ends the agent and every process that it started, and commits the worker's last events.
     fn finish(&mut self, exit: WorkerExit) -> Result<()> {
         processes::end_with_descendants(&self.dir.0);
+        self.close_side_panes();
         // An agent writes the rest of its transcript as it exits. It logs being ended as an
         // interrupt, which is dropped here because no person interrupted it.
         let mut observations = self.observer.observe(&mut self.screen_cache);
@@ -415,6 +424,7 @@ impl Host<'_> {
         if !self.uncommitted.is_empty() {
             self.task = self.ledger.update(self.task.id, |_| Ok(self.uncommitted.clone()))?;
             self.uncommitted.clear();
+            self.report_turn_end();
         }
         Ok(())
     }

@@ -6,11 +6,12 @@
 
 use std::time::{Duration, Instant};
 
-use fleet_model::{Task, TaskId, WorkerExit};
+use fleet_model::{Task, TaskId, TurnId, WorkerExit};
 use jiff::Timestamp;
 
 use super::Host;
 use crate::error::Result;
+use crate::home::StateDir;
 use crate::log;
 
 /// How many times `request_fresh_start` asks the policy.
@@ -24,6 +25,8 @@ pub trait HostPolicy {
     /// Called after the set-up commands, even if they failed. Returns a notice for the user, if
     /// any.
     fn after_setup(&mut self, task: &Task) -> Result<Option<String>>;
+    /// Called once the end of `turn` is in the ledger.
+    fn after_turn(&mut self, state: &StateDir, task: &Task, turn: TurnId) -> Result<()>;
     /// Decides whether the worker should end. Called when the task is at a usage limit, when it is
     /// a helper that has finished, and when its agent has refused a conversation that was carried
     /// over from another profile. `agent_has_quit` means that the agent refused by exiting.
@@ -78,6 +81,16 @@ impl Host<'_> {
                 None
             }
             Advice::EndWorker => Some(WorkerExit::Settled),
+        }
+    }
+
+    /// Tells the policy of a turn that has just ended.
+    pub(super) fn report_turn_end(&mut self) {
+        if let Some(turn) = self.task.ended_turn()
+            && self.reported_turn.replace(turn) != Some(turn)
+            && let Err(error) = self.policy.after_turn(&self.ledger.dir, &self.task, turn)
+        {
+            tracing::warn!("cannot record the result of turn {turn}: {}", log::describe(&error));
         }
     }
 

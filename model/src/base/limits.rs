@@ -41,3 +41,6 @@ pub const DOUBTED_FILES: usize = 100;
 
 /// The number of attempts that one brief may have.
 pub const ATTEMPTS: u32 = 16;
+
+/// The largest file that `spawn --attach` takes.
+pub const ATTACHMENT: usize = 50 * MIB;

@@ -10,6 +10,16 @@ const MAX_CHARACTERS: usize = 64;
 /// Leaves room in a 255-byte file name for a suffix and git's `.lock`.
 const MAX_STEM_BYTES: usize = 200;
 
+/// How many words and characters a name has at most, when it is made up from a brief.
+const MADE_UP_WORDS: usize = 4;
+const MADE_UP_CHARACTERS: usize = 32;
+
+/// Words that say nothing about a task.
+const FILLER_WORDS: [&str; 22] = [
+    "a", "an", "and", "are", "at", "be", "by", "for", "from", "in", "is", "it", "its", "of", "on",
+    "please", "so", "that", "the", "this", "to", "with",
+];
+
 /// A task's name, validated to be safe as a shell word, a file name and the end of a branch name.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TaskName(String);
@@ -17,6 +27,25 @@ pub struct TaskName(String);
 impl TaskName {
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    /// Makes up a name from the first words of a brief, such as `fix-login-redirect`.
+    pub fn from_text(text: &str) -> Self {
+        let words_of = |line: &str| -> Vec<String> {
+            let line = line.to_lowercase().replace(['\'', '\u{2019}'], "");
+            let words = line.split(|c| !unicode_ident::is_xid_continue(c));
+            words
+                .filter(|it| !it.is_empty() && !FILLER_WORDS.contains(it))
+                .map(String::from)
+                .collect()
+        };
+        let mut words =
+            text.lines().map(words_of).find(|it| !it.is_empty()).unwrap_or(vec!["task".into()]);
+        words.truncate(MADE_UP_WORDS);
+        while words.len() > 1 && words.join("-").chars().count() > MADE_UP_CHARACTERS {
+            words.pop();
+        }
+        Self(words.join("-").chars().take(MADE_UP_CHARACTERS).collect())
     }
 
     /// The name for a reviewer or planner of this task. It contains `@`, which a user's name may
@@ -87,6 +116,21 @@ mod tests {
         let long = "a".repeat(65);
         for name in ["", "a b", "a/b", "#(x)", "a;", "-a", "..", "a..b", "a.", "a.lock", &long] {
             assert!(name.parse::<TaskName>().is_err(), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_made_up_name_is_short_and_valid() {
+        for (text, expected) in [
+            ("Fix the login redirect", "fix-login-redirect"),
+            ("\n# Don't crash on `a/b.rs`, or $(x)\nMore", "dont-crash-b-rs"),
+            ("Please add one two three four", "add-one-two-three"),
+            ("internationalisation documentation", "internationalisation"),
+            ("修复登录", "修复登录"),
+            ("---\n?!", "task"),
+            (&"x".repeat(99), &"x".repeat(32)),
+        ] {
+            assert_eq!(TaskName::from_text(text), expected.parse().unwrap(), "{text}");
         }
     }
 

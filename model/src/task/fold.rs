@@ -16,19 +16,16 @@ use crate::tickets::TicketSync;
 use crate::worker::Dialog;
 
 impl Task {
-    /// A task that is being spawned, with its brief queued.
+    /// A task that is being spawned, with its brief queued unless a person is to speak first.
     pub fn new(id: TaskId, spec: Spec, at: Timestamp) -> Self {
+        let queue = if spec.is_interactive { Vec::new() } else { vec![MessageId::BRIEF] };
         Self {
             fold_version: FOLD_VERSION,
             id,
             spec,
             phase: Phase::Spawning,
             session: Session::default(),
-            messages: Messages {
-                next: MessageId(1),
-                queue: vec![MessageId::BRIEF],
-                ..Messages::default()
-            },
+            messages: Messages { next: MessageId(1), queue, ..Messages::default() },
             accounts: AccountUse::default(),
             verification: Verification::default(),
             helpers: Helpers::default(),

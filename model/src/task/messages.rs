@@ -31,7 +31,7 @@ impl Task {
     /// Whether a new worker needs a note that says where the work stands. `has_conversation` says
     /// whether that worker resumes the old conversation.
     pub fn needs_restart_note(&self, has_conversation: bool) -> bool {
-        if self.has_restart_note() {
+        if self.has_restart_note() || self.awaits_first_words() {
             return false;
         }
         if self.is_cut_short() {

@@ -37,6 +37,11 @@ pub struct TaskRequest {
     pub safeguards: Safeguards,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attempt_of: Option<AttemptSet>,
+    /// The tasks that a task outside any plan waits for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<TaskName>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_interactive: bool,
 }
 
 impl TaskRequest {

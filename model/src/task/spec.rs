@@ -53,6 +53,28 @@ pub struct Spec {
     /// The set that the task belongs to, if it is one of several attempts at its brief.
     #[serde(default)]
     pub attempt_of: Option<AttemptSet>,
+    /// Set if the task works on a branch that was there before it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub borrowed: Option<Borrowed>,
+    /// The tasks that must be merged before this one starts, as `spawn --after` named them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<TaskName>,
+    /// Whether the agent starts with no message, for a person to talk to.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_interactive: bool,
+}
+
+/// How a task found a branch that is not fleet's own. fleet never resets such a branch.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Borrowed {
+    /// The branch's tip when the task was spawned.
+    pub start: CommitId,
+    /// Whether the local branch was made for the task, from a remote's.
+    pub is_new_branch: bool,
+    /// The remote-tracking ref that a new local branch is to follow.
+    pub upstream: Option<String>,
+    /// Whether the worktree is one of the user's own, which fleet never removes.
+    pub is_users_worktree: bool,
 }
 
 /// What a task has to work in.
@@ -87,6 +109,15 @@ impl Spec {
 
     pub fn is_headless(&self) -> bool {
         self.kind() == TaskKind::Headless
+    }
+
+    /// The commit that the worker finds checked out.
+    pub fn first_commit(&self) -> &CommitId {
+        self.borrowed.as_ref().map_or(&self.base, |borrowed| &borrowed.start)
+    }
+
+    pub fn is_in_users_worktree(&self) -> bool {
+        self.borrowed.as_ref().is_some_and(|borrowed| borrowed.is_users_worktree)
     }
 
     /// Where the agent runs, and finds its messages.

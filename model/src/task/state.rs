@@ -163,8 +163,7 @@ impl Task {
         if let Some(why) = self.why_helper_was_inconclusive() {
             return (State::Blocked, format!("its planner wrote no plan: {why}"));
         }
-        let after: Vec<_> =
-            self.run.settings.iter().flat_map(|it| &it.after).map(TaskName::as_str).collect();
+        let after: Vec<_> = self.dependencies().iter().map(TaskName::as_str).collect();
         if after.is_empty() {
             return (State::Planned, "not started".into());
         }

@@ -1,6 +1,7 @@
 //! The state of a task's own worker, before reviews, merges and goals are taken into account.
 
 use super::{State, Task};
+use crate::base::TurnId;
 use crate::worker::{
     DialogKind, ErrorCause, HeadlessOutcome, TurnOutcome, Worker, WorkerExit, WorkerStatus,
 };
@@ -66,7 +67,24 @@ impl Task {
         if let Some(work) = &worker.background {
             return (State::Running, format!("background work is running: {work}"));
         }
+        if self.awaits_first_words() {
+            return match worker.status {
+                WorkerStatus::Launching => (State::Running, "starting".into()),
+                _ if self.is_setting_up() => (State::Running, "setting up".into()),
+                _ => (State::Stopped, "it waits for you to talk to it".into()),
+            };
+        }
         self.state_after_last_turn()
+    }
+
+    /// The latest turn, if it has ended.
+    pub fn ended_turn(&self) -> Option<TurnId> {
+        self.session.turn.as_ref().filter(|turn| turn.end.is_some()).map(|turn| turn.id)
+    }
+
+    /// Whether the agent was started with no brief, and nobody has said anything to it.
+    pub fn awaits_first_words(&self) -> bool {
+        self.spec.is_interactive && self.session.turn.is_none() && self.messages.queue.is_empty()
     }
 
     fn state_before_delivery(&self, worker: &Worker, file_name: &str) -> (State, String) {

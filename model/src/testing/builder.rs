@@ -52,6 +52,9 @@ pub fn spec(name: &str) -> Spec {
         dir: None,
         spawned_by: None,
         attempt_of: None,
+        borrowed: None,
+        after: Vec::new(),
+        is_interactive: false,
     }
 }
 

@@ -125,7 +125,7 @@ impl Task {
             return Action::GiveUp(Failure { reason, is_conflict: false });
         }
         match state {
-            State::Blocked if self.role() == Role::Repair => Action::Repair(Repair::Rebuild),
+            State::Blocked if self.role() == Role::Repair => self.rebuild(summary),
             State::Stopped if self.needs_reminder() => Action::Repair(Repair::Reminder),
             _ => Action::Ask(format!("{state}: {summary}")),
         }
@@ -228,7 +228,7 @@ impl Task {
     fn action_after_conflict(&self, why: String) -> Action {
         match self.run.budget.conflict {
             ConflictStage::None => Action::Repair(Repair::Conflict),
-            ConflictStage::InRepair | ConflictStage::Clearing => Action::Repair(Repair::Rebuild),
+            ConflictStage::InRepair | ConflictStage::Clearing => self.rebuild(why),
             ConflictStage::Rebuilt => {
                 let reason = format!("after a repair and a rebuild, {why}");
                 Action::GiveUp(Failure { reason, is_conflict: true })
@@ -236,9 +236,17 @@ impl Task {
         }
     }
 
+    /// A rebuild resets the branch, so fleet gives up instead if the branch is not its own.
+    fn rebuild(&self, why: String) -> Action {
+        if self.spec.borrowed.is_none() {
+            return Action::Repair(Repair::Rebuild);
+        }
+        Action::GiveUp(Failure { reason: format!("after a repair, {why}"), is_conflict: true })
+    }
+
     fn action_after_rejection(&self, why: String) -> Action {
         if self.role() == Role::Repair {
-            return Action::Repair(Repair::Rebuild);
+            return self.rebuild(why);
         }
         if self.run.budget.rejections < MAX_REPAIRS {
             return Action::Repair(Repair::Findings);

@@ -59,7 +59,7 @@ impl Step<'_> {
     }
 
     fn dependencies(&self) -> &[TaskName] {
-        self.settings().map_or(&[], |settings| &settings.after)
+        self.task.dependencies()
     }
 
     /// Whether the action would start the task, or restart a parked task.

@@ -6,7 +6,7 @@
 mod identity;
 mod socket;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use fleet_process::Environment;
 use serde_json::{Value, json};
@@ -55,14 +55,17 @@ impl Herdr {
         let root = json!({ "type": "pane", "command": spec.argv, "label": spec.label.name });
         let layout =
             json!({ "tab_id": text_at(created, "/tab/tab_id")?, "focus": false, "root": root });
-        let id = text_at(&call(&self.socket, "layout.apply", layout)?, "/layout/root/pane_id")?;
-        let incarnation = text_at(
-            &call(&self.socket, "pane.get", json!({ "pane_id": id }))?,
-            "/pane/terminal_id",
-        )?;
-        let process = identity::process_in(&self.socket, &json!(id));
-        Ok(Pane { socket: self.socket.clone(), id, incarnation, process })
+        apply_layout(&self.socket, layout)
     }
+}
+
+/// Makes a tab of one pane, and returns that pane.
+fn apply_layout(socket: &Path, layout: Value) -> Result<Pane> {
+    let id = text_at(&call(socket, "layout.apply", layout)?, "/layout/root/pane_id")?;
+    let incarnation =
+        text_at(&call(socket, "pane.get", json!({ "pane_id": id }))?, "/pane/terminal_id")?;
+    let process = identity::process_in(socket, &json!(id));
+    Ok(Pane { socket: socket.into(), id, incarnation, process })
 }
 
 impl Runner for Herdr {
@@ -88,6 +91,16 @@ impl Runner for Herdr {
         self.run_in(&created, spec).inspect_err(|_| {
             drop(call(&self.socket, "workspace.close", json!({ "workspace_id": workspace })))
         })
+    }
+
+    /// Each further pane is a tab of the workspace, since herdr runs an exact argv only in a new tab.
+    fn open_beside(&self, pane: &Pane, _previous: Option<&Pane>, argv: &[String]) -> Result<Pane> {
+        let workspace = &VerifiedPane::verify(pane)?.info["workspace_id"];
+        let root = json!({ "type": "pane", "command": argv });
+        apply_layout(
+            &pane.socket,
+            json!({ "workspace_id": workspace, "focus": false, "root": root }),
+        )
     }
 
     /// The state is reported to herdr, and kept out of the workspace's name. A name survives a

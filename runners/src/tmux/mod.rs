@@ -18,6 +18,17 @@ use crate::{Capture, Error, Focus, Key, Label, Pane, PaneSpec, Result, Runner, R
 /// The option that marks a window as one that fleet opened and named. Its value is the incarnation
 /// of the window's own pane.
 const WINDOW_MARK: &str = "@fleet_pane";
+/// The window option that holds [`PaneSpec::folder`].
+const WINDOW_FOLDER: &str = "@fleet_folder";
+/// The `default-command` of fleet's own sessions. tmux opens a split in its session's folder, and has
+/// no such folder for a window. So this changes to the window's, and then starts what tmux would have.
+const SPLIT_COMMAND: &str = concat!(
+    "exec sh -c '",
+    r##"ask() { tmux display-message -p -t "$TMUX_PANE" "#{$1}"; }; "##,
+    r#"[ . -ef "$(ask session_path)" ] && cd "$(ask @fleet_folder)" 2>/dev/null; "#,
+    r#"own=$(tmux show-options -gqv default-command); "#,
+    r#"[ -n "$own" ] && exec "$SHELL" -c "$own"; exec "$SHELL" -l'"#,
+);
 /// The size of a detached session. It is wide enough that agents do not wrap their dialogs before
 /// anyone attaches.
 const DETACHED_SIZE: [&str; 4] = ["-x", "160", "-y", "48"];
@@ -90,12 +101,15 @@ impl Tmux {
 
     /// Opens a window in the group's session, and creates that session if needed. `window` has the
     /// arguments that describe the window. Returns what tmux prints about the new pane.
-    fn open_in_group(&self, group: &str, window: &[&str]) -> Result<String> {
-        let name = group.replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
+    fn open_in_group(&self, spec: &PaneSpec, window: &[&str]) -> Result<String> {
+        let folder = escape_format(&spec.group_folder.to_string_lossy());
+        let name = spec.group.replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
         let target = format!("={name}:");
         let add_window = [&["new-window", "-t", &target], window].concat();
-        let create_session = [&["new-session", "-s", &name], &DETACHED_SIZE[..], window].concat();
+        let create_session =
+            [&["new-session", "-s", &name, "-c", &folder], &DETACHED_SIZE[..], window].concat();
         let keep_session = ["set-option", "-t", &target, "destroy-unattached", "off"];
+        let set_splits = ["set-option", "-t", &target, "default-command", SPLIT_COMMAND];
         let mut attempts = 0;
         loop {
             attempts += 1;
@@ -103,7 +117,7 @@ impl Tmux {
                 Err(Error::Gone) => {}
                 result => return result,
             }
-            match self.ask(&[&create_session, &keep_session]) {
+            match self.ask(&[&create_session, &keep_session, &set_splits]) {
                 Err(Error::Gone | Error::Failed { .. }) if attempts < OPEN_ATTEMPTS => {}
                 Err(Error::Gone) => return Err(failed("its server will not stay up".into())),
                 result => return result,
@@ -144,30 +158,40 @@ impl Runner for Tmux {
 
     fn open(&self, spec: &PaneSpec) -> Result<Pane> {
         let name = window_name(&spec.label);
-        let format =
-            format!("{ANSWER_PREFIX}#{{window_id}} #{{pane_id}} {INCARNATION} #{{socket_path}}");
+        let format = new_pane_format();
         let mut window = vec!["-d", "-P", "-F", &format, "-n", &name, "--"];
         window.extend(spec.argv.iter().map(String::as_str));
         let printed = match self.caller_session()? {
             Some(session) => {
                 self.ask(&[&[&["new-window", "-t", &format!("{session}:")], &window[..]].concat()])?
             }
-            None => self.open_in_group(&spec.group, &window)?,
+            None => self.open_in_group(spec, &window)?,
         };
-        let [window, id, incarnation, socket] = printed.splitn(4, ' ').collect::<Vec<_>>()[..]
-        else {
-            return Err(failed(format!("it described the new pane as {printed:?}")));
-        };
-        let pane = Pane {
-            socket: socket.into(),
-            id: id.into(),
-            incarnation: incarnation.into(),
-            process: None,
-        };
-        // This fails if the pane's program has ended already, which the caller finds out later.
-        let mark = format!("set-option -w -t {window} {WINDOW_MARK} {incarnation}");
-        let _ = self.run_if_same_pane(&pane, &mark);
+        let (window, pane) = parse_new_pane(&printed)?;
+        let folder = quoted(&spec.folder.to_string_lossy());
+        for (option, value) in [(WINDOW_MARK, &pane.incarnation), (WINDOW_FOLDER, &folder)] {
+            // This fails if the pane's program has ended already, which the caller finds out later.
+            let _ = self
+                .run_if_same_pane(&pane, &format!("set-option -w -t {window} {option} {value}"));
+        }
         Ok(pane)
+    }
+
+    /// The further panes stand side by side, below `pane`.
+    fn open_beside(&self, pane: &Pane, previous: Option<&Pane>, argv: &[String]) -> Result<Pane> {
+        let (target, shape) = match previous {
+            Some(previous) => (previous, ["-h", "-l", "50%"]),
+            None => (pane, ["-v", "-l", "30%"]),
+        };
+        self.capture_if_same_pane(target)?;
+        let format = new_pane_format();
+        let mut split =
+            [&["split-window", "-d", "-t", &target.id], &shape[..], &["-P", "-F", &format, "--"]]
+                .concat();
+        split.extend(argv.iter().map(String::as_str));
+        let printed =
+            client::ask(client::command(Some(&pane.socket), &self.env), &[&split], answer_line)?;
+        Ok(parse_new_pane(&printed)?.1)
     }
 
     /// A pane that has been moved into a person's own window leaves that window's name alone.
@@ -231,6 +255,27 @@ impl Runner for Tmux {
             Err(error) => Err(error),
         }
     }
+}
+
+/// What tmux is to print about a pane that it has made.
+fn new_pane_format() -> String {
+    format!("{ANSWER_PREFIX}#{{window_id}} #{{pane_id}} {INCARNATION} #{{socket_path}}")
+}
+
+/// Reads a line of [`new_pane_format`] as the id of a window, and its new pane.
+fn parse_new_pane(printed: &str) -> Result<(&str, Pane)> {
+    let [window, id, incarnation, socket] = printed.splitn(4, ' ').collect::<Vec<_>>()[..] else {
+        return Err(failed(format!("it described the new pane as {printed:?}")));
+    };
+    Ok((
+        window,
+        Pane {
+            socket: socket.into(),
+            id: id.into(),
+            incarnation: incarnation.into(),
+            process: None,
+        },
+    ))
 }
 
 /// The label as a window's name, such as `api · work [running]`.

@@ -243,7 +243,7 @@ fn cells(board: &Board, row: &ListRow) -> [Line<'static>; 6] {
 
 /// Returns the tasks that this task waits for in its run.
 fn dependencies(view: &View) -> &[TaskName] {
-    view.task.run.settings.as_ref().map_or(&[], |settings| &settings.after)
+    view.task.dependencies()
 }
 
 /// Returns the text that follows a task's columns, and its style.

@@ -16,8 +16,12 @@ pub const GROUPS: &[Group] = &[
             (
                 "spawn",
                 &[
+                    r#"--prompt "Fix the login redirect" --attach screenshot.png"#,
                     r#"docs --brief docs.md --check "make test""#,
                     r#"api --agent codex --prompt "Add the /health route""#,
+                    r#"--pr 12 --prompt "Make the tests pass""#,
+                    r#"client --after api --brief client.md"#,
+                    "--interactive --on alice/login",
                 ],
             ),
             ("status", &["--overlaps", "--line"]),
@@ -26,7 +30,8 @@ pub const GROUPS: &[Group] = &[
             ("wait", &["--all --verify", "api --timeout 20m"]),
             ("read", &["api", "api --screen"]),
             ("send", &[r#"api "Use port 8080""#]),
-            ("diff", &["api --stat"]),
+            ("diff", &["api --stat", "api src/routes --since-turn 1"]),
+            ("shell", &["api", "api -- npm test"]),
             ("verify", &["docs api", "api --accept"]),
             ("merge", &["docs api --into main"]),
             ("retire", &["--all", "api --abandon"]),
@@ -35,6 +40,7 @@ pub const GROUPS: &[Group] = &[
     Group {
         title: "Control workers",
         commands: &[
+            ("path", &["api"]),
             ("keys", &["api Down Enter"]),
             ("settle", &["api"]),
             ("resume", &["", "api --afresh"]),

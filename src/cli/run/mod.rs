@@ -5,7 +5,6 @@ mod continuation;
 mod dry_run;
 mod outcome;
 
-use std::io::{self, IsTerminal};
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -13,15 +12,13 @@ use std::time::Duration;
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use fleet_model::schedule::Bounds;
 use fleet_model::{Branch, Choices, IssueNumber, LandBy, RunLimits};
-use fleet_process::Environment;
 
 use self::outcome::Reporter;
-use super::caller;
 use super::choices::{Attendance, Strictness};
 use super::exit::Exit;
 use super::render::progress::RunDisplay;
 use super::render::{Out, warn, warn_all};
-use crate::agents::environment::calling_agent;
+use super::{caller, terminal};
 use crate::config::{self, RunOptions, plan};
 use crate::error::{Code, Error, Result};
 use crate::home::StateDir;
@@ -175,7 +172,7 @@ impl Args {
 
     fn policy(&self, cx: &Context, options: RunOptions, out: Out) -> Result<RunPolicy> {
         let configured = RunPolicy::configured(cx, Bounds::of_jobs(options.jobs()))?;
-        let stays = options.stay.unwrap_or_else(|| is_started_by_person(cx.env(), out));
+        let stays = options.stay.unwrap_or_else(|| !out.json && terminal::has_person(cx.env()));
         Ok(RunPolicy {
             limits: RunLimits { time: options.minutes, tokens: options.max_tokens.map(u64::from) },
             when_stuck: if stays { WhenStuck::Stay } else { WhenStuck::End },
@@ -252,14 +249,6 @@ fn warn_of_uncounted_tokens(options: RunOptions, run_tasks: &RunTasks) {
     {
         warn(format!("{} reports no tokens, so the token limit does not count them", agent.name()));
     }
-}
-
-/// Whether a person is at the terminal, as opposed to a script or an agent that waits for the exit.
-fn is_started_by_person(env: &Environment, out: Out) -> bool {
-    io::stdin().is_terminal()
-        && io::stdout().is_terminal()
-        && !out.json
-        && calling_agent(env).is_none()
 }
 
 fn land_parser() -> impl TypedValueParser<Value = LandBy> {

@@ -14,6 +14,9 @@ use crate::error::{Code, Error, Result};
 use crate::home::StateDir;
 use crate::system::{files, processes};
 
+/// The value of `FLEET_ROLE` in `fleet shell`, where the user has a task's variables.
+pub const SHELL_ROLE: &str = "shell";
+
 /// Who is running a fleet command.
 #[derive(Clone, Copy)]
 pub enum Identity {
@@ -73,7 +76,7 @@ pub fn identify_caller(cx: &Context) -> Identity {
 
 /// Whether the environment says that this process belongs to a worker or to a task's check.
 pub fn is_in_worker(env: &Environment) -> bool {
-    env.var("FLEET_TASK").is_some()
+    env.var("FLEET_TASK").is_some() && env.text("FLEET_ROLE") != Some(SHELL_ROLE)
 }
 
 /// Fails if the caller is a worker. `action` completes the sentence "a worker may not …".

@@ -14,7 +14,9 @@ use std::collections::HashMap;
 pub use caller::{Caller, Progress};
 use fleet_model::{CommitId, TaskId};
 use fleet_process::Environment;
-pub use identity::{identify_caller, is_in_worker, refuse_workers, worker_forbidden_error};
+pub use identity::{
+    SHELL_ROLE, identify_caller, is_in_worker, refuse_workers, worker_forbidden_error,
+};
 pub use locks::{DriverLock, goal_has_driver, is_driven, lock_goal, lock_repo, lock_run};
 pub use view::{View, refuse, view_of, views_of};
 

@@ -134,6 +134,9 @@ fn spec_of_run(
         runner: RunnerKind::Tmux,
         helper: None,
         attempt_of: None,
+        borrowed: None,
+        after: Vec::new(),
+        is_interactive: false,
         dir: None,
         spawned_by: context::identify_caller(cx).task(),
         headless: Some(Headless {

@@ -53,7 +53,8 @@ pub fn wait_for_tasks(cx: &Context, options: &WaitOptions) -> Result<WaitResult>
         // it was named.
         tasks.retain(|task| {
             let needs_nothing =
-                (task.is_merged() || task.is_left_to_advisor()) && task.is_at_rest();
+                (task.is_merged() || task.is_left_to_advisor() || task.awaits_earlier_tasks())
+                    && task.is_at_rest();
             recovery::is_users_task(task) && !(named.is_empty() && needs_nothing)
         });
         // A planned task counts as idle only if there is no driver to start it.

@@ -1,11 +1,13 @@
 //! Lands work through a GitHub pull request, and sends a task back to its worker when the work
 //! cannot land. Local merges are in `ops::merge`.
 
+mod pr_branch;
 mod pull_requests;
 mod remote;
 mod repair;
 mod ship;
 
+pub use pr_branch::{PrBranch, fetch_pr_branch};
 pub use pull_requests::{PrRefresh, refresh_prs};
 pub use remote::{
     fetch_target_tip, find_github_repo, github_remote, lock_github, remote_tracking_tip,

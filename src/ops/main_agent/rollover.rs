@@ -121,6 +121,8 @@ fn pane_spec(cx: &Context, repo: &RepoPaths, dir: &WorkerDir, agent: &str) -> Re
     Ok(PaneSpec {
         argv: vec![fleet, "successor".into(), rollover_dir, checkout],
         group: format!("fleet-{}", home::repo_slug(repo)),
+        group_folder: repo.root.clone(),
+        folder: cx.users_checkout()?.top.clone(),
         label: Label {
             name: PANE_NAME.into(),
             account: String::new(),

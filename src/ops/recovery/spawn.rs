@@ -1,6 +1,6 @@
 //! Undoes a spawn that failed or was killed.
 
-use fleet_model::{Event, Phase, Task};
+use fleet_model::{Event, MessageId, Phase, Task};
 
 use crate::error::Result;
 use crate::git::Repo;
@@ -19,11 +19,15 @@ pub fn undo_spawn(cx: &Context, task: &Task, _held: &Lock) -> Result<()> {
     tracing::info!(task = %task.name(), "undoing its spawn");
     // The git process of a killed spawn may still be checking files out.
     processes::end_owned_by(&cx.ledger.task_dir(task).0);
-    files::remove_tree(&spec.worktree)?;
-    if !spec.is_headless() && repo.git_dir.exists() {
-        worktree::discard_worktree(cx, &spec.repo, &spec.worktree)?;
-        if spec.has_branch() {
-            repo.delete_branch_at(&spec.branch, &spec.base)?;
+    if spec.is_in_users_worktree() {
+        files::remove_tree(&spec.folder().join(MessageId::BRIEF.file_name()))?;
+    } else {
+        files::remove_tree(&spec.worktree)?;
+        if !spec.is_headless() && repo.git_dir.exists() {
+            worktree::discard_worktree(cx, &spec.repo, &spec.worktree)?;
+            if spec.has_branch() && spec.borrowed.as_ref().is_none_or(|it| it.is_new_branch) {
+                repo.delete_branch_at(&spec.branch, spec.first_commit())?;
+            }
         }
     }
     match cx.ledger.record(task.id, Event::SpawnUndone)?.phase {

@@ -60,7 +60,12 @@ pub(super) fn retire_clearance(cx: &Context, view: &View) -> Result<Clearance> {
         return refused("it is being verified or merged");
     }
     let mut ignored = Vec::new();
-    if task.spec.worktree.exists() {
+    if task.spec.is_in_users_worktree() {
+        // The worktree stays, so only a file that was broken on purpose is an obstacle.
+        if let Some(reason) = worktree::why_mutated(cx.env(), task)? {
+            return refused(&reason);
+        }
+    } else if task.spec.worktree.exists() {
         match unsaved_work(cx, view, &mut ignored) {
             Ok(None) => {}
             Ok(Some(reason)) => return refused(&reason),

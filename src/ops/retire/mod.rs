@@ -1,6 +1,7 @@
 //! Retires a task: ends its worker and removes its worktree, without losing work.
 
 mod guard;
+mod release;
 mod remove;
 mod rescue;
 

@@ -10,6 +10,7 @@ use fleet_model::{Event, Phase, Retirement, Task};
 use fleet_process::Environment;
 
 use super::guard::{Clearance, retire_clearance};
+use super::release::release_worktree;
 use super::rescue::rescue;
 use crate::error::{Code, IoContext, Result};
 use crate::git::{Checkout, Repo};
@@ -95,6 +96,9 @@ fn try_retire(
     // is the one that decides.
     let view = view_of(cx, task)?;
     let spec = &view.task.spec;
+    if spec.is_in_users_worktree() {
+        return view_of(cx, release_worktree(cx, &view, mode)?);
+    }
     let prefix = worktree::rescue_prefix(&view.task);
     let mut plan = Retirement {
         head: view.head.clone(),

@@ -287,8 +287,10 @@ fn fault_in_work(
     let spec = &task.spec;
     let repo = Repo::new(&spec.repo, env);
     let unclean = found.why_not_clean(&spec.branch);
-    if spec.acceptance.needs_commit && repo.is_ancestor(head, &spec.base)? {
-        let no_commit = format!("there is no commit beyond the base, {}", spec.base.short());
+    if spec.acceptance.needs_commit && repo.is_ancestor(head, spec.first_commit())? {
+        let start = if spec.borrowed.is_some() { "where the branch was" } else { "the base" };
+        let no_commit =
+            format!("there is no commit beyond {start}, {}", spec.first_commit().short());
         return Ok(Some(match unclean {
             Some(unclean) => format!("{no_commit}, and {unclean}"),
             None => no_commit,
@@ -298,17 +300,26 @@ fn fault_in_work(
     if unclean.is_some() {
         return Ok(unclean);
     }
+    // On a branch that was there before the task, the worker answers only for what it changed itself.
+    let by_worker = |mut changed: Vec<String>| {
+        if let Some(borrowed) = spec.borrowed.as_ref().filter(|_| !changed.is_empty()) {
+            let start = repo.brought_up_to(&borrowed.start, &repo.fork_point(spec, head)?)?;
+            let own = repo.changed_outside(&start, head, &[])?;
+            changed.retain(|path| own.contains(path));
+        }
+        Result::Ok(changed)
+    };
     if !protected.is_empty() {
         let start = repo.start_of_unmerged_work(task, head)?;
-        if let changed @ [_, ..] = &repo.changed_inside(&start, head, protected)?[..] {
+        if let changed @ [_, ..] = &by_worker(repo.changed_inside(&start, head, protected)?)?[..] {
             return Ok(Some(format!("protected files changed: {}", some_of(changed))));
         }
     }
-    if !scope.is_empty()
-        && let outside @ [_, ..] =
-            &repo.changed_outside(&repo.fork_point(spec, head)?, head, scope)?[..]
-    {
-        return Ok(Some(format!("files outside its scope changed: {}", some_of(outside))));
+    if !scope.is_empty() {
+        let start = repo.fork_point(spec, head)?;
+        if let outside @ [_, ..] = &by_worker(repo.changed_outside(&start, head, scope)?)?[..] {
+            return Ok(Some(format!("files outside its scope changed: {}", some_of(outside))));
+        }
     }
     Ok(None)
 }

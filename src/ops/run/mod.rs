@@ -3,6 +3,7 @@
 //! `tasks` works out which tasks a run has, and records them. `driver` then loops: `next` decides
 //! each task's next action, and the driver carries the actions out until nothing more can move.
 
+mod after;
 mod attempts;
 mod driver;
 mod github_poller;
@@ -16,6 +17,7 @@ mod start;
 mod tasks;
 mod undriven;
 
+pub use after::{start_if_ready, start_ready_tasks};
 pub use driver::{RunObserver, RunResult, drive};
 pub use goal::drive_goal;
 pub use next::{NextAction, RunPolicy, WhenStuck, next_actions};

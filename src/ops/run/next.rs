@@ -165,8 +165,7 @@ fn merged_names(cx: &Context, tasks: &[Task]) -> Result<HashSet<TaskName>> {
         tasks.iter().filter(|task| is_over(task)).map(|task| task.name().clone()).collect();
     let mut seen: HashSet<_> = tasks.iter().map(Task::name).collect();
     for task in tasks.iter().filter(|task| !task.is_merged()) {
-        let Some(settings) = &task.run.settings else { continue };
-        for name in settings.after.iter().filter(|name| seen.insert(name)) {
+        for name in task.dependencies().iter().filter(|name| seen.insert(name)) {
             // A task that cannot be read does not count as merged.
             let outside = cx.ledger.find(&task.spec.repo.git_dir, name.as_str()).unwrap_or(None);
             if recovery::confirm_merges(cx, Vec::from_iter(outside))?.iter().any(is_over) {

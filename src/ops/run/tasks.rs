@@ -104,6 +104,7 @@ pub fn tasks_of_spawned(cx: &Context, overrides: &Overrides) -> Result<RunTasks>
 /// of `members` has the same target as that task, and is merged after it.
 fn first_settings(task: &Task, into: Branch, members: &[Member]) -> RunSettings {
     let mut settings = RunSettings::new(TaskSource::Spawned, into);
+    settings.after.clone_from(&task.spec.after);
     let parent = members.iter().map(|member| &member.task).find(|other| {
         other.spec.has_branch() && task.origin_ref() == Some(&other.spec.branch.reference())
     });
@@ -111,7 +112,7 @@ fn first_settings(task: &Task, into: Branch, members: &[Member]) -> RunSettings 
         && let Some(parents_settings) = &parent.run.settings
     {
         settings.into = parents_settings.into.clone();
-        settings.after = vec![parent.name().clone()];
+        add_new(&mut settings.after, [parent.name().clone()]);
     }
     settings
 }

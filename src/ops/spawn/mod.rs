@@ -1,5 +1,9 @@
 //! Creates a task: checks the request, then makes its branch, worktree, brief and worker.
 
+mod after;
+mod attachments;
+mod borrowed;
+mod name;
 mod plan;
 mod ports;
 mod preview;
@@ -7,6 +11,10 @@ mod provision;
 mod terms;
 mod warnings;
 
+pub use after::{record_waiting, tasks_before};
+pub use attachments::ensure_attachable;
+pub use borrowed::{ExistingBranch, borrow_branch};
+pub use name::free_name;
 pub use plan::{
     SpawnPlan, ensure_new_branch, plan_attempts, plan_spawn, preview_command, resolve_planned,
 };

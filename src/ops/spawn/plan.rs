@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use fleet_model::{Agent, AttemptSet, Branch, Spec, Task, TaskId, TaskRequest};
 use jiff::Timestamp;
 
+use super::after::base_after;
+use super::borrowed::ensure_no_task_has;
 use super::terms::{acceptance, choose_remote, folder_of, parse_name};
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
@@ -24,6 +26,8 @@ pub struct SpawnPlan {
     pub router: Router,
     /// The user's brief, without fleet's ground rules.
     pub text: String,
+    /// The user's files, of which the worker gets copies.
+    pub attachments: Vec<PathBuf>,
     /// Whether the request names the branch.
     is_branch_named: bool,
     /// Whether the request names the folder that the worker runs in.
@@ -63,10 +67,15 @@ pub fn plan_attempts(cx: &Context, request: &TaskRequest, count: u32) -> Result<
     requests.into_iter().map(|request| plan_spawn(cx, request)).collect()
 }
 
-/// Plans the start of a task that a run has put in the ledger. The task keeps the checks, scope and
+/// Plans the start of a task that is in the ledger as planned. The task keeps the checks, scope and
 /// set-up that the ledger has for it, whatever the configuration says now.
 pub fn resolve_planned(cx: &Context, task: &Task) -> Result<SpawnPlan> {
-    let mut plan = resolve_request(cx, lookup::request_of(&cx.ledger, task)?)?;
+    let mut request = lookup::request_of(&cx.ledger, task)?;
+    if request.base.is_none() && !request.after.is_empty() {
+        request.base = base_after(cx, &task.spec)?.or(task.spec.base_ref.clone());
+    }
+    let mut plan = resolve_request(cx, request)?;
+    plan.spec.spawned_by = task.spec.spawned_by;
     plan.spec.acceptance = task.spec.acceptance.clone();
     plan.spec.setup = task.spec.setup.clone();
     Ok(plan)
@@ -111,6 +120,7 @@ fn resolve_request(cx: &Context, request: TaskRequest) -> Result<SpawnPlan> {
         router,
         is_folder_named: request.dir.is_some(),
         text: request.text,
+        attachments: Vec::new(),
         is_branch_named,
         from_callers_head,
     })
@@ -163,6 +173,9 @@ pub(super) fn spec_for(
         dir: folder_of(request)?,
         spawned_by: None,
         attempt_of: request.attempt_of.clone(),
+        borrowed: None,
+        after: request.after.clone(),
+        is_interactive: request.is_interactive,
     })
 }
 
@@ -178,19 +191,26 @@ pub(super) fn choose_location(cx: &Context, plan: &mut SpawnPlan) -> Result<()> 
     let repo = cx.repo()?;
     let spec = &mut plan.spec;
     let exists = |branch: &Branch| Ok::<_, Error>(repo.resolve(&branch.reference())?.is_some());
-    if plan.is_branch_named {
+    if spec.borrowed.is_some() {
+        // Another spawn may have taken the branch since this one was planned.
+        ensure_no_task_has(cx, &spec.branch)?;
+    } else if plan.is_branch_named {
         ensure_new_branch(cx, &spec.branch)?;
     }
+    if spec.is_in_users_worktree() {
+        return Ok(());
+    }
+    let is_branch_chosen = plan.is_branch_named || spec.borrowed.is_some();
     let folder = worktree::worktrees_dir(cx, &spec.repo);
     for nth in 1.. {
         let stem = spec.name.stem(nth);
         spec.worktree = folder.join(&stem);
-        if !plan.is_branch_named {
+        if !is_branch_chosen {
             spec.branch = Branch(format!("fleet/{stem}"));
         }
         let is_taken =
             spec.worktree.symlink_metadata().is_ok() || is_worktree_reserved(&cx.ledger, spec)?;
-        if !is_taken && (plan.is_branch_named || !exists(&spec.branch)?) {
+        if !is_taken && (is_branch_chosen || !exists(&spec.branch)?) {
             break;
         }
     }
@@ -205,8 +225,9 @@ pub fn ensure_new_branch(cx: &Context, branch: &Branch) -> Result<()> {
         return Err(Error::new(Code::BadInput, message).hint("see `git help check-ref-format`"));
     }
     if repo.resolve(&branch.reference())?.is_some() {
-        let hint =
-            format!("to build on it, use `--base {branch}`; the task gets a branch of its own");
+        let hint = format!(
+            "to work on it, use `--on {branch}`; to build on it with a new branch, `--base {branch}`"
+        );
         return Err(Error::new(Code::BranchInUse, format!("the branch {branch} exists")).hint(hint));
     }
     Ok(())

@@ -6,6 +6,7 @@ use std::path::Path;
 use fleet_model::{MessageId, Phase, Spec, Task, WorkerExit, envelope};
 use fleet_process::Environment;
 
+use super::attachments::{attach, attached};
 use super::plan::{SpawnPlan, choose_location};
 use super::ports::free_port_block;
 use super::resolve_planned;
@@ -52,11 +53,17 @@ fn provision_plan(
     plan.spec.agent = plan.route.agent.clone();
     let (task, lock) = record(plan.spec.clone())?;
     drop(routing_lock);
+    let dir = cx.ledger.task_dir(&task);
+    if let Err(error) = attach(&dir, &plan.attachments) {
+        drop(repo_lock);
+        recovery::undo_spawn(cx, &task, &lock)?;
+        return Err(error);
+    }
     let brief = match &task.goal {
         Some(goal) => briefs::goal::advisor_brief(&plan.text, goal, &task.spec),
         None => {
             let draft = draft.as_deref().map(envelope::strip_envelope);
-            briefs::brief(&plan.text, draft, &task, &cx.ledger.task_dir(&task).scratch())
+            briefs::brief(&plan.text, draft, &task, &dir.scratch(), &attached(&dir))
         }
     };
     provision(cx, &task, &brief, &source, repo_lock, &lock)
@@ -120,6 +127,12 @@ fn add_worktree(
 ) -> Result<()> {
     files::make_parent(&spec.worktree)?;
     Repo::new(&spec.repo, env).ignore_message_files()?;
+    if let Some(borrowed) = &spec.borrowed {
+        if borrowed.is_users_worktree {
+            return Ok(());
+        }
+        return source.checkout.add_worktree_on(&spec.worktree, &spec.branch, borrowed, owner);
+    }
     let branch = spec.has_branch().then_some(&spec.branch);
     source.checkout.add_worktree(&spec.worktree, branch, &spec.base, owner).map_err(|error| {
         match error.code {
@@ -139,7 +152,8 @@ fn fill_worktree(
     source: &WorktreeSource,
     dir: &TaskDir,
 ) -> Result<()> {
-    let hook_may_have_run = source.fill(&spec.worktree, &spec.base, &dir.0)?;
+    let is_own = !spec.is_in_users_worktree();
+    let hook_may_have_run = is_own && source.fill(&spec.worktree, spec.first_commit(), &dir.0)?;
     if !spec.folder().is_dir() {
         let folder = spec.dir.clone().unwrap_or_default();
         let problem = format!("the worktree has no folder {}", folder.display());
@@ -153,6 +167,6 @@ fn fill_worktree(
         return Err(Error::new(Code::BadInput, problem)
             .hint(format!("remove it with `git rm {name}`, and commit")));
     }
-    let has_copies = worktree::copy_guards(env, spec, &source.checkout)?;
-    Baseline::of_new(env, spec, hook_may_have_run || has_copies)?.write(dir)
+    let has_copies = is_own && worktree::copy_guards(env, spec, &source.checkout)?;
+    Baseline::of_new(env, spec, !is_own || hook_may_have_run || has_copies)?.write(dir)
 }

@@ -8,7 +8,7 @@ use fleet_process::Environment;
 
 use crate::error::{Code, Error, Result};
 use crate::home::{self, WorkerDir};
-use crate::ops::context::Context;
+use crate::ops::context::{Context, SHELL_ROLE};
 use crate::ops::worktree;
 use crate::system::processes;
 use crate::{agents, log, profiles};
@@ -45,6 +45,15 @@ pub fn worker_environment(cx: &Context, task: &Task, dir: &WorkerDir) -> Result<
     }
     // This marks the worker's processes, so that fleet can find and end them later.
     env.insert(processes::OWNER_VARIABLE.into(), dir.0.clone().into());
+    Ok(env)
+}
+
+/// The environment for the user's own commands in a task's worktree. It has the task's variables and
+/// ports, and none of a profile's secrets.
+pub fn users_environment(cx: &Context, task: &Task) -> Result<Environment> {
+    let scratch = cx.ledger.task_dir(task).scratch();
+    let mut env = relocate(cx, task_environment(cx, task)?, &task.spec.worktree, &scratch)?;
+    env.insert("FLEET_ROLE".into(), SHELL_ROLE.into());
     Ok(env)
 }
 

@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use fleet_model::text::some_paths;
-use fleet_model::{Agent, Event, OnLimit, Task, TaskId};
+use fleet_model::{Agent, Event, OnLimit, Task, TaskId, TurnId};
 use fleet_process::Environment;
 use jiff::Timestamp;
 
@@ -15,6 +15,7 @@ use super::handover::{OldConversation, begin_handover, finish_handover};
 use super::resume::{Resumed, queue_restart_note};
 use crate::error::Result;
 use crate::git::UncommittedFiles;
+use crate::home::StateDir;
 use crate::host::{Advice, HostPolicy};
 use crate::log;
 use crate::ops::accounts::Router;
@@ -87,6 +88,13 @@ impl HostPolicy for FleetPolicy {
         }
         let names = some_paths(&restored);
         Ok(Some(format!("Set-up rewrote tracked files, which fleet has put back: {names}")))
+    }
+
+    fn after_turn(&mut self, state: &StateDir, task: &Task, turn: TurnId) -> Result<()> {
+        if !task.spec.has_branch() {
+            return Ok(());
+        }
+        worktree::remember_turn(&self.caller.env, &state.task(task.id), task, turn)
     }
 
     fn advise(&mut self, task: TaskId, agent_has_quit: bool) -> Result<Advice> {

@@ -9,18 +9,18 @@ use fleet_model::{Conversation, Event, Task, WorkerEvent, WorkerId, WorkerStatus
 use fleet_process::{Environment, Stopwatch};
 use fleet_runners::PaneSpec;
 
-use super::environment::worker_environment;
+use super::environment::{users_environment, worker_environment};
 use super::signing;
 use crate::agents::{self, Grants, Invocation};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::Repo;
 use crate::home::WorkerDir;
-use crate::host::launch::{Launch, LaunchSender};
+use crate::host::launch::{Launch, LaunchSender, SidePanes};
 use crate::ledger::{self, Ledger};
 use crate::ops::context::Context;
-use crate::system::files;
 use crate::system::lock::Lock;
 use crate::system::program::own_path;
+use crate::system::{files, processes};
 use crate::{briefs, home, host};
 
 /// How long a host gets to take its launch, and then again to report that it is alive.
@@ -37,7 +37,7 @@ pub fn open_pane(cx: &Context, task: &Task, _held: &Lock) -> Result<LaunchSender
     let worker = task.next_worker();
     let dir = cx.ledger.task_dir(task).worker(worker);
     prepare_worker_dir(&cx.ledger, task, &dir)?;
-    if task.session.worker.is_some() {
+    if task.session.worker.is_some() && !task.spec.is_in_users_worktree() {
         Repo::new(&task.spec.repo, cx.env()).remove_stale_locks(&task.spec.worktree)?;
     }
     let sender = LaunchSender::open(&dir)?;
@@ -116,6 +116,8 @@ fn pane_for(ledger: &Ledger, task: &Task, worker: WorkerId) -> Result<PaneSpec> 
     Ok(PaneSpec {
         argv: vec![fleet, "host".into(), state_dir, task.id.to_string(), worker.to_string()],
         group: format!("fleet-{}", home::repo_slug(&task.spec.repo)),
+        group_folder: task.spec.repo.root.clone(),
+        folder: task.spec.folder(),
         label: host::label_of(task),
     })
 }
@@ -177,7 +179,22 @@ pub fn describe_launch(cx: &Context, task: &Task, resume: Option<Conversation>) 
         config_file: cx.home.config_file.clone(),
         first,
         resume,
+        side_panes: side_panes(cx, task, &dir)?,
     })
+}
+
+/// The configured further panes. An unattended task has none, because they would run its code outside
+/// its sandbox with nobody to look at them.
+fn side_panes(cx: &Context, task: &Task, dir: &WorkerDir) -> Result<SidePanes> {
+    // A worker can be resumed while the settings cannot be read.
+    let commands = cx.config().map(|config| config.panes).unwrap_or_default();
+    let spec = &task.spec;
+    if commands.is_empty() || !spec.has_branch() || spec.agent.is_unattended || !dir.0.exists() {
+        return Ok(SidePanes::default());
+    }
+    let mut env = users_environment(cx, task)?;
+    env.insert(processes::OWNER_VARIABLE.into(), dir.0.clone().into());
+    Ok(SidePanes { commands, env })
 }
 
 /// Replaces a program's bare name with the path of the user's copy, if the worker's `PATH` would

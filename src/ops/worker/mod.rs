@@ -14,7 +14,7 @@ mod settle;
 mod signing;
 mod unattended;
 
-pub use environment::{relocate, task_environment, worker_environment};
+pub use environment::{relocate, task_environment, users_environment, worker_environment};
 pub use handover::handover;
 pub use host_policy::FleetPolicy;
 pub use inbox::{hook, reply};

@@ -133,7 +133,10 @@ pub fn why_unreachable(task: &Task) -> Option<&'static str> {
     match task.spec.kind() {
         TaskKind::Headless => Some("it is a headless run; run `fleet exec` again"),
         _ if task.retirement().is_some() => {
-            Some("it is retired; to build on its work, spawn a task with --base and its branch")
+            Some("it is retired; to go on with its work, spawn a task with --on and its branch")
+        }
+        _ if task.awaits_earlier_tasks() => {
+            Some("it starts once the tasks that it waits for are merged")
         }
         TaskKind::NotStarted | TaskKind::Helper => {
             Some("it has not started; `fleet run` starts it")

@@ -107,9 +107,14 @@ fn key(path: &Path) -> String {
 /// Inspects a task's worktree, and reports message files and excused files as ignored. What is left
 /// as changed or untracked is the worker's uncommitted work.
 pub fn inspect_work(cx: &Context, task: &Task) -> Result<Inspection> {
-    let worktree = &task.spec.worktree;
-    let baseline = Baseline::read(&cx.ledger.task_dir(task));
-    let mut found = Checkout::new(worktree, cx.env()).inspect()?;
+    inspect_work_in(cx.env(), &cx.ledger.task_dir(task), &task.spec)
+}
+
+/// As [`inspect_work`], for a caller that has no ledger open. `dir` is the task's folder.
+pub(super) fn inspect_work_in(env: &Environment, dir: &TaskDir, spec: &Spec) -> Result<Inspection> {
+    let worktree = &spec.worktree;
+    let baseline = Baseline::read(dir);
+    let mut found = Checkout::new(worktree, env).inspect()?;
     let Inspection { head, changed, staged, hidden, untracked, ignored, .. } = &mut found;
     ignored.extend(untracked.extract_if(.., |path| {
         MessageId::is_message_file(path) || baseline.excuses(worktree, path)
@@ -123,9 +128,7 @@ pub fn inspect_work(cx: &Context, task: &Task) -> Result<Inspection> {
     let mut unstaged = changed.clone();
     unstaged.retain(|path| !staged.contains(path) && worktree.join(path).is_file());
     if let Some(head) = head {
-        let edited = Repo::new(&task.spec.repo, cx.env())
-            .differences_among(worktree, head, &unstaged)?
-            .paths;
+        let edited = Repo::new(&spec.repo, env).differences_among(worktree, head, &unstaged)?.paths;
         changed.retain(|path| !unstaged.contains(path) || edited.contains(path));
     }
     Ok(found)

@@ -3,46 +3,67 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use fleet_model::CommitId;
 use fleet_model::text::counted;
+use fleet_model::{CommitId, Task};
 use fleet_process::Environment;
 
+use super::baseline::inspect_work_in;
 use crate::error::{Code, Error, Result};
-use crate::git::{Checkout, Repo};
+use crate::git::{Checkout, DiffFormat, Repo};
+use crate::home::StateDir;
 use crate::ops::context::View;
 
 /// A task's own changes.
 pub struct Diff {
-    /// The output of `git diff`.
+    /// The output of `git diff`, in which each of `untracked` is a new file.
     pub patch: Vec<u8>,
-    /// The worktree's untracked files, which `git diff` leaves out.
+    /// The worker's files that have not been added to git.
     pub untracked: Vec<PathBuf>,
 }
 
-/// Returns the task's changes, including uncommitted changes while the task has a worktree.
-/// `format` holds options for `git diff`, such as `--stat`.
-pub fn diff(env: &Environment, view: &View, format: &[&str]) -> Result<Diff> {
-    let (patch, checkout) = compare(env, view, format)?;
-    let untracked = match checkout {
-        Some(checkout) => checkout.inspect()?.untracked,
-        None => Vec::new(),
-    };
-    Ok(Diff { patch, untracked })
+/// Returns the task's changes, including uncommitted changes and new files while the task has a
+/// worktree. `options` are for `git diff`, such as `--stat`.
+pub fn diff(env: &Environment, state: &StateDir, view: &View, options: &[&str]) -> Result<Diff> {
+    diff_since(env, state, view, None, DiffFormat { options, paths: &[] })
 }
 
-/// Runs `git diff` from the commit where the task's own work starts. Returns git's output and the
-/// worktree that was compared, or `None` if the worktree is gone and HEAD was compared instead.
-fn compare<'a>(
-    env: &'a Environment,
-    view: &'a View,
-    format: &[&str],
-) -> Result<(Vec<u8>, Option<Checkout<'a>>)> {
+/// As [`diff`], but from `since` if that is given.
+pub fn diff_since(
+    env: &Environment,
+    state: &StateDir,
+    view: &View,
+    since: Option<CommitId>,
+    format: DiffFormat,
+) -> Result<Diff> {
+    let task = &view.task;
+    let untracked = match checkout_of(env, task) {
+        Some(_) => inspect_work_in(env, &state.task(task.id), &task.spec)?.untracked,
+        None => Vec::new(),
+    };
+    Ok(Diff { patch: compare(env, view, since, format, &untracked)?, untracked })
+}
+
+/// The task's worktree, while it has one.
+fn checkout_of<'a>(env: &'a Environment, task: &'a Task) -> Option<Checkout<'a>> {
+    let is_there = task.retirement().is_none() && task.spec.worktree.exists();
+    is_there.then(|| Checkout::new(&task.spec.worktree, env))
+}
+
+/// Compares the worktree, or else the task's last commit, with `since`. By default that is the commit
+/// where the task's own work starts.
+fn compare(
+    env: &Environment,
+    view: &View,
+    since: Option<CommitId>,
+    format: DiffFormat,
+    untracked: &[PathBuf],
+) -> Result<Vec<u8>> {
     let spec = &view.task.spec;
     let repo = Repo::new(&spec.repo, env);
     if !spec.has_branch() {
         let (problem, hint) = match spec.headless {
             Some(_) => ("is a headless run, with no branch", "see `git diff`"),
-            None => ("has not started, so it has no branch", "`fleet run` starts it"),
+            None => ("has not started, so it has no branch", "`fleet next` says what it waits for"),
         };
         return Err(Error::new(Code::BadInput, format!("{} {problem}", spec.name)).hint(hint));
     }
@@ -50,13 +71,11 @@ fn compare<'a>(
         Error::new(Code::Git, format!("the branch {} is gone", spec.branch))
             .hint("see `git reflog`")
     })?;
-    let from = repo.fork_point(spec, head)?;
-
-    if view.task.retirement().is_some() || !spec.worktree.exists() {
-        return Ok((repo.diff(&from, head, format)?, None));
+    let from = since.map_or_else(|| repo.fork_point(spec, head), Ok)?;
+    match checkout_of(env, &view.task) {
+        Some(checkout) => checkout.diff(&from, format, untracked),
+        None => repo.diff_paths(&from, head, format),
     }
-    let checkout = Checkout::new(&spec.worktree, env);
-    Ok((checkout.diff(&from, format)?, Some(checkout)))
 }
 
 /// How many files a diff changes, and how many lines it adds and removes. Untracked files do not
@@ -70,7 +89,7 @@ pub struct Size {
 
 /// The size of the task's own changes.
 pub fn size(env: &Environment, view: &View) -> Result<Size> {
-    Ok(size_in(&compare(env, view, &["--numstat"])?.0))
+    Ok(size_in(&compare(env, view, None, DiffFormat { options: &["--numstat"], paths: &[] }, &[])?))
 }
 
 /// The size of the changes between two commits.

@@ -9,16 +9,18 @@ mod mutations;
 mod paths;
 mod set_aside;
 mod setup;
+mod turns;
 
 pub use baseline::{Baseline, inspect_work};
 pub use create::{
     WorktreeSource, add_scratch, discard_worktree, relocation_to, restore_shared_settings,
     with_shared_settings, worktree_source, worktree_source_with,
 };
-pub use diff::{Diff, Size, diff, size, size_between};
+pub use diff::{Diff, Size, diff, diff_since, size, size_between};
 pub use disposable::Disposable;
 pub use guards::copy_guards;
 pub use mutations::{Mutation, Mutations, archive_mutations, why_mutated};
 pub use paths::{archive_of, new_replaced_files_dir, rescue_prefix, worktrees_dir};
 pub use set_aside::{put_back, put_back_if_left, show_only_commit};
 pub use setup::{after_setup, before_setup, remember_git_settings};
+pub use turns::{commit_after_turn, remember_turn};

@@ -17,6 +17,7 @@ pub struct Pull {
     pub branch: String,
     pub base: String,
     pub is_closed: bool,
+    pub is_from_fork: bool,
     /// Its head then, and the commit that merged it.
     pub merged: Option<(String, String)>,
     /// Each with its author, and its state.
@@ -130,7 +131,7 @@ impl State {
     }
 
     fn show_pull(&self, number: u32) -> Value {
-        let Pull { body, branch, base, is_closed, merged, .. } = &self.pulls[&number];
+        let Pull { body, branch, base, is_closed, is_from_fork, merged, .. } = &self.pulls[&number];
         let head = merged
             .as_ref()
             .map(|(head, _)| head.clone())
@@ -141,7 +142,7 @@ impl State {
             "merged_at": merged.as_ref().map(|_| "2026-01-02T03:04:05Z"),
             "merge_commit_sha": merged.as_ref().map(|(_, commit)| commit),
             "mergeable": (!is_closed).then(|| self.git(&format!("git merge-tree --write-tree {base} {branch}")).is_some()),
-            "head": { "ref": branch, "sha": head },
+            "head": { "ref": branch, "sha": head, "repo": { "full_name": if *is_from_fork { "stranger/app" } else { "acme/app" } } },
             "base": { "ref": base, "sha": self.git(&format!("git rev-parse {base}")) },
         })
     }
