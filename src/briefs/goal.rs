@@ -9,11 +9,15 @@ use super::{pairs, render};
 
 /// Returns the advisor's brief, for the goal that `text` states.
 pub fn advisor_brief(text: &str, goal: &Goal, spec: &Spec) -> String {
+    let final_checks = goal.terms.final_checks.clone();
+    let mut checks = spec.check_commands();
+    checks.retain(|check| !final_checks.contains(check));
     let values = context! {
         text,
         branch => goal.terms.branch.to_string(),
         seats => list_seats(&goal.terms.implementers),
-        checks => spec.check_commands(),
+        checks,
+        final_checks,
         rounds => goal.terms.rounds,
         milestone => goal.armed_checkpoint().map(|checkpoint| checkpoint.milestone.clone()),
     };

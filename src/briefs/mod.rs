@@ -48,6 +48,7 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
         "repair.md",
         "restart.md",
         "review.md",
+        "sync.md",
         "unattended.md"
     ] {
         templates.add_template(name, source).expect("built-in templates parse");
@@ -221,6 +222,11 @@ pub fn unparked(text: &str, into: &Branch, merged: Result<Vec<String>, String>) 
         conflicts => merged.ok(),
     };
     followup(render("unparked.md", values).trim_end())
+}
+
+/// Returns the follow-up that asks a worker to finish the open merge of the branch `into`.
+pub fn sync(into: &str, conflicts: &[String]) -> String {
+    followup(render("sync.md", context! { into, conflicts => conflicts.to_vec() }).trim_end())
 }
 
 /// Returns a follow-up: the user's `text`, and then fleet's own instructions for the reply.

@@ -4,7 +4,8 @@ use fleet_model::ProfileName;
 
 use super::render::row::Row;
 use super::{Exit, Out, Result, resume};
-use crate::ops::{lookup, worker};
+use crate::ops::context::refuse;
+use crate::ops::{goal, lookup, worker};
 
 /// Move a task to another account or agent, for example at a usage limit.
 ///
@@ -25,7 +26,10 @@ impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let cx = out.context()?;
         let task = lookup::task_to_change(&cx, &self.name)?;
-        let (view, resumed) = worker::handover(&cx, &task, self.agent, self.profile)?;
+        let (view, resumed) = match goal::why_not_hand_over(&cx.ledger, &task)? {
+            Some(reason) => (refuse(&cx, task, reason)?, None),
+            None => worker::handover(&cx, &task, self.agent, self.profile)?,
+        };
         if out.json {
             out.rows([Row::of(&view).with("resumed", resumed)]);
         } else {

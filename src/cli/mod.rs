@@ -53,6 +53,7 @@ mod spawn;
 mod status;
 mod suggestions;
 mod terminal;
+mod sync;
 mod undriven;
 mod verify;
 mod wait;
@@ -114,6 +115,7 @@ enum Command {
     #[command(subcommand)]
     Mutation(mutation::Args),
     Merge(merge::Args),
+    Sync(sync::Args),
     Repair(repair::Args),
     Ship(ship::Args),
     Reconcile(reconcile::Args),
@@ -183,6 +185,7 @@ impl Command {
             Self::Pick(args) => args.run(out),
             Self::Mutation(args) => args.run(out),
             Self::Merge(args) => args.run(out),
+            Self::Sync(args) => args.run(out),
             Self::Repair(args) => args.run(out),
             Self::Next(args) => args.run(out),
             Self::Ship(args) => args.run(out),

@@ -1,21 +1,21 @@
 //! `fleet retire`: removes the worktrees of finished tasks, or lists which tasks can be retired.
 
-use fleet_model::MessageId;
 use fleet_model::text::some_paths;
+use fleet_model::{MessageId, Task};
 
 use super::render::row::Row;
 use super::render::{line, note};
 use super::{Exit, Out, Result};
 use crate::ledger::{Ledger, Retired};
-use crate::ops::context::{Context, View};
-use crate::ops::landing::PrRefresh;
+use crate::ops::context::{Context, View, view_of};
+use crate::ops::landing::{BranchFate, PrRefresh};
 use crate::ops::recovery::RetireMode;
 use crate::ops::{landing, lookup, retire, tickets, worktree};
 
 /// Clean up finished tasks: end the worker, remove the worktree, keep the branch.
 ///
-/// A task whose work is not checked is kept, unless you pass --abandon. With no NAME and no --all,
-/// this only lists which tasks can be retired.
+/// A task whose work is not checked is kept, unless you pass --abandon. With no NAME, no --all and
+/// no --delete-branch, this only lists which tasks can be retired.
 #[derive(clap::Args)]
 pub struct Args {
     /// The tasks to retire
@@ -28,45 +28,49 @@ pub struct Args {
     /// refs/fleet/rescue/
     #[arg(long, requires = "names", conflicts_with = "all")]
     abandon: bool,
+    /// Also delete each branch whose work is in its target, or is saved because the task was
+    /// abandoned. With --all or with no NAME, this covers the tasks that are retired already
+    #[arg(long)]
+    delete_branch: bool,
 }
 
 impl Args {
     pub fn run(mut self, out: Out) -> Result<Exit> {
         let cx = out.context()?;
-        let only_lists = self.names.is_empty() && !self.all;
+        let names_none = self.names.is_empty() && !self.all;
+        let only_lists = names_none && !self.delete_branch;
+        let covers_retired = self.delete_branch && self.names.is_empty();
         let dropped_any = self.abandon && self.drop_unreadable(&cx)?;
         let tasks = if dropped_any && self.names.is_empty() {
             // Every named task was dropped. Looking up no names would find all tasks.
             Vec::new()
         } else if only_lists {
             lookup::find_tasks(&cx, &[], Retired::Exclude)?
+        } else if names_none {
+            Vec::new()
         } else {
             lookup::tasks_to_change(&cx, &self.names)?
         };
         let tasks = landing::refresh_prs(&cx, tasks, PrRefresh::All)?;
-        if tasks.is_empty() && !dropped_any && !out.json {
+        if tasks.is_empty() && !dropped_any && !covers_retired && !out.json {
             note("No tasks.");
         }
         if only_lists {
             return list(&retire::with_retire_refusals(&cx, tasks)?, out);
         }
-        let mut views = Vec::new();
-        for task in &tasks {
-            let view = retire::retire(
-                &cx,
-                task,
-                if self.abandon { RetireMode::Abandon } else { RetireMode::IfSafe },
-            )?;
-            tickets::update_ticket_or_warn(&cx, &view.task);
-            if !out.json {
-                line(&describe(&cx, &view));
-            }
-            views.push(view);
-        }
+        let mode = if self.abandon { RetireMode::Abandon } else { RetireMode::IfSafe };
+        let cleanup = Cleanup { mode, deletes_branches: self.delete_branch, covers_retired };
+        let results = cleanup.run(&cx, &tasks, out)?;
         if out.json {
-            out.rows(views.iter().map(|view| row(&cx.ledger, view)));
+            out.rows(results.iter().map(|it| cleanup.with_branches(row(&cx.ledger, &it.view), it)));
+        } else if results.is_empty() && covers_retired {
+            note("No retired task has a branch left.");
         }
-        Ok(Exit::worst(&views, Exit::by_refusal))
+        let exit = |it: &Cleaned| match it.has_kept_a_branch() && !covers_retired {
+            true => Exit::Refused,
+            false => Exit::by_refusal(&it.view),
+        };
+        Ok(results.iter().map(exit).max().unwrap_or(Exit::Success))
     }
 
     /// Drops the named tasks whose events cannot be read, and removes them from `self.names`.
@@ -82,6 +86,68 @@ impl Args {
             self.names.retain(|name| *name != task.name);
         }
         Ok(!dropped.is_empty())
+    }
+}
+
+/// How `retire` and `merge --retire` clear tasks away.
+pub struct Cleanup {
+    pub mode: RetireMode,
+    pub deletes_branches: bool,
+    /// Whether the branches of all retired tasks are deleted, and not only those of the given tasks.
+    pub covers_retired: bool,
+}
+
+/// A task after its cleanup, and what became of its branches.
+pub struct Cleaned {
+    pub view: View,
+    pub branches: Vec<BranchFate>,
+}
+
+impl Cleaned {
+    pub fn has_kept_a_branch(&self) -> bool {
+        self.branches.iter().any(|fate| !fate.deleted)
+    }
+}
+
+impl Cleanup {
+    /// Retires the tasks and then deletes their branches, and prints each result unless the output is
+    /// JSON. The branches come last, since a live task may need another task's branch.
+    pub fn run(&self, cx: &Context, tasks: &[Task], out: Out) -> Result<Vec<Cleaned>> {
+        let mut results = Vec::new();
+        for task in tasks {
+            let view = retire::retire(cx, task, self.mode)?;
+            tickets::update_ticket_or_warn(cx, &view.task);
+            if !out.json {
+                line(&describe(cx, &view, self.deletes_branches));
+            }
+            results.push(Cleaned { view, branches: Vec::new() });
+        }
+        if !self.deletes_branches {
+            return Ok(results);
+        }
+        let is_chosen =
+            |task: &Task| self.covers_retired || tasks.iter().any(|it| it.id == task.id);
+        for (task, fate) in landing::delete_branches(cx, is_chosen, self.mode)? {
+            if !out.json {
+                let verb = if fate.deleted { "deleted" } else { "kept" };
+                line(&format!(
+                    "{}: {verb} the branch {}: {}",
+                    task.name(),
+                    fate.branch,
+                    fate.reason
+                ));
+            }
+            match results.iter_mut().find(|it| it.view.task.id == task.id) {
+                Some(known) => known.branches.push(fate),
+                None => results.push(Cleaned { view: view_of(cx, task)?, branches: vec![fate] }),
+            }
+        }
+        Ok(results)
+    }
+
+    /// Adds to a JSON row what became of the task's branches, if they were to be deleted.
+    pub fn with_branches(&self, row: Row, cleaned: &Cleaned) -> Row {
+        row.with_optional("branches", self.deletes_branches.then_some(&cleaned.branches))
     }
 }
 
@@ -109,7 +175,7 @@ pub fn row(ledger: &Ledger, view: &View) -> Row {
 }
 
 /// Says whether the task was retired, and what remains of it.
-fn describe(cx: &Context, view: &View) -> String {
+fn describe(cx: &Context, view: &View, deletes_branch: bool) -> String {
     let (task, name) = (&view.task, view.task.name());
     let Some(retirement) = task.retirement() else {
         return format!("{name}: kept: {}", view.refusal.as_deref().unwrap_or_default());
@@ -117,8 +183,12 @@ fn describe(cx: &Context, view: &View) -> String {
     if !task.spec.has_branch() {
         return format!("{name}: retired");
     }
-    let fate = if retire::has_its_branch(cx.env(), task) { "stays" } else { "had been deleted" };
-    let mut text = format!("{name}: retired; the branch {} {fate}", task.spec.branch);
+    let branch = &task.spec.branch;
+    let mut text = match retire::has_its_branch(cx.env(), task) {
+        true if deletes_branch => format!("{name}: retired"),
+        true => format!("{name}: retired; the branch {branch} stays"),
+        false => format!("{name}: retired; the branch {branch} had been deleted"),
+    };
     text.extend(
         retirement.rescue_refs.iter().map(|reference| format!("\n  rescued   {reference}")),
     );

@@ -40,6 +40,8 @@ struct PlanFile {
     review: Option<bool>,
     #[serde(default)]
     squash: bool,
+    #[serde(default)]
+    rebase: bool,
     agent: Option<String>,
     profile: Option<ProfileName>,
     model: Option<String>,
@@ -147,6 +149,10 @@ pub fn read(path: &Path, env: &Environment) -> Result<Plan> {
     let members = member_names(&tasks, &names, &sets, &document)?;
     let real_path = path.canonicalize().unwrap_or_else(|_| path.into());
 
+    if file.squash && file.rebase {
+        let problem = format!("{} has both `squash` and `rebase`", path.display());
+        return Err(Error::new(Code::BadConfig, problem).hint("keep one of them"));
+    }
     let mut items = Vec::new();
     for (index, (key, task)) in tasks.into_iter().enumerate() {
         let name = names[index].clone();
@@ -161,6 +167,7 @@ pub fn read(path: &Path, env: &Environment) -> Result<Plan> {
         let settings = RunSettings {
             land: file.land,
             squash: file.squash,
+            rebase: file.rebase,
             after: dependencies[index].iter().flat_map(|&other| members[other].clone()).collect(),
             chain: positions[index].chain,
             review: task.review.or(file.review).unwrap_or(true),

@@ -52,7 +52,7 @@ impl Repo {
             let skipped =
                 self.git(&["rev-list", "--ignore-missing", &fork.0, "--not", &spec.base.0]);
             let skipped = skipped.args(merges.iter().map(|merge| &merge.head.0)).commits()?;
-            let own = self.made_in(spec)?;
+            let own = self.made_in(task)?;
             if skipped.iter().any(|commit| own.contains(commit)) {
                 fork.clone_from(&spec.base);
             }
@@ -186,14 +186,18 @@ impl Repo {
             return Ok(true);
         }
         for tip in self.base_tips(spec)? {
-            if self.is_ancestor(head, &tip)?
-                || self.merge_changes_nothing(&tip, head)?
-                || self.has_patches(&tip, head)?
-            {
+            if self.has_work_of(&tip, head)? {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    /// Whether `tip` has the work up to `head`, by a merge, a rebase or a squash.
+    pub fn has_work_of(&self, tip: &CommitId, head: &CommitId) -> Result<bool> {
+        Ok(self.is_ancestor(head, tip)?
+            || self.merge_changes_nothing(tip, head)?
+            || self.has_patches(tip, head)?)
     }
 
     /// Whether merging `head` into `tip` would succeed and leave the files of `tip` as they are.

@@ -4,14 +4,13 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
 
-use fleet_model::{Branch, CommitId, TaskName, text};
+use fleet_model::{Branch, CommitId, text};
 
-use super::{Checkout, Repo, retry_while_locked, to_text};
-use crate::error::{IoContext, Result};
+use super::messages::TRAILER;
+use super::{Checkout, Repo, retry_while_locked, to_path, to_text};
+use crate::error::{Code, Error, IoContext, Result};
 use crate::system::files;
 
-/// The trailer that names the task in the message of each merge commit that fleet makes.
-const TRAILER: &str = "Fleet-Task";
 /// Turns off hooks, since a hook could push. Also turns off rerere, which would resolve a conflict
 /// without anybody having looked at it.
 const NO_HOOKS_OR_RERERE: [&str; 4] =
@@ -109,6 +108,11 @@ impl Checkout<'_> {
         files::replace(&self.admin_dir()?.join("MERGE_HEAD"), &format!("{commit}\n"))
     }
 
+    /// Sets the message that `git commit` offers for the open merge.
+    pub fn set_merge_message(&self, message: &str) -> Result<()> {
+        files::replace(&self.admin_dir()?.join("MERGE_MSG"), &format!("{message}\n"))
+    }
+
     /// The files in conflict that match one of `globs`. With no globs, all files in conflict.
     pub fn conflicts(&self, globs: &[String]) -> Result<Vec<String>> {
         let unmerged = self.git(&["diff-files", "-z", "--name-only", "--diff-filter=U", "--"]);
@@ -167,17 +171,15 @@ impl Checkout<'_> {
         Ok(self.git(&["diff-index", "--cached", "--quiet", "HEAD", "--"]).answer()?.is_none())
     }
 
-    /// Commits what is staged. A trailer names the task, so that a later conflict can say which
-    /// task is on the other side.
-    pub fn commit_merge(&self, message: &str, task: Option<&TaskName>) -> Result<CommitId> {
-        let trailer = task.map(|task| format!("\n\n{TRAILER}: {task}")).unwrap_or_default();
+    /// Commits what is staged.
+    pub fn commit_merge(&self, message: &str) -> Result<CommitId> {
         let commit = self.git(&NO_HOOKS_OR_RERERE).args([
             "commit",
             "--quiet",
             "--cleanup=whitespace",
             "--file=-",
         ]);
-        commit.input(text::plain(&format!("{message}{trailer}\n"))).run()?;
+        commit.input(text::plain(&format!("{message}\n"))).run()?;
         self.git(&["rev-parse", "HEAD"]).text().map(CommitId)
     }
 
@@ -193,6 +195,12 @@ impl Checkout<'_> {
 
     /// The files in which two commits would conflict, under this checkout's merge drivers.
     pub fn trial_merge(&self, one: &CommitId, other: &CommitId) -> Result<Vec<String>> {
+        let merged = self.merge_trees(one, other)?;
+        Ok(merged.conflicts.iter().map(|path| path.to_string_lossy().into()).collect())
+    }
+
+    /// Merges two commits under this checkout's merge drivers, and touches no file.
+    pub fn merge_trees(&self, one: &CommitId, other: &CommitId) -> Result<MergedTree> {
         let trial = [
             "merge-tree",
             "--write-tree",
@@ -202,9 +210,19 @@ impl Checkout<'_> {
             "-z",
         ];
         let records = self.git(&trial).args([&one.0, &other.0]).records_if_any()?;
-        // The first record is the merged tree.
-        Ok(records.iter().skip(1).map(|path| to_text(path)).collect())
+        let Some((tree, conflicts)) = records.split_first() else {
+            return Err(Error::new(Code::Git, format!("git cannot merge {one} with {other}")));
+        };
+        let conflicts = conflicts.iter().map(|path| to_path(path)).collect();
+        Ok(MergedTree { tree: to_text(tree), conflicts })
     }
+}
+
+/// The result of a merge that touched no file.
+pub struct MergedTree {
+    /// The id of the tree. A file in conflict has git's markers in it.
+    pub tree: String,
+    pub conflicts: Vec<PathBuf>,
 }
 
 /// Turns globs that start at the repository's top into git's pathspecs.

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use fleet_model::{Branch, CommitId, Spec};
+use fleet_model::{Branch, CommitId, Task};
 
 use super::{Change, Git, Repo, lines, to_changes};
 use crate::error::Result;
@@ -52,11 +52,12 @@ impl Repo {
     /// those of its bases, and those that its worker took from another branch or an earlier target.
     pub fn others_commits(
         &self,
-        spec: &Spec,
-        bases: &[&CommitId],
+        task: &Task,
         into: &Branch,
         range: Range,
     ) -> Result<Vec<CommitId>> {
+        let spec = &task.spec;
+        let bases = [&task.job_start().base, &spec.base];
         let list = || {
             let options = ["--no-merges", "--topo-order", "--reverse", "--ignore-missing"];
             self.git(&["rev-list"]).args(options).args([range.to_string()])
@@ -67,15 +68,14 @@ impl Repo {
         // A commit is the task's own if the reflog shows that it was made here, or if no other
         // branch and no earlier tip of the target has it. Without a reflog this test is skipped,
         // because another branch that has the commits may have been made from the task's branch.
-        let mut made_here = self.made_in(spec)?;
+        let mut made_here = self.made_in(task)?;
         if let Some(borrowed) = spec.borrowed.as_ref().filter(|_| !made_here.is_empty()) {
             // The user gave the task this branch, with all that was on it.
             made_here
                 .extend(self.commits_in(Range { excluded: &spec.base, head: &borrowed.start })?);
         }
         if !made_here.is_empty() && !own.iter().all(|commit| made_here.contains(commit)) {
-            let earlier_tips =
-                self.git(&["rev-list", "--walk-reflogs", &into.reference(), "--"]).commits()?;
+            let earlier_tips = self.earlier_tips(&into.reference())?;
             let not_elsewhere = [
                 "--stdin".into(),
                 "--not".into(),
@@ -92,8 +92,10 @@ impl Repo {
         Ok(commits)
     }
 
-    /// The commits that were created on the task's branch or in its worktree, going by the reflogs.
-    pub fn made_in(&self, spec: &Spec) -> Result<HashSet<CommitId>> {
+    /// The commits that were created on the task's branch or in its worktree, going by the reflogs,
+    /// and the copies of them that a sync has made.
+    pub fn made_in(&self, task: &Task) -> Result<HashSet<CommitId>> {
+        let spec = &task.spec;
         let reflog =
             ["log", "--walk-reflogs", "--no-show-signature", "--ignore-missing", "--format=%H %gs"];
         let logged = match self.admin_dir(&spec.worktree) {
@@ -108,7 +110,19 @@ impl Repo {
                 |word: &&str| action.starts_with(word) || action.ends_with(&format!("{word}:"));
             CREATING_ACTIONS.iter().any(is_made).then(|| CommitId(commit.into()))
         };
-        Ok(logged.lines().filter_map(made).collect())
+        Ok(logged.lines().filter_map(made).chain(task.merging.rewrites.made.clone()).collect())
+    }
+
+    /// The commits that a ref has been at, as far as its reflog says. Empty if there is no such ref.
+    pub fn earlier_tips(&self, reference: &str) -> Result<Vec<CommitId>> {
+        self.git(&["rev-list", "--walk-reflogs", "--ignore-missing", reference, "--"]).commits()
+    }
+
+    /// The commits that `head` has and none of `excluded` has, without merges and oldest first.
+    pub fn plain_commits(&self, head: &CommitId, excluded: &[CommitId]) -> Result<Vec<CommitId>> {
+        let options = ["--no-merges", "--topo-order", "--reverse", "--ignore-missing", "--stdin"];
+        let list = self.git(&["rev-list", &head.0]).args(options);
+        list.input(lines(excluded, "^")).commits()
     }
 
     /// The short id and subject of each commit, such as `1a2b3c4d Fix the parser`.

@@ -28,6 +28,13 @@ pub enum Presence {
     Absent,
 }
 
+/// A move of a target by one of fleet's merges.
+pub struct Landed {
+    pub commit: CommitId,
+    /// See [`fleet_model::Landing::onto`].
+    pub onto: Option<CommitId>,
+}
+
 impl Presence {
     /// Whether the target has all of the work.
     pub fn is_whole(&self) -> bool {
@@ -36,13 +43,13 @@ impl Presence {
 }
 
 impl Repo {
-    /// How much of each merge's work `tip` has, in the order of `merges`. `landed` are the commits
-    /// of all of fleet's merges in this repository, oldest first.
+    /// How much of each merge's work `tip` has, in the order of `merges`. `landed` are all
+    /// of fleet's merges in this repository, oldest first.
     pub fn presence(
         &self,
         merges: &[&Merge],
         tip: &CommitId,
-        landed: &[CommitId],
+        landed: &[Landed],
     ) -> Result<Vec<Presence>> {
         if merges.iter().all(|merge| merge.found_in == *tip) {
             return Ok(vec![Presence::Intact; merges.len()]);
@@ -50,7 +57,7 @@ impl Repo {
         let in_history = self.commits_still_in(merges, tip)?;
         let reverted = self.reverted_by_name(merges, tip)?;
         let judge = |merge: &&Merge| {
-            if merge.made_commit && reverted.contains(&merge.commit) {
+            if self.has_commit_among(merge, &reverted)? {
                 Ok(Presence::Reverted)
             } else if in_history.contains(&merge.found_in) {
                 Ok(Presence::Intact)
@@ -71,6 +78,16 @@ impl Repo {
             }
         }
         Ok(presences)
+    }
+
+    /// Whether a commit that fleet made for the merge is one of `commits`.
+    fn has_commit_among(&self, merge: &Merge, commits: &HashSet<CommitId>) -> Result<bool> {
+        if !merge.made_commit || commits.is_empty() {
+            return Ok(false);
+        }
+        let Some(onto) = &merge.onto else { return Ok(commits.contains(&merge.commit)) };
+        let list = ["rev-list", "--ignore-missing", &merge.commit.0, &format!("^{onto}"), "--"];
+        Ok(self.git(&list).commits()?.iter().any(|commit| commits.contains(commit)))
     }
 
     /// Those of the merges' `found_in` commits that are in the history of `tip`.
@@ -95,9 +112,10 @@ impl Repo {
 
     /// Looks for the work of a merge whose commit `tip` lacks.
     fn search_for(&self, merge: &Merge, tip: &CommitId) -> Result<Presence> {
-        let Some(head) = self.resolve(&merge.head.0)? else { return Ok(Presence::Absent) };
-        let parent =
-            if merge.made_commit { self.resolve(&format!("{}^", merge.commit))? } else { None };
+        // The copies that a rebase merge made stand for the task's commits.
+        let head = if merge.onto.is_some() { &merge.commit } else { &merge.head };
+        let Some(head) = self.resolve(&head.0)? else { return Ok(Presence::Absent) };
+        let parent = if merge.made_commit { self.resolve(&merge.before())? } else { None };
         // The work is the change from `before` to `after`. That is what fleet's own commit changed,
         // or else, if there is no such commit, what the task changed.
         let (before, after) = match &parent {

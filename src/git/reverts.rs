@@ -3,12 +3,12 @@
 //! `git revert` names the reverted commit in its message, which is cheap to search for. Any other
 //! removal is found by testing whether the merge's patch could be applied to the target again.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use fleet_model::{CommitId, Merge};
+use fleet_model::{CommitId, Merge, revision_before};
 
-use super::{Git, Repo, to_path};
+use super::{Git, Landed, Repo, to_path};
 use crate::error::{IoContext, Result};
 
 /// How many of a target's newest commits are searched for a revert that does not name its commit.
@@ -65,7 +65,7 @@ impl Repo {
         &self,
         merges: &[&Merge],
         tip: &CommitId,
-        landed: &[CommitId],
+        landed: &[Landed],
     ) -> Result<Vec<bool>> {
         if merges.is_empty() {
             return Ok(Vec::new());
@@ -86,7 +86,7 @@ impl Repo {
                 Patch::Unclear => Ok(merge.is_undone),
                 Patch::NotApplied if merge.is_undone => Ok(true),
                 Patch::NotApplied => {
-                    let later = landed.iter().skip_while(|commit| **commit != merge.commit).skip(1);
+                    let later = landed.iter().skip_while(|it| it.commit != merge.commit).skip(1);
                     Ok(!self.is_removed_by_any(&diff, later)?)
                 }
             }
@@ -100,23 +100,33 @@ impl Repo {
         &self,
         merges: &[&Merge],
         tip: &CommitId,
-        landed: &[CommitId],
+        landed: &[Landed],
     ) -> Result<HashSet<PathBuf>> {
         let mut by_user =
             self.list_since(merges, tip).args(["--first-parent", COMMITS_SEARCHED]).commits()?;
-        let by_fleet: HashSet<_> = landed.iter().collect();
-        by_user.retain(|commit| !by_fleet.contains(commit));
+        let by_fleet: HashMap<_, _> = landed.iter().map(|it| (&it.commit, &it.onto)).collect();
+        // The newest commit comes first, so the commits of a rebase merge run down to its `onto`.
+        let mut skip_until = None;
+        by_user.retain(|commit| {
+            skip_until.take_if(|onto| *onto == commit);
+            let Some(onto) = by_fleet.get(commit) else { return skip_until.is_none() };
+            skip_until = skip_until.or(onto.as_ref());
+            false
+        });
         let diffs = self.diffs(by_user.iter().map(own_change))?;
         Ok(diffs.into_iter().flatten().flat_map(|diff| diff.paths).collect())
     }
 
-    /// Whether one of `commits` is the commit that took the changes of `diff` out.
+    /// Whether one of `merges` is the merge that took the changes of `diff` out.
     fn is_removed_by_any<'a>(
         &self,
         diff: &Diff,
-        commits: impl Iterator<Item = &'a CommitId>,
+        merges: impl Iterator<Item = &'a Landed>,
     ) -> Result<bool> {
-        for later in self.diffs(commits.map(own_change))?.into_iter().flatten() {
+        let change = |Landed { commit, onto }: &Landed| {
+            [revision_before(commit, onto.as_ref()), commit.to_string()]
+        };
+        for later in self.diffs(merges.map(change))?.into_iter().flatten() {
             if !later.paths.is_disjoint(&diff.paths)
                 && self.find_patch(diff, &later.after)? == Patch::NotApplied
                 && self.find_patch(diff, &later.before)? != Patch::NotApplied
@@ -197,7 +207,7 @@ impl Repo {
 /// The two revisions between which a merge's work lies.
 fn merged_change(merge: &Merge) -> [String; 2] {
     if merge.made_commit {
-        own_change(&merge.commit)
+        [merge.before(), merge.commit.to_string()]
     } else {
         [merge.base.to_string(), merge.head.to_string()]
     }

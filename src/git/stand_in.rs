@@ -26,6 +26,12 @@ impl Repo {
         self.commit_tree(&format!("{commit}^{{tree}}"), parents, MESSAGE)
     }
 
+    /// The paths that `to` has and `from` lacks.
+    pub fn added_paths(&self, from: &CommitId, to: &CommitId) -> Result<Vec<PathBuf>> {
+        let added = self.changes(from, to)?.into_iter().filter(|change| change.is_added);
+        Ok(added.map(|change| change.path).collect())
+    }
+
     /// The paths for which `tip` has an outdated version of the task's own file: exactly what the
     /// task had before one of its commits changed the file. For these paths the task's newest
     /// version is the right result of a merge.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::thread;
 use std::time::Duration;
 
-use fleet_model::{Branch, CommitId, GithubRepo, IssueNumber, PrPush, PrStatus};
+use fleet_model::{Branch, CommitId, GithubRepo, IssueNumber, MergeMethod, PrPush, PrStatus};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -237,14 +237,18 @@ impl GitHub<'_> {
         &self,
         number: IssueNumber,
         head: &CommitId,
-        squash: bool,
+        method: MergeMethod,
     ) -> Result<std::result::Result<CommitId, String>> {
         #[derive(Deserialize)]
         struct Merged {
             sha: CommitId,
         }
         let repository = self.repository()?;
-        let method = if squash { "squash" } else { repository.preferred_merge_method() };
+        let method = match method {
+            MergeMethod::MergeCommit => repository.preferred_merge_method(),
+            MergeMethod::Squash => "squash",
+            MergeMethod::Rebase => "rebase",
+        };
         let body = json!({ "sha": head, "merge_method": method });
         let response = self.send(Method::Put, &format!("pulls/{number}/merge"), Some(body))?;
         Ok(match response.status {

@@ -124,6 +124,12 @@ impl Ledger {
         self.select(latest, params![git_dir.to_string_lossy(), name])?.only()
     }
 
+    /// The advisor of the repository's latest goal.
+    pub fn latest_advisor(&self, git_dir: &Path) -> Result<Option<Task>> {
+        let latest = r#"WHERE git_dir = ? AND instr(folded, '"goal":{') ORDER BY id DESC LIMIT 1"#;
+        self.select(latest, [git_dir.to_string_lossy()])?.only()
+    }
+
     /// The latest task, of those older than `before`, that has or had this branch.
     pub fn owner_of(
         &self,

@@ -462,3 +462,37 @@ fn a_dry_run_or_a_refusal_starts_nothing() {
     assert_has(&error["hint"], "--force");
     world.assert_no_trace();
 }
+
+#[test]
+fn a_named_goal_keeps_its_seats_and_passes_its_final_check_only_at_the_end() {
+    let world =
+        advised(&["echo 'put a 1'", "echo 'ESCALATE: more?'", "echo 'put b 1'", "echo DONE"]);
+    world.sh(
+        r#"cd; for file in *-goal-*; do mv $file "$(echo $file | sed s/-goal-/-port-/)"; done"#,
+    );
+    let driver = start(&world, &["--name", "port", "--final-check", "test -e b && touch ~/final"]);
+    assert_eq!(paused(&world, "advisor_escalated")["branch"], "fleet/for-port");
+    assert_has(&world.read("seen/advise-port-advisor-1"), "test -e b");
+    for command in ["settle", "handover"] {
+        assert_has(&world.row(&[command, "port-implementer"], 3)["reason"], "seat of the goal");
+    }
+    assert_eq!(world.json(&["settle", "--all", "--force"], 0)["tasks"], json!([]));
+    world.json(&["goal", "continue"], 0);
+    ends(driver, "done", 0);
+    assert!(world.home.join("final").exists());
+
+    world.row(&["merge", "port-advisor", "--squash"], 0);
+    assert_eq!(world.sh("git log -1 --format=%s"), GOAL);
+    world.json(&["retire", "--all", "--delete-branch"], 0);
+    assert_eq!(world.sh("git branch --format='%(refname:short)'"), "main");
+}
+
+#[test]
+fn each_seat_gets_its_own_model() {
+    let world = World::new().with_agents();
+    let start = ["goal", "start", GOAL, "--dry-run", "--advisor", "claude", "--advisor-model", "a"];
+    let flags = ["--implementers", "claude,codex", "--implementer-model"];
+    let seats = world.json(&[&start[..], &flags, &["b,c"]].concat(), 0)["seats"].take();
+    assert_eq!([0, 1, 2].map(|seat| &seats[seat]["model"]), ["a", "b", "c"]);
+    world.json(&[&start[..], &flags, &["b,c,d"]].concat(), 2);
+}

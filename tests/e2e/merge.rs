@@ -22,7 +22,7 @@ fn a_checked_task_is_merged_into_the_checkout_and_never_pushed() {
     world.row(&["merge", "b", "--squash"], 0);
     assert_eq!(
         world.sh("git log --first-parent --format=%s"),
-        "b: worked\nMerge a into main\nstart"
+        "Write b.txt\nMerge a into main\nstart"
     );
     assert_eq!(world.sh("cat a.txt b.txt; git status --short"), "a\n2\n M README");
     assert_eq!(world.sh("git -C ../remote log --format=%s main"), "start");

@@ -25,6 +25,12 @@ pub struct GoalTerms {
     pub deadline: Option<Timestamp>,
     /// Whether the first pause ends the goal, instead of waiting for the operator.
     pub relay: bool,
+    /// What the names of the goal's tasks start with. `None` means `goal`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<TaskName>,
+    /// Those of the advisor's checks that no single step has to pass.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub final_checks: Vec<String>,
 }
 
 /// The state of a goal, folded from its [`GoalEvent`](super::GoalEvent)s.
@@ -61,6 +67,11 @@ impl Goal {
     /// All seats, with the advisor's first.
     pub fn seats(&self) -> Vec<Seat> {
         [Seat::advisor()].into_iter().chain(self.terms.implementers.iter().cloned()).collect()
+    }
+
+    /// The name of the seat's task.
+    pub fn task_name(&self, seat: &Seat) -> TaskName {
+        seat.task_name(self.terms.name.as_ref()).expect("a goal starts only if its names are valid")
     }
 
     /// Whether the goal has not ended. A paused or abandoned goal is live.
@@ -104,7 +115,7 @@ impl Goal {
 
     /// Whether this implementer's task has been given any message in this goal.
     pub(crate) fn has_messaged(&self, implementer: &TaskName) -> bool {
-        self.reported.keys().any(|seat| seat.task_name() == *implementer)
+        self.reported.keys().any(|seat| self.task_name(seat) == *implementer)
     }
 }
 

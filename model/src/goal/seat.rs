@@ -26,11 +26,16 @@ impl Seat {
         *self == Self::advisor()
     }
 
-    pub fn task_name(&self) -> TaskName {
-        format!("{TASK_PREFIX}{self}").parse().expect("a seat's id names a task")
+    /// The name of the seat's task in a goal with this name, or with none. The error says why the
+    /// two make no valid name.
+    pub fn task_name(&self, goal: Option<&TaskName>) -> Result<TaskName, String> {
+        match goal {
+            Some(goal) => format!("{goal}-{self}").parse(),
+            None => format!("{TASK_PREFIX}{self}").parse(),
+        }
     }
 
-    /// Whether `name` is this seat's id or the name of its task.
+    /// Whether `name` is this seat's id, or the name of its task in a goal with no name.
     pub fn is_named(&self, name: &str) -> bool {
         name.trim_start_matches(TASK_PREFIX).eq_ignore_ascii_case(&self.0)
     }

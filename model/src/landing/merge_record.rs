@@ -18,6 +18,9 @@ pub struct Merge {
     pub commit: CommitId,
     /// Whether fleet made `commit`. If not, the target already had the work.
     pub made_commit: bool,
+    /// See [`Landing::onto`](super::Landing::onto).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub onto: Option<CommitId>,
     /// The task's checks. Work that began before this merge has to pass them too.
     pub checks: Vec<Check>,
     /// A commit of the target that has the work. This is `commit` until the user rewrites history.
@@ -33,6 +36,16 @@ impl Merge {
     pub fn is_empty(&self) -> bool {
         self.head == self.base
     }
+
+    /// The revision that the target was at before fleet made `commit`.
+    pub fn before(&self) -> String {
+        revision_before(&self.commit, self.onto.as_ref())
+    }
+}
+
+/// The revision that a target was at before a merge moved it to `commit`.
+pub fn revision_before(commit: &CommitId, onto: Option<&CommitId>) -> String {
+    onto.map_or_else(|| format!("{commit}^"), CommitId::to_string)
 }
 
 /// The commit that a job began from, and the event that began the job. A job is a task's work from

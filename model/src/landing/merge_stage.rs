@@ -13,6 +13,10 @@ pub struct Landing {
     pub head: CommitId,
     pub into: Branch,
     pub stage: MergeStage,
+    /// For a rebase merge, the target's commit that the task's commits go on top of. `None` for a
+    /// merge of one commit, whose first parent says the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub onto: Option<CommitId>,
 }
 
 /// How far a merge has come, or how it ended. Each variant's name is also an event name.
@@ -45,6 +49,10 @@ pub enum MergeStage {
 }
 
 impl Landing {
+    pub fn new(head: CommitId, into: Branch, stage: MergeStage) -> Self {
+        Self { head, into, stage, onto: None }
+    }
+
     pub fn is_under_way(&self) -> bool {
         matches!(self.stage, MergeStage::MergeBegun | MergeStage::MergeTested(_))
     }

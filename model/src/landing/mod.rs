@@ -3,7 +3,9 @@
 mod merge_record;
 mod merge_stage;
 mod pull_request;
+mod sync_record;
 
 pub use merge_record::*;
 pub use merge_stage::*;
 pub use pull_request::*;
+pub use sync_record::*;

@@ -6,7 +6,7 @@ use super::{Failure, Repair, RepoPaths, Retirement, RunSettings, Spec, TaskReque
 use crate::accounts::{Agent, ProfileName};
 use crate::base::{CommitId, MessageId, TaskId, TaskName, WorkerId};
 use crate::goal::GoalEvent;
-use crate::landing::{Landing, PrPush, PrSnapshot};
+use crate::landing::{Landing, PrPush, PrSnapshot, Rewrites, SyncAttempt};
 use crate::review::{AcceptedDoubts, Evidence, Flake, HelperJob, Judgement, Push, Terms};
 use crate::tickets::{TicketUpdate, TicketWrite};
 use crate::worker::{Conversation, HeadlessResult, WorkerEvent};
@@ -90,6 +90,12 @@ pub enum Event {
     Landing(Landing),
     /// The latest merge attempt is forgotten, unless it succeeded.
     MergeCalledOff,
+    /// The task's branch is about to be brought up to date with its target.
+    Syncing(SyncAttempt),
+    /// The branch has the target's commit that the sync named, which is now the task's base.
+    Synced(Rewrites),
+    /// The sync has ended without changing the branch.
+    SyncCalledOff,
     /// The worktree is about to be reset to this new base, for a rebuild.
     Clearing(CommitId),
     /// fleet has queued `message` to ask for a repair.

@@ -140,6 +140,9 @@ impl Task {
             Event::MergeCalledOff => self.call_off_merge(),
             Event::MergeUndone(commit) => self.mark_merge_undone(commit),
             Event::MergeFound { commit, tip } => self.mark_merge_found(commit, tip),
+            Event::Syncing(attempt) => self.merging.sync = Some(attempt.clone()),
+            Event::Synced(rewrites) => self.complete_sync(rewrites),
+            Event::SyncCalledOff => self.merging.sync = None,
             Event::BranchMoved => self.forget_successful_landing(),
             Event::Rebased(base) => self.rebase(base, cursor),
 

@@ -2,7 +2,7 @@
 
 use super::{Event, RepairBudget, Task};
 use crate::base::{CommitId, Cursor};
-use crate::landing::{JobStart, Landing, Merge, MergeStage};
+use crate::landing::{JobStart, Landing, Merge, MergeStage, Rewrites};
 
 impl Task {
     /// The full ref of the branch that the task started from, which is its default merge target.
@@ -93,6 +93,29 @@ impl Task {
         self.begin_job(cursor);
     }
 
+    /// Moves the base to the target's commit. The job's start stays, so that the checks of the tasks
+    /// that were merged since then still apply.
+    pub(super) fn complete_sync(&mut self, rewrites: &Rewrites) {
+        let Some(sync) = self.merging.sync.take() else { return };
+        let has_no_work = sync.to.as_ref() == Some(&sync.tip) && self.merging.merges.is_empty();
+        if has_no_work && let Some(start) = &mut self.merging.start {
+            start.base = sync.tip.clone();
+        }
+        self.spec.base = sync.tip;
+        self.merging.rewrites.replaced.extend_from_slice(&rewrites.replaced);
+        self.merging.rewrites.made.extend_from_slice(&rewrites.made);
+        if sync.to != Some(sync.from) {
+            self.merging.landing.take_if(|landing| landing.has_failed());
+            // The target may have changed the project's dependencies.
+            self.session.is_set_up = false;
+        }
+    }
+
+    /// Whether some merge of the task has been undone, and no later merge has brought its work back.
+    pub fn has_lost_a_merge(&self) -> bool {
+        self.merging.merges.iter().any(|merge| merge.is_undone && !merge.is_redone)
+    }
+
     /// Records a stage of a merge. A merge can begin only while the task is at rest, and a later
     /// stage counts only if it continues the merge that is under way.
     pub(super) fn record_landing(&mut self, landing: &Landing) {
@@ -118,7 +141,7 @@ impl Task {
 
     /// Adds a successful merge to the record. The task must still hold the merge's previous stage,
     /// which shows whether fleet made `commit`.
-    fn record_merge(&mut self, Landing { head, into, .. }: &Landing, commit: &CommitId) {
+    fn record_merge(&mut self, Landing { head, into, onto, .. }: &Landing, commit: &CommitId) {
         let previous_stage = self.merging.landing.as_ref().map(|landing| &landing.stage);
         let merge = Merge {
             into: into.clone(),
@@ -126,6 +149,7 @@ impl Task {
             head: head.clone(),
             commit: commit.clone(),
             made_commit: previous_stage == Some(&MergeStage::MergeTested(commit.clone())),
+            onto: onto.clone(),
             checks: self.spec.checks_with_hidden(),
             found_in: commit.clone(),
             is_undone: false,

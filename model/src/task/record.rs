@@ -7,14 +7,14 @@ use super::{ErrorCounts, Failure, Phase, RepairBudget, RunSettings, Spec};
 use crate::accounts::{ProfileName, Tokens};
 use crate::base::{CommitId, Cursor, MessageId, TaskId, TaskName, WorkerId};
 use crate::goal::Goal;
-use crate::landing::{JobStart, Landing, Merge, PrPush, PrSnapshot};
+use crate::landing::{JobStart, Landing, Merge, PrPush, PrSnapshot, Rewrites, SyncAttempt};
 use crate::review::{AcceptedDoubts, Evidence, Flake, HelperJob, Push};
 use crate::tickets::TicketSync;
 use crate::worker::{Conversation, HeadlessResult, Turn, Worker};
 
 /// The version of the rules in [`Task::apply`]. Raise it whenever the same events would fold into a
 /// different `Task`, so that stored tasks are rebuilt from their events.
-pub const FOLD_VERSION: u32 = 4;
+pub const FOLD_VERSION: u32 = 5;
 
 /// One piece of work, with everything that its events say about it.
 ///
@@ -202,6 +202,11 @@ pub struct Merging {
     /// Where the present job began. A rebuild moves the spec's base, but not this.
     #[serde(default)]
     pub start: Option<JobStart>,
+    /// The sync that has begun and not ended.
+    #[serde(default)]
+    pub sync: Option<SyncAttempt>,
+    #[serde(default)]
+    pub rewrites: Rewrites,
 }
 
 /// What fleet has pushed for a task, and the task's pull request.

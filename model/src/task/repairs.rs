@@ -83,6 +83,7 @@ impl Task {
 
     pub(super) fn begin_rebuild(&mut self, base: &CommitId) {
         self.spec.base = base.clone();
+        self.merging.sync = None;
         self.run.budget.conflict = ConflictStage::Clearing;
         self.verification.evidence = None;
         self.session.is_set_up = false;

@@ -87,6 +87,9 @@ pub struct RunSettings {
     pub land: LandBy,
     /// Whether the work lands as a single commit.
     pub squash: bool,
+    /// Whether the task's commits go on top of the target, with no merge commit.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rebase: bool,
     /// The tasks that must be merged first.
     pub after: Vec<TaskName>,
     /// The length of the longest chain of tasks that wait for this task.
@@ -114,6 +117,7 @@ impl RunSettings {
             into,
             land: LandBy::Merge,
             squash: false,
+            rebase: false,
             after: Vec::new(),
             chain: 0,
             review: true,
@@ -123,6 +127,29 @@ impl RunSettings {
             is_target_named: false,
             command: Vec::new(),
         }
+    }
+
+    pub fn merge_method(&self) -> MergeMethod {
+        MergeMethod::from_flags(self.squash, self.rebase).unwrap_or_default()
+    }
+}
+
+/// What a merge leaves in the target's history.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum MergeMethod {
+    /// The task's commits as they are, and a merge commit.
+    #[default]
+    MergeCommit,
+    /// One commit.
+    Squash,
+    /// A copy of each of the task's commits.
+    Rebase,
+}
+
+impl MergeMethod {
+    /// The method that `--squash` or `--rebase` names. `None` if neither is given.
+    pub fn from_flags(squash: bool, rebase: bool) -> Option<Self> {
+        squash.then_some(Self::Squash).or(rebase.then_some(Self::Rebase))
     }
 }
 

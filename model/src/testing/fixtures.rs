@@ -97,6 +97,8 @@ pub fn goal_terms() -> GoalTerms {
         rounds: None,
         deadline: None,
         relay: false,
+        name: None,
+        final_checks: Vec::new(),
     }
 }
 
@@ -200,7 +202,7 @@ impl TaskBuilder {
 
     /// Begins a merge, and takes that merge to `stage`.
     pub(crate) fn landed(self, stage: MergeStage) -> Self {
-        let events = Landing { head: head(), into: target(), stage }.into_events();
+        let events = Landing::new(head(), target(), stage).into_events();
         events.into_iter().fold(self, Self::record)
     }
 

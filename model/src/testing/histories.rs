@@ -197,6 +197,14 @@ fn task_event(task: &Task, kind: EventKind, choice: usize) -> Event {
         Of::Dismissed => Event::Dismissed,
         Of::Landing => Event::Landing(next_landing(task, head, choice)),
         Of::MergeCalledOff => Event::MergeCalledOff,
+        Of::Syncing => Event::Syncing(crate::SyncAttempt {
+            from: head,
+            tip: commit("tip"),
+            to: pick(choice, &[None, Some(commit("synced"))]),
+            originals: None,
+        }),
+        Of::Synced => Event::Synced(crate::Rewrites::default()),
+        Of::SyncCalledOff => Event::SyncCalledOff,
         Of::Clearing => Event::Clearing(commit("tip")),
         Of::SentBack => {
             let repairs = [Repair::Reminder, Repair::Findings, Repair::Conflict, Repair::Rebuild];
@@ -246,7 +254,7 @@ fn task_event(task: &Task, kind: EventKind, choice: usize) -> Event {
 /// Continues the merge that is under way, or else begins a merge of `head`.
 fn next_landing(task: &Task, head: CommitId, choice: usize) -> Landing {
     let Some(landing) = task.merging.landing.as_ref().filter(|it| it.is_under_way()) else {
-        return Landing { head, into: target(), stage: MergeStage::MergeBegun };
+        return Landing::new(head, target(), MergeStage::MergeBegun);
     };
     let stages = [
         MergeStage::MergeTested(commit("merge")),

@@ -8,6 +8,7 @@ const STORED_KEYS: &str = "
     fold_version id spec phase is_set_up worker conversation handover carry spending conclusion
     next_message queue offered restart_note turn claimed_at verified_at evidence last_push
     pushed followups order draft course errand review is_dismissed landing merges start
+    sync rewrites
     asked_from goal post shipment pull shipped_at budget repairs failure flakes lessons since
     rested_at errors unfinished picked accepted
 ";

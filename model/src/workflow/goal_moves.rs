@@ -134,7 +134,7 @@ impl Goal {
 
     /// Finds the seat's task among `steps`. `None` if that task has been retired.
     fn find_implementer<'a>(&self, seat: &'a Seat, steps: &'a [Step]) -> Option<Implementer<'a>> {
-        let name = seat.task_name();
+        let name = self.task_name(seat);
         let step = steps
             .iter()
             .find(|step| *step.task.name() == name && step.task.retirement().is_none())?;

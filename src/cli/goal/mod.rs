@@ -1,6 +1,7 @@
 //! `fleet goal`: its subcommands, and the code for those that drive or steer a goal.
 
 mod audit;
+mod seat_args;
 mod start;
 mod status;
 

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use fleet_model::goal::Seat;
-use fleet_model::{Branch, Task, add_new};
+use fleet_model::{Branch, Task, TaskName, add_new};
 use serde_json::{Value, json};
 
+use super::seat_args::SeatArgs;
 use super::status;
 use crate::agents;
 use crate::cli::choices::{Attendance, Strictness};
@@ -31,20 +32,19 @@ pub struct Args {
     /// A file that holds the goal
     #[arg(long)]
     file: Option<PathBuf>,
-    /// The agent that decides each next step [default: the agent that `fleet spawn` would use]
-    #[arg(long, value_name = "AGENT")]
-    advisor: Option<String>,
-    /// The agents that write the code, one for each implementer, such as claude,codex [default: one
-    /// implementer, with the agent that `fleet spawn` would use]
-    #[arg(long, value_name = "AGENTS", value_delimiter = ',')]
-    implementers: Vec<String>,
-    /// Have this agent review each piece of work before it is merged
-    #[arg(long, value_name = "AGENT")]
-    reviewer: Option<String>,
+    /// A name for the goal. Its tasks are then NAME-advisor and so on, and its branch is
+    /// fleet/for-NAME
+    #[arg(long)]
+    name: Option<TaskName>,
+    #[command(flatten)]
+    seats: SeatArgs,
     /// A shell command that each piece of work, each merge and the end result must pass; may be
     /// repeated
     #[arg(long = "check", value_name = "CMD")]
     checks: Vec<String>,
+    /// A shell command that only the end result must pass; may be repeated
+    #[arg(long = "final-check", value_name = "CMD")]
+    final_checks: Vec<String>,
     /// Stop the goal if the advisor needs more than N replies. Its outcome is then `ceiling`, which
     /// means that it reached a limit
     #[arg(long, value_name = "N")]
@@ -81,9 +81,11 @@ impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let options = GoalOptions {
             text: message::read("goal", self.text, self.file.as_deref())?,
-            advisor: self.advisor,
-            implementers: self.implementers.iter().map(|agent| agent.trim().into()).collect(),
-            reviewer: self.reviewer,
+            name: self.name,
+            advisor: self.seats.advisor(),
+            implementers: self.seats.implementers()?,
+            reviewer: self.seats.reviewer(),
+            final_checks: self.final_checks,
             checks: self.checks,
             rounds: self.rounds.map(NonZeroU32::get),
             time: self.minutes,
@@ -129,7 +131,8 @@ fn print_warnings(cx: &Context, GoalPlan { seats, .. }: &GoalPlan) -> Result<()>
     }
     warn_all(&warnings);
     let implementers = &seats[1..];
-    if implementers.iter().all(|(_, task, _)| task.spec.checks().is_empty() && !task.wants_review())
+    if seats[0].1.spec.checks().is_empty()
+        && implementers.iter().all(|(_, task, _)| !task.wants_review())
     {
         warn("with neither --check nor --reviewer, nothing but the advisor tests the work");
     }
@@ -153,7 +156,8 @@ fn print_dry_run(plan: &GoalPlan, out: Out) {
     let goal = goal_of(advisor(plan));
     line(&format!("\nbranch      {}, from {}", goal.terms.branch, goal.terms.base.short()));
     for check in advisor(plan).spec.check_commands() {
-        line(&format!("check       {check}"));
+        let label = if goal.terms.final_checks.contains(&check) { "final check" } else { "check" };
+        line(&format!("{label:<12}{check}"));
     }
     status::print_limits(goal);
 }
@@ -169,6 +173,7 @@ fn dry_run_json(plan: &GoalPlan) -> Value {
         "branch": goal.terms.branch,
         "base": goal.terms.base,
         "checks": advisor(plan).spec.check_commands(),
+        "final_checks": goal.terms.final_checks,
         "max_rounds": goal.terms.rounds,
         "deadline": goal.terms.deadline,
         "relay": goal.terms.relay,

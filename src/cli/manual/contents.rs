@@ -33,8 +33,9 @@ pub const GROUPS: &[Group] = &[
             ("diff", &["api --stat", "api src/routes --since-turn 1"]),
             ("shell", &["api", "api -- npm test"]),
             ("verify", &["docs api", "api --accept"]),
-            ("merge", &["docs api --into main"]),
-            ("retire", &["--all", "api --abandon"]),
+            ("sync", &["api", "api --rebase"]),
+            ("merge", &["docs api --into main", "api --rebase --retire --delete-branch"]),
+            ("retire", &["--all --delete-branch", "api --abandon"]),
         ],
     },
     Group {

@@ -85,6 +85,9 @@ pub struct Args {
     /// Make one commit of each task, instead of a merge commit
     #[arg(long)]
     squash: bool,
+    /// Put each task's commits on top of the target, with no merge commit
+    #[arg(long, conflicts_with = "squash")]
+    rebase: bool,
     /// The agent that reviews each task's work
     #[arg(long, value_name = "AGENT")]
     reviewer: Option<String>,
@@ -197,6 +200,7 @@ impl Args {
             into: self.into.clone().map(Branch),
             land: self.land,
             squash: self.squash,
+            rebase: self.rebase,
             no_review: self.no_review,
             reviewer: self.reviewer.clone(),
             checks: self.checks.clone(),

@@ -1,23 +1,24 @@
-//! Finds what crashes and old tasks have left behind: programs, panes, folders and logs.
+//! Finds what crashes and old tasks have left behind: programs, panes, folders, branches and logs.
 //!
 //! `fleet doctor --fix` removes only leftovers that cannot hold anyone's work. The others are
 //! reported with a remedy for the user.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use fleet_model::text::{counted, some_of};
-use fleet_model::{Event, Phase, State, Task, TaskId};
+use fleet_model::{Branch, CommitId, Event, Phase, RepoPaths, Retirement, State, Task, TaskId};
 use jiff::Timestamp;
 
 use super::{Finding, Health};
 use crate::error::{Error, Result};
+use crate::git::Repo;
 use crate::home::{self, StateDir};
 use crate::ledger::{Ledger, Listing, Retired, Unreadable};
 use crate::ops::context::Context;
 use crate::ops::recovery::{self, RetireMode, lock_task};
-use crate::ops::worktree;
+use crate::ops::{landing, worktree};
 use crate::system::lock::{self, Lock};
 use crate::system::{files, processes};
 
@@ -59,6 +60,7 @@ pub(super) fn find_leftovers(
         findings.extend(stuck_task(task));
         findings.extend(remains_of_workers(cx, task.id, &running, cleanup)?);
     }
+    findings.extend(merged_branches(cx, &tasks));
     findings.extend(unknown_worktrees(&worktrees, &tasks));
     findings.extend(undone_spawns(&cx.ledger, &task_dirs, &tasks, cleanup)?);
     if let Some(retention) = retention {
@@ -251,6 +253,29 @@ fn stuck_task(task: &Task) -> Option<Finding> {
         format!("in {root}: fleet resume {name}")
     };
     Some(Finding::warning(name, task.summary(), remedy).shared_as("it is lost"))
+}
+
+/// Lists, for each repository, the branches that retired tasks were merged from or were abandoned on.
+/// `--fix` deletes none of them, since a user may keep branches on purpose.
+fn merged_branches(cx: &Context, tasks: &[Task]) -> Vec<Finding> {
+    let retired = tasks.iter().filter(|task| task.retirement().is_some());
+    let repos: BTreeMap<_, _> =
+        retired.map(|task| (&task.spec.repo.git_dir, &task.spec.repo)).collect();
+    let finding = |paths: &RepoPaths| {
+        let left = landing::leftover_branches(&Repo::new(paths, cx.env()), tasks).ok()?;
+        let is_finished = |(task, _, tip): &&(Task, Branch, CommitId)| {
+            let is_given_up = |it: &Retirement| it.abandoned && it.head.as_ref() == Some(tip);
+            task.is_merged_at(Some(tip)) || task.retirement().is_some_and(is_given_up)
+        };
+        let names: Vec<_> = left.iter().rev().filter(is_finished).map(|it| &it.1.0).collect();
+        if names.is_empty() {
+            return None;
+        }
+        let detail = format!("merged or abandoned tasks have left {}", some_of(&names));
+        let remedy = format!("in {}: fleet retire --delete-branch", paths.root.display());
+        Some(Finding::warning("branches", detail, remedy).shared_as("some are left"))
+    };
+    repos.into_values().filter_map(finding).collect()
 }
 
 /// Warns of each folder in `found` that no task uses. It may hold work, so it is never removed.

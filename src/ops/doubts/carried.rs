@@ -37,7 +37,7 @@ pub fn why_carries_held_work(
         };
         let Some(shared) = repo.merge_base(theirs, head)? else { continue };
         let is_theirs = !repo.is_ancestor(&shared, &repo.start_of_unmerged_work(other, theirs)?)?
-            && !repo.made_in(&task.spec)?.contains(&shared);
+            && !repo.made_in(task)?.contains(&shared);
         if is_theirs && !tip.map_or(Ok(false), |tip| repo.is_ancestor(&shared, tip))? {
             return Ok(Some(format!("it would bring the work of {}, and {why}", other.name())));
         }

@@ -78,8 +78,14 @@ pub fn make_move(cx: &Context, advisor: &Task, next: &GoalMove) -> Result<Option
             })?;
         }
         GoalMove::Report { seat, rest, trouble } => {
-            let mut events =
-                implementer_report(cx, seat, goal.reported[seat], *rest, trouble.as_deref())?;
+            let mut events = implementer_report(
+                cx,
+                &goal.task_name(seat),
+                seat,
+                goal.reported[seat],
+                *rest,
+                trouble.as_deref(),
+            )?;
             events.push(GoalEvent::Reported { seat: seat.clone(), rest: *rest, tip });
             record(events)?;
         }
@@ -119,7 +125,8 @@ fn deliver(
     is_new_job: bool,
     tip: &CommitId,
 ) -> Result<Option<String>> {
-    let (task, lock) = lock_task(cx, lookup::find_task(cx, seat.task_name().as_str())?.id)?;
+    let name = goal_of(advisor).task_name(seat);
+    let (task, lock) = lock_task(cx, lookup::find_task(cx, name.as_str())?.id)?;
     let messages =
         ids.iter().map(|id| goal_message(&cx.ledger, *id)).collect::<Result<Vec<_>>>()?;
     // One transaction records both the seat's events and the delivery, so no message is sent twice.

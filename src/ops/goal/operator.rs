@@ -83,11 +83,13 @@ fn message_events(
     text: &str,
 ) -> Result<Vec<GoalEvent>> {
     let mut to = goal.seats();
-    if let Some(name) = names.iter().find(|name| !to.iter().any(|seat| seat.is_named(name))) {
+    let is_named =
+        |seat: &Seat, name: &str| seat.is_named(name) || goal.task_name(seat).as_str() == name;
+    if let Some(name) = names.iter().find(|name| !to.iter().any(|seat| is_named(seat, name))) {
         return Err(Error::new(Code::UnknownSeat, format!("the goal has no seat {name:?}"))
             .hint(format!("its seats are {}", list_seats(&to))));
     }
-    to.retain(|seat| names.is_empty() || names.iter().any(|name| seat.is_named(name)));
+    to.retain(|seat| names.is_empty() || names.iter().any(|name| is_named(seat, name)));
     let mut events = Vec::new();
     if to.contains(&Seat::advisor()) {
         for withheld in &goal.withheld {

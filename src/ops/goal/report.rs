@@ -5,7 +5,7 @@
 
 use fleet_model::goal::{GoalEvent, GoalMessage, Seat, Sender};
 use fleet_model::text::counted;
-use fleet_model::{CheckResult, Cursor, Event, Repair, TurnEnding, WorkerEvent};
+use fleet_model::{CheckResult, Cursor, Event, Repair, TaskName, TurnEnding, WorkerEvent};
 
 use crate::briefs::goal::{Observed, observed};
 use crate::error::Result;
@@ -18,12 +18,13 @@ use crate::ops::{lookup, worktree};
 /// and `idle_at`. `trouble` is the reason why the driver cannot take the work any further.
 pub(super) fn implementer_report(
     cx: &Context,
+    name: &TaskName,
     seat: &Seat,
     last_reported: Cursor,
     idle_at: Cursor,
     trouble: Option<&str>,
 ) -> Result<Vec<GoalEvent>> {
-    let view = view_of(cx, lookup::find_task(cx, seat.task_name().as_str())?)?;
+    let view = view_of(cx, lookup::find_task(cx, name.as_str())?)?;
     let mut events = Vec::new();
     let mut repairs = 0;
     for event in cx.ledger.between(view.task.id, last_reported, idle_at)? {

@@ -13,10 +13,25 @@ use crate::ops::{retire, worker};
 
 /// Returns each seat with its task, the advisor first.
 pub fn seat_tasks(cx: &Context, advisor: &Task) -> Result<Vec<(Seat, Task)>> {
-    let seats = goal_of(advisor).seats().into_iter();
-    seats
-        .map(|seat| lookup::find_task(cx, seat.task_name().as_str()).map(|task| (seat, task)))
-        .collect()
+    let goal = goal_of(advisor);
+    let task_of = |seat: &Seat| lookup::find_task(cx, goal.task_name(seat).as_str());
+    goal.seats().into_iter().map(|seat| task_of(&seat).map(|task| (seat, task))).collect()
+}
+
+/// Returns why the user may not end the task's worker, if the task is a seat of a live goal. The
+/// goal's driver would take that for a crash.
+pub fn why_not_settle(ledger: &Ledger, task: &Task) -> Result<Option<String>> {
+    let reason = "it is a seat of the goal; `fleet goal abort` ends the goal's workers";
+    Ok(lookup::is_in_live_goal(ledger, task)?.then(|| reason.into()))
+}
+
+/// Returns why the user may not hand the task over, if the task is a seat of a live goal. The new
+/// worker of an idle seat could begin a turn that the goal has not asked for, and a busy seat would
+/// lose its turn. A seat at a usage limit or an error has no turn to lose.
+pub fn why_not_hand_over(ledger: &Ledger, task: &Task) -> Result<Option<String>> {
+    let is_stuck = task.has_hit_limit() || task.error_cause().is_some();
+    let reason = "it is a seat of the goal, which is handed over only at a usage limit or an error";
+    Ok((!is_stuck && lookup::is_in_live_goal(ledger, task)?).then(|| reason.into()))
 }
 
 /// Ends the worker of every seat, and returns the advisor's task. A seat that never started is

@@ -6,7 +6,8 @@ use std::time::Duration;
 use fleet_model::goal::{GoalEvent, GoalTerms, Seat};
 use fleet_model::text::one_line;
 use fleet_model::{
-    Branch, Choices, Cursor, Event, RunSettings, Safeguards, Task, TaskId, TaskRequest, TaskSource,
+    Branch, Choices, Cursor, Event, RunSettings, Safeguards, Task, TaskId, TaskName, TaskRequest,
+    TaskSource, add_new,
 };
 use jiff::Timestamp;
 
@@ -33,13 +34,17 @@ const WORDS_IN_BRANCH: usize = 5;
 pub struct GoalOptions {
     /// What the goal is to achieve. It becomes the advisor's brief.
     pub text: String,
-    /// The advisor's agent. `None` means the default agent.
-    pub advisor: Option<String>,
-    /// The agent of each implementer. An empty list means one implementer, of the default agent.
-    pub implementers: Vec<String>,
-    /// The agent that reviews each implementer's work. With `None`, there is no review.
-    pub reviewer: Option<String>,
+    /// What the goal's tasks and branch are named for. `None` means the default names.
+    pub name: Option<TaskName>,
+    /// The advisor's agent, model and profile.
+    pub advisor: Choices,
+    /// The same for each implementer. There is at least one.
+    pub implementers: Vec<Choices>,
+    /// The same for the reviewer of each implementer's work. With `None`, there is no review.
+    pub reviewer: Option<Choices>,
     pub checks: Vec<String>,
+    /// The checks that only the goal's end has to pass.
+    pub final_checks: Vec<String>,
     /// The limit on the advisor's replies.
     pub rounds: Option<u32>,
     /// The limit on the goal's duration, without its pauses.
@@ -50,7 +55,7 @@ pub struct GoalOptions {
     pub relay: bool,
     /// The revision that the goal's branch starts from.
     pub base: Option<String>,
-    /// The name of the goal's branch. With `None`, it is made from `text`.
+    /// The name of the goal's branch. With `None`, it is made from `name` or `text`.
     pub branch: Option<Branch>,
     /// Whether the goal's agents are unattended. `None` leaves that to the configuration.
     pub unattended: Option<bool>,
@@ -64,7 +69,7 @@ pub struct GoalOptions {
 pub struct GoalPlan {
     /// Each seat, with its task as it will be and the events that create it. The advisor is first.
     pub seats: Vec<(Seat, Task, Vec<Event>)>,
-    /// The last goal's tasks. They have to be retired first, since every goal uses the same names.
+    /// The last goal's tasks. They have to be retired first, since the new goal may use their names.
     predecessors: Vec<Task>,
 }
 
@@ -83,14 +88,17 @@ pub fn plan_goal(cx: &Context, options: GoalOptions) -> Result<GoalPlan> {
     let config = cx.config()?;
     let branch = match &options.branch {
         Some(branch) => spawn::ensure_new_branch(cx, branch).map(|()| branch.clone())?,
-        None => branch_for(cx, &options.text)?,
+        None => match &options.name {
+            Some(name) => unused_branch(cx, &format!("fleet/for-{name}"))?,
+            None => unused_branch(cx, &branch_stem(&options.text))?,
+        },
     };
     let settings = RunSettings {
         review: options.reviewer.is_some(),
-        reviewer: Choices { agent: options.reviewer.clone(), ..Choices::default() },
+        reviewer: options.reviewer.clone().unwrap_or_default(),
         ..RunSettings::new(TaskSource::Goal, branch.clone())
     };
-    let (seats, items): (Vec<_>, Vec<_>) = seat_items(&options, &settings).into_iter().unzip();
+    let (seats, items): (Vec<_>, Vec<_>) = seat_items(&options, &settings)?.into_iter().unzip();
     let specs = spawn::preview_specs(cx, &items, &config)?;
     if settings.review {
         let first_implementer = &specs[1];
@@ -117,6 +125,8 @@ pub fn plan_goal(cx: &Context, options: GoalOptions) -> Result<GoalPlan> {
         rounds: options.rounds,
         deadline: options.time.and_then(|time| Timestamp::now().checked_add(time).ok()),
         relay: options.relay,
+        name: options.name,
+        final_checks: options.final_checks,
     };
     let mut goal_events = vec![Event::Goal(GoalEvent::Begun(terms))];
     if let Some(milestone) = options.checkpoint {
@@ -147,28 +157,33 @@ pub fn plan_goal(cx: &Context, options: GoalOptions) -> Result<GoalPlan> {
 
 /// Returns each seat with its plan item, the advisor first. An implementer's brief is empty until
 /// the advisor gives it an instruction.
-fn seat_items(options: &GoalOptions, settings: &RunSettings) -> Vec<(Seat, Item)> {
-    let seat_item = |seat: Seat, agent: Option<String>| {
-        let name = seat.task_name();
+fn seat_items(options: &GoalOptions, settings: &RunSettings) -> Result<Vec<(Seat, Item)>> {
+    let seat_item = |seat: Seat, choices: &Choices| {
+        let name = seat.task_name(options.name.as_ref()).map_err(|why| {
+            Error::new(Code::BadInput, format!("the {seat}'s task cannot be named so: {why}"))
+                .hint("choose a shorter --name")
+        })?;
+        // The advisor's checks run only on the goal's whole branch, at the end.
+        let mut checks = options.checks.clone();
+        if seat.is_advisor() {
+            add_new(&mut checks, options.final_checks.iter().cloned());
+        }
         let request = TaskRequest {
             name: name.to_string(),
             text: if seat.is_advisor() { options.text.clone() } else { String::new() },
-            choices: Choices { agent, unattended: options.unattended, ..Choices::default() },
+            choices: Choices { unattended: options.unattended, ..choices.clone() },
             base: options.base.clone(),
-            checks: options.checks.clone(),
+            checks,
             no_commit: true,
             safeguards: Safeguards { strict: options.strict, ..Safeguards::default() },
             ..TaskRequest::default()
         };
         let origin = format!("the {seat}");
-        (seat, Item { name, request, settings: settings.clone(), origin })
+        Ok((seat, Item { name, request, settings: settings.clone(), origin }))
     };
-    let mut items = vec![seat_item(Seat::advisor(), options.advisor.clone())];
-    for index in 0..options.implementers.len().max(1) {
-        let agent = options.implementers.get(index).cloned();
-        items.push(seat_item(Seat::implementer(index + 1), agent));
-    }
-    items
+    let implementers = (1..).map(Seat::implementer).zip(&options.implementers);
+    let seats = [(Seat::advisor(), &options.advisor)].into_iter().chain(implementers);
+    seats.map(|(seat, choices)| seat_item(seat, choices)).collect()
 }
 
 /// Retires the last goal's tasks, creates the branch, and records the new tasks. It starts no
@@ -236,14 +251,18 @@ fn predecessors(cx: &Context) -> Result<Vec<Task>> {
     Ok(tasks)
 }
 
-/// Makes an unused branch name from the goal's first words, such as `fleet/for-fix-the-parser`.
-fn branch_for(cx: &Context, goal: &str) -> Result<Branch> {
+/// Makes a branch name from the goal's first words, such as `fleet/for-fix-the-parser`.
+fn branch_stem(goal: &str) -> String {
     let words = goal
         .split(|c: char| !c.is_alphanumeric())
         .filter(|word| (1..=30).contains(&word.len()))
         .take(WORDS_IN_BRANCH);
-    let stem = ["fleet/for"].into_iter().chain(words).collect::<Vec<_>>().join("-").to_lowercase();
-    let (mut branch, mut nth) = (Branch(stem.clone()), 1);
+    ["fleet/for"].into_iter().chain(words).collect::<Vec<_>>().join("-").to_lowercase()
+}
+
+/// Returns the branch `stem`, with a number added if that branch exists.
+fn unused_branch(cx: &Context, stem: &str) -> Result<Branch> {
+    let (mut branch, mut nth) = (Branch(stem.into()), 1);
     while cx.repo()?.resolve(&branch.reference())?.is_some() {
         nth += 1;
         branch = Branch(format!("{stem}-{nth}"));

@@ -1,16 +1,22 @@
 //! Lands work through a GitHub pull request, and sends a task back to its worker when the work
-//! cannot land. Local merges are in `ops::merge`.
+//! cannot land. It also syncs a task with its target, and deletes the branches
+//! of work that has landed. Local merges are in `ops::merge`.
 
 mod pr_branch;
+mod branches;
 mod pull_requests;
 mod remote;
 mod repair;
 mod ship;
+mod sync;
+mod sync_target;
 
 pub use pr_branch::{PrBranch, fetch_pr_branch};
+pub use branches::{BranchFate, delete_branches, leftover_branches};
 pub use pull_requests::{PrRefresh, refresh_prs};
 pub use remote::{
     fetch_target_tip, find_github_repo, github_remote, lock_github, remote_tracking_tip,
 };
 pub use repair::{merge_target_in, renew_budget, retry, send_back};
 pub use ship::{ShipOptions, ShipOutcome, merge_pr, ship, ship_and_follow};
+pub use sync::{SyncOutcome, Synced, sync_all};

@@ -113,11 +113,8 @@ pub(super) fn land_if_merged(cx: &Context, task: Task) -> Result<Task> {
     else {
         return Ok(view.task);
     };
-    let landing = Landing {
-        head: shipped.clone(),
-        into: pr_push.into.clone(),
-        stage: MergeStage::Merged(commit.clone()),
-    };
+    let landing =
+        Landing::new(shipped.clone(), pr_push.into.clone(), MergeStage::Merged(commit.clone()));
     let has_landed =
         |now: &Task| view.head.as_ref() == Some(shipped) && now.is_at_rest() && !now.is_merged();
     cx.ledger.update(view.task.id, |now| {

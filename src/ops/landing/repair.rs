@@ -144,7 +144,7 @@ pub fn merge_target_in(cx: &Context, view: &View, target: &Branch) -> Result<Vec
         conflicts
     };
     if conflicts.is_empty() && checkout.has_open_merge()? {
-        checkout.commit_merge(&format!("Merge {target} into {}", view.task.spec.branch), None)?;
+        checkout.commit_merge(&format!("Merge {target} into {}", view.task.spec.branch))?;
     }
     Ok(conflicts)
 }

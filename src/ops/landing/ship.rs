@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use fleet_model::text::{counted, one_line, plain};
 use fleet_model::{
-    Action, AfterMerge, Branch, Ci, CommitId, Event, GithubRepo, PrPush, PrSnapshot, PrStatus, Task,
+    Action, AfterMerge, Branch, Ci, CommitId, Event, GithubRepo, MergeMethod, PrPush, PrSnapshot,
+    PrStatus, Task,
 };
 use fleet_process::Environment;
 use jiff::Timestamp;
@@ -220,8 +221,9 @@ pub fn merge_pr(cx: &Context, task: &Task, squash: bool) -> Result<View> {
         Some(objection) => Err(objection),
         None => {
             cx.ledger.record(task.id, Event::MergeRequested(pull.shipped.clone()))?;
-            let squash = squash || task.run.settings.as_ref().is_some_and(|run| run.squash);
-            github.merge_pull(pull.number, &pull.shipped, squash)?
+            let runs_method = task.run.settings.as_ref().map(|run| run.merge_method());
+            let method = MergeMethod::from_flags(squash, false).or(runs_method).unwrap_or_default();
+            github.merge_pull(pull.number, &pull.shipped, method)?
         }
     };
     match merged {

@@ -1,6 +1,6 @@
 //! Finds what belongs to a task: its request, its helper, its goal and its ticket.
 
-use fleet_model::goal::{Goal, Seat};
+use fleet_model::goal::Goal;
 use fleet_model::{Cursor, Event, HelperJob, IssueNumber, MessageId, Role, Task, TaskRequest};
 
 use crate::briefs;
@@ -83,7 +83,7 @@ pub fn is_in_live_goal(ledger: &Ledger, task: &Task) -> Result<bool> {
     if !task.belongs_to_goal() {
         return Ok(false);
     }
-    let advisor = ledger.find(&task.spec.repo.git_dir, Seat::advisor().task_name().as_str())?;
+    let advisor = ledger.latest_advisor(&task.spec.repo.git_dir)?;
     Ok(advisor.is_some_and(|advisor| advisor.live_goal().is_some()))
 }
 
@@ -97,7 +97,7 @@ pub fn current_advisor(cx: &Context) -> Result<Task> {
 
 /// The advisor of the repository's latest goal, after recovery. `None` if there is no goal.
 pub fn find_advisor(cx: &Context) -> Result<Option<Task>> {
-    match cx.ledger.find(&cx.repo()?.git_dir, Seat::advisor().task_name().as_str())? {
+    match cx.ledger.latest_advisor(&cx.repo()?.git_dir)? {
         Some(advisor) if advisor.goal.is_some() => recovery::recover(cx, advisor),
         _ => Ok(None),
     }

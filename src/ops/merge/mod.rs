@@ -6,20 +6,27 @@
 //! 2. `plan` refuses a merge that would bring other people's commits, and collects the checks.
 //!    It uses `related` to find the earlier merges that matter, and `stand_in` to correct the merge
 //!    base that git would choose.
-//! 3. `trial` makes the merge in a scratch worktree, and runs the checks there.
+//! 3. `trial` makes the merge in a scratch worktree, and runs the checks there. `message` writes
+//!    its message.
 //! 4. `advance` moves the target to the tested commit.
+//!
+//! `sync_plan` uses the same parts for the other direction, in which a task takes in its target.
 //!
 //! Throughout, `head` is the task's commit, `into` is the target, and `tip` is the target's commit.
 
 mod advance;
+mod message;
 mod plan;
 mod queue;
 mod related;
 mod stand_in;
+mod sync_plan;
 mod target;
 mod trial;
 
 pub use advance::{advance, run_advance};
+pub use message::MessageChoice;
 pub use plan::{stand_in_for_target, why_submodules_would_break};
 pub use queue::{MergeRequest, merge_all, merge_task, why_unfinished};
-pub use target::{checked_out_branch, live_origin, target_of, tip_of};
+pub use sync_plan::{SyncPlan, SyncTarget, plan_sync};
+pub use target::{checked_out_branch, live_origin, parent_of, parents_first, target_of, tip_of};

@@ -2,8 +2,10 @@
 //!
 //! Planning moves no branch and changes no worktree. It ends in a [`MergePlan`] or a refusal.
 
+use std::slice;
+
 use fleet_model::text::{counted, some_of};
-use fleet_model::{Branch, Check, CommitId, Task, TaskName, add_new};
+use fleet_model::{Branch, Check, CommitId, MergeMethod, Task, TaskName, add_new};
 
 use super::queue::Attempt;
 use super::related::{RelatedMerge, related_merges};
@@ -37,7 +39,8 @@ impl Attempt<'_> {
         let sides = Sides { env: cx.env(), task, head, into, tip, landed: &landed };
         let related = related_merges(&cx.ledger, &sides)?;
 
-        let comparison = if self.squash { Compare::NetChange } else { Compare::EachCommit };
+        let is_squash = self.method == MergeMethod::Squash;
+        let comparison = if is_squash { Compare::NetChange } else { Compare::EachCommit };
         let others = others_commits(&sides, &related, comparison)?;
         if let Some(refusal) = self.refuse_or_warn_of(&repo, &others.unmerged)? {
             return Ok(Err(refusal));
@@ -88,6 +91,21 @@ impl Attempt<'_> {
         self.cx.caller.warn(format!("{name}: it brings {brings}"));
         Ok(None)
     }
+}
+
+/// Returns the commits whose changes a merge with `stand_in` brings, without merges and oldest first.
+pub(super) fn commits_to_bring(
+    repo: &Repo,
+    task: &Task,
+    [head, tip, stand_in]: [&CommitId; 3],
+) -> Result<Vec<CommitId>> {
+    let mut commits = repo.plain_commits(head, slice::from_ref(stand_in))?;
+    // After a revert the stand-in lacks the target's later history, which the branch may have.
+    if !repo.is_ancestor(tip, stand_in)? {
+        let (new, own) = (repo.plain_commits(head, slice::from_ref(tip))?, repo.made_in(task)?);
+        commits.retain(|commit| new.contains(commit) || own.contains(commit));
+    }
+    Ok(commits)
 }
 
 /// Warns of each task that this task was built on, and whose work the target has reverted.
@@ -182,16 +200,16 @@ pub fn why_submodules_would_break(
 
 /// The commits on a task's branch that the task did not make and the target's history lacks.
 #[derive(Default)]
-struct OthersCommits {
+pub(super) struct OthersCommits {
     /// Those whose changes the target lacks too, so that the merge would bring them.
-    unmerged: Vec<CommitId>,
+    pub unmerged: Vec<CommitId>,
     /// The newest such commit, if the target has the changes of all of them in other commits.
-    newest_merged: Option<CommitId>,
+    pub newest_merged: Option<CommitId>,
 }
 
 /// How to decide that the target has the changes of other people's commits.
 #[derive(PartialEq)]
-enum Compare {
+pub(super) enum Compare {
     /// The target needs each commit's changes, since a merge commit brings the history along.
     EachCommit,
     /// It is also enough that the target has the sum of the changes. A squash brings no history.
@@ -200,20 +218,19 @@ enum Compare {
 
 /// Finds the commits on the task's branch that are not its own, and whether the target has their
 /// changes.
-fn others_commits(
+pub(super) fn others_commits(
     sides: &Sides,
     related: &[RelatedMerge],
     comparison: Compare,
 ) -> Result<OthersCommits> {
     let Sides { env, task, head, into, tip, .. } = *sides;
     let repo = Repo::new(&task.spec.repo, env);
-    let start = task.job_start();
     let range = Range { excluded: tip, head };
     let mut commits = match &task.goal {
         // An advisor's branch is made of its implementers' commits, so everything after the goal's
         // base counts as the advisor's own.
         Some(goal) => repo.commits_in(Range { excluded: tip, head: &goal.terms.base })?,
-        None => repo.others_commits(&task.spec, &[&start.base, &task.spec.base], into, range)?,
+        None => repo.others_commits(task, into, range)?,
     };
     if commits.is_empty() {
         return Ok(OthersCommits::default());
@@ -221,7 +238,8 @@ fn others_commits(
 
     // Work that the user has merged into the task's branch is part of the task's own work.
     for RelatedMerge { merge, is_carried, .. } in related {
-        if *is_carried && merge.into == task.spec.branch {
+        if *is_carried && merge.into == task.spec.branch && repo.resolve(&merge.commit.0)?.is_some()
+        {
             let adopted = repo.commits_in(Range { excluded: &merge.base, head: &merge.commit })?;
             commits.retain(|commit| !adopted.contains(commit));
         }

@@ -4,14 +4,18 @@
 //! Every stage of a merge is recorded in the ledger, so that recovery can finish or call off a
 //! merge whose process was killed.
 
-use fleet_model::{Branch, CommitId, Event, Landing, MergeStage, Task};
+use std::cell::OnceCell;
+
+use fleet_model::{Branch, CommitId, Event, Landing, MergeMethod, MergeStage, Task, Verdict};
 
 use super::advance::advance;
+use super::message::{Message, MessageChoice};
 use super::target::{parents_first, target_of, tip_of};
 use super::trial::Trial;
 use crate::error::Result;
 use crate::git::Advance;
 use crate::ops::context::{Context, View, refuse, refuse_workers, view_of};
+use crate::ops::review::OnFailure;
 use crate::ops::{recovery, review};
 use crate::system::lock::Lock;
 
@@ -23,7 +27,11 @@ const TRIES: usize = 3;
 pub struct MergeRequest {
     /// The target. Naming it also allows commits that the task did not make.
     pub into: Option<Branch>,
-    pub squash: bool,
+    /// `None` leaves the method to the task's run, and otherwise means a merge commit.
+    pub method: Option<MergeMethod>,
+    pub message: MessageChoice,
+    /// Whether a task that is only claimed is verified first, instead of being refused.
+    pub verifies: bool,
 }
 
 /// The merge of one task into one branch. It exists only while the merge queue's lock and the
@@ -33,7 +41,8 @@ pub(super) struct Attempt<'a> {
     pub task: &'a Task,
     pub head: &'a CommitId,
     pub into: &'a Branch,
-    pub squash: bool,
+    pub method: MergeMethod,
+    pub message: Message<'a>,
     /// Whether the merge may bring commits that the task did not make.
     pub accepts_others: bool,
     /// The task's verify lock.
@@ -70,6 +79,11 @@ pub fn merge_all(
 /// was refused or called off. A conflict or a failed check is recorded in the task's landing.
 pub fn merge_task(cx: &Context, task: &Task, request: &MergeRequest) -> Result<View> {
     refuse_workers(&cx.caller, "ship or merge work")?;
+    if request.verifies
+        && let Some(refused) = verify_if_claimed(cx, task)?
+    {
+        return Ok(refused);
+    }
     let waiting = |what| format!("{}: waiting for {what}", task.name());
     let _queue = cx
         .caller
@@ -102,7 +116,8 @@ pub fn merge_task(cx: &Context, task: &Task, request: &MergeRequest) -> Result<V
         task,
         head,
         into: &into,
-        squash: request.squash || settings.is_some_and(|settings| settings.squash),
+        method: request.method.or(settings.map(|it| it.merge_method())).unwrap_or_default(),
+        message: Message { choice: &request.message, edited: OnceCell::new() },
         accepts_others: request.into.is_some()
             || (has_other_base && settings.is_some_and(|settings| settings.is_target_named)),
         lock: &lock,
@@ -119,6 +134,23 @@ pub fn merge_task(cx: &Context, task: &Task, request: &MergeRequest) -> Result<V
     }
 }
 
+/// Verifies a finished task whose HEAD has not been verified. Returns a view with the refusal if the
+/// task could not be verified. A rejection is recorded, and the merge then refuses the task.
+fn verify_if_claimed(cx: &Context, task: &Task) -> Result<Option<View>> {
+    let view = view_of(cx, cx.ledger.task(task.id)?)?;
+    let task = &view.task;
+    let is_due = view.verdict() == Some(Verdict::Claimed)
+        && task.is_finished()
+        && task.why_not_idle().is_none()
+        && task.retirement().is_none()
+        && !task.is_merged_at(view.head.as_ref());
+    if !is_due {
+        return Ok(None);
+    }
+    let verified = review::gather_evidence(cx, task, OnFailure::Report)?;
+    Ok(Some(verified).filter(|view| view.refusal.is_some()))
+}
+
 impl Attempt<'_> {
     /// Plans, tests and lands the merge, and starts again if the target moves meanwhile.
     /// Returns the reason if the merge is refused. Any other result is recorded in the ledger.
@@ -130,15 +162,18 @@ impl Attempt<'_> {
                 Ok(plan) => plan,
                 Err(refusal) => return Ok(Some(refusal)),
             };
-            if !self.record(MergeStage::MergeBegun)? {
+            if !self.record(MergeStage::MergeBegun, None)? {
                 return Ok(None);
             }
-            let tried = Trial { cx, task, head, into, tip: &tip, squash: self.squash, plan }.run();
+            let (method, message) = (self.method, &self.message);
+            let tried = Trial { cx, task, head, into, tip: &tip, method, message, plan }.run();
             recovery::discard_scratch(cx, task)?;
+            let mut onto = None;
             // `None` means that the target has moved, so the trial's result is out of date.
             let final_stage = match tried? {
                 MergeStage::MergeTested(commit) => {
-                    if !self.record(MergeStage::MergeTested(commit.clone()))? {
+                    onto = (method == MergeMethod::Rebase).then(|| tip.clone());
+                    if !self.record(MergeStage::MergeTested(commit.clone()), onto.clone())? {
                         return Ok(None);
                     }
                     advance(cx, Advance { branch: into.clone(), from: tip, to: commit }, self.lock)?
@@ -147,23 +182,24 @@ impl Attempt<'_> {
                 stage => Some(stage),
             };
             if let Some(stage) = final_stage {
-                self.record(stage)?;
+                self.record(stage, onto)?;
                 return Ok(None);
             }
             cx.caller.say(format!("{}: {into} has moved, so the merge is made again", task.name()));
         }
-        self.record(MergeStage::MergeObstructed(format!("it moved during each of {TRIES} tries")))?;
+        let why = format!("it moved during each of {TRIES} tries");
+        self.record(MergeStage::MergeObstructed(why), None)?;
         Ok(None)
     }
 
     /// Records a stage, and returns whether the merge is still under way. A follow-up or a change
     /// of the task's terms calls the merge off, and then nothing is recorded.
-    fn record(&self, stage: MergeStage) -> Result<bool> {
+    fn record(&self, stage: MergeStage, onto: Option<CommitId>) -> Result<bool> {
         tracing::info!(
             task = %self.task.name(),
             "merging {} into {}: {}", self.head.short(), self.into, <&str>::from(&stage)
         );
-        let landing = Landing { head: self.head.clone(), into: self.into.clone(), stage };
+        let landing = Landing { head: self.head.clone(), into: self.into.clone(), stage, onto };
         let is_unchanged = |now: &Task| {
             now.spec.terms() == self.task.spec.terms()
                 && now.messages.next == self.task.messages.next

@@ -45,7 +45,10 @@ pub(super) fn related_merges(ledger: &Ledger, sides: &Sides) -> Result<Vec<Relat
     let mut related: Vec<RelatedMerge> = Vec::new();
     for (recorded_at, task_id, landing) in recorded {
         let Some(commit) = landing.commit() else { continue };
-        let is_carried = only_in_branch.contains(commit);
+        // A sync's rebase keeps the work that was merged into the branch, though not its commits.
+        let is_rebased =
+            landing.into == task.spec.branch && task.merging.rewrites.replaced.contains(commit);
+        let is_carried = only_in_branch.contains(commit) || is_rebased;
         let is_in_branch = only_in_branch.contains(&landing.head);
         let is_in_history = is_carried || is_in_branch || new_in_target.contains(commit);
         // History can miss a merge once the user has rewritten the target, or the worker has merged

@@ -28,7 +28,7 @@ use fleet_process::Environment;
 
 use super::related::RelatedMerge;
 use crate::error::Result;
-use crate::git::{Presence, Range, Repo};
+use crate::git::{Landed, Presence, Range, Repo};
 
 /// The two sides of a merge: `task` at the commit `head`, and the branch `into` at the
 /// commit `tip`.
@@ -38,8 +38,8 @@ pub(super) struct Sides<'a> {
     pub head: &'a CommitId,
     pub into: &'a Branch,
     pub tip: &'a CommitId,
-    /// The commits of all of fleet's merges in the repository, oldest first.
-    pub landed: &'a [CommitId],
+    /// All of fleet's merges in the repository, oldest first.
+    pub landed: &'a [Landed],
 }
 
 impl Sides<'_> {
@@ -95,7 +95,7 @@ impl Sides<'_> {
             .map(|index| &related[*index])
             .find(|earlier| earlier.presence == Presence::Reverted);
         let parent = match reverted.map(|earlier| &earlier.merge) {
-            Some(merge) if merge.made_commit => repo.resolve(&format!("{}^", merge.commit))?,
+            Some(merge) if merge.made_commit => repo.resolve(&merge.before())?,
             Some(merge) => repo.resolve(&merge.base.0)?,
             None => Some(self.tip.clone()),
         };

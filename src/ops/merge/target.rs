@@ -49,7 +49,7 @@ fn onward_from(cx: &Context, into: Branch, task: &Task) -> Result<Option<Branch>
 
 /// Returns the task from whose branch `task` was spawned, if there is one. An implementer has no
 /// parent, although it starts from its goal's branch.
-pub(super) fn parent_of(ledger: &Ledger, task: &Task) -> Result<Option<Task>> {
+pub fn parent_of(ledger: &Ledger, task: &Task) -> Result<Option<Task>> {
     if task.is_implementer() {
         return Ok(None);
     }
@@ -59,10 +59,7 @@ pub(super) fn parent_of(ledger: &Ledger, task: &Task) -> Result<Option<Task>> {
 
 /// Returns each task with its parent's id. The order is kept, except that a task
 /// follows its parent.
-pub(super) fn parents_first(
-    ledger: &Ledger,
-    tasks: Vec<Task>,
-) -> Result<Vec<(Task, Option<TaskId>)>> {
+pub fn parents_first(ledger: &Ledger, tasks: Vec<Task>) -> Result<Vec<(Task, Option<TaskId>)>> {
     let with_parent =
         |task: Task| parent_of(ledger, &task).map(|parent| (task, parent.map(|it| it.id)));
     let mut waiting = tasks.into_iter().map(with_parent).collect::<Result<Vec<_>>>()?;

@@ -1,12 +1,12 @@
 //! Makes one merge in a scratch worktree, and runs the checks on the result. No branch moves.
 
-use fleet_model::text::{one_line, plain};
-use fleet_model::{Branch, Check, CheckResult, CommitId, MergeStage, Task};
+use fleet_model::{Branch, Check, CheckResult, CommitId, MergeMethod, MergeStage, Task};
 
-use super::plan::MergePlan;
+use super::message::{self, Message};
+use super::plan::{MergePlan, commits_to_bring};
 use crate::config::Generated;
 use crate::error::Result;
-use crate::git::{Checkout, Repo};
+use crate::git::{Checkout, Replay, Repo};
 use crate::home;
 use crate::ops::context::Context;
 use crate::ops::review::{self, OnFailure, Shell};
@@ -18,7 +18,8 @@ pub(super) struct Trial<'a> {
     pub head: &'a CommitId,
     pub into: &'a Branch,
     pub tip: &'a CommitId,
-    pub squash: bool,
+    pub method: MergeMethod,
+    pub message: &'a Message<'a>,
     pub plan: MergePlan,
 }
 
@@ -72,11 +73,12 @@ impl Trial<'_> {
     /// Commits the staged merge. Returns the tip itself if the merge has nothing to add.
     fn commit(&self, scratch: &Checkout) -> Result<CommitId> {
         let (name, into) = (self.task.name(), self.into);
-        let commit = if self.plan.is_in_target || (self.squash && !scratch.has_staged_changes()?) {
-            self.tip.clone()
-        } else {
-            scratch.commit_merge(&self.message(), Some(name))?
-        };
+        let commit =
+            if self.plan.is_in_target || (self.is_linear() && !scratch.has_staged_changes()?) {
+                self.tip.clone()
+            } else {
+                self.commit_by_method(scratch)?
+            };
         if commit == *self.tip {
             let note = format!("{name}: {into} has its work already, so the checks run on that");
             self.cx.caller.say(note);
@@ -84,10 +86,36 @@ impl Trial<'_> {
         Ok(commit)
     }
 
+    /// Whether the result has no merge commit.
+    fn is_linear(&self) -> bool {
+        self.method != MergeMethod::MergeCommit
+    }
+
+    /// Makes the commit or commits for what is staged, and leaves HEAD at the last of them.
+    fn commit_by_method(&self, scratch: &Checkout) -> Result<CommitId> {
+        let Self { cx, task, head, tip, .. } = *self;
+        let commit = |default| scratch.commit_merge(&self.message.complete(cx, task, default)?);
+        if !self.is_linear() {
+            return commit(message::for_merge_commit(task, self.into));
+        }
+        let repo = Repo::new(&task.spec.repo, cx.env());
+        let originals = commits_to_bring(&repo, task, [head, tip, &self.plan.stand_in])?;
+        let squashed = commit(message::for_squash(task, &repo.messages(&originals)?))?;
+        if self.method == MergeMethod::Squash {
+            return Ok(squashed);
+        }
+        // The last copy has the same files as the squash, so only HEAD has to move.
+        let trailer = Some(task.name());
+        let replay = Replay { originals: &originals, onto: tip, result: &squashed, trailer };
+        let last = repo.replay(&replay, scratch)?;
+        scratch.set_head(&last)?;
+        Ok(last)
+    }
+
     /// Merges the task's commit with the stand-in, and leaves the result staged on top of the real
     /// tip. Returns the files in conflict.
     fn merge_in(&self, scratch: &Checkout) -> Result<Vec<String>> {
-        let conflicts = scratch.merge(self.head, self.squash)?;
+        let conflicts = scratch.merge(self.head, self.is_linear())?;
         if self.plan.stand_in != *self.tip {
             scratch.set_head(self.tip)?;
         }
@@ -142,18 +170,6 @@ impl Trial<'_> {
         MergeStage::MergeFailed {
             checks,
             with: self.plan.combined_with.iter().map(ToString::to_string).collect(),
-        }
-    }
-
-    /// The commit message, which quotes the worker's last summary.
-    fn message(&self) -> String {
-        let name = self.task.name();
-        let claim =
-            self.task.last_end().map(|end| one_line(&plain(&end.summary), 200)).unwrap_or_default();
-        if self.squash {
-            format!("{name}: {claim}")
-        } else {
-            format!("Merge {name} into {}\n\nIts worker said: {claim}", self.into)
         }
     }
 }

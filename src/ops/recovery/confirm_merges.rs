@@ -3,10 +3,10 @@
 
 use std::collections::HashMap;
 
-use fleet_model::{Branch, CommitId, Event, Merge, MergeStage, Task};
+use fleet_model::{Branch, CommitId, Event, Landing, Merge, MergeStage, Task};
 
 use crate::error::Result;
-use crate::git::{Presence, Repo};
+use crate::git::{Landed, Presence, Repo};
 use crate::ledger::Ledger;
 use crate::ops::context::Context;
 
@@ -46,10 +46,12 @@ pub fn confirm_merges_into(cx: &Context, mut task: Task, into: &Branch) -> Resul
     Ok(task)
 }
 
-/// The commits of all of fleet's merges in this repository, oldest first.
-pub fn landed_commits(ledger: &Ledger, repo: &Repo) -> Result<Vec<CommitId>> {
-    let merges = ledger.merges(&repo.git_dir)?;
-    Ok(merges.iter().filter_map(|(.., landing)| landing.commit().cloned()).collect())
+/// All of fleet's merges in this repository, oldest first.
+pub fn landed_commits(ledger: &Ledger, repo: &Repo) -> Result<Vec<Landed>> {
+    let landed = |(.., landing): (_, _, Landing)| {
+        Some(Landed { commit: landing.commit()?.clone(), onto: landing.onto })
+    };
+    Ok(ledger.merges(&repo.git_dir)?.into_iter().filter_map(landed).collect())
 }
 
 /// The branch that the task's latest merge went into. `None` if that merge did not succeed, or is

@@ -1,6 +1,6 @@
 //! Finishes or calls off a merge whose command was killed.
 
-use fleet_model::{Event, Landing, MergeStage, Task};
+use fleet_model::{Event, Landing, MergeStage, Task, revision_before};
 
 use crate::error::Result;
 use crate::git::{Advance, Repo};
@@ -41,22 +41,31 @@ pub fn recover_merge(cx: &Context, task: &Task, _held: &Lock) -> Result<Task> {
     // The user may have rewritten the target since, so its reflog counts too.
     let has_moved = repo.has_been_at(into, commit)?;
     // The process may have died while it was updating a checkout of the target.
-    if let Some(from) = repo.resolve(&format!("{commit}^"))? {
+    if let Some(from) = repo.resolve(&revision_before(commit, landing.onto.as_ref()))? {
         let advance = Advance { branch: into.clone(), from, to: commit.clone() };
-        let main = repo.main_checkout(Some(task.spec.repo.root.clone()))?;
-        for checkout in repo.linked_checkouts().into_iter().chain([main]) {
-            advance.recover(
-                &checkout,
-                has_moved,
-                &worktree::new_replaced_files_dir(&cx.ledger, &task)?,
-            )?;
-        }
+        recover_checkouts(cx, &task, &advance, has_moved)?;
     }
     if !has_moved {
         return cx.ledger.record(task.id, Event::MergeCalledOff);
     }
     let merged = Landing { stage: MergeStage::Merged(commit.clone()), ..landing.clone() };
     cx.ledger.record(task.id, Event::Landing(merged))
+}
+
+/// Finishes or undoes the update of whichever checkout a killed `advance` was writing to.
+pub(super) fn recover_checkouts(
+    cx: &Context,
+    task: &Task,
+    advance: &Advance,
+    has_moved: bool,
+) -> Result<()> {
+    let repo = Repo::new(&task.spec.repo, cx.env());
+    let main = repo.main_checkout(Some(task.spec.repo.root.clone()))?;
+    for checkout in repo.linked_checkouts().into_iter().chain([main]) {
+        let keep_in = worktree::new_replaced_files_dir(&cx.ledger, task)?;
+        advance.recover(&checkout, has_moved, &keep_in)?;
+    }
+    Ok(())
 }
 
 /// Deletes the scratch worktree of a verification that was killed.

@@ -6,6 +6,7 @@ mod helper;
 mod merge;
 mod retire;
 mod spawn;
+mod sync;
 mod task;
 
 pub use confirm_merges::{confirm_merge, confirm_merges, confirm_merges_into, landed_commits};
@@ -13,6 +14,7 @@ pub use helper::{record_missed_deadline, recover_helper, remove_helper};
 pub use merge::{discard_scratch, recover_merge};
 pub use retire::{RetireMode, finish_retiring, mark_retired};
 pub use spawn::undo_spawn;
+pub use sync::finish_sync;
 pub use task::{
     call_off_launch, is_users_task, lock_task, recover, recover_all, recover_dead_host,
 };

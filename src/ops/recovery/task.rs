@@ -11,6 +11,7 @@ use super::helper::recover_helper;
 use super::merge::{discard_scratch_if_left, recover_merge_if_dead};
 use super::retire::finish_retiring;
 use super::spawn::undo_spawn;
+use super::sync::finish_sync_if_free;
 use crate::error::Result;
 use crate::ledger::Ledger;
 use crate::ops::context::{self, Context};
@@ -65,13 +66,14 @@ pub fn is_users_task(task: &Task) -> bool {
     task.spec.helper.is_none()
 }
 
-/// Cleans up after a finished helper, a killed verify and a killed merge. Returns the updated task
-/// if a merge was recovered.
+/// Cleans up after a finished helper, a killed verify, a killed merge and a sync. Returns the
+/// updated task if a merge or a sync was recovered.
 fn clean_up_leftovers(cx: &Context, task: &Task) -> Result<Option<Task>> {
     recover_helper(cx, task)?;
     worktree::put_back_if_left(&cx.ledger, task)?;
     discard_scratch_if_left(cx, task)?;
-    recover_merge_if_dead(cx, task)
+    let synced = finish_sync_if_free(cx, task)?;
+    Ok(recover_merge_if_dead(cx, task)?.or(synced))
 }
 
 /// Recovers from a dead host, or from a killed launch, hand-over, spawn or retire. An operation

@@ -13,7 +13,7 @@ use super::test_runs::add_doubts;
 use crate::error::Result;
 use crate::git::{Checkout, Inspection, Range, Repo};
 use crate::ops::context::{Context, View, refuse, view_of};
-use crate::ops::recovery::RetireMode;
+use crate::ops::recovery::{RetireMode, finish_sync};
 use crate::ops::worktree::{self, Baseline};
 use crate::ops::{doubts, retire};
 
@@ -44,9 +44,9 @@ pub fn verify(cx: &Context, task: &Task) -> Result<View> {
 /// recorded: the task cannot be verified now, or it changed while the checks ran.
 pub fn gather_evidence(cx: &Context, task: &Task, on_failure: OnFailure) -> Result<View> {
     let waiting = format!("{}: waiting for another verify", task.name());
-    let _verify_lock =
+    let verify_lock =
         cx.caller.lock_with_notice(&cx.ledger.task_dir(task).verify_lock(), waiting)?;
-    let task = cx.ledger.task(task.id)?;
+    let task = finish_sync(cx, task, &verify_lock)?;
     if let Some(reason) = why_unverifiable(&task) {
         return refuse(cx, task, reason);
     }

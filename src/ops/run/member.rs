@@ -85,7 +85,7 @@ pub(super) fn member_for(
             // The user merged the work by hand, which the ledger does not know yet.
             Some(head) => {
                 let stage = MergeStage::Merged(tip.clone());
-                Landing { head, into: item.settings.into.clone(), stage }.into_events()
+                Landing::new(head, item.settings.into.clone(), stage).into_events()
             }
         }
     } else if task.phase == Phase::Planned {

@@ -22,7 +22,7 @@ impl ObstructedMerges {
     /// Forgets the task's obstructed merge if its way is clear now, which makes the merge due
     /// again. Returns whether it did.
     pub fn retry_if_clear(&mut self, cx: &Context, task: &Task) -> Result<bool> {
-        let Some(Landing { head, into, stage: MergeStage::MergeObstructed(_) }) =
+        let Some(Landing { head, into, stage: MergeStage::MergeObstructed(_), .. }) =
             &task.merging.landing
         else {
             return Ok(false);

@@ -21,6 +21,7 @@ pub struct Overrides {
     pub into: Option<Branch>,
     pub land: Option<LandBy>,
     pub squash: bool,
+    pub rebase: bool,
     pub no_review: bool,
     pub reviewer: Option<String>,
     pub checks: Vec<String>,
@@ -35,7 +36,9 @@ impl Overrides {
         settings.into = self.into.clone().unwrap_or(settings.into.clone());
         settings.is_target_named |= self.into.is_some();
         settings.land = self.land.unwrap_or(settings.land);
-        settings.squash |= self.squash;
+        if self.squash || self.rebase {
+            (settings.squash, settings.rebase) = (self.squash, self.rebase);
+        }
         settings.command.clone_from(&self.command);
         settings.review &= !self.no_review;
         if self.reviewer.is_some() {

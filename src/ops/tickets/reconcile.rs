@@ -57,7 +57,7 @@ pub fn reconcile(
 fn record_reconciled(cx: &Context, task: &Task, commit: CommitId, into: Branch) -> Result<Task> {
     let (task, _lock) = lock_task(cx, task.id)?;
     let head = view_of(cx, task.clone())?.head.unwrap_or(commit.clone());
-    let events = Landing { head, into, stage: MergeStage::Reconciled(commit) }.into_events();
+    let events = Landing::new(head, into, MergeStage::Reconciled(commit)).into_events();
     let task = cx.ledger.update(task.id, |_| Ok(events))?;
     if task.phase == Phase::Planned {
         return recovery::mark_retired(&cx.ledger, &task, RetireMode::IfSafe);

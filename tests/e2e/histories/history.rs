@@ -1,6 +1,5 @@
 //! One random history. Each file is named for the task that made it, so that any tree shows whose work it has.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -55,7 +54,7 @@ impl History {
         self.spawn();
         for _ in 0..STEPS {
             let task = self.random.usize(..self.model.tasks.len());
-            match self.random.u8(..22) {
+            match self.random.u8(..26) {
                 0..=3 if self.model.tasks.len() < MOST_TASKS => self.spawn(),
                 0..=9 => self.merge(task),
                 10 => self.run(),
@@ -63,6 +62,7 @@ impl History {
                 12..=13 => self.follow_up(task),
                 14 => self.repair(task),
                 15 => self.edit_configuration(),
+                16..=19 => self.sync(task),
                 _ => self.use_git(),
             }
         }
@@ -98,7 +98,8 @@ impl History {
             ),
             _ => format!("echo {number} > {name}-{number}"),
         };
-        format!("{edit}; git add -A; git commit -qm 'Change {number}'")
+        let script = format!("{edit}; git add -A; git commit -qm 'Change {number}'");
+        if self.random.u8(..3) == 0 { format!("{script}; {}", self.change(name)) } else { script }
     }
 
     fn spawn(&mut self) {
@@ -203,21 +204,17 @@ impl History {
                 ),
             ),
             6 => {
-                let made: BTreeSet<_> =
-                    self.model.merges.iter().map(|merge| merge.commit.clone()).collect();
-                let is_merge = made.contains(&self.world.sh("git rev-parse HEAD"));
-                // With a message of the user's own, nothing but its changes show it to be a revert.
-                let reword = if number.is_multiple_of(2) {
-                    "git commit -q --amend --only -m Undo"
-                } else {
-                    "true"
-                };
-                (
-                    "the user's reverts",
-                    format!(
-                        "{is_merge} || exit 0; git revert --no-edit -m1 HEAD || exit 0; {reword}"
+                let head = self.world.sh("git rev-parse HEAD");
+                let script = match self.model.merges.iter().find(|merge| merge.commit == head) {
+                    None => "true".into(),
+                    // With a message of the user's own, only its changes show it to be a revert.
+                    Some(merge) if number.is_multiple_of(2) => format!(
+                        "git diff --quiet HEAD {0} && exit 0; git diff HEAD {0} | git apply --index; git commit -qm Undo",
+                        merge.before
                     ),
-                )
+                    Some(_) => "git revert --no-edit -m1 HEAD || true".into(),
+                };
+                ("the user's reverts", script)
             }
             _ => (
                 "the user's switches",
@@ -231,7 +228,7 @@ impl History {
 
     fn merge(&mut self, task: usize) {
         let mut args = vec!["merge".to_owned(), format!("t{task}")];
-        args.extend((self.random.u8(..5) < 2).then(|| "--squash".into()));
+        args.extend(self.method());
         if self.random.u8(..7) == 0 {
             args.extend(["--into".into(), ["main", "side"][self.random.usize(..2)].into()]);
         }
@@ -240,8 +237,47 @@ impl History {
 
     fn run(&mut self) {
         let mut args = ["run", "--no-review"].map(String::from).to_vec();
-        args.extend(self.random.bool().then(|| "--squash".into()));
+        args.extend(self.method());
         self.land("runs", args, 400);
+    }
+
+    fn method(&mut self) -> Option<String> {
+        [None, Some("--squash"), Some("--rebase")][self.random.usize(..3)].map(String::from)
+    }
+
+    /// A worker that is given a conflict aborts the merge. Now and then the command is killed.
+    fn sync(&mut self, task: usize) {
+        let names: Vec<_> = self.model.tasks.iter().map(|task| task.name.clone()).collect();
+        for name in &names {
+            let script = format!("git merge --abort; echo finish > ~/again-{name}; finish");
+            self.world.write(format!("again-{name}"), script);
+        }
+        let mut args = vec!["--json", "sync", &names[task]];
+        args.extend(self.random.bool().then_some("--rebase"));
+        let before = self.model.own_files(&self.world);
+        let mut command = self.world.start(&args);
+        if self.random.u8(..6) == 0 {
+            // The instant is the test's input, and no way to wait.
+            std::thread::sleep(Duration::from_millis(self.random.u64(..200)));
+            command.kill().unwrap();
+        }
+        let mut ran = Ran::from(command.wait_with_output().unwrap());
+        if ran.code == -1 {
+            self.note("killed syncs", args.join(" "));
+            self.world.fleet(&["wait", "--all", "--timeout", "90s"]);
+            ran = self.world.fleet(&args);
+        }
+        assert!([0, 3].contains(&ran.code), "{}{}", ran.stdout, ran.stderr);
+        let mut moved = Vec::new();
+        for row in ran.json()["tasks"].as_array().unwrap() {
+            let (name, sync) = (row["name"].as_str().unwrap(), &row["sync"]);
+            self.note("syncs", format!("{} => {name} {sync} {}", args.join(" "), row["reason"]));
+            if sync["outcome"] == "updated" || sync["outcome"] == "rebased" {
+                moved.extend(names.iter().position(|known| known == name));
+            }
+        }
+        self.world.fleet(&["wait", "--all", "--verify", "--timeout", "90s"]);
+        self.model.check_sync(&self.world, &before, &moved);
     }
 
     /// Now and then the command is killed, or the user switches branch, at an instant within `span` milliseconds.

@@ -29,13 +29,15 @@ pub struct TaskModel {
 pub struct MergeModel {
     task: usize,
     into: &'static str,
+    /// The target's commit before the move, and after it.
+    pub before: String,
     pub commit: String,
     /// The task's files that the merge added or changed.
     brought: Files,
 }
 
 /// Each file's name, and its blob.
-type Files = BTreeMap<String, String>;
+pub type Files = BTreeMap<String, String>;
 
 /// The user's checkout and the targets, before a command.
 pub struct Snapshot {
@@ -90,14 +92,16 @@ impl Model {
         {
             let format = "%H %T %(trailers:key=Fleet-Task,valueonly,separator=%x20) %P";
             let mut previous = old.clone();
-            for line in world
-                .sh(&format!("git log --first-parent --reverse --format='{format}' {old}..{new}"))
-                .lines()
-            {
-                let [commit, tree, name, parent, ..] = line.split(' ').collect::<Vec<_>>()[..]
-                else {
-                    panic!("{line}")
+            let log = world
+                .sh(&format!("git log --first-parent --reverse --format='{format}' {old}..{new}"));
+            let commits: Vec<Vec<_>> = log.lines().map(|line| line.split(' ').collect()).collect();
+            // A rebase moves the target by several commits of one task at once.
+            for merged in commits.chunk_by(|one, next| one[2] == next[2]) {
+                let [commit, tree, name, ..] = merged[merged.len() - 1][..] else {
+                    panic!("{log}")
                 };
+                let parent = merged[0][3];
+                self.happened.extend((merged.len() > 1).then_some("a rebase had several commits"));
                 assert_eq!(parent, previous, "{into} has lost a commit");
                 let task = self
                     .tasks
@@ -109,7 +113,13 @@ impl Model {
                 self.check_what_it_brought(world, task, &was, &now, is_target_named);
                 let mut brought = owned_by(&now, name);
                 brought.retain(|path, blob| was.get(path) != Some(blob));
-                self.merges.push(MergeModel { task, into, commit: commit.into(), brought });
+                self.merges.push(MergeModel {
+                    task,
+                    into,
+                    before: previous,
+                    commit: commit.into(),
+                    brought,
+                });
                 self.happened.push("a target moved");
                 previous = commit.into();
             }
@@ -180,6 +190,32 @@ impl Model {
                 "the merge of {name}"
             );
         }
+    }
+
+    /// Each task's own files, as its branch has them.
+    pub fn own_files(&self, world: &World) -> Vec<Files> {
+        let own =
+            |task: &TaskModel| owned_by(&files(world, &format!("fleet/{}", task.name)), &task.name);
+        self.tasks.iter().map(own).collect()
+    }
+
+    /// A sync has changed no task's own files. `moved` are the tasks whose branches it has moved, and
+    /// their diffs have only their own files and those of tasks that were merged into them.
+    pub fn check_sync(&mut self, world: &World, before: &[Files], moved: &[usize]) {
+        for ((task, was), now) in self.tasks.iter().zip(before).zip(self.own_files(world)) {
+            assert!(task.came_along || *was == now, "the sync changed the work of {}", task.name);
+        }
+        for &task in moved.iter().filter(|_| self.tasks.iter().all(|task| !task.came_along)) {
+            let diff = world.sh(&format!("fleet diff t{task} | sed -n 's,^diff --git a/,,p'"));
+            for path in diff.lines() {
+                let owner =
+                    self.tasks.iter().position(|task| path.starts_with(&format!("{}-", task.name)));
+                let mut ancestors = std::iter::successors(owner, |it| self.tasks[*it].parent);
+                assert!(ancestors.any(|it| it == task), "the diff of t{task} has {path}");
+            }
+        }
+        self.happened.extend(moved.iter().map(|_| "a sync moved a branch"));
+        self.check_states(world);
     }
 
     /// Each task that fleet calls merged has its files in that target.
