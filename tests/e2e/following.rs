@@ -185,6 +185,8 @@ fn claude_is_followed_when_a_policy_switches_fleets_hooks_off() {
     world.fleet(&["send", "t", "ask: touch ~/approved"]).exits(0);
     assert_has(&world.reaches("t", "waiting")["summary"], "touch ~/approved");
     assert_eq!(world.status("t")["turn"], 4);
+    assert_has(&world.fleet(&["send", "t", "yes"]).stdout, "waits behind a permission prompt");
+    assert_eq!(world.row(&["send", "t", "yes"], 0)["waits_behind"]["kind"], "permission");
 }
 
 #[test]

@@ -102,7 +102,7 @@ fn the_checks_of_work_merged_before_a_sync_still_apply() {
 fn a_remote_base_is_fetched_and_its_rewritten_commits_are_left_out() {
     let world = World::new();
     commit_on_main(&world, "draft");
-    world.sh("git clone -q . ../remote; git remote add origin ../remote; git fetch -q origin");
+    world.sh("git clone -q . ../remote; git remote add origin ~/remote; git fetch -q origin");
     world.built("t", "put t 1", &["--base", "origin/main"]);
     world.sh("cd ../remote; git mv draft final; git -c user.name=a -c user.email=a@b commit -q --amend -m Final");
     assert_eq!(world.row(&["sync", "t"], 0)["sync"]["target"], "origin/main");
