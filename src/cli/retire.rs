@@ -113,20 +113,23 @@ impl Cleanup {
     /// Retires the tasks and then deletes their branches, and prints each result unless the output is
     /// JSON. The branches come last, since a live task may need another task's branch.
     pub fn run(&self, cx: &Context, tasks: &[Task], out: Out) -> Result<Vec<Cleaned>> {
+        // A branch that the user had before the task is deleted only if they name the task.
+        let is_chosen = |task: &Task| match self.covers_retired {
+            true => !task.spec.is_on_users_branch(),
+            false => tasks.iter().any(|it| it.id == task.id),
+        };
         let mut results = Vec::new();
         for task in tasks {
             let view = retire::retire(cx, task, self.mode)?;
             tickets::update_ticket_or_warn(cx, &view.task);
             if !out.json {
-                line(&describe(cx, &view, self.deletes_branches));
+                line(&describe(cx, &view, self.deletes_branches && is_chosen(task)));
             }
             results.push(Cleaned { view, branches: Vec::new() });
         }
         if !self.deletes_branches {
             return Ok(results);
         }
-        let is_chosen =
-            |task: &Task| self.covers_retired || tasks.iter().any(|it| it.id == task.id);
         for (task, fate) in landing::delete_branches(cx, is_chosen, self.mode)? {
             if !out.json {
                 let verb = if fate.deleted { "deleted" } else { "kept" };

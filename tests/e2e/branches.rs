@@ -57,3 +57,20 @@ fn a_branch_with_the_only_copy_of_some_work_stays_until_that_is_rescued() {
         assert_has(&saved, subject);
     }
 }
+
+#[test]
+fn a_branch_of_the_users_is_synced_and_goes_only_if_its_task_is_named() {
+    let world = World::new();
+    world.sh(
+        "git switch -qc mine; touch mine; git add mine; git commit -qm Mine; git switch -q main",
+    );
+    world.built("t", "put t 1", &["--on", "mine", "--scope", "t"]);
+    world.sh("touch new; git add new; git commit -qm New");
+    world.row(&["sync", "t", "--rebase"], 0);
+    world.row(&["merge", "t", "--verify", "--rebase"], 0);
+    assert_eq!(world.sh("git log --format=%s"), "Write t\nMine\nNew\nstart");
+    world.row(&["retire", "--all", "--delete-branch"], 0);
+    assert_eq!(branches(&world), "main mine");
+    world.row(&["retire", "t", "--delete-branch"], 0);
+    assert_eq!(branches(&world), "main");
+}

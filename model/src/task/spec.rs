@@ -116,6 +116,11 @@ impl Spec {
         self.borrowed.as_ref().map_or(&self.base, |borrowed| &borrowed.start)
     }
 
+    /// Whether the local branch was there before the task.
+    pub fn is_on_users_branch(&self) -> bool {
+        self.borrowed.as_ref().is_some_and(|borrowed| !borrowed.is_new_branch)
+    }
+
     pub fn is_in_users_worktree(&self) -> bool {
         self.borrowed.as_ref().is_some_and(|borrowed| borrowed.is_users_worktree)
     }

@@ -265,7 +265,8 @@ fn merged_branches(cx: &Context, tasks: &[Task]) -> Vec<Finding> {
         let left = landing::leftover_branches(&Repo::new(paths, cx.env()), tasks).ok()?;
         let is_finished = |(task, _, tip): &&(Task, Branch, CommitId)| {
             let is_given_up = |it: &Retirement| it.abandoned && it.head.as_ref() == Some(tip);
-            task.is_merged_at(Some(tip)) || task.retirement().is_some_and(is_given_up)
+            !task.spec.is_on_users_branch()
+                && (task.is_merged_at(Some(tip)) || task.retirement().is_some_and(is_given_up))
         };
         let names: Vec<_> = left.iter().rev().filter(is_finished).map(|it| &it.1.0).collect();
         if names.is_empty() {

@@ -2,8 +2,8 @@
 //! cannot land. It also syncs a task with its target, and deletes the branches
 //! of work that has landed. Local merges are in `ops::merge`.
 
-mod pr_branch;
 mod branches;
+mod pr_branch;
 mod pull_requests;
 mod remote;
 mod repair;
@@ -11,8 +11,8 @@ mod ship;
 mod sync;
 mod sync_target;
 
-pub use pr_branch::{PrBranch, fetch_pr_branch};
 pub use branches::{BranchFate, delete_branches, leftover_branches};
+pub use pr_branch::{PrBranch, fetch_pr_branch};
 pub use pull_requests::{PrRefresh, refresh_prs};
 pub use remote::{
     fetch_target_tip, find_github_repo, github_remote, lock_github, remote_tracking_tip,

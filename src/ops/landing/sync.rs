@@ -159,6 +159,13 @@ impl TaskSync<'_> {
             Ok(plan) => plan,
             Err(reason) => return self.refused(reason),
         };
+        if plan.needs_rebase && !rebases && task.spec.borrowed.is_some() {
+            return self.refused(format!(
+                "its base has been replaced, and fleet rewrites a branch that it did not begin \
+                 only if you say so: fleet sync {} --rebase",
+                task.name()
+            ));
+        }
         let has_no_work = *head == task.spec.base;
         let rebases = rebases || plan.needs_rebase || has_no_work;
         let attempt = SyncAttempt {
