@@ -9,9 +9,16 @@ use crate::ops::merge::{self, SyncTarget};
 
 /// Returns the task's target as it is now.
 pub(super) fn fetch_sync_target(cx: &Context, task: &Task) -> Result<SyncTarget> {
+    let local = |branch| Ok(SyncTarget { tip: merge::tip_of(cx, &branch)?, branch, remote: None });
+    // A stacked task follows its parent until that has landed, wherever the task is to land itself.
+    if let Some(parent) = merge::parent_of(&cx.ledger, task)?
+        && parent.retirement().is_none()
+        && parent.merging.merges.is_empty()
+    {
+        return local(parent.spec.branch);
+    }
     let Some((remote, branch)) = remote_target(cx, task)? else {
-        let branch = merge::target_of(cx, task, None)?;
-        return Ok(SyncTarget { tip: merge::tip_of(cx, &branch)?, branch, remote: None });
+        return local(merge::target_of(cx, task, None)?);
     };
     let _lock = lock_github(&cx.ledger, task)?;
     cx.repo()?.fetch(&remote, &branch)?;

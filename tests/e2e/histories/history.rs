@@ -52,6 +52,7 @@ impl History {
     /// Returns what happened, for the tally.
     pub fn play(mut self) -> Vec<&'static str> {
         self.spawn();
+        self.spawn();
         for _ in 0..STEPS {
             let task = self.random.usize(..self.model.tasks.len());
             match self.random.u8(..26) {
@@ -104,7 +105,7 @@ impl History {
 
     fn spawn(&mut self) {
         let name = format!("t{}", self.model.tasks.len());
-        let parent = self.random.usize(..MOST_TASKS * 2);
+        let parent = self.random.usize(..MOST_TASKS);
         let parent = (parent < self.model.tasks.len()).then_some(parent);
         let base = parent.map_or_else(
             || ["HEAD", "HEAD", "HEAD", "main", "side"][self.random.usize(..5)].into(),
@@ -251,6 +252,10 @@ impl History {
         for name in &names {
             let script = format!("git merge --abort; echo finish > ~/again-{name}; finish");
             self.world.write(format!("again-{name}"), script);
+        }
+        // Most tasks would be up to date otherwise.
+        if self.random.bool() {
+            self.use_git();
         }
         let mut args = vec!["--json", "sync", &names[task]];
         args.extend(self.random.bool().then_some("--rebase"));
