@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Text, World, assert_has};
+use crate::support::{Agent, Text, World, assert_has};
 
 #[test]
 fn a_name_is_made_up_that_no_task_or_branch_has() {
@@ -155,4 +155,33 @@ fn a_word_that_is_no_command_leads_to_a_visible_one() {
         assert!(!world.fleet(&[word]).exits(2).stderr.contains(hidden), "{word}");
     }
     assert_has(&world.fleet(&["goal", "stat"]).exits(2).stderr, "status");
+}
+
+#[test]
+fn claude_reads_an_attached_file_without_a_prompt() {
+    let world = World::new().with_agents();
+    let file = world.write("Desktop/error.log", "the-attached-words");
+    let copy = world.home.join(".local/state/fleet/tasks/1/scratch/attachments/error.log");
+    let script =
+        format!("tool: Read {}\nsay: FLEET_WORKER_DONE: read", json!({ "file_path": copy }));
+    world.spawn_real(
+        Agent::Claude,
+        "t",
+        &script,
+        &["--attach", &file, "--permission-mode", "default"],
+    );
+    assert_eq!(world.rest("t", 0)["summary"], "read");
+    assert_has(&world.model().tool_results().concat(), "the-attached-words");
+}
+
+#[test]
+fn a_real_agent_with_no_brief_is_talked_to_and_takes_a_follow_up() {
+    let world = World::new().with_agents();
+    for agent in [Agent::Claude, Agent::Codex] {
+        let name = agent.name();
+        world.row(&["spawn", name, "--interactive", "--agent", name], 0);
+        assert_has(&world.reaches(name, "stopped")["summary"], "talk to it");
+        world.row(&["send", name, "say: FLEET_WORKER_DONE: heard"], 0);
+        assert_eq!(world.rest(name, 0)["summary"], "heard");
+    }
 }
