@@ -252,6 +252,11 @@ impl TaskDir {
         self.0.join("verify.lock")
     }
 
+    /// The comments that the user has written on the task's diff, and not yet sent.
+    pub fn comments(&self) -> PathBuf {
+        self.0.join("comments.json")
+    }
+
     /// fleet's own copy of a message. The worker reads a copy in the worktree, which `git clean`
     /// may delete.
     pub fn message(&self, message: MessageId) -> PathBuf {

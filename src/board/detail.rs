@@ -1,14 +1,21 @@
 //! Reads what the detail panel shows for one tab of one task, as styled text that is safe to draw.
 
+use std::fs;
+use std::path::Path;
+
 use ansi_to_tui::IntoText;
 use fleet_model::CheckResult;
 use fleet_model::text::printable;
+use fleet_process::Environment;
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Text};
 
+use super::diff::patch::Patch;
+use super::diff::syntax;
 use super::state::Tab;
 use crate::display;
 use crate::error::{IoContext, Result};
+use crate::home::StateDir;
 use crate::ledger::Ledger;
 use crate::ops::context::{Context, View};
 use crate::ops::{lookup, review, worker, worktree};
@@ -17,16 +24,27 @@ use crate::ops::{lookup, review, worker, worktree};
 const MOST_LINES: usize = 2000;
 const MOST_BYTES: usize = 200_000;
 
-/// Returns the tab's text. If it cannot be read, the text is the error's message.
-pub fn read(cx: &Context, view: &View, tab: Tab) -> Text<'static> {
-    let text = match tab {
-        Tab::Pane => pane(cx, view),
-        Tab::Reply => reply(&cx.ledger, view),
-        Tab::Diff => diff(cx, view),
-        Tab::Checks => Ok(checks(view)),
-        Tab::Findings => findings(&cx.ledger, view),
+/// A larger file is not read for the sake of its syntax colours.
+const LARGEST_SOURCE: u64 = 1 << 20;
+
+/// What was read for a tab.
+#[derive(Clone, PartialEq)]
+pub enum Detail {
+    Text(Text<'static>),
+    /// The output of `git diff`.
+    Patch(Vec<u8>),
+}
+
+/// Reads the tab. If it cannot be read, the result is the text of the error.
+pub fn read(cx: &Context, view: &View, tab: Tab) -> Detail {
+    let detail = match tab {
+        Tab::Pane => pane(cx, view).map(Detail::Text),
+        Tab::Reply => reply(&cx.ledger, view).map(Detail::Text),
+        Tab::Diff => patch(cx.env(), &cx.ledger.dir, view).map(Detail::Patch),
+        Tab::Checks => Ok(Detail::Text(checks(view))),
+        Tab::Findings => findings(&cx.ledger, view).map(Detail::Text),
     };
-    text.unwrap_or_else(|error| remark(&error.message))
+    detail.unwrap_or_else(|error| Detail::Text(remark(&error.message)))
 }
 
 /// Captures the task's pane with its colours. Agents leave most of a tall pane empty, so this trims
@@ -57,28 +75,21 @@ fn reply(ledger: &Ledger, view: &View) -> Result<Text<'static>> {
     })
 }
 
-/// Returns the task's untracked files, the summary of its changes, and the coloured patch.
-fn diff(cx: &Context, view: &View) -> Result<Text<'static>> {
-    let worktree::Diff { patch, untracked } =
-        worktree::diff(cx.env(), &cx.ledger.dir, view, &["--stat=70", "--patch"])?;
-    let untracked = untracked.iter().map(|path| format!("untracked: {}\n", path.display()));
-    let text: String = untracked.chain([String::from_utf8_lossy(&patch).into_owned()]).collect();
-    let mut in_hunk = false;
-    let style = |line: &str| {
-        in_hunk = line.starts_with("@@") || (in_hunk && !line.starts_with("diff "));
-        match (in_hunk, line.chars().next()) {
-            // A `diff --git` line or an `untracked:` line.
-            (false, Some('d' | 'u')) => Style::new().bold(),
-            // A line of the summary.
-            (false, Some(' ')) => Style::new(),
-            (false, _) => Style::new().dim(),
-            (true, Some('@')) => Style::new().cyan(),
-            (true, Some('+')) => Style::new().green(),
-            (true, Some('-')) => Style::new().red(),
-            (true, _) => Style::new(),
-        }
-    };
-    Ok(if text.is_empty() { remark("No changes.") } else { lines(&text, "diff", style) })
+/// Returns the output of `git diff` for the task's changes.
+pub fn patch(env: &Environment, _dir: &StateDir, view: &View) -> Result<Vec<u8>> {
+    Ok(worktree::diff(env, view, &["--patch"])?.patch)
+}
+
+/// Parses the output of `git diff`, and colours it with the help of the worktree's files.
+pub fn coloured_patch(output: &[u8], worktree: &Path) -> Patch {
+    let mut patch = Patch::parse(output);
+    syntax::colour(&mut patch, |path| {
+        let path = worktree.join(path);
+        let metadata = path.symlink_metadata().ok()?;
+        (metadata.is_file() && metadata.len() <= LARGEST_SOURCE)
+            .then(|| fs::read_to_string(path).ok())?
+    });
+    patch
 }
 
 /// Returns the verdict, each check's result and any merge's result. Failed checks come after passed
@@ -131,9 +142,9 @@ fn findings(ledger: &Ledger, view: &View) -> Result<Text<'static>> {
     })
 }
 
-/// Returns a dimmed message, for a tab that has nothing else to show.
+/// Returns a message, for a tab that has nothing else to show.
 fn remark(text: &str) -> Text<'static> {
-    lines(text, "status", |_| Style::new().dim())
+    lines(text, "status", |_| Style::new().italic())
 }
 
 /// Splits `text` into drawable lines, each styled by `style`. If the text is too long, it is cut,

@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 use fleet_model::Task;
 use fleet_process::Environment;
 
+use super::detail::Detail;
+use super::drift::{self, DriftCache};
 use super::state::{Board, Page, Tab, Update};
 use super::{Message, detail, load_tasks};
 use crate::error::Result;
@@ -30,6 +32,8 @@ const BUSY_PANE_INTERVAL: Duration = Duration::from_millis(150);
 const STILL_PANE_INTERVAL: Duration = Duration::from_secs(1);
 const DIFF_INTERVAL: Duration = Duration::from_secs(2);
 const SIZES_INTERVAL: Duration = Duration::from_secs(10);
+/// How often the targets are looked at, since a commit on one records no event.
+const DRIFT_INTERVAL: Duration = Duration::from_secs(5);
 const PROFILES_INTERVAL: Duration = Duration::from_secs(5);
 const PULL_REQUESTS_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -43,6 +47,8 @@ pub struct Feeds {
     detail: Feed<Option<(View, Tab)>>,
     /// Measures the changes of the tasks that are on the screen.
     sizes: Feed<Vec<View>>,
+    /// Compares the tasks on the screen with their targets, and with all tasks.
+    drifts: Feed<(Vec<View>, Vec<View>)>,
     /// Reads the profiles while the request is `true`.
     profiles: Feed<bool>,
     /// Refreshes the pull requests of these tasks.
@@ -63,8 +69,16 @@ impl Feeds {
             profiles: profiles_feed(new_context()?, sender.clone()),
             pull_requests: pull_requests_feed(new_context()?),
             detail: detail_feed(new_context()?, sender.clone()),
+            drifts: drifts_feed(new_context()?, sender.clone()),
             sizes: sizes_feed(cx.env().clone(), sender.clone()),
         })
+    }
+
+    /// Stops reading about single tasks, until the next `follow`.
+    pub fn pause(&mut self) {
+        self.detail.request(None);
+        self.sizes.request(Vec::new());
+        self.drifts.request(Default::default());
     }
 
     /// Tells each feed what the board now shows.
@@ -73,12 +87,13 @@ impl Feeds {
             self.wake_pipe.wake();
         }
         if board.page == Page::Profiles {
-            self.detail.request(None);
-            self.sizes.request(Vec::new());
+            self.pause();
         } else {
             let visible = board.list.get(board.viewport.rows.clone()).unwrap_or_default();
             self.detail.request(board.selection().map(|view| (view.clone(), board.tab)));
-            self.sizes.request(visible.iter().map(|row| board.view(row).clone()).collect());
+            let visible: Vec<_> = visible.iter().map(|row| board.view(row).clone()).collect();
+            self.drifts.request((visible.clone(), board.views.clone()));
+            self.sizes.request(visible);
         }
         self.profiles.request(board.page == Page::Profiles);
         let tasks = board.views.iter().map(|view| &view.task);
@@ -141,8 +156,13 @@ fn detail_feed(cx: Context, sender: Sender<Message>) -> Feed<Option<(View, Tab)>
         } else {
             pane_interval = BUSY_PANE_INTERVAL;
             last_sent = Some(current.clone());
-            let (id, tab, text) = current;
-            send(&sender, Update::Detail(id, tab, text));
+            let update = match current {
+                (id, tab, Detail::Text(text)) => Update::Detail(id, tab, text),
+                (id, _, Detail::Patch(output)) => {
+                    Update::Patch(id, detail::coloured_patch(&output, &view.task.spec.worktree))
+                }
+            };
+            send(&sender, update);
         }
         match tab {
             Tab::Pane => Some(pane_interval),
@@ -169,6 +189,27 @@ fn sizes_feed(env: Environment, sender: Sender<Message>) -> Feed<Vec<View>> {
             }
         }
         views.iter().any(|view| !view.task.is_at_rest()).then_some(SIZES_INTERVAL)
+    })
+}
+
+/// Compares again when a task's commit has changed, and otherwise every `DRIFT_INTERVAL`.
+fn drifts_feed(cx: Context, sender: Sender<Message>) -> Feed<(Vec<View>, Vec<View>)> {
+    let mut cache = DriftCache::default();
+    let mut last = None;
+    Feed::start(move |(visible, all): &(Vec<View>, Vec<View>)| {
+        if visible.is_empty() {
+            return None;
+        }
+        let versions = [drift::versions(visible), drift::versions(all)];
+        let is_fresh =
+            |(compared, at): &(_, Instant)| *compared == versions && at.elapsed() < DRIFT_INTERVAL;
+        if !last.as_ref().is_some_and(is_fresh) {
+            last = Some((versions, Instant::now()));
+            for (id, drift) in cache.read(&cx, visible, all) {
+                send(&sender, Update::Drift(id, drift));
+            }
+        }
+        Some(DRIFT_INTERVAL)
     })
 }
 

@@ -1,5 +1,7 @@
 //! The threads that pass the user's input, and signals, to the board's main thread.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 use std::{io, thread};
@@ -18,12 +20,16 @@ const POLL_TIME: Duration = Duration::from_micros(200);
 /// Starts the threads that send input and signals to `sender`.
 ///
 /// After each batch of input, no more is read until the caller sends on the returned channel. The
-/// board therefore takes no keys away from a program to which it lends the terminal.
-pub fn listen(sender: &Sender<Message>) -> io::Result<Sender<()>> {
+/// board therefore takes no keys away from a program to which it lends the terminal. While
+/// `is_lent` is set, Ctrl-C is meant for that program too, and is ignored.
+pub fn listen(sender: &Sender<Message>, is_lent: Arc<AtomicBool>) -> io::Result<Sender<()>> {
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
     let signal_sender = sender.clone();
     thread::spawn(move || {
-        signals.forever().try_for_each(|_| signal_sender.send(Message::Hangup).ok())
+        signals
+            .forever()
+            .filter(|signal| *signal != SIGINT || !is_lent.load(Ordering::SeqCst))
+            .try_for_each(|_| signal_sender.send(Message::Hangup).ok())
     });
 
     let (next_input, permission) = mpsc::channel();

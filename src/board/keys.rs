@@ -1,36 +1,17 @@
 //! Handles the user's input by changing the board's state. This file does no I/O: anything else
 //! that has to happen is returned as an `Effect`.
 
+use std::path::PathBuf;
+
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
-use fleet_model::{Task, TaskId};
+use fleet_model::{RepoPaths, Task, TaskId};
 use strum::VariantArray;
 use tui_input::Input;
 use tui_input::backend::crossterm::to_input_request;
 
-use super::actions::{BoardAction, Job};
+use super::actions::{BoardAction, Job, Work};
+use super::diff::comments::Change;
 use super::state::{Board, Mode, Page, Tab, Toast};
-
-/// The keys and their meanings, as `?` shows them.
-pub const HELP: &[(&str, &str)] = &[
-    ("j k ↓ ↑", "select a task; g and G: the first, the last"),
-    ("enter", "jump to its pane"),
-    ("tab → ←", "its pane, reply, diff, checks or findings"),
-    ("pgdn pgup", "scroll those, as do ctrl-d and ctrl-u; J and K: by a line"),
-    ("home end", "their top, their bottom"),
-    ("z", "give them the whole screen"),
-    ("s", "send it a follow-up"),
-    ("v", "verify: run its checks"),
-    ("r", "have it reviewed"),
-    ("f", "send it back to fix what failed"),
-    ("R", "resume its worker"),
-    ("c", "continue its goal from a pause"),
-    ("m", "merge it (asks first)"),
-    ("x", "retire it (asks first)"),
-    ("1 2 3", "the tasks, the plan's graph, the profiles"),
-    ("a", "all repositories, or this one"),
-    ("/", "filter, as in /needs you; esc shows all again"),
-    ("q", "quit; what you started goes on"),
-];
 
 /// What the main loop has to do after an input.
 pub enum Effect {
@@ -39,14 +20,24 @@ pub enum Effect {
     Redraw,
     /// Show this task's pane.
     Jump(Box<Task>),
+    /// Open a shell in this task's worktree.
+    Shell(Box<Task>),
+    /// Open the user's editor in this task's worktree, at a file and a line if they are given.
+    Edit(Box<Task>, Option<(String, usize)>),
+    SaveComments(TaskId, Change),
     /// Run a fleet command in the background.
     Start(Job),
 }
 
 impl Board {
-    /// Handles a key, a paste or a resize. Returns `None` if only the board's state is affected.
+    /// Handles a key, the mouse, a paste or a resize. Returns `None` if only the state is affected.
     pub fn on_input(&mut self, event: &Event) -> Option<Effect> {
+        self.selects_new_task = false;
         match event {
+            Event::Mouse(mouse) => {
+                self.on_mouse(*mouse);
+                None
+            }
             Event::Key(key) if key.kind != KeyEventKind::Release => self.on_key(*key),
             Event::Resize(..) => Some(Effect::Redraw),
             // A paste counts only in a text field. Elsewhere its letters would act as commands.
@@ -58,7 +49,7 @@ impl Board {
         self.toast = None;
         let ctrl_or_alt = key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
         let cancels = key.code == KeyCode::Esc || (ctrl_or_alt && key.code == KeyCode::Char('c'));
-        // This resets the mode to `Browsing`. Only the last arm, for typing, puts it back.
+        // This resets the mode to `Browsing`. Only scrolling the help and typing put it back.
         match (std::mem::take(&mut self.mode), key.code) {
             (Mode::Browsing, KeyCode::Char('c')) if ctrl_or_alt => Some(Effect::Quit),
             (Mode::Browsing, KeyCode::Char('l')) if ctrl_or_alt => Some(Effect::Redraw),
@@ -69,9 +60,16 @@ impl Board {
             (Mode::Confirming(id, action), KeyCode::Char('y' | 'Y')) if !ctrl_or_alt => {
                 self.start_job(id, action)
             }
+            (Mode::Help, key) if let Some(step) = vertical_step(key) => {
+                self.mode = Mode::Help;
+                self.scroll_help(step);
+                None
+            }
             (Mode::Confirming(..) | Mode::Help, _) | (Mode::Filtering, KeyCode::Enter) => None,
             (Mode::Filtering, _) if cancels => self.browse(KeyCode::Esc),
-            (Mode::Composing(_), _) if cancels => None,
+            (_, _) if cancels => None,
+            (Mode::Commenting, KeyCode::Enter) => self.finish_comment(),
+            (Mode::Starting(repo), KeyCode::Enter) => self.start_task(&repo),
             (Mode::Composing(id), KeyCode::Enter) => {
                 let text = self.drafts.remove(&id)?.to_string();
                 if text.trim().is_empty() {
@@ -90,18 +88,29 @@ impl Board {
     fn browse(&mut self, key: KeyCode) -> Option<Effect> {
         if self.page == Page::Profiles && !matches!(key, KeyCode::Char('q' | '?' | '1'..='3')) {
             // This page shows no task, so no key may act on one.
-            self.scroll_profiles(key);
+            self.scroll_down(vertical_step(key)?);
+            return None;
+        }
+        if self.move_in_diff(key) {
             return None;
         }
         let row = self.selected_row();
-        let page_lines = self.viewport.detail_height.max(2) as isize - 1;
+        // In a diff, the list of files and wrapped lines take up part of the panel.
+        let page_lines = match self.review() {
+            Some(_) => self.viewport.diff_rows(),
+            None => self.viewport.detail_height,
+        };
+        let page_lines = page_lines.max(2) as isize - 1;
         match key {
             KeyCode::Char('q') => return Some(Effect::Quit),
             KeyCode::Char('?') => self.mode = Mode::Help,
             KeyCode::Char(digit @ '1'..='3') => {
-                self.page = Page::VARIANTS[digit as usize - '1' as usize];
-                self.is_zoomed = false;
-                self.rebuild_list();
+                self.show_page(Page::VARIANTS[digit as usize - '1' as usize]);
+            }
+            KeyCode::Char('n') => self.begin_task(),
+            KeyCode::Char('d') => {
+                self.is_zoomed = !(self.is_zoomed && self.tab == Tab::Diff);
+                self.show_tab(Tab::Diff);
             }
             KeyCode::Char('a') => self.global = !self.global || self.current_repo.is_none(),
             KeyCode::Char('/') => {
@@ -133,13 +142,31 @@ impl Board {
         None
     }
 
-    fn scroll_profiles(&mut self, key: KeyCode) {
-        let lines = match key {
-            KeyCode::Down | KeyCode::Char('j') => 1,
-            KeyCode::Up | KeyCode::Char('k') => -1,
-            _ => return,
-        };
-        self.viewport.scroll = self.viewport.scroll.saturating_add_signed(lines);
+    pub(super) fn scroll_help(&mut self, lines: isize) {
+        self.viewport.help_scroll = self.viewport.help_scroll.saturating_add_signed(lines);
+    }
+
+    /// Opens the field for a new task's prompt. Outside a repository, the task goes to the
+    /// repository of the selected task.
+    fn begin_task(&mut self) {
+        let selected = self.selection().map(|view| &view.task.spec.repo);
+        match self.current_repo.as_ref().or(selected).cloned() {
+            Some(repo) => self.mode = Mode::Starting(repo),
+            None => {
+                self.toast = Some(Toast::hint("To start a task, open the board in a repository."))
+            }
+        }
+    }
+
+    fn start_task(&mut self, repo: &RepoPaths) -> Option<Effect> {
+        let prompt = self.prompt_draft.value_and_reset();
+        if prompt.trim().is_empty() {
+            return None;
+        }
+        let job = Job { other_repo: self.other_repo(repo), work: Work::Spawn(prompt) };
+        self.running_jobs.push(job.clone());
+        self.selects_new_task = true;
+        Some(Effect::Start(job))
     }
 
     /// Handles the keys that act on the selected task.
@@ -152,6 +179,17 @@ impl Board {
             KeyCode::Char('r') => return self.start_job(id, BoardAction::Review),
             KeyCode::Char('f') => return self.start_job(id, BoardAction::Repair),
             KeyCode::Char('R') => return self.start_job(id, BoardAction::Resume),
+            KeyCode::Char('u') => return self.start_job(id, BoardAction::Sync),
+            KeyCode::Char('t') => return Some(Effect::Shell(Box::new(task.clone()))),
+            KeyCode::Char('e') => {
+                let place = self.review().and_then(|review| review.place_to_edit());
+                let place = place.map(|(path, line)| (path.into(), line));
+                return Some(Effect::Edit(Box::new(task.clone()), place));
+            }
+            KeyCode::Char('A') => self.ask_to_accept_doubts(),
+            KeyCode::Char('S') => return self.send_comments(id),
+            KeyCode::Char('D') | KeyCode::Delete => return self.remove_comment(),
+            KeyCode::Char('c') if self.tab == Tab::Diff => self.begin_comment(),
             KeyCode::Char('c') if task.belongs_to_goal() => {
                 return self.start_job(id, BoardAction::Continue);
             }
@@ -163,40 +201,62 @@ impl Board {
         None
     }
 
+    fn ask_to_accept_doubts(&mut self) {
+        let Some(view) = self.selection() else { return };
+        match view.head.clone().filter(|head| !view.task.open_doubts_at(Some(head)).is_empty()) {
+            Some(head) => self.mode = Mode::Confirming(view.task.id, BoardAction::Accept(head)),
+            None => self.toast = Some(Toast::hint("It has no open doubt at its present commit.")),
+        }
+    }
+
     /// Records a job as running, and returns the effect that starts it. Returns `None` if the task
     /// is gone or the same job is already running.
-    fn start_job(&mut self, id: TaskId, action: BoardAction) -> Option<Effect> {
-        let Some(task @ Task { spec, .. }) = self.find(id).map(|view| &view.task) else {
+    pub(super) fn start_job(&mut self, id: TaskId, action: BoardAction) -> Option<Effect> {
+        let Some(view) = self.find(id) else {
             self.toast = Some(Toast::failure("that task has been retired meanwhile"));
             return None;
         };
-        let is_here =
-            self.current_repo.as_ref().is_some_and(|here| here.git_dir == spec.repo.git_dir);
-        let other_repo = (!is_here).then(|| spec.repo.root.clone());
-        let job = Job {
-            task: id,
-            name: spec.name.clone(),
-            other_repo,
-            is_of_goal: task.belongs_to_goal(),
-            action,
-        };
-        if self.running_jobs.contains(&job) {
+        if matches!(&action, BoardAction::Accept(shown) if view.head.as_ref() != Some(shown)) {
+            self.toast = Some(Toast::failure("not accepted: it has made a new commit meanwhile"));
             return None;
         }
+        if self.running_jobs.iter().any(|job| job.action_on(id) == Some(&action)) {
+            return None;
+        }
+        let other_repo = self.other_repo(&view.task.spec.repo);
+        let job = Job { other_repo, work: Work::Act(Box::new(view.clone()), action) };
         self.running_jobs.push(job.clone());
         Some(Effect::Start(job))
     }
 
-    /// Moves `steps` tabs to the right, wrapping round.
-    fn advance_tab(&mut self, steps: usize) {
-        self.tab = Tab::VARIANTS[(self.tab as usize + steps) % Tab::VARIANTS.len()];
-        self.viewport.scroll = 0;
+    /// Returns the repository's root, unless the board was started in that repository.
+    pub(super) fn other_repo(&self, repo: &RepoPaths) -> Option<PathBuf> {
+        let is_here = self.current_repo.as_ref().is_some_and(|here| here.git_dir == repo.git_dir);
+        (!is_here).then(|| repo.root.clone())
     }
 
-    /// Scrolls the detail down, or up if `lines` is negative. Drawing limits the scroll to the
-    /// text.
-    fn scroll_down(&mut self, lines: isize) {
-        let away_from_start = if self.tab.starts_at_end() { -lines } else { lines };
+    pub(super) fn show_page(&mut self, page: Page) {
+        (self.page, self.is_zoomed) = (page, false);
+        self.rebuild_list();
+    }
+
+    pub(super) fn show_tab(&mut self, tab: Tab) {
+        (self.tab, self.viewport.scroll) = (tab, 0);
+    }
+
+    /// Moves `steps` tabs to the right, wrapping round.
+    fn advance_tab(&mut self, steps: usize) {
+        self.show_tab(Tab::VARIANTS[(self.tab as usize + steps) % Tab::VARIANTS.len()]);
+    }
+
+    /// Scrolls the detail or the profiles down, or up if `lines` is negative. Drawing limits the
+    /// scroll to the text.
+    pub(super) fn scroll_down(&mut self, lines: isize) {
+        if let Some(review) = self.review_mut() {
+            return review.scroll(lines);
+        }
+        let starts_at_end = self.page != Page::Profiles && self.tab.starts_at_end();
+        let away_from_start = if starts_at_end { -lines } else { lines };
         self.viewport.scroll = self.viewport.scroll.saturating_add_signed(away_from_start);
     }
 
@@ -205,6 +265,8 @@ impl Board {
         let field = match self.mode {
             Mode::Filtering => &mut self.filter,
             Mode::Composing(id) => self.drafts.entry(id).or_default(),
+            Mode::Starting(_) => &mut self.prompt_draft,
+            Mode::Commenting => &mut self.comment_draft.as_mut()?.input,
             _ => return None,
         };
         match event {
@@ -213,6 +275,15 @@ impl Board {
         }
         self.rebuild_list();
         None
+    }
+}
+
+/// Returns 1 for a key that means down, and -1 for a key that means up.
+fn vertical_step(key: KeyCode) -> Option<isize> {
+    match key {
+        KeyCode::Down | KeyCode::Char('j') => Some(1),
+        KeyCode::Up | KeyCode::Char('k') => Some(-1),
+        _ => None,
     }
 }
 

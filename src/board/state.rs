@@ -3,16 +3,27 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use fleet_model::{RepoPaths, TaskId, dependency_edges, graph};
+use ratatui::layout::Rect;
 use ratatui::text::Text;
 use tui_input::Input;
 
-use super::actions::{BoardAction, Job};
+use super::actions::{BoardAction, Job, Work};
+use super::diff::comments::{Anchor, Comment};
+use super::diff::patch::Patch;
+use super::diff::review::Review;
+use super::drift::Drift;
+use super::mouse::Target;
+use super::outcome::Outcome;
 use crate::display;
 use crate::ops::accounts::ProfileStatus;
 use crate::ops::context::View;
 use crate::ops::worktree::Size;
+
+/// How long a toast stays that asks nothing of the user.
+const TOAST_TIME: Duration = Duration::from_secs(5);
 
 /// The board's pages, which the keys 1 to 3 select.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, strum::Display, strum::VariantArray)]
@@ -55,20 +66,57 @@ pub enum Mode {
     Filtering,
     /// The user is typing a follow-up for this task.
     Composing(TaskId),
+    /// The user is typing the prompt of a new task in this repository.
+    Starting(RepoPaths),
+    /// The user is typing in `Board::comment_draft`.
+    Commenting,
     /// The board is asking whether to take this action.
     Confirming(TaskId, BoardAction),
 }
 
-/// A message in the bottom line, which stays until the next key.
+/// A comment that the user has begun to type, and not saved.
+pub struct CommentDraft {
+    pub task: TaskId,
+    pub anchor: Anchor,
+    /// The comment that is being edited, if this is not a new one.
+    pub replaces: Option<Comment>,
+    pub input: Input,
+}
+
+/// A message above the key hints. The next key removes it.
 pub struct Toast {
     pub text: String,
-    pub is_failure: bool,
+    pub kind: ToastKind,
+    since: Instant,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ToastKind {
+    Success,
+    /// Says why a key did nothing.
+    Hint,
+    /// The action was carried out, and has left something for the user to do.
+    Attention,
+    Failure,
 }
 
 impl Toast {
-    /// Returns a toast that reports a failure.
+    pub fn new(kind: ToastKind, text: impl Into<String>) -> Self {
+        Self { text: text.into(), kind, since: Instant::now() }
+    }
+
+    pub fn hint(text: impl Into<String>) -> Self {
+        Self::new(ToastKind::Hint, text)
+    }
+
     pub fn failure(text: impl Into<String>) -> Self {
-        Self { text: text.into(), is_failure: true }
+        Self::new(ToastKind::Failure, text)
+    }
+
+    /// Whether the toast should go without a key. Bad news stays until the user is back.
+    pub fn has_expired(&self) -> bool {
+        matches!(self.kind, ToastKind::Success | ToastKind::Hint)
+            && self.since.elapsed() > TOAST_TIME
     }
 }
 
@@ -83,11 +131,15 @@ pub enum Update {
         views: Result<Vec<View>, String>,
     },
     Detail(TaskId, Tab, Text<'static>),
+    Patch(TaskId, Patch),
+    Drift(TaskId, Drift),
+    /// A task's unsent comments.
+    Comments(TaskId, Vec<Comment>),
     /// The size of a task's changes. `None` if it could not be measured.
     Size(TaskId, Option<Size>),
     Profiles(Profiles),
     /// A job has ended, with this result.
-    Done(Job, Toast),
+    Done(Job, Outcome),
 }
 
 /// One task in the list.
@@ -108,6 +160,20 @@ pub struct Viewport {
     /// bottom.
     pub scroll: usize,
     pub detail_height: usize,
+    pub help_scroll: usize,
+    /// What answers to the mouse, in the order in which it was drawn.
+    pub targets: Vec<(Rect, Target)>,
+}
+
+impl Viewport {
+    /// Returns how many rows of the diff are on the screen.
+    pub fn diff_rows(&self) -> usize {
+        let rows = self.targets.iter().filter_map(|(_, target)| match target {
+            Target::DiffRow(row) => Some(row),
+            _ => None,
+        });
+        rows.collect::<HashSet<_>>().len()
+    }
 }
 
 /// Everything that is needed to draw the board.
@@ -125,6 +191,13 @@ pub struct Board {
     pub filter: Input,
     /// The follow-ups that the user has begun to type and not sent.
     pub drafts: HashMap<TaskId, Input>,
+    /// The prompt of a new task, as far as the user has typed it.
+    pub prompt_draft: Input,
+    pub comment_draft: Option<CommentDraft>,
+    /// Each task's unsent comments.
+    comments: HashMap<TaskId, Vec<Comment>>,
+    /// Whether to select the task that is being started. Any further input cancels that.
+    pub selects_new_task: bool,
     /// All tasks, whether or not they pass the filter.
     pub views: Vec<View>,
     /// The tasks that pass the filter, in the order of the current page.
@@ -136,6 +209,9 @@ pub struct Board {
     pub viewport: Viewport,
     /// The detail that was read last, which may belong to an earlier selection.
     detail: Option<(TaskId, Tab, Text<'static>)>,
+    /// The diff that was read last, which may belong to an earlier selection.
+    review: Option<Review>,
+    pub drifts: HashMap<TaskId, Drift>,
     pub sizes: HashMap<TaskId, Option<Size>>,
     /// `None` until the profiles have been read.
     pub profiles: Option<Profiles>,
@@ -177,21 +253,51 @@ impl Board {
                 self.rebuild_list();
             }
             Update::Detail(id, tab, text) => self.detail = Some((id, tab, text)),
+            Update::Patch(id, patch) => {
+                self.detail = None;
+                let comments = self.comments.get(&id).map_or(&[][..], Vec::as_slice);
+                match &mut self.review {
+                    Some(review) if review.task == id => review.replace_patch(patch, comments),
+                    other => *other = Some(Review::new(id, patch, comments)),
+                }
+            }
+            Update::Comments(id, comments) => {
+                if let Some(review) = self.review.as_mut().filter(|review| review.task == id) {
+                    review.place(&comments);
+                }
+                self.comments.insert(id, comments);
+            }
+            Update::Drift(id, drift) => {
+                self.drifts.insert(id, drift);
+            }
             Update::Size(id, size) => {
                 self.sizes.insert(id, size);
             }
             Update::Profiles(profiles) => self.profiles = Some(profiles),
-            Update::Done(job, toast) => {
-                self.running_jobs.retain(|other| *other != job);
-                // Keep a follow-up that could not be sent, so that the user need not retype it.
-                if toast.is_failure
-                    && let BoardAction::Send(text) = job.action
-                {
-                    self.drafts.entry(job.task).or_insert(text.into());
-                }
-                self.toast = Some(toast);
+            Update::Done(job, outcome) => self.finish_job(job, outcome),
+        }
+    }
+
+    fn finish_job(&mut self, job: Job, Outcome { toast, started }: Outcome) {
+        self.running_jobs.retain(|other| *other != job);
+        // Text that could not be used is kept, so that the user need not retype it.
+        match job.work {
+            _ if toast.kind != ToastKind::Failure => {}
+            Work::Act(view, BoardAction::Send(text)) => {
+                restore(self.drafts.entry(view.task.id).or_default(), &text);
+            }
+            Work::Spawn(prompt) => restore(&mut self.prompt_draft, &prompt),
+            Work::Act(..) => {}
+        }
+        if let Some(name) = started.filter(|_| self.selects_new_task) {
+            let named = self.views.iter().filter(|view| *view.task.name() == name);
+            let newest = named.map(|view| view.task.id).max();
+            if let Some(row) = self.list.iter().position(|it| Some(self.view(it).task.id) == newest)
+            {
+                self.select(row);
             }
         }
+        self.toast = Some(toast);
     }
 
     /// Rebuilds `list` for the current page and filter. The selection follows its task, or stays in
@@ -277,6 +383,22 @@ impl Board {
         (Some(*id) == self.selected && *tab == self.tab).then_some(text)
     }
 
+    /// Returns the diff on the screen. `None` on another tab, and until the diff has been read.
+    pub fn review(&self) -> Option<&Review> {
+        let is_shown =
+            self.page != Page::Profiles && self.tab == Tab::Diff && self.detail().is_none();
+        self.review.as_ref().filter(|review| is_shown && Some(review.task) == self.selected)
+    }
+
+    pub fn review_mut(&mut self) -> Option<&mut Review> {
+        self.review()?;
+        self.review.as_mut()
+    }
+
+    pub fn comments_of(&self, id: TaskId) -> &[Comment] {
+        self.comments.get(&id).map_or(&[], Vec::as_slice)
+    }
+
     /// Returns the task's name, with its repository's in front if all repositories are shown.
     pub fn name(&self, view: &View) -> String {
         if self.global {
@@ -285,6 +407,11 @@ impl Board {
             view.task.name().to_string()
         }
     }
+}
+
+/// Puts text back in a field, before whatever the user has typed there since.
+fn restore(field: &mut Input, text: &str) {
+    *field = format!("{text} {}", field.value()).trim_end().into();
 }
 
 /// Returns the name of the repository's root folder, which the board uses as the repository's name.

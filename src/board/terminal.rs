@@ -1,20 +1,31 @@
 //! Switches the terminal to full-screen mode for the board, and restores it however the board ends.
 
 use std::io::{self, Stdout, Write};
+use std::process::ExitStatus;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste};
+use crossterm::event::{DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste};
+use crossterm::style::Print;
 use crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute};
 use fleet_process::{Environment, Process};
 use ratatui::backend::CrosstermBackend;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
-use ratatui::style::Color;
+
+use super::palette::Palette;
+
+/// Asks for clicks and the wheel. crossterm's `EnableMouseCapture` also asks for every movement of
+/// the pointer, each of which would wake the board.
+const REPORT_CLICKS: &str = "\x1b[?1000h\x1b[?1006h";
 
 /// The terminal in full-screen mode. Dropping this restores the terminal.
 pub struct Terminal {
     inner: ratatui::Terminal<CrosstermBackend<Stdout>>,
-    coloured: bool,
+    palette: Palette,
+    /// Whether another program has the terminal.
+    pub is_lent: Arc<AtomicBool>,
     /// The picture and cursor position on the screen. `None` if the screen has to be drawn in full.
     shown: Option<(Buffer, Option<Position>)>,
 }
@@ -22,7 +33,7 @@ pub struct Terminal {
 impl Terminal {
     /// Switches to full-screen mode. From now on, a panic in any thread restores the terminal and
     /// ends the process.
-    pub fn enter(coloured: bool) -> io::Result<Self> {
+    pub fn enter(palette: Palette) -> io::Result<Self> {
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             give_back();
@@ -31,7 +42,7 @@ impl Terminal {
             std::process::exit(101);
         }));
         let inner = ratatui::Terminal::new(CrosstermBackend::new(io::stdout()))?;
-        let terminal = Self { inner, coloured, shown: None };
+        let terminal = Self { inner, palette, is_lent: Arc::default(), shown: None };
         take_over().map(|()| terminal)
     }
 
@@ -41,11 +52,7 @@ impl Terminal {
         let area = Rect::from((Position::ORIGIN, self.inner.size()?));
         let mut picture = Buffer::empty(area);
         let cursor = draw(&mut picture);
-        if !self.coloured {
-            for cell in &mut picture.content {
-                cell.set_fg(Color::Reset).set_bg(Color::Reset);
-            }
-        }
+        self.palette.apply(&mut picture);
         let next = Some((picture.clone(), cursor));
         if self.shown == next {
             return Ok(());
@@ -79,11 +86,14 @@ impl Terminal {
     }
 
     /// Restores the terminal, runs `program` in it, and returns to full-screen mode afterwards.
-    pub fn lend(&mut self, program: Process) -> io::Result<()> {
+    pub fn lend(&mut self, program: Process) -> io::Result<ExitStatus> {
+        self.is_lent.store(true, Ordering::SeqCst);
         give_back();
         let ended = program.run_interactively();
         self.invalidate();
-        take_over().and(ended).map(drop)
+        let taken = take_over();
+        self.is_lent.store(false, Ordering::SeqCst);
+        taken.and(ended)
     }
 }
 
@@ -96,11 +106,17 @@ impl Drop for Terminal {
 
 fn take_over() -> io::Result<()> {
     terminal::enable_raw_mode()?;
-    execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste)
+    execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste, Print(REPORT_CLICKS))
 }
 
 fn give_back() {
-    let _ = execute!(io::stdout(), DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
+    let _ = execute!(
+        io::stdout(),
+        DisableMouseCapture,
+        DisableBracketedPaste,
+        LeaveAlternateScreen,
+        cursor::Show
+    );
     let _ = terminal::disable_raw_mode();
 }
 
@@ -125,7 +141,7 @@ mod tests {
     #[test]
     fn a_panic_gives_the_terminal_back() {
         if std::env::var_os(IN_A_PANE).is_some() {
-            let mut terminal = Terminal::enter(true).unwrap();
+            let mut terminal = Terminal::enter(Palette::Dark).unwrap();
             terminal.show(|_| None).unwrap();
             thread::spawn(|| panic!("a fault in a feed")).join().unwrap();
         }
@@ -153,12 +169,15 @@ mod tests {
             std::env::current_exe().unwrap().to_str().unwrap(),
         ]);
         tmux(&["wait-for", "ended"]);
-        let modes = "alternate #{alternate_on}, cursor #{cursor_flag}";
+        let modes = "alternate #{alternate_on}, cursor #{cursor_flag}, mouse #{mouse_any_flag}";
         let screen =
             tmux(&["capture-pane", "-p", ";", "display-message", "-p", modes, ";", "kill-server"]);
-        for part in
-            ["\na fault in a feed\n", "\nexit 101\n", "\nsame modes\n", "alternate 0, cursor 1"]
-        {
+        for part in [
+            "\na fault in a feed\n",
+            "\nexit 101\n",
+            "\nsame modes\n",
+            "alternate 0, cursor 1, mouse 0",
+        ] {
             assert!(screen.contains(part), "{part:?} is not in:\n{screen}");
         }
     }

@@ -1,6 +1,7 @@
 //! Renders the texts that fleet writes for agents, from the templates in the repository's `briefs/`
 //! folder. The names in each `context!` are the variables of that template.
 
+mod comments;
 pub mod goal;
 pub mod tracker;
 
@@ -13,6 +14,8 @@ use fleet_model::{
 };
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Value, context};
+
+pub use self::comments::{LineComment, line_comments};
 
 /// Pairs each template's file name with its contents, which are compiled into the program.
 macro_rules! templates {
@@ -37,6 +40,7 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
         "ticket.md",
         "unparked.md",
         "brief.md",
+        "comments.md",
         "conflicts.md",
         "envelope.md",
         "followup.md",

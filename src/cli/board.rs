@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use super::render::row::Row;
-use super::render::wants_colour;
+use super::render::{line, wants_colour};
 use super::{Exit, Out, Result, caller};
 use crate::board;
 use crate::error::{Code, Error};
@@ -24,7 +24,9 @@ impl Args {
         if out.json {
             out.rows(board::load_tasks(&cx, self.global)?.iter().map(Row::of));
         } else if io::stdin().is_terminal() && io::stdout().is_terminal() {
-            board::run(&cx, self.global, wants_colour())?;
+            board::run(&cx, self.global, wants_colour())?
+                .iter()
+                .for_each(|reminder| line(reminder));
         } else {
             return Err(Error::new(Code::Usage, "the board needs a terminal")
                 .hint("`fleet status` prints the table"));

@@ -1,5 +1,6 @@
 //! The board in a real tmux: keys in, screen out.
 
+use crate::doubts::{CHEAT, project};
 use crate::support::{WORK, World, assert_has, eventually, is_running};
 
 const SMALL: (u16, u16) = (80, 24);
@@ -37,7 +38,7 @@ fn changes_appear_unasked_and_whoever_needs_the_person_comes_first() {
     world.kill(&world.host_pid("api"));
     board.shows(&["api", "lost"]).shows(&["api has no pane"]);
     board.press(&["q"]).shows(&["ended with 0"]);
-    assert_eq!(board.format("#{alternate_on} #{cursor_flag}"), "0 1");
+    assert_eq!(board.format("#{alternate_on} #{cursor_flag} #{mouse_any_flag}"), "0 1 0");
 }
 
 #[test]
@@ -120,7 +121,7 @@ fn two_hundred_tasks_scroll_filter_and_survive_any_size() {
     board.shows(&["t000 needs you · 199 planned"]).shows(&["1 of 200"]);
     board.press(&["G"]).shows(&["▌", "t199", "planned"]).shows(&["200 of 200"]);
     for size in [(1, 1), (20, 5), (300, 3), (5, 90)] {
-        board.resize(size).press(&["?", "Space", "s", "C-c", "3", "1"]);
+        board.resize(size).press(&["?", "Space", "s", "C-c", "n", "C-c", "3", "1"]);
     }
     board.resize(LARGE).shows(&["╮╭", "t199", "Pane", "Findings"]).shows(&["▌", "t199"]);
     board.resize(SMALL).hides("╮╭").shows(&["▌", "t199"]).shows(&["? help", "q quit"]);
@@ -143,7 +144,7 @@ fn a_workers_escape_sequences_stay_text() {
         .press(&["Tab"])
         .shows(&["│ FLEET_WORKER_BLOCKED: �[2J"])
         .press(&["Tab"])
-        .shows(&["│ +�[2J"]);
+        .shows(&["1 +�[2J"]);
     board.press(&["Tab"]).shows(&["`cat f` passed"]).shows(&["fleet", "1 Tasks"]);
     assert_ne!(title, "owned");
     assert_eq!(board.format("#{pane_title} #{alternate_on}"), format!("{title} 1"));
@@ -241,4 +242,108 @@ fn enter_jumps_to_the_pane_from_a_popup_and_from_outside_tmux() {
     let client = world.window(LARGE, "env -u TMUX tmux -u new-session 'echo my shell; cat'");
     client.shows(&["my shell"]).press(&["C-b", "F"]).shows(&["▌● t"]);
     client.press(&["Enter"]).hides("1 Tasks").hides("my shell").shows(&["inside the worker"]);
+}
+
+#[test]
+fn a_task_is_started_stepped_into_and_merged_without_leaving_the_board() {
+    let world = World::new();
+    world.script("bin/my-editor", "echo \"$PWD $*\" > ~/edited");
+    let board = world.window(SMALL, "SHELL=sh EDITOR=false VISUAL='my-editor -w' fleet board");
+    // A prompt that could not be used is kept.
+    world.configure("agent = 'nobody'");
+    board
+        .shows(&["Press n"])
+        .press(&["n", "put greeting hi; finish", "Enter"])
+        .shows(&["✗", "nobody"]);
+    world.configure("agent = 'crew'");
+    board.press(&["n"]).shows(&["New task in app: put greeting hi; finish"]).press(&["Enter"]);
+    board.shows(&["✓", ": started"]).shows(&["n new", "q quit"]).shows(&["▌", "done", "claimed"]);
+    let name = world.row(&["status"], 0)["name"].as_str().unwrap().to_owned();
+    let worktree = world.worktree(&name).display().to_string();
+
+    board.press(&["e"]);
+    eventually("the editor has run", || {
+        world.read_so_far("edited").trim() == format!("{worktree} -w .")
+    });
+    eventually("the board is back", || board.format("#{alternate_on} #{mouse_any_flag}") == "1 1");
+    board.press(&["t"]).hides("1 Tasks");
+    eventually("the mouse is released", || board.format("#{mouse_any_flag}") == "0");
+    board.press(&["echo \"it says $(cat greeting)\"", "Enter"]).shows(&["it says hi"]);
+    board.press(&["exit", "Enter"]).shows(&["1 Tasks"]);
+
+    board.press(&["m", "y"]).shows(&["✓", "merged into main"]);
+    assert_eq!(world.sh("cat greeting"), "hi");
+    board.hides("✓");
+}
+
+#[test]
+fn ctrl_c_in_the_editor_does_not_close_the_board() {
+    let world = World::new();
+    world.checked("t");
+    let board = world.window(SMALL, "EDITOR='echo editing; cat; :' exec fleet board");
+    board.shows(&["▌", "t"]).press(&["e"]).shows(&["editing"]).press(&["C-c"]);
+    board.shows(&["✗ `echo editing; cat; :` ended with"]).press(&["?"]).shows(&["Keys"]);
+}
+
+#[test]
+fn the_list_shows_predicted_conflicts_and_a_stale_base() {
+    let world = World::new();
+    world.configure("[profiles.night]\nagent = 'crew'");
+    world.built("one", "put same 1", &[]);
+    world.built("two", "put same 2", &[]);
+    let board = world.window((100, 24), "fleet board");
+    board.shows(&["conflicts with two"]).shows(&["conflicts with one"]).shows(&["AGENT"]);
+    board.hides("PROFILE").hides("BEHIND");
+
+    world.built("three", "put other 3", &["--profile", "night"]);
+    world.fleet(&["merge", "one"]).exits(0);
+    board.shows(&["AGENT", "PROFILE", "BEHIND"]).shows(&["three", "crew", "night", "↓"]);
+    board.shows(&["conflicts with main"]).hides("conflicts with one");
+    board.click("three").shows(&["▌", "three"]).press(&["u"]).shows(&["✓ three: up to date"]);
+    assert_eq!(world.sh_in(&world.worktree("three"), "cat same"), "1");
+}
+
+#[test]
+fn doubts_are_shown_before_they_are_accepted() {
+    let world = project("strict = true");
+    let script = format!("{CHEAT}; finish");
+    world.row(&["spawn", "t", "--agent", "crew", "--prompt", &script], 0);
+    let board = world.window(SMALL, "fleet board");
+    board.shows(&["t", "claimed"]).press(&["A"]).shows(&["It has no open doubt"]);
+    board.press(&["v"]).shows(&["● t: checked at", "with 1 open doubt; it cannot land yet"]);
+    board.shows(&["A accept doubts"]).press(&["A"]).shows(&["Accept these doubts about t at"]);
+    board.shows(&[" tests_changed: it changed or removed test lines"]).press(&["n"]).hides("y/n");
+    assert_eq!(world.status("t")["doubts"][0]["status"], "open");
+    board.press(&["A", "y"]).shows(&["✓ t: doubts accepted"]);
+    assert_eq!(world.status("t")["doubts"][0]["status"], "accepted");
+}
+
+#[test]
+fn a_checkout_that_is_being_filled_has_no_changes() {
+    let world = World::new();
+    world.write("app/.gitattributes", "slow filter=slow\n");
+    world.sh("seq 500 > slow; git add .; git commit -qm slow");
+    world.sh("git config filter.slow.smudge \
+        'touch ~/filling; until [ -e ~/gate-fill ]; do sleep 0.02; done; cat'");
+    let mut spawn = world.start(&["spawn", "t", "--agent", "shell", "--prompt", WORK]);
+    eventually("the checkout has begun", || world.home.join("filling").exists());
+    let board = world.window(SMALL, "fleet board");
+    board.shows(&["▌", "t"]).press(&["Tab", "Tab"]).shows(&["No changes."]).hides(" -5");
+    world.open_gate("fill");
+    assert!(spawn.wait().unwrap().success());
+    board.shows(&["t", "claimed", "+1 -0"]);
+}
+
+#[test]
+fn a_light_terminal_gets_no_yellow() {
+    let world = World::new();
+    world.spawn("t", ASKS, &[]);
+    let has_yellow = |line: &str| {
+        let styled = world.window(SMALL, line).shows(&["t needs you"]).styled();
+        ["\x1b[33m", "\x1b[38;5;3m"].iter().any(|yellow| styled.contains(yellow))
+    };
+    assert!(has_yellow("fleet board"));
+    assert!(!has_yellow("COLORFGBG='0;15' fleet board"));
+    // tmux answers the board's question with these colours.
+    assert!(!has_yellow("tmux set -w window-style 'fg=#000000,bg=#ffffff'; fleet board"));
 }

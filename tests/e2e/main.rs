@@ -13,6 +13,7 @@ mod attempts;
 mod bad_input;
 mod board;
 mod branches;
+mod board_diff;
 mod callers;
 mod check_environment;
 mod check_files;

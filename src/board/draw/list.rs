@@ -1,10 +1,8 @@
 //! Draws the list of tasks. A task's summary follows its columns, or goes on a second line if there
 //! is too little room.
 
-use std::ops::Range;
-
 use fleet_model::TaskName;
-use fleet_model::text::cut;
+use fleet_model::text::{counted, cut};
 use jiff::Timestamp;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -12,15 +10,19 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::{Paragraph, Widget};
 
-use super::{frame, safe_line, tone_style};
+use super::{frame, safe_line, tone_style, visible_rows};
+use crate::board::mouse::Target;
 use crate::board::state::{Board, ListRow, Page};
 use crate::display::{self, Tone};
 use crate::ops::context::View;
 use crate::ops::worktree::Size;
 
-const HEADINGS: [&str; 6] = ["TASK", "STATE", "VERDICT", "PROFILE", "AGE", "DIFF"];
+const HEADINGS: [&str; 8] =
+    ["TASK", "STATE", "VERDICT", "AGENT", "PROFILE", "AGE", "DIFF", "BEHIND"];
 const NAME_COLUMN: usize = 0;
-const PROFILE_COLUMN: usize = 3;
+const AGENT_COLUMN: usize = 3;
+const PROFILE_COLUMN: usize = 4;
+const AGE_COLUMN: usize = 5;
 const GAP: usize = 2;
 /// The width before the first column, for the selection's bar and the dot of a task that needs the
 /// user.
@@ -35,7 +37,9 @@ const NARROWEST_NAME: usize = 12;
 const WIDEST_NAME: usize = 44;
 const WIDEST_PROFILE: usize = 18;
 
+/// The width of each column. A column of width 0 is left out.
 type Widths = [usize; HEADINGS.len()];
+type Cells = [Line<'static>; HEADINGS.len()];
 
 /// Where the list is in relation to the detail panel.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,7 +61,7 @@ pub fn height(board: &Board, width: u16) -> u16 {
     let layout = ListLayout::of(board, Placement::AboveDetail, inner_width);
     // No terminal shows more tasks than this, and the limit keeps the sum within a `u16`.
     let rows = board.list.iter().take(500);
-    let lines: usize = rows.map(|row| layout.height(board.view(row))).sum();
+    let lines: usize = rows.map(|row| layout.height(board, board.view(row))).sum();
     lines as u16 + FRAME_AND_HEADINGS
 }
 
@@ -71,17 +75,17 @@ pub fn draw(board: &mut Board, placement: Placement, area: Rect, buffer: &mut Bu
     }
     if count == 0 {
         let why = if board.views.is_empty() {
-            "No tasks. Start one with `fleet spawn NAME --prompt TEXT`."
+            "No tasks. Press n to start one."
         } else {
             "No task matches; esc shows all."
         };
-        return Paragraph::new(why.dim()).block(frame).render(area, buffer);
+        return Paragraph::new(why).block(frame).render(area, buffer);
     }
     let frame = frame
         .title_bottom(Line::from(format!(" {} of {count} ", selected + 1).dim()).right_aligned());
     let inner = frame.inner(area);
     let layout = ListLayout::of(board, placement, inner.width.into());
-    let height_of = |index: usize| layout.height(board.view(&board.list[index]));
+    let height_of = |index: usize| layout.height(board, board.view(&board.list[index]));
     let rows = visible_rows(
         count,
         selected,
@@ -90,32 +94,15 @@ pub fn draw(board: &mut Board, placement: Placement, area: Rect, buffer: &mut Bu
         height_of,
     );
     let mut text = Text::from(layout.headings());
-    text.extend(rows.clone().flat_map(|row| layout.row(board, row)));
+    board.viewport.targets.push((area, Target::List));
+    for row in rows.clone() {
+        let lines = layout.row(board, row);
+        let place = Rect { y: inner.y + text.height() as u16, height: lines.len() as u16, ..area };
+        board.viewport.targets.push((place.intersection(area), Target::Task(row)));
+        text.extend(lines);
+    }
     Paragraph::new(text).block(frame).render(area, buffer);
     board.viewport.rows = rows;
-}
-
-/// Returns which of `count` rows to show in `room` lines. The rows include `selected`, fill the
-/// room, and scroll as little as possible from `first`, the top row of the previous drawing.
-fn visible_rows(
-    count: usize,
-    selected: usize,
-    first: usize,
-    room: usize,
-    height: impl Fn(usize) -> usize,
-) -> Range<usize> {
-    // Counts how many of these rows fit, taken in order. One row is always shown.
-    let fitting = |rows: &mut dyn Iterator<Item = usize>| {
-        let ends = rows.scan(0, |used, row| {
-            *used += height(row);
-            Some(*used)
-        });
-        ends.take_while(|used| *used <= room).count().max(1)
-    };
-    let first_to_end_with = |last: usize| last + 1 - fitting(&mut (0..=last).rev());
-    let first =
-        first.min(first_to_end_with(count - 1)).clamp(first_to_end_with(selected), selected);
-    first..first + fitting(&mut (first..count))
 }
 
 /// The measurements that all rows of the list share.
@@ -138,9 +125,11 @@ impl ListLayout {
     }
 
     /// Returns 2 if the task's summary goes on a line of its own, and otherwise 1.
-    fn height(&self, view: &View) -> usize {
-        let is_cramped = self.room_for_summary() < ROOM_FOR_A_QUESTION
-            && (view.task.alert().is_some() || (self.is_plan && dependencies(view).len() > 1));
+    fn height(&self, board: &Board, view: &View) -> usize {
+        let is_important = view.task.alert().is_some()
+            || !notes(board, view).is_empty()
+            || (self.is_plan && dependencies(view).len() > 1);
+        let is_cramped = is_important && self.room_for_summary() < ROOM_FOR_A_QUESTION;
         if self.placement == Placement::BesideDetail || is_cramped { 2 } else { 1 }
     }
 
@@ -164,45 +153,54 @@ impl ListLayout {
         }
         let mark = if view.task.alert().is_some() { "● ".yellow() } else { "  ".into() };
         let mut first = self.columns(vec![bar.clone(), mark], cells);
-        let (summary, style) = summary(board, view);
-        if self.height(view) == 1 {
-            first.push_span(Span::styled(cut(&summary, self.room_for_summary()), style));
+        let mut summary = notes(board, view);
+        summary.push(summary_of(board, view));
+        if self.height(board, view) == 1 {
+            first.extend(fit(summary, self.room_for_summary()));
             return vec![first];
         }
         // Continue the tree's vertical lines through the second line.
         let indent = format!("  {}  ", row.tree_lines.replace("├─", "│ ").replace("└─", "  "));
-        let summary = cut(&summary, self.width.saturating_sub(1 + indent.chars().count()));
-        vec![first, Line::from(vec![bar, indent.dim(), Span::styled(summary, style)])]
+        let summary = fit(summary, self.width.saturating_sub(1 + indent.chars().count()));
+        vec![first, [bar, indent.dim()].into_iter().chain(summary).collect()]
     }
 
     /// Returns `marks` followed by the cells, each cut or padded to its column's width.
-    fn columns(&self, marks: Vec<Span<'static>>, cells: [Line<'static>; 6]) -> Line<'static> {
+    fn columns(&self, marks: Vec<Span<'static>>, cells: Cells) -> Line<'static> {
         let mut line = Line::from(marks);
-        for (cell, width) in cells.into_iter().zip(self.widths) {
-            let mut room = width;
-            for span in cell.spans {
-                let span = Span::styled(cut(&span.content, room), span.style);
-                room = room.saturating_sub(span.width());
-                line.push_span(span);
-            }
-            line.push_span(" ".repeat(room + GAP));
+        for (cell, width) in cells.into_iter().zip(self.widths).filter(|(_, width)| *width > 0) {
+            let cell = Line::from(fit(cell.spans, width));
+            let padding = width.saturating_sub(cell.width()) + GAP;
+            line.extend(cell.spans);
+            line.push_span(" ".repeat(padding));
         }
         line
     }
 }
 
-/// Returns the width of the marks and all columns, with a gap after each column.
-fn total_width(widths: &Widths) -> usize {
-    MARKS + widths.iter().map(|width| width + GAP).sum::<usize>()
+/// Cuts the spans so that together they take at most `room` columns.
+fn fit(spans: Vec<Span<'static>>, mut room: usize) -> Vec<Span<'static>> {
+    let cut_span = |span: Span| {
+        let span = Span::styled(cut(&span.content, room), span.style);
+        room = room.saturating_sub(span.width());
+        span
+    };
+    spans.into_iter().map(cut_span).collect()
 }
 
-/// Returns the columns' widths. If the columns do not fit in `room`, the name and the profile are
-/// narrowed in turn, the name first.
+/// Returns the width of the marks and all columns, with a gap after each column.
+fn total_width(widths: &Widths) -> usize {
+    MARKS + widths.iter().filter(|width| **width > 0).map(|width| width + GAP).sum::<usize>()
+}
+
+/// Returns the columns' widths. A column that is empty in every row is left out. If the others do
+/// not fit in `room`, the name and the profile are narrowed, and then the agent and the age go.
 fn widths(board: &Board, room: usize) -> Widths {
-    let mut widths = HEADINGS.map(str::len);
+    let mut widths = Widths::default();
     for row in &board.list {
-        for (width, cell) in widths.iter_mut().zip(cells(board, row)) {
-            *width = cell.width().max(*width);
+        for (column, cell) in cells(board, row).iter().enumerate().filter(|(_, it)| it.width() > 0)
+        {
+            widths[column] = widths[column].max(cell.width()).max(HEADINGS[column].len());
         }
     }
     widths[NAME_COLUMN] = widths[NAME_COLUMN].min(WIDEST_NAME);
@@ -210,17 +208,22 @@ fn widths(board: &Board, room: usize) -> Widths {
     for (column, narrowest) in [
         (NAME_COLUMN, 2 * NARROWEST_NAME),
         (PROFILE_COLUMN, NARROWEST_NAME),
+        (AGENT_COLUMN, 0),
         (NAME_COLUMN, NARROWEST_NAME),
         (PROFILE_COLUMN, HEADINGS[PROFILE_COLUMN].len()),
+        (AGE_COLUMN, 0),
     ] {
         let excess = total_width(&widths).saturating_sub(room + GAP);
-        widths[column] = widths[column].saturating_sub(excess).max(narrowest.min(widths[column]));
+        widths[column] = match narrowest {
+            0 if excess > 0 => 0,
+            _ => widths[column].saturating_sub(excess).max(narrowest.min(widths[column])),
+        };
     }
     widths
 }
 
 /// Returns the task's cells under `HEADINGS`.
-fn cells(board: &Board, row: &ListRow) -> [Line<'static>; 6] {
+fn cells(board: &Board, row: &ListRow) -> Cells {
     let view @ View { task, .. } = board.view(row);
     let profile = &task.spec.agent.profile.name;
     // An age in seconds would change the picture every second, so it is shown as "<1m".
@@ -231,13 +234,16 @@ fn cells(board: &Board, row: &ListRow) -> [Line<'static>; 6] {
         }
         _ => vec!["-".into()],
     };
+    let behind = board.drifts.get(&task.id).map_or(0, |drift| drift.behind);
     [
         vec![row.tree_lines.clone().dim(), safe_line(&board.name(view)).into()].into(),
         Span::styled(task.state().to_string(), tone_style(Tone::of_state(task.state()))).into(),
         Span::styled(display::verdict(view), tone_style(Tone::of_verdict(view))).into(),
-        safe_line(if profile.is_default() { task.spec.agent.name() } else { &profile.0 }).into(),
+        safe_line(task.spec.agent.name()).into(),
+        safe_line(if profile.is_default() { "" } else { &profile.0 }).into(),
         if is_recent { "<1m".into() } else { display::age(task.since).into() },
         size.into(),
+        if behind > 0 { format!("↓{behind}").into() } else { Line::default() },
     ]
 }
 
@@ -246,33 +252,29 @@ fn dependencies(view: &View) -> &[TaskName] {
     view.task.dependencies()
 }
 
-/// Returns the text that follows a task's columns, and its style.
-fn summary(board: &Board, view: &View) -> (String, Style) {
-    if let Some(job) = board.running_jobs.iter().find(|job| job.task == view.task.id) {
-        return (job.action.progress_text().into(), Style::new().cyan().italic());
+/// Returns what stands before a task's summary: its predicted conflicts and its unsent comments.
+fn notes(board: &Board, view: &View) -> Vec<Span<'static>> {
+    let conflicts = board.drifts.get(&view.task.id).map_or(&[][..], |drift| &drift.conflicts);
+    let conflicts = (!conflicts.is_empty())
+        .then(|| format!("conflicts with {}", cut(&safe_line(&conflicts.join(", ")), 30)).red());
+    let unsent = board.comments_of(view.task.id).len();
+    let comments = (unsent > 0).then(|| counted(unsent, "unsent comment").yellow());
+    conflicts.into_iter().chain(comments).flat_map(|note| [note, " · ".dim()]).collect()
+}
+
+/// Returns the text that ends a task's row.
+fn summary_of(board: &Board, view: &View) -> Span<'static> {
+    if let Some(action) = board.running_jobs.iter().find_map(|job| job.action_on(view.task.id)) {
+        return action.progress_text().cyan().italic();
     }
     if view.task.alert().is_some() {
-        return (safe_line(&display::table_summary(view)), Style::new().yellow());
+        return safe_line(&display::table_summary(view)).yellow();
     }
     // The tree shows a task below only one of its dependencies, so the summary names them all.
     let dependencies = dependencies(view);
     if board.page == Page::Plan && dependencies.len() > 1 {
         let names: Vec<_> = dependencies.iter().map(TaskName::as_str).collect();
-        return (format!("after {}", names.join(", ")), Style::new().dim());
+        return format!("after {}", names.join(", ")).dim();
     }
-    (safe_line(&display::table_summary(view)), Style::new().dim())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::visible_rows;
-
-    #[test]
-    fn the_window_follows_the_selection_and_no_further() {
-        assert_eq!(visible_rows(200, 3, 0, 10, |_| 1), 0..10);
-        assert_eq!(visible_rows(200, 10, 0, 10, |_| 1), 1..11);
-        assert_eq!(visible_rows(200, 50, 120, 10, |_| 2), 50..55);
-        assert_eq!(visible_rows(12, 11, 8, 10, |_| 1), 2..12);
-        assert_eq!(visible_rows(3, 1, 0, 0, |_| 2), 1..2);
-    }
+    safe_line(&display::table_summary(view)).dim()
 }

@@ -10,7 +10,8 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Paragraph, Widget, Wrap};
 use strum::VariantArray;
 
-use super::{frame, safe_line};
+use super::{diff, frame, part_of_line, safe_line};
+use crate::board::mouse::Target;
 use crate::board::state::{Board, Tab};
 use crate::display;
 use crate::ops::context::View;
@@ -20,7 +21,7 @@ const TALLEST_QUESTION: usize = 3;
 /// Draws the panel, and records its height and scroll position in `board.viewport`.
 pub fn draw(board: &mut Board, area: Rect, buffer: &mut Buffer) {
     let Some(view) = board.selection() else { return };
-    let mut frame = titled_frame(board, view);
+    let (mut frame, tabs) = titled_frame(board, view, area);
     let inner = frame.inner(area);
 
     let question =
@@ -31,6 +32,21 @@ pub fn draw(board: &mut Board, area: Rect, buffer: &mut Buffer) {
     let question_height = if repeats_question { question_lines as u16 } else { 0 };
     let [question_area, text_area] =
         inner.layout(&Layout::vertical([Length(question_height), Fill(1)]));
+
+    question.render(question_area, buffer);
+    board.viewport.targets.extend(tabs);
+    board.viewport.detail_height = text_area.height.into();
+
+    if let Some(review) = board.review_mut() {
+        if let Some(file) = review.file() {
+            let position = format!(" file {} of {} ", file + 1, review.patch.files.len());
+            frame = frame.title_bottom(Line::from(position.dim()).right_aligned());
+        }
+        frame.render(area, buffer);
+        let targets = diff::draw(review, text_area, buffer);
+        board.viewport.targets.extend(targets);
+        return;
+    }
 
     let mut text = board.detail().cloned().unwrap_or_default();
     for line in &mut text.lines {
@@ -48,24 +64,27 @@ pub fn draw(board: &mut Board, area: Rect, buffer: &mut Buffer) {
     }
 
     frame.render(area, buffer);
-    question.render(question_area, buffer);
     text.scroll((top as u16, 0)).render(text_area, buffer);
     board.viewport.scroll = scroll;
-    board.viewport.detail_height = height;
 }
 
-/// Returns the panel's border, with the task's name and the tabs above and its branch below.
-fn titled_frame(board: &Board, view: &View) -> Block<'static> {
-    let tabs = Tab::VARIANTS.iter().map(|tab| {
-        let label = Span::from(format!(" {tab} "));
-        if *tab == board.tab { label.bold().reversed() } else { label.dim() }
-    });
+/// Returns the panel's border, with the task's name and the tabs above and its branch below. Also
+/// returns where each tab is.
+fn titled_frame(board: &Board, view: &View, area: Rect) -> (Block<'static>, Vec<(Rect, Target)>) {
     let name = format!(" {} ", cut(&safe_line(&board.name(view)), 30));
-    let frame = frame().title(name.bold()).title(tabs.collect::<Line>());
-    if !view.task.spec.has_branch() {
-        return frame;
+    let mut title = Line::from(vec![name.bold(), "─".dark_gray()]);
+    let mut tabs = Vec::new();
+    for tab in Tab::VARIANTS {
+        let label = Span::from(format!(" {tab} "));
+        // The title starts after the border's corner.
+        tabs.push((part_of_line(area, 1 + title.width(), label.width()), Target::Tab(*tab)));
+        title.push_span(if *tab == board.tab { label.bold().reversed() } else { label });
     }
-    frame.title_bottom(format!(" {} ", safe_line(&view.task.spec.branch.0)).dim())
+    let mut frame = frame().title(title);
+    if view.task.spec.has_branch() {
+        frame = frame.title_bottom(format!(" {} ", safe_line(&view.task.spec.branch.0)).dim());
+    }
+    (frame, tabs)
 }
 
 /// Whether the task needs the user for a reason that the tab does not show. A live worker's pane

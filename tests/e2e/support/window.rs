@@ -66,6 +66,32 @@ impl Window<'_> {
         self
     }
 
+    /// Clicks on the first place that shows `text`.
+    #[track_caller]
+    pub fn click(&self, text: &str) -> &Self {
+        self.mouse(0, text)
+    }
+
+    /// Turns the wheel down by a notch, over the first place that shows `text`.
+    #[track_caller]
+    pub fn wheel_down(&self, text: &str) -> &Self {
+        self.mouse(65, text)
+    }
+
+    #[track_caller]
+    fn mouse(&self, button: u8, text: &str) -> &Self {
+        let mut report = None;
+        eventually(&format!("{text:?} is there to point at"), || {
+            report = self.screen().lines().zip(1..).find_map(|(line, row)| {
+                let column = line.split_once(text)?.0.chars().count() + 1;
+                Some(format!("\x1b[<{button};{column};{row}M"))
+            });
+            report.is_some()
+        });
+        self.world.tmux(&["send-keys", "-t", &self.pane, "-l", &report.unwrap()]);
+        self
+    }
+
     pub fn resize(&self, (columns, rows): (u16, u16)) -> &Self {
         self.world.tmux(&[
             "resize-window",
