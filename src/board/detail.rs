@@ -76,8 +76,8 @@ fn reply(ledger: &Ledger, view: &View) -> Result<Text<'static>> {
 }
 
 /// Returns the output of `git diff` for the task's changes.
-pub fn patch(env: &Environment, _dir: &StateDir, view: &View) -> Result<Vec<u8>> {
-    Ok(worktree::diff(env, view, &["--patch"])?.patch)
+pub fn patch(env: &Environment, dir: &StateDir, view: &View) -> Result<Vec<u8>> {
+    Ok(worktree::diff(env, dir, view, &["--patch"])?.patch)
 }
 
 /// Parses the output of `git diff`, and colours it with the help of the worktree's files.

@@ -41,7 +41,7 @@ impl DriftCache {
         if self.versions != versions(all) {
             *self = Self { versions: versions(all), known: HashMap::new() };
         }
-        let counts = vec![None; visible.len()]; //BEHIND
+        let counts = inspect::behind(cx, visible).unwrap_or_else(|_| vec![None; visible.len()]);
         let (stale, counts): (Vec<View>, Vec<usize>) = (visible.iter().zip(counts))
             .map(|(view, behind)| (view, behind.unwrap_or(0)))
             .filter(|(view, behind)| {
@@ -55,7 +55,8 @@ impl DriftCache {
         let mut overlaps = inspect::overlaps(cx.env(), &stale, all).unwrap_or_default().into_iter();
         let mut changed = Vec::new();
         for (view, behind) in stale.iter().zip(counts) {
-            let target: Option<String> = None; //TARGET
+            let target =
+                (behind > 0).then(|| inspect::conflicting_target(cx, view).ok()?).flatten();
             let tasks =
                 overlaps.next().unwrap_or_default().into_iter().map(|it| it.task.to_string());
             // Only one of several attempts at a brief lands, so their conflicts do not matter.

@@ -50,11 +50,39 @@ struct Row {
     reason: Option<String>,
     #[serde(default)]
     doubts: Vec<Doubt>,
+    sync: Option<SyncResult>,
 }
 
 #[derive(Deserialize)]
 struct Doubt {
     status: String,
+}
+
+#[derive(Deserialize)]
+struct SyncResult {
+    outcome: SyncOutcome,
+    target: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum SyncOutcome {
+    Conflicted,
+    Landed,
+    /// The task has the target's commits, or else its row has a reason.
+    #[serde(other)]
+    Other,
+}
+
+impl SyncResult {
+    fn describe(&self) -> String {
+        let target = self.target.as_deref().unwrap_or("its target");
+        match self.outcome {
+            SyncOutcome::Conflicted => format!("its worker is resolving a conflict with {target}"),
+            SyncOutcome::Landed => format!("{target} has all of its work, so it stays as it is"),
+            SyncOutcome::Other => format!("up to date with {target}"),
+        }
+    }
 }
 
 impl Outcome {
@@ -99,10 +127,7 @@ impl Row {
             BoardAction::Verify => self.describe_verdict(),
             BoardAction::Accept(_) => format!("doubts accepted; {}", self.describe_verdict()),
             BoardAction::Merge | BoardAction::Review => self.summary.clone(),
-            BoardAction::Sync if self.state == State::Running => {
-                "in conflict, which its worker is resolving".into()
-            }
-            BoardAction::Sync => "up to date with its target".into(),
+            BoardAction::Sync if let Some(sync) = &self.sync => sync.describe(),
             BoardAction::Repair => "sent back".into(),
             _ => self.state.to_string(),
         }

@@ -18,7 +18,7 @@ use super::state::{Board, Mode, Toast, Update};
 use super::terminal::{self, Terminal};
 use super::{Message, actions, draw, editor, input, load_tasks};
 use crate::config::Notify;
-use crate::error::{Code, Error, IoContext, Result};
+use crate::error::{IoContext, Result};
 use crate::ops::context::{Context, View};
 use crate::ops::inspect;
 
@@ -169,7 +169,7 @@ impl<'a> Session<'a> {
     }
 
     fn open_shell(&mut self, task: &Task) -> Result<()> {
-        require_worktree(task)?;
+        inspect::ensure_has_worktree(task)?;
         let other_repo = self.board.other_repo(&task.spec.repo);
         let fleet = actions::fleet(other_repo.as_ref(), self.cx.env()).cannot("open a shell")?;
         self.feeds.pause();
@@ -179,8 +179,7 @@ impl<'a> Session<'a> {
     }
 
     fn open_editor(&mut self, task: &Task, place: Option<(String, usize)>) -> Result<()> {
-        require_worktree(task)?;
-        let env = self.cx.env();
+        let env = &inspect::shell_environment(self.cx, task)?;
         self.feeds.pause();
         let command = editor::command(env, &task.spec.worktree, place);
         let status = self.terminal.lend(command).cannot("open the editor")?;
@@ -193,11 +192,4 @@ impl<'a> Session<'a> {
         }
         Ok(())
     }
-}
-
-fn require_worktree(task: &Task) -> Result<()> {
-    if task.spec.has_branch() && task.spec.worktree.is_dir() {
-        return Ok(());
-    }
-    Err(Error::new(Code::BadInput, format!("{} has no worktree", task.name())))
 }

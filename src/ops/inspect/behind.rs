@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use fleet_model::Task;
 
 use crate::error::Result;
-use crate::git::Repo;
+use crate::git::{Checkout, Repo};
 use crate::ops::context::{Context, View};
 use crate::ops::merge;
 
@@ -36,6 +36,15 @@ pub fn behind(cx: &Context, views: &[View]) -> Result<Vec<Option<usize>>> {
         }
     }
     Ok(counts)
+}
+
+/// The short name of the task's target, if the task's commits would conflict with it.
+pub fn conflicting_target(cx: &Context, View { task, head, .. }: &View) -> Result<Option<String>> {
+    let (Some(head), Some(target)) = (head, target_ref(cx, task)) else { return Ok(None) };
+    let Some(tip) = Repo::new(&task.spec.repo, cx.env()).resolve(&target)? else { return Ok(None) };
+    let files = Checkout::new(&task.spec.worktree, cx.env()).trial_merge(head, &tip)?;
+    let name = target.splitn(3, '/').last().unwrap_or(&target);
+    Ok((!files.is_empty()).then(|| name.into()))
 }
 
 /// The full name of the branch that the task is to land in, as it was last fetched if it is remote.

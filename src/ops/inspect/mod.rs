@@ -8,7 +8,7 @@ mod shell;
 mod wait;
 
 pub use attach::{focus, next_to_visit, tasks_needing_attention};
-pub use behind::behind;
+pub use behind::{behind, conflicting_target};
 pub use events::follow_events;
 pub use overlaps::{Overlap, overlaps};
 pub use shell::{ensure_has_worktree, shell_environment};

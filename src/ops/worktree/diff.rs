@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use fleet_model::text::counted;
-use fleet_model::{CommitId, Task};
+use fleet_model::{CommitId, Phase, Task};
 use fleet_process::Environment;
 
 use super::baseline::inspect_work_in;
@@ -43,9 +43,9 @@ pub fn diff_since(
     Ok(Diff { patch: compare(env, view, since, format, &untracked)?, untracked })
 }
 
-/// The task's worktree, while it has one.
+/// The task's worktree, while it has one. During a spawn, the worktree does not have all its files yet.
 fn checkout_of<'a>(env: &'a Environment, task: &'a Task) -> Option<Checkout<'a>> {
-    let is_there = task.retirement().is_none() && task.spec.worktree.exists();
+    let is_there = task.phase == Phase::Active && task.spec.worktree.exists();
     is_there.then(|| Checkout::new(&task.spec.worktree, env))
 }
 
