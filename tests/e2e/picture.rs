@@ -119,6 +119,7 @@ fn the_board_shows_a_real_agents_permission_prompt_and_a_diff_beside_the_list() 
         .shows(&["stripe"])
         .shows(&["search", "↓"])
         .click("search")
+        .shows(&["╭ search"])
         .click("Diff")
         .click("found.sort");
     board.shows(&["▌", "found.sort"]).press(&["c", "This puts the best match last.", "Enter"]);
@@ -149,7 +150,7 @@ fn draw_gallery(world: &World, folder: &Path) {
                 let path = folder.join(format!("{}x{}-{name}-{view}.svg", size.0, size.1));
                 std::fs::write(path, svg(&board.styled(), size, theme)).unwrap();
             };
-            board.shows(&["to cancel"]).shows(&["search", "+90", "↓"]);
+            board.shows(&["to cancel"]).shows(&["search", "+91", "↓"]);
             draw("list");
             board.click("search").press(&["d"]).shows(&["┃ This puts"]);
             draw("diff");
