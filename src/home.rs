@@ -161,6 +161,11 @@ impl StateDir {
         WorkerDir(self.0.join("rollovers").join(token))
     }
 
+    /// The folder in which the plugin remembers how full each main agent's context has been.
+    pub fn main_agents(&self) -> PathBuf {
+        self.0.join("main-agents")
+    }
+
     /// The folder that holds a [`QuestionDir`] for each `fleet notify ask` that is waiting.
     pub fn questions(&self) -> PathBuf {
         self.0.join("questions")
@@ -355,6 +360,12 @@ impl WorkerDir {
     /// The usage of Claude Code's account, as passed to its status line, one JSON document a line.
     pub fn usage(&self) -> PathBuf {
         self.0.join("usage.jsonl")
+    }
+
+    /// The cost and the context of Claude Code's session, as passed to its status line, one JSON
+    /// document a line.
+    pub fn session_figures(&self) -> PathBuf {
+        self.0.join("figures.jsonl")
     }
 
     /// What a command agent piped to `fleet reply`, one JSON string a line.

@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::environment::AgentHome;
 use super::headless::{Attempt, Report};
+use super::history::StepVisitor;
 use super::release::OldestRelease;
 use super::scripted::ScriptedApi;
 use super::{Invocation, Observation, Observer, claude, codex};
@@ -60,6 +61,12 @@ pub trait AgentAdapter: Sync {
 
     /// Passes each observation in a whole transcript to `visit`. Used after the worker has ended.
     fn replay(&self, transcript: Tail, visit: &mut dyn FnMut(Observation));
+
+    /// Passes each prompt, tool call and end of a turn in a whole transcript to `visit`.
+    fn read_steps(&self, transcript: Tail, visit: &mut StepVisitor);
+
+    /// Passes each tool call in a headless run's standard output to `visit`.
+    fn read_headless_calls(&self, output: Tail, visit: &mut StepVisitor);
 
     /// Whether this line of a transcript is something that the model said or did.
     fn is_from_model(&self, line: &Value) -> bool;

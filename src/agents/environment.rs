@@ -32,6 +32,13 @@ pub fn is_account_variable(name: &OsStr) -> bool {
     prefixes.any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
 }
 
+/// Whether the built-in `agent` itself chooses its account by this variable. `None` for any other
+/// agent, of which that is unknown.
+pub fn is_account_variable_of(agent: &str, name: &OsStr) -> Option<bool> {
+    let mut prefixes = built_in(agent)?.facts().account_variables.iter();
+    Some(prefixes.any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes())))
+}
+
 /// Turns the caller's environment into a worker's. This removes the caller's session variables, and
 /// points a built-in agent at its profile's home folder.
 pub fn for_worker(agent: &Agent, env: Environment) -> Environment {

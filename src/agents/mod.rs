@@ -13,6 +13,7 @@ mod command;
 pub mod environment;
 mod guards;
 pub mod headless;
+pub mod history;
 mod installed;
 mod release;
 mod sandbox;
@@ -30,6 +31,7 @@ use std::time::{Duration, Instant};
 
 use adapter::adapter_for;
 pub use adapter::{AgentAdapter, built_in, built_in_names, variable_prefixes};
+pub use claude::figures::{SessionFigures, tokens_in_context};
 use fleet_model::{
     Agent, AgentKind, Conversation, Dialog, Meter, Profile, Spec, TurnEnding, limits,
 };

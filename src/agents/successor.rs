@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use fleet_model::{Choices, limits};
+use fleet_model::{Choices, Profile, limits};
 use fleet_process::Environment;
 use serde_json::Value;
 
@@ -16,13 +16,14 @@ use crate::system::files;
 use crate::system::tail::Tail;
 
 /// Builds the successor's command line, with `prompt` as its first prompt.
-pub fn argv(agent: &str, asked: &Choices, config: &Config, prompt: &str) -> Vec<String> {
+pub fn argv(profile: &Profile, asked: &Choices, config: &Config, prompt: &str) -> Vec<String> {
     let extra_args = asked.extra_args.iter().cloned();
-    if let Some(defined) = config.agents.get(agent) {
-        return command::fill(&defined.command, prompt).chain(extra_args).collect();
+    if let Some(defined) = config.agents.get(&profile.agent) {
+        let wrapper = profile.wrapper.iter().cloned();
+        return wrapper.chain(command::fill(&defined.command, prompt)).chain(extra_args).collect();
     }
-    let mut argv = vec![agent.to_owned()];
-    if let Some(model) = &asked.model {
+    let mut argv = profile.launcher(&profile.agent);
+    if let Some(model) = asked.model.as_ref().or(profile.model.as_ref()) {
         argv.push(format!("--model={model}"));
     }
     argv.extend(extra_args);

@@ -8,9 +8,9 @@ pub mod tracker;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use fleet_model::text::shell_words;
+use fleet_model::text::{printable, shell_words};
 use fleet_model::{
-    Branch, Check, CheckResult, CommitId, Evidence, Letter, MessageId, Repair, Spec, Task,
+    Branch, Check, CheckResult, CommitId, Evidence, Lesson, Letter, MessageId, Repair, Spec, Task,
 };
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Value, context};
@@ -53,6 +53,8 @@ static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
         "restart.md",
         "review.md",
         "sync.md",
+        "rollover.md",
+        "delegate.md",
         "unattended.md"
     ] {
         templates.add_template(name, source).expect("built-in templates parse");
@@ -84,11 +86,12 @@ pub fn users_text(message: &str) -> &str {
     message.rsplit_once("\n\n---\n\n").map_or(message, |(words, _)| words)
 }
 
-/// Returns a builder's brief: the user's `text`, the planner's `draft` if there is one, and the
-/// ground rules.
+/// Returns a builder's brief: the user's `text`, the planner's `draft` if there is one, the
+/// ground rules, and earlier workers' `lessons`.
 pub fn brief(
     text: &str,
     draft: Option<&str>,
+    lessons: &[Lesson],
     task: &Task,
     scratch: &Path,
     attachments: &[PathBuf],
@@ -103,7 +106,7 @@ pub fn brief(
         scratch => scratch.display().to_string(),
         port => spec.port,
         is_unattended => spec.agent.is_unattended,
-        is_in_run => task.run.settings.is_some(),
+        lessons => pairs(lessons.iter().map(|it| (it.task.to_string(), printable(&it.text))).collect()),
         name => spec.name.as_str(),
         branch => spec.branch.0.as_str(),
         needs_commit => spec.acceptance.needs_commit,
@@ -304,6 +307,18 @@ pub fn unattended(names: &str) -> String {
     render("unattended.md", context! { names }).trim_end().into()
 }
 
+/// Returns the advice for a main agent whose context has passed `rollover_at`.
+pub fn rollover_due(percent: u8, threshold: f64) -> String {
+    let values = context! { percent, threshold => threshold.to_string() };
+    render("rollover.md", values).trim_end().into()
+}
+
+/// Returns the reason why a main agent may not edit `checkout` while the tasks `names` have workers.
+pub fn delegate_only(checkout: &Path, names: &str) -> String {
+    let values = context! { checkout => checkout.display().to_string(), names };
+    render("delegate.md", values).trim_end().into()
+}
+
 /// Returns the line that tells a worker to read a message's file. fleet delivers every message with
 /// this line, and never types the message itself.
 pub fn line(message: MessageId) -> String {
@@ -335,6 +350,7 @@ mod tests {
         let brief = brief(
             text,
             None,
+            &[],
             &Task::new(Default::default(), spec, jiff::Timestamp::UNIX_EPOCH),
             Path::new("/scratch"),
             &[],

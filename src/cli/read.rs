@@ -1,12 +1,14 @@
-//! `fleet read`: prints a worker's reply or its screen.
+//! `fleet read`: prints a worker's reply, its whole conversation or its screen.
 
-use fleet_model::TurnId;
+use fleet_model::{Task, TurnId};
+use serde_json::json;
 
 use super::render::row::Row;
-use super::render::{line, note};
+use super::render::{line, note, raw};
 use super::{Exit, Out, Result};
 use crate::display;
 use crate::ops::context::view_of;
+use crate::ops::worker::{History, HistoryEntry, Said};
 use crate::ops::{lookup, worker};
 
 /// Print a worker's reply to its latest message, and the findings of any review
@@ -20,6 +22,9 @@ pub struct Args {
     /// Print the reply of an earlier turn; the first turn is 1
     #[arg(long, value_name = "N", conflicts_with = "screen")]
     turn: Option<TurnId>,
+    /// Print the whole conversation: what was asked, a line for each tool call, and each reply
+    #[arg(long, conflicts_with_all = ["screen", "turn"])]
+    all: bool,
 }
 
 impl Args {
@@ -35,7 +40,14 @@ impl Args {
             Some(turn) => worker::reply_of_turn(&cx.ledger, &task, turn)?,
             None => worker::latest_reply(&cx.ledger, &task)?,
         };
-        if out.json {
+        if self.all {
+            let history = History::of(&cx.ledger, &task)?;
+            if out.json {
+                print_json(&Row::of(&view_of(&cx, task.clone())?).with_reply(&reply), &history);
+            } else {
+                print_text(&task, &history);
+            }
+        } else if out.json {
             let row = Row::of(&view_of(&cx, task)?).with_reply(&reply);
             out.rows([row.with_optional("screen", screen)]);
         } else if let Some(screen) = screen {
@@ -52,5 +64,54 @@ impl Args {
             }
         }
         Ok(Exit::Success)
+    }
+}
+
+/// Prints the row with the field `conversation`. That is written entry by entry, because a long
+/// conversation may not fit in memory.
+fn print_json(row: &Row, history: &History) {
+    let row = json!(row).to_string();
+    let fields = row.strip_suffix('}').expect("a row is an object");
+    raw(format!(r#"{{"tasks":[{fields},"conversation":["#).as_bytes());
+    let mut separator = "";
+    history.read(|entry| {
+        raw(format!("{separator}{}", json!(entry)).as_bytes());
+        separator = ",";
+    });
+    raw(b"]}]}\n");
+}
+
+fn print_text(task: &Task, history: &History) {
+    let mut is_first = true;
+    history.read(|HistoryEntry { said, .. }| {
+        let is_question = matches!(said, Said::Message { .. } | Said::Typed { .. });
+        if !std::mem::take(&mut is_first) && (is_question || matches!(said, Said::Notice { .. })) {
+            line("");
+        }
+        line(&describe(said));
+    });
+    if is_first {
+        note(&format!("{} is {}, and has had no turn", task.name(), task.state()));
+    }
+}
+
+/// Formats an entry. Its text is indented, so that no line of it can pass for another entry.
+fn describe(said: Said) -> String {
+    let block = |heading: &str, text: &str| {
+        let lines = text
+            .trim_end()
+            .lines()
+            .map(|line| format!("\n    {line}").trim_end_matches(' ').to_owned());
+        format!("{heading}:{}", lines.collect::<String>())
+    };
+    match said {
+        Said::Message { file, text: Some(text) } => block(&format!("asked in {file}"), &text),
+        Said::Message { file, text: None } => format!("asked in {file}, which is no longer kept"),
+        Said::Typed { text: Some(text) } => block("typed in the pane", &text),
+        Said::Typed { text: None } => "typed in the pane; there is no record of the words".into(),
+        Said::ToolCall { tool, text } => format!("tool {tool}: {text}"),
+        Said::Reply { text } => block("reply", &text),
+        Said::NoReply { text } => block("no reply", &text),
+        Said::Notice { text } => format!("({text})"),
     }
 }

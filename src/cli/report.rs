@@ -13,13 +13,16 @@ use crate::ops::context::View;
 use crate::ops::lookup;
 use crate::ops::retire::with_retire_refusals;
 
-const HEADINGS: [&str; 8] =
-    ["TASK", "AGENT", "PROFILE", "MODEL", "BRANCH", "VERDICT", "TOKENS", "WORKTREE"];
+const HEADINGS: [&str; 10] = [
+    "TASK", "AGENT", "PROFILE", "MODEL", "BRANCH", "VERDICT", "TOKENS", "CONTEXT", "COST",
+    "WORKTREE",
+];
 
 /// Summarise each task: its agent, verdict, token use and what became of its worktree.
 ///
-/// The verdict says how far the task's work is proven: claimed, checked, approved or rejected. A
-/// second table adds up the tokens for each account.
+/// The verdict says how far the task's work is proven: claimed, checked, approved or rejected. How
+/// full the context is, and the cost, are the agent's own figures where it gives any. A second
+/// table adds up the tokens for each account.
 #[derive(clap::Args)]
 pub struct Args {
     /// The tasks to report on [default: all, including retired tasks]
@@ -84,6 +87,12 @@ fn cells(view: &View) -> Vec<Cell> {
         if spec.has_branch() { &spec.branch.0 } else { "-" }.into(),
         Cell::verdict(view),
         tokens.into(),
+        view.task
+            .session
+            .context_percent
+            .map_or("-".into(), |percent| format!("{percent}%"))
+            .into(),
+        view.task.cost_usd().map_or("-".into(), |cost| format!("${cost:.2}")).into(),
         worktree.into(),
     ]
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use fleet_model::Choices;
 use fleet_model::text::printable;
+use fleet_model::{Choices, ProfileName};
 use serde_json::json;
 
 use super::render::line;
@@ -27,6 +27,10 @@ pub struct Args {
     /// that is running this command]
     #[arg(long)]
     agent: Option<String>,
+    /// The account that the new session uses, which also decides its agent; see `fleet profiles`
+    /// [default: the account of the agent that is running this command]
+    #[arg(long)]
+    profile: Option<ProfileName>,
     /// The model for the agent to use
     #[arg(long)]
     model: Option<String>,
@@ -40,18 +44,22 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
-        let Self { carry, agent, model, timeout, extra_args } = self;
+        let Self { carry, agent, profile, model, timeout, extra_args } = self;
         let cx = out.context()?;
-        let choices = Choices { agent, model, extra_args, ..Choices::default() };
+        let choices = Choices { agent, profile, model, extra_args, ..Choices::default() };
         // A closure, because the primer has to include the note that `rollover` makes of `carry`.
         let primer = || Ok(printable(&briefs::prime_after_rollover(prime::primer(&cx)?)));
-        let Successor { agent, runner, pane } =
+        let Successor { agent, profile, runner, pane } =
             main_agent::rollover(&cx, &choices, carry.as_deref(), timeout, primer)?;
         if out.json {
-            out.document(&json!({ "agent": agent, "runner": runner, "pane": pane.id }));
+            out.document(
+                &json!({ "agent": agent, "profile": profile, "runner": runner, "pane": pane.id }),
+            );
         } else {
+            let account =
+                if profile.is_default() { String::new() } else { format!(" on {profile}") };
             line(&format!(
-                "A fresh {agent} has taken up the work in {PANE_NAME}, the {runner} pane {}. \
+                "A fresh {agent}{account} has taken up the work in {PANE_NAME}, the {runner} pane {}. \
                  Leave the tasks to it, and end this conversation.",
                 pane.id
             ));

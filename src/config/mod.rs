@@ -127,6 +127,12 @@ pub struct Config {
     /// A shell command that gets each event as JSON.
     pub on_event: Option<String>,
     pub phone: Phone,
+    /// How full the main agent's context may get, in percent, before the plugin tells it to roll
+    /// over. With `None`, the plugin never does.
+    #[serde(deserialize_with = "parse::percent_field")]
+    pub rollover_at: Option<f64>,
+    /// Whether the plugin refuses the main agent's own edits while there are workers.
+    pub delegate_only: bool,
 }
 
 impl Config {
@@ -230,6 +236,8 @@ impl Default for Config {
             notify: Notify::Bell,
             on_event: None,
             phone: Phone::default(),
+            rollover_at: None,
+            delegate_only: false,
         }
     }
 }

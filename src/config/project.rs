@@ -29,6 +29,7 @@ pub struct Project {
     generated: Option<Vec<Generated>>,
     disposable: Option<Vec<String>>,
     run: ProjectRunOptions,
+    pub delegate_only: bool,
     /// The text of `.worktreeinclude`.
     #[serde(skip)]
     pub include: String,
@@ -49,6 +50,7 @@ impl Project {
         config.base = self.base.or(config.base);
         config.checks.extend(self.checks);
         config.strict |= self.strict;
+        config.delegate_only |= self.delegate_only;
         config.protect.extend(self.protect);
         config.test_files.extend(self.test_files);
         config.setup = self.setup.unwrap_or(config.setup);

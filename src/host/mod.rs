@@ -365,11 +365,17 @@ impl Host<'_> {
         if self.logged_activity.replace(activity) != Some(activity) {
             tracing::info!("the agent is now {activity:?}");
         }
-        if self.task.open_turn().is_none()
-            || self.meter_recorded_at.elapsed() > METER_INTERVAL_IN_TURN
-        {
+        if !self.is_spending() || self.meter_recorded_at.elapsed() > METER_INTERVAL_IN_TURN {
             self.read_meter();
         }
+    }
+
+    /// Whether the meter may change with every request. Between turns that is so while a subagent
+    /// works, which adds to the cost but not to the tokens.
+    fn is_spending(&self) -> bool {
+        self.task.open_turn().is_some()
+            || (self.observer.activity() == Activity::Busy
+                && self.observer.meter().tokens == self.recorded_meter.tokens)
     }
 
     /// Records the worker's tokens and its account's usage, if they have changed.

@@ -97,6 +97,24 @@ impl Ledger {
             .collect()
     }
 
+    /// Passes each of a task's events to `visit`, oldest first. A damaged event is skipped.
+    pub fn each_event(
+        &self,
+        task: TaskId,
+        mut visit: impl FnMut(Cursor, Timestamp, Event),
+    ) -> Result<()> {
+        let query = "SELECT cursor, at, body FROM events WHERE task = ? ORDER BY cursor";
+        let mut statement = self.connection.prepare(query)?;
+        let mut rows = statement.query([task.0])?;
+        while let Some(row) = rows.next()? {
+            let (at, body): (String, String) = (row.get(1)?, row.get(2)?);
+            if let (Ok(at), Ok(event)) = (at.parse(), decode(&body)) {
+                visit(Cursor(row.get(0)?), at, event);
+            }
+        }
+        Ok(())
+    }
+
     /// The events of an advisor's goal, in order, each with its time.
     pub fn goal_events(&self, advisor: TaskId) -> Result<Vec<(Cursor, String, Event)>> {
         let query = "SELECT cursor, at, body FROM events \

@@ -9,6 +9,7 @@
 mod accounts;
 mod cache;
 mod history;
+mod lessons;
 mod notes;
 mod notifications;
 mod phone;

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use fleet_model::routing::Candidate;
 use fleet_model::{Account, AccountId, Profile, ProfileName, ProfileSource};
 use fleet_process::Environment;
-pub use variables::environment_for;
+pub use variables::{environment_for, main_agents_environment};
 
 use crate::agents::{self, environment};
 use crate::config::{self, Config, ProfileConfig};

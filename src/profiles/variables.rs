@@ -7,7 +7,7 @@ use std::time::Duration;
 use fleet_model::{Profile, ProfileSource};
 use fleet_process::Environment;
 
-use crate::agents::environment::is_account_variable;
+use crate::agents::environment::{home_of, is_account_variable, is_account_variable_of};
 use crate::config::{Config, ProfileConfig, Setting};
 use crate::error::{Code, Error, Result};
 use crate::system::shell;
@@ -52,6 +52,39 @@ pub fn environment_for(
             env.insert(format!("GIT_{role}_NAME").into(), git.name.clone().into());
             env.insert(format!("GIT_{role}_EMAIL").into(), git.email.clone().into());
         }
+    }
+    Ok(env)
+}
+
+/// As [`environment_for`], for a main agent. It starts workers on other accounts, so it keeps the
+/// variables that other profiles copy and those of other agents, unless they would sign it in.
+pub fn main_agents_environment(
+    profile: &Profile,
+    config: &Config,
+    caller_env: &Environment,
+) -> Result<Environment> {
+    let mut env = environment_for(profile, config, caller_env)?;
+    let own_settings = config.profiles.get(&profile.name).map(|definition| &definition.env);
+    let is_set_by_profile =
+        |name: &OsStr| own_settings.is_some_and(|own| own.keys().any(|it| name == it.as_str()));
+    let is_copied = |name: &OsStr| {
+        let mut settings = config.profiles.values().flat_map(|profile| profile.env.values());
+        settings.any(|it| matches!(it, Setting::Variable(source) if name == source.as_str()))
+    };
+    for (name, value) in caller_env.iter().filter(|(name, _)| !is_set_by_profile(name)) {
+        let is_kept = if is_account_variable(name) {
+            is_account_variable_of(&profile.agent, name) == Some(false)
+        } else {
+            is_copied(name)
+        };
+        if is_kept {
+            env.insert(name.clone(), value.clone());
+        }
+    }
+    if profile.is_built_in
+        && let Some((home, folder)) = home_of(&profile.agent).zip(profile.config_dir.as_ref())
+    {
+        home.choose(folder, &mut env);
     }
     Ok(env)
 }

@@ -1,6 +1,7 @@
 //! What a main agent is given: the plugin, notes, the primer, and a successor.
 
 use std::io::Write;
+use std::path::Path;
 use std::process::Stdio;
 
 use serde_json::{Value, json};
@@ -85,6 +86,84 @@ fn the_plugin_primes_claude_again_after_a_compaction() {
     let conversation = world.model().last_request().to_string();
     assert_has(&conversation, "A summary of the conversation.");
     assert_has(&conversation, "Ship on Friday");
+}
+
+#[test]
+fn claude_is_told_once_each_time_that_its_context_passes_rollover_at() {
+    let world = World::new().with_agents();
+    install_plugin(&world);
+    world.configure("rollover_at = 12");
+    world.fleet(&["note", "add", "Ship on Friday"]).exits(0);
+    let times_told = |args: &[&str]| {
+        claude(&world, &[&["-p"], args].concat());
+        world.model().last_request().to_string().matches("Your context is 13% full").count()
+    };
+    // The window has 1,000,000 tokens. The first crossing is in a turn with no tool call.
+    assert_eq!(times_told(&["run: echo tokens=110000\nsay: tokens=130000"]), 0);
+    assert_eq!(times_told(&["--continue", "run: echo tokens=130000\nsay: tokens=130000"]), 1);
+    let again = "run: echo tokens=130000\nrun: echo small\nrun: echo small\n\
+                 run: echo tokens=130000\nrun: echo tokens=130000\nsay: Done.";
+    assert_eq!(times_told(&["--continue", again]), 2);
+}
+
+#[test]
+fn delegate_only_refuses_claudes_edits_to_the_checkout_while_there_are_workers() {
+    let mut world = World::new().with_agents();
+    install_plugin(&world);
+    let worktree = world.checked("t");
+    let (inside, outside) = (world.repo.join("new/mine.txt"), world.home.join("brief.md"));
+    let edit = |world: &World, file: &Path| {
+        hook(world, "edit", &json!({ "cwd": "/", "tool_input": { "file_path": file } }))
+    };
+    assert_eq!(edit(&world, &inside), "");
+    world.sh("echo 'delegate_only = true' > .fleet.toml; git init -q sub; ln -s \"$PWD\" ~/link");
+
+    let write = |file| format!("tool: Write {}\n", json!({ "file_path": file, "content": "x" }));
+    let script = write(&inside) + &write(&outside) + "say: Done.";
+    claude(&world, &["-p", "--allowedTools=Write", "--", &script]);
+    assert_eq!([inside.exists(), outside.exists()], [false, true]);
+    assert_has(&world.model().tool_results().concat(), "alive: t. Give this change to a worker");
+
+    for file in [world.repo.join("sub/x"), world.home.join("link/x"), worktree.join("x")] {
+        assert_has(&edit(&world, &file), r#""permissionDecision":"deny""#);
+    }
+    assert_eq!(edit(&world, &outside), "");
+    world.configure("delegate_only = true");
+    world.sh("echo 'delegate_only = false' > .fleet.toml");
+    assert_has(&edit(&world, &inside), "deny");
+    world.env.insert("FLEET_TASK".into(), "t".into());
+    assert_eq!(edit(&world, &worktree.join("x")), "");
+    world.env.remove("FLEET_TASK");
+    world.fleet(&["settle", "t"]).exits(0);
+    assert_eq!(edit(&world, &inside), "");
+}
+
+#[test]
+fn rollover_goes_on_under_another_account_that_can_still_start_workers() {
+    let mut world = World::new().with_agents();
+    let other = "[profiles.c]\nagent = 'codex'\nenv = { SCRIPTED_KEY = { variable = 'C_KEY' } }";
+    world.configure(&(world.profile(Agent::Claude, "b") + other));
+    world.env.insert("C_KEY".into(), "key-c".into());
+    let trusted = json!({ world.repo.display().to_string(): { "hasTrustDialogAccepted": true } });
+    let state = json!({ "hasCompletedOnboarding": true, "projects": trusted });
+    world.write("b/.claude.json", state.to_string());
+    world.model().on_prompt("You are the main agent", "run: printenv C_KEY\nsay: I have it.");
+    assert_eq!(world.json(&["rollover", "--profile", "x"], 1)["error"]["code"], "unknown_profile");
+
+    let args = [
+        "--json",
+        "rollover",
+        "--profile",
+        "b",
+        "--",
+        "--permission-mode=acceptEdits",
+        "--allowedTools=Bash",
+    ];
+    let successor = world.fleet(&args).exits(0).json();
+    assert_eq!([&successor["agent"], &successor["profile"]], ["claude", "b"]);
+    eventually("it has run its command", || !world.model().tool_results().is_empty());
+    assert_has(&world.model().tool_results()[0], "key-c");
+    assert_eq!(world.model().credentials(), ["sk-ant-oat01-b"]);
 }
 
 #[test]

@@ -94,6 +94,22 @@ impl std::iter::Sum for Tokens {
 pub struct Meter {
     pub tokens: Tokens,
     pub usage: Usage,
+    /// How full the model's context is. `None` means that the agent has not said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_percent: Option<u8>,
+    /// What the worker has cost so far, by the agent's own figure. `None` means that it gives none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<f64>,
+}
+
+/// The share of a context `window` that `tokens` fill. `None` for a window of no size.
+pub fn context_percent(tokens: u64, window: u64) -> Option<u8> {
+    (window > 0).then(|| (tokens as f64 * 100.0 / window as f64).round().min(100.0) as u8)
+}
+
+/// Adds costs up, to a millionth of a dollar. `None` if there are no costs.
+pub fn total_cost(costs: impl IntoIterator<Item = f64>) -> Option<f64> {
+    costs.into_iter().reduce(|sum, cost| sum + cost).map(|sum| (sum * 1e6).round() / 1e6)
 }
 
 /// A usage limit that an account has hit.

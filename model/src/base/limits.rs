@@ -23,6 +23,12 @@ pub const DIFF: usize = MIB / 4;
 /// The number of lessons that a task keeps. Later lessons are dropped.
 pub const LESSONS: usize = 20;
 
+/// The number of earlier tasks' lessons that a brief has.
+pub const LESSONS_IN_BRIEF: usize = 10;
+
+/// How many of those may come from one task.
+pub const LESSONS_FROM_ONE_TASK: usize = 5;
+
 /// The longest stored lesson. A longer lesson is cut short.
 pub const LESSON_CHARACTERS: usize = 400;
 

@@ -1,7 +1,7 @@
 //! How the events of a task's worker change the task.
 
 use super::{CarriedConversation, ErrorCounts, Phase, State, Task, TokenUse};
-use crate::accounts::Tokens;
+use crate::accounts::Meter;
 use crate::base::envelope::Envelope;
 use crate::base::limits::SUMMARY_CHARACTERS;
 use crate::base::text::{last_lines, one_line};
@@ -94,7 +94,7 @@ impl Task {
             }
             WorkerEvent::BackgroundEnded => (worker.background, worker.left_running) = (None, None),
             WorkerEvent::BackgroundLeftRunning => worker.stop_waiting_for_background(),
-            WorkerEvent::Measured(meter) => self.record_tokens(id, meter.tokens),
+            WorkerEvent::Measured(meter) => self.record_meter(id, meter),
             WorkerEvent::WentSilent { .. } => {
                 if is_running && worker.silence.is_none() {
                     worker.silence = Some(cursor);
@@ -198,11 +198,13 @@ impl Task {
         }
     }
 
-    /// Replaces the worker's running total for the current profile.
-    fn record_tokens(&mut self, worker: WorkerId, tokens: Tokens) {
+    /// Replaces the worker's running totals for the current profile.
+    fn record_meter(&mut self, worker: WorkerId, meter: &Meter) {
+        let Meter { tokens, context_percent, cost_usd, .. } = *meter;
+        self.session.context_percent = context_percent;
         let profile = self.spec.agent.profile.name.clone();
         self.accounts.spending.retain(|used| !(used.worker == worker && used.profile == profile));
-        self.accounts.spending.push(TokenUse { worker, profile, tokens });
+        self.accounts.spending.push(TokenUse { worker, profile, tokens, cost_usd });
     }
 }
 

@@ -81,6 +81,7 @@ impl Task {
             self.spec.asked.unattended = Some(true);
         }
         self.session.conversation = conversation.cloned();
+        self.session.context_percent = conversation.and(self.session.context_percent);
         self.accounts.carry = conversation.is_some().then_some(CarriedConversation::Unproven);
     }
 }

@@ -37,6 +37,7 @@ pub use attempts::*;
 pub use dependencies::*;
 pub use errors::ErrorCounts;
 pub use event::*;
+pub use lessons::*;
 pub use phase::*;
 pub use record::*;
 pub use repairs::*;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{ErrorCounts, Failure, Phase, RepairBudget, RunSettings, Spec};
-use crate::accounts::{ProfileName, Tokens};
+use crate::accounts::{ProfileName, Tokens, total_cost};
 use crate::base::{CommitId, Cursor, MessageId, TaskId, TaskName, WorkerId};
 use crate::goal::Goal;
 use crate::landing::{JobStart, Landing, Merge, PrPush, PrSnapshot, Rewrites, SyncAttempt};
@@ -69,6 +69,11 @@ impl Task {
     pub fn tokens(&self) -> Tokens {
         self.accounts.spending.iter().map(|it| it.tokens).sum()
     }
+
+    /// The costs that the task's agents have reported, added up. `None` if none has reported any.
+    pub fn cost_usd(&self) -> Option<f64> {
+        total_cost(self.accounts.spending.iter().filter_map(|it| it.cost_usd))
+    }
 }
 
 /// A task's worker, and the conversation that the worker is having.
@@ -80,6 +85,9 @@ pub struct Session {
     pub worker: Option<Worker>,
     /// The conversation that the next worker resumes. `None` makes that worker start afresh.
     pub conversation: Option<Conversation>,
+    /// How full that conversation's context was when the agent last said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_percent: Option<u8>,
     /// The latest turn, which may have ended.
     pub turn: Option<Turn>,
     #[serde(default)]
@@ -138,6 +146,9 @@ pub struct TokenUse {
     pub worker: WorkerId,
     pub profile: ProfileName,
     pub tokens: Tokens,
+    /// What the agent says that those tokens cost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<f64>,
 }
 
 /// The worker's claim to be done, and what fleet found when it checked that claim.

@@ -82,7 +82,7 @@ impl RunUsage {
     /// Takes note of the totals of a task, or of a reviewer's or planner's own task.
     pub fn update(&mut self, task: &Task) {
         self.repairs.entry(task.id).or_default().now = task.run.repairs;
-        for TokenUse { worker, profile, tokens } in &task.accounts.spending {
+        for TokenUse { worker, profile, tokens, .. } in &task.accounts.spending {
             let payer = || Payer { agent: task.spec.agent.name().into(), profile: profile.clone() };
             let entry = self.tokens.entry((task.id, *worker, profile.clone()));
             entry.or_insert_with(|| (payer(), Reading::default())).1.now = *tokens;

@@ -36,6 +36,7 @@ pub fn read(mut output: Tail) -> Report {
         Some("rate_limit_event") => limits = record["rate_limit_info"].take(),
         Some("result") => {
             report.meter.tokens = quota::tokens(&record["usage"]);
+            report.meter.cost_usd = record["total_cost_usd"].as_f64();
             report.is_transient = is_transient(&record);
             report.ending = Some(ending(&record, &limits));
         }

@@ -2,11 +2,14 @@
 //!
 //! `settings`, `sandbox`, `launch` and `headless` decide how it is started, given the user's own
 //! settings in `layers`. `observer` follows it, by combining what `transcript`, `hooks`, `status`
-//! and `dialogs` read. `trust` answers its first dialog, and `quota` parses its usage figures.
+//! and `dialogs` read. `trust` answers its first dialog, `quota` and `figures` parse its usage and
+//! cost, and `history` reads a conversation back.
 
 mod dialogs;
 mod errors;
+pub(super) mod figures;
 mod headless;
+mod history;
 mod hooks;
 mod keybindings;
 mod launch;
@@ -33,6 +36,7 @@ use settings::Settings;
 use super::adapter::{AgentAdapter, AgentFacts, OwnSettings, Permissions, SettingsRequest};
 use super::environment::AgentHome;
 use super::headless::{Attempt, Report};
+use super::history::{Step, StepVisitor};
 use super::installed::query;
 use super::scripted::ScriptedApi;
 use super::{Invocation, Observation, Observer};
@@ -150,6 +154,18 @@ impl AgentAdapter for Claude {
     fn replay(&self, mut lines: Tail, visit: &mut dyn FnMut(Observation)) {
         let mut turns = transcript::Turns::default();
         lines.read(|line| turns.read(line).into_iter().for_each(&mut *visit));
+    }
+
+    fn read_steps(&self, transcript: Tail, visit: &mut StepVisitor) {
+        history::read(transcript, visit);
+    }
+
+    fn read_headless_calls(&self, output: Tail, visit: &mut StepVisitor) {
+        history::read(output, &mut |at, step| {
+            if matches!(step, Step::ToolCall { .. }) {
+                visit(at, step);
+            }
+        });
     }
 
     fn is_from_model(&self, line: &Value) -> bool {

@@ -3,7 +3,7 @@
 //! The transcript has prompts and replies, and normally decides when a turn starts and ends. The
 //! hooks give the transcript's path, the subject of a permission prompt, and the work that a turn
 //! left running. The status file shows dialogs, and interrupts that come too early for the
-//! transcript. The status line gives the account's usage.
+//! transcript. The status line gives the account's usage, the cost and the context's fill.
 //!
 //! These files are written at slightly different moments, so when one is ahead, the observer gives
 //! the others a short time to catch up. An organization's policy can switch fleet's hooks off. The
@@ -20,6 +20,7 @@ use fleet_process::Environment;
 use jiff::Timestamp;
 
 use super::dialogs::Dialogs;
+use super::figures::Figures;
 use super::hooks::{Hook, Stop};
 use super::status::{Phase, StatusFile};
 use super::transcript::Turns;
@@ -60,6 +61,8 @@ pub struct ClaudeObserver {
     has_hooks: bool,
     status_line: Tail,
     usage: Usage,
+    session_figures: Tail,
+    figures: Figures,
     status: StatusFile,
     /// `None` until the agent is past its start-up dialogs.
     session_id: Option<String>,
@@ -106,6 +109,7 @@ impl Observer for ClaudeObserver {
         let from_transcript = self.read_transcript();
         let new_session = self.read_hooks().or_else(|| self.session_from_status());
         self.status_line.read(|windows| self.usage = quota::usage(&windows));
+        self.session_figures.read(|figures| self.figures.read_status_line(figures));
 
         let mut observations = Vec::from_iter(moved);
         for (prompt_id, observation) in from_transcript {
@@ -163,7 +167,12 @@ impl Observer for ClaudeObserver {
     }
 
     fn meter(&self) -> Meter {
-        Meter { tokens: self.turns.tokens(), usage: self.usage.clone() }
+        Meter {
+            tokens: self.turns.tokens(),
+            usage: self.usage.clone(),
+            context_percent: self.figures.context_percent,
+            cost_usd: self.figures.cost_usd(),
+        }
     }
 
     fn last_written(&self) -> Option<Instant> {
@@ -201,6 +210,8 @@ impl ClaudeObserver {
             has_hooks: false,
             status_line: Tail::from_start(dir.usage(), RECORD_LINE),
             usage: Usage::default(),
+            session_figures: Tail::from_start(dir.session_figures(), RECORD_LINE),
+            figures: Figures::new(resume),
             status: StatusFile::new(&home, &spec.folder()),
             home,
             session_id: None,
@@ -290,6 +301,7 @@ impl ClaudeObserver {
         let mut observations = Vec::new();
         transcript.read(|record| {
             self.transcript_written_at = Instant::now();
+            self.figures.read_record(&record);
             let prompt_id = self.turns.prompt_id().map(String::from);
             for observation in self.turns.read(record) {
                 observations.push((prompt_id.clone(), observation));

@@ -18,45 +18,70 @@ use crate::agents::Observation;
 #[serde(default, rename_all = "camelCase")]
 pub struct Record {
     #[serde(rename = "type")]
-    kind: String,
-    subtype: String,
+    pub(super) kind: String,
+    pub(super) subtype: String,
     pub timestamp: Option<Timestamp>,
-    message: Message,
+    pub(super) message: Message,
     prompt_id: Option<String>,
     /// Who started a turn: its `kind` is `human` for a prompt that was typed.
-    origin: Value,
+    pub(super) origin: Value,
     /// `scheduled` for a prompt that the agent scheduled for itself, which has no `origin`.
     turn_origin: Value,
-    attachment: Attachment,
+    pub(super) attachment: Attachment,
     /// Whether the record belongs to a subagent.
-    is_sidechain: bool,
-    is_meta: bool,
-    is_compact_summary: bool,
-    is_aborted_mid_stream: bool,
-    is_api_error_message: bool,
+    pub(super) is_sidechain: bool,
+    pub(super) is_meta: bool,
+    pub(super) is_compact_summary: bool,
+    pub(super) is_aborted_mid_stream: bool,
+    pub(super) is_api_error_message: bool,
     api_error: Value,
     api_error_status: Value,
     /// Claude Code's word for the kind of error.
     error: Value,
     quota_limits: Value,
+    session_id: Option<String>,
+    #[serde(rename = "totalCostUSD")]
+    total_cost_usd: Option<f64>,
+}
+
+impl Record {
+    /// The session's id and its cost so far, if this is the record in which Claude Code saves them.
+    pub fn saved_cost(&self) -> Option<(&str, f64)> {
+        self.session_id.as_deref().zip(self.total_cost_usd).filter(|_| self.kind == "cost-state")
+    }
+
+    /// The size of the context as of this record, if the record tells. A compaction counts as
+    /// emptying the context, until the next response gives the new size.
+    pub fn tokens_in_context(&self) -> Option<u64> {
+        match (self.kind.as_str(), self.subtype.as_str()) {
+            _ if self.is_sidechain => None,
+            ("system", "compact_boundary") => Some(0),
+            ("assistant", _) => {
+                let Tokens { input, cached, .. } = quota::tokens(&self.message.usage);
+                // A message that Claude Code wrote itself has counts of zero.
+                Some(input.saturating_add(cached)).filter(|tokens| *tokens > 0)
+            }
+            _ => None,
+        }
+    }
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-struct Message {
+pub(super) struct Message {
     id: String,
-    model: String,
-    content: Value,
+    pub(super) model: String,
+    pub(super) content: Value,
     usage: Value,
     stop_reason: Value,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-struct Attachment {
+pub(super) struct Attachment {
     #[serde(rename = "type")]
-    kind: String,
-    prompt: Value,
+    pub(super) kind: String,
+    pub(super) prompt: Value,
 }
 
 /// The state of a conversation, as of the records that have been read so far.
@@ -245,12 +270,12 @@ fn sandbox_question(result: &Value) -> Option<Observation> {
     )))
 }
 
-fn blocks(content: &Value) -> impl Iterator<Item = &Value> {
+pub(super) fn blocks(content: &Value) -> impl Iterator<Item = &Value> {
     content.as_array().into_iter().flatten()
 }
 
 /// The text of a message's content, which is either a string or a list of blocks.
-fn text_of(content: &Value) -> String {
+pub(super) fn text_of(content: &Value) -> String {
     let texts = blocks(content)
         .filter(|block| block["type"] == "text")
         .filter_map(|block| block["text"].as_str());

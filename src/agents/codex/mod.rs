@@ -5,6 +5,7 @@
 //! rollout and `rollout` to read it.
 
 mod headless;
+mod history;
 mod hooks;
 mod keymap;
 mod launch;
@@ -28,6 +29,7 @@ use settings::Settings;
 use super::adapter::{AgentAdapter, AgentFacts, OwnSettings, Permissions, SettingsRequest};
 use super::environment::AgentHome;
 use super::headless::{Attempt, Report};
+use super::history::StepVisitor;
 use super::installed::query;
 use super::release::OldestRelease;
 use super::scripted::ScriptedApi;
@@ -115,6 +117,14 @@ impl AgentAdapter for Codex {
     fn replay(&self, mut lines: Tail, visit: &mut dyn FnMut(Observation)) {
         let mut turns = rollout::Turns::default();
         lines.read(|line| turns.read(line).into_iter().for_each(&mut *visit));
+    }
+
+    fn read_steps(&self, transcript: Tail, visit: &mut StepVisitor) {
+        history::read(transcript, visit);
+    }
+
+    fn read_headless_calls(&self, output: Tail, visit: &mut StepVisitor) {
+        history::read_headless(output, visit);
     }
 
     fn is_from_model(&self, line: &Value) -> bool {

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fleet_model::text::counted;
-use fleet_model::{ErrorCause, Meter, Tokens, TurnEnding, Usage, Window};
+use fleet_model::{ErrorCause, Meter, Tokens, TurnEnding, Usage, Window, context_percent};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
@@ -16,7 +16,7 @@ use crate::agents::Observation;
 pub struct Record {
     pub timestamp: Option<Timestamp>,
     #[serde(rename = "type")]
-    kind: String,
+    pub kind: String,
     pub payload: Value,
 }
 
@@ -106,7 +106,8 @@ impl Turns {
         }
     }
 
-    /// Adds the last request's tokens to the meter, and updates the account's usage.
+    /// Adds the last request's tokens to the meter, and updates the context's fill and the account's
+    /// usage.
     fn read_token_count(&mut self, info: &Value, limits: &Value) {
         if !info.is_null() && self.last_total != info["total_token_usage"] {
             self.last_total = info["total_token_usage"].clone();
@@ -114,6 +115,11 @@ impl Turns {
                 .map(|key| info["last_token_usage"][key].as_u64().unwrap_or(0));
             self.meter.tokens =
                 self.meter.tokens + Tokens { input: input.saturating_sub(cached), cached, output };
+        }
+        // A compaction changes this count, and leaves the thread's total as it was.
+        if let Some(tokens) = info["last_token_usage"]["total_tokens"].as_u64() {
+            let window = info["model_context_window"].as_u64().unwrap_or(0);
+            self.meter.context_percent = context_percent(tokens, window);
         }
         let usage = usage(limits);
         // The limit ends when the last of the spent windows resets.

@@ -46,6 +46,8 @@ pub struct Row {
     profile: ProfileName,
     model: Option<String>,
     permission_mode: Option<String>,
+    context_percent: Option<u8>,
+    cost_usd: Option<f64>,
     runner: Option<RunnerKind>,
     pane: Option<String>,
     worktree: Option<PathBuf>,
@@ -100,6 +102,8 @@ impl Row {
             profile: spec.agent.profile.name.clone(),
             model: spec.agent.model.clone(),
             permission_mode: agents::permission_mode(&spec.agent),
+            context_percent: task.session.context_percent,
+            cost_usd: task.cost_usd(),
             runner: (!spec.is_headless()).then_some(spec.runner),
             pane: task.live_worker().and_then(|worker| Some(worker.pane.as_ref()?.id.clone())),
             // A task that has no folder holds a relative placeholder for the path.

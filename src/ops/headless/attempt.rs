@@ -5,7 +5,7 @@ use std::fs::File;
 use std::time::Duration;
 
 use fleet_model::text::last_lines;
-use fleet_model::{Event, MessageId, Meter, TurnEnding, TurnId, WorkerEvent};
+use fleet_model::{Event, MessageId, Meter, TurnEnding, TurnId, WorkerEvent, total_cost};
 use fleet_process::Process;
 use rustix::process::Signal;
 
@@ -102,9 +102,10 @@ impl Execution<'_> {
     fn record_turn_end(&mut self, turn: TurnId, ending: TurnEnding, meter: Meter) -> Result<()> {
         let profile = &self.task.spec.agent.profile.name;
         let earlier = self.task.accounts.spending.iter().filter(|spent| spent.profile == *profile);
-        let tokens = earlier.map(|spent| spent.tokens).chain([meter.tokens]).sum();
+        let tokens = earlier.clone().map(|spent| spent.tokens).chain([meter.tokens]).sum();
+        let cost_usd = total_cost(earlier.filter_map(|spent| spent.cost_usd).chain(meter.cost_usd));
         let events = [
-            WorkerEvent::Measured(Meter { tokens, ..meter }),
+            WorkerEvent::Measured(Meter { tokens, cost_usd, ..meter }),
             WorkerEvent::TurnEnded { turn, ending, background: None },
         ];
         let events = events.map(|event| Event::Worker(WORKER, event));

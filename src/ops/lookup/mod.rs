@@ -1,8 +1,10 @@
 //! Finds tasks, and the records that belong to them.
 
+mod lessons;
 mod related;
 mod tasks;
 
+pub use lessons::lessons;
 pub use related::{
     current_advisor, find_advisor, goal_of, helper_reply, is_in_live_goal, latest_review,
     request_of, task_of_ticket, user_messages, visible_task, with_helper_tokens,

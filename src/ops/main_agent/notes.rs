@@ -1,7 +1,7 @@
 //! Notes: the user's decisions, which fleet keeps in the ledger and shows to each new main agent.
 
-use fleet_model::NoteId;
 use fleet_model::limits::NOTE_CHARACTERS;
+use fleet_model::{Lesson, LessonId, NoteId};
 
 use crate::error::{Code, Error, Result};
 use crate::ledger::{Lifetime, Note};
@@ -52,6 +52,17 @@ pub fn drop_note(cx: &Context, id: NoteId) -> Result<Note> {
     refuse_workers(&cx.caller, "drop the owner's notes")?;
     let note = find_note(cx, id)?;
     cx.ledger.drop_note(id).map(|()| note)
+}
+
+/// Keeps a lesson, and any other with the same words, out of later briefs. Returns the lesson.
+pub fn drop_lesson(cx: &Context, id: LessonId) -> Result<Lesson> {
+    refuse_workers(&cx.caller, "drop a lesson")?;
+    let lesson = lookup::lessons(cx)?.into_iter().find(|lesson| lesson.id == id);
+    let lesson = lesson.ok_or_else(|| {
+        Error::new(Code::UnknownNote, format!("this repository has no lesson {id}"))
+            .hint("`fleet note list` shows them")
+    })?;
+    cx.ledger.drop_lesson(&lesson).map(|()| lesson)
 }
 
 fn find_note(cx: &Context, id: NoteId) -> Result<Note> {

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use fleet_model::text::last_lines;
-use fleet_model::{Choices, RepoPaths};
+use fleet_model::{Choices, Profile, ProfileName, RepoPaths};
 use fleet_process::{Environment, Process};
 use fleet_runners::{Label, Pane, PaneSpec, PaneStatus, RunnerKind};
 
@@ -20,10 +20,12 @@ use crate::error::{Code, Error, IoContext, Result};
 use crate::home::{self, WorkerDir};
 use crate::host::launch::{self, Launch, LaunchSender};
 use crate::ledger::Lifetime;
+use crate::ops::accounts::Router;
 use crate::ops::context::{Context, refuse_workers};
 use crate::system::files;
 use crate::system::program::own_path;
 use crate::system::wake_pipe::{self, WakePipe};
+use crate::{log, profiles};
 
 /// The variable that gives the successor the path of the rollover's wake pipe. The successor's
 /// `fleet prime` writes to that pipe, to show that it has taken over.
@@ -41,6 +43,7 @@ pub const PANE_NAME: &str = "main-agent";
 /// A new main agent, and where it runs.
 pub struct Successor {
     pub agent: String,
+    pub profile: ProfileName,
     pub runner: RunnerKind,
     pub pane: Pane,
 }
@@ -60,11 +63,14 @@ pub fn rollover(
     refuse_workers(&cx.caller, "start a main agent")?;
     let config = cx.users_config()?;
     let repo = cx.repo_paths()?;
-    let wanted = choices.agent.as_deref().or(agents::environment::calling_agent(cx.env()));
-    let agent = agents::choose_name(wanted, &config, cx.env())?;
+    let profile = choose_profile(cx, choices)?;
+    let agent = profile.agent.clone();
     let runner = config.runner.resolve(cx.env());
-    // Check that the agent and the runner work before anything is stored.
-    agents::ensure_installed(&successor::argv(&agent, choices, &config, "")[0], cx.env())?;
+    // Check that the agent, its account and the runner work before anything is stored.
+    agents::ensure_launchable(&profile, &config, cx.env())?;
+    let callers_env = agents::environment::for_successor(cx.caller.portable_environment());
+    let mut env = profiles::main_agents_environment(&profile, &config, &callers_env)?;
+    log::hide_secrets_of(&env);
     fleet_runners::connect(runner, cx.env()).version()?;
     let carried = carry.map(|text| keep_note(cx, text, Lifetime::UntilNextCarry)).transpose()?;
 
@@ -74,11 +80,10 @@ pub fn rollover(
     let primer = primer()?;
     let prompt =
         format!("{}\n(rollover {token})", &primer[..primer.floor_char_boundary(LONGEST_PROMPT)]);
-    let mut env = agents::environment::for_successor(cx.caller.portable_environment());
     env.insert(WAKE_PIPE_VARIABLE.into(), dir.wake_pipe().into());
     let first_reply = FirstReplyWatch::watch(&agent, &env, &token);
     let launch = Launch {
-        argv: successor::argv(&agent, choices, &config, &prompt),
+        argv: successor::argv(&profile, choices, &config, &prompt),
         env,
         ..Launch::default()
     };
@@ -89,7 +94,7 @@ pub fn rollover(
         let wake_pipe = WakePipe::create(dir.wake_pipe())?;
         let mut sender = LaunchSender::open(&dir)?;
         let pane = fleet_runners::connect(runner, cx.env()).open(&pane_spec)?;
-        let successor = Successor { agent, runner, pane };
+        let successor = Successor { agent, profile: profile.name, runner, pane };
         sender.send(&launch, timeout)?;
         successor.await_first_reply(cx.env(), &wake_pipe, first_reply, timeout)?;
         Ok(successor)
@@ -112,6 +117,25 @@ pub fn rollover(
         files::write_durably(&cx.ledger.dir.rolled_over_session(&repo), session)?;
     }
     started
+}
+
+/// Whether a rollover has replaced the main agent's `session`.
+pub(super) fn is_replaced(cx: &Context, session: &str) -> Result<bool> {
+    let file = cx.ledger.dir.rolled_over_session(&cx.repo_paths()?);
+    Ok(std::fs::read_to_string(file).is_ok_and(|replaced| replaced == session))
+}
+
+/// The profile that `choices` names, or else the caller's own sign-in. Routing never chooses for a
+/// main agent.
+fn choose_profile(cx: &Context, choices: &Choices) -> Result<Profile> {
+    let config = cx.users_config()?;
+    if choices.profile.as_ref().is_some_and(|name| !name.is_default()) {
+        let named = Router::new(config, choices, cx.env())?.candidates.pop();
+        return Ok(named.expect("a router has the profile that it was asked for").profile);
+    }
+    let wanted = choices.agent.as_deref().or(agents::environment::calling_agent(cx.env()));
+    let agent = agents::choose_name(wanted, &config, cx.env())?;
+    Ok(profiles::default_profile(&agent, &config, cx.env()).profile)
 }
 
 /// Describes the pane that runs `fleet successor`, in the same group as the repository's workers.
@@ -143,7 +167,7 @@ impl Successor {
         mut first_reply: Option<FirstReplyWatch>,
         timeout: Duration,
     ) -> Result<()> {
-        let Self { agent, runner, pane } = self;
+        let Self { agent, runner, pane, .. } = self;
         let started = Instant::now();
         let mut last_screen = String::new();
         loop {

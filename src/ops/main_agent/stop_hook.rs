@@ -8,6 +8,7 @@ use std::fs;
 
 use fleet_model::Task;
 
+use super::rollover::is_replaced;
 use crate::error::{IoContext, Result};
 use crate::ledger::Retired;
 use crate::ops::context::{self, Context};
@@ -26,8 +27,7 @@ pub fn unattended_tasks(cx: &Context, session: &str) -> Result<Vec<Task>> {
     let mut tasks = lookup::find_tasks(cx, &[], Retired::Exclude)?;
     tasks.retain(|task| !task.is_at_rest() && !task.spec.is_headless() && !task.belongs_to_goal());
     if tasks.is_empty()
-        || fs::read_to_string(state.rolled_over_session(&repo))
-            .is_ok_and(|replaced| replaced == session)
+        || is_replaced(cx, session)?
         || context::is_driven(&cx.ledger, &repo)?
         || lock::has_sharers(&state.waiting_lock(&repo))?
     {

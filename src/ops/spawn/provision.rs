@@ -45,6 +45,7 @@ fn provision_plan(
     draft: Option<String>,
     record: impl FnOnce(Spec) -> Result<(Task, Lock)>,
 ) -> Result<Task> {
+    let lessons = lookup::lessons(cx)?;
     let source = worktree::worktree_source(cx)?;
     let repo_lock = lock_repo(&cx.ledger, &plan.spec.repo)?;
     choose_location(cx, plan)?;
@@ -63,7 +64,7 @@ fn provision_plan(
         Some(goal) => briefs::goal::advisor_brief(&plan.text, goal, &task.spec),
         None => {
             let draft = draft.as_deref().map(envelope::strip_envelope);
-            briefs::brief(&plan.text, draft, &task, &dir.scratch(), &attached(&dir))
+            briefs::brief(&plan.text, draft, &lessons, &task, &dir.scratch(), &attached(&dir))
         }
     };
     provision(cx, &task, &brief, &source, repo_lock, &lock)

@@ -8,9 +8,9 @@ use std::path::Path;
 use fleet_model::limits;
 use fleet_model::text::Excerpt;
 use fleet_process::Environment;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::agents;
+use crate::agents::{self, SessionFigures};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::home::WorkerDir;
 use crate::system::{processes, wake_pipe};
@@ -35,16 +35,20 @@ pub fn reply(env: &Environment, mut text: impl Read) -> Result<()> {
 }
 
 /// Passes to the host the JSON that Claude Code gives to a hook or to its status line. Of a status
-/// line's JSON, only the usage figures are passed on. Returns the answer for Claude Code, which only
+/// line's JSON, only the figures are passed on. Returns the answer for Claude Code, which only
 /// the hook before a tool call can have.
 pub fn hook(dir: &WorkerDir, payload: impl Read, env: &Environment) -> Result<Option<Value>> {
     let payload = io::BufReader::new(payload.take(limits::RECORD_LINE as u64));
     let payload: Value = serde_json::from_reader(payload).cannot("read the hook's payload")?;
-    match (payload.get("hook_event_name"), payload.get("rate_limits")) {
-        (Some(event), _) if event == "PreToolUse" => return Ok(agents::hook_answer(&payload, env)),
-        (Some(_), _) => append(&dir.hooks(), &payload)?,
-        (None, Some(usage)) => append(&dir.usage(), usage)?,
-        (None, None) => return Ok(None),
+    match payload.get("hook_event_name") {
+        Some(event) if event == "PreToolUse" => return Ok(agents::hook_answer(&payload, env)),
+        Some(_) => append(&dir.hooks(), &payload)?,
+        None => {
+            if let Some(usage) = payload.get("rate_limits") {
+                append(&dir.usage(), usage)?;
+            }
+            append(&dir.session_figures(), &json!(SessionFigures::of_status_line(&payload)))?;
+        }
     }
     wake_pipe::wake(&dir.wake_pipe()).map(|()| None).cannot("reach the host")
 }

@@ -2,6 +2,7 @@
 
 mod environment;
 mod handover;
+mod history;
 mod host_policy;
 mod inbox;
 mod keys;
@@ -16,6 +17,7 @@ mod unattended;
 
 pub use environment::{relocate, task_environment, users_environment, worker_environment};
 pub use handover::handover;
+pub use history::{History, HistoryEntry, Said};
 pub use host_policy::FleetPolicy;
 pub use inbox::{hook, reply};
 pub use keys::press_keys;

@@ -96,7 +96,7 @@ fn no_pane_error(task: &Task) -> Error {
 }
 
 /// The reply that a turn ended with, or as `Err` the reason why there is no reply.
-fn text_of(ending: TurnEnding) -> std::result::Result<String, String> {
+pub(super) fn text_of(ending: TurnEnding) -> std::result::Result<String, String> {
     match ending {
         TurnEnding::Replied(reply) if reply.trim().is_empty() => Err("the reply was empty".into()),
         TurnEnding::Replied(reply) => Ok(reply),

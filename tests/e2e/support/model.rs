@@ -10,6 +10,8 @@
 //! - `fail: [STATUS]`, `overflow:` and `limit: EPOCH [WINDOW]` refuse the request;
 //! - `cut: TEXT` breaks the stream off, and `truncate: TEXT` runs out of output tokens;
 //! - `hold: GATE` delays the next line until the test opens that gate.
+//!
+//! The word `tokens=N` in a line sets the input tokens that the model reports with it.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};

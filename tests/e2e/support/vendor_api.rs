@@ -58,6 +58,12 @@ impl Reply {
     }
 }
 
+/// The size of the request that the reply to a step reports: 100, unless the step has `tokens=N`.
+fn input_tokens(text: &str) -> u64 {
+    let mut words = text.split_whitespace();
+    words.find_map(|word| word.strip_prefix("tokens=")?.parse().ok()).unwrap_or(100)
+}
+
 /// The reply that Claude Code gets for a step.
 pub fn messages(verb: &str, text: &str, is_streamed: bool) -> Reply {
     let error =
@@ -106,7 +112,7 @@ pub fn messages(verb: &str, text: &str, is_streamed: bool) -> Reply {
     } else {
         calls.into_iter().map(call).collect()
     };
-    let usage = json!({ "input_tokens": 100, "output_tokens": 10 });
+    let usage = json!({ "input_tokens": input_tokens(text), "output_tokens": 10 });
     let mut message = json!({ "id": new_id("msg"), "type": "message", "role": "assistant", "model": "scripted", "content": [], "usage": usage });
     // After a cut stream, Claude Code asks again without streaming.
     if !is_streamed && verb != "cut" {
@@ -189,7 +195,8 @@ pub fn responses(verb: &str, text: &str) -> Reply {
     }
     events
         .extend(items.iter().map(|it| json!({ "type": "response.output_item.done", "item": it })));
-    let usage = json!({ "input_tokens": 100, "output_tokens": 10, "total_tokens": 110 });
+    let input = input_tokens(text);
+    let usage = json!({ "input_tokens": input, "output_tokens": 10, "total_tokens": input + 10 });
     events.push(json!({ "type": "response.completed", "response": { "id": id, "usage": usage } }));
     let reply = Reply::stream(&events);
     if verb != "allowance" {
