@@ -16,7 +16,7 @@ pub use create::{
     WorktreeSource, add_scratch, discard_worktree, relocation_to, restore_shared_settings,
     with_shared_settings, worktree_source, worktree_source_with,
 };
-pub use diff::{Diff, Size, diff, diff_since, size, size_between};
+pub use diff::{Size, diff, diff_since, size, size_between};
 pub use disposable::Disposable;
 pub use guards::copy_guards;
 pub use mutations::{Mutation, Mutations, archive_mutations, why_mutated};
