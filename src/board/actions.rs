@@ -41,7 +41,13 @@ pub enum BoardAction {
     Continue,
     Sync,
     Merge,
+    /// Merges the task, retires it and deletes its branch.
+    #[strum(serialize = "merge")]
+    MergeAndClear,
     Retire,
+    /// Retires the task, and deletes its branch if the target has its work.
+    #[strum(serialize = "retire")]
+    RetireAndClear,
 }
 
 impl BoardAction {
@@ -55,8 +61,8 @@ impl BoardAction {
             Self::Repair => "sending it back…",
             Self::Resume | Self::Continue => "resuming…",
             Self::Sync => "syncing…",
-            Self::Merge => "merging…",
-            Self::Retire => "retiring…",
+            Self::Merge | Self::MergeAndClear => "merging…",
+            Self::Retire | Self::RetireAndClear => "retiring…",
         }
     }
 }
@@ -158,6 +164,8 @@ fn arguments(view: &View, action: &BoardAction) -> Vec<String> {
         }
         BoardAction::Accept(_) => &["verify", name, "--accept"],
         BoardAction::Merge => &["merge", name, "--verify"],
+        BoardAction::MergeAndClear => &["merge", name, "--verify", "--retire", "--delete-branch"],
+        BoardAction::RetireAndClear => &["retire", name, "--delete-branch"],
         _ => &[&verb, name],
     };
     words.iter().map(|word| word.to_string()).collect()

@@ -23,6 +23,8 @@ impl Board {
             KeyCode::Up | KeyCode::Char('k') if is_zoomed => review.move_cursor(-1),
             KeyCode::Char('g') if is_zoomed => review.select(0),
             KeyCode::Char('G') if is_zoomed => review.select(usize::MAX),
+            KeyCode::Char('}') => review.select_next_change(),
+            KeyCode::Char('{') => review.select_previous_change(),
             KeyCode::Char(']') => review.step_file(1),
             KeyCode::Char('[') => review.step_file(-1),
             KeyCode::Char('C') => review.select_next_comment(),

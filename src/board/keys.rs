@@ -195,7 +195,13 @@ impl Board {
             }
             KeyCode::Char('s') => self.mode = Mode::Composing(id),
             KeyCode::Char('m') => self.mode = Mode::Confirming(id, BoardAction::Merge),
+            // No question is needed, since only checked work lands and only landed work is deleted.
+            KeyCode::Char('M') if self.comments_of(id).is_empty() => {
+                return self.start_job(id, BoardAction::MergeAndClear);
+            }
+            KeyCode::Char('M') => self.mode = Mode::Confirming(id, BoardAction::MergeAndClear),
             KeyCode::Char('x') => self.mode = Mode::Confirming(id, BoardAction::Retire),
+            KeyCode::Char('X') => self.mode = Mode::Confirming(id, BoardAction::RetireAndClear),
             _ => {}
         }
         None

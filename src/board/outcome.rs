@@ -51,6 +51,14 @@ struct Row {
     #[serde(default)]
     doubts: Vec<Doubt>,
     sync: Option<SyncResult>,
+    #[serde(default)]
+    branches: Vec<BranchFate>,
+}
+
+#[derive(Deserialize)]
+struct BranchFate {
+    deleted: bool,
+    reason: String,
 }
 
 #[derive(Deserialize)]
@@ -128,6 +136,8 @@ impl Row {
             BoardAction::Accept(_) => format!("doubts accepted; {}", self.describe_verdict()),
             BoardAction::Merge | BoardAction::Review => self.summary.clone(),
             BoardAction::Sync if let Some(sync) = &self.sync => sync.describe(),
+            BoardAction::MergeAndClear => format!("merged and retired{}", self.describe_branch()),
+            BoardAction::RetireAndClear => format!("retired{}", self.describe_branch()),
             BoardAction::Repair => "sent back".into(),
             _ => self.state.to_string(),
         }
@@ -141,9 +151,24 @@ impl Row {
                     self.describe_verdict()
                 )
             }
+            (Some(reason), _) if self.state == State::Merged => {
+                format!("merged, but kept: {reason}")
+            }
             (Some(reason), ToastKind::Attention) => reason.clone(),
             (Some(reason), _) => format!("refused: {reason}"),
+            (None, _) if self.state == State::Retired => {
+                format!("retired{}", self.describe_branch())
+            }
             (None, _) => format!("{}: {}", self.state, self.summary),
+        }
+    }
+
+    /// Returns a clause that says what became of the task's branch, or nothing if it had none.
+    fn describe_branch(&self) -> String {
+        match self.branches.iter().find(|branch| !branch.deleted) {
+            Some(kept) => format!("; its branch stays: {}", kept.reason),
+            None if self.branches.is_empty() => String::new(),
+            None => "; its branch is deleted".into(),
         }
     }
 

@@ -8,6 +8,7 @@ use super::{Exit, Out, Result, caller};
 use crate::board;
 use crate::error::{Code, Error};
 use crate::ops::context::Context;
+use crate::ops::inspect::behind;
 
 /// Watch and steer all tasks on a live dashboard; press ? for its keys
 #[derive(clap::Args)]
@@ -22,7 +23,9 @@ impl Args {
         // Progress messages would be printed over the dashboard, so they are dropped.
         let cx = Context::open(caller::silent()?)?;
         if out.json {
-            out.rows(board::load_tasks(&cx, self.global)?.iter().map(Row::of));
+            let views = board::load_tasks(&cx, self.global)?;
+            let rows = views.iter().zip(behind(&cx, &views)?);
+            out.rows(rows.map(|(view, behind)| Row::of(view).with("behind", behind)));
         } else if io::stdin().is_terminal() && io::stdout().is_terminal() {
             board::run(&cx, self.global, wants_colour())?
                 .iter()

@@ -90,6 +90,27 @@ fn keys_take_a_task_from_a_question_to_retirement() {
 }
 
 #[test]
+fn one_key_lands_a_task_and_clears_it_away_and_unmerged_work_keeps_its_branch() {
+    let world = World::new();
+    world.spawn("broken", WORK, &["--check", "false"]);
+    world.rest("broken", 0);
+    let board = world.window(LARGE, "fleet board");
+    board.shows(&["▌", "broken", "claimed"]).press(&["M"]).shows(&["✗ broken: refused:"]);
+    assert!(world.worktree("broken").exists());
+    world.row(&["retire", "broken", "--abandon", "--delete-branch"], 0);
+
+    world.checked("unmerged");
+    board.shows(&["▌", "unmerged", "checked"]).press(&["X"]).shows(&["delete its branch if"]);
+    board.press(&["y"]).shows(&["unmerged: retired; its branch stays: its target lacks its work"]);
+
+    world.spawn("good", WORK, &["--check", "true"]);
+    board.shows(&["▌", "good", "claimed"]).press(&["M"]);
+    board.shows(&["✓ good: merged and retired; its branch is deleted"]).shows(&["No tasks."]);
+    assert_has(&world.sh("git log -1 --format=%s"), "Merge good");
+    assert_eq!(world.sh("git branch --format='%(refname:short)'"), "fleet/unmerged\nmain");
+}
+
+#[test]
 fn what_was_started_goes_on_when_the_boards_terminal_closes() {
     let world = World::new();
     world.spawn(
@@ -299,6 +320,12 @@ fn the_list_shows_predicted_conflicts_and_a_stale_base() {
     world.fleet(&["merge", "one"]).exits(0);
     board.shows(&["AGENT", "PROFILE", "BEHIND"]).shows(&["three", "crew", "night", "↓"]);
     board.shows(&["conflicts with main"]).hides("conflicts with one");
+    let behind = |command| {
+        let table = world.json(&[command], 0);
+        let mut rows = table["tasks"].as_array().unwrap().iter();
+        rows.find(|row| row["name"] == "three").unwrap()["behind"].as_u64()
+    };
+    assert_eq!((behind("status"), behind("board")), (Some(2), Some(2)));
     board.click("three").shows(&["▌", "three"]).press(&["u"]).shows(&["✓ three: up to date"]);
     assert_eq!(world.sh_in(&world.worktree("three"), "cat same"), "1");
 }

@@ -30,6 +30,12 @@ fn comments_survive_edits_quitting_and_a_failed_send_and_go_as_one_follow_up() {
         .shows(&["┃ Use $(name)"])
         .hides("Wrong");
     board
+        .press(&["}", "c"])
+        .shows(&["Comment on notes.txt:1:"])
+        .press(&["C-c"])
+        .hides("Comment on");
+    board.press(&["{", "c"]).shows(&["Comment on app.py:2: Was this a typo"]).press(&["C-c"]);
+    board
         .press(&["]", "c", "Not this", "Enter"])
         .shows(&["┃ Not this"])
         .press(&["D"])
@@ -53,7 +59,10 @@ fn comments_survive_edits_quitting_and_a_failed_send_and_go_as_one_follow_up() {
     fs::write(&messages, "").unwrap();
     let board = world.window(SMALL, "fleet board");
     board.shows(&["3 unsent comments"]).press(&["S"]).shows(&["✗ the comments are kept"]);
-    board.press(&["x"]).shows(&["You have not sent it your 3 comments"]).press(&["n"]);
+    for key in ["x", "M"] {
+        let reminder = "You have not sent it your 3 comments";
+        board.press(&[key]).shows(&[reminder]).press(&["n"]).hides(reminder);
+    }
     fs::remove_file(&messages).unwrap();
     fs::rename(world.home.join("messages"), &messages).unwrap();
 

@@ -51,8 +51,8 @@ fn an_interactive_task_waits_for_a_person_and_its_work_lands() {
     world.row(&["settle", "chat"], 0);
     assert_eq!(world.row(&["resume", "chat"], 0)["queued"], 0);
     world.sh_in(&world.worktree("chat"), "echo a > a; git add a; git commit -qm a");
-    world.row(&["verify", "chat"], 0);
-    world.row(&["merge", "chat"], 0);
+    world.row(&["merge", "chat"], 3);
+    world.row(&["merge", "chat", "--verify"], 0);
     assert_has(&world.files_in("main"), "a");
     world.row(&["rm", "chat"], 0);
 }

@@ -61,6 +61,10 @@ impl PatchLine {
     pub fn is_code(&self) -> bool {
         !matches!(self.kind, LineKind::File | LineKind::Remark)
     }
+
+    pub fn is_change(&self) -> bool {
+        matches!(self.kind, LineKind::Added | LineKind::Removed)
+    }
 }
 
 impl Patch {

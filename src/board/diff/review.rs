@@ -4,7 +4,7 @@
 use fleet_model::TaskId;
 
 use super::comments::{Anchor, Comment};
-use super::patch::{LineKind, Patch};
+use super::patch::{LineKind, Patch, PatchLine};
 
 /// The rows are the outdated comments, followed by the lines of the patch.
 pub struct Review {
@@ -29,11 +29,7 @@ pub enum Row<'a> {
 impl Review {
     /// Opens a patch with the cursor on its first change.
     pub fn new(task: TaskId, patch: Patch, comments: &[Comment]) -> Self {
-        let first_change = patch
-            .lines
-            .iter()
-            .position(|it| matches!(it.kind, LineKind::Added | LineKind::Removed));
-        let cursor = first_change.unwrap_or(0);
+        let cursor = patch.lines.iter().position(PatchLine::is_change).unwrap_or(0);
         let mut review =
             Self { task, patch, outdated: Vec::new(), placed: Vec::new(), cursor, top: 0 };
         review.place(comments);
@@ -133,9 +129,7 @@ impl Review {
     /// Scrolls to a file's heading, and puts the cursor on its first change.
     pub fn select_file(&mut self, file: usize) {
         let Some(file) = self.patch.files.get(file) else { return };
-        let is_change = |index: &usize| {
-            matches!(self.patch.lines[*index].kind, LineKind::Added | LineKind::Removed)
-        };
+        let is_change = |index: &usize| self.patch.lines[*index].is_change();
         let first_change = file.lines.clone().find(is_change).unwrap_or(file.lines.start);
         self.top = self.outdated.len() + file.lines.start;
         self.cursor = self.outdated.len() + first_change;
@@ -144,6 +138,24 @@ impl Review {
     /// Goes to the next file, or to the previous file if `step` is -1.
     pub fn step_file(&mut self, step: isize) {
         self.select_file(self.file().map_or(0, |file| file.saturating_add_signed(step)));
+    }
+
+    pub fn select_next_change(&mut self) {
+        let next = self.starts_of_changes().find(|row| *row > self.cursor);
+        self.cursor = next.unwrap_or(self.cursor);
+    }
+
+    pub fn select_previous_change(&mut self) {
+        let previous = self.starts_of_changes().rfind(|row| *row < self.cursor);
+        self.cursor = previous.unwrap_or(self.cursor);
+    }
+
+    /// Returns the first row of each run of added or removed lines.
+    fn starts_of_changes(&self) -> impl DoubleEndedIterator<Item = usize> {
+        let pairs = self.patch.lines.windows(2).enumerate();
+        pairs
+            .filter(|(_, pair)| !pair[0].is_change() && pair[1].is_change())
+            .map(|(index, _)| self.outdated.len() + index + 1)
     }
 
     /// Goes to the next comment, and from the last to the first.

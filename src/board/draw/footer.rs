@@ -32,6 +32,7 @@ const TASK_KEYS: &[Hint] = &[
     ("m", "merge"),
     ("x", "retire"),
     ("tab", "detail"),
+    ("M", "merge and retire"),
     ("t", "shell"),
     ("e", "editor"),
     ("v", "verify"),
@@ -93,6 +94,10 @@ fn question(board: &Board, view: &View, action: &BoardAction) -> Text<'static> {
         BoardAction::Retire => {
             format!("Retire {name}? Its pane and worktree go; its branch stays.")
         }
+        BoardAction::RetireAndClear => {
+            format!("Retire {name}, and delete its branch if its work is merged?")
+        }
+        BoardAction::MergeAndClear => format!("Merge {name}, retire it and delete its branch?"),
         _ => format!("Merge {name}, if the checks pass on the result?"),
     };
     let mut text = Text::from(format!("{question} y/n").yellow().bold());

@@ -31,7 +31,8 @@ const DIFF: Section = (
     "Review the diff",
     &[
         ("d", "open it; j k select a line"),
-        ("] [", "next file, previous file"),
+        ("} {", "next change, previous"),
+        ("] [", "next file, previous"),
         ("c", "comment, or edit a comment"),
         ("C D", "next comment; delete it"),
         ("S", "send all as one follow-up"),
@@ -53,7 +54,9 @@ const ACT: Section = (
         ("R", "resume its worker"),
         ("c", "continue its paused goal"),
         ("m", "verify and merge (asks)"),
+        ("M", "merge, retire, delete branch"),
         ("x", "retire it (asks)"),
+        ("X", "also delete its branch (asks)"),
     ],
 );
 const GAP: u16 = 3;

@@ -139,8 +139,11 @@ pub fn merge_task(cx: &Context, task: &Task, request: &MergeRequest) -> Result<V
 fn verify_if_claimed(cx: &Context, task: &Task) -> Result<Option<View>> {
     let view = view_of(cx, cx.ledger.task(task.id)?)?;
     let task = &view.task;
-    let is_due = view.verdict() == Some(Verdict::Claimed)
-        && task.is_finished()
+    let is_claimed = view.verdict() == Some(Verdict::Claimed) && task.is_finished();
+    // An interactive agent is never told to say DONE, so the request to merge stands for the claim.
+    let is_left_to_user =
+        task.spec.is_interactive && task.evidence_at(view.head.as_ref()).is_none();
+    let is_due = (is_claimed || is_left_to_user)
         && task.why_not_idle().is_none()
         && task.retirement().is_none()
         && !task.is_merged_at(view.head.as_ref());
