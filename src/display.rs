@@ -150,8 +150,10 @@ pub fn verification(view: &View) -> String {
         let name = view.task.name();
         text += &failures(evidence.old_tests.as_ref().map_or(&[], |run| &run.checks));
         text += &format!(
-            "\n  it cannot land with a doubt open. See `fleet diff {name}`; \
-             if that is as you want it: fleet verify {name} --accept"
+            "\n  it cannot land with a doubt open; see `fleet diff {name}`\
+             \n  to have it corrected: fleet send {name} TEXT\
+             \n  to give it up: fleet retire {name} --abandon\
+             \n  if it is as you want it: fleet verify {name} --accept"
         );
     }
     if let Some(advice) = setup_advice(view) {

@@ -33,6 +33,13 @@ impl Board {
     /// Handles a key, the mouse, a paste or a resize. Returns `None` if only the state is affected.
     pub fn on_input(&mut self, event: &Event) -> Option<Effect> {
         self.selects_new_task = false;
+        if !matches!(
+            event,
+            Event::Key(KeyEvent { code: KeyCode::Char('M'), .. }) | Event::Resize(..)
+        ) {
+            // The key that turns the question down must not let the next `M` through.
+            self.has_just_cleared &= matches!(self.mode, Mode::Confirming(..));
+        }
         match event {
             Event::Mouse(mouse) => {
                 self.on_mouse(*mouse);
@@ -196,7 +203,9 @@ impl Board {
             KeyCode::Char('s') => self.mode = Mode::Composing(id),
             KeyCode::Char('m') => self.mode = Mode::Confirming(id, BoardAction::Merge),
             // No question is needed, since only checked work lands and only landed work is deleted.
-            KeyCode::Char('M') if self.comments_of(id).is_empty() => {
+            // But the selection moves by itself when a task goes, so a second `M` in a row asks.
+            KeyCode::Char('M') if self.comments_of(id).is_empty() && !self.has_just_cleared => {
+                self.has_just_cleared = true;
                 return self.start_job(id, BoardAction::MergeAndClear);
             }
             KeyCode::Char('M') => self.mode = Mode::Confirming(id, BoardAction::MergeAndClear),

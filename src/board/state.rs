@@ -198,6 +198,8 @@ pub struct Board {
     comments: HashMap<TaskId, Vec<Comment>>,
     /// Whether to select the task that is being started. Any further input cancels that.
     pub selects_new_task: bool,
+    /// Whether the user has done nothing since they merged and retired a task with one key.
+    pub has_just_cleared: bool,
     /// All tasks, whether or not they pass the filter.
     pub views: Vec<View>,
     /// The tasks that pass the filter, in the order of the current page.

@@ -64,7 +64,9 @@ impl Args {
         } else if wanted.is_empty() {
             line("Nothing was written. Your own files were kept, and were the ones tried.");
         } else {
-            line(&format!("Nothing was written. To write {names}: fleet init --yes"));
+            line(&format!(
+                "Nothing was written. To write {names}, for you to edit: fleet init --yes"
+            ));
         }
         Ok(Exit::Success)
     }

@@ -82,7 +82,14 @@ struct Cli {
     #[arg(long, global = true, display_order = 900)]
     json: bool,
     /// Run as if fleet had been started in this folder
-    #[arg(short = 'C', global = true, value_name = "DIR", display_order = 901)]
+    // A command's own argument with the same id would be taken for this one.
+    #[arg(
+        id = "start_folder",
+        short = 'C',
+        global = true,
+        value_name = "DIR",
+        display_order = 901
+    )]
     folder: Option<PathBuf>,
     #[command(subcommand)]
     command: Option<Command>,

@@ -120,6 +120,10 @@ impl Cleanup {
         };
         let mut results = Vec::new();
         for task in tasks {
+            if task.retirement().is_some() && !self.deletes_branches {
+                cx.caller
+                    .say(format!("{}: it was retired already, so nothing changes", task.name()));
+            }
             let view = retire::retire(cx, task, self.mode)?;
             tickets::update_ticket_or_warn(cx, &view.task);
             if !out.json {

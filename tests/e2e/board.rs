@@ -108,6 +108,12 @@ fn one_key_lands_a_task_and_clears_it_away_and_unmerged_work_keeps_its_branch() 
     board.shows(&["✓ good: merged and retired; its branch is deleted"]).shows(&["No tasks."]);
     assert_has(&world.sh("git log -1 --format=%s"), "Merge good");
     assert_eq!(world.sh("git branch --format='%(refname:short)'"), "fleet/unmerged\nmain");
+
+    world.checked("next");
+    board.shows(&["▌", "next", "checked"]).press(&["M"]).shows(&["Merge next, retire it", "y/n"]);
+    let spawn = ["spawn", "child", "--base", "next", "--agent", "shell", "--prompt", WORK];
+    assert_has(&world.fleet(&spawn).exits(0).stdout, "target    fleet/next");
+    board.shows(&["child", "on next"]);
 }
 
 #[test]
@@ -309,13 +315,13 @@ fn ctrl_c_in_the_editor_does_not_close_the_board() {
 #[test]
 fn the_list_shows_predicted_conflicts_and_a_stale_base() {
     let world = World::new();
-    world.configure("[profiles.night]\nagent = 'crew'");
     world.built("one", "put same 1", &[]);
     world.built("two", "put same 2", &[]);
     let board = world.window((100, 24), "fleet board");
     board.shows(&["conflicts with two"]).shows(&["conflicts with one"]).shows(&["AGENT"]);
     board.hides("PROFILE").hides("BEHIND");
 
+    world.configure("[profiles.night]\nagent = 'crew'");
     world.built("three", "put other 3", &["--profile", "night"]);
     world.fleet(&["merge", "one"]).exits(0);
     board.shows(&["AGENT", "PROFILE", "BEHIND"]).shows(&["three", "crew", "night", "↓"]);

@@ -345,6 +345,6 @@ fn a_workers_terminal_escapes_stay_out_of_the_merge_message() {
     let world = World::new();
     let script = r"put t x; printf 'FLEET_WORKER_DONE: \033[31mred\033[0m \033]0;title\007alert\n'";
     world.row(&["spawn", "t", "--agent", "crew", "--prompt", script], 0);
-    world.sh("fleet wait --verify; fleet merge t --squash");
-    assert_eq!(world.sh("git log -1 --format=%s"), "t: red alert");
+    world.sh("fleet wait --verify; fleet merge t");
+    assert_has(&world.sh("git log -1 --format=%b"), "Its worker said: red alert\n");
 }

@@ -22,8 +22,8 @@ fn retiring_keeps_the_branch_and_frees_the_name() {
     let report = world.fleet(&["report"]).exits(0).stdout;
     let lines: Vec<_> =
         report.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
-    assert_eq!(lines[1], "t shell default default fleet/t checked (no checks) - retired");
-    assert_has(&lines[2], "fleet/unproven claimed - kept: it is only claimed");
+    assert_eq!(lines[1], "t shell default default fleet/t checked (no checks) - - - retired");
+    assert_has(&lines[2], "fleet/unproven claimed - - - kept: it is only claimed");
     assert_eq!(world.spawn("t", "true", &[])["branch"], "fleet/t-2");
 }
 

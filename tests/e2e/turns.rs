@@ -144,7 +144,12 @@ fn compact_and_clear_keep_the_state_and_the_thread_of_turns(agent: Agent) {
     let before = world.rest("t", 0);
     world.enter("t", "/compact");
     world.sees("t", if agent == Agent::Claude { "Compacted" } else { "Context compacted" });
-    assert_eq!(world.rest("t", 0), before);
+    let mut after = world.rest("t", 0);
+    // Compacting costs tokens, and frees the context.
+    for figure in ["context_percent", "cost_usd"] {
+        after[figure] = before[figure].clone();
+    }
+    assert_eq!(after, before);
     answers_a_follow_up(&world, "compacted");
     assert_eq!(world.status("t")["turn"], 2);
 

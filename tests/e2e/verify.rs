@@ -152,7 +152,7 @@ fn scope_and_diff_leave_out_what_came_from_the_base_branch() {
             && diff.stdout.contains("+unsaved")
             && !diff.stdout.contains("theirs")
     );
-    assert_has(&diff.stderr, "loose");
+    assert_has(&diff.stdout, "b/loose");
 }
 
 #[test]

@@ -54,9 +54,9 @@ const ACT: Section = (
         ("R", "resume its worker"),
         ("c", "continue its paused goal"),
         ("m", "verify and merge (asks)"),
-        ("M", "merge, retire, delete branch"),
+        ("M", "merge and clear, at once"),
         ("x", "retire it (asks)"),
-        ("X", "also delete its branch (asks)"),
+        ("X", "and delete branch (asks)"),
     ],
 );
 const GAP: u16 = 3;

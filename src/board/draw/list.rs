@@ -1,8 +1,8 @@
 //! Draws the list of tasks. A task's summary follows its columns, or goes on a second line if there
 //! is too little room.
 
-use fleet_model::TaskName;
 use fleet_model::text::{counted, cut};
+use fleet_model::{Branch, Task, TaskName};
 use jiff::Timestamp;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -252,14 +252,29 @@ fn dependencies(view: &View) -> &[TaskName] {
     view.task.dependencies()
 }
 
-/// Returns what stands before a task's summary: its predicted conflicts and its unsent comments.
+/// Returns what stands before a task's summary: its predicted conflicts, its unsent comments, and the
+/// task that it is stacked on.
 fn notes(board: &Board, view: &View) -> Vec<Span<'static>> {
     let conflicts = board.drifts.get(&view.task.id).map_or(&[][..], |drift| &drift.conflicts);
-    let conflicts = (!conflicts.is_empty())
+    let conflicts = (!conflicts.is_empty() && view.failed_merge().is_none())
         .then(|| format!("conflicts with {}", cut(&safe_line(&conflicts.join(", ")), 30)).red());
     let unsent = board.comments_of(view.task.id).len();
     let comments = (unsent > 0).then(|| counted(unsent, "unsent comment").yellow());
-    conflicts.into_iter().chain(comments).flat_map(|note| [note, " · ".dim()]).collect()
+    let origin = view.task.origin_ref().and_then(Branch::of).filter(|_| !view.task.is_merged());
+    let is_parent = |other: &&View| {
+        let Task { spec, .. } = &other.task;
+        Some(&spec.branch) == origin.as_ref()
+            && spec.repo == view.task.spec.repo
+            && !other.task.is_merged()
+    };
+    let parent =
+        board.views.iter().find(is_parent).map(|it| format!("on {}", it.task.name()).dim());
+    conflicts
+        .into_iter()
+        .chain(comments)
+        .chain(parent)
+        .flat_map(|note| [note, " · ".dim()])
+        .collect()
 }
 
 /// Returns the text that ends a task's row.

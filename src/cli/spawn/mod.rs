@@ -39,7 +39,8 @@ pub struct Args {
     agent: AgentArgs,
     #[command(flatten)]
     attendance: Attendance,
-    /// The branch or commit to start from, and so the branch to merge into [default: HEAD]
+    /// The branch or commit to start from, and so the branch to merge into. A task's name stacks the new
+    /// task on that one [default: HEAD]
     #[arg(long, value_name = "REV")]
     base: Option<String>,
     /// The name of the new branch for the work [default: fleet/NAME]
@@ -165,7 +166,7 @@ impl Args {
             name: self.name.map_or_else(|| spawn::free_name(cx, &text), Ok)?,
             text,
             choices: Choices { unattended, ..self.agent.into() },
-            base: self.base,
+            base: self.base.map(|base| spawn::branch_if_task(cx, base)).transpose()?,
             branch: self.branch,
             checks: self.checks,
             scope: self.scope,

@@ -1,7 +1,7 @@
 //! Carries out or previews a spawn's plans, and says what came of them.
 
 use fleet_model::text::{counted, shell_words};
-use fleet_model::{Spec, State, TaskName, add_new};
+use fleet_model::{Branch, Spec, State, TaskName, add_new};
 use serde_json::json;
 
 use crate::cli::render::row::Row;
@@ -36,11 +36,11 @@ pub fn start(cx: &Context, mut plans: Vec<SpawnPlan>, out: Out) -> Result<Exit> 
         out.rows(views.iter().map(Row::of));
         return Ok(exit);
     }
-    for view @ View { task, .. } in &views {
+    for (view @ View { task, .. }, plan) in views.iter().zip(&plans) {
         if has_failed(view) {
             line(&format!("{}: failed: {}", task.name(), task.summary()));
         } else {
-            line(&describe(&task.spec, "started"));
+            line(&describe(&task.spec, plan, "started"));
             line(&format!("  watch     fleet attach {}", task.name()));
         }
     }
@@ -69,7 +69,7 @@ pub fn preview(cx: &Context, mut plans: Vec<SpawnPlan>, out: Out) -> Result<Exit
         return Ok(Exit::Success);
     }
     for (plan, argv) in plans.iter().zip(commands) {
-        line(&describe(&plan.spec, "would start"));
+        line(&describe(&plan.spec, plan, "would start"));
         line(&format!("  command   {}", shell_words(&argv)));
         for status in &plan.route.considered {
             line(&format!("  profile   {}", profiles::explain(status, &plan.spec.agent.profile)));
@@ -88,7 +88,7 @@ fn print_warnings(cx: &Context, plans: &[SpawnPlan]) {
 }
 
 /// Says which agent works where. `verb` is "started" or "would start".
-fn describe(spec: &Spec, verb: &str) -> String {
+fn describe(spec: &Spec, plan: &SpawnPlan, verb: &str) -> String {
     let Spec { name, agent, branch, runner, .. } = spec;
     let mut text = format!("{name}: {verb} {}", agent.name());
     if !agent.profile.name.is_default() {
@@ -99,6 +99,11 @@ fn describe(spec: &Spec, verb: &str) -> String {
         text += &format!(", permission mode {mode}");
     }
     text += &format!("\n  branch    {branch}, from {}", spec.first_commit().short());
+    if (!plan.from_callers_head || spec.borrowed.is_some())
+        && let Some(target) = spec.base_ref.as_deref().and_then(Branch::of)
+    {
+        text += &format!("\n  target    {target}");
+    }
     text += &format!("\n  worktree  {}", spec.worktree.display());
     if spec.is_in_users_worktree() {
         text += ", which is yours and will not be removed";

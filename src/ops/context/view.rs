@@ -67,7 +67,8 @@ impl View {
     pub fn why_held(&self) -> Option<String> {
         let (why, name) = (self.task.why_held_at(self.head.as_ref())?, self.task.name());
         Some(format!(
-            "{why}. If `fleet diff {name}` is as you want it: fleet verify {name} --accept"
+            "{why}. Have it corrected with `fleet send`, or if `fleet diff {name}` is as you want it: \
+             fleet verify {name} --accept"
         ))
     }
 

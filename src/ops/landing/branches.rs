@@ -73,7 +73,20 @@ pub fn delete_branches(
         fates.push((task, BranchFate { branch, deleted, reason: fate.unwrap_or_else(|why| why) }));
     }
     fates.reverse();
+    // Work that was in a branch which is now deleted too is wherever that branch's work is.
+    for index in 0..fates.len() {
+        let (earlier, [(_, fate), ..]) = fates.split_at_mut(index) else { continue };
+        let is_carrier =
+            |it: &&BranchFate| it.deleted && fate.reason == where_work_is(&it.branch.0);
+        if let Some(carrier) = earlier.iter().map(|(_, it)| it).find(is_carrier) {
+            fate.reason.clone_from(&carrier.reason);
+        }
+    }
     Ok(fates)
+}
+
+fn where_work_is(place: &str) -> String {
+    format!("its work is in {place}")
 }
 
 /// What the judgement of a branch needs to know about its repository.
@@ -118,7 +131,7 @@ impl Judge<'_> {
             }
         };
         self.repo.delete_branch(branch, tip)?;
-        Ok(Ok(format!("its work is in {place}")))
+        Ok(Ok(where_work_is(&place)))
     }
 
     /// Says which live task cannot do without the branch, if there is any.

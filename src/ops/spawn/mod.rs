@@ -16,7 +16,8 @@ pub use attachments::ensure_attachable;
 pub use borrowed::{ExistingBranch, borrow_branch};
 pub use name::free_name;
 pub use plan::{
-    SpawnPlan, ensure_new_branch, plan_attempts, plan_spawn, preview_command, resolve_planned,
+    SpawnPlan, branch_if_task, ensure_new_branch, plan_attempts, plan_spawn, preview_command,
+    resolve_planned,
 };
 pub use ports::free_port_block;
 pub use preview::preview_specs;

@@ -81,6 +81,16 @@ pub fn resolve_planned(cx: &Context, task: &Task) -> Result<SpawnPlan> {
     Ok(plan)
 }
 
+/// Returns the branch of the live task named `base`, unless git knows a revision of that name. Otherwise
+/// returns `base` itself.
+pub fn branch_if_task(cx: &Context, base: String) -> Result<String> {
+    let task = cx.ledger.find(&cx.repo()?.git_dir, &base)?;
+    Ok(match task.filter(|task| task.retirement().is_none() && task.spec.has_branch()) {
+        Some(task) if cx.callers_checkout()?.base(&base).is_err() => task.spec.branch.0,
+        _ => base,
+    })
+}
+
 /// Converts `dir` from a path relative to the caller's folder to a path from the repository's root.
 /// If that leads to nothing in the checkout, `dir` is taken to start from the root already.
 fn relative_to_root(cx: &Context, dir: &Path) -> Result<PathBuf> {

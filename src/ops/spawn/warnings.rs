@@ -76,7 +76,7 @@ pub fn project_warnings(cx: &Context, spec: &Spec) -> Result<Vec<String>> {
         if let Some(file) = file {
             warnings.push(format!(
                 "this project has a {file} but no `setup`, so a new worktree has none of its \
-                 dependencies; `fleet init` proposes one"
+                 dependencies; `fleet init` proposes one, and `setup = []` says that none is needed"
             ));
         }
     }

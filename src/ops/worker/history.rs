@@ -89,7 +89,13 @@ impl<'a> History<'a> {
         let mut agent = task.spec.agent.clone();
         ledger.each_event(task.id, |cursor, at, event| match event {
             Event::Created(spec) => agent = spec.agent,
-            Event::Reassigned { agent: next, .. } => agent = *next,
+            Event::Reassigned { agent: next, conversation } => {
+                agent = *next;
+                if let Some(copy) = conversation {
+                    current_part(&mut parts, &agent, Some(copy.id), at).transcript =
+                        Some(copy.record);
+                }
+            }
             Event::Worker(_, WorkerEvent::ConversationFound(found)) => {
                 current_part(&mut parts, &agent, Some(found.id), at).transcript =
                     Some(found.record);
