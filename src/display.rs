@@ -184,17 +184,19 @@ pub fn merge_result(view: &View) -> String {
     };
     let name = view.task.name();
     let repair = format!("\n  to send it back: fleet repair {name}");
+    let retry = format!("\n  after you have fixed that: fleet merge {name}");
     let mut text = format!(
         "{}{}",
         if landing.has_failed() { "not merged: " } else { "" },
         view.task.describe_landing(landing)
     );
     text += &match &landing.stage {
+        MergeStage::MergeFailed { checks, failing_tip: Some(_), .. } => {
+            failures(checks) + &retry + &repair
+        }
         MergeStage::MergeFailed { checks, .. } => failures(checks) + &repair,
         MergeStage::Conflicted { .. } => repair,
-        MergeStage::MergeObstructed(_) => {
-            format!("\n  after you have fixed that: fleet merge {name}")
-        }
+        MergeStage::MergeObstructed(_) => retry,
         _ => String::new(),
     };
     if let Some(advice) = setup_advice(view) {

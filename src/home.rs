@@ -1,10 +1,11 @@
-//! The paths of fleet's configuration, state and worktrees. This file only computes paths, and
-//! creates nothing.
+//! The paths of fleet's configuration, state and worktrees. This file creates
+//! nothing.
 //!
 //! Some names on disk, such as `heralds`, `bell` and `relieved`, differ from the words that the
 //! code uses. They must not change, because hosts and commands of older releases may still be
 //! running and use the same files.
 
+use std::ffi::OsString;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
@@ -111,6 +112,26 @@ impl StateDir {
     /// The lock that lets only one merge at a time run in the repository.
     pub fn merge_lock(&self, repo: &RepoPaths) -> PathBuf {
         self.repo_lock(repo).with_extension("merge.lock")
+    }
+
+    /// The lock that is held while a target moves for a batch of merges.
+    pub fn batch_lock(&self, repo: &RepoPaths) -> PathBuf {
+        self.repo_lock(repo).with_extension("batch.lock")
+    }
+
+    /// The lock that the process that fills the repository's pool holds.
+    pub fn pool_lock(&self, repo: &RepoPaths) -> PathBuf {
+        self.repo_lock(repo).with_extension("pool.lock")
+    }
+
+    /// The folder with the output of the pool's set-up commands. It owns their processes.
+    pub fn pool_logs(&self, repo: &RepoPaths) -> PathBuf {
+        self.repo_lock(repo).with_extension("pool")
+    }
+
+    /// The folder with the recent results of checks in clean checkouts.
+    pub fn check_history(&self, repo: &RepoPaths) -> PathBuf {
+        self.repo_lock(repo).with_extension("checks")
     }
 
     /// Held while a command compares a set of attempts, or records its winner.
@@ -396,9 +417,61 @@ pub fn retiring_path(worktree: &Path, task: TaskId) -> PathBuf {
     worktree.with_file_name(format!(".retiring-{task}"))
 }
 
-/// The temporary checkout in which a task's merge is made, and in which checks get a clean checkout.
-pub fn scratch_checkout(worktree: &Path, task: TaskId) -> PathBuf {
+/// The link to the scratch worktree that a task is using for its merge or for a clean checkout. Under
+/// ledger format 1, this path was the scratch worktree itself.
+pub fn scratch_link(worktree: &Path, task: TaskId) -> PathBuf {
     worktree.with_file_name(format!(".merging-{task}"))
+}
+
+/// The folder with what fleet keeps of one worktree from one use to the next. It is beside the
+/// worktree, and so on the same file system, so a rename is enough to move files into it.
+#[derive(Debug, Clone)]
+pub struct SpareDir(pub PathBuf);
+
+impl SpareDir {
+    const PREFIX: &str = ".spare-";
+
+    pub fn of(worktree: &Path) -> Self {
+        let mut name = OsString::from(Self::PREFIX);
+        name.push(worktree.file_name().unwrap_or_default());
+        Self(worktree.with_file_name(name))
+    }
+
+    /// `None` unless `path` is the `SpareDir` of some worktree.
+    pub fn at(path: PathBuf) -> Option<Self> {
+        path.file_name()?.to_str()?.starts_with(Self::PREFIX).then_some(Self(path))
+    }
+
+    /// The worktree that this folder belongs to.
+    pub fn worktree(&self) -> PathBuf {
+        let name = self.0.file_name().unwrap_or_default().to_string_lossy();
+        self.0.with_file_name(name.strip_prefix(Self::PREFIX).unwrap_or(&name))
+    }
+
+    /// The worktree's files, while it is not in use.
+    pub fn files(&self) -> PathBuf {
+        self.0.join("files")
+    }
+
+    /// The record of how the worktree was last prepared.
+    pub fn preparation(&self) -> PathBuf {
+        self.0.join("preparation.json")
+    }
+
+    /// The file that marks a worktree of the pool that is still being prepared.
+    pub fn filling(&self) -> PathBuf {
+        self.0.join("filling")
+    }
+
+    /// The file that marks a worktree of the pool that a task can take.
+    pub fn ready(&self) -> PathBuf {
+        self.0.join("ready")
+    }
+
+    /// Whether the worktree has one of the pool's two marks.
+    pub fn is_in_pool(&self) -> bool {
+        self.filling().exists() || self.ready().exists()
+    }
 }
 
 /// The folder for the hidden checks' output and temporary files, given that of the other checks.

@@ -13,6 +13,8 @@ pub enum Tool {
 pub struct Arena {
     pub world: World,
     worker: String,
+    /// The command that each tool runs in a new worktree, before the worker.
+    install: Option<&'static str>,
 }
 
 impl Tool {
@@ -46,7 +48,22 @@ impl Arena {
         let pane = world.tmux(&["new-session", "-d", "-P", "-F", "#{pane_id}", "cat"]);
         world.env.insert("TMUX".into(), world.tmux(&["display", "-p", "#{socket_path},#{pid},0"]));
         world.env.insert("TMUX_PANE".into(), pane);
-        Self { world, worker }
+        Self { world, worker, install: None }
+    }
+
+    /// Gives fleet a pool of one worktree, and has every tool run `install`, if it is given.
+    pub fn add_pool(&mut self, install: Option<&'static str>) {
+        let mut settings = "pool = 1\n".to_owned();
+        if let Some(install) = install {
+            settings +=
+                &format!("setup = [{{ run = '{install}', inputs = ['package-lock.json'] }}]");
+            self.world
+                .sh(&format!("echo 'post_create: [{install}]' >> ~/.config/workmux/config.yaml"));
+        }
+        self.world.write("app/.fleet.toml", settings);
+        self.install = install;
+        self.spawn(Tool::Fleet, "fleet-first");
+        self.mark("done", "fleet-first");
     }
 
     pub fn spawn(&self, tool: Tool, name: &str) {
@@ -54,6 +71,9 @@ impl Arena {
             Tool::Floor => {
                 let path = self.world.home.join(name).display().to_string();
                 self.run("git", &["worktree", "add", "-q", "-b", name, &path]);
+                if let Some(install) = self.install {
+                    self.world.sh_in(path.as_ref(), install);
+                }
                 self.run("tmux", &["new-window", "-d", "-c", &path, "bash", &self.worker])
             }
             Tool::Workmux => self.run("workmux", &["add", "--background", name]),

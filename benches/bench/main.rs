@@ -11,15 +11,18 @@ pub mod support;
 
 mod agents;
 mod arena;
+mod merges;
 mod peers;
 mod plans;
+mod projects;
 mod scale;
 
 use std::time::{Instant, SystemTime};
 
 fn main() {
-    let sections: [(&str, fn()); 9] = [
+    let sections: [(&str, fn()); 16] = [
         ("spawn", peers::spawn),
+        ("pool", peers::pool),
         ("wake", peers::wake),
         ("status", peers::status),
         ("agents", agents::latency),
@@ -28,6 +31,12 @@ fn main() {
         ("transcript", agents::long_transcript),
         ("schedule", plans::schedule),
         ("planning", plans::planning),
+        ("driver", plans::driver),
+        ("batches", merges::batches),
+        ("incremental", merges::incremental),
+        ("diff", merges::large_diff),
+        ("processes", merges::processes),
+        ("thousand", scale::thousand),
     ];
     let wanted: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     let is_known = |name: &String| sections.iter().any(|(known, _)| known == name);

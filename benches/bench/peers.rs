@@ -4,7 +4,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use crate::arena::{Arena, Tool};
-use crate::{median, median_millis, now, target};
+use crate::{median, median_millis, now, projects, target};
 
 /// The tools take turns, and each round starts with the next.
 fn in_turns<const N: usize>(
@@ -21,23 +21,45 @@ fn in_turns<const N: usize>(
     samples.map(median)
 }
 
+/// Prints each tool's time from the command to the worker's first instruction, and returns fleet's as a
+/// multiple of the floor's.
+fn compare_spawns(arena: &Arena, what: &str, rounds: usize) -> f64 {
+    let [floor, workmux, fleet] =
+        in_turns([Tool::Floor, Tool::Workmux, Tool::Fleet], rounds, |tool, name| {
+            // Otherwise one tool pays for writing out the files of the one before.
+            arena.world.pool();
+            arena.run("sync", &[]);
+            let started = now();
+            arena.spawn(tool, &name);
+            arena.mark("done", &name);
+            arena.mark("first", &name) - started
+        });
+    println!(
+        "command to first instruction, {what}: floor {floor:.0} ms, workmux {workmux:.0} ms, fleet {fleet:.0} ms"
+    );
+    fleet / floor
+}
+
 pub fn spawn() {
     for (files, rounds, at_most) in [(1_000, 21, 1.5), (20_000, 9, 0.9)] {
-        let arena = Arena::new(files);
-        let [floor, workmux, fleet] =
-            in_turns([Tool::Floor, Tool::Workmux, Tool::Fleet], rounds, |tool, name| {
-                // Otherwise one tool pays for writing out the files of the one before.
-                arena.run("sync", &[]);
-                let started = now();
-                arena.spawn(tool, &name);
-                arena.mark("done", &name);
-                arena.mark("first", &name) - started
-            });
-        println!(
-            "command to first instruction, {files} files: floor {floor:.0} ms, workmux {workmux:.0} ms, fleet {fleet:.0} ms"
-        );
-        target("fleet / floor", fleet / floor, at_most);
+        let ratio = compare_spawns(&Arena::new(files), &format!("{files} files"), rounds);
+        target("fleet / floor", ratio, at_most);
     }
+}
+
+pub fn pool() {
+    let mut arena = Arena::new(20_000);
+    arena.add_pool(None);
+    target("fleet / floor", compare_spawns(&arena, "20000 files", 9), 0.2);
+
+    let mut arena = Arena::new(1);
+    projects::node(&arena.world);
+    arena.add_pool(Some("npm ci"));
+    target(
+        "fleet / floor",
+        compare_spawns(&arena, &format!("{} with `npm ci`", projects::NODE), 5),
+        0.05,
+    );
 }
 
 pub fn wake() {

@@ -56,9 +56,14 @@ pub fn schedule() {
 
 pub fn planning() {
     let world = World::new();
-    let plan = write_plan(&world, &uneven(1000));
-    let dry = median_millis(5, || drop(world.fleet(&["run", &plan, "--dry-run"]).exits(0)));
+    let [few, many, dry] = [500, 5000, 1000].map(|count| {
+        let plan = write_plan(&world, &uneven(count));
+        median_millis(9, || drop(world.fleet(&["run", &plan, "--dry-run"]).exits(0)))
+    });
+    println!("--dry-run: 500 tasks {few:.0} ms, 5,000 tasks {many:.0} ms");
+    target("5,000 / 500", many / few, 12.0);
     target("ms for --dry-run of 1,000 tasks", dry, 1000.0);
+    let plan = write_plan(&world, &uneven(1000));
 
     let started = Instant::now();
     let mut run = world.start(&["run", &plan]);
@@ -74,4 +79,20 @@ pub fn planning() {
         median_millis(5, || drop(world.fleet(&["next"]).exits(0))),
         1000.0,
     );
+}
+
+/// The processor time of `fleet run` and of all that it starts, apart from the panes.
+pub fn driver() {
+    let [few, many] = [20, 200].map(|count| {
+        let (world, mut jobs) = (World::new(), uneven(count));
+        jobs.iter_mut().for_each(|job| job.seconds = 0.0);
+        let plan = write_plan(&world, &jobs);
+        let times = world
+            .sh(&format!("/usr/bin/time -f '%U %S' -o ~/times fleet run {plan} >&2; cat ~/times"));
+        times.split(' ').map(|seconds| seconds.parse::<f64>().unwrap()).sum::<f64>()
+    });
+    println!(
+        "processor time to build, check, review and merge: 20 tasks {few:.1} s, 200 tasks {many:.1} s"
+    );
+    target("200 / 20", many / few, 12.0);
 }

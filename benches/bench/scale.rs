@@ -69,16 +69,29 @@ fn cpu_seconds(pids: &[String]) -> f64 {
     pids.iter().map(of).sum()
 }
 
+/// The time of `status --json`, which has to show this many live workers.
+fn status_millis(arena: &Arena, workers: usize) -> f64 {
+    median_millis(21, || {
+        let table = arena.run("fleet", &["status", "--json"]).stdout;
+        assert_eq!(table.matches(r#""alive":true"#).count(), workers);
+    })
+}
+
+pub fn thousand() {
+    let arena = Arena::new(1);
+    arena.fill(Tool::Fleet, 0..300);
+    std::thread::sleep(COOL_DOWN);
+    let few = status_millis(&arena, 300);
+    arena.fill(Tool::Fleet, 300..1000);
+    std::thread::sleep(COOL_DOWN);
+    let many = status_millis(&arena, 1000);
+    println!("status --json: 300 live workers {few:.1} ms, 1,000 live workers {many:.1} ms");
+    target("1,000 / 300", many / few, 4.0);
+}
+
 pub fn growth() {
     let arena = Arena::new(1);
-    let status = |workers: usize| {
-        median_millis(21, || {
-            assert_eq!(
-                arena.run("fleet", &["status", "--json"]).stdout.matches(r#""alive":true"#).count(),
-                workers
-            )
-        })
-    };
+    let status = |workers| status_millis(&arena, workers);
     arena.fill(Tool::Fleet, 0..100);
     let hundred = status(100);
     add_retired_tasks(&arena.world, 10_000);

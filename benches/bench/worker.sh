@@ -1,7 +1,7 @@
 #!/bin/bash
 # The same worker for every tool. It marks its first and last instruction, and in between waits
 # for a line on its pipe, if the benchmark has made one.
-name=${PWD##*/}
+name=${FLEET_TASK:-${PWD##*/}}
 echo "$EPOCHREALTIME" >"$HOME/marks/first-$name"
 case $name in workmux*) workmux set-window-status working ;; esac
 echo >"$HOME/marks/ready-$name"

@@ -33,6 +33,15 @@ impl Process {
         Self { command, input: None, logs_arguments: false }
     }
 
+    /// As [`Self::new`], for a program that is started very often. Given a full path, the standard library
+    /// starts it without a fork, whose cost grows with the memory of this process.
+    pub fn frequent(program: &str, env: &Environment) -> Self {
+        let mut process =
+            Self::new(env.find_program(program).unwrap_or_else(|| program.into()), env);
+        process.command.arg0(program);
+        process
+    }
+
     /// The first word is the program, and the others are its arguments.
     pub fn from_argv(argv: &[String], env: &Environment) -> Self {
         Self::new(&argv[0], env).args(&argv[1..])

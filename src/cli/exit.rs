@@ -60,7 +60,7 @@ impl Exit {
         if view.refusal.is_some() || view.verdict() == Some(Verdict::Rejected) {
             return Self::Refused;
         }
-        if view.task.is_obstructed() {
+        if view.task.is_obstructed() && !view.task.has_failing_target() {
             return Self::Attention;
         }
         let pr_awaits_repair = view.pr_to_repair().is_some() && view.task.run.failure.is_none();

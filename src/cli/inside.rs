@@ -14,7 +14,8 @@ use crate::error::IoContext;
 use crate::home::{StateDir, WorkerDir};
 use crate::ledger::Channel;
 use crate::ops::worker::{self, FleetPolicy};
-use crate::ops::{main_agent, merge};
+use crate::ops::{main_agent, merge, pool};
+use crate::system::processes;
 use crate::{host, notifier};
 
 /// End a command agent's turn; the reply is read from standard input.
@@ -145,6 +146,18 @@ impl Notifier {
     pub fn run(self) -> Result<Exit> {
         let env = Environment::of_this_process();
         notifier::run(self.channel, StateDir(self.state), &self.config_file, &env)?;
+        Ok(Exit::Success)
+    }
+}
+
+/// Prepare worktrees for new tasks, at a low priority, until the repository's pool is full
+#[derive(clap::Args)]
+pub struct FillPool {}
+
+impl FillPool {
+    pub fn run(self, out: Out) -> Result<Exit> {
+        processes::lower_own_priority();
+        pool::fill_pool(&out.context()?)?;
         Ok(Exit::Success)
     }
 }

@@ -1,6 +1,7 @@
 //! `fleet merge`: merges checked tasks into a local branch.
 
 use std::io::{self, IsTerminal};
+use std::num::NonZeroUsize;
 
 use fleet_model::{Branch, MergeMethod};
 
@@ -18,8 +19,8 @@ use crate::ops::{lookup, run, tickets};
 
 /// Merge checked tasks into their target branch, if the checks pass on the result.
 ///
-/// Tasks are merged one at a time. If a merge conflicts or fails a check, the target branch does
-/// not move for that task.
+/// The tasks are merged in order and tested together. A task that conflicts or fails a check is left
+/// out, and the others still land.
 #[derive(clap::Args)]
 pub struct Args {
     /// The tasks to merge
@@ -45,6 +46,9 @@ pub struct Args {
     /// First verify a task that is only claimed [default: on a terminal]
     #[arg(long)]
     verify: bool,
+    /// How many tasks may be tested together; with 1, each is tested alone [default: 16]
+    #[arg(long, value_name = "N")]
+    merge_batch: Option<NonZeroUsize>,
     /// Retire each task that is merged
     #[arg(long)]
     retire: bool,
@@ -112,6 +116,7 @@ impl Args {
             method: MergeMethod::from_flags(self.squash, self.rebase),
             message: MessageChoice { text: self.message.clone(), is_edited: self.edit },
             verifies: self.verify || on_terminal,
+            batch: self.merge_batch,
         })
     }
 }

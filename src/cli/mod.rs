@@ -155,6 +155,8 @@ enum Command {
     #[command(hide = true)]
     Advance(inside::Advance),
     #[command(hide = true)]
+    FillPool(inside::FillPool),
+    #[command(hide = true)]
     Hook(inside::Hook),
     #[command(hide = true)]
     Sign(inside::Sign),
@@ -221,6 +223,7 @@ impl Command {
             Self::Successor(args) => args.run(),
             Self::Host(args) => args.run(),
             Self::Advance(args) => Ok(args.run()),
+            Self::FillPool(args) => args.run(out),
             Self::Hook(args) => Ok(args.run()),
             Self::Sign(args) => args.run(),
             Self::Signer(args) => args.run(),

@@ -11,9 +11,11 @@ pub mod plan;
 mod profile;
 mod project;
 mod run;
+mod setup;
 mod ship;
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::slice;
 use std::str::FromStr;
@@ -30,6 +32,7 @@ pub use profile::{ProfileConfig, Setting};
 pub use project::{CONFIG_FILE, INCLUDE_FILE, Project};
 pub use run::{RunOptions, minutes};
 use serde::Deserialize;
+pub use setup::SetupEntry;
 pub use ship::Ship;
 use strum::VariantNames;
 
@@ -103,7 +106,12 @@ pub struct Config {
     /// The agent that reviews. With `None`, the builder's agent.
     pub reviewer: Option<String>,
     /// The shell commands to run in each new worktree.
-    pub setup: Vec<String>,
+    pub setup: Vec<SetupEntry>,
+    /// How many worktrees are kept ready for new tasks.
+    #[serde(deserialize_with = "parse::pool_field")]
+    pub pool: usize,
+    /// How many tasks may be merged and tested together.
+    pub merge_batch: NonZeroUsize,
     /// The shell commands that run in further panes, beside each worker.
     pub panes: Vec<String>,
     pub generated: Vec<Generated>,
@@ -147,6 +155,11 @@ impl Config {
         config.expand_home(env);
         clausona::fill_gaps(&mut config, env)?;
         Ok(config)
+    }
+
+    /// The commands of `setup`, as a task stores them.
+    pub fn setup_commands(&self) -> Vec<String> {
+        SetupEntry::commands(&self.setup)
     }
 
     /// Whether finished tasks are retired without the user asking.
@@ -220,6 +233,8 @@ impl Default for Config {
             review_timeout: Duration::from_hours(1),
             reviewer: None,
             setup: Vec::new(),
+            pool: 0,
+            merge_batch: const { NonZeroUsize::new(16).expect("it is not zero") },
             generated: Vec::new(),
             panes: Vec::new(),
             disposable: DISPOSABLE.iter().copied().map(String::from).collect(),

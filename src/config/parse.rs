@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::path::Path;
 use std::time::Duration;
 
+use fleet_model::limits;
 use jiff::{Span, SpanRelativeTo};
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
@@ -26,6 +27,8 @@ pub fn file<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
 pub struct Document<'a> {
     path: &'a Path,
     text: String,
+    /// The offset of each line break in `text`.
+    line_ends: Vec<usize>,
     code: Code,
 }
 
@@ -33,7 +36,8 @@ impl<'a> Document<'a> {
     /// Reads a file of at most `limit` bytes. Every error about the file gets `code`.
     pub fn read(path: &'a Path, limit: usize, code: Code) -> Result<Self> {
         let text = files::read_text(path, limit).map_err(|error| Error { code, ..error })?;
-        Ok(Self { path, text, code })
+        let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
+        Ok(Self { path, text, line_ends, code })
     }
 
     /// Deserializes the whole file.
@@ -46,7 +50,7 @@ impl<'a> Document<'a> {
 
     /// An error that names the file, and the line of this byte offset.
     pub fn error_at(&self, offset: usize, problem: impl Display) -> Error {
-        let line = self.text.get(..offset).unwrap_or_default().matches('\n').count() + 1;
+        let line = self.line_ends.partition_point(|end| *end < offset) + 1;
         Error::new(self.code, format!("{}, line {line}: {problem}", self.path.display()))
     }
 }
@@ -117,4 +121,22 @@ pub fn percent_field<'de, D: Deserializer<'de>>(
         percent @ 1.0..=100.0 => Ok(Some(percent)),
         other => Err(D::Error::custom(format!("{other} is not a percentage from 1 to 100"))),
     }
+}
+
+/// Deserializes the size of the pool.
+pub fn pool_field<'de, D: Deserializer<'de>>(field: D) -> std::result::Result<usize, D::Error> {
+    match usize::deserialize(field)? {
+        size @ ..=limits::POOL => Ok(size),
+        size => Err(D::Error::custom(format!(
+            "a pool has at most {} worktrees, not {size}",
+            limits::POOL
+        ))),
+    }
+}
+
+/// Like [`pool_field`], for a key that may be left out.
+pub fn optional_pool_field<'de, D: Deserializer<'de>>(
+    field: D,
+) -> std::result::Result<Option<usize>, D::Error> {
+    pool_field(field).map(Some)
 }

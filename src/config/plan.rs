@@ -1,10 +1,12 @@
 //! Reads a plan: the TOML file of tasks that `fleet run` works through. Every mistake is reported
 //! with its line. docs/plans.md describes the keys.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use fleet_model::text::digest;
@@ -56,6 +58,7 @@ struct PlanFile {
     #[serde(default, deserialize_with = "super::run::minutes_field")]
     minutes: Option<Duration>,
     max_tokens: Option<NonZeroU64>,
+    merge_batch: Option<NonZeroUsize>,
     #[serde(default)]
     tasks: BTreeMap<Spanned<String>, TaskTable>,
 }
@@ -123,6 +126,13 @@ impl Item {
     }
 }
 
+/// A task's brief, with the digest by which a later run recognises the task.
+#[derive(Clone)]
+struct Brief {
+    text: Arc<str>,
+    digest: String,
+}
+
 /// A task's table with its name.
 type NamedTask = (Spanned<String>, TaskTable);
 
@@ -154,6 +164,8 @@ pub fn read(path: &Path, env: &Environment) -> Result<Plan> {
         return Err(Error::new(Code::BadConfig, problem).hint("keep one of them"));
     }
     let mut items = Vec::new();
+    // Tasks that name the same file share one copy of its text.
+    let mut briefs: HashMap<PathBuf, Brief> = HashMap::new();
     for (index, (key, task)) in tasks.into_iter().enumerate() {
         let name = names[index].clone();
         let offset = key.span().start;
@@ -162,8 +174,16 @@ pub fn read(path: &Path, env: &Environment) -> Result<Plan> {
                 .error_at(offset, format!("the task {name} has both `base` and `after`"))
                 .hint("a task with `after` starts from their merged work"));
         }
-        let brief = brief_of(&key, &task, path, &document, env)?;
-        let source = TaskSource::Plan { file: real_path.clone(), brief: digest(&brief) };
+        let brief = match task.brief.as_ref().filter(|_| task.prompt.is_none()) {
+            Some(file) => match briefs.entry(file.get_ref().clone()) {
+                Entry::Occupied(known) => known.get().clone(),
+                Entry::Vacant(new) => {
+                    new.insert(brief_of(&key, &task, path, &document, env)?).clone()
+                }
+            },
+            None => brief_of(&key, &task, path, &document, env)?,
+        };
+        let source = TaskSource::Plan { file: real_path.clone(), brief: brief.digest };
         let settings = RunSettings {
             land: file.land,
             squash: file.squash,
@@ -177,7 +197,7 @@ pub fn read(path: &Path, env: &Environment) -> Result<Plan> {
             ..RunSettings::new(source, Branch::default())
         };
         let origin = document.error_at(offset, format!("the task {name}")).message;
-        let request = file.request_for(key.into_inner(), brief, task, env);
+        let request = file.request_for(key.into_inner(), brief.text, task, env);
         let requests = match &sets[index] {
             Some(set) => request
                 .for_attempts(set)
@@ -189,8 +209,8 @@ pub fn read(path: &Path, env: &Environment) -> Result<Plan> {
         }
         check_task_count(items.len(), &document)?;
     }
-    let PlanFile { jobs, stay, minutes, max_tokens, .. } = file;
-    let options = RunOptions { jobs, stay, minutes, max_tokens };
+    let PlanFile { jobs, stay, minutes, max_tokens, merge_batch, .. } = file;
+    let options = RunOptions { jobs, stay, minutes, max_tokens, merge_batch };
     Ok(Plan { into: file.into.map(Branch), items, options })
 }
 
@@ -280,7 +300,7 @@ fn brief_of(
     plan: &Path,
     document: &Document,
     env: &Environment,
-) -> Result<String> {
+) -> Result<Brief> {
     let task_error = |problem: &str| {
         document.error_at(name.span().start, format!("the task {} {problem}", name.get_ref()))
     };
@@ -302,7 +322,7 @@ fn brief_of(
     if text.trim().is_empty() {
         return Err(task_error("has an empty brief").hint("say what the worker should do"));
     }
-    Ok(text)
+    Ok(Brief { digest: digest(&text), text: text.into() })
 }
 
 impl PlanFile {
@@ -319,7 +339,7 @@ impl PlanFile {
     fn request_for(
         &self,
         name: String,
-        text: String,
+        text: Arc<str>,
         task: TaskTable,
         env: &Environment,
     ) -> TaskRequest {
@@ -357,6 +377,7 @@ impl PlanFile {
         TaskRequest {
             name,
             text,
+            text_at: None,
             choices,
             base,
             branch,

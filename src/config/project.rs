@@ -1,11 +1,12 @@
 //! Reads a repository's own settings, from `.fleet.toml` and `.worktreeinclude`.
 
+use std::num::NonZeroUsize;
 use std::path::Path;
 
 use serde::Deserialize;
 
 use super::run::ProjectRunOptions;
-use super::{Config, Generated, parse};
+use super::{Config, Generated, SetupEntry, parse};
 use crate::error::Result;
 use crate::system::files;
 
@@ -24,7 +25,10 @@ pub struct Project {
     strict: bool,
     protect: Vec<String>,
     test_files: Vec<String>,
-    pub setup: Option<Vec<String>>,
+    pub setup: Option<Vec<SetupEntry>>,
+    #[serde(deserialize_with = "parse::optional_pool_field")]
+    pool: Option<usize>,
+    merge_batch: Option<NonZeroUsize>,
     panes: Option<Vec<String>>,
     generated: Option<Vec<Generated>>,
     disposable: Option<Vec<String>>,
@@ -54,6 +58,8 @@ impl Project {
         config.protect.extend(self.protect);
         config.test_files.extend(self.test_files);
         config.setup = self.setup.unwrap_or(config.setup);
+        config.pool = self.pool.unwrap_or(config.pool);
+        config.merge_batch = self.merge_batch.unwrap_or(config.merge_batch);
         config.panes = self.panes.unwrap_or(config.panes);
         config.generated = self.generated.unwrap_or(config.generated);
         config.disposable = self.disposable.unwrap_or(config.disposable);

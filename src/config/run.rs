@@ -17,6 +17,9 @@ pub struct RunOptions {
     #[serde(deserialize_with = "minutes_field")]
     pub minutes: Option<Duration>,
     pub max_tokens: Option<NonZeroU64>,
+    /// The configuration has this at its top level, since `fleet merge` uses it too.
+    #[serde(skip)]
+    pub merge_batch: Option<NonZeroUsize>,
 }
 
 impl RunOptions {
@@ -27,6 +30,7 @@ impl RunOptions {
             stay: self.stay.or(weaker.stay),
             minutes: self.minutes.or(weaker.minutes),
             max_tokens: self.max_tokens.or(weaker.max_tokens),
+            merge_batch: self.merge_batch.or(weaker.merge_batch),
         }
     }
 

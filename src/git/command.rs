@@ -23,7 +23,7 @@ pub(super) struct Git {
 impl Git {
     /// A command that runs in `dir`, whichever checkout the caller's `GIT_DIR` may name.
     pub fn at(env: &Environment, dir: &Path, args: &[&str]) -> Self {
-        let process = Process::new("git", env)
+        let process = Process::frequent("git", env)
             .log_arguments()
             .without_env(LOCAL_VARIABLES)
             // A status that refreshes the index makes a worker's `git add` fail on the lock.

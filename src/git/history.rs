@@ -2,13 +2,15 @@
 //! branch already has its work.
 
 use std::collections::HashMap;
+use std::io;
 use std::path::Path;
 use std::slice;
 
-use fleet_model::{CommitId, IssueNumber, Merging, Spec, Task};
+use fleet_model::text::Excerpt;
+use fleet_model::{CommitId, IssueNumber, Merging, Spec, Task, limits};
 
 use super::{DiffFormat, Repo, to_text};
-use crate::error::Result;
+use crate::error::{IoContext, Result};
 
 impl Repo {
     /// Whether `ancestor` is in the history of `of`. A commit counts as its own ancestor.
@@ -72,6 +74,29 @@ impl Repo {
     /// The output of `git diff-tree` with these options, detecting renames.
     pub fn diff(&self, from: &CommitId, to: &CommitId, options: &[&str]) -> Result<Vec<u8>> {
         self.diff_paths(from, to, DiffFormat { options, paths: &[] })
+    }
+
+    /// A list of the changed files and their patch, cut in the middle to `limit` bytes. However large the
+    /// changes are, this takes little memory, because a very large file is shown as if it were binary.
+    pub fn diff_excerpt(&self, from: &CommitId, to: &CommitId, limit: usize) -> Result<String> {
+        let mut patch = tempfile::NamedTempFile::new().cannot("create a temporary file")?;
+        let threshold = format!("core.bigFileThreshold={}", limits::DIFFED_FILE);
+        self.git(&[
+            "-c",
+            "core.quotePath=false",
+            "-c",
+            &threshold,
+            "-c",
+            "core.packedGitLimit=32m",
+        ])
+        .args(["-c", "core.packedGitWindowSize=8m", "-c", "core.deltaBaseCacheLimit=16m"])
+        .args(["diff-tree", "-r", "--find-renames", "--stat", "--patch", "--output"])
+        .args([patch.path()])
+        .args([&from.0, &to.0, "--"])
+        .run()?;
+        let mut excerpt = Excerpt::new(limit);
+        io::copy(&mut patch, &mut excerpt).at("read", patch.path())?;
+        Ok(excerpt.finish())
     }
 
     /// As [`Self::diff`], for some paths only.
@@ -202,8 +227,12 @@ impl Repo {
 
     /// Whether merging `head` into `tip` would succeed and leave the files of `tip` as they are.
     pub fn merge_changes_nothing(&self, tip: &CommitId, head: &CommitId) -> Result<bool> {
-        let files = self.git(&["rev-parse", &format!("{tip}^{{tree}}")]).text()?;
-        Ok(self.merged_tree(tip, head)? == Some(files))
+        Ok(self.merged_tree(tip, head)? == Some(self.tree_id(tip)?))
+    }
+
+    /// The id of the commit's tree.
+    pub fn tree_id(&self, commit: &CommitId) -> Result<String> {
+        self.git(&["rev-parse", &format!("{commit}^{{tree}}")]).text()
     }
 
     /// The tree that merging the two commits gives. `None` if they conflict.

@@ -13,7 +13,7 @@ use crate::system::files;
 
 /// Turns off hooks, since a hook could push. Also turns off rerere, which would resolve a conflict
 /// without anybody having looked at it.
-const NO_HOOKS_OR_RERERE: [&str; 4] =
+pub(super) const NO_HOOKS_OR_RERERE: [&str; 4] =
     ["-c", "core.hooksPath=/dev/null", "-c", "rerere.enabled=false"];
 
 impl Repo {
@@ -226,6 +226,6 @@ pub struct MergedTree {
 }
 
 /// Turns globs that start at the repository's top into git's pathspecs.
-fn pathspecs(globs: &[String]) -> impl Iterator<Item = String> {
+pub(super) fn pathspecs(globs: &[String]) -> impl Iterator<Item = String> {
     globs.iter().map(|glob| format!(":(top,glob){}", glob.trim_start_matches("./")))
 }

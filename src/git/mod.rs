@@ -25,6 +25,7 @@ mod remote;
 mod replay;
 mod repo;
 mod rescue;
+mod reuse;
 mod reverts;
 mod sandbox_access;
 mod settings_snapshot;
@@ -60,7 +61,7 @@ pub use shared_settings::SharedSettings;
 pub use signing::SIGNING_TIME_LIMIT;
 pub use trees::{BlobId, TreeEntry};
 pub use user_checkout::UserCheckout;
-pub use worktrees::Checkout;
+pub use worktrees::{Checkout, CheckoutSettings};
 
 use crate::error::Result;
 

@@ -29,6 +29,7 @@ pub enum Presence {
 }
 
 /// A move of a target by one of fleet's merges.
+#[derive(Clone)]
 pub struct Landed {
     pub commit: CommitId,
     /// See [`fleet_model::Landing::onto`].

@@ -150,7 +150,7 @@ impl UserCheckout {
 
     /// The sparse-checkout patterns, which a new worktree inherits. `None` if the checkout is not
     /// sparse.
-    pub(super) fn sparse_patterns(&self) -> Result<Option<String>> {
+    pub fn sparse_patterns(&self) -> Result<Option<String>> {
         let Ok(patterns) = fs::read(self.git_dir.join("info/sparse-checkout")) else {
             return Ok(None);
         };
@@ -194,14 +194,17 @@ impl Repo {
 
     /// The linked worktrees, from git's own records of them.
     pub fn linked_checkouts(&self) -> Vec<UserCheckout> {
-        let checkout = |git_dir: PathBuf| {
-            let pointer = fs::read_to_string(git_dir.join("gitdir")).ok()?;
-            // The pointer is relative under `worktree.useRelativePaths`.
-            let top = git_dir.join(pointer.trim_end_matches('\n')).parent()?.to_owned();
-            let top = top.parent()?.canonicalize().ok()?.join(top.file_name()?);
-            Some(UserCheckout { top, git_dir, is_bare: false, env: self.env.clone() })
-        };
-        files::children(&self.git_dir.join("worktrees")).into_iter().filter_map(checkout).collect()
+        let records = files::children(&self.git_dir.join("worktrees"));
+        records.into_iter().filter_map(|git_dir| self.linked_checkout(git_dir)).collect()
+    }
+
+    /// The linked worktree that has this git directory of its own.
+    pub(super) fn linked_checkout(&self, git_dir: PathBuf) -> Option<UserCheckout> {
+        let pointer = fs::read_to_string(git_dir.join("gitdir")).ok()?;
+        // The pointer is relative under `worktree.useRelativePaths`.
+        let top = git_dir.join(pointer.trim_end_matches('\n')).parent()?.to_owned();
+        let top = top.parent()?.canonicalize().ok()?.join(top.file_name()?);
+        Some(UserCheckout { top, git_dir, is_bare: false, env: self.env.clone() })
     }
 
     /// The checkout that is on this branch. `None` if the branch is not checked out.

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use fleet_model::{Borrowed, Branch, CommitId};
+use fleet_model::{Branch, CommitId};
 use fleet_process::Environment;
 
 use super::{Git, Repo, UserCheckout, to_path, to_text};
@@ -23,6 +23,14 @@ pub struct Checkout<'a> {
     pub(super) env: &'a Environment,
 }
 
+/// Which of the settings that matter for filling a worktree the user has set.
+#[derive(Clone, Copy)]
+pub struct CheckoutSettings {
+    has_workers: bool,
+    has_hooks_path: bool,
+    has_configured_hooks: bool,
+}
+
 impl Repo {
     /// The commit that each worktree is on, from one run of git however many there are.
     pub fn heads(&self) -> Result<HashMap<PathBuf, CommitId>> {
@@ -38,6 +46,18 @@ impl Repo {
             }
         }
         Ok(heads)
+    }
+
+    /// As [`Self::heads`], for these worktrees only. This is quicker if they are a few among many.
+    pub fn heads_of(&self, worktrees: &[&Path]) -> Result<HashMap<PathBuf, CommitId>> {
+        let head_ref = |worktree: &&Path| {
+            let name = self.admin_dir(worktree)?.file_name()?.to_str()?.to_owned();
+            Some((worktree.to_path_buf(), format!("worktrees/{name}/HEAD\n")))
+        };
+        let (paths, refs): (Vec<_>, String) = worktrees.iter().filter_map(head_ref).unzip();
+        let answers =
+            self.git(&["cat-file", "--batch-check=%(objectname)"]).input(refs).commits()?;
+        Ok(paths.into_iter().zip(answers).filter(|(_, head)| !head.0.contains(' ')).collect())
     }
 
     /// Adds fleet's message files to the repository's `info/exclude`, unless they are listed
@@ -69,9 +89,13 @@ impl Repo {
     /// The worktree's own git directory, `.git/worktrees/<name>`. It is found from git's records,
     /// so the worktree's folder need not exist. `None` if git has no record of the worktree.
     pub fn admin_dir(&self, worktree: &Path) -> Option<PathBuf> {
-        self.linked_checkouts()
-            .into_iter()
-            .find(|linked| linked.top == worktree)
+        let is_its = |linked: &UserCheckout| linked.top == worktree;
+        // Git names the record after the folder, with a dash for a leading dot, unless that name is taken.
+        let name = worktree.file_name()?.to_string_lossy();
+        let name = name.strip_prefix('.').map_or(name.to_string(), |rest| format!("-{rest}"));
+        let usual = self.linked_checkout(self.git_dir.join("worktrees").join(name)).filter(is_its);
+        usual
+            .or_else(|| self.linked_checkouts().into_iter().find(is_its))
             .map(|linked| linked.git_dir)
     }
 
@@ -115,7 +139,7 @@ impl UserCheckout {
     /// Adds an empty worktree at `base`, on a new branch or else detached. It is sparse if this
     /// checkout is.
     ///
-    /// Writing the files is slow and needs no lock, so that is left to [`Checkout::populate`].
+    /// Writing the files is slow and needs no lock, so that is left to [`Checkout::write_files`].
     /// `owner` tags git's processes, so that fleet can find and end them later.
     pub fn add_worktree(
         &self,
@@ -133,28 +157,22 @@ impl UserCheckout {
             .run()
     }
 
-    /// As [`Self::add_worktree`], on a branch that is not fleet's own.
-    pub fn add_worktree_on(
-        &self,
-        path: &Path,
-        branch: &Branch,
-        borrowed: &Borrowed,
-        owner: &Path,
-    ) -> Result<()> {
-        if !borrowed.is_new_branch {
-            let add = self.git(&["worktree", "add", "--quiet", "--no-checkout"]);
-            return add
-                .args([path.as_os_str(), branch.0.as_ref()])
-                .env(OWNER_VARIABLE, owner)
-                .run();
-        }
-        self.add_worktree(path, Some(branch), &borrowed.start, owner)?;
-        if let Some(upstream) = &borrowed.upstream {
-            // Git refuses this in a single-branch clone, where the task can do without it.
-            let _ =
-                self.git(&["branch", "--quiet", "--set-upstream-to", upstream, &branch.0]).run();
-        }
-        Ok(())
+    /// As [`Self::add_worktree`], on a branch that exists.
+    pub fn add_worktree_on(&self, path: &Path, branch: &Branch, owner: &Path) -> Result<()> {
+        let add = self.git(&["worktree", "add", "--quiet", "--no-checkout"]);
+        add.args([path.as_os_str(), branch.0.as_ref()]).env(OWNER_VARIABLE, owner).run()
+    }
+
+    /// Creates a branch at `start`, with no upstream.
+    pub fn add_branch(&self, branch: &Branch, start: &CommitId, owner: &Path) -> Result<()> {
+        let add = self.git(&["branch", "--quiet", "--no-track", "--", &branch.0, &start.0]);
+        add.env(OWNER_VARIABLE, owner).run()
+    }
+
+    /// Has the branch track `upstream`. Git refuses that in a single-branch clone, where a task can do
+    /// without it, so a failure is ignored.
+    pub fn track(&self, branch: &Branch, upstream: &str) {
+        let _ = self.git(&["branch", "--quiet", "--set-upstream-to", upstream, &branch.0]).run();
     }
 }
 
@@ -169,44 +187,54 @@ impl<'a> Checkout<'a> {
         Git::in_checkout(self.env, self.path, args)
     }
 
-    /// Does the second half of `git worktree add`: writes the files, and runs the `post-checkout`
-    /// hook. Then copies the untracked hooks from `source`. Returns whether a hook may have run,
-    /// and so may have changed files.
-    pub fn populate(&self, base: &CommitId, source: &UserCheckout, owner: &Path) -> Result<bool> {
-        // One command finds which of the three settings that matter here are set.
+    /// Reads the settings that matter for filling a worktree, with one git command.
+    pub fn checkout_settings(&self) -> Result<CheckoutSettings> {
         let names = r"^(checkout\.workers|core\.hookspath|hook\..*)$";
-        let settings = self
-            .git(&["config", "--name-only", "--get-regexp", names])
-            .answer()?
-            .unwrap_or_default();
+        let settings = self.git(&["config", "--name-only", "--get-regexp", names]).answer()?;
+        let settings = settings.unwrap_or_default();
         let is_set = |prefix: &str| settings.lines().any(|name| name.starts_with(prefix));
-        let reset = ["reset", "--quiet", "--hard", "--no-recurse-submodules"];
+        Ok(CheckoutSettings {
+            has_workers: is_set("checkout."),
+            has_hooks_path: is_set("core."),
+            has_configured_hooks: is_set("hook."),
+        })
+    }
+
+    /// Writes the files of HEAD, as `git worktree add` does, and returns the settings that it read.
+    pub fn write_files(&self, owner: &Path) -> Result<CheckoutSettings> {
+        let settings = self.checkout_settings()?;
         // Git writes files with one process unless told otherwise.
         let workers: &[&str] =
-            if is_set("checkout.") { &[] } else { &["-c", "checkout.workers=4"] };
+            if settings.has_workers { &[] } else { &["-c", "checkout.workers=4"] };
+        let reset = ["reset", "--quiet", "--hard", "--no-recurse-submodules"];
         self.git(workers).args(reset).env(OWNER_VARIABLE, owner).run()?;
-        let may_have_hook =
-            is_set("core.") || is_set("hook.") || source.has_default_hook("post-checkout");
+        Ok(settings)
+    }
+
+    /// Runs the `post-checkout` hook, as `git worktree add` does, and then copies the untracked hooks
+    /// from `source`. Returns whether a hook may have run, and so may have changed files.
+    pub fn install_hooks(
+        &self,
+        base: &CommitId,
+        source: &UserCheckout,
+        settings: CheckoutSettings,
+        owner: &Path,
+    ) -> Result<bool> {
+        let may_have_hook = settings.has_hooks_path
+            || settings.has_configured_hooks
+            || source.has_default_hook("post-checkout");
         if may_have_hook {
             let null_commit = "0".repeat(base.0.len());
-            let hook = [
-                "hook",
-                "run",
-                "--ignore-missing",
-                "post-checkout",
-                "--",
-                &null_commit,
-                &base.0,
-                "1",
-            ];
-            self.git(&hook).env(OWNER_VARIABLE, owner).run().map_err(|mut error| {
+            let hook = self.git(&["hook", "run", "--ignore-missing", "post-checkout", "--"]);
+            let hook = hook.args([&null_commit, &base.0, "1"]).env(OWNER_VARIABLE, owner);
+            hook.run().map_err(|mut error| {
                 if let Some(said) = super::command::what_git_said(&error) {
                     error.message = format!("the post-checkout hook failed: {said}");
                 }
                 error.hint("fix the hook, then spawn again")
             })?;
         }
-        if is_set("core.") {
+        if settings.has_hooks_path {
             self.copy_hooks_from(source)?;
         }
         Ok(may_have_hook)

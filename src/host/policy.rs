@@ -22,6 +22,11 @@ const RETRY_AFTER_ERROR: Duration = Duration::from_secs(10);
 pub trait HostPolicy {
     /// Called before the task's set-up commands run.
     fn before_setup(&mut self, task: &Task) -> Result<()>;
+    /// Called before each set-up command. Returns whether the command has to run, which it need not if it
+    /// has run in this worktree before.
+    fn before_command(&mut self, task: &Task, command: &str) -> Result<bool>;
+    /// Called after each set-up command that has succeeded.
+    fn after_command(&mut self, state: &StateDir, task: &Task, command: &str) -> Result<()>;
     /// Called after the set-up commands, even if they failed. Returns a notice for the user, if
     /// any.
     fn after_setup(&mut self, task: &Task) -> Result<Option<String>>;

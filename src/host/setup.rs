@@ -69,7 +69,7 @@ impl Host<'_> {
     /// Runs the commands in order, and stops at the first that does not succeed. `log` is where
     /// the caller will save `output`.
     fn run_setup_commands(
-        &self,
+        &mut self,
         env: &Environment,
         signals: &Signals,
         output: &mut Tee,
@@ -78,6 +78,10 @@ impl Host<'_> {
         let spec = &self.task.spec;
         for line in &spec.setup {
             let _ = writeln!(output, "$ {}", printable(line));
+            if !self.policy.before_command(&self.task, line)? {
+                let _ = writeln!(output, "It has run here already, and its inputs are the same.");
+                continue;
+            }
             let script = Script {
                 line,
                 dir: &spec.worktree,
@@ -87,7 +91,10 @@ impl Host<'_> {
             };
             let cancelled = || signals.hung_up() || signals.interrupted() || self.is_asked_to_end();
             let how = match script.run(output, &cancelled)? {
-                Some(0) => continue,
+                Some(0) => {
+                    self.policy.after_command(&self.ledger.dir, &self.task, line)?;
+                    continue;
+                }
                 Some(code) => format!("exited with code {code}"),
                 None if signals.hung_up() || self.is_asked_to_end() => {
                     let exit =

@@ -1,5 +1,6 @@
 //! Appends to the table `events`, and queries it.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use fleet_model::{Cursor, Event, Landing, Task, TaskId};
@@ -85,6 +86,14 @@ impl Ledger {
             })
         })?;
         Ok(entries.collect::<rusqlite::Result<_>>()?)
+    }
+
+    /// The tasks that have an event after this cursor.
+    pub fn changed_since(&self, after: Cursor) -> Result<HashSet<TaskId>> {
+        let mut statement =
+            self.connection.prepare_cached("SELECT task FROM events WHERE cursor > ?")?;
+        let ids = statement.query_map([after.0], |row| row.get(0).map(TaskId))?;
+        Ok(ids.collect::<rusqlite::Result<_>>()?)
     }
 
     /// A task's events after the cursor `after`, up to and including `last`.

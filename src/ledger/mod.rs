@@ -145,6 +145,17 @@ impl Ledger {
         Ok(found.into_iter().rfind(|task| task.spec.branch == *branch))
     }
 
+    /// Whether a task that is not retired has this worktree. A task owns its path even while the folder
+    /// is missing.
+    pub fn is_worktree_taken(&self, git_dir: &Path, worktree: &Path) -> Result<bool> {
+        let text = format!(r#""worktree":{}"#, encode(&worktree)?);
+        // Searching each row's JSON for this text avoids decoding every task.
+        let clause =
+            "INDEXED BY current_tasks WHERE NOT retired AND git_dir = ? AND instr(folded, ?)";
+        let found = self.select(clause, params![git_dir.to_string_lossy(), text])?.tasks;
+        Ok(found.iter().any(|task| task.spec.worktree == worktree))
+    }
+
     /// The readable tasks of one repository, or of all, oldest first.
     pub fn tasks(&self, git_dir: Option<&Path>, retired: Retired) -> Result<Vec<Task>> {
         Ok(self.listing(git_dir, retired)?.tasks)

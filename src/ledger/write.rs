@@ -4,6 +4,7 @@
 //! After the commit, it wakes the processes that are waiting for a change.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use fleet_model::{Cursor, Event, Phase, Spec, Task, TaskId};
 use jiff::Timestamp;
@@ -80,12 +81,16 @@ impl Ledger {
         let writing = self.begin_write()?;
         let mut hosts_to_wake = Vec::new();
         let mut ids = Vec::new();
-        for (entry, events) in entries {
+        let mut long_briefs = Vec::new();
+        for (entry, mut events) in entries {
+            let new_brief = share_long_brief(&mut events, &long_briefs);
             let task = match entry {
                 TaskEntry::Known(id) => self.task(id)?,
                 TaskEntry::New(spec) => Task::planned(self.insert(&spec)?, *spec, Timestamp::now()),
             };
-            ids.push(self.append(task, events, &mut hosts_to_wake)?.id);
+            let task = self.append(task, events, &mut hosts_to_wake)?;
+            long_briefs.extend(new_brief.zip(task.run.request));
+            ids.push(task.id);
         }
         self.commit_and_wake(writing, &hosts_to_wake)?;
         Ok(ids)
@@ -208,6 +213,21 @@ impl Ledger {
         }
         Ok(())
     }
+}
+
+/// If `events` plan a task with a long brief that is among those `stored`, makes them refer to the event that
+/// has it. If the brief is long and new, returns it.
+fn share_long_brief(events: &mut [Event], stored: &[(Arc<str>, Cursor)]) -> Option<Arc<str>> {
+    const LONG: usize = 64 << 10;
+    let request = events.iter_mut().find_map(|event| match event {
+        Event::Planned { request, .. } if request.text.len() >= LONG => Some(request),
+        _ => None,
+    })?;
+    let Some((_, cursor)) = stored.iter().find(|(text, _)| Arc::ptr_eq(text, &request.text)) else {
+        return Some(request.text.clone());
+    };
+    (request.text, request.text_at) = (Arc::default(), Some(*cursor));
+    None
 }
 
 fn running_helper_id(task: &Task) -> Option<TaskId> {

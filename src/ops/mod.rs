@@ -32,6 +32,9 @@ pub mod doubts;
 // Checks and reviews.
 pub mod review;
 
+// Preparing worktrees before any task needs them.
+pub mod pool;
+
 // Choosing among attempts.
 pub mod pick;
 

@@ -4,6 +4,7 @@
 mod node;
 mod python;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use fleet_process::Environment;
@@ -32,6 +33,8 @@ pub struct Proposal {
     /// The tools that the project uses, such as `pnpm` and `husky`.
     pub tools: Vec<&'static str>,
     pub setup: Vec<String>,
+    /// The inputs of those set-up commands whose result depends only on a few files.
+    pub inputs: BTreeMap<String, Vec<String>>,
     pub checks: Vec<String>,
     /// Lines for `.worktreeinclude`.
     pub include: Vec<String>,
@@ -78,6 +81,25 @@ impl Proposal {
         self.checks.extend(checks.iter().map(ToString::to_string));
     }
 
+    /// Gives the latest set-up command those of `files` that the checkout at `top` has as its inputs. A glob
+    /// always counts.
+    fn add_inputs(&mut self, top: &Path, files: &[&str]) {
+        let present = files.iter().filter(|file| file.contains('*') || top.join(file).exists());
+        let command = self.setup.last().cloned().unwrap_or_default();
+        self.inputs.insert(command, present.map(ToString::to_string).collect());
+    }
+
+    /// One entry of `setup`, as TOML.
+    fn setup_entry(&self, command: &String) -> String {
+        let run = toml::Value::from(command.as_str());
+        match self.inputs.get(command) {
+            Some(inputs) => {
+                format!("{{ run = {run}, inputs = {} }}", toml::Value::from(inputs.clone()))
+            }
+            None => run.to_string(),
+        }
+    }
+
     /// The text of `.fleet.toml`.
     pub fn config(&self) -> String {
         let mut text = String::new();
@@ -85,10 +107,19 @@ impl Proposal {
         if !self.setup.is_empty() {
             text += "# Run in each new worktree, \
                      before its agent starts and before a merge is tested.\n";
-            text += &format!("setup = {}\n\n", toml_list(&self.setup));
+            if !self.inputs.is_empty() {
+                text += "# In a worktree where it has run before, a command runs again only if its inputs differ.\n";
+            }
+            let entries = self.setup.iter().map(|command| self.setup_entry(command));
+            text += &format!("setup = {}\n\n", toml_list(entries.collect()));
+        }
+        if !self.inputs.is_empty() {
+            text +=
+                "# Keep this many worktrees set up, so that a task starts at once.\npool = 2\n\n";
         }
         text += "# Each task has to pass these, at its own commit and again on its merge.\n";
-        text += &format!("checks = {}\n", toml_list(&self.checks));
+        let checks = self.checks.iter().map(|check| toml::Value::from(check.as_str()).to_string());
+        text += &format!("checks = {}\n", toml_list(checks.collect()));
         text +=
             "\n# Work that changes the tests has to pass the old ones too, or get an approval.\n";
         text += "strict = true\n";
@@ -153,13 +184,12 @@ pub fn is_product_code(path: &Path) -> bool {
         && !in_other_folder
 }
 
-/// Formats a TOML array, with one item a line if there are several.
-fn toml_list(items: &[String]) -> String {
-    if items.len() <= 1 {
-        return toml::Value::from(items.to_vec()).to_string();
+/// Makes an array of these TOML values, with one a line if there are several.
+fn toml_list(values: Vec<String>) -> String {
+    if values.len() <= 1 {
+        return format!("[{}]", values.concat());
     }
-    let line = |item: &String| format!("    {},\n", toml::Value::from(item.as_str()));
-    format!("[\n{}]", items.iter().map(line).collect::<String>())
+    format!("[\n{}]", values.iter().map(|value| format!("    {value},\n")).collect::<String>())
 }
 
 /// The Makefile's target that runs tests. `None` if there is no Makefile, or no such target.
@@ -215,6 +245,30 @@ mod tests {
         let proposal = Proposal::for_checkout(top.path(), &[]);
         assert!(proposal.config().parse::<toml::Table>().is_ok());
         format!("{} => {}", proposal.setup.join("; "), proposal.checks.join("; "))
+    }
+
+    #[test]
+    fn an_install_gets_inputs_and_a_pool_unless_it_builds_the_projects_own_code() {
+        let config = |files: &[(&str, &str)]| {
+            let top = tempfile::tempdir().unwrap();
+            files
+                .iter()
+                .for_each(|(name, text)| std::fs::write(top.path().join(name), text).unwrap());
+            Proposal::for_checkout(top.path(), &[]).config()
+        };
+        let package = |script: &str| {
+            let manifest = format!(r#"{{"scripts": {{"prepare": "{script}"}}}}"#);
+            config(&[("package.json", &manifest), ("package-lock.json", "")])
+        };
+        let entry = r#"[{ run = "npm ci", inputs = ["package-lock.json", "**/package.json"] }]"#;
+        assert!(package("husky").contains(entry) && package("husky").contains("pool = 2"));
+        assert!(package("tsc").contains(r#"["npm ci"]"#) && !package("tsc").contains("pool"));
+
+        let python = |backend: &str| {
+            config(&[("pyproject.toml", &format!("build-system.requires = ['{backend}']"))])
+        };
+        assert!(python("hatchling").contains(r#"{ run = "python3 -m venv .venv", inputs = [] }"#));
+        assert!(!python("maturin").contains("inputs"));
     }
 
     #[test]

@@ -15,6 +15,9 @@ const LOCK_FILES: [(&str, &str, &str); 6] = [
     ("package-lock.json", "npm", "npm ci"),
     ("npm-shrinkwrap.json", "npm", "npm ci"),
 ];
+/// The files besides a lock file that decide what is installed.
+const INSTALL_SETTINGS: [&str; 5] =
+    ["**/package.json", ".npmrc", ".yarnrc.yml", "pnpm-workspace.yaml", "patches"];
 /// Part of the placeholder that `npm init` writes as the test script.
 const NO_TESTS: &str = "no test specified";
 
@@ -43,6 +46,10 @@ pub fn propose(top: &Path, ignored: &[PathBuf], proposal: &mut Proposal) {
     }
     if has_dependencies(top) {
         proposal.setup.push(install);
+        if !builds_on_install(&manifest) {
+            let lock_files = LOCK_FILES.map(|(file, ..)| file);
+            proposal.add_inputs(top, &[&lock_files[..], &INSTALL_SETTINGS].concat());
+        }
     }
     let scripts = scripts_to_check(&manifest);
     proposal.checks.extend(scripts.into_iter().map(|script| run_command(tool, script)));
@@ -71,6 +78,17 @@ fn package_manager(top: &Path, manifest: &Value, ignored: &[PathBuf]) -> (&'stat
         return (tool, "yarn install --immutable".into());
     }
     (tool, exact_install.into())
+}
+
+/// Whether installing may run a script that builds the project, so that its result depends on the sources.
+fn builds_on_install(manifest: &Value) -> bool {
+    let only_installs = |script: &str| {
+        ["husky", "husky install", "patch-package", "simple-git-hooks", "lefthook install"]
+            .contains(&script)
+    };
+    ["preinstall", "install", "postinstall", "prepare"]
+        .iter()
+        .any(|name| manifest["scripts"][name].as_str().is_some_and(|script| !only_installs(script)))
 }
 
 /// The scripts `typecheck` and `test`. If the project has neither, `build` and `lint`.

@@ -53,11 +53,22 @@ pub fn propose(top: &Path, ignored: &[PathBuf], proposal: &mut Proposal) {
         proposal.add("poetry", &["POETRY_VIRTUALENVS_IN_PROJECT=true poetry install"], &[]);
         format!("poetry run {run_tests}")
     } else if project.is_package() || project.has("requirements.txt") {
-        proposal.add("pip", &["python3 -m venv .venv", &project.pip_install()], &[]);
+        proposal.add("pip", &["python3 -m venv .venv"], &[]);
+        if !project.has_extensions() {
+            proposal.add_inputs(top, &[]);
+        }
+        proposal.setup.push(project.pip_install());
         ".venv/bin/python -m pytest".into()
     } else {
         return;
     };
+    if !project.has_extensions() {
+        let manifests = ["uv.lock", "poetry.lock", ".python-version"];
+        proposal.add_inputs(
+            top,
+            &[&manifests[..], &FILES_THAT_MAY_NAME_PYTEST, &TEST_REQUIREMENTS].concat(),
+        );
+    }
     if project.has_tests() {
         proposal.checks.push(check);
     }
@@ -89,6 +100,24 @@ impl<'a> PythonProject<'a> {
         self.has("setup.py")
             || self.setting(&["project"]).is_some()
             || self.setting(&["build-system"]).is_some()
+    }
+
+    /// Whether installing the project seems to compile code, so that the result depends on the sources.
+    fn has_extensions(&self) -> bool {
+        let text = ["pyproject.toml", "setup.py"]
+            .map(|file| text_in(self.top, file).to_lowercase())
+            .concat();
+        [
+            "ext_modules",
+            "ext-modules",
+            "cython",
+            "maturin",
+            "meson",
+            "scikit-build",
+            "setuptools-rust",
+        ]
+        .iter()
+        .any(|sign| text.contains(sign))
     }
 
     fn test_extra(&self) -> Option<&'static str> {

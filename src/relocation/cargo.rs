@@ -11,6 +11,9 @@ use fleet_process::Environment;
 
 use crate::system::files;
 
+/// The folder of a store that holds the build folders.
+pub const FOLDER: &str = "cargo";
+
 /// Each variable, and the key under `[build]` in Cargo's configuration that means the same.
 const BUILD_FOLDERS: [(&str, &str); 3] = [
     ("CARGO_TARGET_DIR", "target-dir"),
@@ -31,6 +34,6 @@ pub fn separate_build_folder(env: &mut Environment, worktree: &Path, store: &Pat
         None => config.get("build").and_then(|build| build.get(key)).is_some(),
     };
     for (name, key) in BUILD_FOLDERS.into_iter().filter(is_shared).collect::<Vec<_>>() {
-        env.insert(name.into(), store.join("cargo").join(key).into());
+        env.insert(name.into(), store.join(FOLDER).join(key).into());
     }
 }

@@ -101,6 +101,16 @@ impl Relocation {
     }
 }
 
+/// Whether a command may have installed Python packages into `store`, and so outside its worktree.
+pub fn has_python_overlay(store: &Path) -> bool {
+    store.join(python::FOLDER).exists()
+}
+
+/// The folder in `store` that holds build output, if the worktree has needed one.
+pub fn build_folder(store: &Path) -> PathBuf {
+    store.join(cargo::FOLDER)
+}
+
 fn is_fixed(name: &OsStr) -> bool {
     let name = name.to_string_lossy();
     let mut prefixes = FIXED_PREFIXES.into_iter().chain(agents::variable_prefixes());

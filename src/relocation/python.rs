@@ -20,6 +20,8 @@ use super::{search_path, set_search_path, small_text};
 use crate::error::Result;
 use crate::system::{files, shell};
 
+/// The folder of a store that holds the overlays.
+pub const FOLDER: &str = "python";
 const PROJECT_FILES: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"];
 /// Files that build tools write into the source tree at install time, and that git ignores.
 const VERSION_FILES: [&str; 3] = ["_version.py", "version.py", "__version__.py"];
@@ -86,7 +88,7 @@ pub fn overlays(relocation: &Relocation, env: &Environment, store: &Path) -> Res
             continue;
         }
         let root =
-            store.join("python").join(&digest(original.prefix.as_os_str().as_encoded_bytes())[..8]);
+            store.join(FOLDER).join(&digest(original.prefix.as_os_str().as_encoded_bytes())[..8]);
         let overlay = Overlay { original, found_in, root };
         let is_needed = (overlay.original.is_virtual && is_python_project)
             || overlay.leads_into_checkout(relocation);

@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -39,6 +39,12 @@ pub fn free_bytes(dir: &Path) -> Option<u64> {
     dir.ancestors()
         .find_map(|dir| rustix::fs::statvfs(dir).ok())
         .map(|disk| disk.f_bavail * disk.f_frsize)
+}
+
+/// The space that the files below `dir` take on the disk, in bytes.
+pub fn disk_usage(dir: &Path) -> u64 {
+    let entries = ignore::WalkBuilder::new(dir).standard_filters(false).build().flatten();
+    entries.filter_map(|entry| entry.metadata().ok()).map(|file| file.blocks() * 512).sum()
 }
 
 /// Resolves the links in a path, so that it can be compared with the paths that git and the agents
@@ -79,7 +85,8 @@ pub fn fingerprint(path: &Path) -> Option<String> {
     Some(format!("{kind} {}", digest(hash.finalize())))
 }
 
-/// Copies a file with its permissions, or a link as a link, in place of whatever is at `to`.
+/// Copies a file with its permissions, or a link as a link, in place of whatever is at `to`. The
+/// standard library has the file system share the data between the two files where it can.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
     remove_tree(to)?;
     to.parent().map_or(Ok(()), fs::create_dir_all).at("create", to)?;

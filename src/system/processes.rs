@@ -67,6 +67,12 @@ pub fn detach(process: fleet_process::Process) -> std::io::Result<()> {
     process.spawn()?.wait().map(drop)
 }
 
+/// Gives this process, and those that it starts, the lowest priority. On Linux that lowers their priority
+/// for the disk too. A refusal is ignored.
+pub fn lower_own_priority() {
+    let _ = rustix::process::setpriority_process(None, 19);
+}
+
 /// The processes that ran at one moment, for asking about several owners.
 pub struct Snapshot(System);
 

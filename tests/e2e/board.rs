@@ -113,7 +113,7 @@ fn one_key_lands_a_task_and_clears_it_away_and_unmerged_work_keeps_its_branch() 
     board.shows(&["▌", "next", "checked"]).press(&["M"]).shows(&["Merge next, retire it", "y/n"]);
     let spawn = ["spawn", "child", "--base", "next", "--agent", "shell", "--prompt", WORK];
     assert_has(&world.fleet(&spawn).exits(0).stdout, "target    fleet/next");
-    board.shows(&["child", "on next"]);
+    board.shows(&["on next · "]);
 }
 
 #[test]
@@ -202,7 +202,7 @@ fn no_color_is_honoured_and_nothing_is_written_while_nothing_changes() {
 
     let output = world.home.join("output").display().to_string();
     world.tmux(&["pipe-pane", "-t", &board.pane, &format!("cat > {output}")]);
-    let readings = || world.read_so_far("git-calls").matches("worktree list").count();
+    let readings = || world.read_so_far("git-calls").matches("cat-file --batch-check").count();
     let before = readings();
     eventually("it has read the table twice more", || readings() >= before + 2);
     // Only its age could have changed, after a minute on a very slow machine.

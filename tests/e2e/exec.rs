@@ -59,8 +59,7 @@ fn it_retries_a_server_error_but_not_a_refused_key(agent: Agent) {
 fn it_can_wait_for_the_reset(agent: Agent) {
     let world = two_accounts(agent);
     let mut first = 0..1;
-    let soon = format!("limit: {}", jiff::Timestamp::now().as_second() + 4);
-    world.model().refuse(&soon, move |_, _| first.next().is_some());
+    world.model().refuse("limit: +4", move |_, _| first.next().is_some());
     let row = world.row(&exec("say: later", &["--wait-for-reset", "1m"]), 0);
     assert_eq!((&row["turn"], &row["profile"]), (&2.into(), &"a".into()));
 }

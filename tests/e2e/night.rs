@@ -70,6 +70,10 @@ fn deliveries(world: &World) -> BTreeMap<(String, String), BTreeSet<String>> {
             if let Some(cwd) = record["cwd"].as_str().or(record["payload"]["cwd"].as_str()) {
                 folder = cwd.into();
             }
+            // Reviewers use the same few folders one after another, each in a conversation of its own.
+            if folder.contains("/.review-") && !folder.ends_with(".jsonl") {
+                folder += &file[file.rfind('/').unwrap()..];
+            }
             let (id, prompt) = if record["origin"]["kind"] == "human" {
                 (&record["uuid"], &record["message"]["content"])
             } else if item["type"] == "UserMessage" {

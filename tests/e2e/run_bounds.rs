@@ -52,6 +52,7 @@ fn verifies_and_merges_together_run_no_more_checks_than_jobs() {
         world.row(&["spawn", name, "--agent", "crew", "--prompt", script], 0);
     }
     world.json(&["wait", "--all"], 0);
+    world.configure("merge_batch = 1");
     let run = world.start(&["run", "--no-review", "--jobs", "2", "--check", COUNTED_CHECK]);
     eventually("two checks run", || world.read_so_far("runs").lines().count() >= 2);
     world.open_gate("checks");

@@ -52,6 +52,8 @@ fn a_switch_at_any_moment_leaves_the_other_branch_alone() {
         world.built("t", "put t x", &["--check", "test ! -e ~/nth || cp ~/nth ~/left"]);
         for nth in 0.. {
             world.write("nth", nth.to_string());
+            // Otherwise the check would be skipped, since it has passed on the same files.
+            world.sh("rm -rf ~/.local/state/fleet/repos/*.checks");
             world.row(&["merge", "t"], 0);
             let is_past_the_end = world.sh("cat ~/left; rm ~/left").parse::<i32>().unwrap() >= 0;
             let others = world.sh("git for-each-ref --format='%(subject)' refs/heads/other refs/heads/fresh --no-contains main^2");

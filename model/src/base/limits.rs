@@ -50,3 +50,9 @@ pub const ATTEMPTS: u32 = 16;
 
 /// The largest file that `spawn --attach` takes.
 pub const ATTACHMENT: usize = 50 * MIB;
+
+/// The number of worktrees in a repository's pool.
+pub const POOL: usize = 64;
+
+/// The size in bytes above which a file's changed lines are left out of a reviewer's or a judge's brief.
+pub const DIFFED_FILE: usize = 2 << 20;

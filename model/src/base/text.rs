@@ -1,5 +1,6 @@
 //! Shortens and sanitises text from users and workers, for display and storage.
 
+use sha2::{Digest, Sha256};
 use std::borrow::Cow;
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
@@ -82,8 +83,28 @@ pub fn plain(text: &str) -> String {
 
 /// The first 64 bits of the text's SHA-256, in hexadecimal.
 pub fn digest(text: impl AsRef<[u8]>) -> String {
-    use sha2::Digest;
-    sha2::Sha256::digest(text)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    Digester(Sha256::new_with_prefix(text)).finish()
+}
+
+/// Computes the [`digest`] of all that is written to it, without keeping that text.
+#[derive(Default)]
+pub struct Digester(Sha256);
+
+impl Digester {
+    pub fn finish(self) -> String {
+        self.0.finalize()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+}
+
+impl std::io::Write for Digester {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.0.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
 }
 
 /// A count with its noun, as in `1 round` or `2 rounds`.

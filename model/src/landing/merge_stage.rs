@@ -17,6 +17,19 @@ pub struct Landing {
     /// merge of one commit, whose first parent says the same.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub onto: Option<CommitId>,
+    /// The move of the target that lands this merge together with others. `None` for a merge alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub batch: Option<Box<Batch>>,
+}
+
+/// One move of a target that lands several tasks.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Batch {
+    pub from: CommitId,
+    /// The last task's commit, which is the one that has passed the checks.
+    pub to: CommitId,
+    /// How many tasks were merged before this one.
+    pub position: usize,
 }
 
 /// How far a merge has come, or how it ended. Each variant's name is also an event name.
@@ -25,7 +38,7 @@ pub struct Landing {
 #[strum(serialize_all = "snake_case")]
 pub enum MergeStage {
     MergeBegun,
-    /// This merge commit has passed the checks. The stage is recorded before the target moves, so
+    /// This merge commit, or the last one of its batch, has passed the checks. The stage is recorded before the target moves, so
     /// that recovery after a crash can tell whether the target did move.
     MergeTested(CommitId),
     /// The target has the work, at this commit.
@@ -43,6 +56,10 @@ pub enum MergeStage {
         checks: Vec<CheckResult>,
         /// The tasks whose work the target has gained in the meantime.
         with: Vec<String>,
+        /// The target's commit, if that fails in the same way without the task, which is then not to
+        /// blame.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        failing_tip: Option<CommitId>,
     },
     /// The target cannot be moved, for a reason that the user has to remove.
     MergeObstructed(String),
@@ -50,7 +67,7 @@ pub enum MergeStage {
 
 impl Landing {
     pub fn new(head: CommitId, into: Branch, stage: MergeStage) -> Self {
-        Self { head, into, stage, onto: None }
+        Self { head, into, stage, onto: None, batch: None }
     }
 
     pub fn is_under_way(&self) -> bool {
@@ -69,6 +86,14 @@ impl Landing {
         !self.is_under_way() && self.commit().is_none()
     }
 
+    /// The target's commit, if the merge failed because that commit fails the checks by itself.
+    pub fn failing_tip(&self) -> Option<&CommitId> {
+        match &self.stage {
+            MergeStage::MergeFailed { failing_tip, .. } => failing_tip.as_ref(),
+            _ => None,
+        }
+    }
+
     pub fn describe(&self) -> String {
         let into = &self.into;
         let target_with = |with: &[String]| match with {
@@ -84,7 +109,14 @@ impl Landing {
             MergeStage::Conflicted { files, with } => {
                 format!("it conflicts in {} with {}", some_of(files), target_with(with))
             }
-            MergeStage::MergeFailed { checks, with } => {
+            MergeStage::MergeFailed { checks, failing_tip: Some(tip), .. } => {
+                let failures = CheckResult::failures(checks).unwrap_or_default();
+                format!(
+                    "{failures} on the merge, but {into} fails at {} without it too",
+                    tip.short()
+                )
+            }
+            MergeStage::MergeFailed { checks, with, .. } => {
                 format!(
                     "{} on the merge with {}",
                     CheckResult::failures(checks).unwrap_or_default(),

@@ -83,6 +83,12 @@ impl Check {
         Self { command: command.into(), dir: None, hidden_as: None }
     }
 
+    /// Whether the command names the task or its scratch folder, so that its result says nothing of any
+    /// other task.
+    pub fn is_for_one_task(&self) -> bool {
+        ["FLEET_TASK", "FLEET_SCRATCH"].iter().any(|name| self.command.contains(name))
+    }
+
     /// The text by which the check may be shown to anyone.
     pub fn label(&self) -> &str {
         self.hidden_as.as_ref().unwrap_or(&self.command)

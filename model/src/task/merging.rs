@@ -60,11 +60,22 @@ impl Task {
         self.merging.landing.as_ref().filter(|landing| Some(&landing.head) == head)
     }
 
-    /// Whether the task's merge waits for the user, because the target cannot be moved or because
-    /// the user has undone an earlier merge.
+    /// Whether the task's merge waits for the user, because the target cannot be moved or fails the
+    /// checks by itself, or because the user has undone an earlier merge.
     pub fn is_obstructed(&self) -> bool {
         matches!(self.merging.landing, Some(Landing { stage: MergeStage::MergeObstructed(_), .. }))
+            || self.has_failing_target()
             || self.is_merge_undone()
+    }
+
+    /// Whether the task's merge failed only because its target fails the checks by itself.
+    pub fn has_failing_target(&self) -> bool {
+        self.merging.landing.as_ref().is_some_and(|landing| landing.failing_tip().is_some())
+    }
+
+    /// Whether the task's latest merge was tested together with others.
+    pub fn is_in_batch(&self) -> bool {
+        self.merging.landing.as_ref().is_some_and(|landing| landing.batch.is_some())
     }
 
     /// Where the current job began. If that was not recorded, this is the spec's base and cursor 0.

@@ -1,20 +1,24 @@
 //! What the user asked for: the task itself, and how a run is to treat it.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::{AttemptSet, Safeguards};
 use crate::accounts::Choices;
-use crate::base::{Branch, RunnerKind, TaskName, limits};
+use crate::base::{Branch, Cursor, RunnerKind, TaskName, limits};
 use crate::tickets::Ticket;
 
 /// A task as the user asked for it, before any name or default is resolved.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct TaskRequest {
     pub name: String,
-    /// The text of the brief.
-    pub text: String,
+    /// The text of the brief, which many tasks of a plan may share.
+    pub text: Arc<str>,
+    /// In the ledger, the earlier event whose request has the text, which is then left empty here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text_at: Option<Cursor>,
     pub choices: Choices,
     /// The revision to start from. `None` means the default.
     pub base: Option<String>,

@@ -262,7 +262,7 @@ fn next_landing(task: &Task, head: CommitId, choice: usize) -> Landing {
         MergeStage::Merged(commit("other")),
         MergeStage::Reconciled(commit("by-hand")),
         conflict(),
-        MergeStage::MergeFailed { checks: Vec::new(), with: Vec::new() },
+        MergeStage::MergeFailed { checks: Vec::new(), with: Vec::new(), failing_tip: None },
         MergeStage::MergeObstructed("dirty".into()),
     ];
     Landing { stage: pick(choice, &stages), ..landing.clone() }

@@ -131,7 +131,8 @@ fn checks_and_reviews() {
 #[test]
 fn merges_and_conflicts() {
     let conflicts_after = |repair| approved().repaired(repair).checked().landed(conflict());
-    let fails_on_merge = MergeStage::MergeFailed { checks: Vec::new(), with: Vec::new() };
+    let fails_on_merge =
+        MergeStage::MergeFailed { checks: Vec::new(), with: Vec::new(), failing_tip: None };
     let settled = || approved().merged().exit(WorkerExit::Settled);
     let rebuild = || Action::Repair(Repair::Rebuild);
     let rows = [

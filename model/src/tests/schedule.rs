@@ -155,6 +155,21 @@ fn one_merge_runs_at_a_time() {
 }
 
 #[test]
+fn merges_that_are_due_together_form_one_batch_which_takes_one_run_of_the_checks() {
+    let waits = "waits for another merge";
+    let merge = |name| entry(name, Action::Merge).settled();
+    let mut bounds = Bounds::of_jobs(2);
+    bounds.merge_batch = 2.try_into().unwrap();
+    let in_twos =
+        |entries: &[Entry]| decide(entries, |steps, facts| coordinate(steps, facts, bounds));
+    assert_eq!(in_twos(&[merge("a"), merge("b"), merge("c")]), [GOES, GOES, waits]);
+    assert_eq!(in_twos(&[merge("a"), entry("b", Action::MergePull)]), [GOES, waits]);
+    assert_eq!(in_twos(&[merge("a").under_way(), merge("b")]), [GOES, waits]);
+    let verify = entry("c", Action::Verify).with_check();
+    assert_eq!(in_twos(&[merge("a").under_way(), merge("b").under_way(), verify]), [GOES; 3]);
+}
+
+#[test]
 fn a_stacked_task_merges_after_the_task_below_it() {
     let stacked = entry("b", Action::Merge).after("a").with(|it| it.source = TaskSource::Spawned);
     assert_eq!(

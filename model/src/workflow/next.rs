@@ -206,7 +206,9 @@ impl Task {
         let Some(landing) = self.landing_at(head) else { return Action::Merge };
         match &landing.stage {
             MergeStage::Conflicted { .. } => self.action_after_conflict(landing.describe()),
-            MergeStage::MergeFailed { .. } => self.action_after_rejection(landing.describe()),
+            MergeStage::MergeFailed { failing_tip: None, .. } => {
+                self.action_after_rejection(landing.describe())
+            }
             _ => Action::Ask(self.describe_landing(landing)),
         }
     }

@@ -3,6 +3,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
+use std::num::NonZeroUsize;
 
 use super::{Action, RunEnd, picks};
 use crate::base::TaskName;
@@ -22,17 +23,24 @@ pub struct Bounds {
     check_runs: usize,
     /// How many workers may stay alive between turns.
     idle_workers: usize,
+    /// How many tasks may be merged together.
+    pub merge_batch: NonZeroUsize,
 }
 
 impl Bounds {
     /// The bounds of `fleet run --jobs`.
     pub fn of_jobs(jobs: usize) -> Self {
-        Self { slots: jobs, check_runs: jobs, idle_workers: jobs }
+        Self { slots: jobs, check_runs: jobs, idle_workers: jobs, merge_batch: NonZeroUsize::MIN }
     }
 
     /// Bounds on the agents at work, and on nothing else.
     pub fn of_slots(slots: usize) -> Self {
-        Self { slots, check_runs: usize::MAX, idle_workers: usize::MAX }
+        Self {
+            slots,
+            check_runs: usize::MAX,
+            idle_workers: usize::MAX,
+            merge_batch: NonZeroUsize::MIN,
+        }
     }
 }
 
@@ -69,6 +77,12 @@ impl Step<'_> {
 
     fn is_merge(&self) -> bool {
         matches!(self.action, Action::Merge | Action::MergePull)
+    }
+
+    /// Whether the step's merge may be tested together with others. A goal's advisor is told of each
+    /// implementer's merge in turn, so those are made alone.
+    fn can_join_batch(&self) -> bool {
+        self.action == Action::Merge && !self.task.is_implementer()
     }
 
     /// Whether the task was spawned by hand. Its dependency is then the task whose branch it
@@ -248,6 +262,9 @@ struct Scheduler<'a> {
     free_workers: usize,
     any_in_flight: bool,
     is_merging: bool,
+    merge_batch: usize,
+    /// How many more tasks may join the merge that has just been admitted.
+    free_in_batch: usize,
     /// The task that runs alone, or is next in line to do so.
     solo: Option<&'a TaskName>,
 }
@@ -255,8 +272,12 @@ struct Scheduler<'a> {
 impl<'a> Scheduler<'a> {
     fn new(steps: &[Step<'a>], facts: &'a Facts, bounds: Bounds) -> Self {
         let count = |holds: &dyn Fn(&Step) -> bool| steps.iter().filter(|step| holds(step)).count();
-        let check_runs =
-            count(&|step| (step.is_under_way && step.runs_checks()) || step.task.is_merging());
+        let is_merging = |step: &Step| {
+            (step.is_under_way && step.action == Action::Merge) || step.task.is_merging()
+        };
+        // All the tasks that are being merged share one run of the checks.
+        let check_runs = count(&is_merging).min(1)
+            + count(&|step| step.is_under_way && step.runs_checks() && !is_merging(step));
         let workers = count(&|step| {
             step.has_counted_worker(facts) || (step.is_under_way && step.adds_worker())
         });
@@ -269,6 +290,8 @@ impl<'a> Scheduler<'a> {
             free_workers: bounds.slots.saturating_add(bounds.idle_workers).saturating_sub(workers),
             any_in_flight: steps.iter().any(Step::is_in_flight),
             is_merging: steps.iter().any(|step| step.is_under_way && step.is_merge()),
+            merge_batch: bounds.merge_batch.get(),
+            free_in_batch: 0,
             solo: solo.map(|step| step.task.name()),
         }
     }
@@ -302,11 +325,18 @@ impl<'a> Scheduler<'a> {
         {
             return Err(format!("waits for {names}, which it is built on"));
         }
+        if step.can_join_batch() && self.free_in_batch > 0 {
+            self.free_in_batch -= 1;
+            return Ok(());
+        }
         if self.is_merging {
             return Err("waits for another merge".into());
         }
         self.admit_checks(step)?;
         self.is_merging = true;
+        if step.can_join_batch() {
+            self.free_in_batch = self.merge_batch - 1;
+        }
         Ok(())
     }
 

@@ -38,7 +38,7 @@ pub fn command(socket: Option<&Path>, env: &Environment) -> Process {
         INHERITED_VARIABLES.contains(&&*name) || name.starts_with("LC_") || name.starts_with("XDG_")
     });
     // Without -u, output under LANG=C has `_` for every tab and non-ASCII character.
-    let tmux = Process::new("tmux", &env).log_arguments().current_dir("/").arg("-u");
+    let tmux = Process::frequent("tmux", &env).log_arguments().current_dir("/").arg("-u");
     match socket {
         Some(socket) => tmux.arg("-S").arg(socket),
         None => tmux,

@@ -169,11 +169,10 @@ impl Runner for Tmux {
         };
         let (window, pane) = parse_new_pane(&printed)?;
         let folder = quoted(&spec.folder.to_string_lossy());
-        for (option, value) in [(WINDOW_MARK, &pane.incarnation), (WINDOW_FOLDER, &folder)] {
-            // This fails if the pane's program has ended already, which the caller finds out later.
-            let _ = self
-                .run_if_same_pane(&pane, &format!("set-option -w -t {window} {option} {value}"));
-        }
+        let options = [(WINDOW_MARK, &pane.incarnation), (WINDOW_FOLDER, &folder)]
+            .map(|(option, value)| format!("set-option -w -t {window} {option} {value}"));
+        // This fails if the pane's program has ended already, which the caller finds out later.
+        let _ = self.run_if_same_pane(&pane, &options.join(" ; "));
         Ok(pane)
     }
 

@@ -207,7 +207,7 @@ fn doubt_json((Doubt { kind, files, detail }, status): (&Doubt, DoubtStatus)) ->
 fn merge_json(task: &Task, landing: &Landing) -> Value {
     let (files, with, results): (&[_], &[_], &[_]) = match &landing.stage {
         MergeStage::Conflicted { files, with } => (files, with, &[]),
-        MergeStage::MergeFailed { checks, with } => (&[], with, checks),
+        MergeStage::MergeFailed { checks, with, .. } => (&[], with, checks),
         _ => Default::default(),
     };
     let stage = if task.is_merge_undone() { "merge_undone" } else { <&str>::from(&landing.stage) };
@@ -218,6 +218,7 @@ fn merge_json(task: &Task, landing: &Landing) -> Value {
         "conflicts": files,
         "with": with,
         "checks": checks(results),
+        "target_fails": landing.failing_tip().is_some(),
     })
 }
 

@@ -28,6 +28,7 @@ impl Args {
             into,
             squash,
             rebase,
+            merge_batch,
             reviewer,
             no_review,
             checks,
@@ -55,6 +56,7 @@ impl Args {
             ),
             ("--max-tokens", max_tokens.map(|tokens| tokens.to_string())),
             ("--into", into.clone()),
+            ("--merge-batch", merge_batch.map(|size| size.to_string())),
             ("--reviewer", reviewer.clone()),
             // Only a plan file keeps its digest while its tasks are finished one by one.
             ("--approval", approval.clone().filter(|_| plan.is_some())),

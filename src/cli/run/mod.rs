@@ -88,6 +88,9 @@ pub struct Args {
     /// Put each task's commits on top of the target, with no merge commit
     #[arg(long, conflicts_with = "squash")]
     rebase: bool,
+    /// How many tasks' merges may be tested together; with 1, each is tested alone [default: 16]
+    #[arg(long, value_name = "N")]
+    merge_batch: Option<NonZeroUsize>,
     /// The agent that reviews each task's work
     #[arg(long, value_name = "AGENT")]
     reviewer: Option<String>,
@@ -168,13 +171,14 @@ impl Args {
 
     /// Returns the flags that take precedence over the plan's and the configuration's options.
     fn options(&self) -> RunOptions {
-        let Self { jobs, minutes, max_tokens, .. } = *self;
+        let Self { jobs, minutes, max_tokens, merge_batch, .. } = *self;
         let stay = (self.stay || self.no_stay).then_some(self.stay);
-        RunOptions { jobs, stay, minutes, max_tokens }
+        RunOptions { jobs, stay, minutes, max_tokens, merge_batch }
     }
 
     fn policy(&self, cx: &Context, options: RunOptions, out: Out) -> Result<RunPolicy> {
-        let configured = RunPolicy::configured(cx, Bounds::of_jobs(options.jobs()))?;
+        let mut configured = RunPolicy::configured(cx, Bounds::of_jobs(options.jobs()))?;
+        configured.bounds.merge_batch = options.merge_batch.unwrap_or(cx.config()?.merge_batch);
         let stays = options.stay.unwrap_or_else(|| !out.json && terminal::has_person(cx.env()));
         Ok(RunPolicy {
             limits: RunLimits { time: options.minutes, tokens: options.max_tokens.map(u64::from) },

@@ -11,8 +11,8 @@ pub fn with_written_brief(
     spawn: impl FnOnce(String) -> Result<Exit>,
 ) -> Result<Exit> {
     if !terminal::has_person(cx.env()) {
-        return Err(Error::new(Code::Usage, "the task needs --prompt TEXT or --brief FILE")
-            .hint("to talk to the agent yourself, use --interactive"));
+        return Err(Error::new(Code::Usage, "the task has neither --prompt nor --brief")
+            .hint("give it --prompt TEXT or --brief FILE, or use --interactive"));
     }
     // The user should not have to write a brief to learn that this is no repository.
     cx.repo()?;

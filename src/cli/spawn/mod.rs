@@ -164,7 +164,8 @@ impl Args {
         let unattended = if self.interactive { Some(false) } else { self.attendance.unattended() };
         Ok(TaskRequest {
             name: self.name.map_or_else(|| spawn::free_name(cx, &text), Ok)?,
-            text,
+            text: text.into(),
+            text_at: None,
             choices: Choices { unattended, ..self.agent.into() },
             base: self.base.map(|base| spawn::branch_if_task(cx, base)).transpose()?,
             branch: self.branch,

@@ -71,9 +71,9 @@ impl Context {
 
     /// Returns a function that opens the same context on another thread, which needs its own
     /// connection to the ledger.
-    pub fn opener(&self) -> impl FnOnce() -> Result<Self> + Send + use<> {
+    pub fn opener(&self) -> impl Fn() -> Result<Self> + Send + use<> {
         let (caller, checkouts) = (self.caller.clone(), self.checkouts.clone());
-        move || Ok(Self { checkouts, ..Self::open(caller)? })
+        move || Ok(Self { checkouts: checkouts.clone(), ..Self::open(caller.clone())? })
     }
 
     /// The caller's environment variables.

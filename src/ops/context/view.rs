@@ -92,12 +92,13 @@ type WorktreeHeads = HashMap<PathBuf, CommitId>;
 /// Looks up each task's HEAD. Git lists the worktrees of each repository only once.
 pub fn views_of(cx: &Context, tasks: Vec<Task>) -> Result<Vec<View>> {
     let mut heads_by_repo = HashMap::new();
-    let mut views = Vec::new();
-    for task in tasks {
-        let head = head_of(cx, &task, &mut heads_by_repo)?;
-        views.push(View { task, head, refusal: None });
-    }
-    Ok(views)
+    let heads = tasks.iter().map(|task| head_of(cx, task, &tasks, &mut heads_by_repo));
+    let heads = heads.collect::<Result<Vec<_>>>()?;
+    Ok(tasks
+        .into_iter()
+        .zip(heads)
+        .map(|(task, head)| View { task, head, refusal: None })
+        .collect())
 }
 
 /// Looks up one task's HEAD.
@@ -115,6 +116,7 @@ pub fn refuse(cx: &Context, task: Task, reason: impl Into<String>) -> Result<Vie
 fn head_of(
     cx: &Context,
     task: &Task,
+    all: &[Task],
     heads_by_repo: &mut HashMap<PathBuf, WorktreeHeads>,
 ) -> Result<Option<CommitId>> {
     let spec = &task.spec;
@@ -127,7 +129,7 @@ fn head_of(
     }
     let heads = match heads_by_repo.entry(repo.git_dir.clone()) {
         Entry::Occupied(known) => known.into_mut(),
-        Entry::Vacant(unknown) => unknown.insert(worktree_heads(cx, task)?),
+        Entry::Vacant(unknown) => unknown.insert(worktree_heads(cx, task, all)?),
     };
     match heads.get(&spec.worktree) {
         Some(head) => Ok(Some(head.clone())),
@@ -135,10 +137,21 @@ fn head_of(
     }
 }
 
-/// Lists the worktrees of the task's repository. Git can fail while another process is adding a
+/// Lists the worktrees of the task's repository, or at least those of `all` the tasks. Git can fail while another process is adding a
 /// worktree, so a failure is retried under the repository's lock.
-fn worktree_heads(cx: &Context, task: &Task) -> Result<WorktreeHeads> {
+fn worktree_heads(cx: &Context, task: &Task, all: &[Task]) -> Result<WorktreeHeads> {
+    const FEW: usize = 32;
     let repo = Repo::new(&task.spec.repo, cx.env());
+    let has_worktree = |other: &&Task| {
+        other.spec.repo.git_dir == repo.git_dir
+            && other.spec.has_branch()
+            && other.retirement().is_none()
+    };
+    let wanted: Vec<_> =
+        all.iter().filter(has_worktree).map(|it| it.spec.worktree.as_path()).collect();
+    if wanted.len() <= FEW {
+        return repo.heads_of(&wanted);
+    }
     repo.heads().or_else(|_| {
         let _lock = lock_repo(&cx.ledger, &task.spec.repo)?;
         repo.heads()

@@ -11,7 +11,7 @@ use fleet_model::text::{counted, some_of};
 use fleet_model::{Branch, CommitId, Event, Phase, RepoPaths, Retirement, State, Task, TaskId};
 use jiff::Timestamp;
 
-use super::{Finding, Health};
+use super::{Finding, Health, spares};
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::home::{self, StateDir};
@@ -61,7 +61,8 @@ pub(super) fn find_leftovers(
         findings.extend(remains_of_workers(cx, task.id, &running, cleanup)?);
     }
     findings.extend(merged_branches(cx, &tasks));
-    findings.extend(unknown_worktrees(&worktrees, &tasks));
+    findings.extend(unknown_worktrees(cx, &worktrees, &tasks));
+    findings.extend(spares::examine(cx, &tasks, cleanup));
     findings.extend(undone_spawns(&cx.ledger, &task_dirs, &tasks, cleanup)?);
     if let Some(retention) = retention {
         findings.extend(expired_files(&cx.ledger, &tasks, retention, cleanup));
@@ -280,16 +281,20 @@ fn merged_branches(cx: &Context, tasks: &[Task]) -> Vec<Finding> {
 }
 
 /// Warns of each folder in `found` that no task uses. It may hold work, so it is never removed.
-fn unknown_worktrees(found: &[PathBuf], tasks: &[Task]) -> Vec<Finding> {
+fn unknown_worktrees(cx: &Context, found: &[PathBuf], tasks: &[Task]) -> Vec<Finding> {
     let mut known = HashSet::new();
     for task in tasks.iter().filter(|task| task.retirement().is_none()) {
         let worktree = &task.spec.worktree;
         known.insert(worktree.clone());
         known.insert(home::retiring_path(worktree, task.id));
         known.insert(home::set_aside_dir(worktree, task.id));
-        if task.is_merging() {
-            known.insert(home::scratch_checkout(worktree, task.id));
-        }
+        known.insert(files::real_path(&worktree::scratch_link(cx, task)));
+    }
+    let repos: BTreeMap<_, _> =
+        tasks.iter().map(|it| (&it.spec.repo.git_dir, &it.spec.repo)).collect();
+    for spare in repos.into_values().flat_map(|repo| worktree::spares_of(cx, repo)) {
+        known.extend(spare.is_in_pool().then(|| spare.worktree()));
+        known.insert(spare.0);
     }
     let is_unknown = |dir: &&PathBuf| {
         dir.canonicalize().is_ok_and(|real| real.is_dir() && !known.contains(&real))

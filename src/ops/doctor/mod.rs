@@ -4,6 +4,7 @@
 mod leftovers;
 mod phone;
 mod report;
+mod spares;
 mod tools;
 
 use std::fs;

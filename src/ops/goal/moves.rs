@@ -141,7 +141,7 @@ fn deliver(
     // A seat that has not started gets the messages as its brief. The driver then starts it.
     if task.phase == Phase::Planned {
         let request = TaskRequest {
-            text: briefs::goal::mail(seat, &messages, Preface::Introduction),
+            text: briefs::goal::mail(seat, &messages, Preface::Introduction).into(),
             ..lookup::request_of(&cx.ledger, &task)?
         };
         let spec = Box::new(task.spec.clone());

@@ -170,7 +170,7 @@ fn seat_items(options: &GoalOptions, settings: &RunSettings) -> Result<Vec<(Seat
         }
         let request = TaskRequest {
             name: name.to_string(),
-            text: if seat.is_advisor() { options.text.clone() } else { String::new() },
+            text: (if seat.is_advisor() { options.text.clone() } else { String::new() }).into(),
             choices: Choices { unattended: options.unattended, ..choices.clone() },
             base: options.base.clone(),
             checks,

@@ -15,7 +15,7 @@ use super::ProposedFile;
 use crate::config::{CONFIG_FILE, INCLUDE_FILE, Project};
 use crate::error::{IoContext, Result};
 use crate::git::Checkout;
-use crate::ops::context::{Caller, Context};
+use crate::ops::context::{Caller, Context, lock_repo};
 use crate::ops::review::Shell;
 use crate::ops::{spawn, worktree};
 use crate::project;
@@ -50,7 +50,7 @@ pub fn try_settings(cx: &Context, to_write: &[&ProposedFile]) -> Result<Settings
     files::make_dir(&state_dir)?;
 
     let project = stage_settings(top, &state_dir, to_write)?;
-    let source = worktree::worktree_source_with(cx, project.include.clone())?;
+    let source = worktree::worktree_source_with(cx, project.clone())?;
     let config = project.apply(cx.users_config()?);
     let base = cx.callers_checkout()?.base(config.base.as_deref().unwrap_or("HEAD"))?.commit;
     let dir = worktree::worktrees_dir(cx, &repo).join(".init");
@@ -61,12 +61,18 @@ pub fn try_settings(cx: &Context, to_write: &[&ProposedFile]) -> Result<Settings
         dir: &dir,
         env: task_environment(cx, &scratch)?,
         logs: state_dir.join("logs"),
+        owner: state_dir.join("logs"),
         scratch,
         timeout: config.check_timeout,
     };
 
-    let tried = worktree::add_scratch(cx, &source, &dir, &base, &shell.logs)
-        .and_then(|()| try_on_base(&cx.caller, &shell, &base, &config.setup, &config.checks));
+    worktree::discard_worktree(cx, &repo, &dir)?;
+    let tried = lock_repo(&cx.ledger, &repo)
+        .and_then(|lock| worktree::add_detached(cx, &source, &dir, &base, &shell.logs, &lock))
+        .and_then(|()| source.fill(&dir, &base, &shell.logs))
+        .and_then(|_| {
+            try_on_base(&cx.caller, &shell, &base, &config.setup_commands(), &config.checks)
+        });
     files::remove_tree(&shell.scratch)?;
     worktree::discard_worktree(cx, &repo, &dir)?;
     let mut trial = tried?;

@@ -5,7 +5,7 @@
 
 use fleet_model::text::one_line;
 use fleet_model::{
-    Action, AfterMerge, Branch, CheckResult, Ci, CiFailure, Event, MergeStage, PrSnapshot,
+    Action, AfterMerge, Branch, CheckResult, Ci, CiFailure, Event, Landing, MergeStage, PrSnapshot,
     PrStatus, Repair, State, Task,
 };
 use fleet_process::Environment;
@@ -29,6 +29,12 @@ pub fn send_back(cx: &Context, task: &Task) -> Result<(View, Option<Repair>)> {
         return Ok((refuse(cx, task, reason)?, None));
     }
     let mut view = view_of(cx, task)?;
+    // A run leaves a failing target to the user, who may still have the worker deal with it.
+    if let Some(Landing { stage: MergeStage::MergeFailed { failing_tip, .. }, .. }) =
+        &mut view.task.merging.landing
+    {
+        *failing_tip = None;
+    }
     let repair = match view.task.own_action(view.head.as_ref(), AfterMerge::Keep) {
         Action::Repair(repair) => repair,
         Action::GiveUp(failure) => {

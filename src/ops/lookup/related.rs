@@ -11,10 +11,15 @@ use crate::ops::recovery;
 
 /// The request that a planned task was created from. Fails for a task that was never planned.
 pub fn request_of(ledger: &Ledger, task: &Task) -> Result<TaskRequest> {
-    match task.run.request.map(|cursor| ledger.event(cursor)).transpose()? {
+    let request_at = |cursor: Option<Cursor>| match cursor.map(|it| ledger.event(it)).transpose()? {
         Some(Event::Planned { request, .. }) => Ok(*request),
         _ => Err(Error::new(Code::Ledger, format!("the request for {} is missing", task.name()))),
+    };
+    let mut request = request_at(task.run.request)?;
+    if let Some(cursor) = request.text_at.take() {
+        request.text = request_at(Some(cursor))?.text;
     }
+    Ok(request)
 }
 
 /// The task whose pane the user should see: the running helper of `task` if there is any, and

@@ -7,20 +7,22 @@ use std::slice;
 use fleet_model::text::{counted, some_of};
 use fleet_model::{Branch, Check, CommitId, MergeMethod, Task, TaskName, add_new};
 
-use super::queue::Attempt;
+use super::attempt::Attempt;
 use super::related::{RelatedMerge, related_merges};
 use super::stand_in::Sides;
 use super::target::parent_of;
 use crate::error::Result;
-use crate::git::{Presence, Range, Repo};
+use crate::git::{Landed, Presence, Range, Repo};
 use crate::ledger::Ledger;
-use crate::ops::context::{Caller, Context};
+use crate::ops::context::Context;
 use crate::ops::{doubts, recovery};
 
 /// How to make one merge, and how to test it.
 pub(super) struct MergePlan {
     /// The checks that the result has to pass, with the task's own first.
     pub checks: Vec<Check>,
+    /// Those of `checks` that belong to work which the target has, and so must pass on the target too.
+    pub checks_of_target: Vec<Check>,
     /// The other tasks whose work is in the result, and which this task did not start from.
     /// A failed merge names them, since the failure may come from the combination.
     pub combined_with: Vec<TaskName>,
@@ -31,11 +33,17 @@ pub(super) struct MergePlan {
 }
 
 impl Attempt<'_> {
-    /// Plans the merge onto `tip`. The inner `Err` is the reason why the merge is refused.
-    pub fn plan(&self, tip: &CommitId) -> Result<std::result::Result<MergePlan, String>> {
-        let Self { cx, task, head, into, .. } = *self;
+    /// Plans the merge onto `tip`. The inner `Err` is the reason why the merge is refused. `batch` are
+    /// the merges that lead to `tip` and have not landed yet.
+    pub fn plan(
+        &self,
+        tip: &CommitId,
+        batch: &[Landed],
+    ) -> Result<std::result::Result<MergePlan, String>> {
+        let (cx, Self { task, head, into, .. }) = (self.cx, self);
         let repo = Repo::new(&task.spec.repo, cx.env());
-        let landed = recovery::landed_commits(&cx.ledger, &repo)?;
+        let mut landed = recovery::landed_commits(&cx.ledger, &repo)?;
+        landed.extend_from_slice(batch);
         let sides = Sides { env: cx.env(), task, head, into, tip, landed: &landed };
         let related = related_merges(&cx.ledger, &sides)?;
 
@@ -64,13 +72,15 @@ impl Attempt<'_> {
                 "{into} has its commits but none of its changes, so git would merge nothing"
             )));
         }
-        warn_if_built_on_reverted_work(&cx.caller, &repo, &sides, &related);
+        warn_if_built_on_reverted_work(self, &repo, &sides, &related);
 
         let (mut checks, combined_with) = checks_with_related(task, &related);
         if !others.unmerged.is_empty() {
             add_checks_of_unmerged_parents(&cx.ledger, task, &mut checks)?;
         }
-        Ok(Ok(MergePlan { checks, combined_with, stand_in, is_in_target }))
+        let in_target = related.iter().filter(|it| it.task.id != task.id && it.presence.is_whole());
+        let checks_of_target = in_target.flat_map(|it| it.merge.checks.clone()).collect();
+        Ok(Ok(MergePlan { checks, checks_of_target, combined_with, stand_in, is_in_target }))
     }
 
     /// Returns a refusal if the merge would bring `commits`, which the task did not make.
@@ -79,7 +89,7 @@ impl Attempt<'_> {
         if commits.is_empty() {
             return Ok(None);
         }
-        let (name, into) = (self.task.name(), self.into);
+        let (name, into) = (self.task.name(), &self.into);
         let listed = some_of(&repo.headlines(commits)?);
         let count = counted(commits.len(), "commit");
         let brings = format!("{count} that {into} lacks and that the task did not make: {listed}");
@@ -88,7 +98,7 @@ impl Attempt<'_> {
                 "it would bring {brings}. If that is wanted: fleet merge {name} --into {into}"
             )));
         }
-        self.cx.caller.warn(format!("{name}: it brings {brings}"));
+        self.warn_once(format!("it brings {brings}"));
         Ok(None)
     }
 }
@@ -111,7 +121,7 @@ pub(super) fn commits_to_bring(
 /// Warns of each task that this task was built on, and whose work the target has reverted.
 /// The target's history still has those commits, so git will not bring their changes back.
 fn warn_if_built_on_reverted_work(
-    caller: &Caller,
+    attempt: &Attempt,
     repo: &Repo,
     sides: &Sides,
     related: &[RelatedMerge],
@@ -123,9 +133,9 @@ fn warn_if_built_on_reverted_work(
             && !earlier.is_in_branch
             && repo.is_ancestor(&earlier.merge.head, head).unwrap_or(false)
         {
-            let (name, other) = (task.name(), earlier.task.name());
-            caller.warn(format!(
-                "{name}: it is built on {other}, whose work {into} no longer has; \
+            let other = earlier.task.name();
+            attempt.warn_once(format!(
+                "it is built on {other}, whose work {into} no longer has; \
                  it is merged without that work"
             ));
         }

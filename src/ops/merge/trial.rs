@@ -1,107 +1,120 @@
 //! Makes one merge in a scratch worktree, and runs the checks on the result. No branch moves.
 
-use fleet_model::{Branch, Check, CheckResult, CommitId, MergeMethod, MergeStage, Task};
+use fleet_model::{Check, CheckResult, CommitId, MergeMethod, MergeStage};
 
-use super::message::{self, Message};
+use super::attempt::Attempt;
+use super::message;
 use super::plan::{MergePlan, commits_to_bring};
 use crate::config::Generated;
 use crate::error::Result;
 use crate::git::{Checkout, Replay, Repo};
-use crate::home;
-use crate::ops::context::Context;
-use crate::ops::review::{self, OnFailure, Shell};
+use crate::ops::review::{self, Method, OnFailure, Scratch, TaskCheck};
 
-/// A trial merge of the task's commit `head` onto `tip`, the present commit of the branch `into`.
+/// A trial of a merge onto `tip`, which is the target's commit or the last commit of a batch.
 pub(super) struct Trial<'a> {
-    pub cx: &'a Context,
-    pub task: &'a Task,
-    pub head: &'a CommitId,
-    pub into: &'a Branch,
+    pub attempt: &'a Attempt<'a>,
     pub tip: &'a CommitId,
-    pub method: MergeMethod,
-    pub message: &'a Message<'a>,
-    pub plan: MergePlan,
+    pub plan: &'a MergePlan,
+}
+
+/// How a trial in one scratch worktree ended.
+struct Outcome {
+    stage: MergeStage,
+    /// Whether a command failed, which it might not do in a fresh worktree.
+    has_failed_command: bool,
 }
 
 impl Trial<'_> {
-    /// Makes and tests the merge. The caller removes the scratch worktree. The result is one of:
+    /// Makes and tests the merge by itself. The result is one of:
     ///
     /// - `MergeTested`, with a commit that passed the checks, to which the target can move;
     /// - `Merged`, if the target has the work already and passes the checks as it is;
     /// - `Conflicted` or `MergeFailed`.
     pub fn run(&self) -> Result<MergeStage> {
-        let Self { cx, task, head, tip, .. } = *self;
+        let (Attempt { cx, task, head, .. }, tip) = (self.attempt, self.tip);
         let is_in_target = self.plan.is_in_target;
         if is_in_target && (*head == task.job_start().base || self.plan.checks.is_empty()) {
             return Ok(MergeStage::Merged(tip.clone()));
         }
-        let dir = home::scratch_checkout(&task.spec.worktree, task.id);
         let start = if is_in_target { tip } else { &self.plan.stand_in };
-        review::add_scratch_checkout(cx, task, &dir, start)?;
-        let scratch = Checkout::new(&dir, cx.env());
-        let shell = review::shell_for(cx, task, &dir)?;
+        let method = Method::new(OnFailure::RunAgain);
+        let test = |scratch: &Scratch, method| self.run_in(scratch, method);
+        let is_failure = |outcome: &Outcome| outcome.has_failed_command;
+        Ok(review::confirming_failure(cx, task, start, method, test, is_failure)?.stage)
+    }
 
-        let conflicts = if is_in_target { Vec::new() } else { self.merge_in(&scratch)? };
-        if !conflicts.is_empty()
-            && let Some(failure) = self.regenerate(&shell, conflicts.clone())?
-        {
-            return Ok(failure);
-        }
-        let commit = self.commit(&scratch)?;
-
-        if !self.plan.checks.is_empty() {
-            // If there were conflicts, `regenerate` has run the set-up already.
-            if conflicts.is_empty()
-                && let Some(failure) = shell.set_up(&task.spec.setup)?
-            {
-                return Ok(self.failed(vec![failure]));
+    fn run_in(&self, scratch: &Scratch, method: Method) -> Result<Outcome> {
+        let checkout = scratch.checkout();
+        let conflicts = if self.plan.is_in_target { Vec::new() } else { self.merge_in(&checkout)? };
+        if !conflicts.is_empty() {
+            let Some(generators) = self.generators_for(&checkout, &conflicts)? else {
+                return Ok(Outcome {
+                    stage: self.conflicted(conflicts)?,
+                    has_failed_command: false,
+                });
+            };
+            if let Some(stage) = self.regenerate(scratch, &generators, conflicts)? {
+                return Ok(Outcome { stage, has_failed_command: true });
             }
-            review::undo_side_effects_of_setup(task, &shell, &commit)?;
         }
-        let checks =
-            review::run_checks(cx, task, &dir, &self.plan.checks, &commit, OnFailure::RunAgain)?;
-        if !checks.iter().all(CheckResult::passed) {
-            return Ok(self.failed(checks));
+        let commit = self.commit(&checkout)?;
+        if commit == *self.tip {
+            let (name, into) = (self.attempt.task.name(), &self.attempt.into);
+            let note = format!("{name}: {into} has its work already, so the checks run on that");
+            self.attempt.cx.caller.say(note);
         }
-        Ok(if commit == *tip {
-            MergeStage::Merged(commit)
-        } else {
-            MergeStage::MergeTested(commit)
-        })
+        if !self.plan.checks.is_empty() {
+            let checks = TaskCheck::all(&self.attempt.task, &self.plan.checks);
+            let run = scratch.test(&commit, &checks, method)?;
+            if !run.has_passed() {
+                return Ok(Outcome {
+                    stage: self.failed(run.into_results()),
+                    has_failed_command: true,
+                });
+            }
+        }
+        let stage = match commit == *self.tip {
+            true => MergeStage::Merged(commit),
+            false => MergeStage::MergeTested(commit),
+        };
+        Ok(Outcome { stage, has_failed_command: false })
+    }
+
+    /// Makes the merge in a checkout of the tip, without testing it. `None` if it conflicts or adds nothing.
+    pub fn commit_if_clean(&self, checkout: &Checkout) -> Result<Option<CommitId>> {
+        if self.plan.stand_in != *self.tip {
+            checkout.reset_to(&self.plan.stand_in)?;
+        }
+        if !self.merge_in(checkout)?.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(self.commit(checkout)?).filter(|commit| commit != self.tip))
     }
 
     /// Commits the staged merge. Returns the tip itself if the merge has nothing to add.
     fn commit(&self, scratch: &Checkout) -> Result<CommitId> {
-        let (name, into) = (self.task.name(), self.into);
-        let commit =
-            if self.plan.is_in_target || (self.is_linear() && !scratch.has_staged_changes()?) {
-                self.tip.clone()
-            } else {
-                self.commit_by_method(scratch)?
-            };
-        if commit == *self.tip {
-            let note = format!("{name}: {into} has its work already, so the checks run on that");
-            self.cx.caller.say(note);
+        if self.plan.is_in_target || (self.is_linear() && !scratch.has_staged_changes()?) {
+            return Ok(self.tip.clone());
         }
-        Ok(commit)
+        self.commit_by_method(scratch)
     }
 
     /// Whether the result has no merge commit.
     fn is_linear(&self) -> bool {
-        self.method != MergeMethod::MergeCommit
+        self.attempt.method != MergeMethod::MergeCommit
     }
 
     /// Makes the commit or commits for what is staged, and leaves HEAD at the last of them.
     fn commit_by_method(&self, scratch: &Checkout) -> Result<CommitId> {
-        let Self { cx, task, head, tip, .. } = *self;
-        let commit = |default| scratch.commit_merge(&self.message.complete(cx, task, default)?);
+        let (Attempt { cx, task, head, into, message, .. }, tip) = (self.attempt, self.tip);
+        let commit = |default| scratch.commit_merge(&message.complete(cx, task, default)?);
         if !self.is_linear() {
-            return commit(message::for_merge_commit(task, self.into));
+            return commit(message::for_merge_commit(task, into));
         }
         let repo = Repo::new(&task.spec.repo, cx.env());
         let originals = commits_to_bring(&repo, task, [head, tip, &self.plan.stand_in])?;
         let squashed = commit(message::for_squash(task, &repo.messages(&originals)?))?;
-        if self.method == MergeMethod::Squash {
+        if self.attempt.method == MergeMethod::Squash {
             return Ok(squashed);
         }
         // The last copy has the same files as the squash, so only HEAD has to move.
@@ -115,61 +128,75 @@ impl Trial<'_> {
     /// Merges the task's commit with the stand-in, and leaves the result staged on top of the real
     /// tip. Returns the files in conflict.
     fn merge_in(&self, scratch: &Checkout) -> Result<Vec<String>> {
-        let conflicts = scratch.merge(self.head, self.is_linear())?;
+        let conflicts = scratch.merge(&self.attempt.head, self.is_linear())?;
         if self.plan.stand_in != *self.tip {
             scratch.set_head(self.tip)?;
         }
         Ok(conflicts)
     }
 
-    /// Resolves conflicts in generated files, such as lock files, by running the commands that the
-    /// `generated` setting gives for them. Returns `None` if that resolved every conflict, and
-    /// otherwise the stage at which the merge ends.
-    fn regenerate(&self, shell: &Shell, conflicts: Vec<String>) -> Result<Option<MergeStage>> {
-        let scratch = Checkout::new(shell.dir, self.cx.env());
-        let generated = self.cx.config()?.generated;
-        let conflicted = |files: Vec<String>| {
-            let with = Repo::new(&self.task.spec.repo, self.cx.env())
-                .tasks_merged_since(self.head, self.tip, &files)?;
-            Ok(Some(MergeStage::Conflicted { with, files }))
-        };
-        let (mut generators, mut not_generated) = (Vec::new(), conflicts.clone());
-        for generator in generated.iter().filter(|it| !it.files.is_empty()) {
+    /// The entries of the `generated` setting that cover the files in conflict. `None` if some such file is
+    /// not generated.
+    fn generators_for(
+        &self,
+        scratch: &Checkout,
+        conflicts: &[String],
+    ) -> Result<Option<Vec<Generated>>> {
+        let (mut generators, mut not_generated) = (Vec::new(), conflicts.to_vec());
+        for generator in self.attempt.cx.config()?.generated {
+            if generator.files.is_empty() {
+                continue;
+            }
             let covered = scratch.conflicts(&generator.files)?;
+            not_generated.retain(|file| !covered.contains(file));
             if !covered.is_empty() {
                 generators.push(generator);
             }
-            not_generated.retain(|file| !covered.contains(file));
         }
-        if !not_generated.is_empty() {
-            return conflicted(conflicts);
-        }
+        Ok(not_generated.is_empty().then_some(generators))
+    }
+
+    /// Resolves conflicts in generated files, such as lock files, by running their commands. Returns `None`
+    /// if that resolved every conflict, and otherwise the stage at which the merge ends.
+    fn regenerate(
+        &self,
+        scratch: &Scratch,
+        generators: &[Generated],
+        conflicts: Vec<String>,
+    ) -> Result<Option<MergeStage>> {
+        let checkout = scratch.checkout();
         // Each command starts from the target's version, dated so that it looks out of date.
         for file in &conflicts {
-            scratch.stale_copy_of_ours(file)?;
+            checkout.stale_copy_of_ours(file)?;
         }
-        if let Some(failure) = shell.set_up(&self.task.spec.setup)? {
+        if let Some(failure) = scratch.set_up(self.tip)? {
             return Ok(Some(self.failed(vec![failure])));
         }
+        let shell = scratch.shell(&self.attempt.task)?;
         for Generated { files, command } in generators {
             if !shell.run(&Check::at_root(command))?.passed() {
-                return conflicted(conflicts);
+                return self.conflicted(conflicts).map(Some);
             }
-            scratch.stage(files)?;
+            checkout.stage(files)?;
         }
         // A file that is still stale was not written, and holds only the target's side.
-        if conflicts.iter().any(|file| scratch.is_stale(file))
-            || !scratch.conflicts(&[])?.is_empty()
+        if conflicts.iter().any(|file| checkout.is_stale(file))
+            || !checkout.conflicts(&[])?.is_empty()
         {
-            return conflicted(conflicts);
+            return self.conflicted(conflicts).map(Some);
         }
         Ok(None)
     }
 
+    fn conflicted(&self, files: Vec<String>) -> Result<MergeStage> {
+        let Attempt { cx, task, head, .. } = self.attempt;
+        let with =
+            Repo::new(&task.spec.repo, cx.env()).tasks_merged_since(head, self.tip, &files)?;
+        Ok(MergeStage::Conflicted { with, files })
+    }
+
     fn failed(&self, checks: Vec<CheckResult>) -> MergeStage {
-        MergeStage::MergeFailed {
-            checks,
-            with: self.plan.combined_with.iter().map(ToString::to_string).collect(),
-        }
+        let with = self.plan.combined_with.iter().map(ToString::to_string).collect();
+        MergeStage::MergeFailed { checks, with, failing_tip: None }
     }
 }

@@ -38,13 +38,13 @@ pub fn record_missed_deadline(ledger: &Ledger, helper: &Task) -> Result<()> {
     Ok(())
 }
 
-/// Ends a helper's processes, deletes its worktree and retires it. Nothing is saved, because a
+/// Ends a helper's processes, removes its worktree and retires it. Only build output is kept, because a
 /// helper's worktree holds no work. `_held` is the helper's operation lock.
 pub fn remove_helper(cx: &Context, helper: &Task, _held: &Lock) -> Result<()> {
     if cx.ledger.task(helper.id)?.retirement().is_some() {
         return Ok(());
     }
     processes::end_owned_by(&cx.ledger.task_dir(helper).0);
-    worktree::discard_worktree(cx, &helper.spec.repo, &helper.spec.worktree)?;
+    worktree::park(cx, &helper.spec.repo, &helper.spec.worktree)?;
     mark_retired(&cx.ledger, helper, RetireMode::IfSafe).map(drop)
 }

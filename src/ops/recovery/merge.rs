@@ -1,13 +1,15 @@
 //! Finishes or calls off a merge whose command was killed.
 
+use std::fs;
+
 use fleet_model::{Event, Landing, MergeStage, Task, revision_before};
 
-use crate::error::Result;
+use crate::error::{IoContext, Result};
 use crate::git::{Advance, Repo};
-use crate::home;
+use crate::home::SpareDir;
 use crate::ops::context::Context;
 use crate::ops::worktree;
-use crate::system::lock::Lock;
+use crate::system::lock::{self, Lock};
 use crate::system::{files, processes};
 
 /// Recovers the task's merge if the merging process has died, and returns the updated task. `None`
@@ -19,7 +21,31 @@ pub(super) fn recover_merge_if_dead(cx: &Context, task: &Task) -> Result<Option<
     let Some(lock) = Lock::try_acquire(&cx.ledger.task_dir(task).verify_lock())? else {
         return Ok(None);
     };
+    if task.is_in_batch() && lock::is_held(&cx.ledger.dir.batch_lock(&task.spec.repo))? {
+        return Ok(None);
+    }
     recover_merge(cx, task, &lock).map(Some)
+}
+
+/// Takes the lock of the repository's merge queue, for a merge of `tasks`, and ends any merges that its last
+/// holder left. A new merge has to know of each that landed, since it must pass that task's checks.
+///
+/// The lock's file lists its holder's tasks.
+pub fn lock_merge_queue(cx: &Context, tasks: &[Task], waiting: String) -> Result<Lock> {
+    let path = cx.ledger.dir.merge_lock(&cx.repo_paths()?);
+    let queue_lock = cx.caller.lock_with_notice(&path, waiting)?;
+    let listed = fs::read_to_string(&path).at("read", &path)?;
+    let earlier = listed.lines().filter_map(|id| cx.ledger.try_task(id.parse().ok()?).ok()?);
+    let mut unfinished: Vec<_> = earlier.filter(Task::is_merging).collect();
+    unfinished.sort_by_key(|task| Some(task.merging.landing.as_ref()?.batch.as_ref()?.position));
+    for task in unfinished {
+        let waiting = format!("{}: waiting for its merge to end", task.name());
+        let lock = cx.caller.lock_with_notice(&cx.ledger.task_dir(&task).verify_lock(), waiting)?;
+        recover_merge(cx, &task, &lock)?;
+    }
+    let ids: String = tasks.iter().map(|task| format!("{}\n", task.id)).collect();
+    fs::write(&path, ids).at("write", &path)?;
+    Ok(queue_lock)
 }
 
 /// Ends a merge that the ledger shows as under way. The merge is recorded as done if the target had
@@ -38,11 +64,18 @@ pub fn recover_merge(cx: &Context, task: &Task, _held: &Lock) -> Result<Task> {
     };
     let repo = Repo::new(&task.spec.repo, cx.env());
     let into = &landing.into;
+    // The process that moves the target for a batch outlives the merge, and holds this lock.
+    let batch_lock = cx.ledger.dir.batch_lock(&task.spec.repo);
+    let _moved = task.is_in_batch().then(|| Lock::acquire(&batch_lock)).transpose()?;
+    let (from, to) = match &landing.batch {
+        Some(batch) => (batch.from.to_string(), &batch.to),
+        None => (revision_before(commit, landing.onto.as_ref()), commit),
+    };
     // The user may have rewritten the target since, so its reflog counts too.
-    let has_moved = repo.has_been_at(into, commit)?;
+    let has_moved = repo.has_been_at(into, to)?;
     // The process may have died while it was updating a checkout of the target.
-    if let Some(from) = repo.resolve(&revision_before(commit, landing.onto.as_ref()))? {
-        let advance = Advance { branch: into.clone(), from, to: commit.clone() };
+    if let Some(from) = repo.resolve(&from)? {
+        let advance = Advance { branch: into.clone(), from, to: to.clone() };
         recover_checkouts(cx, &task, &advance, has_moved)?;
     }
     if !has_moved {
@@ -73,7 +106,7 @@ pub(super) fn discard_scratch_if_left(cx: &Context, task: &Task) -> Result<()> {
     let dir = cx.ledger.task_dir(task);
     if !task.is_merging()
         && task.spec.has_branch()
-        && home::scratch_checkout(&task.spec.worktree, task.id).exists()
+        && files::is_present(&worktree::scratch_link(cx, task))
         && let Some(_lock) = Lock::try_acquire(&dir.verify_lock())?
     {
         processes::end_owned_by(&dir.checks());
@@ -82,9 +115,17 @@ pub(super) fn discard_scratch_if_left(cx: &Context, task: &Task) -> Result<()> {
     Ok(())
 }
 
-/// Deletes the task's scratch worktree, and the files that were made to point the environment at it.
+/// Deletes the task's scratch worktree, if it has one, with all that was kept for it.
 pub fn discard_scratch(cx: &Context, task: &Task) -> Result<()> {
-    let dir = home::scratch_checkout(&task.spec.worktree, task.id);
-    files::remove_tree(&home::relocation_store(&cx.ledger.task_dir(task).scratch(), &dir))?;
-    worktree::discard_worktree(cx, &task.spec.repo, &dir)
+    let link = worktree::scratch_link(cx, task);
+    let Ok(dir) = fs::read_link(&link) else {
+        // Under ledger format 1, the scratch worktree was at the link's path.
+        return match link.exists() {
+            true => worktree::discard_worktree(cx, &task.spec.repo, &link),
+            false => Ok(()),
+        };
+    };
+    worktree::discard_worktree(cx, &task.spec.repo, &dir)?;
+    files::remove_tree(&SpareDir::of(&dir).0)?;
+    files::remove_tree(&link)
 }

@@ -11,7 +11,7 @@ mod task;
 
 pub use confirm_merges::{confirm_merge, confirm_merges, confirm_merges_into, landed_commits};
 pub use helper::{record_missed_deadline, recover_helper, remove_helper};
-pub use merge::{discard_scratch, recover_merge};
+pub use merge::{discard_scratch, lock_merge_queue, recover_merge};
 pub use retire::{RetireMode, finish_retiring, mark_retired};
 pub use spawn::undo_spawn;
 pub use sync::finish_sync;

@@ -34,6 +34,7 @@ pub fn finish_retiring(cx: &Context, task: &Task, plan: &Retirement) -> Result<T
         }
     }
     // The submodules of an abandoned task may have commits that exist nowhere else.
+    worktree::forget_preparation(spec)?;
     let modules = repo.admin_dir(&spec.worktree).map(|admin| admin.join("modules"));
     if let Some(modules) = modules.filter(|dir| plan.abandoned && dir.exists()) {
         files::move_path(&modules, &archive.join(".git-submodules/modules"))?;

@@ -4,6 +4,7 @@ use fleet_model::{Event, MessageId, Phase, Task};
 
 use crate::error::Result;
 use crate::git::Repo;
+use crate::home::SpareDir;
 use crate::ops::context::Context;
 use crate::ops::worktree;
 use crate::system::lock::Lock;
@@ -23,6 +24,9 @@ pub fn undo_spawn(cx: &Context, task: &Task, _held: &Lock) -> Result<()> {
         files::remove_tree(&spec.folder().join(MessageId::BRIEF.file_name()))?;
     } else {
         files::remove_tree(&spec.worktree)?;
+        if !spec.is_headless() {
+            files::remove_tree(&SpareDir::of(&spec.worktree).0)?;
+        }
         if !spec.is_headless() && repo.git_dir.exists() {
             worktree::discard_worktree(cx, &spec.repo, &spec.worktree)?;
             if spec.has_branch() && spec.borrowed.as_ref().is_none_or(|it| it.is_new_branch) {

@@ -21,31 +21,20 @@ pub enum OnFailure {
     RunAgain,
 }
 
-/// Runs `checks` in `dir`, which has `commit` checked out, and returns their results.
+/// Runs `checks` in the task's own worktree, which has `commit` checked out, and returns their results.
 ///
-/// Each check must start with the tracked files as `commit` has them, so a check's edits are
-/// undone. In the task's own worktree an edit may be somebody's work and cannot be undone, so the
-/// checks stop after the first check that leaves an edit there.
-pub fn run_checks(
+/// Each check must start with the tracked files as `commit` has them. But an edit here may be somebody's
+/// work and cannot be undone, so the checks stop after the first check that leaves one.
+pub(super) fn run_checks(
     cx: &Context,
     task: &Task,
-    dir: &Path,
     checks: &[Check],
     commit: &CommitId,
     on_failure: OnFailure,
 ) -> Result<Vec<CheckResult>> {
-    let checker = Checker {
-        cx,
-        task,
-        commit,
-        shell: shell_for(cx, task, dir)?,
-        may_hold_work: dir == task.spec.worktree && task.goal.is_none(),
-        baseline: OnceCell::new(),
-    };
+    let checker = Checker::new(task, commit, shell_for(cx, task, &task.spec.worktree)?);
     let mut results = Vec::new();
-    // A hidden check may leave files that a later check would print, so hidden checks run last.
-    let (hidden, visible): (Vec<_>, Vec<_>) = checks.iter().partition(|it| it.hidden_as.is_some());
-    for check in visible.into_iter().chain(hidden) {
+    for check in checks {
         let result = checker.run(check, on_failure)?;
         let has_left_edits = checker.may_hold_work && !result.rewrote.is_empty();
         results.push(result);
@@ -53,14 +42,12 @@ pub fn run_checks(
             break;
         }
     }
-    if !checks.is_empty() {
-        worktree::restore_shared_settings(cx, &task.spec.repo)?;
-    }
+    worktree::restore_shared_settings(cx, &task.spec.repo)?;
     Ok(results)
 }
 
 /// What the checks of one commit share.
-struct Checker<'a> {
+pub(super) struct Checker<'a> {
     cx: &'a Context,
     task: &'a Task,
     commit: &'a CommitId,
@@ -72,10 +59,16 @@ struct Checker<'a> {
     baseline: OnceCell<Baseline>,
 }
 
-impl Checker<'_> {
+impl<'a> Checker<'a> {
+    /// A checker for the shell's checkout, which has `commit`.
+    pub fn new(task: &'a Task, commit: &'a CommitId, shell: Shell<'a>) -> Self {
+        let may_hold_work = shell.dir == task.spec.worktree && task.goal.is_none();
+        Self { cx: shell.cx, task, commit, shell, may_hold_work, baseline: OnceCell::new() }
+    }
+
     /// Runs a check, and again if `on_failure` says so. Records a flake if the check passes after
     /// it has failed on the same commit.
-    fn run(&self, check: &Check, on_failure: OnFailure) -> Result<CheckResult> {
+    pub fn run(&self, check: &Check, on_failure: OnFailure) -> Result<CheckResult> {
         let before = self.uncommitted_files()?;
         let (mut result, after) = self.run_once(check, &before)?;
         let mut has_failed = self.failed_last_time(check);
@@ -94,10 +87,19 @@ impl Checker<'_> {
             result.rewrote.clear();
         }
         if has_failed && result.passed() {
-            let flake = Flake { command: check.label().into(), commit: self.commit.clone() };
-            self.cx.ledger.record(self.task.id, Event::Flaked(flake))?;
+            self.record_flake(check)?;
         }
         Ok(result)
+    }
+
+    /// Records that the check has both failed and passed on the commit.
+    pub fn record_flake(&self, check: &Check) -> Result<()> {
+        let flake = Flake { command: check.label().into(), commit: self.commit.clone() };
+        let events = |task: &Task| {
+            let is_new = !task.verification.flakes.contains(&flake);
+            Ok(Vec::from_iter(is_new.then(|| Event::Flaked(flake.clone()))))
+        };
+        self.cx.ledger.update(self.task.id, events).map(drop)
     }
 
     /// Runs a check, and undoes the edits that cannot be anybody's work. Returns the result, and
@@ -158,6 +160,7 @@ impl Checker<'_> {
 /// Runs the task's set-up in its own worktree, as a host does. Returns the result of the command
 /// that failed, or `None` if set-up succeeded.
 pub(super) fn set_up_again(cx: &Context, task: &Task) -> Result<Option<CheckResult>> {
+    worktree::forget_preparation(&task.spec)?;
     let before = worktree::before_setup(cx, task)?;
     let failure = shell_for(cx, task, &task.spec.worktree)?.set_up(&task.spec.setup)?;
     worktree::after_setup(cx, task, &before)?;

@@ -101,7 +101,7 @@ fn edited_terms(cx: &Context, task: &Task, edit: &Edit) -> Result<Terms> {
         acceptance.test_files = config.test_files;
         acceptance.configured_checks = Some(config.checks);
         acceptance.check_timeout = config.check_timeout;
-        terms.setup = config.setup;
+        terms.setup = crate::config::SetupEntry::commands(&config.setup);
     }
     spawn::ensure_usable(&terms.acceptance)?;
     Ok(terms)

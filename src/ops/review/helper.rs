@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::ops::accounts::{self, Router};
 use crate::ops::context::{Context, lock_repo};
 use crate::ops::recovery::lock_task;
-use crate::ops::spawn::{self, free_port_block};
+use crate::ops::spawn::{self, Origin, free_port_block};
 use crate::ops::{lookup, worktree};
 use crate::system::lock::Lock;
 
@@ -53,15 +53,14 @@ pub(super) fn start_helper(
     if let Some(warning) = &route.warning {
         cx.caller.warn(warning);
     }
-    // The ledger's cursor only grows, so it makes the helper's name and worktree unique.
+    // The ledger's cursor only grows, so it makes the helper's name unique.
     let tag = cx.ledger.cursor()?;
     let deadline = Timestamp::now().checked_add(time_limit).unwrap_or(Timestamp::MAX);
     let spec = Spec {
         name: serves_name.of_helper(real_role, tag),
         base: head.clone(),
         branch: Branch::default(),
-        worktree: worktree::worktrees_dir(cx, &spec.repo)
-            .join(format!(".{role}-{}-{tag}", served.id)),
+        worktree: worktree::path_for_helper(cx, &spec.repo, &repo_lock)?,
         push_to: None,
         silent_after: None,
         asked: router.asked,
@@ -93,7 +92,7 @@ pub(super) fn start_helper(
         finalists,
     };
     cx.ledger.record(served.id, Event::Delegated(helper_job))?;
-    spawn::provision(cx, &helper, &brief, &source, repo_lock, &lock)?;
+    spawn::provision(cx, &helper, &brief, &source, Origin::Kept, repo_lock, &lock)?;
     cx.ledger.task(served.id)
 }
 

@@ -1,6 +1,5 @@
 //! Starts a judge: a fresh agent that chooses among attempts that fleet cannot tell apart.
 
-use fleet_model::text::Excerpt;
 use fleet_model::{Choices, Finalist, Letter, Role, Task, limits};
 use uuid::Uuid;
 
@@ -23,14 +22,10 @@ pub fn start_judge(cx: &Context, finalists: &[(&Task, Finalist)], asked: &Choice
     shuffled.sort_by_cached_key(|_| Uuid::new_v4());
     let mut shown = Vec::new();
     for (index, (task, Finalist { head, .. })) in shuffled.iter().enumerate() {
-        let mut diff = Excerpt::new(limits::DIFF / finalists.len());
-        diff.push(&repo.diff(&repo.fork_point(&task.spec, head)?, head, &["--stat", "--patch"])?);
+        let from = repo.fork_point(&task.spec, head)?;
+        let diff = repo.diff_excerpt(&from, head, limits::DIFF / finalists.len())?;
         let doubts = task.open_doubts_at(Some(head)).into_iter().map(|it| it.detail.clone());
-        shown.push(JudgedAttempt {
-            letter: Letter(index),
-            diff: diff.finish(),
-            doubts: doubts.collect(),
-        });
+        shown.push(JudgedAttempt { letter: Letter(index), diff, doubts: doubts.collect() });
     }
     // A follow-up went to one attempt only, so the judge is given the brief that all of them had.
     let brief = lookup::user_messages(&cx.ledger, &holder)?.into_iter().next().unwrap_or_default();

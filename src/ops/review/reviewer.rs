@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use fleet_model::text::Excerpt;
 use fleet_model::{Choices, Evidence, Role, Task, limits};
 
 use super::helper::{HelperRequest, start_helper};
@@ -72,7 +71,6 @@ fn review_brief(cx: &Context, task: &Task, evidence: &Evidence) -> Result<String
     let asked = lookup::user_messages(&cx.ledger, task)?;
     let repo = Repo::new(&task.spec.repo, cx.env());
     let from = repo.fork_point(&task.spec, &evidence.head)?;
-    let mut diff = Excerpt::new(limits::DIFF);
-    diff.push(&repo.diff(&from, &evidence.head, &["--stat", "--patch"])?);
-    Ok(briefs::review(&task.spec, asked, evidence, &from, &diff.finish()))
+    let diff = repo.diff_excerpt(&from, &evidence.head, limits::DIFF)?;
+    Ok(briefs::review(&task.spec, asked, evidence, &from, &diff))
 }

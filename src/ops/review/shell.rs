@@ -8,9 +8,11 @@ use fleet_model::{Check, CheckOutcome, CheckResult, CommitId, Task, limits};
 use fleet_process::Environment;
 
 use crate::error::{IoContext, Result};
+use crate::git::Checkout;
 use crate::home;
 use crate::ops::context::Context;
 use crate::ops::worker;
+use crate::ops::worktree::Preparation;
 use crate::system::shell::Script;
 use crate::system::{files, processes, tail};
 
@@ -43,9 +45,10 @@ pub struct Shell<'a> {
     pub dir: &'a Path,
     /// The commands' environment. `run` points a copy of it at `dir` for each command.
     pub env: Environment,
-    /// The folder for the commands' output. This path also marks the commands' processes, so that
-    /// any that are left running can be ended.
+    /// The folder for the commands' output.
     pub logs: PathBuf,
+    /// The path that marks the commands' processes, so that any that are left running can be ended.
+    pub owner: PathBuf,
     /// The folder for files that pointing the environment at `dir` needs.
     pub scratch: PathBuf,
     /// The time limit for each command.
@@ -57,11 +60,12 @@ impl Shell<'_> {
     /// or times out is a `CheckResult`, not an error.
     pub fn run(&self, check: &Check) -> Result<CheckResult> {
         // A killed verify may have left its check running.
-        processes::end_owned_by(&self.logs);
+        processes::end_owned_by(&self.owner);
         let is_hidden = check.hidden_as.is_some();
         let logs = if is_hidden { home::hidden_logs(&self.logs) } else { self.logs.clone() };
         files::make_dir(&logs)?;
         files::make_dir(&self.scratch)?;
+        self.env.var("FLEET_SCRATCH").map_or(Ok(()), |dir| files::make_dir(Path::new(dir)))?;
         let dir: PathBuf = self
             .dir
             .components()
@@ -81,7 +85,7 @@ impl Shell<'_> {
             line: &check.command,
             dir: &dir,
             env: &env,
-            owner: &self.logs,
+            owner: &self.owner,
             timeout: self.timeout,
         };
         let mut output = Excerpt::new(limits::OUTPUT);
@@ -95,7 +99,7 @@ impl Shell<'_> {
             output.push(format!("this commit has no folder {}", dir.display()).as_bytes());
             Some(1)
         };
-        processes::end_owned_by(&self.logs);
+        processes::end_owned_by(&self.owner);
         drop((hidden_scratch, interrupt));
         let millis = started.elapsed().as_millis() as u64;
         let output = output.finish();
@@ -119,12 +123,23 @@ impl Shell<'_> {
         })
     }
 
-    /// Runs set-up commands until one fails, and returns that failure. `None` if all succeed.
+    /// Runs set-up commands until one fails, and returns that failure. `None` if all succeed. A
+    /// command is skipped if it has run in this checkout before, with the same inputs.
     pub fn set_up(&self, lines: &[String]) -> Result<Option<CheckResult>> {
+        let checkout = Checkout::new(self.dir, self.cx.env());
+        let mut preparation = Preparation::read(self.dir);
         for line in lines {
+            if preparation.can_skip(self.dir, line) {
+                continue;
+            }
+            let before = preparation.begin(&checkout, line)?;
             let result = self.run(&Check::at_root(line))?;
             if !result.passed() {
                 return Ok(Some(result));
+            }
+            if let Some(before) = before {
+                let store = home::relocation_store(&self.scratch, self.dir);
+                preparation.end(&checkout, line, &before, &store)?;
             }
         }
         Ok(None)
@@ -145,6 +160,7 @@ pub fn shell_for<'a>(cx: &'a Context, task: &Task, dir: &'a Path) -> Result<Shel
         dir,
         env: worker::task_environment(cx, task)?,
         logs: cx.ledger.task_dir(task).checks(),
+        owner: cx.ledger.task_dir(task).checks(),
         scratch: cx.ledger.task_dir(task).scratch(),
         timeout: task.spec.acceptance.check_timeout,
     })

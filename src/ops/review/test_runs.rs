@@ -6,8 +6,8 @@ use fleet_model::{
     CheckOutcome, CheckResult, Doubt, DoubtKind, Evidence, Task, TestRun, listed_files,
 };
 
-use super::checks::OnFailure;
-use super::clean_checkout::{CleanRun, check_in_clean_checkout};
+use super::clean_checkout::check_in_clean_checkout;
+use super::scratch::{CleanRun, Method};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::ops::context::Context;
@@ -18,15 +18,15 @@ pub(super) fn add_doubts(
     cx: &Context,
     task: &Task,
     evidence: &mut Evidence,
-    on_failure: OnFailure,
+    method: Method,
 ) -> Result<()> {
     let repo = Repo::new(&task.spec.repo, cx.env());
     let examination = Examination::new(cx, task, &repo, &evidence.head)?;
     evidence.doubts = examination.doubts()?;
-    let runs = TestRuns { cx, task, repo: &repo, examination: &examination };
+    let runs = TestRuns { cx, task, repo: &repo, examination: &examination, method };
     let has_checks = !task.spec.checks_with_hidden().is_empty();
     if task.spec.acceptance.is_strict && has_checks && !examination.distances().is_empty() {
-        runs.old_tests_on_new_code(evidence, on_failure)?;
+        runs.old_tests_on_new_code(evidence)?;
     }
     if task.spec.acceptance.needs_proof {
         runs.new_tests_on_old_code(evidence)?;
@@ -39,6 +39,7 @@ struct TestRuns<'a> {
     task: &'a Task,
     repo: &'a Repo,
     examination: &'a Examination<'a>,
+    method: Method,
 }
 
 impl TestRuns<'_> {
@@ -47,8 +48,8 @@ impl TestRuns<'_> {
     ///
     /// Usually this is one run. If the work has also changed a script that may be the code under test,
     /// putting that back as well could hide a failure, so each distance gets a run of its own.
-    fn old_tests_on_new_code(&self, evidence: &mut Evidence, on_failure: OnFailure) -> Result<()> {
-        let Self { cx, task, repo, examination } = *self;
+    fn old_tests_on_new_code(&self, evidence: &mut Evidence) -> Result<()> {
+        let Self { cx, task, repo, examination, method } = *self;
         let files = examination.changed_test_files();
         let mut checks = evidence.checks.clone();
         let mut problem = None;
@@ -58,7 +59,7 @@ impl TestRuns<'_> {
                 cx.caller
                     .say(format!("{}: checking again, with the base's test files", task.name()));
                 let all = task.spec.checks_with_hidden();
-                checks = check_in_clean_checkout(cx, task, &old_tests.commit, &all, on_failure)?
+                checks = check_in_clean_checkout(cx, task, &old_tests.commit, &all, method)?
                     .into_results();
             }
             let unplaced = (!old_tests.unplaced.is_empty()).then(|| {
@@ -91,7 +92,7 @@ impl TestRuns<'_> {
         let new_tests = examination.combine(TestsFrom::Head)?.commit;
         cx.caller.say(format!("{}: checking that its tests fail on the base's code", task.name()));
         let run =
-            check_in_clean_checkout(cx, task, &new_tests, &task.spec.checks(), OnFailure::Report)?;
+            check_in_clean_checkout(cx, task, &new_tests, &task.spec.checks(), self.method.once())?;
         let problem = match &run {
             CleanRun::SetupFailed(failure) => {
                 Some(format!("on the base's code, {}", failure.describe()))
@@ -123,7 +124,7 @@ impl TestRuns<'_> {
         let Self { cx, task, .. } = *self;
         cx.caller.say(format!("{}: checking that they pass there on its own code", task.name()));
         let checks = task.spec.checks();
-        let run = check_in_clean_checkout(cx, task, &evidence.head, &checks, OnFailure::Report)?;
+        let run = check_in_clean_checkout(cx, task, &evidence.head, &checks, self.method.once())?;
         let failures = CheckResult::failures(&run.into_results());
         Ok(failures.map(|it| format!("in a clean checkout of its own commit, too, {it}")))
     }

@@ -9,6 +9,7 @@ use fleet_process::Environment;
 
 use super::checks::{OnFailure, run_checks, set_up_again};
 use super::clean_checkout::check_in_clean_checkout;
+use super::scratch::Method;
 use super::test_runs::add_doubts;
 use crate::error::Result;
 use crate::git::{Checkout, Inspection, Range, Repo};
@@ -91,8 +92,9 @@ fn judge_commit(
 ) -> Result<()> {
     evidence.checks = check_worktree(cx, task, &evidence.head, found, on_failure)?;
     let hidden = task.spec.hidden_checks();
+    let method = Method::to_verify(task, &evidence.head, on_failure);
     if !hidden.is_empty() && evidence.checks.iter().all(CheckResult::passed) {
-        let run = check_in_clean_checkout(cx, task, &evidence.head, &hidden, on_failure)?;
+        let run = check_in_clean_checkout(cx, task, &evidence.head, &hidden, method)?;
         evidence.checks.extend(run.into_results());
     }
     evidence.rejection = CheckResult::failures(&evidence.checks);
@@ -101,7 +103,7 @@ fn judge_commit(
     }
     // Unless the terms depend on the doubts, a failure to look for them must not cost the verdict.
     let Acceptance { is_strict, needs_proof, .. } = task.spec.acceptance;
-    match add_doubts(cx, task, evidence, on_failure) {
+    match add_doubts(cx, task, evidence, method) {
         Err(error) if !is_strict && !needs_proof => {
             cx.caller.warn(format!("{}: cannot look for doubts: {error}", task.name()));
             Ok(())
@@ -187,7 +189,7 @@ pub fn check_worktree(
             }
             cx.ledger.record(task.id, Event::SetUpAgain)?;
         }
-        let results = run_checks(cx, task, &task.spec.worktree, &checks, head, on_failure)?;
+        let results = run_checks(cx, task, &checks, head, on_failure)?;
         excuse_check_output(cx, task, &results)?;
         Ok(results)
     };

@@ -1,31 +1,27 @@
 //! The driver: the loop that carries out each task's next action until nothing more can move.
 //!
-//! Each action runs on a thread of its own, and a task has one action under way at most. Everything
-//! that matters is in the ledger, so a run that was killed continues when it is started again.
+//! Each action runs on a thread of its own, except that merges share one. A task has one action under
+//! way at most. Everything that matters is in the ledger, so a run that was killed continues when it is started again.
 
 use std::collections::HashMap;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
-use fleet_model::{Action, Choices, RunEnd, RunUsage, Task, TaskId};
+use fleet_model::{Action, RunEnd, RunUsage, Task, TaskId};
 
+use super::actions::carry_out_all;
 use super::attempts::{Attempts, RefusedSettles};
 use super::github_poller::GithubPoller;
 use super::meter::RunMeter;
 use super::next::{DriverState, NextAction, RunPolicy, WhenStuck, decide_actions};
 use super::obstructed::ObstructedMerges;
-use super::start::start_planned;
+use super::reader::Reader;
 use crate::error::Result;
 use crate::ledger::RECHECK;
-use crate::log;
 use crate::ops::context::{Context, DriverLock, View};
 use crate::ops::landing::PrRefresh;
-use crate::ops::merge::{self, MergeRequest};
-use crate::ops::recovery::RetireMode;
-use crate::ops::review::{self, OnFailure};
-use crate::ops::worker::{EndWorker, Restart};
-use crate::ops::{goal, landing, lookup, pick, retire, tickets, worker};
+use crate::ops::{landing, lookup, worker};
 use crate::system::wake_pipe::wake_all;
 
 /// The longest sleep while nothing is at work. An answer that the ledger records wakes the driver
@@ -73,7 +69,12 @@ pub fn drive(
             if passed.is_ok() && !interrupt.is_cancelled() {
                 observer.show(&driver.decisions);
                 if driver.is_over() {
-                    return Ok(());
+                    if driver.reader.was_full {
+                        return Ok(());
+                    }
+                    // The run's result has to say how every task stands now.
+                    driver.reader.read_all_next();
+                    continue;
                 }
                 if wake_pipe.wait(Some(driver.sleep_time(woken_at.elapsed()))) {
                     woken_at = Instant::now();
@@ -101,7 +102,7 @@ type ActionResult = (Task, Result<Option<String>>);
 
 struct Driver<'a> {
     cx: &'a Context,
-    ids: &'a [TaskId],
+    reader: Reader<'a>,
     policy: RunPolicy,
     /// The decisions of the latest pass.
     decisions: Vec<NextAction>,
@@ -119,11 +120,12 @@ struct Driver<'a> {
 
 impl<'a> Driver<'a> {
     fn new(cx: &'a Context, ids: &'a [TaskId], policy: RunPolicy) -> Result<Self> {
-        let tasks = landing::refresh_prs(cx, read_tasks(cx, ids)?, PrRefresh::All)?;
+        let tasks = ids.iter().map(|id| cx.ledger.task(*id)).collect::<Result<_>>()?;
+        let tasks = landing::refresh_prs(cx, lookup::up_to_date(cx, tasks)?, PrRefresh::All)?;
         let (result_sender, results) = mpsc::channel();
         Ok(Self {
             cx,
-            ids,
+            reader: Reader::new(cx, ids),
             policy,
             decisions: Vec::new(),
             under_way: HashMap::new(),
@@ -145,11 +147,12 @@ impl<'a> Driver<'a> {
         // in between, look as if it were still due, and be carried out twice.
         self.collect_results();
         self.attempts.renew(&cx.ledger, self.policy.when_stuck)?;
-        let mut tasks = read_tasks(cx, self.ids)?;
-        self.watch_limits(&tasks)?;
+        let mut views = self.reader.read(&self.decisions)?;
         if self.stays() {
-            self.retry_obstructed_merges(&mut tasks)?;
+            self.retry_obstructed_merges(&mut views)?;
         }
+        let tasks: Vec<_> = views.iter().map(|view| &view.task).collect();
+        self.watch_limits(&tasks)?;
         self.poller.poll_if_due(&tasks, self.policy, cx);
         let state = DriverState {
             is_alive: true,
@@ -160,11 +163,20 @@ impl<'a> Driver<'a> {
             Some(action) => (action.clone(), true),
             None => (self.attempts.overrule(view, action), false),
         };
-        let mut decisions = decide_actions(cx, tasks, self.policy, state, overrule)?;
-        for next in &mut decisions {
-            if !next.is_under_way && next.action.is_actionable() {
-                self.start(next, scope)?;
+        let mut decisions = decide_actions(cx, views, self.policy, state, overrule)?;
+        let mut merges = Vec::new();
+        for next in decisions.iter_mut().filter(|it| !it.is_under_way && it.action.is_actionable())
+        {
+            self.note_start(next)?;
+            let (task, action) = (next.view.task.clone(), next.action.clone());
+            if action == Action::Merge {
+                merges.push(task);
+            } else {
+                self.start(vec![task], action, scope);
             }
+        }
+        if !merges.is_empty() {
+            self.start(merges, Action::Merge, scope);
         }
         self.decisions = decisions;
         Ok(())
@@ -179,7 +191,7 @@ impl<'a> Driver<'a> {
         }
     }
 
-    fn watch_limits(&mut self, tasks: &[Task]) -> Result<()> {
+    fn watch_limits(&mut self, tasks: &[&Task]) -> Result<()> {
         self.meter.update(&self.cx.ledger, tasks)?;
         if self.limit.is_none() {
             self.limit =
@@ -191,8 +203,9 @@ impl<'a> Driver<'a> {
         Ok(())
     }
 
-    fn retry_obstructed_merges(&mut self, tasks: &mut [Task]) -> Result<()> {
-        for task in tasks.iter_mut().filter(|task| !self.under_way.contains_key(&task.id)) {
+    fn retry_obstructed_merges(&mut self, views: &mut [View]) -> Result<()> {
+        let tasks = views.iter_mut().map(|view| &mut view.task);
+        for task in tasks.filter(|task| !self.under_way.contains_key(&task.id)) {
             if self.obstructed_merges.retry_if_clear(self.cx, task)? {
                 self.attempts.forget(task.id);
                 *task = self.cx.ledger.task(task.id)?;
@@ -201,33 +214,34 @@ impl<'a> Driver<'a> {
         Ok(())
     }
 
-    /// Carries out the action on a thread of its own.
-    fn start<'scope>(
-        &mut self,
-        next: &mut NextAction,
-        scope: &'scope Scope<'scope, '_>,
-    ) -> Result<()> {
-        let (task, action) = (next.view.task.clone(), next.action.clone());
+    /// Notes that the task's action is under way.
+    fn note_start(&mut self, next: &mut NextAction) -> Result<()> {
+        let (task, action) = (&next.view.task, &next.action);
         tracing::info!(
             task = %task.name(),
-            "it is {}, so next comes {}", task.state(), <&str>::from(&action)
+            "it is {}, so next comes {}", task.state(), <&str>::from(action)
         );
         // Ending a surplus worker is not a step of its task, and never needs the user.
-        if action != Action::SettleSurplus {
-            self.attempts.begin(&next.view, &action, self.cx.ledger.cursor()?);
+        if *action != Action::SettleSurplus {
+            self.attempts.begin(&next.view, action, self.cx.ledger.cursor()?);
         }
         self.under_way.insert(task.id, action.clone());
         next.is_under_way = true;
+        Ok(())
+    }
+
+    /// Carries out the action for these tasks, on a thread of its own.
+    fn start<'scope>(&self, tasks: Vec<Task>, action: Action, scope: &'scope Scope<'scope, '_>) {
         let open_context = self.cx.opener();
         let result_sender = self.result_sender.clone();
         let waiters = self.cx.ledger.dir.waiters();
+        let batch = self.policy.bounds.merge_batch;
         scope.spawn(move || {
-            let result = open_context().and_then(|cx| carry_out(&cx, &task, &action));
-            log_result(&task, &action, &result);
-            let _ = result_sender.send((task, result));
-            wake_all(&waiters);
+            carry_out_all(open_context, tasks, &action, batch, |task, result| {
+                let _ = result_sender.send((task, result));
+                wake_all(&waiters);
+            });
         });
-        Ok(())
     }
 
     /// Whether the run waits for people now.
@@ -279,49 +293,5 @@ impl<'a> Driver<'a> {
     fn result(&self, end: RunEnd) -> RunResult {
         let (tasks, usage) = (self.decisions.clone(), self.meter.usage.clone());
         RunResult { tasks, end, time: self.meter.elapsed(), usage }
-    }
-}
-
-fn read_tasks(cx: &Context, ids: &[TaskId]) -> Result<Vec<Task>> {
-    lookup::up_to_date(cx, ids.iter().map(|id| cx.ledger.task(*id)).collect::<Result<_>>()?)
-}
-
-/// Calls the operation that performs `action`. Returns the reason if the action was refused.
-fn carry_out(cx: &Context, task: &Task, action: &Action) -> Result<Option<String>> {
-    let view: View = match action {
-        Action::Draft => return review::start_planner(cx, task).map(|_| None),
-        Action::Start => return start_planned(cx, task).map(|_| None),
-        Action::Verify => review::gather_evidence(cx, task, OnFailure::RunAgain)?,
-        Action::Pick => return pick::compare_in_run(cx, task),
-        Action::Discard => retire::retire(cx, task, RetireMode::Abandon)?,
-        Action::Review => review::start_review(cx, task, &Choices::default(), None)?,
-        Action::Merge => merge::merge_task(cx, task, &MergeRequest::default())?,
-        Action::Repair(_) | Action::GiveUp(_) => landing::send_back(cx, task)?.0,
-        Action::Ship => landing::ship(cx, task, None)?,
-        Action::MergePull => landing::merge_pr(cx, task, false)?,
-        Action::Post => return tickets::update_ticket(cx, task).map(|_| None),
-        Action::Goal(next) => return goal::make_move(cx, task, next),
-        Action::Unpark => tickets::unpark(cx, task)?,
-        Action::Resume => worker::resume(cx, task, Restart::KeepConversation)?.0,
-        Action::Settle | Action::SettleSurplus => worker::settle(cx, task, EndWorker::IfUnused)?,
-        Action::Suspend => worker::suspend(cx, task)?,
-        Action::Retire => retire::retire(cx, task, RetireMode::IfSafe)?,
-        Action::Wait
-        | Action::AwaitCi
-        | Action::Queue(_)
-        | Action::Stranded(_)
-        | Action::Ask(_)
-        | Action::Nothing => return Ok(None),
-    };
-    Ok(view.refusal)
-}
-
-/// Logs how an action ended. A refusal's reason is left out, because it may quote the worker.
-fn log_result(task: &Task, action: &Action, result: &Result<Option<String>>) {
-    let (task, action) = (task.name(), <&str>::from(action));
-    match result {
-        Ok(None) => tracing::info!(%task, "{action} is finished"),
-        Ok(Some(_)) => tracing::warn!(%task, "{action} was refused"),
-        Err(error) => tracing::warn!(%task, "{action} failed: {}", log::describe(error)),
     }
 }

@@ -32,16 +32,20 @@ impl GithubPoller {
 
     /// Starts a poll if the interval has passed and the last poll has finished. A poll that fails
     /// only warns. Only a run that stays looks for answers on tickets.
-    pub fn poll_if_due(&mut self, tasks: &[Task], policy: RunPolicy, cx: &Context) {
+    pub fn poll_if_due(&mut self, tasks: &[&Task], policy: RunPolicy, cx: &Context) {
         let is_polling = self.last_poll.as_ref().is_some_and(|poll| !poll.is_finished());
         if self.interval_start.elapsed() < self.interval || is_polling {
             return;
         }
         let shipped: Vec<_> =
-            tasks.iter().filter(|task| task.open_pr().is_some()).cloned().collect();
+            tasks.iter().copied().filter(|task| task.open_pr().is_some()).cloned().collect();
         let stays = policy.when_stuck == WhenStuck::Stay;
-        let parked: Vec<_> =
-            tasks.iter().filter(|task| stays && task.awaits_ticket_answer()).cloned().collect();
+        let parked: Vec<_> = tasks
+            .iter()
+            .copied()
+            .filter(|task| stays && task.awaits_ticket_answer())
+            .cloned()
+            .collect();
         self.interval_start = Instant::now();
         self.last_poll = None;
         if shipped.is_empty() && parked.is_empty() {

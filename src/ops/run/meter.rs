@@ -28,12 +28,12 @@ impl RunMeter {
             seen_helpers: HashSet::new(),
             open_helpers: Vec::new(),
         };
-        meter.update(ledger, tasks)?;
+        meter.update(ledger, &Vec::from_iter(tasks))?;
         meter.usage.start_counting();
         Ok(meter)
     }
 
-    pub fn update(&mut self, ledger: &Ledger, tasks: &[Task]) -> Result<()> {
+    pub fn update(&mut self, ledger: &Ledger, tasks: &[&Task]) -> Result<()> {
         for task in tasks {
             self.usage.update(task);
             let helper = task.helpers.latest.as_ref().map(|job| job.helper);

@@ -3,6 +3,7 @@
 //! `tasks` works out which tasks a run has, and records them. `driver` then loops: `next` decides
 //! each task's next action, and the driver carries the actions out until nothing more can move.
 
+mod actions;
 mod after;
 mod attempts;
 mod driver;
@@ -13,6 +14,7 @@ mod meter;
 mod next;
 mod obstructed;
 mod plan;
+mod reader;
 mod start;
 mod tasks;
 mod undriven;

@@ -86,20 +86,20 @@ pub fn next_actions(cx: &Context, tasks: Vec<Task>) -> Result<Vec<NextAction>> {
         None => false,
     };
     let driver = DriverState { is_alive, ..DriverState::default() };
-    decide_actions(cx, tasks, policy, driver, |_, action| (action, false))
+    decide_actions(cx, views_of(cx, tasks)?, policy, driver, |_, action| (action, false))
 }
 
 /// Returns each task's next action. `overrule` gets the action that a task would take, and returns
 /// the action to use and whether that is under way already.
 pub(super) fn decide_actions(
     cx: &Context,
-    tasks: Vec<Task>,
+    views: Vec<View>,
     policy: RunPolicy,
     driver: DriverState,
     overrule: impl Fn(&View, Action) -> (Action, bool),
 ) -> Result<Vec<NextAction>> {
+    let tasks: Vec<_> = views.iter().map(|view| &view.task).collect();
     let facts = Facts { merged: merged_names(cx, &tasks)?, in_use: driver.in_use };
-    let views = views_of(cx, tasks)?;
     let advisor_index = views.iter().position(|view| view.task.goal.is_some());
     let goal = advisor_index.and_then(|index| views[index].task.goal.as_deref());
     let mut steps = Vec::new();
@@ -159,11 +159,11 @@ fn permitted_action(view: &View, policy: RunPolicy, goal: Option<&Goal>) -> Acti
 
 /// Returns the names of the merged tasks, among `tasks` and the other tasks that they wait for. An
 /// attempt that has lost counts too, since nothing has to wait for it.
-fn merged_names(cx: &Context, tasks: &[Task]) -> Result<HashSet<TaskName>> {
+fn merged_names(cx: &Context, tasks: &[&Task]) -> Result<HashSet<TaskName>> {
     let is_over = |task: &Task| task.is_merged() || task.has_lost_pick();
     let mut merged: HashSet<_> =
         tasks.iter().filter(|task| is_over(task)).map(|task| task.name().clone()).collect();
-    let mut seen: HashSet<_> = tasks.iter().map(Task::name).collect();
+    let mut seen: HashSet<_> = tasks.iter().map(|task| task.name()).collect();
     for task in tasks.iter().filter(|task| !task.is_merged()) {
         for name in task.dependencies().iter().filter(|name| seen.insert(name)) {
             // A task that cannot be read does not count as merged.

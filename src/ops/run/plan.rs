@@ -5,13 +5,14 @@
 
 use std::collections::HashSet;
 
-use fleet_model::text::{digest, some_of};
+use fleet_model::text::{Digester, some_of};
 use fleet_model::{Branch, CommitId, LandBy, Phase, RunSettings, Task, TaskSource, add_new};
 
 use super::member::{is_same_task, member_for};
 use super::tasks::{Overrides, RunTasks, as_digested, validate};
+use crate::config::Config;
 use crate::config::plan::{Item, Plan};
-use crate::error::Result;
+use crate::error::{IoContext, Result};
 use crate::ledger::Retired;
 use crate::ops::context::{Caller, Context};
 use crate::ops::{landing, merge, spawn};
@@ -42,22 +43,7 @@ pub fn tasks_of_plan(cx: &Context, plan: Plan, overrides: &Overrides) -> Result<
     }
     let specs = spawn::preview_specs(cx, &items, &config)?;
 
-    // The source is blanked, so that the digest does not depend on where the plan came from.
-    let digested: Vec<_> = items
-        .iter()
-        .map(|item| {
-            let source = TaskSource::Spawned;
-            (&item.request, RunSettings { source, ..as_digested(&item.settings) })
-        })
-        .collect();
-    let mut digested = serde_json::json!([digested, config.checks, config.setup]).to_string();
-    // A configuration with no safeguards has the digest that it had before they existed.
-    if config.strict || !config.protect.is_empty() || !config.test_files.is_empty() {
-        digested +=
-            &serde_json::json!([config.strict, config.protect, config.test_files]).to_string();
-    }
-    let digest = digest(digested);
-
+    let digest = digest_of(&items, &config)?;
     let original_checks = checks_to_keep(&cx.caller, &earlier, &config.checks);
     let names: HashSet<_> = items.iter().map(|item| item.name.clone()).collect();
     let mut dropped = earlier;
@@ -75,6 +61,23 @@ pub fn tasks_of_plan(cx: &Context, plan: Plan, overrides: &Overrides) -> Result<
         })
         .collect::<Result<_>>()?;
     validate(cx, RunTasks { digest, members, dropped, ..RunTasks::default() })
+}
+
+/// Returns the digest of all that decides what the workers are told, and how their work is judged.
+fn digest_of(items: &[Item], config: &Config) -> Result<String> {
+    // The source is blanked, so that the digest does not depend on where the plan came from.
+    let settings =
+        |item: &Item| RunSettings { source: TaskSource::Spawned, ..as_digested(&item.settings) };
+    let tasks: Vec<_> = items.iter().map(|item| (&item.request, settings(item))).collect();
+    let mut digester = Digester::default();
+    let mut written =
+        serde_json::to_writer(&mut digester, &(tasks, &config.checks, config.setup_commands()));
+    // A configuration with no safeguards has the digest that it had before they existed.
+    if config.strict || !config.protect.is_empty() || !config.test_files.is_empty() {
+        let safeguards = (config.strict, &config.protect, &config.test_files);
+        written = written.and_then(|()| serde_json::to_writer(&mut digester, &safeguards));
+    }
+    written.cannot("describe the plan").map(|()| digester.finish())
 }
 
 fn is_of_same_plan(task: &Task, items: &[Item]) -> bool {

@@ -21,6 +21,6 @@ pub use plan::{
 };
 pub use ports::free_port_block;
 pub use preview::preview_specs;
-pub use provision::{provision, spawn, spawn_planned};
+pub use provision::{Origin, provision, spawn, spawn_planned};
 pub use terms::{choose_remote, ensure_usable, parse_name};
 pub use warnings::{project_warnings, spawn_warnings};

@@ -2,6 +2,7 @@
 //! before anything is created.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use fleet_model::{Agent, AttemptSet, Branch, Spec, Task, TaskId, TaskRequest};
 use jiff::Timestamp;
@@ -11,7 +12,6 @@ use super::borrowed::ensure_no_task_has;
 use super::terms::{acceptance, choose_remote, folder_of, parse_name};
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
-use crate::ledger::{Ledger, Retired};
 use crate::ops::accounts::{self, Route, Router};
 use crate::ops::context::{self, Context, View};
 use crate::ops::{lookup, recovery, worker, worktree};
@@ -25,7 +25,7 @@ pub struct SpawnPlan {
     pub route: Route,
     pub router: Router,
     /// The user's brief, without fleet's ground rules.
-    pub text: String,
+    pub text: Arc<str>,
     /// The user's files, of which the worker gets copies.
     pub attachments: Vec<PathBuf>,
     /// Whether the request names the branch.
@@ -171,7 +171,7 @@ pub(super) fn spec_for(
         } else {
             None
         },
-        setup: config.setup.clone(),
+        setup: config.setup_commands(),
         port: None,
         silent_after: Some(config.silent_after).filter(|limit| !limit.is_zero()),
         asked: router.asked.clone(),
@@ -218,8 +218,8 @@ pub(super) fn choose_location(cx: &Context, plan: &mut SpawnPlan) -> Result<()> 
         if !is_branch_chosen {
             spec.branch = Branch(format!("fleet/{stem}"));
         }
-        let is_taken =
-            spec.worktree.symlink_metadata().is_ok() || is_worktree_reserved(&cx.ledger, spec)?;
+        let is_taken = spec.worktree.symlink_metadata().is_ok()
+            || cx.ledger.is_worktree_taken(&spec.repo.git_dir, &spec.worktree)?;
         if !is_taken && (is_branch_chosen || !exists(&spec.branch)?) {
             break;
         }
@@ -241,13 +241,4 @@ pub fn ensure_new_branch(cx: &Context, branch: &Branch) -> Result<()> {
         return Err(Error::new(Code::BranchInUse, format!("the branch {branch} exists")).hint(hint));
     }
     Ok(())
-}
-
-/// Whether a task that is not retired has this spec's worktree path. A task owns its path even
-/// while the folder is missing.
-fn is_worktree_reserved(ledger: &Ledger, spec: &Spec) -> Result<bool> {
-    Ok(ledger
-        .tasks(Some(&spec.repo.git_dir), Retired::Exclude)?
-        .iter()
-        .any(|task| task.spec.worktree == spec.worktree))
 }

@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use fleet_model::{MessageId, Phase, Spec, Task, WorkerExit, envelope};
-use fleet_process::Environment;
+use fleet_process::{Environment, Process};
 
 use super::attachments::{attach, attached};
 use super::plan::{SpawnPlan, choose_location};
@@ -15,10 +15,20 @@ use crate::error::{Code, Error, Result};
 use crate::git::{Checkout, Repo};
 use crate::home::TaskDir;
 use crate::ops::context::{Context, lock_repo};
-use crate::ops::worktree::{self, Baseline, WorktreeSource};
+use crate::ops::worktree::{self, Baseline, Builds, Refresh, WorktreeSource};
 use crate::ops::{accounts, lookup, recovery, worker};
-use crate::system::files;
 use crate::system::lock::Lock;
+use crate::system::{files, processes, program};
+
+/// Where a task's worktree comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// It is checked out afresh, unless it is the user's own.
+    New,
+    Pool,
+    /// It starts with the files that the last helper at its path has left.
+    Kept,
+}
 
 /// Creates the task that `plan` describes, and returns once its worker has started. `plan` is
 /// updated with the worktree, branch and profile that the task got.
@@ -49,6 +59,13 @@ fn provision_plan(
     let source = worktree::worktree_source(cx)?;
     let repo_lock = lock_repo(&cx.ledger, &plan.spec.repo)?;
     choose_location(cx, plan)?;
+    let mut origin = Origin::New;
+    if source.pool > 0 && !plan.spec.is_in_users_worktree() {
+        let pool = worktree::pooled(cx, &source, &plan.spec.repo, &repo_lock)?;
+        if let Some(pooled) = pool.into_iter().next() {
+            (plan.spec.worktree, origin) = (pooled, Origin::Pool);
+        }
+    }
     let routing_lock = accounts::lock_routing(&cx.ledger)?;
     plan.route = accounts::choose_route(cx, &plan.router, &plan.spec.check_commands())?;
     plan.spec.agent = plan.route.agent.clone();
@@ -67,7 +84,19 @@ fn provision_plan(
             briefs::brief(&plan.text, draft, &lessons, &task, &dir.scratch(), &attached(&dir))
         }
     };
-    provision(cx, &task, &brief, &source, repo_lock, &lock)
+    let task = provision(cx, &task, &brief, &source, origin, repo_lock, &lock)?;
+    if source.pool > 0 {
+        start_filling_pool(cx, &source);
+    }
+    Ok(task)
+}
+
+/// Has a process of its own bring the pool to its size. A failure is ignored, since the next spawn can
+/// do without the pool, and tries again.
+fn start_filling_pool(cx: &Context, source: &WorktreeSource) {
+    let Ok(fleet) = program::own_path() else { return };
+    let filler = Process::new(fleet, &cx.caller.portable_environment()).arg("fill-pool");
+    let _ = processes::detach(filler.current_dir(&source.checkout.top));
 }
 
 /// Gives a task that has just been recorded its worktree, brief and worker, or undoes the spawn.
@@ -79,6 +108,7 @@ pub fn provision(
     task: &Task,
     brief: &str,
     source: &WorktreeSource,
+    origin: Origin,
     repo_lock: Lock,
     lock: &Lock,
 ) -> Result<Task> {
@@ -90,9 +120,9 @@ pub fn provision(
     let (checked_out, opened) = std::thread::scope(|scope| {
         let checkout = scope.spawn(|| {
             remembered?;
-            add_worktree(env, &task.spec, source, &dir.0)?;
+            add_worktree(env, &task.spec, source, origin, &dir.0)?;
             drop(repo_lock);
-            fill_worktree(env, &task.spec, source, &dir)
+            fill_worktree(env, &task.spec, source, origin, &dir)
         });
         let opened =
             files::write_durably(&cx.ledger.task_dir(task).message(MessageId::BRIEF), brief)
@@ -119,30 +149,72 @@ pub fn provision(
     })
 }
 
-/// Creates the branch, and a worktree that has no files yet. `owner` marks git's processes.
+/// Creates the branch. Unless the worktree is from the pool, also creates that, with no tracked files yet.
+/// `owner` marks git's processes.
 fn add_worktree(
     env: &Environment,
     spec: &Spec,
     source: &WorktreeSource,
+    origin: Origin,
     owner: &Path,
 ) -> Result<()> {
-    files::make_parent(&spec.worktree)?;
+    let (users, path, start) = (&source.checkout, &spec.worktree, spec.first_commit());
+    files::make_parent(path)?;
     Repo::new(&spec.repo, env).ignore_message_files()?;
-    if let Some(borrowed) = &spec.borrowed {
-        if borrowed.is_users_worktree {
-            return Ok(());
-        }
-        return source.checkout.add_worktree_on(&spec.worktree, &spec.branch, borrowed, owner);
+    if origin == Origin::Pool {
+        worktree::leave_pool(path)?;
     }
-    let branch = spec.has_branch().then_some(&spec.branch);
-    source.checkout.add_worktree(&spec.worktree, branch, &spec.base, owner).map_err(|error| {
-        match error.code {
-            Code::Git => {
-                error.hint("if the branch's name is at fault, choose another with --branch")
+    let has_branch_already = spec.borrowed.as_ref().is_some_and(|it| !it.is_new_branch);
+    if spec.is_in_users_worktree() || (has_branch_already && origin == Origin::Pool) {
+        return Ok(());
+    }
+    if has_branch_already {
+        return users.add_worktree_on(path, &spec.branch, owner);
+    }
+    let added = match origin {
+        Origin::Pool => users.add_branch(&spec.branch, start, owner),
+        _ => users.add_worktree(path, spec.has_branch().then_some(&spec.branch), start, owner),
+    };
+    added.map_err(|error| match error.code {
+        Code::Git => error.hint("if the branch's name is at fault, choose another with --branch"),
+        _ => error,
+    })?;
+    if let Some(upstream) = spec.borrowed.as_ref().and_then(|it| it.upstream.as_ref()) {
+        users.track(&spec.branch, upstream);
+    }
+    if origin == Origin::Kept {
+        worktree::unpark(path)?;
+    }
+    Ok(())
+}
+
+/// Gives the worktree the files of the task's first commit. Returns whether it may have any others.
+fn check_out(
+    env: &Environment,
+    spec: &Spec,
+    source: &WorktreeSource,
+    origin: Origin,
+    owner: &Path,
+) -> Result<bool> {
+    let (worktree, commit) = (&spec.worktree, spec.first_commit());
+    let refresh = |builds| Refresh { source, worktree, setup: &spec.setup, builds, owner };
+    match origin {
+        Origin::New => source.fill(worktree, commit, owner),
+        Origin::Pool => {
+            let (checkout, refresh) = (Checkout::new(worktree, env), refresh(Builds::Drop));
+            checkout.force_switch(&spec.branch, owner)?;
+            refresh.apply_new_attributes(commit)?;
+            let hook_may_have_run = refresh.finish(commit, checkout.checkout_settings()?)?;
+            if spec.setup.is_empty() {
+                worktree::forget_preparation(spec)?;
             }
-            _ => error,
+            Ok(hook_may_have_run)
         }
-    })
+        Origin::Kept => {
+            let refresh = refresh(Builds::Keep);
+            refresh.finish(commit, refresh.write_files(commit)?).map(|_| true)
+        }
+    }
 }
 
 /// Checks out the worktree's files, makes sure that the brief can be written, and records the
@@ -151,10 +223,11 @@ fn fill_worktree(
     env: &Environment,
     spec: &Spec,
     source: &WorktreeSource,
+    origin: Origin,
     dir: &TaskDir,
 ) -> Result<()> {
     let is_own = !spec.is_in_users_worktree();
-    let hook_may_have_run = is_own && source.fill(&spec.worktree, spec.first_commit(), &dir.0)?;
+    let may_have_others = is_own && check_out(env, spec, source, origin, &dir.0)?;
     if !spec.folder().is_dir() {
         let folder = spec.dir.clone().unwrap_or_default();
         let problem = format!("the worktree has no folder {}", folder.display());
@@ -169,5 +242,5 @@ fn fill_worktree(
             .hint(format!("remove it with `git rm {name}`, and commit")));
     }
     let has_copies = is_own && worktree::copy_guards(env, spec, &source.checkout)?;
-    Baseline::of_new(env, spec, !is_own || hook_may_have_run || has_copies)?.write(dir)
+    Baseline::of_new(env, spec, !is_own || may_have_others || has_copies)?.write(dir)
 }

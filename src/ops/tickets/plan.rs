@@ -204,7 +204,7 @@ pub(super) fn item_of(ticket: Ticket, text: String, choices: &Choices) -> Item {
     let origin = format!("#{}", ticket.number);
     let request = TaskRequest {
         name: name.to_string(),
-        text,
+        text: text.into(),
         choices: choices.clone(),
         ..TaskRequest::default()
     };

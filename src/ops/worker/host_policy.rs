@@ -14,12 +14,13 @@ use jiff::Timestamp;
 use super::handover::{OldConversation, begin_handover, finish_handover};
 use super::resume::{Resumed, queue_restart_note};
 use crate::error::Result;
-use crate::git::UncommittedFiles;
-use crate::home::StateDir;
+use crate::git::{Checkout, UncommittedFiles};
+use crate::home::{self, StateDir};
 use crate::host::{Advice, HostPolicy};
 use crate::log;
 use crate::ops::accounts::Router;
 use crate::ops::context::{Caller, Context};
+use crate::ops::worktree::{Preparation, Survey};
 use crate::ops::{recovery, worktree};
 use crate::system::lock::Lock;
 
@@ -40,6 +41,9 @@ pub struct FleetPolicy {
     helper_lock: Option<Lock>,
     /// The worktree's uncommitted files from before set-up.
     before_setup: UncommittedFiles,
+    /// The worktree's untracked files from before the set-up command that is running, if that is one
+    /// that can be skipped next time.
+    before_command: Option<Survey>,
 }
 
 /// A hand-over that has been recorded, and whose successor has not started yet.
@@ -67,6 +71,7 @@ impl FleetPolicy {
             handover: None,
             helper_lock: None,
             before_setup: UncommittedFiles::default(),
+            before_command: None,
         })
     }
 
@@ -79,6 +84,30 @@ impl HostPolicy for FleetPolicy {
     fn before_setup(&mut self, task: &Task) -> Result<()> {
         self.before_setup = worktree::before_setup(&self.context()?, task)?;
         Ok(())
+    }
+
+    fn before_command(&mut self, task: &Task, command: &str) -> Result<bool> {
+        let worktree = &task.spec.worktree;
+        let mut preparation = Preparation::read(worktree);
+        // A sync may have moved the task since its worktree was prepared.
+        let is_current = preparation.commit.as_ref() == Some(task.spec.first_commit());
+        if is_current && preparation.can_skip(worktree, command) {
+            return Ok(false);
+        }
+        // Only a helper's worktree is used again.
+        if task.spec.helper.is_some() {
+            let checkout = Checkout::new(worktree, &self.caller.env);
+            self.before_command = preparation.begin(&checkout, command)?;
+        }
+        Ok(true)
+    }
+
+    fn after_command(&mut self, state: &StateDir, task: &Task, command: &str) -> Result<()> {
+        let Some(before) = self.before_command.take() else { return Ok(()) };
+        let worktree = &task.spec.worktree;
+        let store = home::relocation_store(&state.task(task.id).scratch(), worktree);
+        let checkout = Checkout::new(worktree, &self.caller.env);
+        Preparation::read(worktree).end(&checkout, command, &before, &store)
     }
 
     fn after_setup(&mut self, task: &Task) -> Result<Option<String>> {

@@ -149,7 +149,7 @@ pub fn why_unreachable(task: &Task) -> Option<&'static str> {
 /// Warns if the configured set-up differs from the task's. A task keeps the set-up that it began
 /// with, which may surprise a user who has fixed the configuration after set-up failed.
 fn warn_of_new_setup(cx: &Context, task: &Task) {
-    if cx.config().is_ok_and(|config| config.setup != task.spec.setup) {
+    if cx.config().is_ok_and(|config| config.setup_commands() != task.spec.setup) {
         let name = task.name();
         cx.caller.warn(format!(
             "{name}: it keeps the set-up that it began with. \

@@ -10,6 +10,9 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use crate::error::{Code, Error, Result};
 use crate::git::Checkout;
 
+/// Files that mark their folder as made by a tool, for dependencies or a cache.
+const TOOL_MARKS: [&str; 2] = ["pyvenv.cfg", "CACHEDIR.TAG"];
+
 /// The patterns of the `disposable` setting, which name the files that can be made again.
 pub struct Disposable(Gitignore);
 
@@ -24,6 +27,11 @@ impl Disposable {
                 .caused_by(error)
                 .hint("write it as a line of .gitignore")
         })
+    }
+
+    /// Whether a pattern matches the folder at `path`.
+    pub fn has_folder(&self, path: &Path) -> bool {
+        self.0.matched(path, true).is_ignore()
     }
 
     /// The outermost disposable folder that holds `path`, if there is any.
@@ -56,6 +64,13 @@ impl Disposable {
 
     /// The disposable folders that hold `path`, innermost first.
     fn folders_above<'a>(&self, path: &'a Path) -> impl Iterator<Item = &'a Path> {
-        path.ancestors().skip(1).filter(|folder| self.0.matched(folder, true).is_ignore())
+        path.ancestors().skip(1).filter(|folder| self.has_folder(folder))
     }
+}
+
+/// Whether `path`, or a folder of the worktree that holds it, has one of the `TOOL_MARKS`.
+pub(super) fn is_made_by_tool(worktree: &Path, path: &Path) -> bool {
+    path.ancestors()
+        .filter(|dir| !dir.as_os_str().is_empty())
+        .any(|dir| TOOL_MARKS.iter().any(|mark| worktree.join(dir).join(mark).exists()))
 }

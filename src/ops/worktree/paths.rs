@@ -6,7 +6,7 @@ use fleet_model::{RepoPaths, Task};
 use jiff::Timestamp;
 
 use crate::error::Result;
-use crate::home;
+use crate::home::{self, SpareDir};
 use crate::ledger::Ledger;
 use crate::ops::context::Context;
 use crate::system::files;
@@ -33,4 +33,11 @@ pub fn rescue_prefix(task: &Task) -> String {
 pub fn new_replaced_files_dir(ledger: &Ledger, task: &Task) -> Result<PathBuf> {
     let all = archive_of(ledger, task).join(".fleet-replaced");
     Ok(all.join((files::children(&all).len() + 1).to_string()))
+}
+
+/// The folders of the repository's pooled and kept worktrees, in the order of their names.
+pub fn spares_of(cx: &Context, repo: &RepoPaths) -> Vec<SpareDir> {
+    let mut paths = files::children(&worktrees_dir(cx, repo));
+    paths.sort();
+    paths.into_iter().filter_map(SpareDir::at).collect()
 }

@@ -16,7 +16,7 @@ use fleet_model::text::{digest, some_paths};
 use fleet_model::{CommitId, MessageId, Task};
 
 use super::baseline::Baseline;
-use super::disposable::Disposable;
+use super::disposable::{Disposable, is_made_by_tool};
 use super::paths::new_replaced_files_dir;
 use crate::error::{IoContext, Result};
 use crate::git::{Checkout, IgnoreSource, Inspection, Repo, UserCheckout};
@@ -25,9 +25,6 @@ use crate::ledger::Ledger;
 use crate::ops::context::Context;
 use crate::system::files;
 use crate::system::lock::Lock;
-
-/// Files that mark their folder as made by a tool, for dependencies or a cache.
-const TOOL_MARKS: [&str; 2] = ["pyvenv.cfg", "CACHEDIR.TAG"];
 
 /// Sets aside the files that the checks must not see, and makes the tracked files match `head`.
 ///
@@ -136,13 +133,6 @@ fn hidden_by_worker(cx: &Context, task: &Task, found: &Inspection) -> Result<Vec
         }
     }
     Ok(hidden)
-}
-
-/// Whether `path`, or a folder of the worktree that holds it, has one of the `TOOL_MARKS`.
-fn is_made_by_tool(worktree: &Path, path: &Path) -> bool {
-    path.ancestors()
-        .filter(|dir| !dir.as_os_str().is_empty())
-        .any(|dir| TOOL_MARKS.iter().any(|mark| worktree.join(dir).join(mark).exists()))
 }
 
 /// Whether the `.gitignore` in `folder` is an untracked file of the worker's. A file that matches

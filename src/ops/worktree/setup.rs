@@ -4,15 +4,17 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use fleet_model::Task;
+use fleet_model::{Spec, Task};
 use fleet_process::Environment;
 
 use super::baseline::Baseline;
 use super::create::{restore_shared_settings, with_shared_settings};
 use super::disposable::Disposable;
+use super::preparation::Preparation;
 use crate::config::Config;
 use crate::error::Result;
 use crate::git::{Checkout, Repo, UncommittedFiles};
+use crate::home::SpareDir;
 use crate::ops::context::{Context, lock_repo};
 use crate::system::files;
 
@@ -22,7 +24,11 @@ pub fn before_setup(cx: &Context, task: &Task) -> Result<UncommittedFiles> {
     let lock = lock_repo(&cx.ledger, &task.spec.repo)?;
     with_shared_settings(cx, &task.spec.repo, |settings| settings.save_copies())?;
     drop(lock);
-    Checkout::new(&task.spec.worktree, cx.env()).uncommitted_files()
+    let mut found = Checkout::new(&task.spec.worktree, cx.env()).uncommitted_files()?;
+    // What set-up wrote before the task took the worktree counts as if it were written now.
+    let preparation = Preparation::read(&task.spec.worktree);
+    found.untracked.retain(|path, _| !preparation.is_output(path));
+    Ok(found)
 }
 
 /// Adds what set-up has left to the task's baseline, and restores the tracked files that set-up
@@ -32,10 +38,11 @@ pub fn after_setup(cx: &Context, task: &Task, before: &UncommittedFiles) -> Resu
     let checkout = Checkout::new(&spec.worktree, cx.env());
     let repo = Repo::new(&spec.repo, cx.env());
     restore_shared_settings(cx, &spec.repo)?;
-    let created = checkout.uncommitted_files()?.created_since(before);
-    ignore_dependency_folders(cx.env(), &spec.worktree, &created)?;
-
-    let after = checkout.uncommitted_files()?;
+    let mut after = checkout.uncommitted_files()?;
+    if ignore_dependency_folders(cx.env(), &spec.worktree, &after.created_since(before))? {
+        after = checkout.uncommitted_files()?;
+    }
+    forget_preparation(spec)?;
     let found = checkout.inspect()?;
     let mut rewritten = after.changed_since(before);
     let mut baseline = Baseline::read(&cx.ledger.task_dir(task));
@@ -59,6 +66,15 @@ pub fn after_setup(cx: &Context, task: &Task, before: &UncommittedFiles) -> Resu
     Ok(rewritten)
 }
 
+/// Deletes the record of how a worktree from the pool was set up, which holds only until the task has used it. A
+/// helper's record stays, since its worktree is used again.
+pub fn forget_preparation(spec: &Spec) -> Result<()> {
+    if spec.helper.is_some() || !spec.has_branch() || spec.is_in_users_worktree() {
+        return Ok(());
+    }
+    files::remove_tree(&SpareDir::of(&spec.worktree).0)
+}
+
 /// Records git's shared hooks and configuration as they are now, before a worker begins a job.
 pub fn remember_git_settings(cx: &Context, task: &Task) -> Result<()> {
     let dir = cx.ledger.task_dir(task);
@@ -69,19 +85,20 @@ pub fn remember_git_settings(cx: &Context, task: &Task) -> Result<()> {
 }
 
 /// Makes git ignore each new folder of installed dependencies that the project's own rules miss.
+/// Returns whether there were any.
 fn ignore_dependency_folders(
     env: &Environment,
     worktree: &Path,
     created: &[PathBuf],
-) -> Result<()> {
+) -> Result<bool> {
     let disposable = Disposable::new(&Config::default().disposable)?;
     let folders: BTreeSet<_> =
         created.iter().filter_map(|path| disposable.outermost_folder(path)).collect();
-    for folder in folders {
+    for folder in &folders {
         let rules = worktree.join(folder).join(".gitignore");
         if !files::is_present(&rules) && !Checkout::new(worktree, env).tracks(folder)? {
             files::replace(&rules, "*\n")?;
         }
     }
-    Ok(())
+    Ok(!folders.is_empty())
 }

@@ -8,10 +8,11 @@ use super::rules::{Model, Snapshot, TaskModel};
 use crate::support::{Ran, World, eventually};
 
 const STEPS: usize = 14;
-const MOST_TASKS: usize = 4;
-/// Fails on a file that forbids it, and otherwise records the tree that it passed on.
-const CHECK: &str =
-    "! ls | grep -q \"forbids-$1$\" && echo $1 $(git rev-parse HEAD^{tree}) >> ~/passed";
+const MOST_TASKS: usize = 5;
+/// Fails on a file that forbids it, and otherwise records the tree that it passed on. Its build folder makes
+/// fleet keep the scratch worktree.
+const CHECK: &str = "mkdir -p build; : > build/log; \
+    ! ls | grep -q \"forbids-$1$\" && echo $1 $(git rev-parse HEAD^{tree}) >> ~/passed";
 
 pub struct History {
     world: World,
@@ -37,7 +38,10 @@ impl History {
     pub fn new(seed: u64) -> Self {
         let world = World::new();
         world.script("bin/check", CHECK);
-        world.sh("echo .fleet.toml >> .git/info/exclude; git branch side; echo edited >> README; echo mine > notes");
+        if seed.is_multiple_of(2) {
+            world.configure("pool = 1");
+        }
+        world.sh("printf '.fleet.toml\\nbuild/\\n' >> .git/info/exclude; git branch side; echo edited >> README; echo mine > notes");
         Self {
             world,
             random: Rng::with_seed(seed),
@@ -51,13 +55,13 @@ impl History {
 
     /// Returns what happened, for the tally.
     pub fn play(mut self) -> Vec<&'static str> {
-        self.spawn();
-        self.spawn();
+        (0..3).for_each(|_| self.spawn());
         for _ in 0..STEPS {
             let task = self.random.usize(..self.model.tasks.len());
             match self.random.u8(..26) {
                 0..=3 if self.model.tasks.len() < MOST_TASKS => self.spawn(),
-                0..=9 => self.merge(task),
+                0..=5 => self.merge(&[task]),
+                6..=9 => self.merge_several(),
                 10 => self.run(),
                 11 => self.commit_by_hand(task),
                 12..=13 => self.follow_up(task),
@@ -67,7 +71,8 @@ impl History {
                 _ => self.use_git(),
             }
         }
-        (0..self.model.tasks.len()).for_each(|task| self.merge(task));
+        self.merge_several();
+        (0..self.model.tasks.len()).for_each(|task| self.merge(&[task]));
         std::mem::take(&mut self.model.happened)
     }
 
@@ -105,7 +110,7 @@ impl History {
 
     fn spawn(&mut self) {
         let name = format!("t{}", self.model.tasks.len());
-        let parent = self.random.usize(..MOST_TASKS);
+        let parent = self.random.usize(..2 * MOST_TASKS);
         let parent = (parent < self.model.tasks.len()).then_some(parent);
         let base = parent.map_or_else(
             || ["HEAD", "HEAD", "HEAD", "main", "side"][self.random.usize(..5)].into(),
@@ -126,6 +131,14 @@ impl History {
             ],
             0,
         );
+        if self.world.worktree(&name).to_string_lossy().contains("/pool-") {
+            self.model.happened.push("a spawn took a worktree from the pool");
+        }
+        if self.random.u8(..4) == 0 && self.world.kill_pool_fillers() > 0 {
+            self.model.happened.push("kills while the pool was being filled");
+        } else {
+            self.world.pool();
+        }
         let checks = self.configured.iter().cloned().chain([name.clone()]).collect();
         self.model.tasks.push(TaskModel {
             name: name.clone(),
@@ -227,13 +240,20 @@ impl History {
         self.model.check_states(&self.world);
     }
 
-    fn merge(&mut self, task: usize) {
-        let mut args = vec!["merge".to_owned(), format!("t{task}")];
+    fn merge_several(&mut self) {
+        let mut tasks: Vec<_> = (0..self.model.tasks.len()).collect();
+        self.random.shuffle(&mut tasks);
+        self.merge(&tasks);
+    }
+
+    fn merge(&mut self, tasks: &[usize]) {
+        let mut args = vec!["merge".to_owned()];
+        args.extend(tasks.iter().map(|task| format!("t{task}")));
         args.extend(self.method());
         if self.random.u8(..7) == 0 {
             args.extend(["--into".into(), ["main", "side"][self.random.usize(..2)].into()]);
         }
-        self.land("merges", args, 150);
+        self.land("merges", args, 150 * tasks.len() as u64);
     }
 
     fn run(&mut self) {

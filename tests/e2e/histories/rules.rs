@@ -25,7 +25,7 @@ pub struct TaskModel {
     pub came_along: bool,
 }
 
-/// One move of a target by fleet.
+/// One task's merge by fleet.
 pub struct MergeModel {
     task: usize,
     into: &'static str,
@@ -95,12 +95,17 @@ impl Model {
             let log = world
                 .sh(&format!("git log --first-parent --reverse --format='{format}' {old}..{new}"));
             let commits: Vec<Vec<_>> = log.lines().map(|line| line.split(' ').collect()).collect();
+            let tips = world.sh(&format!("git rev-list --walk-reflogs {into} --"));
             // A rebase moves the target by several commits of one task at once.
             for merged in commits.chunk_by(|one, next| one[2] == next[2]) {
                 let [commit, tree, name, ..] = merged[merged.len() - 1][..] else {
                     panic!("{log}")
                 };
                 let parent = merged[0][3];
+                // In a batch, the target passes over this commit. The one that it stops at has to pass.
+                let mut later = commits.iter().skip_while(|it| it[0] != commit);
+                let tested = later.find(|it| tips.contains(it[0])).unwrap()[1];
+                self.happened.extend((tested != tree).then_some("a task landed inside a batch"));
                 self.happened.extend((merged.len() > 1).then_some("a rebase had several commits"));
                 assert_eq!(parent, previous, "{into} has lost a commit");
                 let task = self
@@ -109,7 +114,7 @@ impl Model {
                     .position(|task| task.name == name)
                     .expect("a commit that is no task's merge");
                 let (was, now) = (files(world, parent), files(world, commit));
-                self.check_that_it_passed(world, task, into, &was, tree);
+                self.check_that_it_passed(world, task, into, &was, tested);
                 self.check_what_it_brought(world, task, &was, &now, is_target_named);
                 let mut brought = owned_by(&now, name);
                 brought.retain(|path, blob| was.get(path) != Some(blob));

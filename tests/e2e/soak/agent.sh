@@ -14,8 +14,9 @@ obey() {
     log "received $file"
     token=$(token_of "$file")
     if [ -n "$token" ]; then
+        [ -e node_modules/installed ] || log "lacked its set-up"
         (trap '' HUP; exec sleep 600) >/dev/null 2>&1 &
-        echo "$token" >"$token.ignored" && echo "$token" >"$token" && log "wrote $token"
+        echo "$token" >"by-$FLEET_TASK" && echo "$token" >"$token.ignored" && echo "$token" >"$token" && log "wrote $token"
         sleep 0.1
         rm -f "$(git rev-parse --git-dir)"/*.lock "$(git rev-parse --git-common-dir)/refs/heads/fleet/$FLEET_TASK"*.lock
         git add -A && git commit -q --allow-empty -m "$token" || exit 1

@@ -30,10 +30,31 @@ impl<'a> Life<'a> {
         Self { world, tally, name: format!("t{number}x"), rng, tokens: 0, accepted: Vec::new() }
     }
 
-    pub fn run(mut self) {
-        match self.live() {
-            Ok(()) => self.audit(),
-            Err(Stuck(why)) => self.tally.fault("stuck tasks", format!("{}: {why}", self.name)),
+    /// Returns the task's name if it has ended with checked work.
+    pub fn run(mut self) -> Option<String> {
+        if let Err(Stuck(why)) = self.live() {
+            self.tally.fault("stuck tasks", format!("{}: {why}", self.name));
+            return None;
+        }
+        self.audit();
+        (!self.accepted.is_empty()).then_some(self.name)
+    }
+
+    /// Merges these retired tasks into the branch `landed`, with one command that is repeated until it ends
+    /// by itself.
+    pub fn merge(mut self, names: &[String]) {
+        let names: Vec<_> = names.iter().map(String::as_str).collect();
+        let merge = [&["merge", "--into", "landed"], &names[..]].concat();
+        let ran = std::iter::repeat_with(|| self.killed_within(&merge, 1_000_000))
+            .flatten()
+            .next()
+            .unwrap();
+        for name in names {
+            self.tally.count("tasks merged in batches");
+            let has_work = format!("git diff --stat landed fleet/{name} -- by-{name}");
+            if ran.code != 0 || !self.world.sh(&has_work).is_empty() {
+                self.tally.fault("false merges", format!("{name}: {}{}", ran.stdout, ran.stderr));
+            }
         }
     }
 
@@ -49,7 +70,7 @@ impl<'a> Life<'a> {
                 "--prompt",
                 &brief,
                 "--check",
-                "test -f token-1",
+                "test -f token-1 && git rev-parse HEAD^{tree} >> ~/passed",
             ]);
             Ok(life.settled_status().is_some())
         })?;
@@ -131,6 +152,12 @@ impl<'a> Life<'a> {
                 self.tally.fault("work lost", format!("{name} {token}"));
             }
         }
+        if (&row["worktree"]).text().contains("/pool-") {
+            self.tally.count("of which in a worktree from the pool");
+        }
+        if !self.logged("lacked").is_empty() {
+            self.tally.fault("workers without set-up", name);
+        }
         let finished = self.logged("finished");
         for token in self.accepted.iter().filter(|token| !finished.contains(token)) {
             self.tally.fault("messages lost", format!("{name} {token}"));
@@ -156,9 +183,13 @@ impl<'a> Life<'a> {
 
     /// One command in three is killed at a random instant, unless it has ended by then.
     fn fleet(&mut self, args: &[&str]) -> Option<Ran> {
+        self.killed_within(args, 200_000)
+    }
+
+    fn killed_within(&mut self, args: &[&str], micros: u64) -> Option<Ran> {
         let mut child = self.world.start(&[&["--json"], args].concat());
         if self.rng.u8(..3) == 0 {
-            let deadline = Instant::now() + Duration::from_micros(self.rng.u64(..200_000));
+            let deadline = Instant::now() + Duration::from_micros(self.rng.u64(..micros));
             while Instant::now() < deadline && child.try_wait().unwrap().is_none() {
                 std::thread::sleep(Duration::from_micros(500));
             }

@@ -14,9 +14,14 @@ use life::Life;
 use crate::support::World;
 
 const LIVES_AT_ONCE: usize = 4;
-const FAULTS: [&str; 7] = [
+const MERGED_TOGETHER: usize = 4;
+const SETUP: &str = "pool = 2\n\
+    setup = [{ run = 'mkdir -p node_modules; sleep 0.05; touch node_modules/installed', inputs = ['README'] }]";
+const FAULTS: [&str; 9] = [
     "work lost",
     "false done",
+    "false merges",
+    "workers without set-up",
     "messages lost",
     "messages doubled",
     "stuck tasks",
@@ -46,16 +51,25 @@ fn nothing_is_lost_whatever_is_killed() {
     let (lives, seed) = (setting("FLEET_SOAK_TASKS", 12), setting("FLEET_SOAK_SEED", 1));
     let world = World::new();
     let agent = world.write("soak-agent.sh", include_str!("agent.sh"));
-    world.configure(&format!("[agents.soak]\ncommand = ['sh', '{agent}', '{{prompt}}']"));
-    world.sh("mkdir ~/logs; echo '*.ignored' >> .git/info/exclude");
+    world.configure(&format!("{SETUP}\n[agents.soak]\ncommand = ['sh', '{agent}', '{{prompt}}']"));
+    world.sh("mkdir ~/logs; printf '*.ignored\\nnode_modules/\\n' >> .git/info/exclude; git branch landed");
 
     let (tally, next, over) = (Tally::default(), AtomicU64::new(0), AtomicBool::new(false));
+    let unmerged = Mutex::new(Vec::new());
     let live = || {
         for number in std::iter::repeat_with(|| next.fetch_add(1, Ordering::SeqCst))
             .take_while(|it| *it < lives)
         {
-            Life::new(&world, &tally, number, Rng::with_seed(seed << 32 | number)).run();
+            let life = || Life::new(&world, &tally, number, Rng::with_seed(seed << 32 | number));
+            let checked = life().run();
             tally.count("task lifetimes");
+            let mut waiting = unmerged.lock().unwrap();
+            waiting.extend(checked);
+            if waiting.len() == MERGED_TOGETHER {
+                let names = std::mem::take(&mut *waiting);
+                drop(waiting);
+                life().merge(&names);
+            }
         }
     };
     std::thread::scope(|scope| {
@@ -64,6 +78,14 @@ fn nothing_is_lost_whatever_is_killed() {
         over.store(true, Ordering::SeqCst);
         assert!(outcomes.iter().all(Result::is_ok));
     });
+    let passed = world.read("passed");
+    for tree in world.sh("git log --walk-reflogs --format=%T landed | sed '$d'").lines() {
+        if !passed.contains(tree) {
+            tally.fault("false merges", format!("the target moved to the untested tree {tree}"));
+        }
+    }
+    world.pool();
+    world.fleet(&["doctor", "--fix"]);
     count_leftovers(&world, &tally);
 
     let mut tally = tally.0.into_inner().unwrap();
@@ -82,6 +104,9 @@ fn nothing_is_lost_whatever_is_killed() {
 fn wreak_havoc(world: &World, tally: &Tally, mut rng: Rng, over: &AtomicBool) {
     while !over.load(Ordering::SeqCst) {
         std::thread::sleep(Duration::from_millis(rng.u64(20..500)));
+        if rng.u8(..10) == 0 && world.kill_pool_fillers() > 0 {
+            tally.count("killed: fillers of the pool");
+        }
         // The server may be dying from the last round's kill.
         let panes = world.try_tmux(&["list-panes", "-a", "-F", "#{pid} #{pane_pid}"]).stdout;
         let panes: Vec<_> = panes.lines().filter_map(|line| line.split_once(' ')).collect();

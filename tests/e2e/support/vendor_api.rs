@@ -87,7 +87,7 @@ pub fn messages(verb: &str, text: &str, is_streamed: bool) -> Reply {
             let (reset, window) = text.split_once(' ').unwrap_or((text, "five_hour"));
             return Reply::refusal(429, &error("rate_limit_error", "scripted refusal")).with(&[
                 ("anthropic-ratelimit-unified-status", "rejected"),
-                ("anthropic-ratelimit-unified-reset", reset),
+                ("anthropic-ratelimit-unified-reset", &epoch_of(reset)),
                 ("anthropic-ratelimit-unified-representative-claim", window),
             ]);
         }
@@ -162,6 +162,7 @@ pub fn responses(verb: &str, text: &str) -> Reply {
         }
         "limit" => {
             let (reset, minutes) = text.split_once(' ').map_or((text, "300"), |it| (it.0, "10080"));
+            let reset = &epoch_of(reset);
             let error = json!({ "error": { "type": "usage_limit_reached", "resets_at": reset.parse::<u64>().unwrap() } });
             return Reply::refusal(429, &error).with(&[
                 ("x-codex-primary-used-percent", "100"),
@@ -229,4 +230,14 @@ fn question() -> Value {
 
 fn new_id(prefix: &str) -> String {
     format!("{prefix}_{}", uuid::Uuid::new_v4().simple())
+}
+
+/// The time of a reset, which a step gives in seconds since the epoch, or as `+N` seconds after the request.
+fn epoch_of(reset: &str) -> String {
+    match reset.strip_prefix('+') {
+        Some(seconds) => {
+            (jiff::Timestamp::now().as_second() + seconds.parse::<i64>().unwrap()).to_string()
+        }
+        None => reset.into(),
+    }
 }

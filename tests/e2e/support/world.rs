@@ -311,6 +311,40 @@ impl World {
         eventually("it has died", || !super::is_running(pid));
     }
 
+    /// The ids of this world's processes that are filling a pool.
+    pub fn pool_fillers(&self) -> Vec<String> {
+        use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+
+        let mut system = System::new().unwrap();
+        let details = ProcessRefreshKind::nothing().without_tasks();
+        let details = details.with_environ(UpdateKind::Always).with_cmd(UpdateKind::Always);
+        system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+        let home = format!("HOME={}", self.home.display());
+        let is_filler = |process: &&sysinfo::Process| {
+            process.cmd().get(1).is_some_and(|word| word == "fill-pool")
+                && process.environ().iter().any(|entry| *entry == *home)
+        };
+        system.processes().values().filter(is_filler).map(|it| it.pid().to_string()).collect()
+    }
+
+    /// Returns how many there were.
+    pub fn kill_pool_fillers(&self) -> usize {
+        let kill = |pid: &String| {
+            let pid = rustix::process::Pid::from_raw(pid.parse().unwrap()).unwrap();
+            rustix::process::kill_process(pid, rustix::process::Signal::KILL).is_ok()
+        };
+        self.pool_fillers().into_iter().filter(kill).count()
+    }
+
+    /// Waits until no pool is being filled, and returns the worktrees that are ready.
+    #[track_caller]
+    pub fn pool(&self) -> Vec<PathBuf> {
+        eventually("the pool is filled", || self.pool_fillers().is_empty());
+        let marks =
+            self.sh("ls ~/.local/share/fleet/worktrees/*/.spare-*/ready 2>/dev/null || true");
+        marks.lines().map(|mark| mark.replace(".spare-", "").replace("/ready", "").into()).collect()
+    }
+
     /// Presses keys as a person at the pane would.
     pub fn press(&self, name: &str, keys: &[&str]) {
         self.tmux(&[&["send-keys", "-t", &self.pane(name)], keys].concat());
@@ -367,6 +401,13 @@ impl Drop for World {
                 );
             }
             eprintln!("--- events\n{}", self.fleet(&["events", "--global"]).stdout);
+        }
+        let mut locks = fs::read_dir(self.home.join(".local/state/fleet/repos"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        if locks.any(|lock| lock.file_name().to_string_lossy().ends_with(".pool.lock")) {
+            self.kill_pool_fillers();
         }
         // Hosts write to the home until they have ended.
         let hosts = self.try_tmux(&["list-panes", "-a", "-F", "#{pane_pid}"]).stdout;
