@@ -37,7 +37,7 @@ pub fn incremental() {
     projects::rust(&mut world);
     // Building in the task's own worktree would only make the benchmark longer.
     let check = "case $PWD in */.merging-*) ;; *) exit 0;; esac
-        /usr/bin/time -f %e -ao ~/seconds cargo test --offline --locked --quiet --tests";
+        /usr/bin/time -f %e -ao ~/seconds cargo test --offline --locked --quiet --tests --no-run";
     world.script("bin/check", check);
     for name in ["cold", "warm"] {
         let edit = format!("echo 'pub const {name}: u8 = 1;' >> src/lib.rs; git commit -qam Edit");
@@ -50,7 +50,7 @@ pub fn incremental() {
     }
     let seconds: Vec<f64> = world.read("seconds").lines().map(|it| it.parse().unwrap()).collect();
     println!(
-        "`cargo test` in a merge of {}: first {:.1} s, second {:.1} s",
+        "`cargo test --no-run` in a merge of {}: first {:.1} s, second {:.1} s",
         projects::RUST,
         seconds[0],
         seconds[1]
