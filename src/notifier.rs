@@ -40,7 +40,7 @@ impl Notifier for ProcessNotifier {
             channels.push(Channel::Desktop);
         }
         // A configuration with a mistake may be hiding an `on_event`, so events are queued for it.
-        if settings.on_event.is_some() || settings.has_mistake {
+        if settings.on_event.is_some() || settings.is_incomplete {
             channels.push(Channel::OnEvent);
         }
         if settings.phone.is_none_or(|phone| phone.needs_you && phone.destination.is_some()) {
@@ -72,30 +72,30 @@ impl Notifier for ProcessNotifier {
 pub fn run(channel: Channel, state: StateDir, config_file: &Path, env: &Environment) -> Result<()> {
     let dir = state.notifier(channel);
     let ledger = Ledger::open(state)?;
-    // The queue is checked again after the lock is released. A writer that queued an event just
-    // before the release saw the lock held, and so started no notifier.
-    while ledger.next_notification(channel)?.is_some() {
+    // The queue and the settings are checked again after the lock is released. A writer that queued
+    // an event just before the release saw the lock held, and so started no notifier.
+    while ledger.next_notification(channel)?.is_some()
+        && is_known(channel, &Notifications::read(config_file))
+    {
         let Some(_only_notifier) = Lock::try_acquire(&dir.lock())? else { break };
         while let Some(entry) = ledger.next_notification(channel)? {
-            let delivered = match channel {
-                Channel::OnEvent => match Notifications::read(config_file) {
-                    // The events stay queued until the mistake is mended, since only then is it
-                    // known whether there is an `on_event` command.
-                    Notifications { on_event: None, has_mistake: true, .. } => return Ok(()),
-                    Notifications { on_event: None, .. } => Ok(()),
-                    Notifications { on_event: Some(line), .. } => {
-                        run_command(shell(&line, env), &entry)
-                    }
-                },
-                Channel::Desktop => run_command(desktop_command(&entry, env), &entry),
-                Channel::Phone => match Notifications::read(config_file).phone {
-                    // As above, the events stay queued until the mistake is mended.
-                    None => return Ok(()),
-                    Some(Phone { destination: Some(destination), needs_you: true }) => {
-                        announce(&ledger, &destination, &entry, env)
-                    }
-                    Some(_) => Ok(()),
-                },
+            let settings = Notifications::read(config_file);
+            if !is_known(channel, &settings) {
+                break;
+            }
+            let delivered = match (channel, settings) {
+                (Channel::OnEvent, Notifications { on_event: Some(line), .. }) => {
+                    run_command(shell(&line, env), &entry)
+                }
+                (Channel::Desktop, _) => run_command(desktop_command(&entry, env), &entry),
+                (
+                    Channel::Phone,
+                    Notifications {
+                        phone: Some(Phone { destination: Some(destination), needs_you: true }),
+                        ..
+                    },
+                ) => announce(&ledger, &destination, &entry, env),
+                (Channel::OnEvent | Channel::Phone, _) => Ok(()),
             };
             match delivered {
                 Ok(()) => files::remove_tree(&dir.failure())?,
@@ -111,6 +111,16 @@ pub fn run(channel: Channel, state: StateDir, config_file: &Path, env: &Environm
         }
     }
     Ok(())
+}
+
+/// Whether the settings say where the channel's events go, if anywhere. Otherwise the events stay queued
+/// until the configuration is mended.
+fn is_known(channel: Channel, settings: &Notifications) -> bool {
+    match channel {
+        Channel::OnEvent => settings.on_event.is_some() || !settings.is_incomplete,
+        Channel::Desktop => true,
+        Channel::Phone => settings.phone.is_some(),
+    }
 }
 
 /// Runs `command` with the event as JSON on its standard input. It is an error if the command
