@@ -33,6 +33,16 @@ impl Checkout<'_> {
         self.git(&["update-index", "-q", "--refresh", "--force-write-index"]).run()
     }
 
+    /// Whether the index has exactly the files of `commit`, and each of them has its recorded size and time.
+    pub fn is_untouched_at(&self, commit: &CommitId) -> bool {
+        self.git(&["diff-index", "--quiet", &commit.0, "--"]).run().is_ok()
+    }
+
+    /// Puts HEAD on the branch, and leaves the index and the files as they are.
+    pub fn point_head_at(&self, branch: &Branch) -> Result<()> {
+        self.git(&NO_HOOKS_OR_RERERE).args(["symbolic-ref", "HEAD", &branch.reference()]).run()
+    }
+
     /// Checks the branch out, and discards any changes to tracked files. No hook runs.
     pub fn force_switch(&self, branch: &Branch, owner: &Path) -> Result<()> {
         self.git(&NO_HOOKS_OR_RERERE)

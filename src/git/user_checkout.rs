@@ -14,6 +14,7 @@ use super::repo::Base;
 use super::{Git, Repo, to_path, to_text};
 use crate::error::{Code, Error, Result};
 use crate::system::files;
+use crate::system::in_parallel;
 
 /// A checkout of the repository: the main checkout, or a linked worktree.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -102,7 +103,6 @@ impl UserCheckout {
     }
 
     fn local_base(&self, revision: &str) -> Result<Base> {
-        let commit = self.resolve_or_explain(revision, &format!("the base {revision:?}"))?;
         let name = self.git(&[
             "rev-parse",
             "--quiet",
@@ -111,9 +111,14 @@ impl UserCheckout {
             "--end-of-options",
             revision,
         ]);
+        // Every spawn waits for both answers, so they are asked for at the same time.
+        let (commit, name) = in_parallel(
+            || self.resolve_or_explain(revision, &format!("the base {revision:?}")),
+            || name.answer(),
+        );
         let is_branch =
             |name: &String| name.starts_with("refs/heads/") || name.starts_with("refs/remotes/");
-        Ok(Base { commit, reference: name.answer()?.filter(is_branch) })
+        Ok(Base { commit: commit?, reference: name?.filter(is_branch) })
     }
 
     /// The commit that someone in this checkout means by `revision`.

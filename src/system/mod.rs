@@ -23,3 +23,14 @@ pub fn await_ready(file: impl AsFd, direction: PollFlags, timeout: Option<Durati
     let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
     rustix::event::poll(&mut [PollFd::new(&file, direction)], timeout.as_ref()).is_ok_and(|n| n > 0)
 }
+
+/// Runs `here` on this thread and `beside` on another, and returns both results.
+pub fn in_parallel<A, B: Send>(
+    here: impl FnOnce() -> A,
+    beside: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    std::thread::scope(|scope| {
+        let thread = scope.spawn(beside);
+        (here(), thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}

@@ -66,6 +66,7 @@ fn it_equals_a_fresh_worktree_whatever_has_changed_since_it_was_prepared() {
             "always",
         ),
         ("cd $POOLED; echo edit >> README; rm new; touch stray stray.log; git add stray", "always"),
+        ("cd $POOLED; tr 2 3 < lock > ~/other; cat ~/other > lock", "always"),
         ("rm -r $POOLED/node_modules", "deps always"),
     ];
     for (number, (change, expected)) in changes.into_iter().enumerate() {

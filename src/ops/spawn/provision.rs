@@ -18,7 +18,7 @@ use crate::ops::context::{Context, lock_repo};
 use crate::ops::worktree::{self, Baseline, Builds, Refresh, WorktreeSource};
 use crate::ops::{accounts, lookup, recovery, worker};
 use crate::system::lock::Lock;
-use crate::system::{files, processes, program};
+use crate::system::{files, in_parallel, processes, program};
 
 /// Where a task's worktree comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -117,18 +117,18 @@ pub fn provision(
         worktree::with_shared_settings(cx, &task.spec.repo, |settings| settings.save_copies());
     let env = cx.env();
     // Checking out the files takes longest, so the pane is opened in parallel.
-    let (checked_out, opened) = std::thread::scope(|scope| {
-        let checkout = scope.spawn(|| {
+    let (opened, checked_out) = in_parallel(
+        || {
+            files::write_durably(&dir.message(MessageId::BRIEF), brief)?;
+            worker::open_pane(cx, task, lock)
+        },
+        || {
             remembered?;
             add_worktree(env, &task.spec, source, origin, &dir.0)?;
             drop(repo_lock);
             fill_worktree(env, &task.spec, source, origin, &dir)
-        });
-        let opened =
-            files::write_durably(&cx.ledger.task_dir(task).message(MessageId::BRIEF), brief)
-                .and_then(|()| worker::open_pane(cx, task, lock));
-        (checkout.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), opened)
-    });
+        },
+    );
     accounts::releases::suggest_probe(cx, &task.spec.agent);
     let started = checked_out.and(opened).and_then(|sender| {
         files::replace(&task.spec.folder().join(MessageId::BRIEF.file_name()), brief)?;
@@ -202,8 +202,13 @@ fn check_out(
         Origin::New => source.fill(worktree, commit, owner),
         Origin::Pool => {
             let (checkout, refresh) = (Checkout::new(worktree, env), refresh(Builds::Drop));
-            checkout.force_switch(&spec.branch, owner)?;
-            refresh.apply_new_attributes(commit)?;
+            // Only a full switch refuses a branch that is checked out elsewhere.
+            if spec.borrowed.is_none() && refresh.has_files_of(commit) {
+                checkout.point_head_at(&spec.branch)?;
+            } else {
+                checkout.force_switch(&spec.branch, owner)?;
+                refresh.apply_new_attributes(commit)?;
+            }
             let hook_may_have_run = refresh.finish(commit, checkout.checkout_settings()?)?;
             if spec.setup.is_empty() {
                 worktree::forget_preparation(spec)?;

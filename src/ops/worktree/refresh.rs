@@ -59,6 +59,12 @@ impl Refresh<'_> {
         Ok(settings)
     }
 
+    /// Whether the worktree was prepared for `commit`, and no tracked file has been touched since.
+    pub fn has_files_of(&self, commit: &CommitId) -> bool {
+        Preparation::read(self.worktree).commit.as_ref() == Some(commit)
+            && self.checkout().is_untouched_at(commit)
+    }
+
     /// Writes the files again if `.gitattributes` has changed, which git does not do by itself.
     pub fn apply_new_attributes(&self, commit: &CommitId) -> Result<()> {
         let checkout = self.checkout();
