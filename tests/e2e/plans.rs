@@ -104,3 +104,36 @@ fn an_edited_plan_changes_only_what_has_not_started() {
     assert_eq!(world.sh("git show main:b"), "new");
     assert_eq!(world.status("c")["state"], "retired");
 }
+
+#[test]
+fn three_hundred_tasks_that_share_a_large_brief_fit_in_a_gigabyte() {
+    let world = World::new();
+    let brief = "A line of a very long brief, which is here for its size alone.\n".repeat(64_000);
+    world.write("brief.md", &brief);
+    let first =
+        "agent = 'crew'\n[tasks.t0]\nprompt = 'echo FLEET_WORKER_BLOCKED: why'\n".to_owned();
+    let later = (1..=300).map(|number| {
+        format!("[tasks.t{number}]\nbrief = 'brief.md'\nafter = ['t{}']\n", number - 1)
+    });
+    world.write("plan.toml", first + &later.collect::<String>());
+    // macOS does not enforce this limit.
+    let limit = if cfg!(target_os = "linux") { "ulimit -v 1000000" } else { "true" };
+    let run_until_blocked = || {
+        assert_eq!(world.sh(&format!("{limit}; fleet run ~/plan.toml >&2 || echo $?")), "4");
+    };
+    run_until_blocked();
+    let events = world.fleet(&["events", "--json"]).stdout;
+    run_until_blocked();
+    assert_eq!(world.fleet(&["events", "--json"]).stdout, events);
+
+    let edited = format!("Edited.\n{brief}");
+    world.write("brief.md", &edited);
+    world.write("build-t1", "put b x; finish");
+    world.write("build-t2", "echo FLEET_WORKER_BLOCKED: why");
+    world.fleet(&["send", "t0", "put a x; finish"]).exits(0);
+    run_until_blocked();
+    assert_eq!(world.status("t1")["state"], "merged");
+    assert!(world.read("seen/build-t2-1").starts_with(&edited));
+    let kilobytes = world.sh("du -kc ~/.local/state/fleet/ledger.sqlite* | tail -1 | cut -f1");
+    assert!(kilobytes.parse::<u32>().unwrap() < 50_000, "the ledger takes {kilobytes} kB");
+}

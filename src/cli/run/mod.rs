@@ -211,6 +211,7 @@ impl Args {
             unattended: self.attendance.unattended(),
             strict: self.strictness.strict(),
             command: self.continuation(),
+            wants_digest: self.dry_run || self.approval.is_some(),
         }
     }
 

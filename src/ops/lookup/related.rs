@@ -11,15 +11,23 @@ use crate::ops::recovery;
 
 /// The request that a planned task was created from. Fails for a task that was never planned.
 pub fn request_of(ledger: &Ledger, task: &Task) -> Result<TaskRequest> {
-    let request_at = |cursor: Option<Cursor>| match cursor.map(|it| ledger.event(it)).transpose()? {
-        Some(Event::Planned { request, .. }) => Ok(*request),
-        _ => Err(Error::new(Code::Ledger, format!("the request for {} is missing", task.name()))),
-    };
-    let mut request = request_at(task.run.request)?;
+    let mut request = stored_request(ledger, task)?;
     if let Some(cursor) = request.text_at.take() {
-        request.text = request_at(Some(cursor))?.text;
+        request.text = request_at(ledger, task, Some(cursor))?.text;
     }
     Ok(request)
+}
+
+/// As [`request_of`], but a long brief that an earlier task shares is not read, and stays empty.
+pub fn stored_request(ledger: &Ledger, task: &Task) -> Result<TaskRequest> {
+    request_at(ledger, task, task.run.request)
+}
+
+fn request_at(ledger: &Ledger, task: &Task, cursor: Option<Cursor>) -> Result<TaskRequest> {
+    match cursor.map(|it| ledger.event(it)).transpose()? {
+        Some(Event::Planned { request, .. }) => Ok(*request),
+        _ => Err(Error::new(Code::Ledger, format!("the request for {} is missing", task.name()))),
+    }
 }
 
 /// The task whose pane the user should see: the running helper of `task` if there is any, and

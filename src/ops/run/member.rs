@@ -174,7 +174,7 @@ fn events_for_planned(ledger: &Ledger, task: &Task, item: &Item, spec: Spec) -> 
     }
     terms.acceptance.check_timeout = spec.acceptance.check_timeout;
     add_new_safeguards(&mut terms, &spec, &item.request, &item.request);
-    if lookup::request_of(ledger, task)? == item.request {
+    if has_request_of(ledger, task, item)? {
         events.extend(change_of_terms(task, terms));
     } else {
         let mut spec = Spec { setup: terms.setup, ..spec };
@@ -182,6 +182,17 @@ fn events_for_planned(ledger: &Ledger, task: &Task, item: &Item, spec: Spec) -> 
         events.insert(0, planned_event(item, spec));
     }
     Ok(events)
+}
+
+/// Whether the task was planned with the request that the item has now.
+fn has_request_of(ledger: &Ledger, task: &Task, item: &Item) -> Result<bool> {
+    let mut stored = lookup::stored_request(ledger, task)?;
+    // A shared brief is long, so it is compared by the digest that the task's source holds.
+    let source = task.run.settings.as_ref().map(|settings| &settings.source);
+    if source == Some(&item.settings.source) && stored.text_at.take().is_some() {
+        stored.text = item.request.text.clone();
+    }
+    Ok(stored == item.request)
 }
 
 /// Returns the events that update a task that has started. Such a task can gain checks, but a run
@@ -192,7 +203,7 @@ fn events_for_started(ledger: &Ledger, task: &Task, item: &Item, spec: &Spec) ->
     terms.acceptance.add_configured(spec.acceptance.configured());
     // Only checks that are new to the plan are added. If the task lacks a check that it was planned
     // with, the user has removed that check with `fleet edit`.
-    let planned_with = lookup::request_of(ledger, task).unwrap_or_default();
+    let planned_with = lookup::stored_request(ledger, task).unwrap_or_default();
     add_new_safeguards(&mut terms, spec, &item.request, &planned_with);
     let added = item.request.checks.iter().filter(|check| !planned_with.checks.contains(check));
     add_new(&mut terms.acceptance.checks, added.cloned());

@@ -43,7 +43,7 @@ pub fn tasks_of_plan(cx: &Context, plan: Plan, overrides: &Overrides) -> Result<
     }
     let specs = spawn::preview_specs(cx, &items, &config)?;
 
-    let digest = digest_of(&items, &config)?;
+    let digest = if overrides.wants_digest { digest_of(&items, &config)? } else { String::new() };
     let original_checks = checks_to_keep(&cx.caller, &earlier, &config.checks);
     let names: HashSet<_> = items.iter().map(|item| item.name.clone()).collect();
     let mut dropped = earlier;

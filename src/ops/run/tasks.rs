@@ -29,6 +29,8 @@ pub struct Overrides {
     pub strict: Option<bool>,
     /// The words of the command line that continues the run.
     pub command: Vec<String>,
+    /// Whether the plan's digest is needed. It covers each task's brief, which takes long for a large plan.
+    pub wants_digest: bool,
 }
 
 impl Overrides {
@@ -53,6 +55,7 @@ impl Overrides {
 pub struct RunTasks {
     pub members: Vec<Member>,
     /// A hash of everything that decides what the workers are told, and how their work is judged.
+    /// It may be empty, unless [`Overrides::wants_digest`] is set.
     pub digest: String,
     /// A warning for each permission mode in which an agent of the run can stop at a prompt, and
     /// for each limit that an unattended agent cannot enforce.
