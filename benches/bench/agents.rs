@@ -12,7 +12,7 @@ pub fn latency() {
         let world = World::new().with_agents();
         world.spawn_real(agent, "t", "say: FLEET_WORKER_DONE: ready", &[]);
         world.rest("t", 0);
-        let (mut receipts, mut wakes) = (Vec::new(), Vec::new());
+        let (mut offers, mut receipts, mut wakes) = (Vec::new(), Vec::new(), Vec::new());
         for round in 0..ROUNDS {
             // As a main agent would, it comes back after a pause.
             std::thread::sleep(std::time::Duration::from_millis(500));
@@ -26,20 +26,24 @@ pub fn latency() {
             world.open_gate(&gate);
             assert!(waiter.wait_with_output().unwrap().status.success());
             wakes.push(world.model().last_answered().elapsed().as_secs_f64() * 1000.0);
-            receipts.push(last_receipt(&world) - sent);
+            offers.push(time_of_last(&world, "message_offered") - sent);
+            receipts.push(time_of_last(&world, "turn_started") - sent);
         }
-        println!("{}:", agent.name());
+        println!(
+            "{}, whose host begins to type {:.0} ms after `send` has started:",
+            agent.name(),
+            median(offers)
+        );
         target("ms from the final reply to wait returning", median(wakes), 200.0);
         target("ms from send to the receipt", median(receipts), 200.0);
     }
 }
 
-fn last_receipt(world: &World) -> f64 {
+fn time_of_last(world: &World, event: &str) -> f64 {
     let events = world.fleet(&["events", "--json"]).stdout;
-    let receipt: serde_json::Value =
-        serde_json::from_str(events.lines().rfind(|line| line.contains("turn_started")).unwrap())
-            .unwrap();
-    (&receipt["at"]).text().parse::<jiff::Timestamp>().unwrap().as_microsecond() as f64 / 1000.0
+    let entry: serde_json::Value =
+        serde_json::from_str(events.lines().rfind(|line| line.contains(event)).unwrap()).unwrap();
+    (&entry["at"]).text().parse::<jiff::Timestamp>().unwrap().as_microsecond() as f64 / 1000.0
 }
 
 /// The transcript is padded with tool results, which the host has to read like any others.

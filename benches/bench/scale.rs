@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::arena::{Arena, Tool};
-use crate::support::{Agent, World};
+use crate::support::{Agent, World, is_running};
 use crate::{kilobytes, median_millis, target};
 
 const WATCH_FOR: Duration = Duration::from_secs(15);
@@ -87,6 +87,18 @@ pub fn thousand() {
     let many = status_millis(&arena, 1000);
     println!("status --json: 300 live workers {few:.1} ms, 1,000 live workers {many:.1} ms");
     target("1,000 / 300", many / few, 4.0);
+
+    // Each host searches all processes for its own as it ends, so this takes longer than a test would wait.
+    let (hosts, started) = (hosts(&arena.world), Instant::now());
+    arena.world.tmux(&["kill-server"]);
+    while hosts.iter().any(|pid| is_running(pid)) {
+        assert!(started.elapsed() < Duration::from_mins(10), "a host does not end");
+        std::thread::sleep(Duration::from_secs(1));
+    }
+    println!(
+        "with their tmux server killed, all hosts have ended after {:.0} s",
+        started.elapsed().as_secs_f64()
+    );
 }
 
 pub fn growth() {

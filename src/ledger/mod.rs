@@ -138,11 +138,11 @@ impl Ledger {
         branch: &Branch,
         before: TaskId,
     ) -> Result<Option<Task>> {
-        // Searching each row's JSON for this text avoids decoding every task.
-        let text = format!(r#""branch":{}"#, encode(branch)?);
-        let clause = "WHERE git_dir = ? AND id < ? AND instr(folded, ?) ORDER BY id";
-        let found = self.select(clause, params![git_dir.to_string_lossy(), before.0, text])?.tasks;
-        Ok(found.into_iter().rfind(|task| task.spec.branch == *branch))
+        let clause = format!("WHERE {} AND id < ? ORDER BY id DESC LIMIT 1", schema::OF_BRANCH);
+        Ok(self
+            .select(&clause, params![git_dir.to_string_lossy(), branch.0, before.0])?
+            .tasks
+            .pop())
     }
 
     /// Whether a task that is not retired has this worktree. A task owns its path even while the folder

@@ -75,9 +75,17 @@ const TABLES: &str = "
     );
 ";
 
-/// An index that finds a repository's merges without reading its other events.
-pub const ADDED_IN_FORMAT_2: &str =
-    "CREATE INDEX IF NOT EXISTS merges ON events (git_dir) WHERE kind = 'merged';";
+/// The indexes that find a repository's merges, and the tasks of a branch, without reading everything else.
+pub const ADDED_IN_FORMAT_2: &str = "
+    CREATE INDEX IF NOT EXISTS merges ON events (git_dir) WHERE kind = 'merged';
+    CREATE INDEX IF NOT EXISTS tasks_by_branch
+        ON tasks (git_dir, iif(json_valid(folded), folded ->> '$.spec.branch', NULL));
+";
+
+/// The condition for the tasks of a repository and a branch. SQLite uses `tasks_by_branch` only for the very
+/// expression that it was made from.
+pub const OF_BRANCH: &str =
+    "git_dir = ? AND iif(json_valid(folded), folded ->> '$.spec.branch', NULL) = ?";
 
 /// Opens the database at `path`, and creates its tables if it is new.
 pub fn open(path: &Path) -> Result<Connection> {
@@ -151,5 +159,21 @@ impl From<rusqlite::Error> for Error {
             }
             _ => described,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `status` asks this for every task, so a scan would make its time grow with the square of their number.
+    #[test]
+    fn the_tasks_of_a_branch_are_found_by_their_index() {
+        let query = format!(
+            "EXPLAIN QUERY PLAN SELECT id FROM tasks WHERE {OF_BRANCH} AND id < 9 ORDER BY id DESC"
+        );
+        let plan: String =
+            in_memory().unwrap().query_row(&query, ["repo", "main"], |row| row.get(3)).unwrap();
+        assert!(plan.contains("tasks_by_branch (git_dir=? AND <expr>=?"), "{plan}");
     }
 }
