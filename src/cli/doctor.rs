@@ -12,7 +12,8 @@ use crate::probe::{self, Progress, StepReport};
 /// Check fleet's tools, configuration and database, and find leftovers
 #[derive(clap::Args)]
 pub struct Args {
-    /// End stray processes, close dead panes, and remove expired logs and archives
+    /// End stray processes, close dead panes, and remove expired logs and archives, the pool and the
+    /// kept scratch worktrees
     #[arg(long)]
     fix: bool,
     /// Also write a file to attach to a bug report, about the task NAME or else all tasks. The file

@@ -15,6 +15,18 @@ use crate::system::files;
 /// The size limit for a configuration file, in bytes.
 pub const FILE_LIMIT: usize = 1 << 20;
 
+/// What serde calls the values that it expects, and what a user would.
+const PLAIN_TYPES: [(&str, &str); 8] = [
+    ("usize", "a whole number"),
+    ("u16", "a whole number below 65536"),
+    ("u32", "a whole number"),
+    ("u64", "a whole number"),
+    ("f64", "a number"),
+    ("a nonzero usize", "a whole number above 0"),
+    ("a nonzero u32", "a whole number above 0"),
+    ("a sequence", "a list in square brackets"),
+];
+
 /// Reads a configuration file. A missing file gives the default value.
 pub fn file<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
     if !path.exists() {
@@ -70,7 +82,10 @@ fn explain(message: &str) -> (String, String) {
             return (problem, format!("the keys allowed there are {}", known.join(", ")));
         }
     }
-    (message.into(), "correct that line, then run the command again".into())
+    let problem = PLAIN_TYPES.iter().fold(message.to_owned(), |text, (rust, plain)| {
+        text.replace(&format!("expected {rust}"), &format!("expected {plain}"))
+    });
+    (problem, "correct that line, then run the command again".into())
 }
 
 /// Parses a length of time: `90s`, `20m`, `1h 30m`, or a number of seconds. `Err` is a message for

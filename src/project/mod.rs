@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use fleet_process::Environment;
 
+use crate::config::SetupEntry;
 use crate::system::files;
 
 const LARGEST_MANIFEST: usize = 4 << 20;
@@ -162,6 +163,21 @@ pub fn manifest_problems(top: &Path) -> Vec<String> {
         .into_iter()
         .filter(|name| top.join(name).exists())
         .filter_map(problem_in)
+        .collect()
+}
+
+/// A warning for each input of `setup` that names a file which the checkout at `top` lacks.
+pub fn missing_inputs(top: &Path, setup: &[SetupEntry]) -> Vec<String> {
+    let inputs = setup.iter().flat_map(|entry| entry.inputs.iter().flatten());
+    let is_pattern = |input: &str| input.contains(['*', '?', ']']);
+    inputs
+        .filter(|input| !is_pattern(input) && !files::is_present(&top.join(input)))
+        .map(|input| {
+            format!(
+                "there is no {input}, which `setup` has among its inputs; if that is misspelt, \
+                 a change to the real file does not make the command run again"
+            )
+        })
         .collect()
 }
 

@@ -15,9 +15,6 @@ const LOCK_FILES: [(&str, &str, &str); 6] = [
     ("package-lock.json", "npm", "npm ci"),
     ("npm-shrinkwrap.json", "npm", "npm ci"),
 ];
-/// The files besides a lock file that decide what is installed.
-const INSTALL_SETTINGS: [&str; 5] =
-    ["**/package.json", ".npmrc", ".yarnrc.yml", "pnpm-workspace.yaml", "patches"];
 /// Part of the placeholder that `npm init` writes as the test script.
 const NO_TESTS: &str = "no test specified";
 
@@ -48,7 +45,7 @@ pub fn propose(top: &Path, ignored: &[PathBuf], proposal: &mut Proposal) {
         proposal.setup.push(install);
         if !builds_on_install(&manifest) {
             let lock_files = LOCK_FILES.map(|(file, ..)| file);
-            proposal.add_inputs(top, &[&lock_files[..], &INSTALL_SETTINGS].concat());
+            proposal.add_inputs(top, &[&lock_files[..], &["**/package.json"]].concat());
         }
     }
     let scripts = scripts_to_check(&manifest);

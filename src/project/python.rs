@@ -63,7 +63,7 @@ pub fn propose(top: &Path, ignored: &[PathBuf], proposal: &mut Proposal) {
         return;
     };
     if !project.has_extensions() {
-        let manifests = ["uv.lock", "poetry.lock", ".python-version"];
+        let manifests = ["uv.lock", "poetry.lock"];
         proposal.add_inputs(
             top,
             &[&manifests[..], &FILES_THAT_MAY_NAME_PYTEST, &TEST_REQUIREMENTS].concat(),

@@ -59,6 +59,7 @@ fn it_equals_a_fresh_worktree_whatever_has_changed_since_it_was_prepared() {
         (&format!("git rm -rq old; echo new > new; chmod +x README; {commit}"), "always"),
         (&format!("echo 2 > lock; {commit}"), "deps always"),
         ("echo A=2 > .env", "env always"),
+        (&format!("echo omit=dev > .npmrc; {commit}"), "deps env always"),
         (
             &format!(
                 "echo '* text eol=crlf' > .gitattributes; echo 'lock -text' >> .gitattributes; {commit}"
@@ -155,7 +156,9 @@ fn a_mistake_in_the_settings_is_named() {
     let world = World::new();
     for (settings, problem) in [
         ("pool = 65", "at most 64"),
-        ("pool = -1", "line 1"),
+        ("pool = -1", "line 1: invalid value: integer `-1`, expected a whole number"),
+        ("merge_batch = 0", "expected a whole number above 0"),
+        ("setup = 'npm ci'", "expected a list in square brackets"),
         ("setup = [{ run = 'a', input = ['b'] }]", "the nearest is `inputs`"),
         ("setup = [{ inputs = ['b'] }]", "`run`"),
         ("setup = [{ run = 'a', inputs = ['../b'] }]", "from the repository's root"),
@@ -167,4 +170,31 @@ fn a_mistake_in_the_settings_is_named() {
             problem,
         );
     }
+}
+
+#[test]
+fn an_input_that_names_no_file_gets_a_warning() {
+    let world = World::new();
+    world.write(
+        "app/.fleet.toml",
+        "setup = [{ run = 'true', inputs = ['README', 'lokc', '*.lock'] }]",
+    );
+    for command in [&["init"][..], &["spawn", "--agent", "shell", "--prompt", "true"]] {
+        let ran = world.fleet(command).exits(0);
+        let said = ran.stdout + &ran.stderr;
+        assert_has(&said, "there is no lokc");
+        assert_eq!(said.matches("among its inputs").count(), 1);
+    }
+}
+
+#[test]
+fn a_change_of_the_lock_file_renews_the_whole_pool() {
+    let world = project();
+    world.configure("pool = 2");
+    world.spawn("first", "true", &[]);
+    assert_eq!(world.pool().len(), 2);
+    world.sh("echo 2 > lock; git commit -qam Lock");
+    world.spawn("second", "true", &[]);
+    let is_current = world.pool().into_iter().map(|it| it.join("node_modules/2").exists());
+    assert_eq!(Vec::from_iter(is_current), [true, true]);
 }

@@ -40,11 +40,15 @@ fn examine_repo(cx: &Context, repo: &RepoPaths, cleanup: Cleanup) -> Option<Find
     if described.is_empty() {
         return None;
     }
-    let detail = format!("{} has {}", repo.root.display(), described.join(" and "));
+    let (root, described) = (repo.root.display(), described.join(" and "));
+    let detail = format!("{root} has {described}");
     let finding = match cleanup {
         Cleanup::ReportOnly => Finding::ok("disk", detail + "; `fleet doctor --fix` frees that"),
         Cleanup::Fix => match free(cx, repo) {
-            Ok(()) => Finding { status: Health::Fixed, ..Finding::ok("disk", detail) },
+            Ok(()) => Finding {
+                status: Health::Fixed,
+                ..Finding::ok("disk", format!("{root} had {described}"))
+            },
             Err(error) => Finding::warning("disk", detail, error.message),
         },
     };

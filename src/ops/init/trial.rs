@@ -77,6 +77,7 @@ pub fn try_settings(cx: &Context, to_write: &[&ProposedFile]) -> Result<Settings
     worktree::discard_worktree(cx, &repo, &dir)?;
     let mut trial = tried?;
     trial.warnings.splice(..0, project::manifest_problems(top));
+    trial.warnings.extend(project::missing_inputs(top, &config.setup));
     Ok(trial)
 }
 

@@ -61,7 +61,7 @@ fn signing_warning(cx: &Context, spec: &Spec) -> Result<Option<String>> {
 /// The warnings about a task's set-up and checks, which apply however the task is started.
 pub fn project_warnings(cx: &Context, spec: &Spec) -> Result<Vec<String>> {
     let top = &cx.users_checkout()?.top;
-    let mut warnings = Vec::new();
+    let mut warnings = project::missing_inputs(top, &cx.config()?.setup);
     if spec.setup.is_empty() && top.join(".gitmodules").exists() {
         let setup = r#"setup = ["git submodule update --init --recursive"]"#;
         warnings.push(format!(

@@ -62,7 +62,11 @@ pub fn tidy_pool(
     _held: &Lock,
 ) -> Result<usize> {
     let repo_lock = lock_repo(&cx.ledger, repo)?;
-    let usable = pooled(cx, source, repo, &repo_lock)?;
+    let mut usable = pooled(cx, source, repo, &repo_lock)?;
+    // A task that took one from before a change of the lock file would have to wait for the install.
+    if let Some(newest) = usable.last().map(|worktree| Preparation::read(worktree)) {
+        usable.retain(|worktree| Preparation::read(worktree).has_same_inputs(&newest));
+    }
     let kept = &usable[usable.len().saturating_sub(source.pool)..];
     delete_all_but(cx, repo, kept, repo_lock).map(|()| kept.len())
 }

@@ -197,6 +197,12 @@ impl Preparation {
         outdated.iter().flat_map(|step| step.paths()).cloned().collect()
     }
 
+    /// Whether both worktrees were set up by the same commands with the same inputs.
+    pub(super) fn has_same_inputs(&self, other: &Self) -> bool {
+        let key = |step: &Step| (step.command.clone(), step.inputs.clone());
+        self.steps.iter().map(key).eq(other.steps.iter().map(key))
+    }
+
     /// Whether `path` is, or is inside, an output that is still right.
     pub(super) fn is_output(&self, path: &Path) -> bool {
         self.steps.iter().flat_map(Step::paths).any(|output| path.starts_with(output))

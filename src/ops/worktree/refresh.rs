@@ -18,6 +18,26 @@ use crate::system::files;
 /// The variables that choose the tools of a set-up command, and so are among its inputs.
 const TOOL_VARIABLES: [&str; 3] = ["PATH", "VIRTUAL_ENV", "CONDA_PREFIX"];
 
+/// The files that change what an installer does. They are among every command's inputs, since nobody lists a
+/// file that the project does not have yet.
+const TOOL_SETTINGS: [&str; 15] = [
+    ".npmrc",
+    ".yarnrc",
+    ".yarnrc.yml",
+    ".pnpmfile.cjs",
+    "pnpm-workspace.yaml",
+    "npm-shrinkwrap.json",
+    "bunfig.toml",
+    "patches",
+    "uv.toml",
+    "poetry.toml",
+    ".nvmrc",
+    ".node-version",
+    ".python-version",
+    ".tool-versions",
+    "mise.toml",
+];
+
 /// Whether a worktree keeps its disposable folders.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Builds {
@@ -105,26 +125,43 @@ impl Refresh<'_> {
     /// The set-up commands that may be skipped next time, each with a digest of its inputs.
     fn steps(&self) -> Result<Vec<Step>> {
         let mut steps = Vec::new();
+        if self.source.setup.iter().all(|entry| entry.inputs.is_none()) {
+            return Ok(steps);
+        }
+        let tools = self.describe_tools()?;
         for entry in &self.source.setup {
             let SetupEntry { run, inputs: Some(globs) } = entry else { continue };
             if entry.is_for_one_task() || self.setup.iter().filter(|it| *it == run).count() != 1 {
                 continue;
             }
-            let mut inputs = self.checkout().entries_matching(globs)?;
-            if !globs.is_empty() {
-                inputs.extend(self.source.fingerprint_of_included(globs)?.bytes());
-                // Inputs that match nothing are probably misspelt, and would never change.
-                if inputs.is_empty() {
-                    continue;
-                }
+            let mut inputs = self.describe_files(globs)?;
+            // Inputs that match nothing are probably misspelt, and would never change.
+            if inputs.is_empty() && !globs.is_empty() {
+                continue;
             }
-            for name in TOOL_VARIABLES {
-                inputs.push(0);
-                inputs.extend(self.source.env().var(name).unwrap_or_default().as_encoded_bytes());
-            }
+            inputs.extend(&tools);
             steps.push(Step { command: run.clone(), inputs: digest(inputs), outputs: None });
         }
         Ok(steps)
+    }
+
+    /// The names and contents of the tracked and included files that match `globs`, in a form for comparing.
+    fn describe_files(&self, globs: &[String]) -> Result<Vec<u8>> {
+        let mut description = self.checkout().entries_matching(globs)?;
+        if !globs.is_empty() {
+            description.extend(self.source.fingerprint_of_included(globs)?.bytes());
+        }
+        Ok(description)
+    }
+
+    /// The files and variables that choose and configure the tools, in a form for comparing.
+    fn describe_tools(&self) -> Result<Vec<u8>> {
+        let mut description = self.describe_files(&TOOL_SETTINGS.map(String::from))?;
+        for name in TOOL_VARIABLES {
+            description.push(0);
+            description.extend(self.source.env().var(name).unwrap_or_default().as_encoded_bytes());
+        }
+        Ok(description)
     }
 
     /// Those of the `extra` paths that are build folders, and may stay.
