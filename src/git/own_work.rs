@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use fleet_model::{Branch, CommitId, Task};
+use fleet_model::{CommitId, Task};
 
 use super::{Change, Git, Repo, lines, to_changes};
 use crate::error::Result;
@@ -50,12 +50,7 @@ impl Repo {
 
     /// The commits in `range` that the task did not make, without merges and oldest first. They are
     /// those of its bases, and those that its worker took from another branch or an earlier target.
-    pub fn others_commits(
-        &self,
-        task: &Task,
-        into: &Branch,
-        range: Range,
-    ) -> Result<Vec<CommitId>> {
+    pub fn others_commits(&self, task: &Task, range: Range) -> Result<Vec<CommitId>> {
         let spec = &task.spec;
         let bases = [&task.job_start().base, &spec.base];
         let list = || {
@@ -66,7 +61,7 @@ impl Repo {
         let beyond_bases = list().args(bases.iter().map(|base| format!("^{base}"))).commits()?;
         let mut own: HashSet<_> = beyond_bases.iter().collect();
         // A commit is the task's own if the reflog shows that it was made here, or if no other
-        // branch and no earlier tip of the target has it. Without a reflog this test is skipped,
+        // branch has it or has had it. Without a reflog this test is skipped,
         // because another branch that has the commits may have been made from the task's branch.
         let mut made_here = self.made_in(task)?;
         if let Some(borrowed) = spec.borrowed.as_ref().filter(|_| !made_here.is_empty()) {
@@ -75,7 +70,11 @@ impl Repo {
                 .extend(self.commits_in(Range { excluded: &spec.base, head: &borrowed.start })?);
         }
         if !made_here.is_empty() && !own.iter().all(|commit| made_here.contains(commit)) {
-            let earlier_tips = self.earlier_tips(&into.reference())?;
+            let others = [format!("--exclude={}", spec.branch), "--branches".into()];
+            let earlier_tips = self
+                .git(&["rev-list", "--walk-reflogs", "--ignore-missing"])
+                .args(others)
+                .commits()?;
             let not_elsewhere = [
                 "--stdin".into(),
                 "--not".into(),

@@ -85,6 +85,17 @@ fn a_busy_or_dirty_task_is_refused_and_so_is_one_on_unmerged_work() {
 }
 
 #[test]
+fn a_commit_that_came_from_a_branch_which_has_dropped_it_does_not_become_the_tasks_own() {
+    let world = World::new();
+    world.built("a", "put a 1", &[]);
+    world.built("b", "put b 1", &["--base", "fleet/a"]);
+    commit_on_main(&world, "dropped");
+    world.follow_up("b", "git merge -q --no-edit main");
+    world.sh("git reset -q --hard HEAD^");
+    assert_has(&world.row(&["sync", "b", "--rebase"], 3)["reason"], "Add dropped");
+}
+
+#[test]
 fn the_checks_of_work_merged_before_a_sync_still_apply() {
     let world = World::new();
     world.built("a", "put a 1", &[]);

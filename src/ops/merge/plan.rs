@@ -233,14 +233,14 @@ pub(super) fn others_commits(
     related: &[RelatedMerge],
     comparison: Compare,
 ) -> Result<OthersCommits> {
-    let Sides { env, task, head, into, tip, .. } = *sides;
+    let Sides { env, task, head, tip, .. } = *sides;
     let repo = Repo::new(&task.spec.repo, env);
     let range = Range { excluded: tip, head };
     let mut commits = match &task.goal {
         // An advisor's branch is made of its implementers' commits, so everything after the goal's
         // base counts as the advisor's own.
         Some(goal) => repo.commits_in(Range { excluded: tip, head: &goal.terms.base })?,
-        None => repo.others_commits(task, into, range)?,
+        None => repo.others_commits(task, range)?,
     };
     if commits.is_empty() {
         return Ok(OthersCommits::default());
