@@ -28,6 +28,24 @@ need_build_tools() {
     need tmux
 }
 
+# Finds OpenSSH's server, and exports where it is. Installing Debian's package would start it for the whole machine,
+# so that is only unpacked, in a folder outside the repository.
+need_sshd() {
+    local dir=${XDG_CACHE_HOME:-$HOME/.cache}/fleet-test/openssh-server as_root=()
+    local path=$PATH:/usr/sbin:$dir/usr/sbin
+    need ssh openssh-client openssh
+    if ! PATH=$path command -v sshd >/dev/null && command -v apt-get >/dev/null; then
+        [ "$(id -u)" = 0 ] || as_root=(sudo)
+        mkdir -p "$dir"
+        "${as_root[@]}" apt-get update -qq
+        (cd "$dir" && apt-get download -qq openssh-server libwrap0 &&
+            for package in *.deb; do dpkg-deb --extract "$package" .; done) >&2
+    fi
+    PATH=$path need sshd openssh-server
+    FLEET_TEST_SSHD=$(PATH=$path command -v sshd)
+    export FLEET_TEST_SSHD
+}
+
 # Installs exact versions of agents, such as @openai/codex@0.177.3, in a folder outside the repository.
 # Prints the folder of their programs.
 install_agents() {

@@ -113,11 +113,17 @@ pub fn reason(view: &View) -> Option<String> {
 }
 
 /// Returns the agent's name, followed by its profile unless that is the default: `claude · work`.
-pub fn agent(agent: &Agent) -> String {
+fn agent(agent: &Agent) -> String {
     match &agent.profile.name {
         profile if profile.is_default() => agent.name().into(),
         profile => format!("{} · {profile}", agent.name()),
     }
+}
+
+/// As [`agent`], followed by the machine if that is a far one: `claude on big`.
+pub fn worker(task: &Task) -> String {
+    let agent = agent(&task.spec.agent);
+    if task.is_far() { format!("{agent} on {}", task.machine()) } else { agent }
 }
 
 /// Returns the task's summary. At a usage limit, it starts with the time at which the limit resets.

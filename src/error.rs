@@ -5,8 +5,11 @@ use std::fmt::{self, Display};
 use std::io;
 use std::path::Path;
 
+use fleet_model::FarFault;
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::de::IntoDeserializer;
+use serde::de::value::Error as ValueError;
+use serde::{Deserialize, Serialize};
 
 /// The result of anything in fleet that can fail.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -29,8 +32,9 @@ pub struct Error {
 
 /// The kind of an error, which also decides the exit code. Scripts match on these names, so they
 /// must not change.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Code {
     /// The command line is wrong.
     Usage,
@@ -39,6 +43,7 @@ pub enum Code {
     UnknownBase,
     UnknownTask,
     UnknownProfile,
+    UnknownMachine,
     UnknownNote,
     UnknownTicket,
     NoGoal,
@@ -87,7 +92,7 @@ pub enum Code {
     SignedOut,
     /// GitHub's or ntfy's rate limit has been reached.
     RateLimited,
-    /// GitHub or ntfy did not answer, or answered with a server error.
+    /// GitHub, ntfy or a far machine did not answer, or answered with a server error.
     Unreachable,
     /// Any other failure of a request to GitHub.
     Github,
@@ -97,6 +102,8 @@ pub enum Code {
     PhoneDenied,
     /// Any other failure of the ntfy server, or of a command under `[phone]`.
     Phone,
+    /// A far machine or its cluster has refused something, or cannot run fleet.
+    Machine,
     Runner,
     Io,
 }
@@ -180,5 +187,18 @@ impl From<fleet_runners::Error> for Error {
             Failed { .. } => Self::new(Code::Runner, message),
         };
         converted.caused_by(error)
+    }
+}
+
+impl From<Error> for FarFault {
+    fn from(Error { code, message, hint, .. }: Error) -> Self {
+        Self { code: code.to_string(), message, hint }
+    }
+}
+
+impl From<FarFault> for Error {
+    fn from(FarFault { code, message, hint }: FarFault) -> Self {
+        let known: std::result::Result<_, ValueError> = Code::deserialize(code.into_deserializer());
+        Self { hint, ..Self::new(known.unwrap_or(Code::Machine), message) }
     }
 }

@@ -18,6 +18,7 @@ mod home;
 mod host;
 mod ledger;
 mod log;
+mod machines;
 mod notifier;
 mod ops;
 mod phone;

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// The modules of `src`, lowest first. `error` and `log` come before all of them.
-const LAYERS: [&str; 23] = [
+const LAYERS: [&str; 24] = [
     "system",
     "home",
     "config",
     "git",
     "github",
+    "machines",
     "project",
     "test_files",
     "ledger",

@@ -140,6 +140,12 @@ impl Process {
         self.collect(limit, Some(answer))
     }
 
+    /// As [`Self::output`], except that the standard output goes to `sink`.
+    pub fn output_into(self, sink: Stdio, limit: Duration) -> io::Result<Output> {
+        let mut running = self.stdout(sink).stderr(Stdio::piped()).spawn()?;
+        output::collect(&mut running, &[], limit, None)
+    }
+
     fn collect(mut self, limit: Duration, answer: Option<Answer>) -> io::Result<Output> {
         let input = self.input.take().unwrap_or_default();
         let mut running = self.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;

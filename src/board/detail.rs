@@ -18,7 +18,7 @@ use crate::error::{IoContext, Result};
 use crate::home::StateDir;
 use crate::ledger::Ledger;
 use crate::ops::context::{Context, View};
-use crate::ops::{lookup, review, worker, worktree};
+use crate::ops::{far, lookup, review, worker, worktree};
 
 /// Longer texts are cut, so that drawing stays fast.
 const MOST_LINES: usize = 2000;
@@ -40,7 +40,13 @@ pub fn read(cx: &Context, view: &View, tab: Tab) -> Detail {
     let detail = match tab {
         Tab::Pane => pane(cx, view).map(Detail::Text),
         Tab::Reply => reply(&cx.ledger, view).map(Detail::Text),
-        Tab::Diff => patch(cx.env(), &cx.ledger.dir, view).map(Detail::Patch),
+        Tab::Diff => {
+            // The last snapshot is better than nothing while the machine is unreachable.
+            if view.task.is_reachable() {
+                let _ = far::refresh_snapshot(cx, &view.task);
+            }
+            patch(cx.env(), &cx.ledger.dir, view).map(Detail::Patch)
+        }
         Tab::Checks => Ok(Detail::Text(checks(view))),
         Tab::Findings => findings(&cx.ledger, view).map(Detail::Text),
     };
@@ -50,7 +56,7 @@ pub fn read(cx: &Context, view: &View, tab: Tab) -> Detail {
 /// Captures the task's pane with its colours. Agents leave most of a tall pane empty, so this trims
 /// trailing spaces and reduces each run of blank lines to one.
 fn pane(cx: &Context, view: &View) -> Result<Text<'static>> {
-    let capture = worker::capture(cx.env(), &lookup::visible_task(&cx.ledger, &view.task)?)?;
+    let capture = worker::capture(cx, &lookup::visible_task(&cx.ledger, &view.task)?)?;
     let mut text =
         capture.styled.into_text().map_err(std::io::Error::other).cannot("read the pane")?;
     for span in text.lines.iter_mut().flat_map(|line| &mut line.spans) {

@@ -339,7 +339,7 @@ impl Board {
             self.name(view),
             view.task.state().to_string(),
             display::verdict(view),
-            display::agent(&view.task.spec.agent),
+            display::worker(&view.task),
             display::table_summary(view),
             if view.task.alert().is_some() { "needs you".into() } else { String::new() },
         ]

@@ -105,6 +105,7 @@ pub fn brief(
         is_borrowed => spec.borrowed.is_some(),
         scratch => scratch.display().to_string(),
         port => spec.port,
+        is_far => task.is_far(),
         is_unattended => spec.agent.is_unattended,
         lessons => pairs(lessons.iter().map(|it| (it.task.to_string(), printable(&it.text))).collect()),
         name => spec.name.as_str(),

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use fleet_model::{Choices, ProfileName};
+use fleet_model::{Choices, MachineName, ProfileName};
 
 use super::{Result, message};
 
@@ -63,6 +63,15 @@ impl From<AgentArgs> for Choices {
         let AgentArgs { agent, profile, model, effort, permission_mode, mcp, extra_args } = args;
         Self { agent, profile, model, effort, permission_mode, mcp, extra_args, unattended: None }
     }
+}
+
+/// The flag that chooses where workers run.
+#[derive(clap::Args)]
+pub struct Machines {
+    /// The machine to work on, from [machines] in config.toml, or `local`. With several names, repeated or with commas
+    /// between them, work goes where a slot is free
+    #[arg(long = "machine", value_name = "NAME", value_delimiter = ',')]
+    pub machines: Vec<MachineName>,
 }
 
 /// The flags that decide whether workers may stop to ask for permission.

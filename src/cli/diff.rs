@@ -11,7 +11,7 @@ use super::render::{raw, wants_colour};
 use super::{Exit, Out, Result, terminal};
 use crate::git::{DiffColours, DiffFormat};
 use crate::ops::context::view_of;
-use crate::ops::{lookup, worktree};
+use crate::ops::{far, lookup, worktree};
 
 /// Show a task's changes, committed or not, and its new files
 #[derive(clap::Args)]
@@ -36,6 +36,9 @@ impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let cx = out.context()?;
         let view = view_of(&cx, lookup::find_task(&cx, &self.name)?)?;
+        if let Err(error) = far::refresh_snapshot(&cx, &view.task) {
+            cx.caller.warn(format!("{error}; this is the work as it was last fetched"));
+        }
         let options = [if self.stat { "--stat" } else { "--patch" }];
         let format = DiffFormat { options: &options, paths: &self.paths };
         let since = self.since_turn.map(|turn| worktree::commit_after_turn(&cx, &view, turn));

@@ -23,6 +23,7 @@ mod handover;
 mod init;
 mod inside;
 mod keys;
+mod machines;
 mod manual;
 mod merge;
 mod message;
@@ -45,6 +46,7 @@ mod review;
 mod rollover;
 mod run;
 mod send;
+mod serve;
 mod settle;
 mod shell;
 mod ship;
@@ -131,6 +133,7 @@ enum Command {
     Next(next::Args),
     Run(Box<run::Args>),
     Profiles(profiles::Args),
+    Machines(machines::Args),
     Handover(handover::Args),
     Exec(Box<exec::Args>),
     Fanout(fanout::Args),
@@ -156,6 +159,10 @@ enum Command {
     Advance(inside::Advance),
     #[command(hide = true)]
     FillPool(inside::FillPool),
+    #[command(hide = true)]
+    Link(serve::Link),
+    #[command(hide = true)]
+    Serve(serve::Serve),
     #[command(hide = true)]
     Hook(inside::Hook),
     #[command(hide = true)]
@@ -202,6 +209,9 @@ impl Command {
             Self::Reconcile(args) => args.run(out),
             Self::Run(args) => args.run(out),
             Self::Profiles(args) => args.run(out),
+            Self::Machines(args) => args.run(out),
+            Self::Link(args) => args.run(),
+            Self::Serve(args) => args.run(out),
             Self::Handover(args) => args.run(out),
             Self::Exec(args) => args.run(out),
             Self::Fanout(args) => args.run(out),
@@ -257,7 +267,7 @@ pub fn main() -> ExitCode {
             error.hint = caller.remedy(&error);
         }
         let command = name.map_or("fleet".into(), |name| format!("fleet {name}"));
-        tracing::error!("`{command}` failed: {}", log::describe(&error));
+        tracing::error!("`{command}` failed: {}", error.for_log());
         out.error(&error);
         Exit::by_code(error.code)
     });

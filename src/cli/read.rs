@@ -32,7 +32,7 @@ impl Args {
         let cx = out.context()?;
         let task = lookup::find_task(&cx, &self.name)?;
         let screen = if self.screen {
-            Some(worker::screen(cx.env(), &lookup::visible_task(&cx.ledger, &task)?)?)
+            Some(worker::screen(&cx, &lookup::visible_task(&cx.ledger, &task)?)?)
         } else {
             None
         };

@@ -1,19 +1,21 @@
 //! `fleet shell` and `fleet path`: step into a task's worktree.
 
 use std::ffi::OsString;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, IsTerminal};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
+use fleet_model::Task;
 use fleet_process::Process;
 
 use super::render::row::Row;
 use super::render::{note, raw};
 use super::{Exit, Out, Result};
 use crate::error::{Code, Error};
-use crate::ops::context::view_of;
-use crate::ops::{inspect, lookup};
+use crate::machines::protocol::Job;
+use crate::ops::context::{Context, view_of};
+use crate::ops::{far, inspect, lookup};
 
 /// Print the path of a task's worktree
 #[derive(clap::Args)]
@@ -49,17 +51,14 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(mut self, out: Out) -> Result<Exit> {
+    pub fn run(self, out: Out) -> Result<Exit> {
         let cx = out.context()?;
         let task = lookup::task_to_change(&cx, &self.name)?;
-        let env = inspect::shell_environment(&cx, &task)?;
-        let folder = task.spec.folder();
-        if self.command.is_empty() {
-            note(&format!("{}: a shell in {}; to leave it: exit", self.name, folder.display()));
-            self.command.push(env.var("SHELL").unwrap_or("sh".as_ref()).into());
-        }
-        let (program, arguments) = (&self.command[0], &self.command[1..]);
-        let process = Process::new(program, &env).args(arguments).current_dir(folder);
+        let process = match task.is_far() {
+            true => self.far_process(&cx, &task)?,
+            false => process_for(&cx, &task, self.command)?,
+        };
+        let program = &process.program().to_owned();
         if !out.json {
             // `exec` replaces this process and runs no destructors, so close the ledger first.
             drop(cx);
@@ -76,10 +75,30 @@ impl Args {
         drop(cx);
         std::process::exit(code)
     }
+
+    /// The `ssh` or `kubectl` that runs the command on the task's machine.
+    fn far_process(&self, cx: &Context, task: &Task) -> Result<Process> {
+        let command = self.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+        let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
+        let argv =
+            far::command_line(cx, task, |address| Job::Shell(address, command), has_terminal)?;
+        Ok(Process::from_argv(&argv, cx.env()))
+    }
+}
+
+/// The process that runs `command`, or with none a shell, in a worktree on this machine.
+pub fn process_for(cx: &Context, task: &Task, mut command: Vec<OsString>) -> Result<Process> {
+    let env = inspect::shell_environment(cx, task)?;
+    let folder = task.spec.folder();
+    if command.is_empty() {
+        note(&format!("{}: a shell in {}; to leave it: exit", task.name(), folder.display()));
+        command.push(env.var("SHELL").unwrap_or("sh".as_ref()).into());
+    }
+    Ok(Process::new(&command[0], &env).args(&command[1..]).current_dir(folder))
 }
 
 /// Says why the program could not be started, and returns the code that a shell would exit with.
-fn report_failure(program: &OsString, cause: &io::Error, out: Out) -> Exit {
+pub fn report_failure(program: &OsString, cause: &io::Error, out: Out) -> Exit {
     let program = program.to_string_lossy();
     let hint = if program.contains(' ') {
         "give the program and its arguments as separate words, or use: sh -c TEXT"

@@ -170,12 +170,8 @@ pub fn cells(view: &View) -> Vec<Cell> {
         spec.name.as_str().into(),
         Cell::state(task.state()),
         Cell::verdict(view),
-        format!(
-            "{}{}",
-            display::agent(&spec.agent),
-            if worker_has_ended { " (ended)" } else { "" }
-        )
-        .into(),
+        format!("{}{}", display::worker(task), if worker_has_ended { " (ended)" } else { "" })
+            .into(),
         display::age(task.since).into(),
         display::table_summary(view).into(),
     ]

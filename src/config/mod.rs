@@ -3,6 +3,7 @@
 //! This file defines [`Config`]. docs/configuration.md describes each key for users.
 
 pub mod clausona;
+mod machine;
 mod notifications;
 mod parse;
 mod permissions;
@@ -21,9 +22,10 @@ use std::slice;
 use std::str::FromStr;
 use std::time::Duration;
 
-use fleet_model::{OnLimit, ProfileName};
+use fleet_model::{MachineName, OnLimit, ProfileName};
 use fleet_process::Environment;
 use fleet_runners::RunnerKind;
+pub use machine::{Access, Kubernetes, Machine};
 pub use notifications::Notifications;
 pub use parse::duration;
 pub use permissions::{ClaudeMode, CodexApproval, CodexSandbox, Permissions};
@@ -124,6 +126,7 @@ pub struct Config {
     pub ship: Ship,
     pub agents: BTreeMap<String, CommandAgent>,
     pub profiles: BTreeMap<ProfileName, ProfileConfig>,
+    pub machines: BTreeMap<MachineName, Machine>,
     /// The profiles that fleet may choose for workers. `None` if the user has not listed them.
     pub workers: Option<Vec<ProfileName>>,
     routing: Option<RoutingRules>,
@@ -152,6 +155,10 @@ impl Config {
             Error::new(Code::BadConfig, format!("{}: {problem}", user_file.display()))
                 .hint("correct that profile, then run the command again")
         })?;
+        if config.machines.contains_key(&MachineName::local()) {
+            let problem = format!("{}: the name `local` means this machine", user_file.display());
+            return Err(Error::new(Code::BadConfig, problem).hint("rename [machines.local]"));
+        }
         config.expand_home(env);
         clausona::fill_gaps(&mut config, env)?;
         Ok(config)
@@ -244,6 +251,7 @@ impl Default for Config {
             ship: Ship::default(),
             agents: BTreeMap::new(),
             profiles: BTreeMap::new(),
+            machines: BTreeMap::new(),
             workers: None,
             routing: None,
             max_usage: None,

@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use fleet_model::text::digest;
 use fleet_model::{
-    AttemptSet, Branch, Choices, LandBy, ProfileName, RunSettings, Safeguards, TaskName,
-    TaskRequest, TaskSource, graph, limits,
+    AttemptSet, Branch, Choices, LandBy, MachineName, ProfileName, RunSettings, Safeguards,
+    TaskName, TaskRequest, TaskSource, graph, limits,
 };
 use fleet_process::Environment;
 use serde::Deserialize;
@@ -53,6 +53,8 @@ struct PlanFile {
     reviewer: Option<String>,
     reviewer_profile: Option<ProfileName>,
     dir: Option<PathBuf>,
+    #[serde(default, deserialize_with = "super::machine::names_field")]
+    machine: Vec<MachineName>,
     jobs: Option<NonZeroUsize>,
     stay: Option<bool>,
     #[serde(default, deserialize_with = "super::run::minutes_field")]
@@ -96,6 +98,8 @@ struct TaskTable {
     no_commit: bool,
     push: bool,
     runner: Option<RunnerChoice>,
+    #[serde(deserialize_with = "super::machine::names_field")]
+    machine: Vec<MachineName>,
     dir: Option<PathBuf>,
 }
 
@@ -391,6 +395,7 @@ impl PlanFile {
             attempt_of: None,
             after: Vec::new(),
             is_interactive: false,
+            machines: if task.machine.is_empty() { self.machine.clone() } else { task.machine },
         }
     }
 }

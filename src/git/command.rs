@@ -1,9 +1,10 @@
 //! Runs one git command, and reads its output or its failure.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Output;
+use std::process::{Output, Stdio};
 use std::time::Duration;
 
 use fleet_model::CommitId;
@@ -94,6 +95,15 @@ impl Git {
     /// Runs the command, and discards its output.
     pub fn run(self) -> Result<()> {
         self.bytes().map(drop)
+    }
+
+    /// Runs the command with files for its standard input and output, which may be too large for memory.
+    pub fn run_between(self, input: File, output: Option<&File>) -> Result<()> {
+        let verb = self.verb();
+        let sink = output.map_or(Ok(Stdio::null()), |file| file.try_clone().map(Stdio::from));
+        let run = |sink| self.process.stdin(input).output_into(sink, TIME_LIMIT);
+        let output = sink.and_then(run).cannot("run git")?;
+        if output.status.success() { Ok(()) } else { Err(failure(&verb, &output)) }
     }
 
     /// Runs the command, and returns its output without trailing newlines.

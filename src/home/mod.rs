@@ -4,6 +4,7 @@
 //! code uses. They must not change, because hosts and commands of older releases may still be
 //! running and use the same files.
 
+mod machine;
 mod state;
 mod task;
 mod worktree;
@@ -16,6 +17,7 @@ use uuid::Uuid;
 
 use crate::error::{Code, Error, Result};
 
+pub use machine::{LinkDir, QueryDir};
 pub use state::{QuestionDir, StateDir};
 pub use task::{TaskDir, WorkerDir, hidden_logs, relocation_store};
 pub use worktree::{SpareDir, retiring_path, scratch_link, set_aside_dir};
@@ -32,6 +34,11 @@ pub struct Home {
 }
 
 impl Home {
+    /// The folder of the clone in which this machine runs the tasks of a repository that is elsewhere.
+    pub fn far_clone(&self, name: &str) -> PathBuf {
+        self.worktrees.with_file_name("clones").join(name)
+    }
+
     /// Uses `FLEET_HOME` if it is set, and otherwise the XDG folders. A relative `FLEET_HOME` is
     /// resolved against `folder`.
     pub fn locate(env: &Environment, folder: &Path) -> Result<Self> {

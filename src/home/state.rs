@@ -3,9 +3,9 @@
 use std::fmt::Display;
 use std::path::PathBuf;
 
-use fleet_model::{RepoPaths, TaskId};
+use fleet_model::{MachineName, RepoPaths, TaskId};
 
-use super::{TaskDir, WorkerDir, repo_slug};
+use super::{LinkDir, TaskDir, WorkerDir, repo_slug};
 
 /// The folder with the ledger, the locks, the logs and each task's files. All repositories share
 /// it.
@@ -137,6 +137,21 @@ impl StateDir {
     /// use.
     pub fn routing_lock(&self) -> PathBuf {
         self.0.join("routing.lock")
+    }
+
+    /// The folder of the link to a far machine.
+    pub fn link(&self, machine: &MachineName) -> LinkDir {
+        LinkDir(self.0.join("machines").join(machine.as_str()))
+    }
+
+    /// The link's pipe among the [`Self::waiters`].
+    pub fn link_wake_pipe(&self, machine: &MachineName) -> PathBuf {
+        self.waiters().join(format!("link-{machine}"))
+    }
+
+    /// The lock that is held while a copy is placed in one of this machine's clones.
+    pub fn clone_lock(&self, clone: &str) -> PathBuf {
+        self.0.join("clones").join(format!("{clone}.lock"))
     }
 
     /// The folder with each agent program's version, and the outcome of each release's probe.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use fleet_model::{MessageId, TurnId, WorkerId};
+use fleet_model::{Cursor, MessageId, TurnId, WorkerId};
 
 /// The folder with the files that fleet keeps for a task outside its worktree.
 #[derive(Debug, Clone)]
@@ -48,6 +48,26 @@ impl TaskDir {
     /// Holds the id of the commit that the task's branch was at when this turn ended.
     pub fn turn_end(&self, turn: TurnId) -> PathBuf {
         self.0.join("turns").join(turn.to_string())
+    }
+
+    /// For a task on a far machine: the record of the last snapshot of its worktree.
+    pub fn snapshot(&self) -> PathBuf {
+        self.0.join("snapshot.json")
+    }
+
+    /// For a task on a far machine: a link to the checkout that it was spawned from.
+    pub fn source_checkout(&self) -> PathBuf {
+        self.0.join("checkout")
+    }
+
+    /// For the copy of another machine's task: the lock that is held while one request is carried out.
+    pub fn request_lock(&self, request: Cursor) -> PathBuf {
+        self.0.join("requests").join(format!("{request}.lock"))
+    }
+
+    /// The folder with the files that the user has attached.
+    pub fn attachments(&self) -> PathBuf {
+        self.scratch().join("attachments")
     }
 
     /// The log of all the task's hosts. Unlike a worker's folder, it outlasts `retire`.

@@ -135,7 +135,7 @@ pub fn run(
         dir,
     };
     let exit = host.run_worker(launch, &wake_pipe, &signals).unwrap_or_else(|error| {
-        tracing::warn!("the agent cannot be started: {}", log::describe(&error));
+        tracing::warn!("the agent cannot be started: {}", error.for_log());
         WorkerExit::Failed(error.message)
     });
     log_exit(worker, &exit);
@@ -264,7 +264,7 @@ impl Host<'_> {
                 Ok(Some(exit)) => return exit,
                 Ok(None) => self.pace(),
                 Err(error) => {
-                    tracing::warn!("trying again after an error: {}", log::describe(&error));
+                    tracing::warn!("trying again after an error: {}", error.for_log());
                     std::thread::sleep(RETRY_AFTER_ERROR);
                     Some(Duration::ZERO)
                 }

@@ -12,7 +12,6 @@ use jiff::Timestamp;
 use super::Host;
 use crate::error::Result;
 use crate::home::StateDir;
-use crate::log;
 
 /// How many times `request_fresh_start` asks the policy.
 const FRESH_START_TRIES: u32 = 3;
@@ -95,7 +94,7 @@ impl Host<'_> {
             && self.reported_turn.replace(turn) != Some(turn)
             && let Err(error) = self.policy.after_turn(&self.ledger.dir, &self.task, turn)
         {
-            tracing::warn!("cannot record the result of turn {turn}: {}", log::describe(&error));
+            tracing::warn!("cannot record the result of turn {turn}: {}", error.for_log());
         }
     }
 
@@ -113,7 +112,7 @@ impl Host<'_> {
     fn ask_policy(&mut self, agent: AgentProcess) -> Advice {
         let agent_has_quit = agent == AgentProcess::Quit;
         self.policy.advise(self.task.id, agent_has_quit).unwrap_or_else(|error| {
-            tracing::warn!("cannot decide how the worker goes on: {}", log::describe(&error));
+            tracing::warn!("cannot decide how the worker goes on: {}", error.for_log());
             Advice::AskAgainIn(RETRY_AFTER_ERROR)
         })
     }

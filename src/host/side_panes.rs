@@ -9,7 +9,6 @@ use fleet_runners::Pane;
 use super::Host;
 use super::launch::{Launch, LaunchSender, SidePanes};
 use crate::error::Result;
-use crate::log;
 use crate::system::files;
 use crate::system::program::own_path;
 
@@ -34,7 +33,7 @@ impl Host<'_> {
             if let Err(error) =
                 self.open_side_pane(index, Launch { argv, env: env.clone(), ..Launch::default() })
             {
-                tracing::warn!("cannot open a further pane: {}", log::describe(&error));
+                tracing::warn!("cannot open a further pane: {}", error.for_log());
                 let notice = format!("fleet: cannot open a pane for `{command}`: {error}");
                 let _ = writeln!(io::stderr(), "{}", printable(&notice));
             }

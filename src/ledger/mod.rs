@@ -10,6 +10,7 @@ mod accounts;
 mod cache;
 mod history;
 mod lessons;
+mod mirror;
 mod notes;
 mod notifications;
 mod phone;
@@ -40,11 +41,12 @@ pub enum Retired {
 }
 pub use cache::{Listing, Unreadable};
 pub use history::Entry;
+pub use mirror::Mirrored;
 pub use notes::{Lifetime, Note};
 pub use notifications::{Channel, Notifier};
 pub use phone::PhoneLog;
 pub use schema::FORMAT;
-pub use write::TaskEntry;
+pub use write::{PickPort, TaskEntry};
 
 /// The longest that a command sleeps while it waits for the ledger to change. Every write wakes it
 /// sooner, but a host that is killed writes nothing.

@@ -17,7 +17,7 @@ use crate::system::wake_pipe;
 
 /// Chooses the first port of a task's block, given the first ports of the blocks that are taken.
 /// `None` gives the task no ports.
-type PickPort = fn(&[u16]) -> Result<Option<u16>>;
+pub type PickPort = fn(&[u16]) -> Result<Option<u16>>;
 
 /// The task that [`Ledger::register`] records events for.
 pub enum TaskEntry {

@@ -69,23 +69,25 @@ pub fn hide_secrets_of(env: &Environment) {
     OUTPUTS.write().unwrap_or_else(PoisonError::into_inner).secrets.add(env);
 }
 
-/// An error as the log shows it: its first line, its sources and its hint. The message's later lines
-/// are left out, because they may hold a screen.
-pub fn describe(error: &Error) -> String {
-    let mut text = error.message.lines().next().unwrap_or_default().to_owned();
-    let mut source = std::error::Error::source(error);
-    while let Some(cause) = source {
-        // Most messages end with their source's own words.
-        let words = cause.to_string();
-        if !error.message.contains(&words) {
-            text += &format!("; caused by: {words}");
+impl Error {
+    /// The error as the log shows it: its first line, its sources and its hint. The message's later lines
+    /// are left out, because they may hold a screen.
+    pub fn for_log(&self) -> String {
+        let mut text = self.message.lines().next().unwrap_or_default().to_owned();
+        let mut source = std::error::Error::source(self);
+        while let Some(cause) = source {
+            // Most messages end with their source's own words.
+            let words = cause.to_string();
+            if !self.message.contains(&words) {
+                text += &format!("; caused by: {words}");
+            }
+            source = cause.source();
         }
-        source = cause.source();
+        if let Some(hint) = self.hint.as_deref().and_then(|hint| hint.lines().next()) {
+            text += &format!("; to try: {hint}");
+        }
+        text
     }
-    if let Some(hint) = error.hint.as_deref().and_then(|hint| hint.lines().next()) {
-        text += &format!("; to try: {hint}");
-    }
-    text
 }
 
 fn level_in(env: &Environment) -> Result<LevelFilter, String> {

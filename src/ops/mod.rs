@@ -5,6 +5,9 @@
 // The caller, the folders and the ledger, which every operation starts from.
 pub mod context;
 
+// Asking a far machine about a task that runs there.
+pub mod far;
+
 // Making and discarding worktrees.
 pub mod worktree;
 
@@ -70,3 +73,9 @@ pub mod init;
 
 // Diagnosis, clean-up and bug reports.
 pub mod doctor;
+
+// The process that connects this machine to a far one.
+pub mod link;
+
+// Running another machine's tasks.
+pub mod serve;

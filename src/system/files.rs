@@ -113,6 +113,15 @@ pub fn replace(path: &Path, text: &str) -> Result<()> {
     File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())).at("write", path)
 }
 
+/// Writes a file and its folder, so that a reader finds either all of the old text or all of the new.
+pub fn replace_atomically(path: &Path, text: &str) -> Result<()> {
+    make_parent(path)?;
+    let mut file =
+        tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path)).at("write", path)?;
+    file.write_all(text.as_bytes()).at("write", path)?;
+    file.persist(path).map(drop).at("write", path)
+}
+
 /// Writes a file, creating its folder if needed, and waits until the contents are on disk.
 pub fn write_durably(path: &Path, text: &str) -> Result<()> {
     make_parent(path)?;

@@ -41,6 +41,9 @@ mod launch;
 mod lessons;
 mod limits;
 mod log;
+// The far machines are users in namespaces of their own, which only Linux has.
+#[cfg(target_os = "linux")]
+mod machines;
 mod main_agent;
 mod manual;
 mod merge;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Profile, ProfileName};
+use super::{AccountId, Profile, ProfileName, ProfileSource};
 
 /// What the user asked for about a task's agent. `None` leaves the choice to fleet.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -57,6 +57,36 @@ pub struct Agent {
 impl Agent {
     pub fn name(&self) -> &str {
         &self.profile.agent
+    }
+
+    /// Stands for the agent that a far machine has yet to resolve from these choices.
+    pub fn unresolved(asked: &Choices) -> Self {
+        let name = asked.agent.clone().unwrap_or("an agent".into());
+        let profile = Profile {
+            name: asked.profile.clone().unwrap_or(ProfileName::DEFAULT.into()),
+            agent: name,
+            is_built_in: false,
+            account: AccountId(String::new()),
+            source: ProfileSource::Caller,
+            config_dir: None,
+            wrapper: Vec::new(),
+            model: None,
+        };
+        Self {
+            kind: AgentKind::Command { argv: Vec::new() },
+            profile,
+            model: asked.model.clone(),
+            effort: asked.effort.clone(),
+            mcp: asked.mcp,
+            extra_args: asked.extra_args.clone(),
+            is_read_only: false,
+            is_unattended: asked.unattended == Some(true),
+        }
+    }
+
+    /// Whether this is an [`Agent::unresolved`].
+    pub fn is_unresolved(&self) -> bool {
+        self.profile.account.0.is_empty()
     }
 }
 

@@ -86,6 +86,11 @@ impl MessageId {
 pub struct CommitId(pub String);
 
 impl CommitId {
+    /// Whether the text is a full hash, which git cannot take for an option or the name of a ref.
+    pub fn is_hash(&self) -> bool {
+        matches!(self.0.len(), 40 | 64) && self.0.bytes().all(|digit| digit.is_ascii_hexdigit())
+    }
+
     /// The first eight characters of the hash, for display.
     pub fn short(&self) -> &str {
         self.0.get(..8).unwrap_or(&self.0)

@@ -56,3 +56,9 @@ pub const POOL: usize = 64;
 
 /// The size in bytes above which a file's changed lines are left out of a reviewer's or a judge's brief.
 pub const DIFFED_FILE: usize = 2 << 20;
+
+/// The size of one message between two machines, without its attachments.
+pub const FRAME: usize = 128 * MIB;
+
+/// The size of one git pack or archive that goes from one machine to another.
+pub const TRANSFER: u64 = 8 << 30;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Failure, Repair, RepoPaths, Retirement, RunSettings, Spec, TaskRequest};
+use super::{Failure, FarEvent, Repair, RepoPaths, Retirement, RunSettings, Spec, TaskRequest};
 use crate::accounts::{Agent, ProfileName};
 use crate::base::{CommitId, MessageId, TaskId, TaskName, WorkerId};
 use crate::goal::GoalEvent;
@@ -151,15 +151,17 @@ pub enum Event {
     DoubtsAccepted(AcceptedDoubts),
     /// This attempt of the task's set is kept, and the others are about to be retired.
     Picked(TaskName),
+    Far(FarEvent),
 }
 
 impl Event {
-    /// The name that `fleet events` prints. A worker's, merge's or goal's event has its inner name.
+    /// The name that `fleet events` prints. A worker's, merge's, goal's or far event has its inner name.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Worker(_, event) => event.into(),
             Self::Landing(landing) => (&landing.stage).into(),
             Self::Goal(event) => event.into(),
+            Self::Far(event) => event.into(),
             event => event.into(),
         }
     }

@@ -6,8 +6,8 @@
 use jiff::Timestamp;
 
 use super::{
-    AccountUse, Event, FOLD_VERSION, Helpers, Merging, Messages, Phase, RemoteState, RunProgress,
-    Session, Spec, State, Task, Verification,
+    AccountUse, Event, FOLD_VERSION, FarState, Helpers, Merging, Messages, Phase, RemoteState,
+    RunProgress, Session, Spec, State, Task, Verification,
 };
 use crate::base::{Cursor, MessageId, TaskId};
 use crate::goal::Pause;
@@ -35,6 +35,7 @@ impl Task {
             ticket_sync: TicketSync::default(),
             goal: None,
             picked: None,
+            far: FarState::default(),
             since: at,
             last_rest: Cursor::default(),
         }
@@ -99,6 +100,7 @@ impl Task {
             Event::RestartQueued(message) => self.queue_restart_note(*message),
             Event::ReceiptFound(message) => self.accept_late_receipt(*message),
 
+            Event::Far(event) => self.apply_far_event(event, cursor),
             Event::Launching(worker) => self.launch(*worker),
             Event::Worker(worker, event) => self.apply_worker_event(*worker, event, cursor),
             Event::SetUpAgain => self.session.is_set_up = true,

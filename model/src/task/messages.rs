@@ -7,6 +7,9 @@ use crate::worker::TurnEnd;
 impl Task {
     /// The end of the turn that answers the latest message. The error says why there is none yet.
     pub fn answer(&self) -> Result<&TurnEnd, String> {
+        if self.messages_on_their_way() > 0 {
+            return Err(format!("the latest message has not reached {} yet", self.machine()));
+        }
         if let Some(latest) = self.messages.queue.last() {
             if self.messages.offered == Some(*latest) && self.lacks_receipt() {
                 return Err(self.summary());

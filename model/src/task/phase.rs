@@ -82,6 +82,7 @@ impl Task {
         self.spec.branch = Branch::default();
         self.spec.worktree = PathBuf::new();
         self.spec.port = None;
+        (self.spec.placement, self.far) = Default::default();
     }
 
     pub(super) fn begin_retiring(&mut self, retirement: &Retirement) {

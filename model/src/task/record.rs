@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{ErrorCounts, Failure, Phase, RepairBudget, RunSettings, Spec};
+use super::{ErrorCounts, Failure, FarState, Phase, RepairBudget, RunSettings, Spec};
 use crate::accounts::{ProfileName, Tokens, total_cost};
 use crate::base::{CommitId, Cursor, MessageId, TaskId, TaskName, WorkerId};
 use crate::goal::Goal;
@@ -52,6 +52,9 @@ pub struct Task {
     /// For an attempt: the one of its set that was picked, which may be this one.
     #[serde(default)]
     pub picked: Option<TaskName>,
+    /// Empty unless the task runs on a far machine.
+    #[serde(default, skip_serializing_if = "FarState::is_empty")]
+    pub far: FarState,
     /// When the task's state last changed.
     pub since: Timestamp,
     /// The event that last brought the task to rest or found its worker silent. See

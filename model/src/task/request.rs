@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{AttemptSet, Safeguards};
 use crate::accounts::Choices;
-use crate::base::{Branch, Cursor, RunnerKind, TaskName, limits};
+use crate::base::{Branch, Cursor, MachineName, RunnerKind, TaskName, limits};
 use crate::tickets::Ticket;
 
 /// A task as the user asked for it, before any name or default is resolved.
@@ -46,6 +46,9 @@ pub struct TaskRequest {
     pub after: Vec<TaskName>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_interactive: bool,
+    /// The machines that the task may run on. An empty list means this one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub machines: Vec<MachineName>,
 }
 
 impl TaskRequest {
@@ -112,6 +115,9 @@ pub struct RunSettings {
     /// The words of the command line that continues the run. Empty if that was not recorded.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub command: Vec<String>,
+    /// The machines among which the run chooses when it starts the task. An empty list means this one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub machines: Vec<MachineName>,
 }
 
 impl RunSettings {
@@ -130,6 +136,7 @@ impl RunSettings {
             plan_first: false,
             is_target_named: false,
             command: Vec::new(),
+            machines: Vec::new(),
         }
     }
 

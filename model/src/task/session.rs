@@ -47,6 +47,7 @@ impl Task {
         running
             .into_iter()
             .chain(self.live_worker().and_then(|worker| worker.notice.clone()))
+            .chain(self.far.notice.clone())
             .collect()
     }
 

@@ -1,13 +1,13 @@
 //! What is fixed when a task is spawned. A task's worker cannot change any of it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::AttemptSet;
+use super::{AttemptSet, Placement};
 use crate::accounts::{Agent, Choices, OnLimit};
-use crate::base::{Branch, CommitId, RunnerKind, TaskId, TaskName};
+use crate::base::{Branch, CommitId, FarKey, RunnerKind, TaskId, TaskName};
 use crate::review::{Acceptance, Helper};
 use crate::worker::Headless;
 
@@ -62,6 +62,13 @@ pub struct Spec {
     /// Whether the agent starts with no message, for a person to talk to.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_interactive: bool,
+    /// Set if the task runs on a far machine. Nothing is then at `worktree`, and the branch follows the
+    /// far worktree.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub placement: Option<Placement>,
+    /// Set if the task is this machine's copy of a task whose home is elsewhere.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copy_of: Option<FarKey>,
 }
 
 /// How a task found a branch that is not fleet's own. fleet never resets such a branch.
@@ -123,6 +130,11 @@ impl Spec {
 
     pub fn is_in_users_worktree(&self) -> bool {
         self.borrowed.as_ref().is_some_and(|borrowed| borrowed.is_users_worktree)
+    }
+
+    /// A checkout on this machine in which git can work on the task's commits.
+    pub fn local_checkout(&self) -> &Path {
+        if self.placement.is_some() { &self.repo.root } else { &self.worktree }
     }
 
     /// Where the agent runs, and finds its messages.

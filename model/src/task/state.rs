@@ -75,7 +75,8 @@ impl Task {
     /// One line that explains the task's state.
     pub fn summary(&self) -> String {
         let silent = if self.silence().is_some() { "silent, with no sign of life: " } else { "" };
-        one_line(&format!("{silent}{}", self.state_and_summary().1), SUMMARY_CHARACTERS)
+        let (far, (_, summary)) = (self.far_prefix(), self.state_and_summary());
+        one_line(&format!("{far}{silent}{summary}"), SUMMARY_CHARACTERS)
     }
 
     /// Whether the task is at rest, which means that it will not move on until a person or a

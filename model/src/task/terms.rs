@@ -48,6 +48,7 @@ impl Task {
         }
         self.spec.acceptance = terms.acceptance.clone();
         self.spec.setup = terms.setup.clone();
+        self.withdraw_verification();
         // The verdict falls back to `claimed`, even for work that was verified without a DONE.
         if self.retirement().is_none() && self.verification.evidence.is_some() {
             self.verification.evidence = None;

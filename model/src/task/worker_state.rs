@@ -9,6 +9,10 @@ use crate::worker::{
 impl Task {
     /// The state and summary that the task would have from its worker, turns and messages alone.
     pub fn worker_state(&self) -> (State, String) {
+        self.with_far_state(self.known_worker_state())
+    }
+
+    fn known_worker_state(&self) -> (State, String) {
         let Some(worker) = &self.session.worker else { return (State::Running, "starting".into()) };
         if self.spec.is_headless() {
             return self.headless_state();

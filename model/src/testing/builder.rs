@@ -55,6 +55,8 @@ pub fn spec(name: &str) -> Spec {
         borrowed: None,
         after: Vec::new(),
         is_interactive: false,
+        placement: None,
+        copy_of: None,
     }
 }
 

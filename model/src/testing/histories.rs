@@ -195,6 +195,7 @@ fn task_event(task: &Task, kind: EventKind, choice: usize) -> Event {
         },
         Of::HelperUndone => Event::HelperUndone(helper),
         Of::Dismissed => Event::Dismissed,
+        Of::Far => Event::Far(FarEvent::Unreachable("it is silent".into())),
         Of::Landing => Event::Landing(next_landing(task, head, choice)),
         Of::MergeCalledOff => Event::MergeCalledOff,
         Of::Syncing => Event::Syncing(crate::SyncAttempt {

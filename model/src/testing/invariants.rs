@@ -313,7 +313,7 @@ fn a_goal_loses_no_message_or_pause(transition: &Transition) {
 fn next_move(goal: &Goal, advisor: &Task) -> Action {
     let task = TaskBuilder::planned(settings(TaskSource::Goal)).named("goal-implementer").task;
     let rests_are_reported = Task { last_rest: Cursor(0), ..task };
-    let step = Step { task: &rests_are_reported, action: Action::Nothing, is_under_way: false };
+    let step = Step::new(&rests_are_reported, Action::Nothing, false);
     goal.next_move(advisor, &[step], NOW)
 }
 

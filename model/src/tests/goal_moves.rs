@@ -55,7 +55,7 @@ impl Scene {
     fn next_move(self) -> Action {
         let task =
             self.implementer.in_run(settings(TaskSource::Goal)).named("goal-implementer").task;
-        let step = Step { task: &task, action: self.action, is_under_way: self.is_under_way };
+        let step = Step::new(&task, self.action, self.is_under_way);
         self.goal.next_move(&self.advisor.task, &[step], NOW)
     }
 }

@@ -88,10 +88,10 @@ fn with_jobs(jobs: usize, entries: &[Entry]) -> Vec<String> {
 fn decide(entries: &[Entry], rule: impl Fn(&mut [Step], &Facts)) -> Vec<String> {
     let mut steps = Vec::new();
     for Entry { task, action, is_under_way } in entries {
-        steps.push(Step { task, action: action.clone(), is_under_way: *is_under_way });
+        steps.push(Step::new(task, action.clone(), *is_under_way));
     }
     let [merged, in_use] = ["merged", "draft"].map(|name| [name.parse().unwrap()].into());
-    rule(&mut steps, &Facts { merged, in_use });
+    rule(&mut steps, &Facts { merged, in_use, ..Facts::default() });
     let describe = |(step, entry): (Step, &Entry)| match step.action {
         Action::Queue(why) => why,
         Action::Stranded(why) => format!("stranded: {why}"),

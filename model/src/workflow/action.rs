@@ -69,6 +69,21 @@ impl Action {
         )
     }
 
+    /// Whether the action is carried out on the machine that has the task's worktree.
+    pub fn needs_worktree(&self) -> bool {
+        matches!(
+            self,
+            Self::Verify
+                | Self::Review
+                | Self::Repair(_)
+                | Self::Resume
+                | Self::Unpark
+                | Self::Settle
+                | Self::Discard
+                | Self::Retire
+        )
+    }
+
     /// Whether the action sets an agent to work, and so counts against `--jobs`.
     pub fn needs_slot(&self) -> bool {
         matches!(

@@ -29,6 +29,13 @@ impl Task {
     ///
     /// `head` is the task's current commit, if it has any.
     pub fn own_action(&self, head: Option<&CommitId>, after_merge: AfterMerge) -> Action {
+        match self.action_if_reachable(head, after_merge) {
+            action if action.needs_worktree() && !self.is_reachable() => Action::Wait,
+            action => action,
+        }
+    }
+
+    fn action_if_reachable(&self, head: Option<&CommitId>, after_merge: AfterMerge) -> Action {
         let state = self.state();
         if state == State::Retired {
             return if self.needs_ticket_update() { Action::Post } else { Action::Nothing };
@@ -53,6 +60,10 @@ impl Task {
             return Action::Ask(self.summary());
         }
         if matches!(state, State::Merged | State::Failed) && self.live_worker().is_some() {
+            return Action::Settle;
+        }
+        // Settling a merged task also gives its pod back.
+        if state == State::Merged && self.holds_pod() {
             return Action::Settle;
         }
         if let Some(action) = self.ticket_action() {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::seat_args::SeatArgs;
 use super::status;
 use crate::agents;
-use crate::cli::choices::{Attendance, Strictness};
+use crate::cli::choices::{Attendance, Machines, Strictness};
 use crate::cli::exit::Exit;
 use crate::cli::message;
 use crate::cli::render::row::Row;
@@ -66,6 +66,8 @@ pub struct Args {
     #[arg(long)]
     branch: Option<String>,
     #[command(flatten)]
+    place: Machines,
+    #[command(flatten)]
     attendance: Attendance,
     #[command(flatten)]
     strictness: Strictness,
@@ -95,6 +97,7 @@ impl Args {
             branch: self.branch.map(Branch),
             unattended: self.attendance.unattended(),
             strict: self.strictness.strict(),
+            machines: self.place.machines,
             ignores_disk: self.force,
         };
         let cx = if self.dry_run { out.read_only_context()? } else { super::driver_context()? };

@@ -85,9 +85,10 @@ pub const GROUPS: &[Group] = &[
         commands: &[("report", &[""]), ("events", &["--follow --json"])],
     },
     Group {
-        title: "Accounts, and runs with no pane",
+        title: "Accounts, machines, and runs with no pane",
         commands: &[
             ("profiles", &[""]),
+            ("machines", &["", "big"]),
             ("handover", &["api --profile work"]),
             ("exec", &[r#"--prompt "Write NOTES.md" --artifact NOTES.md"#]),
             ("fanout", &["--brief question.md --profile work --profile home --out answers"]),

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use fleet_model::goal::Pause;
 use fleet_model::{
     Branch, CheckOutcome, CheckResult, CommitId, Doubt, DoubtStatus, Flake, IssueNumber, Landing,
-    MergeStage, ProfileName, State, Task, TaskName, TestRun, TurnId, Verdict,
+    MachineName, MergeStage, ProfileName, State, Task, TaskName, TestRun, TurnId, Verdict,
 };
 use fleet_runners::RunnerKind;
 use jiff::Timestamp;
@@ -39,6 +39,9 @@ pub struct Row {
     /// Whether the task has a worker that has not ended.
     alive: bool,
     silent: bool,
+    machine: MachineName,
+    /// Whether the task's machine answers. If not, the other fields are as it last reported them.
+    reachable: bool,
     turn: TurnId,
     /// How many messages await delivery to the worker.
     queued: usize,
@@ -51,6 +54,9 @@ pub struct Row {
     runner: Option<RunnerKind>,
     pane: Option<String>,
     worktree: Option<PathBuf>,
+    /// For a task on a far machine, the worktree's path there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    far_worktree: Option<PathBuf>,
     /// The first of the ports that are reserved for the task.
     port: Option<u16>,
     branch: Option<Branch>,
@@ -96,8 +102,10 @@ impl Row {
             summary: task.summary(),
             alive: task.live_worker().is_some(),
             silent: task.silence().is_some(),
+            machine: task.machine(),
+            reachable: task.is_reachable() || task.retirement().is_some(),
             turn: task.session.turn.as_ref().map(|turn| turn.id).unwrap_or_default(),
-            queued: task.messages.queue.len(),
+            queued: task.messages.queue.len() + task.messages_on_their_way(),
             agent: spec.agent.name().into(),
             profile: spec.agent.profile.name.clone(),
             model: spec.agent.model.clone(),
@@ -107,8 +115,9 @@ impl Row {
             runner: (!spec.is_headless()).then_some(spec.runner),
             pane: task.live_worker().and_then(|worker| Some(worker.pane.as_ref()?.id.clone())),
             // A task that has no folder holds a relative placeholder for the path.
-            worktree: folder.is_absolute().then(|| folder.clone()),
-            port: spec.port,
+            worktree: (folder.is_absolute() && !task.is_far()).then(|| folder.clone()),
+            far_worktree: task.far.copy.as_ref().map(|copy| copy.worktree.clone()),
+            port: task.far.copy.as_ref().map_or(spec.port, |copy| copy.port),
             branch: spec.has_branch().then(|| spec.branch.clone()),
             base: spec.has_branch().then(|| spec.base.clone()),
             head: view.head.clone(),
@@ -137,6 +146,11 @@ impl Row {
     /// Marks the task as not started, for a dry run.
     pub fn planned(self) -> Self {
         Self { state: State::Planned, summary: "not started".into(), ..self }
+    }
+
+    /// Names the machine that a task would start on.
+    pub fn on(self, machine: MachineName) -> Self {
+        Self { worktree: self.worktree.filter(|_| machine.is_local()), machine, ..self }
     }
 
     /// Adds a field. A `None` value is printed as null.

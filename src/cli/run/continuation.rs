@@ -32,6 +32,7 @@ impl Args {
             reviewer,
             no_review,
             checks,
+            place,
             attendance,
             strictness,
             dry_run: _,
@@ -62,7 +63,8 @@ impl Args {
             ("--approval", approval.clone().filter(|_| plan.is_some())),
         ];
         let checks = checks.iter().map(|check| ("--check", Some(check.clone())));
-        for (flag, value) in values.into_iter().chain(checks) {
+        let machines = place.machines.iter().map(|name| ("--machine", Some(name.to_string())));
+        for (flag, value) in values.into_iter().chain(checks).chain(machines) {
             match value {
                 Some(value) if value.starts_with('-') => words.push(format!("{flag}={value}")),
                 Some(value) => words.extend([flag.into(), value]),

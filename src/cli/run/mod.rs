@@ -14,7 +14,7 @@ use fleet_model::schedule::Bounds;
 use fleet_model::{Branch, Choices, IssueNumber, LandBy, RunLimits};
 
 use self::outcome::Reporter;
-use super::choices::{Attendance, Strictness};
+use super::choices::{Attendance, Machines, Strictness};
 use super::exit::Exit;
 use super::render::progress::RunDisplay;
 use super::render::{Out, warn, warn_all};
@@ -100,6 +100,8 @@ pub struct Args {
     /// An extra shell command that each task not yet merged must pass; may be repeated
     #[arg(long = "check", value_name = "CMD")]
     checks: Vec<String>,
+    #[command(flatten)]
+    place: Machines,
     #[command(flatten)]
     attendance: Attendance,
     #[command(flatten)]
@@ -211,6 +213,7 @@ impl Args {
             unattended: self.attendance.unattended(),
             strict: self.strictness.strict(),
             command: self.continuation(),
+            machines: self.place.machines.clone(),
             wants_digest: self.dry_run || self.approval.is_some(),
         }
     }
@@ -254,7 +257,8 @@ fn print_warnings(cx: &Context, run_tasks: &RunTasks) -> Result<()> {
 fn warn_of_uncounted_tokens(options: RunOptions, run_tasks: &RunTasks) {
     let mut builders = run_tasks.members.iter().map(|member| &member.task.spec.agent);
     if options.max_tokens.is_some()
-        && let Some(agent) = builders.find(|agent| !agent.kind.is_built_in())
+        && let Some(agent) =
+            builders.find(|agent| !agent.kind.is_built_in() && !agent.is_unresolved())
     {
         warn(format!("{} reports no tokens, so the token limit does not count them", agent.name()));
     }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use fleet_model::{Choices, IssueNumber, Safeguards, TaskName, TaskRequest};
 
-use super::choices::{AgentArgs, Attendance, Brief, Strictness};
+use super::choices::{AgentArgs, Attendance, Brief, Machines, Strictness};
 use super::{Exit, Out, Result, attach, terminal};
 use crate::config::RunnerChoice;
 use crate::error::{Code, Error};
@@ -37,6 +37,8 @@ pub struct Args {
     attachments: Vec<PathBuf>,
     #[command(flatten)]
     agent: AgentArgs,
+    #[command(flatten)]
+    place: Machines,
     #[command(flatten)]
     attendance: Attendance,
     /// The branch or commit to start from, and so the branch to merge into. A task's name stacks the new
@@ -184,6 +186,7 @@ impl Args {
             attempt_of: None,
             after: self.after.iter().map(|name| earlier_task(cx, name)).collect::<Result<_>>()?,
             is_interactive: self.interactive,
+            machines: self.place.machines,
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Carries out or previews a spawn's plans, and says what came of them.
 
 use fleet_model::text::{counted, shell_words};
-use fleet_model::{Branch, Spec, State, TaskName, add_new};
+use fleet_model::{Branch, Spec, State, Task, TaskName, add_new};
 use serde_json::json;
 
 use crate::cli::render::row::Row;
@@ -40,7 +40,11 @@ pub fn start(cx: &Context, mut plans: Vec<SpawnPlan>, out: Out) -> Result<Exit> 
         if has_failed(view) {
             line(&format!("{}: failed: {}", task.name(), task.summary()));
         } else {
-            line(&describe(&task.spec, plan, "started"));
+            let has_started = task.session.worker.is_some();
+            line(&describe(task, plan, if has_started { "started" } else { "will start" }));
+            if !has_started {
+                line(&format!("  now       {}", task.summary()));
+            }
             line(&format!("  watch     fleet attach {}", task.name()));
         }
     }
@@ -60,6 +64,7 @@ pub fn preview(cx: &Context, mut plans: Vec<SpawnPlan>, out: Out) -> Result<Exit
             let routing: Vec<_> = plan.route.considered.iter().map(profiles::json).collect();
             Row::of(&plan.view())
                 .planned()
+                .on(plan.router.machine.clone())
                 .with("checks", plan.spec.check_commands())
                 .with("argv", argv)
                 .with("routing", routing)
@@ -69,8 +74,10 @@ pub fn preview(cx: &Context, mut plans: Vec<SpawnPlan>, out: Out) -> Result<Exit
         return Ok(Exit::Success);
     }
     for (plan, argv) in plans.iter().zip(commands) {
-        line(&describe(&plan.spec, plan, "would start"));
-        line(&format!("  command   {}", shell_words(&argv)));
+        line(&describe(&plan.view().task, plan, "would start"));
+        if !argv.is_empty() {
+            line(&format!("  command   {}", shell_words(&argv)));
+        }
         for status in &plan.route.considered {
             line(&format!("  profile   {}", profiles::explain(status, &plan.spec.agent.profile)));
         }
@@ -87,14 +94,15 @@ fn print_warnings(cx: &Context, plans: &[SpawnPlan]) {
     warn_all(&warnings);
 }
 
-/// Says which agent works where. `verb` is "started" or "would start".
-fn describe(spec: &Spec, plan: &SpawnPlan, verb: &str) -> String {
+/// Says which agent works where. `verb` is "started", "will start" or "would start".
+fn describe(task: &Task, plan: &SpawnPlan, verb: &str) -> String {
+    let (spec, machine) = (&task.spec, &plan.router.machine);
     let Spec { name, agent, branch, runner, .. } = spec;
     let mut text = format!("{name}: {verb} {}", agent.name());
     if !agent.profile.name.is_default() {
         text += &format!(" on the profile {}", agent.profile.name);
     }
-    text += &format!(" in {runner}");
+    text += &if machine.is_local() { format!(" in {runner}") } else { format!(" on {machine}") };
     if let Some(mode) = agents::permission_mode(agent) {
         text += &format!(", permission mode {mode}");
     }
@@ -104,7 +112,11 @@ fn describe(spec: &Spec, plan: &SpawnPlan, verb: &str) -> String {
     {
         text += &format!("\n  target    {target}");
     }
-    text += &format!("\n  worktree  {}", spec.worktree.display());
+    if let Some(copy) = &task.far.copy {
+        text += &format!("\n  worktree  {machine}:{}", copy.worktree.display());
+    } else if machine.is_local() {
+        text += &format!("\n  worktree  {}", spec.worktree.display());
+    }
     if spec.is_in_users_worktree() {
         text += ", which is yours and will not be removed";
     }

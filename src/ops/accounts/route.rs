@@ -30,6 +30,10 @@ pub struct Route {
 /// Chooses a profile from the router's candidates. A profile that the user named is always chosen,
 /// with a warning if it has a problem. `checks` are the task's check commands.
 pub fn choose_route(cx: &Context, router: &Router, checks: &[String]) -> Result<Route> {
+    if !router.machine.is_local() {
+        let agent = Agent::unresolved(&router.asked);
+        return Ok(Route { agent, is_in_use: false, warning: None, considered: Vec::new() });
+    }
     let request = router.request();
     let mut candidates = router.suitable_candidates(&request);
     // Counting workers reads every task on the machine, so it is skipped where it cannot matter.
@@ -57,6 +61,10 @@ pub fn choose_route(cx: &Context, router: &Router, checks: &[String]) -> Result<
 /// Says where the limits of `agent` differ from those that `--unattended` promises, if it works on
 /// the task `spec`. Empty for an agent that is attended.
 pub fn sandbox_warnings(cx: &Context, spec: &Spec, agent: &Agent) -> Result<Vec<String>> {
+    // A far machine says this itself, when it starts the worker.
+    if spec.placement.is_some() || agent.is_unresolved() {
+        return Ok(Vec::new());
+    }
     agents::sandbox_warnings(agent, &project_folders(cx, spec.dir.as_deref()), cx.env())
 }
 
@@ -89,6 +97,9 @@ pub fn lock_routing(ledger: &Ledger) -> Result<Lock> {
 /// The agents that the next `count` workers would get if no worker ended meanwhile. If every
 /// account is at its usage limit, the preview ignores the limits instead of failing.
 pub fn preview_routes(cx: &Context, router: &Router, count: usize) -> Result<Vec<Agent>> {
+    if !router.machine.is_local() {
+        return Ok(vec![Agent::unresolved(&router.asked); count]);
+    }
     let request = router.request();
     let mut candidates = router.suitable_candidates(&request);
     count_workers(&cx.ledger, &mut candidates, None)?;

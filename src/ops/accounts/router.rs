@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use fleet_model::routing::{Candidate, RouteRequest};
-use fleet_model::{Choices, ProfileName, Spec, Task, TaskId, TaskRequest};
+use fleet_model::{Choices, MachineName, ProfileName, Spec, Task, TaskId, TaskRequest};
 use fleet_process::Environment;
 use jiff::Timestamp;
 
@@ -31,6 +31,8 @@ pub struct Router {
     pub builder_profile: Option<ProfileName>,
     /// The folder that the worker runs in, from the repository's root. `None` is the root.
     pub dir: Option<PathBuf>,
+    /// Where the worker runs. A far machine chooses among its own profiles, so there are then no candidates.
+    pub machine: MachineName,
 }
 
 impl Router {
@@ -60,24 +62,52 @@ impl Router {
             });
         }
         let asked = Choices { agent: Some(agent), ..asked.clone() };
-        Ok(Self {
+        Ok(Self { candidates, ..Self::without_candidates(config, asked, MachineName::local()) })
+    }
+
+    fn without_candidates(config: Config, asked: Choices, machine: MachineName) -> Self {
+        Self {
             config,
             asked,
-            candidates,
+            candidates: Vec::new(),
             allows_other_agent: false,
             prefers_free: false,
             moving: None,
             builder_profile: None,
             dir: None,
-        })
+            machine,
+        }
+    }
+
+    /// As [`Self::new`], for a worker on `machine`. A far machine is told the agent that would be the default here,
+    /// unless a profile of its own decides that.
+    pub fn on(
+        machine: &MachineName,
+        config: Config,
+        asked: &Choices,
+        env: &Environment,
+    ) -> Result<Self> {
+        if machine.is_local() {
+            return Self::new(config, asked, env);
+        }
+        config.machine(machine)?;
+        let default =
+            config.agent.clone().or(agents::environment::calling_agent(env).map(String::from));
+        let agent = asked.agent.clone().or(default.filter(|_| asked.profile.is_none()));
+        Ok(Self::without_candidates(config, Choices { agent, ..asked.clone() }, machine.clone()))
     }
 
     /// Finds the candidates for a new task, which is unattended if its request or else the
     /// configuration says so.
-    pub fn for_task(config: Config, request: &TaskRequest, env: &Environment) -> Result<Self> {
+    pub fn for_task(
+        machine: &MachineName,
+        config: Config,
+        request: &TaskRequest,
+        env: &Environment,
+    ) -> Result<Self> {
         let unattended = request.choices.unattended.or(config.unattended.then_some(true));
         let asked = Choices { unattended, ..request.choices.clone() };
-        Ok(Self { dir: request.dir.clone(), ..Self::new(config, &asked, env)? })
+        Ok(Self { dir: request.dir.clone(), ..Self::on(machine, config, &asked, env)? })
     }
 
     /// Finds the candidates for a task that has to leave its present account.
@@ -102,6 +132,7 @@ impl Router {
     /// is that of the `reviewer` setting, or else the builder's. The permission mode defaults to
     /// the builder's, and the reviewer of an unattended task is unattended too.
     pub fn for_review(
+        machine: &MachineName,
         config: Config,
         builder: &Spec,
         asked: &Choices,
@@ -110,9 +141,10 @@ impl Router {
         let is_unspecified = asked.agent.is_none() && asked.profile.is_none();
         let or_another =
             is_unspecified && config.reviewer.is_none() && builder.agent.kind.is_built_in();
-        let default_agent = config.reviewer.clone().unwrap_or_else(|| builder.agent.name().into());
-        let agent = asked.agent.clone().or(is_unspecified.then_some(default_agent));
-        let mut router = Self::new(config, &Choices { agent, ..asked.clone() }, env)?;
+        let builders = (!builder.agent.is_unresolved()).then(|| builder.agent.name().into());
+        let default_agent = config.reviewer.clone().or(builders).or(builder.asked.agent.clone());
+        let agent = asked.agent.clone().or(default_agent.filter(|_| is_unspecified));
+        let mut router = Self::on(machine, config, &Choices { agent, ..asked.clone() }, env)?;
         let builders_choices = builder.asked.for_agent(router.request().agent);
         router.asked.permission_mode =
             router.asked.permission_mode.or(builders_choices.permission_mode);

@@ -6,7 +6,7 @@ use std::collections::hash_map::Entry;
 use std::path::PathBuf;
 
 use fleet_model::text::one_line;
-use fleet_model::{CommitId, Evidence, Landing, PrSnapshot, Task, Verdict};
+use fleet_model::{CommitId, Evidence, Landing, PrSnapshot, Task, TaskId, Verdict};
 
 use super::Context;
 use super::locks::lock_repo;
@@ -92,7 +92,11 @@ type WorktreeHeads = HashMap<PathBuf, CommitId>;
 /// Looks up each task's HEAD. Git lists the worktrees of each repository only once.
 pub fn views_of(cx: &Context, tasks: Vec<Task>) -> Result<Vec<View>> {
     let mut heads_by_repo = HashMap::new();
-    let heads = tasks.iter().map(|task| head_of(cx, task, &tasks, &mut heads_by_repo));
+    let mut far_heads = far_heads(cx, &tasks)?;
+    let heads = tasks.iter().map(|task| match far_heads.remove(&task.id) {
+        Some(head) => Ok(head),
+        None => head_of(cx, task, &tasks, &mut heads_by_repo),
+    });
     let heads = heads.collect::<Result<Vec<_>>>()?;
     Ok(tasks
         .into_iter()
@@ -110,6 +114,23 @@ pub fn view_of(cx: &Context, task: Task) -> Result<View> {
 /// an error, so a command can go on to its other tasks.
 pub fn refuse(cx: &Context, task: Task, reason: impl Into<String>) -> Result<View> {
     Ok(View { refusal: Some(reason.into()), ..view_of(cx, task)? })
+}
+
+/// The tip of the branch of each far task that is not retired.
+fn far_heads(cx: &Context, tasks: &[Task]) -> Result<HashMap<TaskId, Option<CommitId>>> {
+    let mut by_repo: HashMap<_, Vec<&Task>> = HashMap::new();
+    for task in
+        tasks.iter().filter(|it| it.is_far() && it.spec.has_branch() && it.retirement().is_none())
+    {
+        by_repo.entry(&task.spec.repo.git_dir).or_default().push(task);
+    }
+    let mut heads = HashMap::new();
+    for (git_dir, tasks) in by_repo.into_iter().filter(|(git_dir, _)| git_dir.exists()) {
+        let branches: Vec<_> = tasks.iter().map(|task| &task.spec.branch).collect();
+        let tips = Repo::at(git_dir.clone(), cx.env()).resolve_branches(&branches)?;
+        heads.extend(tasks.iter().map(|task| task.id).zip(tips));
+    }
+    Ok(heads)
 }
 
 /// The HEAD of the task's worktree, or the tip of its branch if git does not list the worktree.
@@ -145,6 +166,7 @@ fn worktree_heads(cx: &Context, task: &Task, all: &[Task]) -> Result<WorktreeHea
     let has_worktree = |other: &&Task| {
         other.spec.repo.git_dir == repo.git_dir
             && other.spec.has_branch()
+            && !other.is_far()
             && other.retirement().is_none()
     };
     let wanted: Vec<_> =

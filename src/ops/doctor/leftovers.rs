@@ -241,7 +241,7 @@ fn stuck_task(task: &Task) -> Option<Finding> {
         );
         return Some(Finding::warning(name, format!("its repository, {root}, is gone"), remedy));
     }
-    if !spec.worktree.exists() {
+    if !spec.local_checkout().exists() {
         let remedy = format!("in {root}: fleet retire {name} --abandon");
         return Some(Finding::warning(name, "its worktree is gone", remedy));
     }

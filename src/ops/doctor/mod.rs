@@ -19,6 +19,7 @@ use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::home::StateDir;
 use crate::ledger::Channel;
+use crate::ops::accounts;
 use crate::ops::context::{Caller, Context, refuse_workers};
 
 /// How serious a finding is.
@@ -133,6 +134,23 @@ pub fn examine(caller: Caller, fix: bool) -> Result<Vec<Finding>> {
             findings.extend(leftovers);
         }
         Err(error) => findings.push(Finding::problem(&caller, "ledger", error)),
+    }
+    Ok(findings)
+}
+
+/// Examines only what a worker needs: git, the runner, the agents and their profiles.
+pub fn examine_for_workers(caller: &Caller) -> Result<Vec<Finding>> {
+    let cx = Context::open(caller.clone())?;
+    let config = cx.users_config()?;
+    let mut findings = tools::examine(caller, &cx.home.state, &config);
+    for status in accounts::list_profiles(&cx)?.0 {
+        let profile = &status.candidate.profile;
+        let subject = format!("profile {}", profile.name);
+        match status.skipped {
+            _ if profile.name.is_default() => {}
+            Some(why) => findings.push(Finding::warning(&subject, why, "see `fleet profiles`")),
+            None => findings.push(Finding::ok(&subject, format!("for {}", profile.agent))),
+        }
     }
     Ok(findings)
 }

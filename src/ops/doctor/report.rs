@@ -43,7 +43,7 @@ pub fn write_report(caller: &Caller, findings: &[Finding], name: Option<&str>) -
     match Context::for_dry_run(caller.clone()) {
         Ok(cx) => report.add_state(&cx, name)?,
         // The findings say what is wrong, and a report is needed most when something is.
-        Err(error) => report.section("Tasks", [log::describe(&error)]),
+        Err(error) => report.section("Tasks", [error.for_log()]),
     }
     let state = caller.home()?.state;
     for path in [state.drivers_log(), state.commands_log()] {
@@ -103,7 +103,7 @@ impl Report {
         }
         let lines = match accounts::list_profiles(cx) {
             Ok((statuses, _)) => statuses.iter().map(describe_profile).collect(),
-            Err(error) => vec![log::describe(&error)],
+            Err(error) => vec![error.for_log()],
         };
         self.section(
             "Profiles, judged without starting an agent or running a secret's command",

@@ -15,7 +15,7 @@ mod seats;
 mod start;
 
 pub use audit::audit;
-pub use moves::make_move;
+pub use moves::{fast_forward_implementer, make_move};
 pub use operator::{abort_goal, continue_goal, operators_message, set_checkpoint, tell_seats};
 pub use seats::{end_workers, seat_tasks, why_not_hand_over, why_not_settle};
 pub use start::{GoalOptions, GoalPlan, begin_goal, plan_goal};

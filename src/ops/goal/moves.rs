@@ -10,8 +10,8 @@ use fleet_model::goal::{
 };
 use fleet_model::text::counted;
 use fleet_model::{
-    CheckResult, CommitId, Cursor, Event, Evidence, GoalMove, MergeStage, Phase, Task, TaskRequest,
-    WorkerEvent,
+    CheckResult, CommitId, Cursor, Event, Evidence, FarRequest, GoalMove, MergeStage, Phase, Task,
+    TaskRequest, WorkerEvent,
 };
 use jiff::Timestamp;
 
@@ -28,7 +28,7 @@ use crate::ops::lookup::{self, goal_of};
 use crate::ops::recovery::lock_task;
 use crate::ops::review::{self, OnFailure};
 use crate::ops::worker::Restart;
-use crate::ops::{merge, worker, worktree};
+use crate::ops::{far, merge, worker, worktree};
 use crate::system::lock::Lock;
 
 /// Makes one move. Returns the reason if the move is refused, as when a seat cannot be reached.
@@ -162,7 +162,6 @@ fn deliver(
             events.push(Event::Retried);
         }
         if is_rebased {
-            worktree::remember_git_settings(cx, &task)?;
             events.push(Event::Rebased(tip.clone()));
         }
         briefs::goal::instruction(
@@ -171,8 +170,7 @@ fn deliver(
             if is_rebased { Preface::Rebased } else { Preface::Nothing },
         )
     };
-    worker::write_message(&cx.ledger, &task, task.messages.next, &text)?;
-    events.push(Event::MessageQueued(task.messages.next));
+    events.push(worker::message_event(&cx.ledger, &task, text, None)?);
     record(events)?;
     worker::ensure_worker(cx, cx.ledger.task(task.id)?, Restart::KeepConversation, &lock)
         .map(|_| None)
@@ -180,12 +178,16 @@ fn deliver(
 
 /// Moves an implementer's branch and worktree to the goal's `tip`, and returns whether they are
 /// there now. An implementer with uncommitted files or unmerged commits stays where it is.
-fn fast_forward_implementer(
+pub fn fast_forward_implementer(
     cx: &Context,
     task: &Task,
     tip: &CommitId,
     lock: &Lock,
 ) -> Result<bool> {
+    if task.is_far() {
+        let request = FarRequest::FastForward(tip.clone());
+        return Ok(task.is_reachable() && far::ask_or_refusal(cx, task, request)?.1.is_none());
+    }
     let found = worktree::inspect_work(cx, task)?;
     let Some(head) = &found.head else { return Ok(false) };
     if found.why_not_clean(&task.spec.branch).is_some()
@@ -193,11 +195,11 @@ fn fast_forward_implementer(
     {
         return Ok(false);
     }
-    if head == tip {
-        return Ok(true);
-    }
     let advance = Advance { branch: task.spec.branch.clone(), from: head.clone(), to: tip.clone() };
-    Ok(matches!(merge::advance(cx, advance, lock)?, Some(MergeStage::Merged(_))))
+    if head != tip && !matches!(merge::advance(cx, advance, lock)?, Some(MergeStage::Merged(_))) {
+        return Ok(false);
+    }
+    worktree::remember_git_settings(cx, task).map(|()| true)
 }
 
 /// Puts the advisor's worktree at the goal's `tip`, so that the advisor sees the work so far.

@@ -6,8 +6,8 @@ use std::time::Duration;
 use fleet_model::goal::{GoalEvent, GoalTerms, Seat};
 use fleet_model::text::one_line;
 use fleet_model::{
-    Branch, Choices, Cursor, Event, RunSettings, Safeguards, Task, TaskId, TaskName, TaskRequest,
-    TaskSource, add_new,
+    Branch, Choices, Cursor, Event, MachineName, RunSettings, Safeguards, Task, TaskId, TaskName,
+    TaskRequest, TaskSource, add_new,
 };
 use jiff::Timestamp;
 
@@ -19,7 +19,7 @@ use crate::ops::accounts::{self, Router};
 use crate::ops::context::{Context, DriverLock};
 use crate::ops::lookup::{self, goal_of};
 use crate::ops::recovery::RetireMode;
-use crate::ops::{retire, spawn};
+use crate::ops::{far, retire, spawn};
 use crate::system::files;
 
 const MOST_IMPLEMENTERS: usize = 16;
@@ -61,6 +61,8 @@ pub struct GoalOptions {
     pub unattended: Option<bool>,
     /// Whether the terms are strict. `None` leaves that to the configuration and to `unattended`.
     pub strict: Option<bool>,
+    /// The machines for the implementers. The advisor, which only reads, runs on this one.
+    pub machines: Vec<MachineName>,
     /// Whether to start even if the disk seems too full.
     pub ignores_disk: bool,
 }
@@ -96,6 +98,7 @@ pub fn plan_goal(cx: &Context, options: GoalOptions) -> Result<GoalPlan> {
     let settings = RunSettings {
         review: options.reviewer.is_some(),
         reviewer: options.reviewer.clone().unwrap_or_default(),
+        machines: options.machines.clone(),
         ..RunSettings::new(TaskSource::Goal, branch.clone())
     };
     let (seats, items): (Vec<_>, Vec<_>) = seat_items(&options, &settings)?.into_iter().unzip();
@@ -103,6 +106,7 @@ pub fn plan_goal(cx: &Context, options: GoalOptions) -> Result<GoalPlan> {
     if settings.review {
         let first_implementer = &specs[1];
         let router = Router::for_review(
+            &far::likely_machine(&config, &options.machines)?,
             cx.users_config()?,
             first_implementer,
             &settings.reviewer,
@@ -175,6 +179,7 @@ fn seat_items(options: &GoalOptions, settings: &RunSettings) -> Result<Vec<(Seat
             base: options.base.clone(),
             checks,
             no_commit: true,
+            machines: if seat.is_advisor() { Vec::new() } else { options.machines.clone() },
             safeguards: Safeguards { strict: options.strict, ..Safeguards::default() },
             ..TaskRequest::default()
         };

@@ -137,6 +137,8 @@ fn spec_of_run(
         borrowed: None,
         after: Vec::new(),
         is_interactive: false,
+        placement: None,
+        copy_of: None,
         dir: None,
         spawned_by: context::identify_caller(cx).task(),
         headless: Some(Headless {

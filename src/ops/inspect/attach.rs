@@ -6,14 +6,22 @@ use fleet_runners::Focus;
 
 use crate::error::Result;
 use crate::ledger::{Ledger, Retired};
+use crate::machines::protocol::Job;
 use crate::ops::context::Context;
-use crate::ops::{lookup, worker};
+use crate::ops::{far, lookup, worker};
 use crate::system::files;
 
 /// Focuses the task's pane, or the pane of its reviewer or planner while that is at work.
 pub fn focus(cx: &Context, task: &Task) -> Result<Focus> {
     let visible = lookup::visible_task(&cx.ledger, task)?;
+    if has_far_pane(&visible) {
+        return far::command_line(cx, &visible, Job::Attach, true).map(Focus::NeedsClient);
+    }
     Ok(fleet_runners::connect(visible.spec.runner, cx.env()).focus(worker::pane_of(&visible)?)?)
+}
+
+fn has_far_pane(task: &Task) -> bool {
+    task.is_far() && task.live_worker().is_some()
 }
 
 /// Returns the tasks that need the user, the most urgent first. Outside a repository, this covers
@@ -33,7 +41,8 @@ pub fn tasks_needing_attention(cx: &Context) -> Result<Vec<Task>> {
 /// `tasks`. Tasks without a pane are skipped, and `None` means that no task has a pane.
 pub fn next_to_visit(ledger: &Ledger, mut tasks: Vec<Task>) -> Result<Option<Task>> {
     tasks.retain(|task| {
-        lookup::visible_task(ledger, task).is_ok_and(|visible| worker::pane_of(&visible).is_ok())
+        lookup::visible_task(ledger, task)
+            .is_ok_and(|visible| has_far_pane(&visible) || worker::pane_of(&visible).is_ok())
     });
     let Some(first) = tasks.first() else { return Ok(None) };
     let path = ledger.dir.last_attached(&first.spec.repo);

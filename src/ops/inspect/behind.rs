@@ -42,7 +42,7 @@ pub fn behind(cx: &Context, views: &[View]) -> Result<Vec<Option<usize>>> {
 pub fn conflicting_target(cx: &Context, View { task, head, .. }: &View) -> Result<Option<String>> {
     let (Some(head), Some(target)) = (head, target_ref(cx, task)) else { return Ok(None) };
     let Some(tip) = Repo::new(&task.spec.repo, cx.env()).resolve(&target)? else { return Ok(None) };
-    let files = Checkout::new(&task.spec.worktree, cx.env()).trial_merge(head, &tip)?;
+    let files = Checkout::new(task.spec.local_checkout(), cx.env()).trial_merge(head, &tip)?;
     let name = target.splitn(3, '/').last().unwrap_or(&target);
     Ok((!files.is_empty()).then(|| name.into()))
 }

@@ -42,7 +42,7 @@ fn overlaps_of(
             continue;
         }
         let (Some(own_head), Some(other_head)) = (&view.head, &other.head) else { continue };
-        let files = Checkout::new(&spec.worktree, env).trial_merge(own_head, other_head)?;
+        let files = Checkout::new(spec.local_checkout(), env).trial_merge(own_head, other_head)?;
         if !files.is_empty() {
             found.push(Overlap { task: other.task.name().clone(), files });
         }
@@ -54,7 +54,8 @@ fn overlaps_of(
 /// worktree, counts as changing nothing.
 fn changed_paths(env: &Environment, view: &View) -> Result<BTreeSet<String>> {
     let (task, spec) = (&view.task, &view.task.spec);
-    let is_live = task.retirement().is_none() && !task.is_merged() && spec.worktree.exists();
+    let is_live =
+        task.retirement().is_none() && !task.is_merged() && spec.local_checkout().exists();
     match &view.head {
         Some(head) if is_live && *head != spec.base => {
             let paths = Repo::new(&spec.repo, env).changed_outside(&spec.base, head, &[])?;

@@ -16,6 +16,11 @@ pub fn ensure_has_worktree(task: &Task) -> Result<()> {
         _ if task.retirement().is_some() => {
             ("is retired", format!("to work on it again: fleet spawn --interactive --on {branch}"))
         }
+        _ if task.is_far() => {
+            let problem = format!("the worktree of {name} is on {}", task.machine());
+            return Err(Error::new(Code::BadInput, problem)
+                .hint(format!("`fleet shell {name}` goes there")));
+        }
         _ if !task.spec.worktree.is_dir() => ("has lost its folder", "see `fleet doctor`".into()),
         _ => return Ok(()),
     };

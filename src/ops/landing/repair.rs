@@ -5,8 +5,8 @@
 
 use fleet_model::text::one_line;
 use fleet_model::{
-    Action, AfterMerge, Branch, CheckResult, Ci, CiFailure, Event, Landing, MergeStage, PrSnapshot,
-    PrStatus, Repair, State, Task,
+    Action, AfterMerge, Branch, CheckResult, Ci, CiFailure, CommitId, Event, FarAnswer, FarRequest,
+    Landing, MergeStage, PrSnapshot, PrStatus, Repair, State, Task,
 };
 use fleet_process::Environment;
 
@@ -19,7 +19,7 @@ use crate::ledger::Ledger;
 use crate::ops::context::{Context, View, refuse, view_of};
 use crate::ops::recovery::lock_task;
 use crate::ops::worker::{EndWorker, Restart};
-use crate::ops::{lookup, merge, review, worker, worktree};
+use crate::ops::{far, lookup, merge, review, worker, worktree};
 
 /// Starts the repair that is due, and returns which kind it was. The kind is `None` if the task was
 /// given up, or if the view has a refusal.
@@ -59,10 +59,9 @@ pub fn send_back(cx: &Context, task: &Task) -> Result<(View, Option<Repair>)> {
         Repair::Findings | Repair::Conflict => complaint_for(cx, &view)?,
         Repair::Rebuild => clear_for_rebuild(cx, &view.task)?,
     };
-    let message = view.task.messages.next;
     let text = briefs::repair(repair, view.task.messages.asked_from, complaint);
-    worker::write_message(&cx.ledger, &view.task, message, &text)?;
-    let task = cx.ledger.record(view.task.id, Event::SentBack { repair, message })?;
+    let sent_back = worker::message_event(&cx.ledger, &view.task, text, Some(repair))?;
+    let task = cx.ledger.record(view.task.id, sent_back)?;
     let (task, _) = worker::ensure_worker(cx, task, Restart::KeepConversation, &lock)?;
     Ok((view_of(cx, task)?, Some(repair)))
 }
@@ -133,15 +132,36 @@ fn complaint_for(cx: &Context, view: &View) -> Result<RepairDetails> {
 /// Returns the files in conflict, and leaves the merge open if there are any. A second call
 /// continues the open merge.
 pub fn merge_target_in(cx: &Context, view: &View, target: &Branch) -> Result<Vec<String>> {
-    let checkout = Checkout::new(&view.task.spec.worktree, cx.env());
+    let task = &view.task;
+    let message = format!("Merge {target} into {}", task.spec.branch);
+    let commits = || {
+        let tip = fetch_target_tip(cx, task, target)?;
+        let stand_in = match &view.head {
+            Some(head) => merge::stand_in_for_target(cx, task, head, target, &tip)?,
+            None => tip.clone(),
+        };
+        Ok((tip, stand_in))
+    };
+    if !task.is_far() {
+        return merge_into(&Checkout::new(&task.spec.worktree, cx.env()), commits, &message);
+    }
+    let (tip, stand_in) = commits()?;
+    match far::ask(cx, task, FarRequest::MergeIn { tip, stand_in, message })? {
+        (_, FarAnswer::Conflicts(files)) => Ok(files),
+        (_, answer) => Err(far::unexpected(task, answer)),
+    }
+}
+
+/// Does the part of [`merge_target_in`] that needs the worktree. `commits` gives the target's tip and its stand-in.
+pub fn merge_into(
+    checkout: &Checkout,
+    commits: impl FnOnce() -> Result<(CommitId, CommitId)>,
+    message: &str,
+) -> Result<Vec<String>> {
     let conflicts = if checkout.has_open_merge()? {
         checkout.conflicts(&[])?
     } else {
-        let tip = fetch_target_tip(cx, &view.task, target)?;
-        let stand_in = match &view.head {
-            Some(head) => merge::stand_in_for_target(cx, &view.task, head, target, &tip)?,
-            None => tip.clone(),
-        };
+        let (tip, stand_in) = commits()?;
         let conflicts = checkout.merge(&stand_in, false)?;
         // The stand-in only corrects the merge base. The commit gets the real tip as its parent.
         if stand_in != tip && checkout.has_open_merge()? {
@@ -150,7 +170,7 @@ pub fn merge_target_in(cx: &Context, view: &View, target: &Branch) -> Result<Vec
         conflicts
     };
     if conflicts.is_empty() && checkout.has_open_merge()? {
-        checkout.commit_merge(&format!("Merge {target} into {}", view.task.spec.branch))?;
+        checkout.commit_merge(message)?;
     }
     Ok(conflicts)
 }
@@ -158,27 +178,53 @@ pub fn merge_target_in(cx: &Context, view: &View, target: &Branch) -> Result<Vec
 /// Prepares for a worker to do the task again from nothing: saves the work under rescue refs, and
 /// resets the branch and the worktree to the target's tip. It is safe to call again after a crash.
 fn clear_for_rebuild(cx: &Context, task: &Task) -> Result<RepairDetails> {
-    let (spec, repo) = (&task.spec, Repo::new(&task.spec.repo, cx.env()));
     let into = match &task.remote.pr_push {
         Some(pr_push) => pr_push.into.clone(),
         None => {
             merge::target_of(cx, task, task.merging.landing.as_ref().map(|landing| &landing.into))?
         }
     };
-    let checkout = Checkout::new(&spec.worktree, cx.env());
-    let prefix = worktree::rescue_prefix(task);
     let tip = fetch_target_tip(cx, task, &into)?;
-    // The cursor keeps a second call within the same second from replacing the first call's refs.
-    let prefix = format!("{prefix}-{}", cx.ledger.cursor()?);
-    let rescued = repo.rescue_files(&checkout, &checkout.inspect()?, &prefix)?;
-    if let Some(old_tip) = repo.resolve(&spec.branch.reference())? {
-        repo.keep(&format!("{prefix}/branch"), &old_tip)?;
-    }
-    worktree::archive_mutations(cx.env(), &cx.ledger, task)?;
-    cx.ledger.record(task.id, Event::Clearing(tip.clone()))?;
-    checkout.start_over(&spec.branch, &tip)?;
+    let rescued =
+        if task.is_far() { start_over_far(cx, task, tip)? } else { start_over(cx, task, &tip)? };
     let text = lookup::user_messages(&cx.ledger, task)?.join("\n\n");
     Ok(RepairDetails { text, rescued, into: Some(into), ..RepairDetails::default() })
+}
+
+/// Saves the task's work, and resets its branch and worktree to `tip`. Returns the ref that has the work.
+pub fn start_over(cx: &Context, task: &Task, tip: &CommitId) -> Result<String> {
+    let (spec, repo) = (&task.spec, Repo::new(&task.spec.repo, cx.env()));
+    let checkout = Checkout::new(&spec.worktree, cx.env());
+    let prefix = keep_branch(cx, task)?;
+    let rescued = repo.rescue_files(&checkout, &checkout.inspect()?, &prefix)?;
+    worktree::archive_mutations(cx.env(), &cx.ledger, task)?;
+    cx.ledger.record(task.id, Event::Clearing(tip.clone()))?;
+    checkout.start_over(&spec.branch, tip).map(|()| rescued)
+}
+
+/// As [`start_over`], but returns the commit, which unlike a ref has the same name on both machines.
+fn start_over_far(cx: &Context, task: &Task, tip: CommitId) -> Result<String> {
+    let prefix = keep_branch(cx, task)?;
+    cx.ledger.record(task.id, Event::Clearing(tip.clone()))?;
+    let (_, answer) = far::ask(cx, task, FarRequest::StartOver(tip))?;
+    if let FarAnswer::Saved(commits) = &answer
+        && let [work] = &commits[..]
+    {
+        Repo::new(&task.spec.repo, cx.env()).keep(&format!("{prefix}/work"), work)?;
+        return Ok(work.to_string());
+    }
+    Err(far::unexpected(task, answer))
+}
+
+/// Saves the tip of the task's branch, and returns the prefix for further rescue refs.
+fn keep_branch(cx: &Context, task: &Task) -> Result<String> {
+    let repo = Repo::new(&task.spec.repo, cx.env());
+    // The cursor keeps a second call within the same second from replacing the first call's refs.
+    let prefix = format!("{}-{}", worktree::rescue_prefix(task), cx.ledger.cursor()?);
+    if let Some(old_tip) = repo.resolve(&task.spec.branch.reference())? {
+        repo.keep(&format!("{prefix}/branch"), &old_tip)?;
+    }
+    Ok(prefix)
 }
 
 /// Returns the name of each failed CI job, with the end of its log. A job outside GitHub Actions

@@ -111,6 +111,12 @@ fn head_if_ready(cx: &Context, task: &Task) -> Result<std::result::Result<Commit
     if task.belongs_to_goal() {
         return Ok(Err("it belongs to a goal, whose work goes by the goal's branch".into()));
     }
+    if task.is_far() {
+        let machine = task.machine();
+        return Ok(Err(format!(
+            "it runs on {machine}; after a merge that conflicts, `fleet repair` takes the target in"
+        )));
+    }
     if let Some(reason) = worker::why_unreachable(task).map(String::from).or(task.why_not_idle()) {
         return Ok(Err(reason));
     }

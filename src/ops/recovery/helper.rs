@@ -19,7 +19,9 @@ pub fn recover_helper(cx: &Context, helper: &Task) -> Result<()> {
         return Ok(());
     }
     record_missed_deadline(&cx.ledger, helper)?;
+    // The link removes a far helper.
     if helper.live_worker().is_none()
+        && !helper.is_far()
         && let Some(lock) = Lock::try_acquire(&cx.ledger.task_dir(helper).operation_lock())?
     {
         remove_helper(cx, helper, &lock)?;
@@ -32,6 +34,7 @@ pub fn recover_helper(cx: &Context, helper: &Task) -> Result<()> {
 pub fn record_missed_deadline(ledger: &Ledger, helper: &Task) -> Result<()> {
     if let Some(assignment) = &helper.spec.helper
         && !helper.helpers.is_dismissed
+        && helper.spec.copy_of.is_none()
     {
         ledger.update(assignment.serves, |served| Ok(vec![helper.missed_deadline(served)]))?;
     }

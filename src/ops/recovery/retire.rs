@@ -16,6 +16,8 @@ use crate::system::files;
 pub enum RetireMode {
     /// Only if its work is checked and committed.
     IfSafe,
+    /// Only if its work is committed. That is for a copy, whose work is judged at its home.
+    IfCommitted,
     /// In any state, after its work has been saved, as with `--abandon`.
     Abandon,
 }

@@ -15,7 +15,7 @@ use super::sync::finish_sync_if_free;
 use crate::error::Result;
 use crate::ledger::Ledger;
 use crate::ops::context::{self, Context};
-use crate::ops::worktree;
+use crate::ops::{far, worktree};
 use crate::system::lock::{self, Lock};
 use crate::system::processes;
 
@@ -51,7 +51,7 @@ pub fn lock_task(cx: &Context, id: TaskId) -> Result<(Task, Lock)> {
 /// but are not returned.
 pub fn recover_all(cx: &Context, tasks: Vec<Task>) -> Result<Vec<Task>> {
     let mut recovered = Vec::new();
-    for task in tasks {
+    for task in far::catch_up(cx, tasks)? {
         if let Some(task) = recover(cx, task)?
             && is_users_task(&task)
         {
@@ -81,9 +81,13 @@ fn clean_up_leftovers(cx: &Context, task: &Task) -> Result<Option<Task>> {
 fn recover_worker(cx: &Context, task: Task) -> Result<Option<Task>> {
     let is_launching =
         task.live_worker().is_some_and(|worker| worker.status == WorkerStatus::Launching);
-    let is_half_done = is_launching
-        || task.accounts.handover.is_some()
-        || matches!(task.phase, Phase::Spawning | Phase::Retiring(_));
+    let is_half_done = if task.is_far() {
+        is_unsent_spawn(&task)
+    } else {
+        is_launching
+            || task.accounts.handover.is_some()
+            || matches!(task.phase, Phase::Spawning | Phase::Retiring(_))
+    };
     if !is_half_done {
         return recover_dead_host(cx, task).map(Some);
     }
@@ -101,6 +105,9 @@ fn recover_worker(cx: &Context, task: Task) -> Result<Option<Task>> {
 /// operation lock, so the process that began the operation is dead.
 fn recover_operation(cx: &Context, id: TaskId, lock: &Lock) -> Result<()> {
     let Some(task) = cx.ledger.try_task(id)? else { return Ok(()) };
+    if task.is_far() {
+        return if is_unsent_spawn(&task) { undo_spawn(cx, &task, lock) } else { Ok(()) };
+    }
     let mut task = call_off_launch(cx, &task, WorkerExit::Vanished)?;
     if task.accounts.handover.is_some() {
         task = cx.ledger.record(id, Event::HandoverUndone)?;
@@ -114,6 +121,12 @@ fn recover_operation(cx: &Context, id: TaskId, lock: &Lock) -> Result<()> {
         Phase::Retiring(plan) => finish_retiring(cx, &task, plan).map(drop),
         Phase::Planned | Phase::Active | Phase::Retired(_) => recover_dead_host(cx, task).map(drop),
     }
+}
+
+/// Whether a far task's spawn has not got as far as its request. From then on the link finishes it, and the far
+/// machine recovers whatever happens to the worker.
+fn is_unsent_spawn(task: &Task) -> bool {
+    task.phase == Phase::Spawning && task.far.is_empty()
 }
 
 /// Records that a worker that is still launching has ended, and closes its pane. If the worker's
@@ -136,10 +149,8 @@ pub fn call_off_launch(cx: &Context, task: &Task, exit: WorkerExit) -> Result<Ta
 /// Checks that the host of the task's worker is alive. If the host has died, ends the processes
 /// that it left and records the worker as vanished. Returns the updated task.
 pub fn recover_dead_host(cx: &Context, task: Task) -> Result<Task> {
-    let Some(worker) = task.live_worker().filter(|worker| worker.status == WorkerStatus::Alive)
-    else {
-        return Ok(task);
-    };
+    let worker = task.live_worker().filter(|worker| worker.status == WorkerStatus::Alive);
+    let Some(worker) = worker.filter(|_| !task.is_far()) else { return Ok(task) };
     let dir = cx.ledger.task_dir(&task).worker(worker.id);
     if lock::is_held(&dir.life_lock())? {
         return Ok(task);

@@ -9,6 +9,7 @@ use fleet_process::Environment;
 use crate::error::Result;
 use crate::git::{Checkout, Repo};
 use crate::ops::context::{Context, View, views_of};
+use crate::ops::recovery::RetireMode;
 use crate::ops::{lookup, worktree};
 use crate::system::lock;
 
@@ -25,7 +26,7 @@ pub(super) enum Clearance {
 pub fn with_retire_refusals(cx: &Context, tasks: Vec<Task>) -> Result<Vec<View>> {
     let mut views = views_of(cx, tasks)?;
     for view in views.iter_mut().filter(|view| view.task.retirement().is_none()) {
-        if let Clearance::Refused(reason) = retire_clearance(cx, view)? {
+        if let Clearance::Refused(reason) = retire_clearance(cx, view, RetireMode::IfSafe)? {
             view.refusal = Some(reason);
         }
     }
@@ -33,7 +34,7 @@ pub fn with_retire_refusals(cx: &Context, tasks: Vec<Task>) -> Result<Vec<View>>
 }
 
 /// Clears a task for retiring if it is idle, all its work is committed, and that work is proven.
-pub(super) fn retire_clearance(cx: &Context, view: &View) -> Result<Clearance> {
+pub(super) fn retire_clearance(cx: &Context, view: &View, mode: RetireMode) -> Result<Clearance> {
     let task = &view.task;
     let refused = |reason: &str| Ok(Clearance::Refused(reason.into()));
     if lookup::is_in_live_goal(&cx.ledger, task)? {
@@ -73,7 +74,9 @@ pub(super) fn retire_clearance(cx: &Context, view: &View) -> Result<Clearance> {
             Err(error) => return refused(&error.message),
         }
     }
-    if let Some(reason) = unproven_or_unpushed(cx.env(), view)? {
+    if mode == RetireMode::IfSafe
+        && let Some(reason) = unproven_or_unpushed(cx.env(), view)?
+    {
         return refused(&reason);
     }
     Ok(Clearance::Granted { ignored })

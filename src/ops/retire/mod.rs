@@ -1,5 +1,6 @@
 //! Retires a task: ends its worker and removes its worktree, without losing work.
 
+mod far;
 mod guard;
 mod release;
 mod remove;

@@ -9,6 +9,7 @@ use std::fs;
 use fleet_model::{Event, Phase, Retirement, Task};
 use fleet_process::Environment;
 
+use super::far::retire_far;
 use super::guard::{Clearance, retire_clearance};
 use super::release::release_worktree;
 use super::rescue::rescue;
@@ -34,7 +35,12 @@ pub fn retire(cx: &Context, task: &Task, mode: RetireMode) -> Result<View> {
     }
     let disposable = Disposable::new(&cx.config()?.disposable)?;
     match try_retire(cx, task, mode, &disposable) {
-        Err(error) if matches!(error.code, Code::Git | Code::Io | Code::Runner) => {
+        Err(error)
+            if matches!(
+                error.code,
+                Code::Git | Code::Io | Code::Runner | Code::Unreachable | Code::Machine
+            ) =>
+        {
             refuse(cx, cx.ledger.task(task.id)?, error.message)
         }
         result => result,
@@ -71,10 +77,13 @@ fn try_retire(
         return Ok(view);
     }
     // The task is checked before its worker is ended, so that a refusal leaves the worker alive.
-    if mode == RetireMode::IfSafe
-        && let Clearance::Refused(reason) = retire_clearance(cx, &view)?
+    if mode != RetireMode::Abandon
+        && let Clearance::Refused(reason) = retire_clearance(cx, &view, mode)?
     {
         return refuse(cx, view.task, reason);
+    }
+    if view.task.is_far() {
+        return retire_far(cx, view, mode);
     }
     let task = match worker::end_worker(
         cx,
@@ -110,7 +119,7 @@ fn try_retire(
         worktree::archive_mutations(cx.env(), &cx.ledger, &view.task)?;
         rescue(cx.env(), &view.task, &prefix, disposable, &mut plan)?;
     } else {
-        match retire_clearance(cx, &view)? {
+        match retire_clearance(cx, &view, mode)? {
             Clearance::Granted { ignored } => {
                 let checkout = Checkout::new(&spec.worktree, cx.env());
                 plan.keep = disposable.worth_keeping(&checkout, ignored);

@@ -1,6 +1,7 @@
 //! Starts a helper: a reviewer, a judge or a planner. A helper is a hidden task that serves one of the
 //! user's tasks. It has its own worker, and its own worktree on no branch.
 
+use std::slice;
 use std::time::Duration;
 
 use fleet_model::{Branch, CommitId, Doubt, Event, Finalist, Helper, HelperJob, Role, Spec, Task};
@@ -11,8 +12,8 @@ use crate::error::Result;
 use crate::ops::accounts::{self, Router};
 use crate::ops::context::{Context, lock_repo};
 use crate::ops::recovery::lock_task;
-use crate::ops::spawn::{self, Origin, free_port_block};
-use crate::ops::{lookup, worktree};
+use crate::ops::spawn::{self, Origin, ports_for};
+use crate::ops::{far, lookup, worktree};
 use crate::system::lock::Lock;
 
 /// What `start_helper` needs to know about a helper's job.
@@ -45,6 +46,8 @@ pub(super) fn start_helper(
     let set = served.spec.attempt_of.as_ref().filter(|_| !finalists.is_empty());
     let (serves_name, real_role) =
         set.map_or((served.name(), role), |set| (&set.name, Role::Judge));
+    let machine = far::choose_machine(cx, &router.config, slice::from_ref(&router.machine))?;
+    let placement = far::new_placement(cx, &router.config, &machine, &spec.repo)?;
     let source = worktree::worktree_source(cx)?;
     let repo_lock = lock_repo(&cx.ledger, &spec.repo)?;
     let routing_lock = accounts::lock_routing(&cx.ledger)?;
@@ -56,11 +59,20 @@ pub(super) fn start_helper(
     // The ledger's cursor only grows, so it makes the helper's name unique.
     let tag = cx.ledger.cursor()?;
     let deadline = Timestamp::now().checked_add(time_limit).unwrap_or(Timestamp::MAX);
+    // A far builder's runner is that machine's.
+    let runner = if served.is_far() { router.config.runner.resolve(cx.env()) } else { spec.runner };
+    let name = serves_name.of_helper(real_role, tag);
+    let worktree = match placement {
+        Some(_) => spawn::free_worktree(cx, &spec.repo, &name)?,
+        None => worktree::path_for_helper(cx, &spec.repo, &repo_lock)?,
+    };
     let spec = Spec {
-        name: serves_name.of_helper(real_role, tag),
+        name,
         base: head.clone(),
         branch: Branch::default(),
-        worktree: worktree::path_for_helper(cx, &spec.repo, &repo_lock)?,
+        worktree,
+        placement,
+        runner,
         push_to: None,
         silent_after: None,
         asked: router.asked,
@@ -78,7 +90,8 @@ pub(super) fn start_helper(
     };
     let agent = spec.agent.name().into();
     let profile = spec.agent.profile.name.clone();
-    let (helper, lock) = cx.ledger.create(spec, free_port_block)?;
+    let ports = ports_for(&spec);
+    let (helper, lock) = cx.ledger.create(spec, ports)?;
     drop(routing_lock);
     let helper_job = HelperJob {
         helper: helper.id,
@@ -101,7 +114,7 @@ pub(super) fn start_helper(
 pub fn start_planner(cx: &Context, task: &Task) -> Result<Task> {
     let (task, lock) = lock_task(cx, task.id)?;
     let text = lookup::request_of(&cx.ledger, &task)?.text;
-    let plan = spawn::resolve_planned(cx, &task)?;
+    let plan = spawn::resolve_planned(cx, &task, None)?;
     let request = HelperRequest {
         role: Role::Plan,
         spec: &plan.spec,

@@ -30,7 +30,8 @@ pub fn start_judge(cx: &Context, finalists: &[(&Task, Finalist)], asked: &Choice
     // A follow-up went to one attempt only, so the judge is given the brief that all of them had.
     let brief = lookup::user_messages(&cx.ledger, &holder)?.into_iter().next().unwrap_or_default();
     let asked = with_runs_reviewer(&holder, asked);
-    let router = Router::for_review(cx.users_config()?, &holder.spec, &asked, cx.env())?;
+    let router =
+        Router::for_review(&holder.machine(), cx.users_config()?, &holder.spec, &asked, cx.env())?;
     let request = HelperRequest {
         role: Role::Review,
         spec: &holder.spec,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fleet_model::{Choices, Evidence, Role, Task, limits};
+use fleet_model::{Choices, Evidence, MachineName, Role, Task, limits};
 
 use super::helper::{HelperRequest, start_helper};
 use crate::briefs;
@@ -10,16 +10,18 @@ use crate::error::Result;
 use crate::git::Repo;
 use crate::ops::accounts::Router;
 use crate::ops::context::{Context, View, refuse, view_of};
-use crate::ops::lookup;
 use crate::ops::recovery::lock_task;
+use crate::ops::{far, lookup};
 
 /// Starts a review of the task's HEAD, and returns once the reviewer has started. `asked` chooses
-/// the reviewer's agent, and `time_limit` overrides the `review_timeout` setting.
+/// the reviewer's agent, and `time_limit` overrides the `review_timeout` setting. The reviewer runs on one of
+/// `machines`, or with none on the task's own machine.
 pub fn start_review(
     cx: &Context,
     task: &Task,
     asked: &Choices,
     time_limit: Option<Duration>,
+    machines: &[MachineName],
 ) -> Result<View> {
     let (task, lock) = lock_task(cx, task.id)?;
     let view = view_of(cx, task)?;
@@ -36,7 +38,13 @@ pub fn start_review(
         return refuse(cx, task.clone(), view.why_unproven().unwrap_or_default());
     };
     let asked = with_runs_reviewer(task, asked);
-    let router = Router::for_review(cx.users_config()?, &task.spec, &asked, cx.env())?;
+    let config = cx.users_config()?;
+    let machine = if machines.is_empty() {
+        task.machine()
+    } else {
+        far::choose_machine(cx, &config, machines)?
+    };
+    let router = Router::for_review(&machine, config, &task.spec, &asked, cx.env())?;
     let request = HelperRequest {
         role: Role::Review,
         spec: &task.spec,

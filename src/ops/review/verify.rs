@@ -3,7 +3,7 @@
 
 use fleet_model::text::{some_of, some_paths};
 use fleet_model::{
-    Acceptance, CheckResult, CommitId, Event, Evidence, MessageId, Push, State, Task,
+    Acceptance, CheckResult, CommitId, Event, Evidence, FarRequest, MessageId, Push, State, Task,
 };
 use fleet_process::Environment;
 
@@ -16,7 +16,7 @@ use crate::git::{Checkout, Inspection, Range, Repo};
 use crate::ops::context::{Context, View, refuse, view_of};
 use crate::ops::recovery::{RetireMode, finish_sync};
 use crate::ops::worktree::{self, Baseline};
-use crate::ops::{doubts, retire};
+use crate::ops::{doubts, far, retire};
 
 /// Verifies the task, and then retires it if it passed and the `retire` setting is `auto`.
 pub fn verify(cx: &Context, task: &Task) -> Result<View> {
@@ -58,6 +58,9 @@ pub fn gather_evidence(cx: &Context, task: &Task, on_failure: OnFailure) -> Resu
              ports: {work}. To end it: fleet settle {name}"
         ));
     }
+    if task.is_far() {
+        return verify_far(cx, &task, on_failure);
+    }
     worktree::put_back(&cx.ledger, &task)?;
     let before = inspect_without_messages(cx, &task)?;
     let Some(head) = before.head.clone() else {
@@ -80,6 +83,28 @@ pub fn gather_evidence(cx: &Context, task: &Task, on_failure: OnFailure) -> Resu
     let head = evidence.head.clone();
     let task = cx.ledger.record(task.id, Event::Verified(evidence))?;
     view_of(cx, push_if_due(cx, task, &head)?)
+}
+
+/// Has the far machine gather the evidence, which the link records along with the commit.
+fn verify_far(cx: &Context, task: &Task, on_failure: OnFailure) -> Result<View> {
+    if !task.spec.checks_with_hidden().is_empty() {
+        cx.caller.say(format!("{}: running its checks on {}", task.name(), task.machine()));
+    }
+    let request = FarRequest::Verify { runs_failures_again: on_failure == OnFailure::RunAgain };
+    let (task, refusal) = far::ask_or_refusal(cx, task, request)?;
+    let view = view_of(cx, task)?;
+    match (refusal, view.evidence()) {
+        (Some(reason), _) => refuse(cx, view.task, reason),
+        (None, Some(evidence)) => view_of(cx, push_if_due(cx, view.task.clone(), &evidence.head)?),
+        (None, None) => {
+            let why = view.task.far.notice.clone().unwrap_or("its branch has just moved".into());
+            refuse(
+                cx,
+                view.task,
+                format!("the checks ran on another commit than its branch has: {why}"),
+            )
+        }
+    }
 }
 
 /// Runs the checks, then the hidden checks, and then looks for doubts. A failure ends that early.
@@ -134,7 +159,7 @@ fn why_unverifiable(task: &Task) -> Option<String> {
         Some("it has not started".into())
     } else if !task.is_at_rest() {
         Some(format!("it is {}; `fleet wait` returns once it is idle", task.state()))
-    } else if !task.spec.worktree.exists() {
+    } else if !task.is_far() && !task.spec.worktree.exists() {
         Some("its worktree is gone".into())
     } else {
         None
@@ -263,9 +288,11 @@ fn change_during_checks(
 pub fn push_branch(cx: &Context, task: &Task, remote: &str, head: CommitId) -> Result<Task> {
     let spec = &task.spec;
     cx.caller.say(format!("{}: pushing {} to {remote}", spec.name, spec.branch));
-    let checkout = Checkout::new(&spec.worktree, cx.env());
+    let checkout = Checkout::new(spec.local_checkout(), cx.env());
     // The worker may have deleted hooks that git does not track, so they are copied again.
-    let pushed = checkout.copy_hooks_from(cx.users_checkout()?).and_then(|()| {
+    let has_hooks =
+        if task.is_far() { Ok(()) } else { checkout.copy_hooks_from(cx.users_checkout()?) };
+    let pushed = has_hooks.and_then(|()| {
         checkout.push(
             remote,
             &spec.branch,

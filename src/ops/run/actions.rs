@@ -2,11 +2,10 @@
 
 use std::num::NonZeroUsize;
 
-use fleet_model::{Action, Choices, Task};
+use fleet_model::{Action, Choices, MachineName, Task};
 
 use super::start::start_planned;
 use crate::error::Result;
-use crate::log;
 use crate::ops::context::{Context, View};
 use crate::ops::merge::{self, MergeRequest};
 use crate::ops::recovery::RetireMode;
@@ -15,11 +14,11 @@ use crate::ops::worker::{EndWorker, Restart};
 use crate::ops::{goal, landing, pick, retire, tickets, worker};
 
 /// Carries out the action for each of `tasks`, and passes each result to `report`, where `Ok(Some(_))` is a
-/// refusal. Merges are made together, in batches of up to `batch`.
+/// refusal. Merges are made together, in batches of up to `batch`. `machine` is where a task is to start.
 pub(super) fn carry_out_all(
     open_context: impl Fn() -> Result<Context>,
     mut tasks: Vec<Task>,
-    action: &Action,
+    (action, machine): (&Action, &MachineName),
     batch: NonZeroUsize,
     report: impl Fn(Task, Result<Option<String>>),
 ) {
@@ -30,7 +29,7 @@ pub(super) fn carry_out_all(
     while let Some(first) = tasks.first().cloned() {
         let result = open_context().and_then(|cx| {
             if *action != Action::Merge {
-                let refusal = carry_out(&cx, &first, action)?;
+                let refusal = carry_out(&cx, &first, action, machine)?;
                 finish(tasks.remove(0), Ok(refusal));
                 return Ok(());
             }
@@ -51,14 +50,23 @@ pub(super) fn carry_out_all(
 }
 
 /// Calls the operation that performs `action`. Returns the reason if the action was refused.
-fn carry_out(cx: &Context, task: &Task, action: &Action) -> Result<Option<String>> {
+fn carry_out(
+    cx: &Context,
+    task: &Task,
+    action: &Action,
+    machine: &MachineName,
+) -> Result<Option<String>> {
+    let is_scheduled =
+        task.run.settings.as_ref().is_some_and(|settings| !settings.machines.is_empty());
     let view: View = match action {
         Action::Draft => return review::start_planner(cx, task).map(|_| None),
-        Action::Start => return start_planned(cx, task).map(|_| None),
+        Action::Start => {
+            return start_planned(cx, task, is_scheduled.then_some(machine)).map(|_| None);
+        }
         Action::Verify => review::gather_evidence(cx, task, OnFailure::RunAgain)?,
         Action::Pick => return pick::compare_in_run(cx, task),
         Action::Discard => retire::retire(cx, task, RetireMode::Abandon)?,
-        Action::Review => review::start_review(cx, task, &Choices::default(), None)?,
+        Action::Review => review::start_review(cx, task, &Choices::default(), None, &[])?,
         Action::Merge => unreachable!("merges are made together"),
         Action::Repair(_) | Action::GiveUp(_) => landing::send_back(cx, task)?.0,
         Action::Ship => landing::ship(cx, task, None)?,
@@ -86,6 +94,6 @@ fn log_result(task: &Task, action: &Action, result: &Result<Option<String>>) {
     match result {
         Ok(None) => tracing::info!(%task, "{action} is finished"),
         Ok(Some(_)) => tracing::warn!(%task, "{action} was refused"),
-        Err(error) => tracing::warn!(%task, "{action} failed: {}", log::describe(error)),
+        Err(error) => tracing::warn!(%task, "{action} failed: {}", error.for_log()),
     }
 }

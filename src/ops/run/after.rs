@@ -49,5 +49,5 @@ pub fn start_if_ready(cx: &Context, task: &Task) -> Result<View> {
             landing::fetch_target_tip(cx, other, &push.into)?;
         }
     }
-    view_of(cx, spawn::spawn_planned(cx, &task, lock)?)
+    view_of(cx, spawn::spawn_planned(cx, &task, None, lock)?)
 }

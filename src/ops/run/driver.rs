@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
-use fleet_model::{Action, RunEnd, RunUsage, Task, TaskId};
+use fleet_model::{Action, MachineName, RunEnd, RunUsage, Task, TaskId};
 
 use super::actions::carry_out_all;
 use super::attempts::{Attempts, RefusedSettles};
@@ -158,6 +158,10 @@ impl<'a> Driver<'a> {
             is_alive: true,
             limit: self.limit,
             in_use: self.refused_settles.in_use(),
+            starting_on: (self.decisions.iter())
+                .filter(|next| self.under_way.get(&next.view.task.id) == Some(&Action::Start))
+                .map(|next| (next.view.task.id, next.machine.clone()))
+                .collect(),
         };
         let overrule = |view: &View, action| match self.under_way.get(&view.task.id) {
             Some(action) => (action.clone(), true),
@@ -172,11 +176,11 @@ impl<'a> Driver<'a> {
             if action == Action::Merge {
                 merges.push(task);
             } else {
-                self.start(vec![task], action, scope);
+                self.start(vec![task], action, next.machine.clone(), scope);
             }
         }
         if !merges.is_empty() {
-            self.start(merges, Action::Merge, scope);
+            self.start(merges, Action::Merge, MachineName::local(), scope);
         }
         self.decisions = decisions;
         Ok(())
@@ -231,13 +235,19 @@ impl<'a> Driver<'a> {
     }
 
     /// Carries out the action for these tasks, on a thread of its own.
-    fn start<'scope>(&self, tasks: Vec<Task>, action: Action, scope: &'scope Scope<'scope, '_>) {
+    fn start<'scope>(
+        &self,
+        tasks: Vec<Task>,
+        action: Action,
+        machine: MachineName,
+        scope: &'scope Scope<'scope, '_>,
+    ) {
         let open_context = self.cx.opener();
         let result_sender = self.result_sender.clone();
         let waiters = self.cx.ledger.dir.waiters();
         let batch = self.policy.bounds.merge_batch;
         scope.spawn(move || {
-            carry_out_all(open_context, tasks, &action, batch, |task, result| {
+            carry_out_all(open_context, tasks, (&action, &machine), batch, |task, result| {
                 let _ = result_sender.send((task, result));
                 wake_all(&waiters);
             });

@@ -44,6 +44,13 @@ impl Member {
             task.spec.has_branch() && task.retirement().is_none() && !task.is_merged();
         let agent = &task.spec.agent;
         if is_under_way && agent.kind.is_built_in() && !agent.is_unattended {
+            if task.is_far() {
+                let (name, machine) = (task.name(), task.machine());
+                cx.caller.warn(format!(
+                    "{name} can still stop at a prompt, since it has started on {machine}"
+                ));
+                return Ok(());
+            }
             task.spec.agent = accounts::unattended_agent(cx, &task.spec).map_err(|error| {
                 Error { message: format!("{}: {}", task.name(), error.message), ..error }
             })?;

@@ -4,16 +4,18 @@
 //! an advisor, and `schedule::coordinate` across tasks. This module gives them the
 //! facts from git and the ledger.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use fleet_model::goal::{Goal, GoalOutcome};
 use fleet_model::schedule::{self, Bounds, Facts, Step};
-use fleet_model::{Action, AfterMerge, GoalMove, RunEnd, RunLimits, Task, TaskName, need_of};
+use fleet_model::{
+    Action, AfterMerge, GoalMove, MachineName, RunEnd, RunLimits, Task, TaskId, TaskName, need_of,
+};
 use jiff::Timestamp;
 
 use crate::error::Result;
 use crate::ops::context::{Context, View, is_driven, views_of};
-use crate::ops::recovery;
+use crate::ops::{far, recovery};
 
 /// A task and its next action.
 #[derive(Clone)]
@@ -24,6 +26,8 @@ pub struct NextAction {
     pub is_under_way: bool,
     /// Whether a run is in progress in the task's repository.
     pub is_driven: bool,
+    /// The machine that the task is on, or that it is to start on.
+    pub machine: MachineName,
 }
 
 impl NextAction {
@@ -75,6 +79,8 @@ pub(super) struct DriverState {
     pub limit: Option<RunEnd>,
     /// The tasks whose idle worker has refused to end.
     pub in_use: HashSet<TaskName>,
+    /// The machine of each task that is being started, which the ledger may not show yet.
+    pub starting_on: HashMap<TaskId, MachineName>,
 }
 
 /// Returns what a run with the default options would do next for each task. Whoever follows this
@@ -99,7 +105,9 @@ pub(super) fn decide_actions(
     overrule: impl Fn(&View, Action) -> (Action, bool),
 ) -> Result<Vec<NextAction>> {
     let tasks: Vec<_> = views.iter().map(|view| &view.task).collect();
-    let facts = Facts { merged: merged_names(cx, &tasks)?, in_use: driver.in_use };
+    let mut facts =
+        Facts { merged: merged_names(cx, &tasks)?, in_use: driver.in_use, ..Facts::default() };
+    add_machines(cx, &tasks, policy.bounds, &mut facts);
     let advisor_index = views.iter().position(|view| view.task.goal.is_some());
     let goal = advisor_index.and_then(|index| views[index].task.goal.as_deref());
     let mut steps = Vec::new();
@@ -109,7 +117,9 @@ pub(super) fn decide_actions(
             action = schedule::action_at_limit(&view.task, action);
         }
         let (action, is_under_way) = overrule(view, action);
-        steps.push(Step { task: &view.task, action, is_under_way });
+        let step = Step::new(&view.task, action, is_under_way);
+        let machine = driver.starting_on.get(&view.task.id).cloned();
+        steps.push(Step { machine: machine.unwrap_or(step.machine), ..step });
     }
     // The advisor's move depends on its implementers' actions, so it is decided after them.
     if let (Some(index), Some(goal)) = (advisor_index, goal)
@@ -125,17 +135,39 @@ pub(super) fn decide_actions(
             }
             decided => decided,
         };
-        steps[index] = Step { task: &advisor.task, action, is_under_way };
+        steps[index] = Step::new(&advisor.task, action, is_under_way);
     }
     match driver.limit {
         Some(limit) => schedule::wind_down(&mut steps, &facts, limit),
         None => schedule::coordinate(&mut steps, &facts, policy.bounds),
     }
     let is_driven = driver.is_alive;
-    let decided: Vec<_> = steps.into_iter().map(|step| (step.action, step.is_under_way)).collect();
-    let next =
-        |(view, (action, is_under_way))| NextAction { view, action, is_under_way, is_driven };
+    let decided: Vec<_> =
+        steps.into_iter().map(|it| (it.action, it.is_under_way, it.machine)).collect();
+    let next = |(view, (action, is_under_way, machine))| NextAction {
+        view,
+        action,
+        is_under_way,
+        is_driven,
+        machine,
+    };
     Ok(views.into_iter().zip(decided).map(next).collect())
+}
+
+/// Adds the bounds of the far machines, if any of the tasks has to do with one. While the configuration cannot be
+/// read, they have the bounds of the run.
+fn add_machines(cx: &Context, tasks: &[&Task], bounds: Bounds, facts: &mut Facts) {
+    let may_be_far = |task: &&Task| {
+        task.is_far()
+            || task.run.settings.as_ref().is_some_and(|settings| !settings.machines.is_empty())
+    };
+    let Some(Ok(config)) = tasks.iter().any(may_be_far).then(|| cx.users_config()) else { return };
+    for (name, machine) in config.machines {
+        if far::recently_unreachable(&cx.ledger.dir, &name) {
+            facts.unreachable.insert(name.clone());
+        }
+        facts.machines.insert(name, bounds.with_jobs(machine.jobs));
+    }
 }
 
 /// Returns the task's own action, as far as the policy and the task's goal allow it.

@@ -9,7 +9,6 @@ use std::collections::HashSet;
 use fleet_model::{Event, Landing, MergeStage, Task, TaskId};
 
 use crate::error::Result;
-use crate::log;
 use crate::ops::context::Context;
 use crate::ops::merge;
 
@@ -50,7 +49,7 @@ impl ObstructedMerges {
         // Git can fail while the user is changing the repository. The next pass looks again.
         let looked = cx.repo()?.has_obstacle_to_merge(head, into, cx.main_checkout()?);
         let has_obstacle = looked.unwrap_or_else(|error| {
-            tracing::warn!(task = %task.name(), "cannot look at {into}: {}", log::describe(&error));
+            tracing::warn!(task = %task.name(), "cannot look at {into}: {}", error.for_log());
             true
         });
         if has_obstacle {

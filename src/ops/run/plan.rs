@@ -36,6 +36,10 @@ pub fn tasks_of_plan(cx: &Context, plan: Plan, overrides: &Overrides) -> Result<
         settings.into = into.clone();
         settings.is_target_named = is_target_named;
         overrides.apply(settings);
+        if !overrides.machines.is_empty() {
+            request.machines.clone_from(&overrides.machines);
+        }
+        settings.machines.clone_from(&request.machines);
         request.checks.extend(overrides.checks.iter().cloned());
         request.choices.unattended = overrides.unattended.or(request.choices.unattended);
         request.safeguards.strict = overrides.strict.or(request.safeguards.strict);

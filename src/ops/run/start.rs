@@ -1,6 +1,6 @@
 //! Starts a planned task once its turn has come.
 
-use fleet_model::Task;
+use fleet_model::{MachineName, Task};
 
 use crate::error::Result;
 use crate::ops::context::Context;
@@ -9,7 +9,11 @@ use crate::ops::{landing, spawn, tickets};
 
 /// Claims the task's ticket, if it has one, and spawns the task from the target's present commit.
 /// If the ticket cannot be claimed, the task stays planned.
-pub(super) fn start_planned(cx: &Context, task: &Task) -> Result<Task> {
+pub(super) fn start_planned(
+    cx: &Context,
+    task: &Task,
+    machine: Option<&MachineName>,
+) -> Result<Task> {
     let (task, lock) = lock_task(cx, task.id)?;
     if !tickets::claim_ticket(cx, &task)? {
         return Ok(task);
@@ -21,5 +25,5 @@ pub(super) fn start_planned(cx: &Context, task: &Task) -> Result<Task> {
         // has the pull requests merged so far.
         landing::fetch_target_tip(cx, &task, &settings.into)?;
     }
-    spawn::spawn_planned(cx, &task, lock)
+    spawn::spawn_planned(cx, &task, machine, lock)
 }

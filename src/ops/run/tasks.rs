@@ -4,7 +4,9 @@
 //! dry run can show their result. [`register`] then records it.
 
 use fleet_model::text::digest;
-use fleet_model::{Branch, Choices, Event, LandBy, RunSettings, Task, TaskId, TaskSource, add_new};
+use fleet_model::{
+    Branch, Choices, Event, LandBy, MachineName, RunSettings, Task, TaskId, TaskSource, add_new,
+};
 
 use super::member::{Member, change_of_settings, change_of_terms};
 use crate::agents;
@@ -13,7 +15,7 @@ use crate::ledger::{Retired, TaskEntry};
 use crate::ops::accounts::{self, Router};
 use crate::ops::context::Context;
 use crate::ops::recovery::RetireMode;
-use crate::ops::{landing, lookup, merge, retire, spawn, worker};
+use crate::ops::{far, landing, lookup, merge, retire, spawn, worker};
 
 /// The flags of `fleet run`, which take precedence over the plan.
 #[derive(Default)]
@@ -27,6 +29,8 @@ pub struct Overrides {
     pub checks: Vec<String>,
     pub unattended: Option<bool>,
     pub strict: Option<bool>,
+    /// The machines for the tasks that have not started. An empty list leaves that to the plan.
+    pub machines: Vec<MachineName>,
     /// The words of the command line that continues the run.
     pub command: Vec<String>,
     /// Whether the plan's digest is needed. It covers each task's brief, which takes long for a large plan.
@@ -127,7 +131,7 @@ fn first_settings(task: &Task, into: Branch, members: &[Member]) -> RunSettings 
 /// profile. Also fills in `prompt_warnings`.
 pub(super) fn validate(cx: &Context, mut run_tasks: RunTasks) -> Result<RunTasks> {
     let (mut reviewers, mut agents_used) = (Vec::new(), Vec::new());
-    let mut warned_of = Vec::new();
+    let (config, mut warned_of) = (cx.users_config()?, Vec::new());
     for Member { task, .. } in run_tasks.members.iter().filter(|member| !member.task.is_merged()) {
         let Some(settings) = &task.run.settings else { continue };
         if !settings.review && task.spec.checks_with_hidden().is_empty() {
@@ -141,15 +145,37 @@ pub(super) fn validate(cx: &Context, mut run_tasks: RunTasks) -> Result<RunTasks
             .hint("give it a check, or leave the review on"));
         }
         agents_used.push((&task.spec, task.spec.agent.clone()));
-        let reviewer = (&settings.reviewer, &task.spec.asked);
+        let machine = match task.spec.has_branch() {
+            true => task.machine(),
+            false => far::likely_machine(&config, &settings.machines)?,
+        };
+        let reviewer = (&settings.reviewer, &task.spec.asked, machine.clone());
         if settings.review && !reviewers.contains(&reviewer) {
             reviewers.push(reviewer);
-            let router =
-                Router::for_review(cx.users_config()?, &task.spec, &settings.reviewer, cx.env())?;
+            let router = Router::for_review(
+                &machine,
+                cx.users_config()?,
+                &task.spec,
+                &settings.reviewer,
+                cx.env(),
+            )?;
             let routed = accounts::preview_routes(cx, &router, 1)?;
             for agent in routed {
                 accounts::releases::ensure_release_starts(cx, &agent)?;
                 agents_used.push((&task.spec, agent));
+            }
+        }
+    }
+    let mut machines = Vec::new();
+    for Member { task, .. } in
+        run_tasks.members.iter().filter(|member| !member.task.spec.has_branch())
+    {
+        for machine in task.run.settings.iter().flat_map(|settings| &settings.machines) {
+            if !machines.contains(machine) {
+                machines.push(machine.clone());
+                run_tasks
+                    .prompt_warnings
+                    .extend(spawn::private_files_warning(cx, &task.spec, machine)?);
             }
         }
     }

@@ -41,7 +41,8 @@ pub(super) fn attach(dir: &TaskDir, paths: &[PathBuf]) -> Result<()> {
         let name =
             path.file_name().unwrap_or_default().to_string_lossy().replace(char::is_control, "_");
         let numbered = (2..).map(|nth| format!("{nth}-{name}"));
-        let mut copies = [name.clone()].into_iter().chain(numbered).map(|it| folder(dir).join(it));
+        let mut copies =
+            [name.clone()].into_iter().chain(numbered).map(|it| dir.attachments().join(it));
         let copy = copies.find(|copy| !copy.exists()).expect("the numbers do not end");
         files::make_parent(&copy)?;
         fs::copy(path, &copy).at("attach", path)?;
@@ -51,11 +52,7 @@ pub(super) fn attach(dir: &TaskDir, paths: &[PathBuf]) -> Result<()> {
 
 /// The task's copies, in order of name.
 pub(super) fn attached(dir: &TaskDir) -> Vec<PathBuf> {
-    let mut copies = files::children(&folder(dir));
+    let mut copies = files::children(&dir.attachments());
     copies.sort();
     copies
-}
-
-fn folder(dir: &TaskDir) -> PathBuf {
-    dir.scratch().join("attachments")
 }

@@ -3,6 +3,7 @@
 mod after;
 mod attachments;
 mod borrowed;
+mod far;
 mod name;
 mod plan;
 mod ports;
@@ -16,11 +17,11 @@ pub use attachments::ensure_attachable;
 pub use borrowed::{ExistingBranch, borrow_branch};
 pub use name::free_name;
 pub use plan::{
-    SpawnPlan, branch_if_task, ensure_new_branch, plan_attempts, plan_spawn, preview_command,
-    resolve_planned,
+    SpawnPlan, branch_if_task, ensure_new_branch, free_worktree, plan_attempts, plan_spawn,
+    preview_command, resolve_planned,
 };
-pub use ports::free_port_block;
+pub use ports::{free_port_block, ports_for};
 pub use preview::preview_specs;
-pub use provision::{Origin, provision, spawn, spawn_planned};
+pub use provision::{Origin, make_worktree, provision, spawn, spawn_planned};
 pub use terms::{choose_remote, ensure_usable, parse_name};
-pub use warnings::{project_warnings, spawn_warnings};
+pub use warnings::{private_files_warning, project_warnings, spawn_warnings};

@@ -4,7 +4,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use fleet_model::{Agent, AttemptSet, Branch, Spec, Task, TaskId, TaskRequest};
+use fleet_model::{
+    Agent, AttemptSet, Branch, MachineName, RepoPaths, Spec, Task, TaskId, TaskName, TaskRequest,
+};
 use jiff::Timestamp;
 
 use super::after::base_after;
@@ -14,7 +16,7 @@ use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::ops::accounts::{self, Route, Router};
 use crate::ops::context::{self, Context, View};
-use crate::ops::{lookup, recovery, worker, worktree};
+use crate::ops::{far, lookup, recovery, worker, worktree};
 
 /// A checked request for a task, ready for `spawn` to carry out or for a dry run to print.
 pub struct SpawnPlan {
@@ -24,6 +26,8 @@ pub struct SpawnPlan {
     /// The profile that the worker would get now. `spawn` chooses again under the routing lock.
     pub route: Route,
     pub router: Router,
+    /// The machines among which `spawn` chooses. The router is for the likeliest of them until then.
+    pub machines: Vec<MachineName>,
     /// The user's brief, without fleet's ground rules.
     pub text: Arc<str>,
     /// The user's files, of which the worker gets copies.
@@ -69,8 +73,17 @@ pub fn plan_attempts(cx: &Context, request: &TaskRequest, count: u32) -> Result<
 
 /// Plans the start of a task that is in the ledger as planned. The task keeps the checks, scope and
 /// set-up that the ledger has for it, whatever the configuration says now.
-pub fn resolve_planned(cx: &Context, task: &Task) -> Result<SpawnPlan> {
+///
+/// `machine` is the one that a run has chosen. Without it, the choice is left to the spawn.
+pub fn resolve_planned(
+    cx: &Context,
+    task: &Task,
+    machine: Option<&MachineName>,
+) -> Result<SpawnPlan> {
     let mut request = lookup::request_of(&cx.ledger, task)?;
+    if let Some(machine) = machine {
+        request.machines = vec![machine.clone()];
+    }
     if request.base.is_none() && !request.after.is_empty() {
         request.base = base_after(cx, &task.spec)?.or(task.spec.base_ref.clone());
     }
@@ -107,10 +120,13 @@ fn resolve_request(cx: &Context, request: TaskRequest) -> Result<SpawnPlan> {
     let checks = [&config.checks[..], &acceptance(&request, &config)?.checks].concat();
     let from_callers_head = request.base.is_none() && config.base.is_none();
     let runner = request.runner.unwrap_or_else(|| config.runner.resolve(cx.env()));
-    let env = cx.env().clone();
+    let (env, machine) = (cx.env().clone(), far::likely_machine(&config, &request.machines)?);
+    let is_local = machine.is_local();
     // Testing the runner starts a process, so that happens in parallel with the other checks.
-    let runner_check = std::thread::spawn(move || fleet_runners::connect(runner, &env).version());
-    let router = Router::for_task(config, &request, cx.env())?;
+    let runner_check = std::thread::spawn(move || {
+        is_local.then(|| fleet_runners::connect(runner, &env).version()).transpose()
+    });
+    let router = Router::for_task(&machine, config, &request, cx.env())?;
     let route = accounts::choose_route(cx, &router, &checks)?;
     accounts::releases::ensure_release_starts(cx, &route.agent)?;
     let spec = spec_for(cx, &request, &router, route.agent.clone())?;
@@ -129,6 +145,7 @@ fn resolve_request(cx: &Context, request: TaskRequest) -> Result<SpawnPlan> {
         route,
         router,
         is_folder_named: request.dir.is_some(),
+        machines: request.machines,
         text: request.text,
         attachments: Vec::new(),
         is_branch_named,
@@ -186,12 +203,18 @@ pub(super) fn spec_for(
         borrowed: None,
         after: request.after.clone(),
         is_interactive: request.is_interactive,
+        placement: None,
+        copy_of: None,
     })
 }
 
-/// Completes the plan as `spawn` would, and returns the worker's command line.
+/// Completes the plan as `spawn` would, and returns the worker's command line. That is empty for a far
+/// machine, which would work it out itself.
 pub fn preview_command(cx: &Context, plan: &mut SpawnPlan) -> Result<Vec<String>> {
     choose_location(cx, plan)?;
+    if !plan.router.machine.is_local() {
+        return Ok(Vec::new());
+    }
     Ok(worker::describe_launch(cx, &plan.view().task, None)?.argv)
 }
 
@@ -218,13 +241,29 @@ pub(super) fn choose_location(cx: &Context, plan: &mut SpawnPlan) -> Result<()> 
         if !is_branch_chosen {
             spec.branch = Branch(format!("fleet/{stem}"));
         }
-        let is_taken = spec.worktree.symlink_metadata().is_ok()
-            || cx.ledger.is_worktree_taken(&spec.repo.git_dir, &spec.worktree)?;
-        if !is_taken && (is_branch_chosen || !exists(&spec.branch)?) {
+        if !is_taken(cx, &spec.repo, &spec.worktree)?
+            && (is_branch_chosen || !exists(&spec.branch)?)
+        {
             break;
         }
     }
     Ok(())
+}
+
+/// The first path for a worktree of this name that no other task has or has left behind.
+pub fn free_worktree(cx: &Context, repo: &RepoPaths, name: &TaskName) -> Result<PathBuf> {
+    for nth in 1.. {
+        let path = worktree::worktrees_dir(cx, repo).join(name.stem(nth));
+        if !is_taken(cx, repo, &path)? {
+            return Ok(path);
+        }
+    }
+    unreachable!("there are endless paths")
+}
+
+fn is_taken(cx: &Context, repo: &RepoPaths, worktree: &Path) -> Result<bool> {
+    Ok(worktree.symlink_metadata().is_ok()
+        || cx.ledger.is_worktree_taken(&repo.git_dir, worktree)?)
 }
 
 /// Fails unless `branch` is a valid name that no branch has yet.

@@ -5,7 +5,10 @@ use std::io::ErrorKind;
 use std::net::{Ipv4Addr, TcpListener};
 use std::ops::Range;
 
+use fleet_model::Spec;
+
 use crate::error::{Code, Error, Result};
+use crate::ledger::PickPort;
 
 /// The ports to give out. They lie below the range that Linux and macOS use for outgoing
 /// connections.
@@ -32,4 +35,9 @@ pub fn free_port_block(taken: &[u16]) -> Result<Option<u16>> {
 fn is_in_use(port: u16) -> bool {
     TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .is_err_and(|error| error.kind() == ErrorKind::AddrInUse)
+}
+
+/// How a task gets its ports. A far task gets them from its own machine.
+pub fn ports_for(spec: &Spec) -> PickPort {
+    if spec.placement.is_some() { |_| Ok(None) } else { free_port_block }
 }

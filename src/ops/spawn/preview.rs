@@ -9,6 +9,7 @@ use crate::config::plan::Item;
 use crate::error::Result;
 use crate::ops::accounts::{self, Router};
 use crate::ops::context::Context;
+use crate::ops::far;
 
 /// Returns a spec for each item of a plan, in order, as far as the spec can be known now.
 ///
@@ -16,7 +17,13 @@ use crate::ops::context::Context;
 /// runner form a group that is resolved once.
 pub fn preview_specs(cx: &Context, items: &[Item], config: &Config) -> Result<Vec<Spec>> {
     let group_key = |request: &TaskRequest| {
-        (request.choices.clone(), request.base.clone(), request.push, request.runner)
+        (
+            request.choices.clone(),
+            request.base.clone(),
+            request.push,
+            request.runner,
+            request.machines.clone(),
+        )
     };
     let mut specs = vec![None; items.len()];
     for (first, item) in items.iter().enumerate() {
@@ -27,7 +34,8 @@ pub fn preview_specs(cx: &Context, items: &[Item], config: &Config) -> Result<Ve
             .filter(|&index| group_key(&items[index].request) == group_key(&item.request))
             .collect();
         let resolve_group = || {
-            let router = Router::for_task(cx.config()?, &item.request, cx.env())?;
+            let machine = far::likely_machine(config, &item.request.machines)?;
+            let router = Router::for_task(&machine, cx.config()?, &item.request, cx.env())?;
             let agents = accounts::preview_routes(cx, &router, group.len())?;
             for agent in &agents {
                 accounts::releases::ensure_release_starts(cx, agent)?;

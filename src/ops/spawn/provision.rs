@@ -3,17 +3,19 @@
 
 use std::path::Path;
 
-use fleet_model::{MessageId, Phase, Spec, Task, WorkerExit, envelope};
+use fleet_model::{MachineName, MessageId, Phase, Spec, Task, WorkerExit, envelope};
 use fleet_process::{Environment, Process};
 
 use super::attachments::{attach, attached};
+use super::far::{provision_far, settle_machine};
 use super::plan::{SpawnPlan, choose_location};
-use super::ports::free_port_block;
+use super::ports::ports_for;
 use super::resolve_planned;
 use crate::briefs;
 use crate::error::{Code, Error, Result};
 use crate::git::{Checkout, Repo};
 use crate::home::TaskDir;
+use crate::ledger::PickPort;
 use crate::ops::context::{Context, lock_repo};
 use crate::ops::worktree::{self, Baseline, Builds, Refresh, WorktreeSource};
 use crate::ops::{accounts, lookup, recovery, worker};
@@ -33,17 +35,23 @@ pub enum Origin {
 /// Creates the task that `plan` describes, and returns once its worker has started. `plan` is
 /// updated with the worktree, branch and profile that the task got.
 pub fn spawn(cx: &Context, plan: &mut SpawnPlan) -> Result<Task> {
-    provision_plan(cx, plan, None, |spec| cx.ledger.create(spec, free_port_block))
+    provision_plan(cx, plan, None, |spec, ports| cx.ledger.create(spec, ports))
 }
 
 /// Spawns a task that a run has already put in the ledger. `lock` is the task's operation lock.
-pub fn spawn_planned(cx: &Context, task: &Task, lock: Lock) -> Result<Task> {
-    let mut plan = resolve_planned(cx, task)?;
+/// `machine` is as for [`resolve_planned`].
+pub fn spawn_planned(
+    cx: &Context,
+    task: &Task,
+    machine: Option<&MachineName>,
+    lock: Lock,
+) -> Result<Task> {
+    let mut plan = resolve_planned(cx, task, machine)?;
     let draft = match task.helpers.draft {
         Some(cursor) => lookup::helper_reply(&cx.ledger, cursor)?,
         None => None,
     };
-    let record = |spec| Ok((cx.ledger.begin(task.id, spec, free_port_block)?, lock));
+    let record = |spec, ports| Ok((cx.ledger.begin(task.id, spec, ports)?, lock));
     provision_plan(cx, &mut plan, draft, record)
 }
 
@@ -53,14 +61,16 @@ fn provision_plan(
     cx: &Context,
     plan: &mut SpawnPlan,
     draft: Option<String>,
-    record: impl FnOnce(Spec) -> Result<(Task, Lock)>,
+    record: impl FnOnce(Spec, PickPort) -> Result<(Task, Lock)>,
 ) -> Result<Task> {
+    settle_machine(cx, plan)?;
+    let is_local = plan.spec.placement.is_none();
     let lessons = lookup::lessons(cx)?;
     let source = worktree::worktree_source(cx)?;
     let repo_lock = lock_repo(&cx.ledger, &plan.spec.repo)?;
     choose_location(cx, plan)?;
     let mut origin = Origin::New;
-    if source.pool > 0 && !plan.spec.is_in_users_worktree() {
+    if source.pool > 0 && is_local && !plan.spec.is_in_users_worktree() {
         let pool = worktree::pooled(cx, &source, &plan.spec.repo, &repo_lock)?;
         if let Some(pooled) = pool.into_iter().next() {
             (plan.spec.worktree, origin) = (pooled, Origin::Pool);
@@ -69,7 +79,7 @@ fn provision_plan(
     let routing_lock = accounts::lock_routing(&cx.ledger)?;
     plan.route = accounts::choose_route(cx, &plan.router, &plan.spec.check_commands())?;
     plan.spec.agent = plan.route.agent.clone();
-    let (task, lock) = record(plan.spec.clone())?;
+    let (task, lock) = record(plan.spec.clone(), ports_for(&plan.spec))?;
     drop(routing_lock);
     let dir = cx.ledger.task_dir(&task);
     if let Err(error) = attach(&dir, &plan.attachments) {
@@ -85,7 +95,7 @@ fn provision_plan(
         }
     };
     let task = provision(cx, &task, &brief, &source, origin, repo_lock, &lock)?;
-    if source.pool > 0 {
+    if source.pool > 0 && is_local {
         start_filling_pool(cx, &source);
     }
     Ok(task)
@@ -112,23 +122,17 @@ pub fn provision(
     repo_lock: Lock,
     lock: &Lock,
 ) -> Result<Task> {
+    if task.is_far() {
+        return provision_far(cx, task, brief, source, repo_lock, lock);
+    }
     let dir = cx.ledger.task_dir(task);
-    let remembered =
-        worktree::with_shared_settings(cx, &task.spec.repo, |settings| settings.save_copies());
-    let env = cx.env();
+    let checkout = checkout_steps(cx, task, source, origin, repo_lock);
     // Checking out the files takes longest, so the pane is opened in parallel.
-    let (opened, checked_out) = in_parallel(
-        || {
-            files::write_durably(&dir.message(MessageId::BRIEF), brief)?;
-            worker::open_pane(cx, task, lock)
-        },
-        || {
-            remembered?;
-            add_worktree(env, &task.spec, source, origin, &dir.0)?;
-            drop(repo_lock);
-            fill_worktree(env, &task.spec, source, origin, &dir)
-        },
-    );
+    let open_pane = || {
+        files::write_durably(&dir.message(MessageId::BRIEF), brief)?;
+        worker::open_pane(cx, task, lock)
+    };
+    let (opened, checked_out) = in_parallel(open_pane, checkout);
     accounts::releases::suggest_probe(cx, &task.spec.agent);
     let started = checked_out.and(opened).and_then(|sender| {
         files::replace(&task.spec.folder().join(MessageId::BRIEF.file_name()), brief)?;
@@ -147,6 +151,37 @@ pub fn provision(
         }
         Err(error)
     })
+}
+
+/// Gives a task that has just been recorded its branch and worktree, and no more.
+pub fn make_worktree(
+    cx: &Context,
+    task: &Task,
+    source: &WorktreeSource,
+    origin: Origin,
+    repo_lock: Lock,
+) -> Result<()> {
+    checkout_steps(cx, task, source, origin, repo_lock)()?;
+    worktree::remember_git_settings(cx, task)
+}
+
+/// Returns the steps that make the worktree, in a form that another thread can take.
+fn checkout_steps<'a>(
+    cx: &'a Context,
+    task: &'a Task,
+    source: &'a WorktreeSource,
+    origin: Origin,
+    repo_lock: Lock,
+) -> impl FnOnce() -> Result<()> + Send + use<'a> {
+    let (env, dir) = (cx.env(), cx.ledger.task_dir(task));
+    let remembered =
+        worktree::with_shared_settings(cx, &task.spec.repo, |settings| settings.save_copies());
+    move || {
+        remembered?;
+        add_worktree(env, &task.spec, source, origin, &dir.0)?;
+        drop(repo_lock);
+        fill_worktree(env, &task.spec, source, origin, &dir)
+    }
 }
 
 /// Creates the branch. Unless the worktree is from the pool, also creates that, with no tracked files yet.

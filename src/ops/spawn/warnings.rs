@@ -1,7 +1,7 @@
 //! Finds what the user should know about a task that is starting. None of it stops the task.
 
-use fleet_model::Spec;
-use fleet_model::text::counted;
+use fleet_model::text::{counted, some_paths};
+use fleet_model::{MachineName, Spec};
 
 use super::plan::SpawnPlan;
 use crate::config::CONFIG_FILE;
@@ -39,9 +39,29 @@ pub fn spawn_warnings(cx: &Context, plan: &SpawnPlan) -> Result<Vec<String>> {
         ));
     }
     warnings.extend(accounts::sandbox_warnings(cx, spec, &spec.agent)?);
+    warnings.extend(private_files_warning(cx, spec, &plan.router.machine)?);
     warnings.extend(signing_warning(cx, spec)?);
     warnings.extend(project_warnings(cx, spec)?);
     Ok(warnings)
+}
+
+/// Names the files that a worktree here would get, and that one on `machine` does not.
+pub fn private_files_warning(
+    cx: &Context,
+    spec: &Spec,
+    machine: &MachineName,
+) -> Result<Option<String>> {
+    if machine.is_local() || cx.users_config()?.machine(machine)?.sends_included {
+        return Ok(None);
+    }
+    let paths = worktree::private_files(cx, spec)?;
+    Ok((!paths.is_empty()).then(|| {
+        format!(
+            "these files are not committed, so a worker on {machine} has neither them nor any rule in them: {}. \
+             To send them, set `send_included = true` under [machines.{machine}]",
+            some_paths(&paths)
+        )
+    }))
 }
 
 /// Says why a worker that has just started in a sandbox cannot have its commits signed without the

@@ -4,10 +4,10 @@
 //! and `finish_handover` starts the new worker. So two workers never share the worktree. `fleet
 //! handover` takes these steps, and so does a host whose worker has hit a usage limit.
 
-use fleet_model::{Agent, Choices, Event, ProfileName, Task};
+use fleet_model::{Agent, Choices, Event, FarRequest, ProfileName, Task};
 use fleet_process::Environment;
 
-use super::resume::{Resumed, ensure_worker, look_for_receipt, why_unreachable};
+use super::resume::{Resumed, ask_for_worker, ensure_worker, look_for_receipt, why_unreachable};
 use super::settle::end_worker;
 use super::{EndWorker, Restart};
 use crate::config::Config;
@@ -16,7 +16,7 @@ use crate::ops::accounts::{self, Router};
 use crate::ops::context::{Context, View, refuse, view_of};
 use crate::ops::recovery::lock_task;
 use crate::system::lock::Lock;
-use crate::{agents, log, profiles};
+use crate::{agents, profiles};
 
 /// What becomes of the old worker's conversation.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,6 +39,9 @@ pub fn handover(
     if let Some(reason) = why_unreachable(&task) {
         return Ok((refuse(cx, task, reason)?, None));
     }
+    if task.is_far() {
+        return ask_for_worker(cx, &task, FarRequest::HandOver { agent, profile });
+    }
     let config = cx.users_config()?;
     let router = if agent.is_none() && profile.is_none() {
         Router::for_handover(config, &task, cx.env())?
@@ -51,7 +54,7 @@ pub fn handover(
         router
     };
     let (task, successor) = begin_handover(cx, &task, router).inspect_err(|error| {
-        tracing::warn!(task = %task.name(), "cannot hand over: {}", log::describe(error));
+        tracing::warn!(task = %task.name(), "cannot hand over: {}", error.for_log());
     })?;
     let (task, refusal) = end_worker(cx, task, EndWorker::AtOnce, &lock)?;
     if let Some(reason) = refusal {
@@ -114,7 +117,7 @@ pub(super) fn begin_handover(
             Ok(_) => signed_in.push(profile.name.clone()),
             Err(error) if router.asked.profile.is_some() => return Err(error),
             Err(error) => {
-                let why = log::describe(&error);
+                let why = error.for_log();
                 tracing::warn!(task = %task.name(), "passing over a profile: {why}");
                 for candidate in &mut router.candidates {
                     if candidate.profile == *profile {
@@ -138,7 +141,7 @@ pub(super) fn finish_handover(
     let id = task.id;
     let name = task.name().clone();
     start_successor(cx, task, successor, old_conversation, lock).or_else(|error| {
-        let why = log::describe(&error);
+        let why = error.for_log();
         tracing::warn!(task = %name, "the hand-over failed after the old worker had ended: {why}");
         cx.ledger.record(id, Event::HandoverUndone)?;
         Err(error)

@@ -17,7 +17,6 @@ use crate::error::Result;
 use crate::git::{Checkout, UncommittedFiles};
 use crate::home::{self, StateDir};
 use crate::host::{Advice, HostPolicy};
-use crate::log;
 use crate::ops::accounts::Router;
 use crate::ops::context::{Caller, Context};
 use crate::ops::worktree::{Preparation, Survey};
@@ -208,7 +207,7 @@ fn respond_to_limit(cx: &Context, task: &Task) -> Result<LimitResponse> {
             Ok((_, successor)) => return Ok(LimitResponse::HandOver(Box::new(successor))),
             // No error here is fatal, because the task's own account will reset in the end.
             Err(error) => {
-                let why = log::describe(&error);
+                let why = error.for_log();
                 tracing::warn!("cannot hand over: {why}");
                 tracing::info!("the task waits for a reset; `fleet handover` moves it sooner");
                 if let Some(other_reset) = error.resets_at {

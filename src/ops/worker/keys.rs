@@ -1,13 +1,13 @@
 //! Presses keys in a worker's pane, for dialogs that are not permission prompts.
 
-use fleet_model::{HostRequest, Task};
+use fleet_model::{FarRequest, HostRequest, Task};
 use fleet_runners::Key;
 
 use super::request::ask_host;
 use crate::error::Result;
 use crate::ops::context::{Context, View, refuse, view_of};
-use crate::ops::lookup;
 use crate::ops::recovery::lock_task;
+use crate::ops::{far, lookup};
 
 /// Presses keys in the pane of the task's worker, or of its running helper. Stops at the first key
 /// that is refused.
@@ -21,6 +21,10 @@ pub fn press_keys(cx: &Context, task: &Task, keys: &[Key]) -> Result<View> {
 
 fn press(cx: &Context, task: &Task, keys: &[Key]) -> Result<View> {
     let (mut task, _lock) = lock_task(cx, task.id)?;
+    if task.is_far() && task.live_worker().is_some() {
+        let (task, refusal) = far::ask_or_refusal(cx, &task, FarRequest::Press(keys.into()))?;
+        return Ok(View { refusal, ..view_of(cx, task)? });
+    }
     for (index, &key) in keys.iter().enumerate() {
         let refusal;
         (task, refusal) = match why_no_keys(&task) {

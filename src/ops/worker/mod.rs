@@ -24,7 +24,9 @@ pub use keys::press_keys;
 pub use launch::{describe_launch, open_pane, prepare_worker_dir, start_host};
 pub use read::{Reply, capture, latest_reply, pane_of, reply_of_turn, screen};
 pub use resume::{Restart, Resumed, ensure_worker, resume, why_unreachable};
-pub use send::{send, write_message};
-pub use settle::{EndWorker, end_worker, remove_finished_helper, settle, suspend};
+pub use send::{message_event, send, write_message};
+pub use settle::{
+    EndWorker, end_and_remove_helper, end_worker, remove_finished_helper, settle, suspend,
+};
 pub use signing::{ensure_can_sign, has_signer, request_signature, serve_signatures};
 pub use unattended::make_unattended;

@@ -3,13 +3,14 @@
 use fleet_model::{
     Cursor, Event, HelperJob, MessageId, Phase, Task, TurnEnding, TurnId, WorkerEvent,
 };
-use fleet_process::Environment;
 use fleet_runners::{Capture, Pane};
 
 use crate::agents::Screen;
 use crate::error::{Code, Error, Result};
 use crate::ledger::Ledger;
-use crate::ops::lookup;
+use crate::machines::protocol::{self, Address, Query};
+use crate::ops::context::Context;
+use crate::ops::{far, lookup};
 
 /// What a worker said at the end of a turn, with related details for `fleet read`.
 pub struct Reply {
@@ -67,13 +68,19 @@ pub fn reply_of_turn(ledger: &Ledger, task: &Task, wanted: TurnId) -> Result<Rep
 }
 
 /// The text that the worker's pane shows now.
-pub fn screen(env: &Environment, task: &Task) -> Result<String> {
-    Ok(Screen::from(capture(env, task)?).text())
+pub fn screen(cx: &Context, task: &Task) -> Result<String> {
+    Ok(Screen::from(capture(cx, task)?).text())
 }
 
 /// The runner's raw capture of the worker's pane.
-pub fn capture(env: &Environment, task: &Task) -> Result<Capture> {
-    Ok(fleet_runners::connect(task.spec.runner, env).capture(pane_of(task)?)?)
+pub fn capture(cx: &Context, task: &Task) -> Result<Capture> {
+    let Some(address) = Address::of(task).filter(|_| task.live_worker().is_some()) else {
+        return Ok(fleet_runners::connect(task.spec.runner, cx.env()).capture(pane_of(task)?)?);
+    };
+    match far::query(cx, &task.machine(), &Query::Screen(address))? {
+        protocol::Reply::Screen { styled, title } => Ok(Capture { styled, title }),
+        _ => Err(no_pane_error(task)),
+    }
 }
 
 /// The pane of the task's live worker. If there is no pane, the error says why and what to do.

@@ -1,18 +1,21 @@
 //! Starts a new worker for a task whose previous worker has ended.
 
-use fleet_model::{ErrorCause, Event, MessageId, State, Task, TaskKind, WorkerExit};
+use fleet_model::{
+    ErrorCause, Event, FarAnswer, FarRequest, MessageId, State, Task, TaskKind, WorkerExit,
+};
 use serde::Serialize;
 
 use super::launch::{open_pane, start_host};
 use super::send::write_message;
 use super::settle::{EndWorker, end_worker};
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::ledger::Ledger;
 use crate::ops::context::{Context, View, refuse, view_of};
+use crate::ops::far;
 use crate::ops::recovery::{self, lock_task};
 use crate::system::lock::Lock;
 use crate::system::processes;
-use crate::{agents, briefs, log};
+use crate::{agents, briefs};
 
 /// What a task's next worker starts from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,6 +36,29 @@ pub enum Resumed {
     Afresh,
 }
 
+impl Resumed {
+    /// `None` if the answer tells of no new worker.
+    fn of(answer: &FarAnswer) -> Option<Self> {
+        match answer {
+            FarAnswer::Launched { is_afresh: true } => Some(Self::Afresh),
+            FarAnswer::Launched { is_afresh: false } => Some(Self::Conversation),
+            _ => None,
+        }
+    }
+}
+
+/// Sends a far task's copy a request that may start a worker.
+pub(super) fn ask_for_worker(
+    cx: &Context,
+    task: &Task,
+    request: FarRequest,
+) -> Result<(View, Option<Resumed>)> {
+    match far::ask(cx, task, request)? {
+        (task, FarAnswer::Refused(reason)) => Ok((refuse(cx, task, reason)?, None)),
+        (task, answer) => Ok((view_of(cx, task)?, Resumed::of(&answer))),
+    }
+}
+
 /// Starts a worker for a task that has none. A worker that is waiting at a usage limit is told
 /// to try again instead, and so is a worker whose turn ended in an error.
 ///
@@ -42,6 +68,13 @@ pub fn resume(cx: &Context, task: &Task, restart: Restart) -> Result<(View, Opti
     let (mut task, lock) = lock_task(cx, task.id)?;
     if let Some(reason) = why_unreachable(&task) {
         return Ok((refuse(cx, task, reason)?, None));
+    }
+    if task.is_far() && task.far.fault.is_none() {
+        return ask_for_worker(
+            cx,
+            &task,
+            FarRequest::Resume { is_afresh: restart == Restart::FromBrief },
+        );
     }
     // A new sign-in or a new conversation takes a new process.
     let has_failed = task.error_cause().is_some() && !task.has_restart_note();
@@ -75,6 +108,12 @@ pub fn ensure_worker(
     restart: Restart,
     lock: &Lock,
 ) -> Result<(Task, Option<Resumed>)> {
+    if task.is_far() {
+        return match far::await_worker(cx, task)? {
+            (_, Some(FarAnswer::Refused(reason))) => Err(Error::new(Code::NoWorker, reason)),
+            (task, answer) => Ok((task, answer.as_ref().and_then(Resumed::of))),
+        };
+    }
     if task.live_worker().is_some() {
         return Ok((task, None));
     }
@@ -94,7 +133,7 @@ pub fn ensure_worker(
     match started {
         Ok(task) => Ok((task, Some(resumed))),
         Err(error) => {
-            tracing::warn!(task = %task.name(), "cannot start a worker: {}", log::describe(&error));
+            tracing::warn!(task = %task.name(), "cannot start a worker: {}", error.for_log());
             recovery::call_off_launch(cx, &task, WorkerExit::Failed(error.to_string()))?;
             Err(error)
         }
@@ -141,7 +180,7 @@ pub fn why_unreachable(task: &Task) -> Option<&'static str> {
         TaskKind::NotStarted | TaskKind::Helper => {
             Some("it has not started; `fleet run` starts it")
         }
-        TaskKind::OnBranch if task.spec.worktree.exists() => None,
+        TaskKind::OnBranch if task.is_far() || task.spec.worktree.exists() => None,
         TaskKind::OnBranch => Some("its worktree is gone; `fleet retire --abandon` clears it away"),
     }
 }

@@ -1,6 +1,6 @@
 //! Queues a follow-up for a worker. The worker's host delivers the message when the agent is ready.
 
-use fleet_model::{Event, MessageId, Task};
+use fleet_model::{Event, FarEvent, FarRequest, MessageId, Repair, Task};
 
 use super::Restart;
 use super::resume::{Resumed, ensure_worker, why_unreachable};
@@ -24,14 +24,29 @@ pub fn send(cx: &Context, task: &Task, text: &str) -> Result<(View, Option<Resum
         let reason = "it is a seat of the goal; use `fleet goal say --to SEAT`";
         return Ok((refuse(cx, task, reason)?, None));
     }
-    let message = task.messages.next;
-    write_message(&cx.ledger, &task, message, &briefs::followup(text))?;
-    let task = cx.ledger.record(task.id, Event::MessageQueued(message))?;
+    let queued = message_event(&cx.ledger, &task, briefs::followup(text), None)?;
+    let task = cx.ledger.record(task.id, queued)?;
     let hint =
         format!("the message is queued; once this is mended, run `fleet resume {}`", task.name());
     let (task, resumed) = ensure_worker(cx, task, Restart::KeepConversation, &lock)
         .map_err(|error| error.hint(hint))?;
     Ok((view_of(cx, task)?, resumed))
+}
+
+/// Makes a message ready, and returns the event that queues it, as a follow-up or as a repair. The caller holds the
+/// task's operation lock until it has recorded that event.
+pub fn message_event(
+    ledger: &Ledger,
+    task: &Task,
+    text: String,
+    repair: Option<Repair>,
+) -> Result<Event> {
+    if task.is_far() {
+        return Ok(Event::Far(FarEvent::Requested(FarRequest::Deliver { text, repair })));
+    }
+    let message = task.messages.next;
+    write_message(ledger, task, message, &text)?;
+    Ok(repair.map_or(Event::MessageQueued(message), |repair| Event::SentBack { repair, message }))
 }
 
 /// Writes a message twice: to the task's folder as the lasting copy, and to the folder where the

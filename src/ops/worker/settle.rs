@@ -1,10 +1,11 @@
 //! Ends a worker and closes its pane. The worktree stays.
 
-use fleet_model::{Event, HostRequest, Task, TaskId};
+use fleet_model::{Event, FarRequest, HostRequest, Task, TaskId};
 
 use super::request::ask_host;
 use crate::error::Result;
 use crate::ops::context::{Context, View, refuse, view_of};
+use crate::ops::far;
 use crate::ops::recovery::{self, lock_task};
 use crate::system::lock::Lock;
 use crate::system::processes;
@@ -28,6 +29,11 @@ pub fn settle(cx: &Context, task: &Task, when: EndWorker) -> Result<View> {
         return refuse(cx, task, reason);
     }
     remove_finished_helper(cx, &task)?;
+    // A pod costs something even while it is idle, and merged work needs none.
+    if task.is_merged() && task.holds_pod() {
+        let (task, refusal) = far::ask_or_refusal(cx, &task, FarRequest::Remove { head: None })?;
+        return Ok(View { refusal, ..view_of(cx, task)? });
+    }
     view_of(cx, task)
 }
 
@@ -72,11 +78,15 @@ pub fn end_worker(
         let cancelled = Event::helper_cancelled(helper_job.helper, "it was settled");
         task = cx.ledger.record(task.id, cancelled)?;
     }
-    let request = HostRequest::Settle {
-        force: when == EndWorker::AtOnce,
-        keeps_draft: when == EndWorker::IfUnused,
-    };
-    let (task, refusal) = ask_host(cx, task, request)?;
+    let (force, keeps_draft) = (when == EndWorker::AtOnce, when == EndWorker::IfUnused);
+    if task.is_far() {
+        let may_have_worker = task.live_worker().is_some() || !task.far.pending.is_empty();
+        if task.far.copy.is_none() || !may_have_worker {
+            return Ok((task, None));
+        }
+        return far::ask_or_refusal(cx, &task, FarRequest::Settle { force, keeps_draft });
+    }
+    let (task, refusal) = ask_host(cx, task, HostRequest::Settle { force, keeps_draft })?;
     if refusal.is_none()
         && let Some(worker) = &task.session.worker
     {
@@ -101,9 +111,11 @@ pub fn remove_finished_helper(cx: &Context, served: &Task) -> Result<()> {
     end_and_remove_helper(cx, job.helper)
 }
 
-fn end_and_remove_helper(cx: &Context, helper: TaskId) -> Result<()> {
+/// Does nothing to a helper that is retired or on a far machine, where the link removes it once it is dismissed.
+pub fn end_and_remove_helper(cx: &Context, helper: TaskId) -> Result<()> {
     let helper = cx.ledger.try_task(helper)?;
-    let Some(helper) = helper.filter(|helper| helper.retirement().is_none()) else {
+    let Some(helper) = helper.filter(|helper| helper.retirement().is_none() && !helper.is_far())
+    else {
         return Ok(());
     };
     let (helper, lock) = lock_task(cx, helper.id)?;

@@ -45,10 +45,7 @@ impl Baseline {
     /// Replaces the task's stored baseline atomically.
     pub fn write(&self, dir: &TaskDir) -> Result<()> {
         let text = serde_json::to_string(self).at("write", &dir.baseline())?;
-        let unfinished = dir.baseline().with_extension("new");
-        files::make_dir(&dir.0)?;
-        files::replace(&unfinished, &text)?;
-        std::fs::rename(&unfinished, dir.baseline()).at("write", &dir.baseline())
+        files::replace_atomically(&dir.baseline(), &text)
     }
 
     /// The baseline of a worktree that has just been made. The worktree is inspected only if it

@@ -12,6 +12,7 @@ use crate::error::{Code, Error, Result};
 use crate::git::{Checkout, DiffFormat, Repo};
 use crate::home::StateDir;
 use crate::ops::context::View;
+use crate::ops::far;
 
 /// A task's own changes.
 pub struct Diff {
@@ -36,6 +37,14 @@ pub fn diff_since(
     format: DiffFormat,
 ) -> Result<Diff> {
     let task = &view.task;
+    if let Some(head) = view.head.as_ref().filter(|_| task.is_far())
+        && let Some(snapshot) = far::last_snapshot(env, &state.task(task.id), task, head)?
+    {
+        let repo = Repo::new(&task.spec.repo, env);
+        let from = since.map_or_else(|| repo.fork_point(&task.spec, &snapshot.head), Ok)?;
+        let untracked = snapshot.untracked.into_iter().map(PathBuf::from).collect();
+        return Ok(Diff { patch: repo.diff_paths(&from, &snapshot.commit, format)?, untracked });
+    }
     let untracked = match checkout_of(env, task) {
         Some(_) => inspect_work_in(env, &state.task(task.id), &task.spec)?.untracked,
         None => Vec::new(),

@@ -5,12 +5,14 @@
 
 use std::path::{Path, PathBuf};
 
-use fleet_model::Spec;
+use fleet_model::{Spec, add_new};
 use fleet_process::Environment;
 
+use super::create::worktree_source;
 use crate::agents;
 use crate::error::Result;
 use crate::git::{Checkout, UserCheckout};
+use crate::ops::context::Context;
 use crate::system::files;
 
 /// How many levels of a folder of rules are copied. This ends a loop of symbolic links.
@@ -19,17 +21,7 @@ const DEEPEST: usize = 8;
 /// Copies each such file of `source` that the task's worktree lacks, and returns whether there were
 /// any. The copies are hidden from git where they can be, so that the worker does not commit them.
 pub fn copy_guards(env: &Environment, spec: &Spec, source: &UserCheckout) -> Result<bool> {
-    if source.is_bare {
-        return Ok(false);
-    }
-    let mut copies = Vec::new();
-    for folder in spec.dir.iter().cloned().chain([PathBuf::new()]) {
-        for path in agents::guard_paths(&source.top.join(&folder), env) {
-            add_files(&source.top, &folder.join(path), DEEPEST, &mut copies);
-        }
-    }
-    copies.sort_by(|one, other| (one.parent(), one).cmp(&(other.parent(), other)));
-    copies.dedup();
+    let mut copies = guard_files(env, spec, source);
     // A link in the worktree could lead the copy out of it.
     let is_free = |path: &PathBuf| {
         let place = spec.worktree.join(path);
@@ -46,6 +38,29 @@ pub fn copy_guards(env: &Environment, spec: &Spec, source: &UserCheckout) -> Res
         checkout.ignore_copies(in_folder[0].parent().unwrap_or(Path::new("")), in_folder)?;
     }
     Ok(!copies.is_empty())
+}
+
+/// The files of `source` that are, or that belong to, the user's rules for agents.
+fn guard_files(env: &Environment, spec: &Spec, source: &UserCheckout) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for folder in spec.dir.iter().cloned().chain([PathBuf::new()]).filter(|_| !source.is_bare) {
+        for path in agents::guard_paths(&source.top.join(&folder), env) {
+            add_files(&source.top, &folder.join(path), DEEPEST, &mut found);
+        }
+    }
+    found.sort_by(|one, other| (one.parent(), one).cmp(&(other.parent(), other)));
+    found.dedup();
+    found
+}
+
+/// The files that a new worktree gets although git does not track them: the rules for agents, and those that
+/// `.worktreeinclude` names. Any of them may hold a secret.
+pub fn private_files(cx: &Context, spec: &Spec) -> Result<Vec<PathBuf>> {
+    let source = worktree_source(cx)?;
+    let mut paths = guard_files(cx.env(), spec, &source.checkout);
+    paths.retain(|path| !source.checkout.tracks(path));
+    add_new(&mut paths, source.files_to_include(&[])?);
+    Ok(paths)
 }
 
 /// Adds the files at or below `path`, which is relative to `top`, to `found`.

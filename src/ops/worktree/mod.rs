@@ -22,7 +22,7 @@ pub use create::{
 };
 pub use diff::{Size, diff, diff_since, size, size_between};
 pub use disposable::Disposable;
-pub use guards::copy_guards;
+pub use guards::{copy_guards, private_files};
 pub use kept::{claim_scratch, clear_store, park, path_for_helper, scratch_link, unpark};
 pub use mutations::{Mutation, Mutations, archive_mutations, why_mutated};
 pub use paths::{archive_of, new_replaced_files_dir, rescue_prefix, spares_of, worktrees_dir};

@@ -2,6 +2,7 @@ mod agents;
 pub mod github;
 pub mod model;
 pub mod ntfy;
+pub mod sshd;
 mod vendor_api;
 mod window;
 mod world;

@@ -313,6 +313,11 @@ impl World {
 
     /// The ids of this world's processes that are filling a pool.
     pub fn pool_fillers(&self) -> Vec<String> {
+        self.helpers("fill-pool")
+    }
+
+    /// The ids of this world's processes that run this hidden command.
+    pub fn helpers(&self, command: &str) -> Vec<String> {
         use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
         let mut system = System::new().unwrap();
@@ -320,20 +325,25 @@ impl World {
         let details = details.with_environ(UpdateKind::Always).with_cmd(UpdateKind::Always);
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
         let home = format!("HOME={}", self.home.display());
-        let is_filler = |process: &&sysinfo::Process| {
-            process.cmd().get(1).is_some_and(|word| word == "fill-pool")
+        let is_helper = |process: &&sysinfo::Process| {
+            process.cmd().get(1).is_some_and(|word| word == command)
                 && process.environ().iter().any(|entry| *entry == *home)
         };
-        system.processes().values().filter(is_filler).map(|it| it.pid().to_string()).collect()
+        system.processes().values().filter(is_helper).map(|it| it.pid().to_string()).collect()
     }
 
     /// Returns how many there were.
     pub fn kill_pool_fillers(&self) -> usize {
+        self.kill_helpers("fill-pool")
+    }
+
+    /// Returns how many there were.
+    pub fn kill_helpers(&self, command: &str) -> usize {
         let kill = |pid: &String| {
             let pid = rustix::process::Pid::from_raw(pid.parse().unwrap()).unwrap();
             rustix::process::kill_process(pid, rustix::process::Signal::KILL).is_ok()
         };
-        self.pool_fillers().into_iter().filter(kill).count()
+        self.helpers(command).into_iter().filter(kill).count()
     }
 
     /// Waits until no pool is being filled, and returns the worktrees that are ready.
@@ -393,7 +403,11 @@ impl Drop for World {
         if fs::create_dir_all(&self.repo).is_err() {
             return;
         }
+        let links = self.home.join(".local/state/fleet/machines");
         if std::thread::panicking() {
+            for link in fs::read_dir(&links).into_iter().flatten().flatten() {
+                eprintln!("--- link\n{}", self.read_so_far(link.path().join("link.log")));
+            }
             for pane in self.try_tmux(&["list-panes", "-a", "-F", "#{pane_id}"]).stdout.lines() {
                 eprintln!(
                     "--- pane {pane}\n{}",
@@ -408,6 +422,9 @@ impl Drop for World {
             .flatten();
         if locks.any(|lock| lock.file_name().to_string_lossy().ends_with(".pool.lock")) {
             self.kill_pool_fillers();
+        }
+        if links.exists() {
+            self.kill_helpers("link");
         }
         // Hosts write to the home until they have ended.
         let hosts = self.try_tmux(&["list-panes", "-a", "-F", "#{pane_pid}"]).stdout;

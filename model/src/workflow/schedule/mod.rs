@@ -1,20 +1,24 @@
 //! Decides which of the tasks' own actions may go ahead now, given their dependencies and the
 //! run's bounds. A run that has reached a limit uses [`wind_down`] in place of [`coordinate`].
 
+mod capacity;
+mod step;
+
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 
+use self::capacity::Capacity;
+pub use self::step::Step;
 use super::{Action, RunEnd, picks};
-use crate::base::TaskName;
 use crate::base::text::some_of;
-use crate::task::{RunSettings, State, Task, TaskSource};
-use crate::worker::TurnOutcome;
+use crate::base::{MachineName, TaskName};
+use crate::task::{State, Task};
 
 /// How many tasks may have an agent at work at once, unless the user says otherwise.
 pub const DEFAULT_JOBS: usize = 4;
 
-/// How much a run may have going on at once.
+/// How much a run may have going on at once on one machine.
 #[derive(Debug, Clone, Copy)]
 pub struct Bounds {
     /// The number of slots, which is how many tasks may have an agent at work.
@@ -31,6 +35,17 @@ impl Bounds {
     /// The bounds of `fleet run --jobs`.
     pub fn of_jobs(jobs: usize) -> Self {
         Self { slots: jobs, check_runs: jobs, idle_workers: jobs, merge_batch: NonZeroUsize::MIN }
+    }
+
+    /// The same kind of bounds for a machine with this many jobs. What is unbounded here stays so.
+    pub fn with_jobs(self, jobs: usize) -> Self {
+        let bounded = |bound| if bound == usize::MAX { bound } else { jobs };
+        Self {
+            slots: jobs,
+            check_runs: bounded(self.check_runs),
+            idle_workers: bounded(self.idle_workers),
+            ..self
+        }
     }
 
     /// Bounds on the agents at work, and on nothing else.
@@ -51,132 +66,15 @@ pub struct Facts {
     pub merged: HashSet<TaskName>,
     /// The tasks whose idle worker has refused to end, as it does with a draft in its prompt.
     pub in_use: HashSet<TaskName>,
+    /// The bounds of the far machines. Any other machine has the bounds of the run.
+    pub machines: HashMap<MachineName, Bounds>,
+    /// The machines that have just failed to answer.
+    pub unreachable: HashSet<MachineName>,
 }
 
-/// A task of a run, with its next action.
-pub struct Step<'a> {
-    pub task: &'a Task,
-    pub action: Action,
-    /// Whether the run is already carrying the action out.
-    pub is_under_way: bool,
-}
-
-impl Step<'_> {
-    fn settings(&self) -> Option<&RunSettings> {
-        self.task.run.settings.as_ref()
-    }
-
-    fn dependencies(&self) -> &[TaskName] {
-        self.task.dependencies()
-    }
-
-    /// Whether the action would start the task, or restart a parked task.
-    fn is_new(&self) -> bool {
-        matches!(self.action, Action::Start | Action::Draft | Action::Unpark) && !self.is_under_way
-    }
-
-    fn is_merge(&self) -> bool {
-        matches!(self.action, Action::Merge | Action::MergePull)
-    }
-
-    /// Whether the step's merge may be tested together with others. A goal's advisor is told of each
-    /// implementer's merge in turn, so those are made alone.
-    fn can_join_batch(&self) -> bool {
-        self.action == Action::Merge && !self.task.is_implementer()
-    }
-
-    /// Whether the task was spawned by hand. Its dependency is then the task whose branch it
-    /// started from, and holds back its merge instead of its start.
-    fn is_stacked(&self) -> bool {
-        self.settings().is_some_and(|settings| settings.source == TaskSource::Spawned)
-    }
-
-    fn is_solo(&self) -> bool {
-        self.settings().is_some_and(|settings| settings.solo)
-    }
-
-    /// Whether the task has started, and is still on its way to a merge without a person's help.
-    fn is_in_flight(&self) -> bool {
-        match self.action {
-            Action::Wait | Action::AwaitCi => true,
-            Action::Settle | Action::Retire | Action::Discard | Action::Post | Action::Goal(_) => {
-                false
-            }
-            _ => self.action.is_actionable() && !self.is_new(),
-        }
-    }
-
-    fn holds_slot(&self) -> bool {
-        match self.action {
-            Action::Wait => !self.task.is_at_rest(),
-            _ => self.is_under_way && self.action.needs_slot(),
-        }
-    }
-
-    /// Whether a slot is kept from new tasks for this task's reviewer, who would otherwise wait for
-    /// a whole other task.
-    fn reserves_slot(&self) -> bool {
-        self.action == Action::Verify && self.task.wants_review()
-    }
-
-    fn runs_checks(&self) -> bool {
-        match self.action {
-            Action::Verify => !self.task.spec.checks_with_hidden().is_empty(),
-            // A merge also runs the checks of the tasks that were merged before it.
-            Action::Merge => true,
-            _ => false,
-        }
-    }
-
-    /// Whether the action adds a worker, or a planner that a worker will follow.
-    fn adds_worker(&self) -> bool {
-        self.action.needs_slot()
-            && !matches!(self.action, Action::Review | Action::Pick)
-            && self.task.live_worker().is_none()
-    }
-
-    fn has_idle_worker(&self) -> bool {
-        self.task.live_worker().is_some() && !self.task.is_worker_busy()
-    }
-
-    fn is_settling(&self) -> bool {
-        matches!(self.action, Action::Settle | Action::SettleSurplus)
-    }
-
-    /// Whether the worker could be ended, and later resumed as if it had only been idle. That takes
-    /// a conversation, which a command agent lacks. A person who has interrupted a turn is probably
-    /// about to type.
-    fn has_resumable_worker(&self, facts: &Facts) -> bool {
-        let task = self.task;
-        self.has_idle_worker()
-            && task.session.conversation.is_some()
-            && task.state() != State::Waiting
-            && task.answer().is_ok_and(|end| end.outcome != TurnOutcome::Interrupted)
-            && !facts.in_use.contains(task.name())
-    }
-
-    /// Whether the task's worker counts against the bounds. A worker that cannot be ended, and that
-    /// waits for a person or for a task that may, is left out so that it holds up no other task.
-    fn has_counted_worker(&self, facts: &Facts) -> bool {
-        let waits_for_parent = self.is_merge()
-            && self.is_stacked()
-            && self.dependencies().iter().any(|name| !facts.merged.contains(name));
-        let is_on_its_way = !waits_for_parent
-            && (self.action.is_actionable()
-                || matches!(self.action, Action::Wait | Action::AwaitCi));
-        self.task.live_worker().is_some() && (is_on_its_way || self.has_resumable_worker(facts))
-    }
-
-    /// Ranks how likely the work is to be sent back to its worker soon. Zero means that the worker
-    /// is not needed for a long time, if at all.
-    fn chance_of_repair(&self) -> u8 {
-        match self.action {
-            Action::Repair(_) => 4,
-            Action::Verify => 3,
-            Action::Review => 2,
-            Action::Merge | Action::Ship => 1,
-            _ => 0,
-        }
+impl Facts {
+    fn bounds_of(&self, machine: &MachineName, of_run: Bounds) -> Bounds {
+        self.machines.get(machine).copied().unwrap_or(of_run)
     }
 }
 
@@ -187,7 +85,9 @@ pub fn coordinate(steps: &mut [Step], facts: &Facts, bounds: Bounds) {
     mark_stranded(steps, &facts.merged);
     picks::hold_back_picks(steps);
     let mut scheduler = Scheduler::new(steps, facts, bounds);
-    settle_surplus(steps, facts, bounds);
+    for machine in scheduler.capacities.keys() {
+        settle_surplus(steps, facts, machine, facts.bounds_of(machine, bounds));
+    }
 
     // Merges go first, since they let dependent tasks start. Then come the other tasks that have
     // started, and in each group those that hold up the longest chain.
@@ -203,10 +103,11 @@ pub fn coordinate(steps: &mut [Step], facts: &Facts, bounds: Bounds) {
 }
 
 /// Has the idle workers beyond the bound ended, starting with those least likely to get a repair.
-fn settle_surplus(steps: &mut [Step], facts: &Facts, bounds: Bounds) {
+fn settle_surplus(steps: &mut [Step], facts: &Facts, machine: &MachineName, bounds: Bounds) {
     let stays_idle = |step: &Step| {
         let is_given_work = step.is_under_way && matches!(step.action, Action::Repair(_));
-        step.has_idle_worker()
+        step.machine == *machine
+            && step.has_idle_worker()
             && step.has_counted_worker(facts)
             && !step.is_settling()
             && !is_given_work
@@ -214,7 +115,10 @@ fn settle_surplus(steps: &mut [Step], facts: &Facts, bounds: Bounds) {
     let idle: Vec<_> = steps.iter_mut().filter(|step| stays_idle(step)).collect();
     let surplus = idle.len().saturating_sub(bounds.idle_workers);
     let can_end = |step: &&mut Step| {
-        !step.is_under_way && step.task.is_at_rest() && step.has_resumable_worker(facts)
+        !step.is_under_way
+            && step.task.is_at_rest()
+            && step.task.is_reachable()
+            && step.has_resumable_worker(facts)
     };
     let mut candidates: Vec<_> = idle.into_iter().filter(can_end).collect();
     candidates.sort_by_key(|step| (step.chance_of_repair(), step.task.since));
@@ -225,7 +129,13 @@ fn settle_surplus(steps: &mut [Step], facts: &Facts, bounds: Bounds) {
 
 /// What a task does in place of its own `action` once its run has reached a limit.
 pub fn action_at_limit(task: &Task, action: Action) -> Action {
-    if task.is_at_rest() { action } else { Action::Suspend }
+    if task.is_at_rest() {
+        action
+    } else if task.is_reachable() {
+        Action::Suspend
+    } else {
+        Action::Queue(format!("its worker goes on, since {} cannot be reached", task.machine()))
+    }
 }
 
 /// Holds back everything that would set an agent to work, run a check or wait, because the run has
@@ -251,15 +161,10 @@ pub fn wind_down(steps: &mut [Step], facts: &Facts, limit: RunEnd) {
 }
 
 /// Tracks what the steps that are under way or already admitted leave free for the next step.
-struct Scheduler<'a> {
-    merged: &'a HashSet<TaskName>,
-    free_slots: usize,
-    /// How many of the free slots new tasks may not take.
-    reserved_slots: usize,
-    free_check_runs: usize,
-    /// How many more workers may be alive, whether at work or idle. This holds new workers back
-    /// while the idle workers beyond the bound are being ended, or if they cannot be ended.
-    free_workers: usize,
+struct Scheduler<'a, 'f> {
+    facts: &'f Facts,
+    /// What is free on each machine that a step names, and on this one.
+    capacities: HashMap<MachineName, Capacity>,
     any_in_flight: bool,
     is_merging: bool,
     merge_batch: usize,
@@ -269,25 +174,21 @@ struct Scheduler<'a> {
     solo: Option<&'a TaskName>,
 }
 
-impl<'a> Scheduler<'a> {
-    fn new(steps: &[Step<'a>], facts: &'a Facts, bounds: Bounds) -> Self {
-        let count = |holds: &dyn Fn(&Step) -> bool| steps.iter().filter(|step| holds(step)).count();
-        let is_merging = |step: &Step| {
-            (step.is_under_way && step.action == Action::Merge) || step.task.is_merging()
+impl<'a, 'f> Scheduler<'a, 'f> {
+    fn new(steps: &[Step<'a>], facts: &'f Facts, bounds: Bounds) -> Self {
+        let local = MachineName::local();
+        let named = steps.iter().flat_map(|step| step.candidates().iter().chain([&step.machine]));
+        let machines: HashSet<_> = named.chain([&local]).collect();
+        let capacity_of = |machine: &MachineName| {
+            (
+                machine.clone(),
+                Capacity::new(steps, facts, machine, facts.bounds_of(machine, bounds)),
+            )
         };
-        // All the tasks that are being merged share one run of the checks.
-        let check_runs = count(&is_merging).min(1)
-            + count(&|step| step.is_under_way && step.runs_checks() && !is_merging(step));
-        let workers = count(&|step| {
-            step.has_counted_worker(facts) || (step.is_under_way && step.adds_worker())
-        });
         let solo = steps.iter().find(|step| step.is_solo() && step.is_in_flight());
         Self {
-            merged: &facts.merged,
-            free_slots: bounds.slots.saturating_sub(count(&|step| step.holds_slot())),
-            reserved_slots: count(&|step| step.reserves_slot()),
-            free_check_runs: bounds.check_runs.saturating_sub(check_runs),
-            free_workers: bounds.slots.saturating_add(bounds.idle_workers).saturating_sub(workers),
+            facts,
+            capacities: machines.into_iter().map(capacity_of).collect(),
             any_in_flight: steps.iter().any(Step::is_in_flight),
             is_merging: steps.iter().any(|step| step.is_under_way && step.is_merge()),
             merge_batch: bounds.merge_batch.get(),
@@ -296,27 +197,35 @@ impl<'a> Scheduler<'a> {
         }
     }
 
+    fn capacity(&mut self, machine: &MachineName) -> &mut Capacity {
+        self.capacities.get_mut(machine).expect("every machine that a step names has a capacity")
+    }
+
     /// Reserves what the step needs. The error says what the step has to wait for.
-    fn admit(&mut self, step: &Step<'a>) -> Result<(), String> {
+    fn admit(&mut self, step: &mut Step<'a>) -> Result<(), String> {
         if step.is_merge() {
             return self.admit_merge(step);
         }
         if !step.action.needs_slot() {
-            return self.admit_checks(step);
+            return self.capacity(&step.machine).take_check_run(step);
         }
         if step.is_new() {
             self.admit_new_task(step)?;
         }
-        if self.free_slots <= if step.is_new() { self.reserved_slots } else { 0 } {
-            return Err("waits for a free slot".into());
+        if let Some(machine) = self.roomiest(step.candidates()) {
+            step.machine = machine.clone();
         }
-        if step.adds_worker() {
-            self.free_workers =
-                self.free_workers.checked_sub(1).ok_or("waits for an idle worker to end")?;
-        }
-        self.free_slots -= 1;
+        self.capacity(&step.machine).take_slot(step)?;
         self.any_in_flight = true;
         Ok(())
+    }
+
+    /// The machine with the most room, or the first of several. One that has just failed to answer is chosen
+    /// only if all have.
+    fn roomiest<'m>(&self, machines: &'m [MachineName]) -> Option<&'m MachineName> {
+        machines.iter().min_by_key(|machine| {
+            (self.facts.unreachable.contains(machine), Reverse(self.capacities[machine].room()))
+        })
     }
 
     fn admit_merge(&mut self, step: &Step) -> Result<(), String> {
@@ -332,18 +241,10 @@ impl<'a> Scheduler<'a> {
         if self.is_merging {
             return Err("waits for another merge".into());
         }
-        self.admit_checks(step)?;
+        self.capacity(&MachineName::local()).take_check_run(step)?;
         self.is_merging = true;
         if step.can_join_batch() {
             self.free_in_batch = self.merge_batch - 1;
-        }
-        Ok(())
-    }
-
-    fn admit_checks(&mut self, step: &Step) -> Result<(), String> {
-        if step.runs_checks() {
-            self.free_check_runs =
-                self.free_check_runs.checked_sub(1).ok_or("waits for other checks to end")?;
         }
         Ok(())
     }
@@ -367,7 +268,7 @@ impl<'a> Scheduler<'a> {
 
     /// Lists the step's unmerged dependencies for display. `None` means that all are merged.
     fn unmerged_dependencies(&self, step: &Step) -> Option<String> {
-        let unmerged = step.dependencies().iter().filter(|name| !self.merged.contains(name));
+        let unmerged = step.dependencies().iter().filter(|name| !self.facts.merged.contains(name));
         let names: Vec<_> = unmerged.map(TaskName::as_str).collect();
         (!names.is_empty()).then(|| some_of(&names))
     }
