@@ -11,6 +11,7 @@ pub mod support;
 
 mod agents;
 mod arena;
+mod far;
 mod merges;
 mod peers;
 mod plans;
@@ -20,7 +21,7 @@ mod scale;
 use std::time::{Instant, SystemTime};
 
 fn main() {
-    let sections: [(&str, fn()); 16] = [
+    let sections: [(&str, fn()); 18] = [
         ("spawn", peers::spawn),
         ("pool", peers::pool),
         ("wake", peers::wake),
@@ -37,6 +38,8 @@ fn main() {
         ("diff", merges::large_diff),
         ("processes", merges::processes),
         ("thousand", scale::thousand),
+        ("far", far::real),
+        ("simulated", far::simulated),
     ];
     let wanted: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     let is_known = |name: &String| sections.iter().any(|(known, _)| known == name);
@@ -79,4 +82,16 @@ fn kilobytes(pid: &str, file: &str, field: &str) -> f64 {
     text.lines()
         .find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse().ok())
         .unwrap()
+}
+
+/// Each process's own time to the nanosecond, and that of the children it has waited for.
+fn cpu_seconds(pids: &[String]) -> f64 {
+    let field =
+        |text: &str, index| text.split_whitespace().nth(index).unwrap().parse::<f64>().unwrap();
+    let of = |pid: &String| {
+        let [schedstat, stat] = ["schedstat", "stat"]
+            .map(|file| std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap());
+        field(&schedstat, 0) / 1e9 + (field(&stat, 15) + field(&stat, 16)) / 100.0
+    };
+    pids.iter().map(of).sum()
 }

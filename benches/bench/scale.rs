@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::arena::{Arena, Tool};
 use crate::support::{Agent, World, is_running};
-use crate::{kilobytes, median_millis, target};
+use crate::{cpu_seconds, kilobytes, median_millis, target};
 
 const WATCH_FOR: Duration = Duration::from_secs(15);
 const REAL_WORKERS: usize = 5;
@@ -55,18 +55,6 @@ fn hosts(world: &World) -> Vec<String> {
         .filter(|line| line.contains(" host "))
         .map(|line| line.split(' ').next().unwrap().into())
         .collect()
-}
-
-/// Each process's own time to the nanosecond, and that of the children it has waited for.
-fn cpu_seconds(pids: &[String]) -> f64 {
-    let field =
-        |text: &str, index| text.split_whitespace().nth(index).unwrap().parse::<f64>().unwrap();
-    let of = |pid: &String| {
-        let [schedstat, stat] = ["schedstat", "stat"]
-            .map(|file| std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap());
-        field(&schedstat, 0) / 1e9 + (field(&stat, 15) + field(&stat, 16)) / 100.0
-    };
-    pids.iter().map(of).sum()
 }
 
 /// The time of `status --json`, which has to show this many live workers.

@@ -1,6 +1,7 @@
 //! Tables of examples for the main rules, and tests of the crate as a whole.
 
 mod advisor_replies;
+mod far;
 mod goal_moves;
 mod module_order;
 mod outcomes;
