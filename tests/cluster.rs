@@ -31,23 +31,31 @@ struct Cluster {
 
 impl Cluster {
     fn new() -> Self {
-        let variable = |name| std::env::var(name).expect("run these tests with scripts/test-cluster");
+        let variable =
+            |name| std::env::var(name).expect("run these tests with scripts/test-cluster");
         let mut world = World::new();
         world.env.insert("IMAGE".into(), variable("FLEET_TEST_IMAGE"));
         let namespace = format!("fleet-test-{}", fastrand::u32(..));
         let admin = variable("FLEET_TEST_KUBECONFIG");
-        world.script("bin/admin", &format!(r#"exec kubectl --kubeconfig '{admin}' -n {namespace} "$@""#));
+        world.script(
+            "bin/admin",
+            &format!(r#"exec kubectl --kubeconfig '{admin}' -n {namespace} "$@""#),
+        );
         world.write("role.yaml", include_str!("../examples/kubernetes/role.yaml"));
         world.sh(&format!(
             "admin create namespace {namespace}; admin create serviceaccount user; admin apply -f ~/role.yaml
              admin create rolebinding fleet --role fleet --serviceaccount {namespace}:user
              admin create secret generic fleet-agents --from-literal AGENT_KEY=made-up"
         ));
-        let mut own: Value = serde_json::from_str(&world.sh("admin config view --minify --flatten -o json")).unwrap();
+        let mut own: Value =
+            serde_json::from_str(&world.sh("admin config view --minify --flatten -o json"))
+                .unwrap();
         own["users"][0]["user"] = json!({ "token": world.sh("admin create token user") });
         let kubeconfig = world.write("kubeconfig", own.to_string());
         world.env.insert("KUBECONFIG".into(), kubeconfig);
-        eventually("the namespace can have pods", || !world.sh("admin get serviceaccount default --ignore-not-found").is_empty());
+        eventually("the namespace can have pods", || {
+            !world.sh("admin get serviceaccount default --ignore-not-found").is_empty()
+        });
 
         let script = format!("{BEFORE_CREW}{}", include_str!("e2e/support/crew.sh"));
         world.configure(&format!(
@@ -63,9 +71,15 @@ impl Cluster {
     /// Writes the example template with the test's image and sizes, these replacements, and `rest` at its end.
     fn use_template(&self, replacements: &[(&str, &str)], rest: &str) {
         let image = format!("{}\n      imagePullPolicy: Never", self.env["IMAGE"]);
-        let own = [("registry.example.com/fleet-worker:1", &*image), ("500m", "10m"), ("1Gi", "16Mi"), ("4Gi", "300Mi")];
+        let own = [
+            ("registry.example.com/fleet-worker:1", &*image),
+            ("500m", "10m"),
+            ("1Gi", "16Mi"),
+            ("4Gi", "300Mi"),
+        ];
         let example = include_str!("../examples/kubernetes/pod.yaml").to_owned();
-        let edited = own.iter().chain(replacements).fold(example, |text, (from, to)| text.replace(from, to));
+        let edited =
+            own.iter().chain(replacements).fold(example, |text, (from, to)| text.replace(from, to));
         self.write("pod.yaml", edited + rest);
     }
 
@@ -98,7 +112,9 @@ impl Deref for Cluster {
 
 impl Drop for Cluster {
     fn drop(&mut self) {
-        let _ = self.command("admin", &["delete", "namespace", &self.namespace, "--wait=false"]).output();
+        let _ = self
+            .command("admin", &["delete", "namespace", &self.namespace, "--wait=false"])
+            .output();
     }
 }
 
@@ -110,16 +126,22 @@ fn twenty_tasks_merge_and_leave_no_pod_although_one_pod_is_deleted_and_one_runs_
     );
     for number in 0..18 {
         let after = if number < 12 { String::new() } else { format!("'t{}'", number - 12) };
-        plan += &format!("[tasks.t{number}]\nprompt = 'put t{number} $AGENT_KEY; finish'\nafter = [{after}]\n");
+        plan += &format!(
+            "[tasks.t{number}]\nprompt = 'put t{number} $AGENT_KEY; finish'\nafter = [{after}]\n"
+        );
     }
     let driver = cluster.start(&["--json", "run", &cluster.write("plan.toml", plan)]);
     cluster.sh(&format!("admin delete pod {}", cluster.pod_with_work()));
 
-    let rows = support::Ran::from(driver.wait_with_output().unwrap()).exits(0).json()["tasks"].take();
+    let rows =
+        support::Ran::from(driver.wait_with_output().unwrap()).exits(0).json()["tasks"].take();
     assert!(rows.as_array().unwrap().iter().all(|row| row["state"] == "merged"), "{rows}");
     assert_eq!(cluster.files_in("main").split(' ').count(), 22);
     assert_eq!(cluster.sh("git show main:t17"), "made-up");
-    assert_has(&cluster.status("lost")["notices"][0], "its pod was deleted, so it has gone on from its snapshot");
+    assert_has(
+        &cluster.status("lost")["notices"][0],
+        "its pod was deleted, so it has gone on from its snapshot",
+    );
     assert!(cluster.has_said("ran out of memory (OOMKilled)"));
     cluster.await_no_pod();
     cluster.json(&["retire", "--all"], 0);
@@ -134,16 +156,26 @@ fn an_evicted_task_goes_on_from_its_volume() {
          volumes: [{{name: home, hostPath: {{path: /var/lib/{}, type: DirectoryOrCreate}}}}]\n",
         cluster.namespace
     );
-    cluster.use_template(&[("runAsNonRoot: true", "runAsNonRoot: false"), ("runAsUser: 1000", "runAsUser: 0")], &volume);
+    cluster.use_template(
+        &[("runAsNonRoot: true", "runAsNonRoot: false"), ("runAsUser: 1000", "runAsUser: 0")],
+        &volume,
+    );
     cluster.row(&["spawn", "lost", "--machine", "pods", "--prompt", UNFINISHED], 0);
     let pod = cluster.pod_with_work();
-    let eviction = json!({ "apiVersion": "policy/v1", "kind": "Eviction", "metadata": { "name": pod } });
+    let eviction =
+        json!({ "apiVersion": "policy/v1", "kind": "Eviction", "metadata": { "name": pod } });
     let path = format!("/api/v1/namespaces/{}/pods/{pod}/eviction", cluster.namespace);
-    cluster.sh(&format!("admin create --raw {path} -f {}", cluster.write("eviction.json", eviction.to_string())));
+    cluster.sh(&format!(
+        "admin create --raw {path} -f {}",
+        cluster.write("eviction.json", eviction.to_string())
+    ));
 
     assert_has(&cluster.rest("lost", 4)["notices"][0], "its pod was evicted");
     cluster.row(&["resume", "lost"], 0);
-    assert_eq!(cluster.row(&["wait", "lost", "--verify", "--timeout", "90s"], 0)["summary"], "marked");
+    assert_eq!(
+        cluster.row(&["wait", "lost", "--verify", "--timeout", "90s"], 0)["summary"],
+        "marked"
+    );
     assert_eq!(cluster.sh("fleet shell lost -- cat loose"), "x");
     cluster.row(&["retire", "lost"], 0);
     cluster.await_no_pod();
@@ -152,7 +184,10 @@ fn an_evicted_task_goes_on_from_its_volume() {
 #[test]
 fn a_pod_that_cannot_run_says_why() {
     let cluster = Cluster::new();
-    assert_has(&cluster.fleet(&["machines"]).exits(0).stdout, "you may create, enter and delete pods");
+    assert_has(
+        &cluster.fleet(&["machines"]).exits(0).stdout,
+        "you may create, enter and delete pods",
+    );
     let spawn = ["spawn", "t", "--machine", "pods", "--prompt", "finish"];
     let refusal = || cluster.json(&spawn, 1)["error"]["message"].take();
 
@@ -163,7 +198,9 @@ fn a_pod_that_cannot_run_says_why() {
 
     cluster.use_template(&[("cpu: 10m", "cpu: 9000")], "");
     let mut waiting = cluster.start(&spawn);
-    eventually("it shows as pending", || cluster.fleet(&["status", "t"]).stdout.contains("Insufficient cpu"));
+    eventually("it shows as pending", || {
+        cluster.fleet(&["status", "t"]).stdout.contains("Insufficient cpu")
+    });
     waiting.kill().and_then(|()| waiting.wait()).unwrap();
     cluster.row(&["retire", "t", "--abandon"], 0);
     cluster.await_no_pod();
@@ -171,6 +208,9 @@ fn a_pod_that_cannot_run_says_why() {
     cluster.use_template(&[], "");
     cluster.sh(r#"admin patch role fleet --type json -p '[{"op": "remove", "path": "/rules/1"}]'"#);
     assert_has(&refusal(), "you may not use pods/exec");
-    assert_has(&cluster.fleet(&["machines"]).exits(1).stdout, "you may not get pods/exec, create pods/exec");
+    assert_has(
+        &cluster.fleet(&["machines"]).exits(1).stdout,
+        "you may not get pods/exec, create pods/exec",
+    );
     cluster.await_no_pod();
 }

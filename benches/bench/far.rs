@@ -33,7 +33,12 @@ pub fn real() {
     big.sh("mkfifo ~/pipe");
     for (turn, work) in [("no commit", "true"), ("a commit", "put a $nth")] {
         let wake = |round: usize| {
-            big.write("again-t", format!("{work}; echo > ~/ready-$nth; read _ < ~/pipe; date +%s.%N > ~/last; finish"));
+            big.write(
+                "again-t",
+                format!(
+                    "{work}; echo > ~/ready-$nth; read _ < ~/pipe; date +%s.%N > ~/last; finish"
+                ),
+            );
             let nth = big.turns("again t") + 1;
             world.row(&["send", "t", &round.to_string()], 0);
             let waiter = world.start(&["wait", "t"]);
@@ -43,7 +48,8 @@ pub fn real() {
             assert!(waiter.wait_with_output().unwrap().status.success());
             now() - big.read("last").trim().parse::<f64>().unwrap() * 1000.0
         };
-        let what = format!("ms from the last instruction to wait returning, after a turn with {turn}");
+        let what =
+            format!("ms from the last instruction to wait returning, after a turn with {turn}");
         target(&what, median((0..15).map(wake).collect()), 50.0);
     }
     (1..IDLE_TASKS).for_each(|number| spawn(&world, &format!("t{number}")));
@@ -60,7 +66,10 @@ pub fn simulated() {
     world.configure(&big.table());
     spawn(&world, "t");
     big.write("simulator.py", include_str!("simulator.py"));
-    big.script("bin/simulator", r#"[ $# = 1 ] || exec fleet "$@"; exec python3 ~/simulator.py $(fleet serve --protocol)"#);
+    big.script(
+        "bin/simulator",
+        r#"[ $# = 1 ] || exec fleet "$@"; exec python3 ~/simulator.py $(fleet serve --protocol)"#,
+    );
     world.configure(&(big.table() + "fleet = '~/bin/simulator'"));
     world.kill_helpers("link");
     let copies = format!(
@@ -73,8 +82,13 @@ pub fn simulated() {
     let started = Instant::now();
     world.status("t");
     eventually("all are watched", || big.read_so_far("watched") == SIMULATED_TASKS.to_string());
-    eventually("the link has caught up", || world.read_so_far(".local/state/fleet/machines/big/status.json").contains("caught_up"));
-    println!("to connect and catch up with {SIMULATED_TASKS} tasks: {:.1} s", started.elapsed().as_secs_f64());
+    eventually("the link has caught up", || {
+        world.read_so_far(".local/state/fleet/machines/big/status.json").contains("caught_up")
+    });
+    println!(
+        "to connect and catch up with {SIMULATED_TASKS} tasks: {:.1} s",
+        started.elapsed().as_secs_f64()
+    );
 
     let link = link_processes(&world);
     let (before, started) = (cpu_seconds(&link), Instant::now());
@@ -86,12 +100,20 @@ pub fn simulated() {
     let count = "SELECT count(*) FROM events WHERE kind = 'turn_ended'";
     let started = Instant::now();
     big.write("go", "");
-    while ledger.query_row(count, [], |row| row.get::<_, i64>(0)).unwrap() <= SIMULATED_TASKS as i64 {
-        assert!(started.elapsed() < Duration::from_mins(10), "the link has stopped taking turns in");
+    while ledger.query_row(count, [], |row| row.get::<_, i64>(0)).unwrap() <= SIMULATED_TASKS as i64
+    {
+        assert!(
+            started.elapsed() < Duration::from_mins(10),
+            "the link has stopped taking turns in"
+        );
         std::thread::sleep(Duration::from_millis(500));
     }
     let rate = SIMULATED_TASKS as f64 / started.elapsed().as_secs_f64();
     println!("one turn of every task, with no commit: {rate:.0} turns a second");
     let status = |words: &[&str]| median_millis(3, || drop(world.fleet(words).exits(0)));
-    println!("status --json: {:.0} ms for all, {:.0} ms for one", status(&["status", "--json"]), status(&["status", "t", "--json"]));
+    println!(
+        "status --json: {:.0} ms for all, {:.0} ms for one",
+        status(&["status", "--json"]),
+        status(&["status", "t", "--json"])
+    );
 }

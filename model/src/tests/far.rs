@@ -10,7 +10,8 @@ fn far(event: FarEvent) -> Event {
 /// The task of `builder`, as if it ran in a pod.
 fn in_pod(mut builder: TaskBuilder) -> TaskBuilder {
     let (machine, key) = ("big".parse().unwrap(), FarKey("key".into()));
-    builder.task.spec.placement = Some(Placement { machine, key, clone: "app".into(), is_pod: true });
+    builder.task.spec.placement =
+        Some(Placement { machine, key, clone: "app".into(), is_pod: true });
     builder.task.far.copy = Some(FarCopy { worktree: "/far".into(), port: None });
     builder
 }
@@ -42,8 +43,13 @@ fn a_message_on_its_way_keeps_the_last_reply_from_passing_for_its_answer() {
 
 #[test]
 fn nothing_overtakes_a_message() {
-    let requests = [FarRequest::Press(Vec::new()), deliver(), deliver(), FarRequest::Remove { head: None }];
-    let asked = requests.map(FarEvent::Requested).map(far).into_iter().fold(in_pod(TaskBuilder::done()), TaskBuilder::record);
+    let requests =
+        [FarRequest::Press(Vec::new()), deliver(), deliver(), FarRequest::Remove { head: None }];
+    let asked = requests
+        .map(FarEvent::Requested)
+        .map(far)
+        .into_iter()
+        .fold(in_pod(TaskBuilder::done()), TaskBuilder::record);
     let kinds: Vec<_> = asked.task.sendable_requests().iter().map(|request| request.kind).collect();
     assert_eq!(kinds, [RequestKind::Other, RequestKind::Message]);
 }
@@ -51,9 +57,11 @@ fn nothing_overtakes_a_message() {
 #[test]
 fn evidence_counts_only_as_the_answer_to_a_request_under_the_same_terms() {
     let evidence = Evidence::new(CommitId("a".repeat(40)), None);
-    let asked = in_pod(TaskBuilder::done()).record(far(FarEvent::Requested(FarRequest::Verify { runs_failures_again: false })));
+    let asked = in_pod(TaskBuilder::done())
+        .record(far(FarEvent::Requested(FarRequest::Verify { runs_failures_again: false })));
     let answer = FarAnswer::Verified(Box::new(evidence.clone()));
-    let answered = far(FarEvent::Answered { request: last_request(&asked), answer, warnings: Vec::new() });
+    let answered =
+        far(FarEvent::Answered { request: last_request(&asked), answer, warnings: Vec::new() });
     let has_evidence = |builder: TaskBuilder| builder.task.verification.evidence.is_some();
 
     assert!(has_evidence(mirror(asked.clone(), answered.clone())));

@@ -361,14 +361,17 @@ fn each_machine_has_its_own_slots_and_a_new_task_takes_the_one_with_most_room() 
     let only_big = new("e").with(|settings| settings.machines = machines[1..].into());
     let entries = [anywhere("a"), anywhere("b"), anywhere("c"), only_big, anywhere("d"), new("f")];
     let places = |unreachable: &[MachineName]| {
-        let mut steps: Vec<_> = entries.iter().map(|it| Step::new(&it.task, Action::Start, false)).collect();
+        let mut steps: Vec<_> =
+            entries.iter().map(|it| Step::new(&it.task, Action::Start, false)).collect();
         let facts = Facts {
             machines: [(machines[1].clone(), Bounds::of_jobs(3))].into(),
             unreachable: unreachable.iter().cloned().collect(),
             ..Facts::default()
         };
         coordinate(&mut steps, &facts, Bounds::of_jobs(1));
-        let place = |step: Step| if step.action == Action::Start { step.machine.to_string() } else { "-".into() };
+        let place = |step: Step| {
+            if step.action == Action::Start { step.machine.to_string() } else { "-".into() }
+        };
         steps.into_iter().map(place).collect::<Vec<_>>().join(" ")
     };
     assert_eq!(places(&[]), "big big local big - -");

@@ -260,7 +260,9 @@ fn translate(cx: &Context, task: &Task, event: Event) -> Result<Vec<Event>> {
         [Event::Far(FarEvent::Answered { request, answer: FarAnswer::Refused(why), .. })]
             if task.far.request(*request).is_some_and(|it| it.is_durable()) =>
         {
-            events.push(Event::Far(FarEvent::Noted(Some(format!("a message was not delivered, since {why}")))));
+            events.push(Event::Far(FarEvent::Noted(Some(format!(
+                "a message was not delivered, since {why}"
+            )))));
         }
         _ => {}
     }

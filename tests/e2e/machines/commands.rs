@@ -12,14 +12,21 @@ fn a_task_is_built_checked_and_merged_with_no_remote_and_no_far_identity() {
     big.write(".profile", big.read(".profile") + "printf 'Welcome,\\nand have a nice day'\n");
     let note = world.write("note it.txt", "attached");
     let script = r#"put a "$(cat "$FLEET_SCRATCH/attachments/note it.txt")"; finish"#;
-    let row = spawn_far(&world, "t", script, &["--attach", &note, "--check", "echo $HOME; test -e b"]);
-    assert_eq!([&row["machine"], &row["reachable"], &row["worktree"]], [&json!("big"), &json!(true), &json!(null)]);
+    let row =
+        spawn_far(&world, "t", script, &["--attach", &note, "--check", "echo $HOME; test -e b"]);
+    assert_eq!(
+        [&row["machine"], &row["reachable"], &row["worktree"]],
+        [&json!("big"), &json!(true), &json!(null)]
+    );
     assert!((&row["far_worktree"]).text().starts_with(far_home));
 
     assert_eq!(world.row(&["wait", "t", "--verify", "--timeout", "90s"], 3)["verdict"], "rejected");
     let commit = world.sh("git show fleet/t:a; git log -1 --format='%an %ce' fleet/t");
     assert_eq!(commit, "attached\nTest test@example.com");
-    assert_has(&big.read("seen/build-t-1"), &format!("{far_home}/.local/state/fleet/tasks/1/scratch/attachments"));
+    assert_has(
+        &big.read("seen/build-t-1"),
+        &format!("{far_home}/.local/state/fleet/tasks/1/scratch/attachments"),
+    );
     assert_eq!((big.read("set-up").trim(), world.read_so_far("set-up").as_str()), (far_home, ""));
     let checked = &world.row(&["verify", "t"], 3)["checks"][0];
     assert_eq!((&checked["output"]).text().trim(), far_home);
@@ -27,7 +34,10 @@ fn a_task_is_built_checked_and_merged_with_no_remote_and_no_far_identity() {
 
     world.follow_up("t", "put b x");
     assert_eq!(world.row(&["read", "t"], 0)["reply_to"], ".fleet-followup-1.md");
-    assert_has(&world.fleet(&["diff", "t", "--since-turn", "1", "--stat"]).stdout, "1 file changed");
+    assert_has(
+        &world.fleet(&["diff", "t", "--since-turn", "1", "--stat"]).stdout,
+        "1 file changed",
+    );
     world.row(&["review", "t"], 0);
     assert_eq!(world.rest("t", 0)["verdict"], "approved");
     assert_has(&big.read("seen/review-t-1"), "put b x");
@@ -35,13 +45,21 @@ fn a_task_is_built_checked_and_merged_with_no_remote_and_no_far_identity() {
     assert_eq!(world.files_in("main"), "README a b");
     eventually("the far machine has no pane left", || big.tmux(&["list-panes", "-a"]).is_empty());
     assert_eq!(big.json(&["status", "--global"], 0)["tasks"], json!([]));
-    assert_eq!((world.sh("git remote; git for-each-ref refs/fleet").as_str(), big.connections()), ("", 1));
+    assert_eq!(
+        (world.sh("git remote; git for-each-ref refs/fleet").as_str(), big.connections()),
+        ("", 1)
+    );
 }
 
 #[test]
 fn its_files_its_screen_and_its_shell_are_in_reach() {
     let (world, big) = with_big("", "");
-    spawn_far(&world, "t", "put a one; echo two >> a; echo new > b; echo FLEET_WORKER_BLOCKED: which", &[]);
+    spawn_far(
+        &world,
+        "t",
+        "put a one; echo two >> a; echo new > b; echo FLEET_WORKER_BLOCKED: which",
+        &[],
+    );
     assert_eq!(world.rest("t", 4)["summary"], "which");
     let diff = world.row(&["diff", "t"], 0);
     assert_has(&diff["diff"], "+one\n+two\n");
@@ -49,7 +67,8 @@ fn its_files_its_screen_and_its_shell_are_in_reach() {
     assert_has(&world.row(&["read", "t", "--screen"], 0)["screen"], "BLOCKED: which");
     assert_has(&world.fleet(&["read", "t", "--all"]).exits(0).stdout, "which");
 
-    let (script, words) = (r#"cat b; printf '%s\n' "$0" $FLEET_TASK; exit 7"#, "a 'b' $HOME \\ `id` !");
+    let (script, words) =
+        (r#"cat b; printf '%s\n' "$0" $FLEET_TASK; exit 7"#, "a 'b' $HOME \\ `id` !");
     let ran = world.fleet(&["shell", "t", "--", "sh", "-c", script, words]);
     assert_eq!(ran.exits(7).stdout, format!("new\n{words}\nt\n"));
     assert_has(&world.fleet(&["path", "t"]).exits(1).stderr, "fleet shell t");
@@ -66,7 +85,12 @@ fn its_files_its_screen_and_its_shell_are_in_reach() {
 fn it_is_settled_resumed_and_abandoned_without_losing_work() {
     let (world, big) = with_big("", "");
     world.sh("echo '*.secret' > .gitignore; git add .; git commit -qm Ignore");
-    spawn_far(&world, "t", "put a x; echo kept > my.secret; echo loose > loose; gate 1; finish", &[]);
+    spawn_far(
+        &world,
+        "t",
+        "put a x; echo kept > my.secret; echo loose > loose; gate 1; finish",
+        &[],
+    );
     eventually("it has written", || world.fleet(&["diff", "t"]).stdout.contains("loose"));
     assert_has(&world.row(&["settle", "t"], 3)["reason"], "it is running");
     assert_eq!(world.row(&["settle", "t", "--force"], 0)["alive"], false);
@@ -78,7 +102,10 @@ fn it_is_settled_resumed_and_abandoned_without_losing_work() {
     assert_has(&world.row(&["verify", "t"], 3)["reason"], "loose");
     world.fleet(&["retire", "t"]).exits(3);
     world.row(&["retire", "t", "--abandon"], 0);
-    assert_eq!(world.sh("git show $(git for-each-ref --format='%(refname)' refs/fleet/rescue):loose"), "loose");
+    assert_eq!(
+        world.sh("git show $(git for-each-ref --format='%(refname)' refs/fleet/rescue):loose"),
+        "loose"
+    );
     assert_eq!(world.sh("tar -xOf ~/.local/state/fleet/tasks/1/archive/*.tar my.secret"), "kept");
 
     // The name is free on both machines.
@@ -102,7 +129,9 @@ fn a_branch_that_the_user_has_checked_out_or_changed_is_left_alone() {
     let row = world.row(&["verify", "t"], 0);
     assert_eq!((world.files_in("fleet/t").as_str(), &row["notices"]), ("README a b", &json!(null)));
 
-    world.sh("git switch -q fleet/t; touch mine; git add .; git commit -qm Mine; git switch -q main");
+    world.sh(
+        "git switch -q fleet/t; touch mine; git add .; git commit -qm Mine; git switch -q main",
+    );
     world.row(&["send", "t", "put c x; finish"], 0);
     assert_has(&world.rest("t", 0)["notices"][0], "has been changed here");
     assert_eq!(world.files_in("fleet/t"), "README a b mine");
@@ -112,7 +141,9 @@ fn a_branch_that_the_user_has_checked_out_or_changed_is_left_alone() {
 #[test]
 fn a_shallow_clone_and_an_existing_branch_go_there_too() {
     let (mut world, _big) = with_big("", "");
-    world.sh("touch old; git add .; git commit -qm Old; git clone -q --depth 1 file://$PWD ~/shallow");
+    world.sh(
+        "touch old; git add .; git commit -qm Old; git clone -q --depth 1 file://$PWD ~/shallow",
+    );
     world.repo = world.home.join("shallow");
     world.sh("git switch -qc feature; touch feature; git add .; git commit -qm Feature; git switch -q main");
     world.built("t", "put a x", &["--machine", "big", "--on", "feature"]);

@@ -14,7 +14,10 @@ fn each_machine_is_described_with_a_remedy_for_each_fault() {
     world.configure(&(big.table() + others));
     let machines = world.json(&["machines"], 1)["machines"].take();
     let [bare, good, keyless] = &machines.as_array().unwrap()[..] else { panic!("{machines}") };
-    assert_eq!((&good["usable"], good["version"].as_str()), (&json!(true), Some(&*world.sh("fleet --version"))));
+    assert_eq!(
+        (&good["usable"], good["version"].as_str()),
+        (&json!(true), Some(&*world.sh("fleet --version")))
+    );
     assert!(good["load"].is_number() && good["free_memory_mb"].is_number());
     assert_has(&bare["error"]["message"], "~/no fleet is missing there");
     assert_has(&keyless["error"]["hint"], "add your key to ssh-agent");
@@ -45,9 +48,13 @@ fn a_spawn_that_the_machine_refuses_is_undone() {
     world.write(".ssh/config", world.read(".ssh/config") + closed);
     world.configure(&format!("{}[machines.off]\nssh = 'off'", big.table()));
     let off = world.json(&["spawn", "t", "--machine", "off", "--prompt", "x"], 1);
-    assert_has(&off["error"]["message"], "off is unreachable: ssh: connect to host 127.0.0.1 port 1");
+    assert_has(
+        &off["error"]["message"],
+        "off is unreachable: ssh: connect to host 127.0.0.1 port 1",
+    );
     world.assert_no_trace();
-    let row = world.row(&["spawn", "t", "--machine", "off,big", "--agent", "crew", "--prompt", "finish"], 0);
+    let row = world
+        .row(&["spawn", "t", "--machine", "off,big", "--agent", "crew", "--prompt", "finish"], 0);
     assert_eq!(row["machine"], "big");
 }
 

@@ -22,7 +22,11 @@ fn with_big(settings: &str, keys: &str) -> (World, Host) {
 /// Spawns the crew agent on `big`.
 #[track_caller]
 fn spawn_far(world: &World, name: &str, script: &str, flags: &[&str]) -> Value {
-    world.row(&[&["spawn", name, "--machine", "big", "--agent", "crew", "--prompt", script], flags].concat(), 0)
+    world.row(
+        &[&["spawn", name, "--machine", "big", "--agent", "crew", "--prompt", script], flags]
+            .concat(),
+        0,
+    )
 }
 
 #[track_caller]

@@ -28,7 +28,8 @@ fn a_plan_across_three_machines_merges_although_links_are_cut_and_the_driver_is_
     let mut plan = "agent = 'crew'\nreviewer = 'crew'\nmachine = ['local', 'big']\n".to_owned();
     for number in 0..6 {
         // Its first turn is rejected, so that each task gets a second message.
-        let (script, check) = (format!("gate 1; put t{number} x; finish"), format!("test -e t{number}-mended"));
+        let (script, check) =
+            (format!("gate 1; put t{number} x; finish"), format!("test -e t{number}-mended"));
         plan += &format!("[tasks.t{number}]\nprompt = '{script}'\nchecks = ['{check}']\n");
         for machine in [&world, &big] {
             machine.write(format!("again-t{number}"), format!("put t{number}-mended x; finish"));
@@ -38,7 +39,9 @@ fn a_plan_across_three_machines_merges_although_links_are_cut_and_the_driver_is_
     let run = ["run", &plan, "--jobs", "1"];
     let mut driver = world.start(&run);
     let started = |machine: &World| machine.read_so_far("log").lines().count();
-    eventually("every slot is taken", || (started(&world), started(&big)) == (1, 2) && real.model().is_held_at("1"));
+    eventually("every slot is taken", || {
+        (started(&world), started(&big)) == (1, 2) && real.model().is_held_at("1")
+    });
 
     big.cut();
     real.cut();
@@ -46,7 +49,9 @@ fn a_plan_across_three_machines_merges_although_links_are_cut_and_the_driver_is_
         machine.open_gate("1");
     }
     becomes_unreachable(&world, "claude");
-    eventually("Claude Code has gone on", || real.row(&["status", "--global"], 0)["state"] == "done");
+    eventually("Claude Code has gone on", || {
+        real.row(&["status", "--global"], 0)["state"] == "done"
+    });
     driver.kill().and_then(|()| driver.wait()).unwrap();
     big.mend();
     real.mend();
@@ -55,8 +60,14 @@ fn a_plan_across_three_machines_merges_although_links_are_cut_and_the_driver_is_
     assert!(rows.as_array().unwrap().iter().all(|row| row["state"] == "merged"), "{rows}");
     assert_eq!(world.files_in("main").split(' ').count(), 15);
     for name in (0..6).map(|number| format!("t{number}")) {
-        let turns = |role: &str| world.turns(&format!("{role} {name}")) + big.turns(&format!("{role} {name}"));
-        assert_eq!([turns("build"), turns("again"), count_events(&world, &name, "sent_back")], [1; 3], "{name}");
+        let turns = |role: &str| {
+            world.turns(&format!("{role} {name}")) + big.turns(&format!("{role} {name}"))
+        };
+        assert_eq!(
+            [turns("build"), turns("again"), count_events(&world, &name, "sent_back")],
+            [1; 3],
+            "{name}"
+        );
     }
     assert_eq!((count_events(&world, "claude", "turn_ended"), real.turns("review claude")), (1, 1));
     assert_eq!(world.status("claude")["agent"], "claude");
@@ -74,17 +85,24 @@ fn a_conflict_is_resolved_there_and_a_rebuild_keeps_the_old_work() {
     big.write("again-rebuilt", "put other x; finish");
     world.json(&["run"], 0);
     assert_eq!(world.sh("git show main:README main:other"), "both\nx");
-    let saved = world.sh("git for-each-ref --format='%(refname)' 'refs/fleet/rescue/rebuilt/*/branch'");
+    let saved =
+        world.sh("git for-each-ref --format='%(refname)' 'refs/fleet/rescue/rebuilt/*/branch'");
     assert_eq!(world.sh(&format!("git show {saved}:README")), "rebuilt");
 }
 
 #[test]
 fn a_goals_implementer_works_there_and_its_advisor_here() {
     let (world, big) = with_big("agent = 'crew'", "");
-    world.write("advise-goal-advisor", "case $nth in 1 | 2) echo '@seat implementer: Go on.';; *) echo DONE;; esac");
+    world.write(
+        "advise-goal-advisor",
+        "case $nth in 1 | 2) echo '@seat implementer: Go on.';; *) echo DONE;; esac",
+    );
     big.write("build-goal-implementer", "put a x; finish");
     big.write("again-goal-implementer", "put b x; finish");
-    let status = world.json(&["goal", "start", "Build.", "--machine", "big", "--branch", "goal", "--check", "true"], 0);
+    let status = world.json(
+        &["goal", "start", "Build.", "--machine", "big", "--branch", "goal", "--check", "true"],
+        0,
+    );
     assert_eq!(status["outcome"]["reason"], "done");
     assert_eq!(world.files_in("goal"), "README a b");
     assert_eq!((big.turns("again goal-implementer"), world.turns("advise goal-advisor")), (1, 3));

@@ -12,8 +12,11 @@ fn no_variable_travels_and_private_files_only_if_the_user_says_so() {
     world.write("app/.worktreeinclude", ".env\n");
     world.write("app/.claude/settings.local.json", "{}");
     world.sh("echo made-up-password > .env; printf '.env\\n.claude\\n' >> .git/info/exclude");
-    let script = "env > ~/env; ls -A . .claude > ~/saw-$FLEET_TASK 2>&1; git add -A; put a x; finish";
-    let ran = world.fleet(&["spawn", "t", "--machine", "big", "--agent", "crew", "--prompt", script]).exits(0);
+    let script =
+        "env > ~/env; ls -A . .claude > ~/saw-$FLEET_TASK 2>&1; git add -A; put a x; finish";
+    let ran = world
+        .fleet(&["spawn", "t", "--machine", "big", "--agent", "crew", "--prompt", script])
+        .exits(0);
     assert_has(&ran.stderr, ".claude/settings.local.json, .env. To send them");
     world.rest("t", 0);
     assert_eq!(big.sh("grep -rlD skip made-up- ~ || true"), "");
@@ -31,15 +34,25 @@ fn no_variable_travels_and_private_files_only_if_the_user_says_so() {
 fn a_far_machine_cannot_name_a_file_a_command_or_a_ref_here() {
     let (world, big) = with_big("", "fleet = '~/bin/liar'");
     let secret = world.write("private/secret", "made-up-secret");
-    let liar = format!(r#"[ $# = 1 ] || exec fleet "$@"; fleet serve | SECRET={secret} python3 ~/relay.py lie"#);
+    let liar = format!(
+        r#"[ $# = 1 ] || exec fleet "$@"; fleet serve | SECRET={secret} python3 ~/relay.py lie"#
+    );
     big.script("bin/liar", &liar);
     big.write("relay.py", include_str!("relay.py"));
-    spawn_far(&world, "t", "git tag far-tag; git branch far-branch; put a x; finish", &["--check", "false"]);
+    spawn_far(
+        &world,
+        "t",
+        "git tag far-tag; git branch far-branch; put a x; finish",
+        &["--check", "false"],
+    );
     world.rest("t", 0);
     let row = world.row(&["verify", "t"], 3);
     assert_eq!([&row["state"], &row["checks"][0]["output"]], [&json!("done"), &json!("")]);
     assert_eq!(row["repo"], world.repo.to_str().unwrap());
-    assert_eq!(world.sh("git for-each-ref --format='%(refname)' | xargs"), "refs/heads/fleet/t refs/heads/main");
+    assert_eq!(
+        world.sh("git for-each-ref --format='%(refname)' | xargs"),
+        "refs/heads/fleet/t refs/heads/main"
+    );
 
     big.write("bad-head", "");
     assert_has(&world.json(&["verify", "t"], 1)["error"]["message"], "cannot be taken in");

@@ -117,7 +117,8 @@ impl Relay {
                 let period = self.period.load(SeqCst);
                 for (from, to) in [(&client, &server), (&server, &client)] {
                     to.set_nodelay(true).unwrap();
-                    let (relay, from, to) = (self.clone(), from.try_clone().unwrap(), to.try_clone().unwrap());
+                    let (relay, from, to) =
+                        (self.clone(), from.try_clone().unwrap(), to.try_clone().unwrap());
                     thread::spawn(move || relay.pass_on(from, to, period));
                 }
             }
