@@ -17,12 +17,13 @@ use crate::display::{self, Tone};
 use crate::ops::context::View;
 use crate::ops::worktree::Size;
 
-const HEADINGS: [&str; 8] =
-    ["TASK", "STATE", "VERDICT", "AGENT", "PROFILE", "AGE", "DIFF", "BEHIND"];
+const HEADINGS: [&str; 9] =
+    ["TASK", "STATE", "VERDICT", "AGENT", "PROFILE", "MACHINE", "AGE", "DIFF", "BEHIND"];
 const NAME_COLUMN: usize = 0;
 const AGENT_COLUMN: usize = 3;
 const PROFILE_COLUMN: usize = 4;
-const AGE_COLUMN: usize = 5;
+const MACHINE_COLUMN: usize = 5;
+const AGE_COLUMN: usize = 6;
 const GAP: usize = 2;
 /// The width before the first column, for the selection's bar and the dot of a task that needs the
 /// user.
@@ -194,7 +195,7 @@ fn total_width(widths: &Widths) -> usize {
 }
 
 /// Returns the columns' widths. A column that is empty in every row is left out. If the others do
-/// not fit in `room`, the name and the profile are narrowed, and then the agent and the age go.
+/// not fit in `room`, the name, the profile and the machine are narrowed, and the agent and the age go.
 fn widths(board: &Board, room: usize) -> Widths {
     let mut widths = Widths::default();
     for row in &board.list {
@@ -211,6 +212,7 @@ fn widths(board: &Board, room: usize) -> Widths {
         (AGENT_COLUMN, 0),
         (NAME_COLUMN, NARROWEST_NAME),
         (PROFILE_COLUMN, HEADINGS[PROFILE_COLUMN].len()),
+        (MACHINE_COLUMN, HEADINGS[MACHINE_COLUMN].len()),
         (AGE_COLUMN, 0),
     ] {
         let excess = total_width(&widths).saturating_sub(room + GAP);
@@ -241,6 +243,7 @@ fn cells(board: &Board, row: &ListRow) -> Cells {
         Span::styled(display::verdict(view), tone_style(Tone::of_verdict(view))).into(),
         safe_line(task.spec.agent.name()).into(),
         safe_line(if profile.is_default() { "" } else { &profile.0 }).into(),
+        if task.is_far() { task.machine().to_string().into() } else { Line::default() },
         if is_recent { "<1m".into() } else { display::age(task.since).into() },
         size.into(),
         if behind > 0 { format!("↓{behind}").into() } else { Line::default() },

@@ -88,7 +88,13 @@ impl Link<'_> {
                 Err(error) => return reply_in(&dir, Err(error)),
             },
         };
-        self.sessions.entry(site.clone()).or_default().hurry();
+        let session = self.sessions.entry(site.clone()).or_default();
+        // The board asks about a task several times a second, and many hosts ban an address that keeps trying.
+        if let Some(why) = session.obstacle.as_ref().filter(|_| query.task().is_some()) {
+            let problem = format!("{} is unreachable: {why}", self.machine);
+            return reply_in(&dir, Err(Error::new(Code::Unreachable, problem)));
+        }
+        session.hurry();
         self.queries.insert(id, OpenQuery { site, query, dir: Some(dir), is_sent: false });
         Ok(())
     }

@@ -75,9 +75,9 @@ fn its_files_its_screen_and_its_shell_are_in_reach() {
 
     world.row(&["keys", "t", "x", "y"], 0);
     eventually("the keys show", || world.fleet(&["read", "t", "--screen"]).stdout.contains("xy"));
-    world.window((100, 30), "fleet board").shows(&["crew on big", "BLOCKED: which"]);
+    world.window((100, 30), "fleet board").shows(&["crew", "big"]).shows(&["BLOCKED: which"]);
     let attached = world.window((100, 30), "fleet attach t");
-    attached.shows(&["BLOCKED: which", "xy"]);
+    attached.shows(&["BLOCKED: which"]).shows(&["xy"]);
     assert_eq!(big.tmux(&["list-clients"]).lines().count(), 1);
 }
 

@@ -10,7 +10,7 @@ const SPAWN: [&str; 6] = ["spawn", "t", "--machine", "big", "--prompt", "put a x
 #[test]
 fn each_machine_is_described_with_a_remedy_for_each_fault() {
     let (world, big) = with_big("", "");
-    let others = "[machines.keyless]\nssh = 'nobody@big'\n[machines.bare]\nssh = 'big'\nfleet = '~/no fleet'";
+    let others = "[machines.keyless]\nssh = 'stranger@big'\n[machines.bare]\nssh = 'big'\nfleet = '~/no fleet'";
     world.configure(&(big.table() + others));
     let machines = world.json(&["machines"], 1)["machines"].take();
     let [bare, good, keyless] = &machines.as_array().unwrap()[..] else { panic!("{machines}") };

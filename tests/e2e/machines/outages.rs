@@ -22,6 +22,11 @@ fn the_worker_goes_on_and_each_message_and_event_arrives_once() {
     world.row(&["send", "t", "put c x; finish third"], 0);
     assert_has(&world.row(&["read", "t"], 0)["why"], "has not reached big");
     assert_eq!(world.json(&["settle", "t", "--force"], 1)["error"]["code"], "unreachable");
+    let tries = big.connections();
+    for _ in 0..5 {
+        assert_eq!(world.json(&["read", "t", "--screen"], 1)["error"]["code"], "unreachable");
+    }
+    assert!(big.connections() < tries + 5, "each look at the screen has tried to connect");
     big.open_gate("1");
     eventually("it has finished its turn", || {
         big.row(&["status", "--global"], 0)["state"] == "done"

@@ -33,11 +33,12 @@ struct Relay {
 
 impl Host {
     /// `home` can then reach `far` as `ssh NAME`. The far user has no git identity and no config.toml.
-    pub fn new(home: &World, name: &'static str, far: World) -> Self {
+    pub fn new(home: &World, name: &'static str, mut far: World) -> Self {
         // Each host has a loopback address to itself, so none can take another's port.
         let ip = Ipv4Addr::new(127, 7, fastrand::u8(1..), fastrand::u8(1..255));
         let address = SocketAddr::from((ip, fastrand::u16(2000..30_000)));
         far.sh("cd; rm -r .gitconfig .config/fleet");
+        far.tmux_socket = Some(far.home.join("tmux-4242/default"));
         let sshd = start_sshd(&far, address);
         let relay = Arc::<Relay>::default();
         let port = relay.clone().listen(address);

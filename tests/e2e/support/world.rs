@@ -19,6 +19,8 @@ pub struct World {
     pub model: Option<Model>,
     /// The fleet that `start` runs.
     pub program: PathBuf,
+    /// The socket of the world's tmux server, if that runs as another user than the tests.
+    pub tmux_socket: Option<PathBuf>,
     _root: TempDir,
 }
 
@@ -88,7 +90,15 @@ impl World {
             ("GIT_CONFIG_NOSYSTEM", "1".into()),
         ];
         let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        let world = Self { repo: home.join(folder), home, env, model: None, program, _root: root };
+        let world = Self {
+            repo: home.join(folder),
+            home,
+            env,
+            model: None,
+            program,
+            tmux_socket: None,
+            _root: root,
+        };
         world.write(".gitconfig", "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n[protocol.file]\nallow = always\n");
         world.write("shell-agent.sh", include_str!("shell-agent.sh"));
         world.write("crew.sh", include_str!("crew.sh"));
@@ -294,7 +304,11 @@ impl World {
 
     /// For a caller that expects tmux to fail now and then.
     pub fn try_tmux(&self, args: &[&str]) -> Ran {
-        self.command("tmux", &["-u"]).args(args).output().unwrap().into()
+        let mut tmux = self.command("tmux", &["-u"]);
+        if let Some(socket) = &self.tmux_socket {
+            tmux.arg("-S").arg(socket);
+        }
+        tmux.args(args).output().unwrap().into()
     }
 
     pub fn pane(&self, name: &str) -> String {
