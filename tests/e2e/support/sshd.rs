@@ -13,7 +13,9 @@ use std::thread;
 use super::{World, eventually};
 
 /// Runs sshd as an ordinary user who exists only in its own namespaces, so that no real account is involved.
+/// It gets terminals of its own too, since sshd insists on their group, and the system's is unknown there.
 const START: &str = r#"mount --bind ~/passwd /etc/passwd; mount --bind ~/group /etc/group
+    mount -t devpts -o mode=620,ptmxmode=666 devpts /dev/pts; mount --bind /dev/pts/ptmx /dev/ptmx
     export LD_LIBRARY_PATH=$(echo "${0%/sbin/sshd}"/lib/*-linux-gnu)
     exec unshare --map-user=4242 --map-group=4242 "$0" -D -f ~/sshd_config -E ~/sshd.log"#;
 
@@ -87,8 +89,7 @@ fn start_sshd(far: &World, address: SocketAddr) -> Child {
     let exports = far.env.iter().map(|(name, value)| format!("export {name}='{value}'\n"));
     far.write(".profile", exports.collect::<String>());
     far.write("passwd", format!("worker:x:4242:4242::{dir}:/bin/sh\n"));
-    // The terminals' group has no number in the user's namespace, where it shows as 65534.
-    far.write("group", "worker:x:4242:\ntty:x:65534:\n");
+    far.write("group", "worker:x:4242:\ntty:x:4242:\n");
     far.write(
         "sshd_config",
         format!(
