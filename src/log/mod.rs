@@ -41,9 +41,20 @@ struct Outputs {
 
 /// Starts the log. Nothing is written until one of the functions below says where to.
 pub fn start() {
-    let is_wanted = dynamic_filter_fn(|line, _| outputs().wants(line.level()));
+    // A library's own lines could quote a request, and fleet logs the errors that it gets from one.
+    let is_wanted = dynamic_filter_fn(|line, _| {
+        line.target().starts_with("fleet") && outputs().wants(line.level())
+    });
     let format = tracing_subscriber::fmt::layer().with_target(false).with_writer(LineWriters);
     tracing_subscriber::registry().with(format.with_filter(is_wanted)).init();
+    // A detached process has no standard error. The panic's message is left out, since it may quote a reply.
+    let print_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        print_panic(panic);
+        if let Some(place) = panic.location() {
+            tracing::error!("fleet has a bug: it panicked at {place}");
+        }
+    }));
 }
 
 /// Writes to standard error at the level that `FLEET_LOG` names. The error says what is wrong with its value.

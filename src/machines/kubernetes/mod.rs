@@ -1,6 +1,7 @@
 //! Gives each task a pod, and runs a command in it. Where the pod goes and what it may use is for Kubernetes and
 //! the user's template to decide.
 
+mod client;
 mod diagnosis;
 mod status;
 mod template;
@@ -75,7 +76,7 @@ impl Cluster {
         let client = RUNTIME.block_on(async {
             let config = kube::Config::from_kubeconfig(&options).await;
             let config = config.map_err(|error| bad_kubeconfig(error.to_string()))?;
-            Client::try_from(config).map_err(|error| bad_kubeconfig(error.to_string()))
+            client::for_config(config).map_err(|error| bad_kubeconfig(error.to_string()))
         })?;
         let namespace = settings.namespace.as_deref().or(template.namespace());
         let namespace = namespace.unwrap_or(client.default_namespace()).to_owned();
@@ -225,7 +226,13 @@ fn obstacle_of(error: kube::Error) -> Obstacle {
         {
             missing_right("you may not use pods/exec")
         }
-        error => unreachable_cluster(format!("the cluster cannot be reached: {error}")),
+        error => {
+            // The outer errors say only that a connection has failed.
+            let chain =
+                std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
+            let cause = chain.last().map(ToString::to_string).unwrap_or_default();
+            unreachable_cluster(format!("the cluster cannot be reached: {cause}"))
+        }
     }
 }
 

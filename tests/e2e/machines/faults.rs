@@ -80,3 +80,20 @@ fn a_mistake_in_the_settings_is_named() {
     assert_has(&world.json(&SPAWN, 1)["error"]["message"], "unknown key `machines`");
     world.assert_no_trace();
 }
+
+#[test]
+fn a_cluster_that_does_not_answer_is_unreachable() {
+    let mut world = World::new();
+    let kubeconfig = json!({
+        "current-context": "closed",
+        "contexts": [{ "name": "closed", "context": { "cluster": "closed", "user": "me" } }],
+        "clusters": [{ "name": "closed", "cluster": { "server": "https://127.0.0.1:1" } }],
+        "users": [{ "name": "me", "user": { "token": "made-up" } }],
+    });
+    let kubeconfig = world.write("kubeconfig", kubeconfig.to_string());
+    world.env.insert("KUBECONFIG".into(), kubeconfig);
+    world.write("pod.yaml", include_str!("../../../examples/kubernetes/pod.yaml"));
+    world.configure("[machines.big]\nkubernetes = { pod = '~/pod.yaml' }");
+    assert_has(&world.json(&SPAWN, 1)["error"]["message"], "cannot be reached: Connection refused");
+    world.assert_no_trace();
+}
