@@ -207,7 +207,7 @@ fn a_pod_that_cannot_run_says_why() {
 
     cluster.use_template(&[], "");
     cluster.sh(r#"admin patch role fleet --type json -p '[{"op": "remove", "path": "/rules/1"}]'"#);
-    assert_has(&refusal(), "you may not use pods/exec");
+    assert_has(&refusal(), r#"cannot get resource "pods/exec""#);
     assert_has(
         &cluster.fleet(&["machines"]).exits(1).stdout,
         "you may not get pods/exec, create pods/exec",

@@ -4,20 +4,51 @@
 //! and rustls does not, so such a cluster gets a client with one more rule.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
 use hyper_util::rt::TokioExecutor;
 use kube::client::ConfigExt;
+use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{WebPkiServerVerifier, verify_server_name};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
 use tower::{BoxError, ServiceBuilder};
 
-/// Call this inside the runtime.
-pub fn for_config(config: Config) -> Result<Client, BoxError> {
+/// How long a client is used while its kubeconfig stays the same. The files that this names may be renewed.
+const KEPT_FOR: Duration = Duration::from_mins(5);
+
+/// The last client. Making one may run a sign-in program, which must not happen for each look at each pod.
+static KEPT: Mutex<Option<Kept>> = Mutex::const_new(None);
+
+struct Kept {
+    client: Client,
+    /// The context and the kubeconfig.
+    source: Value,
+    made_at: Instant,
+}
+
+/// The client for this context of the user's kubeconfig as it is now, or else for its current context.
+pub async fn for_context(context: Option<String>) -> Result<Client, BoxError> {
+    let kubeconfig = Kubeconfig::read()?;
+    let source = json!([context, kubeconfig]);
+    let mut kept = KEPT.lock().await;
+    if let Some(kept) =
+        kept.as_ref().filter(|it| it.source == source && it.made_at.elapsed() < KEPT_FOR)
+    {
+        return Ok(kept.client.clone());
+    }
+    let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
+    let client = for_config(Config::from_custom_kubeconfig(kubeconfig, &options).await?)?;
+    Ok(kept.insert(Kept { client, source, made_at: Instant::now() }).client.clone())
+}
+
+fn for_config(config: Config) -> Result<Client, BoxError> {
     let Some((name, certificate)) = authority_that_names_the_server(&config) else {
         return Ok(Client::try_from(config)?);
     };
@@ -114,8 +145,6 @@ impl ServerCertVerifier for OwnAuthority {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use fleet_process::{Environment, Process};
 
     use super::*;

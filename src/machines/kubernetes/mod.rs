@@ -14,7 +14,6 @@ use fleet_process::Environment;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{AttachParams, DeleteParams, ListParams, PostParams, Preconditions};
 use kube::client::UpgradeConnectionError;
-use kube::config::KubeConfigOptions;
 use kube::{Api, Client, ResourceExt};
 use tokio::runtime::{Builder, Runtime};
 use tokio_util::io::SyncIoBridge;
@@ -68,16 +67,11 @@ impl Cluster {
     /// Reads the kubeconfig and the template. It does not contact the cluster.
     pub fn new(settings: &Kubernetes, home: String, env: &Environment) -> Result<Self> {
         let template = Template::read(&env.expand_home(&settings.pod))?;
-        let bad_kubeconfig = |problem: String| {
-            Error::new(Code::BadConfig, format!("cannot use your kubeconfig: {problem}"))
-                .hint("see `kubectl config get-contexts`")
-        };
-        let options = KubeConfigOptions { context: settings.context.clone(), ..Default::default() };
-        let client = RUNTIME.block_on(async {
-            let config = kube::Config::from_kubeconfig(&options).await;
-            let config = config.map_err(|error| bad_kubeconfig(error.to_string()))?;
-            client::for_config(config).map_err(|error| bad_kubeconfig(error.to_string()))
-        })?;
+        let client =
+            RUNTIME.block_on(client::for_context(settings.context.clone())).map_err(|problem| {
+                Error::new(Code::BadConfig, format!("cannot use your kubeconfig: {problem}"))
+                    .hint("see `kubectl config get-contexts`")
+            })?;
         let namespace = settings.namespace.as_deref().or(template.namespace());
         let namespace = namespace.unwrap_or(client.default_namespace()).to_owned();
         let pods = Api::namespaced(client.clone(), &namespace);

@@ -46,7 +46,8 @@ pub(super) fn mirror(
     let commits: Vec<_> = new_head.chain(events.iter().flat_map(saved_commits)).cloned().collect();
     fetch(cx, task, pack, &commits)?;
     let mut own_events =
-        placed.map(|placed| events_for_placing(cx, task, placed)).unwrap_or_default();
+        Vec::from_iter((!task.is_reachable()).then_some(Event::Far(FarEvent::Reachable)));
+    own_events.extend(placed.into_iter().flat_map(|placed| events_for_placing(cx, task, placed)));
     let mut mirrored = Mirrored { position, branch_at: before.branch_at.clone() };
     own_events.extend(follow_head(cx, task, &before, &mut mirrored)?);
     let mut removal = None;

@@ -200,9 +200,6 @@ impl Link<'_> {
         if !progress.is_open {
             return Ok(());
         }
-        if !task.is_reachable() {
-            ledger.record(id, Event::Far(FarEvent::Reachable))?;
-        }
         if task.helpers.is_dismissed && task.far.pending.is_empty() && !progress.is_being_removed {
             progress.is_being_removed = true;
             ledger

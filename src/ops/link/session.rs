@@ -1,8 +1,8 @@
 //! The link's connections: one to an SSH host for all of its tasks, or one to each task's pod.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::sync::mpsc::Sender;
-use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -19,8 +19,6 @@ use crate::machines::{Connection, Obstacle, Signal, bootstrap, changed_kind_erro
 use crate::ops::context::{Caller, Context};
 use crate::system::wake_pipe::WakePipe;
 
-/// How long the kubeconfig and the template are used before they are read again.
-const CLUSTER_KEPT: Duration = Duration::from_secs(2);
 const DELETE_TRIES: u32 = 20;
 const DELETE_PAUSE: Duration = Duration::from_secs(5);
 
@@ -72,6 +70,7 @@ pub(super) struct Session {
     pub obstacle: Option<String>,
     /// Since when nothing has answered. A pod that is merely starting does not count.
     pub down_since: Option<Instant>,
+    pub opened_at: Option<Instant>,
     /// Why the site's last pod has ended.
     pub loss: Option<String>,
     /// The newest request for whose sake the link has tried to connect.
@@ -156,9 +155,6 @@ impl Session {
     }
 }
 
-/// A cluster's client, and when its settings were read.
-type KeptCluster = (Instant, Arc<Cluster>);
-
 /// Does the link's slow work on other threads. It reads the configuration anew each time, so that a correction
 /// there needs no restart.
 #[derive(Clone)]
@@ -166,7 +162,6 @@ pub(super) struct Connector {
     caller: Caller,
     machine: MachineName,
     home_id: String,
-    cluster: Arc<Mutex<Option<KeptCluster>>>,
     reports: Sender<Report>,
     wake_pipe: Arc<WakePipe>,
     connections: u64,
@@ -180,15 +175,7 @@ impl Connector {
         wake_pipe: Arc<WakePipe>,
     ) -> Result<Self> {
         let (caller, machine, home_id) = (cx.caller.clone(), machine.clone(), cx.ledger.id()?);
-        Ok(Self {
-            caller,
-            machine,
-            home_id,
-            cluster: Arc::default(),
-            reports,
-            wake_pipe,
-            connections: 0,
-        })
+        Ok(Self { caller, machine, home_id, reports, wake_pipe, connections: 0 })
     }
 
     fn report(&self, report: Report) {
@@ -203,17 +190,12 @@ impl Connector {
             .cloned()
     }
 
-    fn cluster_with(&self, settings: &Kubernetes) -> Result<Arc<Cluster>> {
-        let mut kept = self.cluster.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, cluster)) = kept.as_ref().filter(|(at, _)| at.elapsed() < CLUSTER_KEPT) {
-            return Ok(cluster.clone());
-        }
-        let cluster = Arc::new(Cluster::new(settings, self.home_id.clone(), &self.caller.env)?);
-        Ok(kept.insert((Instant::now(), cluster)).1.clone())
+    fn cluster_with(&self, settings: &Kubernetes) -> Result<Cluster> {
+        Cluster::new(settings, self.home_id.clone(), &self.caller.env)
     }
 
     /// `None` if the machine is an SSH host.
-    pub fn cluster(&self) -> Result<Option<Arc<Cluster>>> {
+    pub fn cluster(&self) -> Result<Option<Cluster>> {
         match self.settings()?.access {
             Access::Kubernetes(settings) => self.cluster_with(&settings).map(Some),
             Access::Ssh(_) => Ok(None),
