@@ -196,14 +196,23 @@ fn a_pod_that_cannot_run_says_why() {
     cluster.assert_no_trace();
     cluster.await_no_pod();
 
-    cluster.use_template(&[("cpu: 10m", "cpu: 9000")], "");
-    let mut waiting = cluster.start(&spawn);
-    eventually("it shows as pending", || {
-        cluster.fleet(&["status", "t"]).stdout.contains("Insufficient cpu")
-    });
-    waiting.kill().and_then(|()| waiting.wait()).unwrap();
-    cluster.row(&["retire", "t", "--abandon"], 0);
+    cluster.use_template(&[("resources:", "resorces:")], "");
+    assert_has(&refusal(), r#"unknown field "spec.containers[0].resorces""#);
+    cluster
+        .use_template(&[("allowPrivilegeEscalation: false", "readOnlyRootFilesystem: true")], "");
+    assert_has(&refusal(), "Read-only file system");
     cluster.await_no_pod();
+
+    let no_secret = "      volumeMounts: [{name: s, mountPath: /s}]\n  volumes: [{name: s, secret: {secretName: gone}}]";
+    for (cpu, rest, cause) in
+        [("cpu: 9000", "", "Insufficient cpu"), ("cpu: 10m", no_secret, r#""gone" not found"#)]
+    {
+        cluster.use_template(&[("cpu: 10m", cpu)], rest);
+        cluster.row(&spawn, 0);
+        assert_has(&cluster.status("t")["summary"], cause);
+        cluster.row(&["retire", "t", "--abandon"], 0);
+        cluster.await_no_pod();
+    }
 
     cluster.use_template(&[], "");
     cluster.sh(r#"admin patch role fleet --type json -p '[{"op": "remove", "path": "/rules/1"}]'"#);

@@ -7,7 +7,7 @@ RUN apt-get update \
 RUN npm install --global @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
 
 # Put a Linux build of your release of fleet beside this file. Without this line, fleet copies itself into
-# each pod, which works only from a Linux machine with the same kind of processor.
+# each pod, which works only from Linux, with the same kind of processor and no newer C library.
 COPY fleet /usr/local/bin/fleet
 
 ENV LANG=C.UTF-8 HOME=/home/node DISABLE_AUTOUPDATER=1

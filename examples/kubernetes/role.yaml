@@ -11,3 +11,7 @@ rules:
   - apiGroups: [""]
     resources: [pods/exec]
     verbs: [create, get]
+  # This one is optional. Without it, fleet cannot say why a volume is not mounted.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]

@@ -403,13 +403,22 @@ impl Host<'_> {
 
     /// Ends the agent and every process that it started, and commits the worker's last events.
     fn finish(&mut self, exit: WorkerExit) -> Result<()> {
+        let is_command_agent = !self.task.spec.agent.kind.is_built_in();
+        if is_command_agent {
+            self.observe();
+        }
         processes::end_with_descendants(&self.dir.0);
         self.close_side_panes();
         // An agent writes the rest of its transcript as it exits. It logs being ended as an
-        // interrupt, which is dropped here because no person interrupted it.
+        // interrupt, which is dropped here because no person interrupted it. A command agent may
+        // still reply after the command that it was waiting for has been killed, which is dropped too.
         let mut observations = self.observer.observe(&mut self.screen_cache);
         observations.retain(|observation| {
-            !matches!(observation, Observation::Ended { ending: TurnEnding::Interrupted, .. })
+            !is_command_agent
+                && !matches!(
+                    observation,
+                    Observation::Ended { ending: TurnEnding::Interrupted, .. }
+                )
         });
         self.handle_observations(observations);
         self.read_meter();

@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::Duration;
 
-use fleet_model::text::{Excerpt, last_lines};
+use fleet_model::text::{Excerpt, last_lines, one_line};
 
 use super::bootstrap::{self, Greeting};
 use super::protocol::{ToFar, ToHome};
@@ -96,7 +96,9 @@ fn converse(
         Ok(Greeting::Received) => report(Signal::Opened),
         Ok(Greeting::Refused(error)) => return Obstacle::Refused(error),
         Ok(Greeting::Ended { was_copied: true }) => return copy_failed(&complaint()),
-        Ok(Greeting::Ended { was_copied: false }) | Err(_) => return ended(machine, &complaint()),
+        Ok(Greeting::Ended { was_copied: false }) | Err(_) => {
+            return not_started(machine, &complaint());
+        }
     }
     thread::spawn(move || wire::write_all(&unsent, input));
     loop {
@@ -120,7 +122,24 @@ fn ended(machine: &Machine, complaint: &str) -> Obstacle {
     })
 }
 
+/// In a pod, a complaint is the command's own. ssh's may be about the network.
+fn not_started(machine: &Machine, complaint: &str) -> Obstacle {
+    if complaint.is_empty() || matches!(machine.access, Access::Ssh(_)) {
+        return ended(machine, complaint);
+    }
+    let error = Error::new(
+        Code::Machine,
+        format!("fleet does not start in its pod: {}", one_line(complaint, 500)),
+    );
+    Obstacle::Refused(
+        error.hint("the worker's container needs `sh`, and a HOME that its user can write to"),
+    )
+}
+
 fn copy_failed(complaint: &str) -> Obstacle {
     let problem = format!("the copy of fleet that was sent there does not start: {complaint}");
-    Obstacle::Refused(Error::new(Code::Machine, problem).hint("install fleet there yourself"))
+    Obstacle::Refused(
+        Error::new(Code::Machine, problem)
+            .hint("install fleet on that machine, or in the pod's image"),
+    )
 }

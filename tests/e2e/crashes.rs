@@ -34,6 +34,15 @@ fn a_new_servers_pane_with_the_same_id_is_left_alone() {
 }
 
 #[test]
+fn a_reply_that_a_command_agent_gives_as_it_is_ended_does_not_count() {
+    let world = World::new();
+    let on_term = "echo FLEET_WORKER_DONE: cut short | fleet reply; exit";
+    world.spawn("t", &format!("trap '{on_term}' TERM; touch ~/ready; gate never"), &[]);
+    eventually("it is at work", || world.home.join("ready").exists());
+    assert_ne!(world.row(&["settle", "t", "--force"], 0)["state"], "done");
+}
+
+#[test]
 fn a_spawn_killed_in_its_checkout_is_undone_by_the_next_command() {
     let world = World::new();
     world.sh("printf '#!/bin/sh\\necho $$ > ~/hook; exec sleep 600' > .git/hooks/post-checkout; chmod +x .git/hooks/post-checkout");

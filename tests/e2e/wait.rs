@@ -83,7 +83,7 @@ fn a_row_has_every_field_of_the_contract() {
         "alive": true, "silent": false, "turn": 1, "queued": 0, "agent": "shell", "profile": "default", "model": null,
         "permission_mode": null, "runner": "tmux", "pane": "%0", "branch": "fleet/t", "resets_at": null,
         "reply": "FLEET_WORKER_DONE: worked", "why": null, "reply_to": ".fleet-brief.md", "checks": [],
-        "doubts": [], "proven": null, "strict": false, "behind": 0,
+        "doubts": [], "proven": null, "strict": false, "behind": 0, "machine": "local", "reachable": true,
         "context_percent": null, "cost_usd": null, "review": null, "findings": null, "flakes": [], "ticket": null, "pull_request": null,
     });
     assert_eq!(row, expected);

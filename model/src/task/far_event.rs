@@ -93,6 +93,8 @@ pub enum FarRequest {
     StartOver(CommitId),
     /// Move a clean worktree forward to this commit, for a new job.
     FastForward(CommitId),
+    /// Move a clean worktree forward to this commit, which the user has made on the task's branch.
+    TakeCommits(CommitId),
     /// Retire the copy. With a `head`, only if that commit has all of its work.
     Remove {
         head: Option<CommitId>,
@@ -104,7 +106,9 @@ impl FarRequest {
     pub fn commits(&self) -> Vec<CommitId> {
         match self {
             Self::MergeIn { tip, stand_in, .. } => vec![tip.clone(), stand_in.clone()],
-            Self::StartOver(commit) | Self::FastForward(commit) => vec![commit.clone()],
+            Self::StartOver(commit) | Self::FastForward(commit) | Self::TakeCommits(commit) => {
+                vec![commit.clone()]
+            }
             _ => Vec::new(),
         }
     }

@@ -1,6 +1,5 @@
 //! Describes a cluster for `fleet machines`, without starting a pod.
 
-use fleet_model::text::counted;
 use fleet_model::{FarKey, TaskId};
 use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
@@ -30,8 +29,9 @@ impl Cluster {
         let mut findings = vec![finding("rights", self.examine_rights())];
         if findings[0].remedy.is_none() {
             findings.push(finding("template", self.examine_template()));
-            let pods = self.owners().map(|pods| format!("{} of yours", counted(pods.len(), "pod")));
-            findings.push(finding(&self.namespace, pods));
+            let pods =
+                self.owners().map(|pods| format!("{} of yours in {}", pods.len(), self.namespace));
+            findings.push(finding("pods", pods));
         }
         let version = format!("Kubernetes {}", version.git_version);
         Ok(Description { version, findings, ..Description::default() })
@@ -65,10 +65,9 @@ impl Cluster {
     fn examine_template(&self) -> std::result::Result<String, Obstacle> {
         let owner =
             PodOwner { task: TaskId(0), key: FarKey("0".into()), name: "fleet-dry-run".into() };
-        let pod = self.template.pod_for(&owner, &self.home);
         let dry_run = PostParams { dry_run: true, ..PostParams::default() };
-        match self.call(self.pods.create(&dry_run, &pod)) {
-            Ok(_) | Err(Obstacle::Starting(_)) => {}
+        match self.create(&owner, &dry_run) {
+            Ok(()) | Err(Obstacle::Starting(_)) => {}
             Err(obstacle) => return Err(obstacle),
         }
         let source = if self.has_volume() { "its volume" } else { "its last snapshot" };

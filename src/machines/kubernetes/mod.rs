@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use fleet_model::{FarKey, Task, TaskId};
 use fleet_process::Environment;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Event, Pod};
 use kube::api::{AttachParams, DeleteParams, ListParams, PostParams, Preconditions};
 use kube::client::UpgradeConnectionError;
 use kube::{Api, Client, ResourceExt};
@@ -94,13 +94,15 @@ impl Cluster {
             if !may_create {
                 return Err(Obstacle::Gone("its pod was deleted".into()));
             }
-            let pod = self.template.pod_for(owner, &self.home);
-            self.call(self.pods.create(&PostParams::default(), &pod))?;
+            self.create(owner, &PostParams::default())?;
             return Err(Obstacle::Starting("its pod is starting".into()));
         };
         match status::of(&pod, self.template.container()) {
             Standing::Running => self.exec(owner, command),
-            Standing::Starting(why) => Err(Obstacle::Starting(why)),
+            Standing::Starting(why) => Err(Obstacle::Starting(match self.failed_mount(&pod) {
+                Some(cause) => format!("{why}, but {cause}"),
+                None => why,
+            })),
             Standing::Ending(_) if may_create => {
                 Err(Obstacle::Starting("its last pod is ending".into()))
             }
@@ -112,6 +114,27 @@ impl Cluster {
             }
             Standing::CannotStart(error) => Err(Obstacle::Refused(error)),
         }
+    }
+
+    /// The server is asked to refuse a key that it does not know, as kubectl has it do.
+    fn create(&self, owner: &PodOwner, options: &PostParams) -> std::result::Result<(), Obstacle> {
+        let pod = self.template.pod_for(owner, &self.home).to_string();
+        self.call(async {
+            let request =
+                kube::core::Request::new(self.pods.resource_url()).create(options, pod.into());
+            let mut request = request.map_err(kube::Error::BuildRequest)?;
+            let strict = format!("{}&fieldValidation=Strict", request.uri());
+            *request.uri_mut() =
+                strict.parse().expect("a valid address stays valid with a parameter");
+            self.client.request_text(request).await.map(drop)
+        })
+    }
+
+    /// Why a volume cannot be mounted, which only the pod's events say. `None` too without the right to list those.
+    fn failed_mount(&self, pod: &Pod) -> Option<String> {
+        let about = format!("involvedObject.uid={},reason=FailedMount", pod.uid()?);
+        let events: Api<Event> = Api::namespaced(self.client.clone(), &self.namespace);
+        self.call(events.list(&ListParams::default().fields(&about))).ok()?.items.pop()?.message
     }
 
     fn exec(&self, owner: &PodOwner, command: Vec<String>) -> std::result::Result<Pipe, Obstacle> {

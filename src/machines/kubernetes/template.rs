@@ -4,6 +4,7 @@ use std::path::Path;
 
 use fleet_model::FarKey;
 use k8s_openapi::api::core::v1::{Pod, PodSpec, Volume};
+use serde_json::{Value, json};
 
 use super::PodOwner;
 use crate::error::{Code, Error, Result};
@@ -18,7 +19,11 @@ const FILE_LIMIT: usize = 1 << 20;
 const IDLE: &str = "trap 'exit 0' TERM; while :; do sleep 3600 & wait $!; done";
 
 /// A pod that has at least one container. The first is the worker's.
-pub struct Template(Pod);
+pub struct Template {
+    pod: Pod,
+    /// The same, with the keys that `Pod` does not know. Those may be newer than it, or misspelt.
+    whole: Value,
+}
 
 impl Template {
     pub fn read(path: &Path) -> Result<Self> {
@@ -33,17 +38,20 @@ impl Template {
     fn parse(text: &str) -> std::result::Result<Self, String> {
         let pod: Pod = serde_saphyr::from_str(text).map_err(|error| error.to_string())?;
         match pod.spec.as_ref().and_then(|spec| spec.containers.first()) {
-            Some(container) if !container.name.is_empty() => Ok(Self(pod)),
+            Some(container) if !container.name.is_empty() => Ok(Self {
+                pod,
+                whole: serde_saphyr::from_str(text).map_err(|error| error.to_string())?,
+            }),
             _ => Err("it has no container with a name under spec.containers".into()),
         }
     }
 
     fn spec(&self) -> &PodSpec {
-        self.0.spec.as_ref().expect("a template has a spec")
+        self.pod.spec.as_ref().expect("a template has a spec")
     }
 
     pub fn namespace(&self) -> Option<&str> {
-        self.0.metadata.namespace.as_deref()
+        self.pod.metadata.namespace.as_deref()
     }
 
     /// The name of the worker's container.
@@ -65,9 +73,9 @@ impl Template {
         self.spec().volumes.iter().flatten().any(|volume| is_mounted(volume) && lasts(volume))
     }
 
-    pub fn pod_for(&self, owner: &PodOwner, home: &str) -> Pod {
-        let mut pod = self.0.clone();
-        let metadata = &mut pod.metadata;
+    pub fn pod_for(&self, owner: &PodOwner, home: &str) -> Value {
+        let mut pod = self.whole.clone();
+        let mut metadata = self.pod.metadata.clone();
         (metadata.name, metadata.generate_name) = (Some(owner.name.clone()), None);
         metadata.namespace = None;
         let labels = [
@@ -80,11 +88,11 @@ impl Template {
             .labels
             .get_or_insert_default()
             .extend(labels.map(|(name, value)| (name.into(), value)));
-        let spec = pod.spec.get_or_insert_default();
+        pod["metadata"] = json!(metadata);
         // A restarted container would look alive, although it has lost its files.
-        spec.restart_policy = Some("Never".into());
-        let worker = &mut spec.containers[0];
-        (worker.command, worker.args) = (Some(["sh", "-c", IDLE].map(String::from).into()), None);
+        pod["spec"]["restartPolicy"] = json!("Never");
+        let worker = &mut pod["spec"]["containers"][0];
+        (worker["command"], worker["args"]) = (json!(["sh", "-c", IDLE]), Value::Null);
         pod
     }
 }
@@ -109,7 +117,7 @@ mod tests {
         let key = FarKey("0123456789abcdef".into());
         let owner = PodOwner { task: TaskId(7), name: pod_name("Fix_It.2", &key), key };
         let template = Template::parse(EXAMPLE).unwrap();
-        let pod = template.pod_for(&owner, "home");
+        let pod: Pod = serde_json::from_value(template.pod_for(&owner, "home")).unwrap();
         assert_eq!(pod.metadata.name.as_deref(), Some("fleet-fix-it-2-0123456789"));
         assert_eq!(pod.metadata.labels.unwrap()[TASK_LABEL], "7");
         let mut spec = pod.spec.unwrap();
@@ -120,9 +128,9 @@ mod tests {
 
     #[test]
     fn json_indented_with_tabs_is_read_like_yaml() {
-        let from_yaml = Template::parse(EXAMPLE).unwrap().0;
+        let from_yaml = Template::parse(EXAMPLE).unwrap().whole;
         let json = serde_json::to_string_pretty(&from_yaml).unwrap().replace("  ", "\t");
-        assert_eq!(Template::parse(&json).unwrap().0, from_yaml);
+        assert_eq!(Template::parse(&json).unwrap().whole, from_yaml);
     }
 
     #[test]

@@ -4,6 +4,7 @@
 //! the machine's *link* (`ops::link`) does the rest. So all commands share one connection, and any of them may be
 //! killed.
 
+mod branch;
 mod choice;
 mod enter;
 mod link_status;
@@ -11,6 +12,7 @@ mod query;
 mod request;
 mod snapshot;
 
+pub use branch::{far_head, send_users_commits};
 pub use choice::{choose_machine, likely_machine, new_placement};
 pub use enter::command_line;
 pub use link_status::{LinkStatus, catch_up, recently_unreachable};

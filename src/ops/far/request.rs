@@ -1,11 +1,10 @@
 //! Asks a task's copy to do something, and waits for the answer. Both are events in the ledger.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fleet_model::{
     Cursor, Event, FarAnswer, FarEvent, FarRequest, PendingRequest, Task, WorkerEvent, WorkerExit,
 };
-use fleet_process::Stopwatch;
 
 use super::link_status::LinkKeeper;
 use crate::error::{Code, Error, Result};
@@ -13,7 +12,7 @@ use crate::ledger::RECHECK;
 use crate::ops::context::Context;
 
 /// How long a command waits for a pod, before it leaves the rest to the link.
-const AWAIT_POD: Duration = Duration::from_secs(60);
+const AWAIT_POD: Duration = Duration::from_secs(30);
 
 /// Returns the updated task and the answer. A failure on the far machine is returned as an error, and so is a cut
 /// link, after which the request may or may not have been carried out.
@@ -60,7 +59,7 @@ fn await_answer(
     let (id, machine) = (task.id, task.machine());
     let wake_pipe = cx.ledger.listen()?;
     let mut link = LinkKeeper::new(cx, &machine);
-    let (mut waited, mut said) = (Stopwatch::start(), None);
+    let (asked_at, mut said) = (Instant::now(), None);
     loop {
         let task = cx.ledger.task(id)?;
         if let Some(fault) = task.far.fault.clone() {
@@ -71,7 +70,7 @@ fn await_answer(
         }
         link.tend()?;
         if let Some(why) = &task.far.obstacle {
-            if request.is_durable() && (task.far.copy.is_some() || waited.elapsed() > AWAIT_POD) {
+            if request.is_durable() && (task.far.copy.is_some() || asked_at.elapsed() > AWAIT_POD) {
                 return Ok((task, None));
             }
             if task.far.copy.is_none() && said.replace(why.clone()).as_ref() != Some(why) {

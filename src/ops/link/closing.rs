@@ -38,8 +38,10 @@ impl Link<'_> {
             }
         };
         // Kubernetes says why a pod has ended only for the moment in which it still lists the pod.
-        let has_lasted = session.opened_at.take().is_some_and(|at| at.elapsed() > SHORT_PAUSE);
-        let pause = if has_lasted { Duration::ZERO } else { pause };
+        // So the first try comes at once, unless connections keep closing.
+        let is_sudden = session.is_open()
+            && session.closed_at.replace(Instant::now()).is_none_or(|at| at.elapsed() > LONG_PAUSE);
+        let pause = if is_sudden { Duration::ZERO } else { pause };
         session.stage = Stage::RetryAt(Instant::now() + pause);
         let has_lost_before = match &obstacle {
             Obstacle::Gone(why) => session.loss.replace(why.clone()).is_some(),

@@ -1,8 +1,6 @@
 //! Acts on what the link's threads report. A message from the far side reaches only the tasks that have been opened
 //! on the same connection.
 
-use std::time::Instant;
-
 use fleet_model::{Event, FarEvent, FarFault, TaskId};
 
 use super::Link;
@@ -64,7 +62,6 @@ impl Link<'_> {
                 {
                     session.stage = Stage::Open(connection);
                     (session.obstacle, session.down_since) = (None, None);
-                    session.opened_at = Some(Instant::now());
                 }
                 Ok(())
             }

@@ -70,7 +70,8 @@ pub(super) struct Session {
     pub obstacle: Option<String>,
     /// Since when nothing has answered. A pod that is merely starting does not count.
     pub down_since: Option<Instant>,
-    pub opened_at: Option<Instant>,
+    /// When an open connection last closed.
+    pub closed_at: Option<Instant>,
     /// Why the site's last pod has ended.
     pub loss: Option<String>,
     /// The newest request for whose sake the link has tried to connect.

@@ -87,6 +87,12 @@ pub fn gather_evidence(cx: &Context, task: &Task, on_failure: OnFailure) -> Resu
 
 /// Has the far machine gather the evidence, which the link records along with the commit.
 fn verify_far(cx: &Context, task: &Task, on_failure: OnFailure) -> Result<View> {
+    let task = &match far::send_users_commits(cx, task.clone())? {
+        (task, Some(why)) => {
+            return refuse(cx, task, format!("your commits on its branch cannot go to it: {why}"));
+        }
+        (task, None) => task,
+    };
     if !task.spec.checks_with_hidden().is_empty() {
         cx.caller.say(format!("{}: running its checks on {}", task.name(), task.machine()));
     }
@@ -97,12 +103,14 @@ fn verify_far(cx: &Context, task: &Task, on_failure: OnFailure) -> Result<View> 
         (Some(reason), _) => refuse(cx, view.task, reason),
         (None, Some(evidence)) => view_of(cx, push_if_due(cx, view.task.clone(), &evidence.head)?),
         (None, None) => {
-            let why = view.task.far.notice.clone().unwrap_or("its branch has just moved".into());
-            refuse(
-                cx,
-                view.task,
-                format!("the checks ran on another commit than its branch has: {why}"),
-            )
+            let (branch, head) = (&view.task.spec.branch, far::far_head(cx, &view.task)?);
+            let head = head.as_ref().map_or("the worker's commit", CommitId::short);
+            let reason = format!(
+                "its worktree on {} is at {head}, and {branch} is not; merge that commit into the \
+                 branch, or reset the branch to it, and verify again",
+                view.task.machine()
+            );
+            refuse(cx, view.task, reason)
         }
     }
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use fleet_model::{
-    Borrowed, CommitId, Event, FarEvent, Helper, Session, Spec, Task, TaskId, add_new,
+    Borrowed, CommitId, Event, FarEvent, Helper, MessageId, Session, Spec, Task, TaskId, add_new,
 };
 
 use super::copies::{context_for, find_copy, home_ref};
@@ -12,6 +12,7 @@ use super::{Outbox, Report};
 use crate::config::{CommandAgent, Config};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{Checkout, Repo, Trust};
+use crate::ledger::Retired;
 use crate::machines::protocol::{
     ATTACHMENTS_FOLDER, AgentSettings, CHECKOUT_FOLDER, Order, ToHome,
 };
@@ -123,6 +124,37 @@ pub(super) fn remove(cx: &Context, task: &Task, mode: RetireMode) -> Result<Opti
     }
     worker::end_and_remove_helper(cx, task.id)?;
     Ok(cx.ledger.task(task.id)?.retirement().is_none().then(|| "its host does not answer".into()))
+}
+
+/// After a copy is retired, deletes what its archive has of fleet's messages and of the user's private files, if those
+/// are unchanged. Once the clone has no task left, the private files in its checkout go too.
+pub(super) fn forget_what_home_has(cx: &Context, task: &Task) -> Result<()> {
+    let (top, archive) = (&cx.caller.folder, worktree::archive_of(&cx.ledger, task));
+    let clone = top.file_name().unwrap_or_default().to_string_lossy();
+    let _no_order = Lock::acquire(&cx.ledger.dir.clone_lock(&clone))?;
+    remove_copies(&archive, top)?;
+    if cx.ledger.tasks(Some(&task.spec.repo.git_dir), Retired::Exclude)?.is_empty() {
+        Checkout::new(top, cx.env()).show_only(task.spec.first_commit())?;
+    }
+    Ok(())
+}
+
+fn remove_copies(folder: &Path, originals: &Path) -> Result<()> {
+    for path in files::children(folder) {
+        let original = originals.join(path.file_name().unwrap_or_default());
+        let is_copy = if files::is_real_dir(&path) {
+            remove_copies(&path, &original)?;
+            files::children(&path).is_empty()
+        } else {
+            MessageId::is_message_file(&path)
+                || files::fingerprint(&path)
+                    .is_some_and(|it| Some(it) == files::fingerprint(&original))
+        };
+        if is_copy {
+            files::remove_tree(&path)?;
+        }
+    }
+    Ok(())
 }
 
 fn create(cx: &Context, order: &Order, unpacked: &Path) -> Result<()> {

@@ -8,7 +8,7 @@ use fleet_model::{Cursor, Event, FarAnswer, FarEvent, FarRequest, Repair, Task};
 
 use super::Outbox;
 use super::copies::{context_for, find_copy};
-use super::place::{remove, take_commits};
+use super::place::{forget_what_home_has, remove, take_commits};
 use crate::error::Result;
 use crate::git::{Checkout, Repo};
 use crate::machines::protocol::{Request, ToHome};
@@ -142,6 +142,12 @@ fn carry_out(
             }
             cx.ledger.record(task.id, Event::Rebased(tip)).map(|_| FarAnswer::Done)?
         }
+        FarRequest::TakeCommits(tip) => {
+            let (task, lock) = lock_task(cx, task.id)?;
+            let has_moved =
+                task.is_at_rest() && goal::fast_forward_implementer(cx, &task, &tip, &lock)?;
+            done((!has_moved).then(|| "its worktree there is in use, or has other changes".into()))
+        }
         FarRequest::Remove { head } => {
             if head.is_some() && view_of(cx, task.clone())?.head != head {
                 return Ok(FarAnswer::Refused(
@@ -151,7 +157,10 @@ fn carry_out(
             let mode = if head.is_some() { RetireMode::IfCommitted } else { RetireMode::Abandon };
             match remove(cx, task, mode)? {
                 Some(reason) => FarAnswer::Refused(reason),
-                None => removed(cx, &cx.ledger.task(task.id)?)?,
+                None => {
+                    forget_what_home_has(cx, task)?;
+                    removed(cx, &cx.ledger.task(task.id)?)?
+                }
             }
         }
     })

@@ -9,7 +9,7 @@ use crate::error::{IoContext, Result};
 use crate::ledger::Ledger;
 use crate::ops::context::{Context, View, refuse, view_of};
 use crate::ops::recovery::lock_task;
-use crate::ops::{lookup, worktree};
+use crate::ops::{far, lookup, worktree};
 use crate::system::files;
 
 /// Queues `text` as a follow-up, and starts a new worker if the task's worker has ended. Returns
@@ -24,6 +24,8 @@ pub fn send(cx: &Context, task: &Task, text: &str) -> Result<(View, Option<Resum
         let reason = "it is a seat of the goal; use `fleet goal say --to SEAT`";
         return Ok((refuse(cx, task, reason)?, None));
     }
+    // If this fails, the message is queued all the same, and `verify` says what the worktree lacks.
+    let _ = task.is_reachable().then(|| far::send_users_commits(cx, task.clone()));
     let queued = message_event(&cx.ledger, &task, briefs::followup(text), None)?;
     let task = cx.ledger.record(task.id, queued)?;
     let hint =

@@ -115,8 +115,8 @@ fn it_is_settled_resumed_and_abandoned_without_losing_work() {
 }
 
 #[test]
-fn a_branch_that_the_user_has_checked_out_or_changed_is_left_alone() {
-    let (world, _big) = with_big("", "");
+fn the_users_commits_on_its_branch_are_kept_and_go_there() {
+    let (world, big) = with_big("", "");
     world.built("t", "put a x", &["--machine", "big"]);
     world.sh("git switch -q fleet/t");
     world.row(&["send", "t", "put b x; finish"], 0);
@@ -129,13 +129,23 @@ fn a_branch_that_the_user_has_checked_out_or_changed_is_left_alone() {
     let row = world.row(&["verify", "t"], 0);
     assert_eq!((world.files_in("fleet/t").as_str(), &row["notices"]), ("README a b", &json!(null)));
 
-    world.sh(
-        "git switch -q fleet/t; touch mine; git add .; git commit -qm Mine; git switch -q main",
-    );
-    world.row(&["send", "t", "put c x; finish"], 0);
+    let commit = |file: &str| {
+        world.sh(&format!("git switch -q fleet/t; touch {file}; git add .; git commit -qm Mine; git switch -q main"))
+    };
+    commit("early");
+    world.follow_up("t", "test -e early || exit");
+
+    world.row(&["send", "t", "gate 1; put c x; finish"], 0);
+    commit("late");
+    big.open_gate("1");
     assert_has(&world.rest("t", 0)["notices"][0], "has been changed here");
-    assert_eq!(world.files_in("fleet/t"), "README a b mine");
-    world.fleet(&["merge", "t"]).exits(3);
+    assert_eq!(world.files_in("fleet/t"), "README a b early late");
+    assert_has(&world.row(&["verify", "t"], 3)["reason"], "merge that commit into the branch");
+    world.sh(
+        "git switch -q fleet/t; git merge -q --no-edit refs/fleet/far/1/head; git switch -q main",
+    );
+    world.row(&["merge", "t", "--verify", "--retire"], 0);
+    assert_eq!(world.files_in("main"), "README a b c early late");
 }
 
 #[test]

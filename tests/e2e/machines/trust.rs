@@ -28,6 +28,8 @@ fn no_variable_travels_and_private_files_only_if_the_user_says_so() {
     assert_has(&big.read("saw-sent"), ".env\n");
     assert_has(&big.read("saw-sent"), "settings.local.json\n");
     assert_eq!(world.files_in("fleet/sent"), "README a");
+    world.json(&["retire", "t", "sent", "--abandon"], 0);
+    assert_eq!(big.sh("grep -rlD skip made-up- ~ || true"), "");
 }
 
 #[test]
