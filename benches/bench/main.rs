@@ -89,9 +89,12 @@ fn cpu_seconds(pids: &[String]) -> f64 {
     let field =
         |text: &str, index| text.split_whitespace().nth(index).unwrap().parse::<f64>().unwrap();
     let of = |pid: &String| {
-        let [schedstat, stat] = ["schedstat", "stat"]
-            .map(|file| std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap());
-        field(&schedstat, 0) / 1e9 + (field(&stat, 15) + field(&stat, 16)) / 100.0
+        let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
+        let times =
+            threads.filter_map(|it| std::fs::read_to_string(it.path().join("schedstat")).ok());
+        let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+        times.map(|time| field(&time, 0)).sum::<f64>() / 1e9
+            + (field(&stat, 15) + field(&stat, 16)) / 100.0
     };
     pids.iter().map(of).sum()
 }
