@@ -4,6 +4,7 @@
 //! at its file in `cli`, which calls an operation in `ops`. docs/architecture.md says what each
 //! module does and must not know, and docs/glossary.md explains the terms.
 
+mod acp;
 mod agents;
 mod board;
 mod briefs;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// The modules of `src`, lowest first. `error` and `log` come before all of them.
-const LAYERS: [&str; 24] = [
+const LAYERS: [&str; 25] = [
     "system",
     "home",
     "config",
@@ -20,6 +20,7 @@ const LAYERS: [&str; 24] = [
     "notifier",
     "briefs",
     "agents",
+    "acp",
     "relocation",
     "profiles",
     "host",

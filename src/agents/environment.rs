@@ -4,10 +4,11 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use fleet_model::{Agent, AgentKind, Profile};
+use fleet_model::{Agent, Profile};
 use fleet_process::Environment;
 
-use super::adapter::{BUILT_IN, built_in};
+use super::adapter::{NATIVE, adapter_of, built_in};
+use super::described::shipped;
 use crate::system::files;
 
 /// Variables that tie a program to the agent or terminal that started it. Each agent has more of
@@ -16,19 +17,20 @@ const SESSION_VARIABLES: [&str; 3] = ["AI_AGENT", "OSC7577_TOKEN", "PROGRAM_RESU
 
 /// The name of the agent whose tool is calling fleet. `None` for a person or a script.
 pub fn calling_agent(env: &Environment) -> Option<&'static str> {
-    let mut all = BUILT_IN.iter().map(|adapter| adapter.facts());
+    let mut all = NATIVE.iter().map(|adapter| adapter.facts());
     all.find(|facts| env.var(facts.caller_marker).is_some()).map(|facts| facts.name)
 }
 
-/// The name of each built-in agent, with the home folder that the caller uses for it.
-pub fn homes(env: &Environment) -> Vec<(&'static str, PathBuf)> {
-    let all = BUILT_IN.iter().map(|adapter| adapter.facts());
-    all.map(|facts| (facts.name, facts.home.locate(env))).collect()
+/// The folder from which a built-in agent reads the caller's skills. `None` if it reads none.
+pub fn skills_folder(agent: &str, env: &Environment) -> Option<PathBuf> {
+    let adapter = built_in(agent)?;
+    let folder = adapter.described().map_or(Some("skills"), |it| it.about?.skills.as_deref())?;
+    Some(adapter.facts().home.locate(env).join(env.expand_home(folder.as_ref())))
 }
 
-/// Whether some agent chooses its account, its endpoint or its model by this variable.
+/// Whether Claude Code or Codex chooses its account, its endpoint or its model by this variable.
 pub fn is_account_variable(name: &OsStr) -> bool {
-    let mut prefixes = BUILT_IN.iter().flat_map(|adapter| adapter.facts().account_variables);
+    let mut prefixes = NATIVE.iter().flat_map(|adapter| adapter.facts().account_variables);
     prefixes.any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
 }
 
@@ -43,8 +45,7 @@ pub fn is_account_variable_of(agent: &str, name: &OsStr) -> Option<bool> {
 /// points a built-in agent at its profile's home folder.
 pub fn for_worker(agent: &Agent, env: Environment) -> Environment {
     let mut env = without_session(env);
-    let AgentKind::BuiltIn(stored) = &agent.kind else { return env };
-    let Some(facts) = built_in(&stored.agent).map(|adapter| adapter.facts()) else { return env };
+    let Some(facts) = adapter_of(&agent.kind).map(|adapter| adapter.facts()) else { return env };
     env.extend(facts.worker_variables.iter().map(|(name, value)| (name.into(), value.into())));
     // Without styles, the placeholder in the agent's prompt would look like a person's draft.
     env.remove(OsStr::new("NO_COLOR"));
@@ -53,6 +54,8 @@ pub fn for_worker(agent: &Agent, env: Environment) -> Environment {
     }
     match &agent.profile.config_dir {
         Some(dir) => env.insert(facts.home.variable.into(), dir.into()),
+        // The default profile of the user's own agent does not note which folder the caller has chosen.
+        None if !agent.profile.is_built_in && agent.profile.name.is_default() => None,
         None => env.remove(OsStr::new(facts.home.variable)),
     };
     env
@@ -68,8 +71,10 @@ pub fn for_successor(mut env: Environment) -> Environment {
 }
 
 fn without_session(mut env: Environment) -> Environment {
-    let agent_variables = BUILT_IN.iter().flat_map(|adapter| adapter.facts().session_variables);
-    for name in agent_variables.chain(&SESSION_VARIABLES) {
+    let agent_variables = NATIVE.iter().flat_map(|adapter| adapter.facts().session_variables);
+    for name in
+        agent_variables.chain(&SESSION_VARIABLES).copied().chain(shipped::session_variables())
+    {
         env.remove(OsStr::new(name));
     }
     env

@@ -6,7 +6,8 @@ use std::path::{Component, Path, PathBuf};
 use fleet_process::Environment;
 use serde_json::Value;
 
-use super::adapter::BUILT_IN;
+use super::adapter::NATIVE;
+use super::described::shipped;
 use crate::system::files;
 
 /// The files and folders in which the agents keep rules and hooks, in their home folder and in a
@@ -17,8 +18,9 @@ const RULE_FILES: [&str; 6] =
 /// The paths below `folder` that hold rules for any built-in agent, relative to `folder`. Each is a
 /// file or a folder that exists. All agents count, since a task may be handed over.
 pub fn guard_paths(folder: &Path, env: &Environment) -> Vec<PathBuf> {
-    let mut paths = Vec::new();
-    for facts in BUILT_IN.iter().map(|adapter| adapter.facts()) {
+    let described = shipped::all_about().iter().flat_map(|about| &about.rule_files);
+    let mut paths: Vec<_> = described.map(PathBuf::from).collect();
+    for facts in NATIVE.iter().map(|adapter| adapter.facts()) {
         let home = facts.home.locate(env);
         let project = Path::new(facts.home.default);
         // In a repository of dotfiles, the project's folder is the account's, which applies anyway.

@@ -27,6 +27,14 @@ pub struct Attempt<'a> {
     pub prompt: &'a str,
 }
 
+/// How an attempt's process has ended.
+pub struct Exit<'a> {
+    /// The end of its standard error.
+    pub errors: &'a str,
+    /// `None` unless it exited by itself.
+    pub code: Option<i32>,
+}
+
 /// How an attempt ended, and what it used.
 #[derive(Debug, Default)]
 pub struct Report {
@@ -42,7 +50,7 @@ impl Attempt<'_> {
     /// Builds the attempt's command line.
     pub fn argv(&self) -> Result<Vec<String>> {
         match &self.agent.kind {
-            AgentKind::BuiltIn(stored) => adapter_for(&stored.agent)?.headless_argv(self),
+            AgentKind::BuiltIn(stored) => adapter_for(stored)?.headless_argv(self),
             AgentKind::Command { argv } => Ok(command::argv(self.agent, argv, self.prompt)),
         }
     }
@@ -54,7 +62,7 @@ impl Attempt<'_> {
         let records = Tail::from_start(output.into(), limits::RECORD_LINE);
         let mut report = match &self.agent.kind {
             AgentKind::BuiltIn(stored) => {
-                adapter_for(&stored.agent)?.headless_report(self, records)
+                adapter_for(stored)?.headless_report(self, records, &Exit { errors, code })
             }
             AgentKind::Command { .. } => {
                 // What a program printed counts as its reply only if the program succeeded.

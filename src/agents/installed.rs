@@ -2,26 +2,37 @@
 
 use fleet_process::{Environment, Process};
 
-use super::QUERY_TIMEOUT;
-use super::adapter::{AgentAdapter, AgentFacts, BUILT_IN};
+use super::adapter::{AgentFacts, built_in, built_in_names};
+use super::{QUERY_TIMEOUT, Release};
 
 /// How a built-in agent is set up on this machine.
 pub struct Installation {
     pub facts: &'static AgentFacts,
     /// `None` if the agent is not installed, or does not start.
     pub version: Option<String>,
+    pub release: Option<Release>,
     /// How the caller is signed in. `None` if they are not.
     pub sign_in: Option<String>,
 }
 
-/// Examines every built-in agent, whether or not it is installed.
+/// Examines Claude Code and Codex whether or not they are installed, and the other built-in agents if they are.
 pub fn installed(env: &Environment) -> Vec<Installation> {
-    let examine = |adapter: &&dyn AgentAdapter| Installation {
-        facts: adapter.facts(),
-        version: query(adapter.facts().name, &["--version"], env),
-        sign_in: adapter.sign_in(env),
+    let examine = |name| {
+        let adapter = built_in(name)?;
+        let mut version = query(name, &["--version"], env);
+        let release = version.as_ref().and_then(|printed| Release::parse(name, printed));
+        if adapter.described().is_some() {
+            // Other programs have the same names.
+            version = Some(release.as_ref()?.version.clone());
+        }
+        Some(Installation {
+            facts: adapter.facts(),
+            version,
+            release,
+            sign_in: adapter.sign_in(env),
+        })
     };
-    BUILT_IN.iter().map(examine).collect()
+    built_in_names().into_iter().filter_map(examine).collect()
 }
 
 /// Runs an agent's program, and returns what it prints. `None` if it cannot be run, or fails.

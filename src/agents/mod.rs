@@ -1,8 +1,8 @@
 //! Everything that differs between agents: how to launch each one, how to read its screen, and how
 //! to follow its turns.
 //!
-//! Claude Code and Codex are built in, and each implements [`adapter::AgentAdapter`]. Any other
-//! program runs as a command agent (see `command`). A host starts an agent with the command line
+//! Claude Code and Codex each have an [`adapter::AgentAdapter`], and `described` is the adapter of
+//! all agents that are described by data. Any other program runs as a command agent. A host starts an agent with the command line
 //! from [`Invocation::argv`], and then polls an [`Observer`] to learn what the agent has done.
 
 mod adapter;
@@ -10,6 +10,7 @@ mod arguments;
 mod claude;
 mod codex;
 mod command;
+pub mod described;
 pub mod environment;
 mod guards;
 pub mod headless;
@@ -29,12 +30,13 @@ pub mod successor;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use adapter::adapter_for;
-pub use adapter::{AgentAdapter, built_in, built_in_names, variable_prefixes};
-pub use claude::figures::{SessionFigures, tokens_in_context};
-use fleet_model::{
-    Agent, AgentKind, Conversation, Dialog, Meter, Profile, Spec, TurnEnding, limits,
+pub use adapter::{
+    AgentAdapter, adapter_of, built_in, built_in_names, native_names, variable_prefixes,
 };
+use adapter::{ConversationPlace, adapter_for};
+pub use claude::figures::{SessionFigures, tokens_in_context};
+use described::Described;
+use fleet_model::{Agent, AgentKind, Conversation, Dialog, Meter, Spec, TurnEnding, limits};
 use fleet_process::Environment;
 use fleet_runners::Key;
 pub use guards::guard_paths;
@@ -43,11 +45,14 @@ pub use release::Release;
 pub use sandbox::Grants;
 pub use screen::{Prompt, Screen};
 pub use screen_cache::ScreenCache;
-pub use select::{choose_name, ensure_installed, ensure_launchable, on_profile, sandbox_warnings};
+pub use select::{
+    choose_name, ensure_can_roll_over, ensure_installed, ensure_launchable, ensure_pane,
+    may_stand_in, on_profile, sandbox_warnings,
+};
 pub use spell_out::hook_answer;
 pub use submit_key::SubmitKey;
 
-use crate::error::{IoContext, Result};
+use crate::error::{Code, Error, IoContext, Result};
 use crate::git::SandboxAccess;
 use crate::home::WorkerDir;
 use crate::system::files;
@@ -87,7 +92,7 @@ impl Invocation<'_> {
     /// Builds the command line that starts the agent in a pane.
     pub fn argv(&self) -> Result<Vec<String>> {
         match &self.spec.agent.kind {
-            AgentKind::BuiltIn(stored) => adapter_for(&stored.agent)?.argv(self),
+            AgentKind::BuiltIn(stored) => adapter_for(stored)?.argv(self),
             AgentKind::Command { argv } => {
                 Ok(command::argv(&self.spec.agent, argv, self.first_line.unwrap_or_default()))
             }
@@ -116,11 +121,20 @@ impl Invocation<'_> {
 
 /// Whether the agent accepts its first prompt as an argument, which is more reliable than typing
 /// it.
-pub fn takes_first_line(kind: &AgentKind) -> bool {
+pub fn takes_first_line(kind: &AgentKind, is_resumed: bool) -> bool {
     match kind {
         AgentKind::Command { argv } => command::takes_first_line(argv),
-        AgentKind::BuiltIn(_) => true,
+        AgentKind::BuiltIn(_) => adapter_of(kind).is_some_and(|it| it.takes_first_line(is_resumed)),
     }
+}
+
+/// Adds the variables that belong to the command line that was last made for `dir`.
+pub fn with_launch_variables(
+    agent: &Agent,
+    dir: &WorkerDir,
+    mut env: Environment,
+) -> Result<Environment> {
+    adapter_of(&agent.kind).map_or(Ok(()), |it| it.add_variables(dir, &mut env)).map(|()| env)
 }
 
 /// Follows one launch of an agent, and reports what the agent does.
@@ -133,6 +147,14 @@ pub trait Observer {
     fn prompt(&self, screen: &Screen) -> Prompt;
     /// The key that submits the prompt, by the user's settings as they are now.
     fn submit_key(&self) -> SubmitKey;
+    /// How long a pasted line has to stand in the prompt before that key submits it.
+    fn pause_before_submit(&self) -> Duration {
+        Duration::ZERO
+    }
+    /// The file from which the agent takes a line by itself. `None` if the line has to be typed.
+    fn inbox(&self) -> Option<&Path> {
+        None
+    }
     /// The tokens that this launch has used, and the account's latest usage.
     fn meter(&self) -> Meter;
     /// When the agent last wrote to its transcript. `None` for an agent that keeps no transcript.
@@ -182,7 +204,7 @@ pub fn observer(
     resume: Option<&Conversation>,
 ) -> Result<Box<dyn Observer>> {
     Ok(match &spec.agent.kind {
-        AgentKind::BuiltIn(stored) => adapter_for(&stored.agent)?.observer(spec, dir, env, resume),
+        AgentKind::BuiltIn(stored) => adapter_for(stored)?.observer(spec, dir, env, resume),
         AgentKind::Command { .. } => Box::new(command::CommandObserver::new(dir)?),
     })
 }
@@ -190,8 +212,7 @@ pub fn observer(
 /// Whether the conversation's transcript has a prompt that contains `line`, which proves that the
 /// agent received it. Always false for a command agent, which keeps no transcript.
 pub fn has_receipt(kind: &AgentKind, conversation: &Conversation, line: &str) -> bool {
-    let AgentKind::BuiltIn(stored) = kind else { return false };
-    let Some(adapter) = adapter::built_in(&stored.agent) else { return false };
+    let Some(adapter) = adapter_of(kind) else { return false };
     let mut found = false;
     for file in adapter.transcript_files(conversation) {
         adapter.replay(Tail::from_start(file, limits::RECORD_LINE), &mut |observation| {
@@ -199,6 +220,19 @@ pub fn has_receipt(kind: &AgentKind, conversation: &Conversation, line: &str) ->
         });
     }
     found
+}
+
+/// The agent with the permissions that it has as a reviewer.
+pub fn as_reviewer(mut agent: Agent) -> Agent {
+    let described = adapter_of(&agent.kind).and_then(AgentAdapter::described);
+    agent.is_read_only |= described.is_some_and(Described::can_be_read_only);
+    agent
+}
+
+/// Whether fleet learns how many tokens the agent uses.
+pub fn reports_tokens(kind: &AgentKind) -> bool {
+    adapter_of(kind)
+        .is_some_and(|adapter| adapter.described().is_none_or(Described::reports_tokens))
 }
 
 /// The permission mode as the user would name it. `None` for a command agent, which has none.
@@ -211,42 +245,53 @@ pub fn permission_mode(agent: &Agent) -> Option<String> {
 /// `None` if the agent never asks.
 pub fn prompt_warning(agent: &Agent) -> Option<String> {
     let mode = permissions(agent).filter(|permissions| permissions.can_ask)?.mode;
+    let can_be_unattended = adapter_of(&agent.kind)?.described().is_none();
     Some(format!(
-        "{} ({mode}) can stop at a permission prompt, and its task then waits for you. \
-         To avoid that, start the work with --unattended.",
+        "{} ({mode}) can stop at a permission prompt, and its task then waits for you.{}",
         agent.name(),
+        if can_be_unattended { " To avoid that, start the work with --unattended." } else { "" }
     ))
 }
 
 fn permissions(agent: &Agent) -> Option<adapter::Permissions> {
-    let AgentKind::BuiltIn(stored) = &agent.kind else { return None };
-    adapter::built_in(&stored.agent)?.permissions(agent).ok()
+    adapter_of(&agent.kind)?.permissions(agent).ok()
 }
 
 /// Advice for a caller whose sandbox has denied fleet something. `None` unless the caller is an
 /// agent with such a sandbox.
 pub fn sandbox_remedy(env: &Environment) -> Option<String> {
-    adapter::BUILT_IN
+    adapter::NATIVE
         .iter()
         .filter(|adapter| env.var(adapter.facts().caller_marker).is_some())
         .find_map(|adapter| adapter.sandbox_remedy(env))
 }
 
-/// Copies a conversation's transcript to where the profile `to` will find it, so that another
+/// Copies a conversation's transcript to where the profile of `to` will find it, so that another
 /// account of the same agent can resume it. Returns the conversation with its new path.
 pub fn copy_conversation(
     conversation: &Conversation,
-    to: &Profile,
+    to: &Agent,
     env: &Environment,
 ) -> Result<Conversation> {
-    let Some(adapter) = adapter::built_in(&to.agent) else { return Ok(conversation.clone()) };
+    let Some(adapter) = adapter_of(&to.kind) else { return Ok(conversation.clone()) };
+    match adapter.conversation_place() {
+        ConversationPlace::Transcript => {}
+        ConversationPlace::Task => return Ok(conversation.clone()),
+        ConversationPlace::Account => {
+            let problem = format!(
+                "a conversation of {} stays with its account, so the new worker starts from the brief",
+                to.name()
+            );
+            return Err(Error::new(Code::Usage, problem));
+        }
+    }
     let home = adapter.facts().home;
     let mut copy = conversation.clone();
     for from in adapter.transcript_files(conversation) {
         // The copy has the same path below the new home as the original has below the old home.
         let old_home_length = from.components().count().saturating_sub(home.transcript_depth);
         let below_home: PathBuf = from.components().skip(old_home_length).collect();
-        copy.record = home.of(to, env).join(below_home);
+        copy.record = home.of(&to.profile, env).join(below_home);
         if files::real_path(&copy.record) != files::real_path(&from) {
             let unfinished = copy.record.with_extension("copying");
             files::make_parent(&copy.record)?;

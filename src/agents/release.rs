@@ -39,13 +39,17 @@ impl Release {
     /// release either.
     pub fn parse(agent: &str, printed: &str) -> Option<Self> {
         let facts = built_in(agent)?.facts();
-        let line = printed.lines().find(|line| line.contains(facts.version_marker))?;
+        let line = printed.lines().find(|line| match facts.version_marker {
+            "" => line.split_whitespace().count() == 1,
+            marker => line.contains(marker),
+        })?;
         let is_version = |word: &&str| {
             word.starts_with(|c: char| c.is_ascii_digit())
                 && word.chars().all(|c| c.is_ascii_alphanumeric() || ".-+".contains(c))
                 && version_in(word).iter().any(|number| *number > 0)
         };
-        let version = line.split_whitespace().find(is_version)?;
+        let version =
+            line.split_whitespace().map(|word| word.trim_end_matches('.')).find(is_version)?;
         Some(Self { facts, version: version.into() })
     }
 
@@ -81,6 +85,10 @@ mod tests {
             ("codex", "codex-cli 0.0.0", None),
             ("codex", "codex-cli 1.2/../../x", None),
             ("claude", "", None),
+            ("copilot", "GitHub Copilot CLI 1.0.102.\nRun it.", Some("1.0.102")),
+            ("copilot", "copilot version: v1.34.0", None),
+            ("pi", "another program 9.1", None),
+            ("pi", "1.10.0\n", Some("1.10.0")),
             ("mine", "codex-cli 0.1.0", None),
         ] {
             let release = Release::parse(agent, printed);

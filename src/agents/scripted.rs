@@ -16,15 +16,17 @@ pub trait ScriptedApi: Sync {
     /// Reads the conversation from the body of a request, oldest entry first.
     fn conversation(&self, request: &Value) -> Vec<Entry>;
 
-    /// The server-sent events by which the model takes `action`. Each has its name in `type`.
+    /// The server-sent events by which the model takes `action`. One that has a name has it in `type`, and a
+    /// string is sent as it is.
     fn events(&self, action: &Action) -> Vec<Value>;
 }
 
 /// What an agent needs in order to start with no dialog but the trust question.
 pub struct MadeUpAccount {
-    /// The name and contents of a file in the agent's home folder.
-    pub settings_file: (&'static str, String),
-    pub variables: Vec<(&'static str, String)>,
+    /// The name and contents of each file in the agent's home folder.
+    pub files: Vec<(String, String)>,
+    pub variables: Vec<(String, String)>,
+    pub args: Vec<String>,
 }
 
 /// A part of a conversation that the model did not write.

@@ -9,7 +9,7 @@ use fleet_model::{Choices, Profile, limits};
 use fleet_process::Environment;
 use serde_json::Value;
 
-use super::adapter::{AgentAdapter, built_in};
+use super::adapter::{AgentAdapter, native};
 use super::command;
 use crate::config::Config;
 use crate::system::files;
@@ -57,7 +57,7 @@ impl FirstReplyWatch {
     /// Notes which transcripts exist, so call this before the agent starts. `None` for a command
     /// agent, which keeps no transcript.
     pub fn watch(agent: &str, env: &Environment, token: &str) -> Option<Self> {
-        let adapter = built_in(agent)?;
+        let adapter = native(agent)?;
         let home = adapter.facts().home;
         let transcripts_dir = home.locate(env).join(home.transcripts_dir);
         let depth = home.transcript_depth - 1;

@@ -20,9 +20,12 @@ pub struct Args {
     #[command(flatten)]
     brief: Brief,
     /// An account to ask; repeat the flag for each account
-    #[arg(long = "profile", value_name = "PROFILE", required = true)]
+    #[arg(long = "profile", value_name = "PROFILE", required_unless_present = "agents")]
     profiles: Vec<ProfileName>,
-    /// The folder in which to save the answers, each as PROFILE.md
+    /// An agent to ask, on the account that a worker would get; may be repeated
+    #[arg(long = "agent", value_name = "AGENT")]
+    agents: Vec<String>,
+    /// The folder in which to save the answers, each as PROFILE.md or AGENT.md
     #[arg(long = "out", value_name = "DIR")]
     folder: PathBuf,
     #[command(flatten)]
@@ -33,20 +36,21 @@ impl Args {
     pub fn run(self, out: Out) -> Result<Exit> {
         let options = HeadlessOptions { text: self.brief.read()?, ..self.flags.into() };
         let cx = out.context()?;
-        let answers = headless::fanout(&cx, &options, &self.profiles, &self.folder)?;
+        let answers = headless::fanout(&cx, &options, &self.profiles, &self.agents, &self.folder)?;
         if out.json {
             out.rows(answers.iter().map(|answer| {
                 Row::of(&answer.view).with("outcome", answer.outcome).with("file", &answer.file)
             }));
         } else {
-            for FanoutAnswer { view, outcome, file } in &answers {
+            let names = self.profiles.iter().map(|profile| &profile.0).chain(&self.agents);
+            for (FanoutAnswer { view, outcome, file }, name) in answers.iter().zip(names) {
                 let detail = match outcome {
                     FanoutOutcome::Captured => file.display().to_string(),
                     FanoutOutcome::Limited | FanoutOutcome::Unanswered => {
                         display::summary(&view.task)
                     }
                 };
-                line(&format!("{}: {outcome}: {detail}", view.task.spec.agent.profile.name));
+                line(&format!("{name}: {outcome}: {detail}"));
             }
         }
         let all_are = |outcome| answers.iter().all(|answer| answer.outcome == outcome);

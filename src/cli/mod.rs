@@ -4,6 +4,7 @@
 //! The doc comments on each command's `Args` and their fields are its `--help`, and docs/cli.md is
 //! generated from them. Each `Args::run` carries out its command and returns the exit code.
 
+mod acp;
 mod advice;
 mod attach;
 mod board;
@@ -160,6 +161,8 @@ enum Command {
     #[command(hide = true)]
     FillPool(inside::FillPool),
     #[command(hide = true)]
+    Acp(acp::Args),
+    #[command(hide = true)]
     Link(serve::Link),
     #[command(hide = true)]
     Serve(serve::Serve),
@@ -210,6 +213,7 @@ impl Command {
             Self::Run(args) => args.run(out),
             Self::Profiles(args) => args.run(out),
             Self::Machines(args) => args.run(out),
+            Self::Acp(args) => args.run(),
             Self::Link(args) => args.run(),
             Self::Serve(args) => args.run(out),
             Self::Handover(args) => args.run(out),

@@ -9,10 +9,11 @@ use super::{Exit, Out, Result};
 use crate::agents;
 use crate::ops::main_agent;
 
-/// Teach Claude Code and Codex to run fleet for you
+/// Teach your agents to run fleet for you
 #[derive(clap::Subcommand)]
 pub enum Args {
-    /// Install fleet's skill, a page of instructions, for Claude Code and Codex
+    /// Install fleet's skill, a page of instructions, for Claude Code, Codex and each other
+    /// agent that is installed
     Install {
         /// Install the skill only for this agent
         #[arg(long, value_parser = PossibleValuesParser::new(agents::built_in_names()))]

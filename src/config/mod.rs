@@ -2,6 +2,7 @@
 //!
 //! This file defines [`Config`]. docs/configuration.md describes each key for users.
 
+pub mod agent;
 pub mod clausona;
 mod machine;
 mod notifications;
@@ -124,7 +125,7 @@ pub struct Config {
     pub permissions: Permissions,
     pub run: RunOptions,
     pub ship: Ship,
-    pub agents: BTreeMap<String, CommandAgent>,
+    pub agents: BTreeMap<String, agent::AgentDefinition>,
     pub profiles: BTreeMap<ProfileName, ProfileConfig>,
     pub machines: BTreeMap<MachineName, Machine>,
     /// The profiles that fleet may choose for workers. `None` if the user has not listed them.
@@ -155,6 +156,15 @@ impl Config {
             Error::new(Code::BadConfig, format!("{}: {problem}", user_file.display()))
                 .hint("correct that profile, then run the command again")
         })?;
+        for (name, definition) in &config.agents {
+            definition.check().map_err(|problem| {
+                Error::new(
+                    Code::BadConfig,
+                    format!("{}: [agents.{name}] {problem}", user_file.display()),
+                )
+                .hint("correct that table, then run the command again")
+            })?;
+        }
         if config.machines.contains_key(&MachineName::local()) {
             let problem = format!("{}: the name `local` means this machine", user_file.display());
             return Err(Error::new(Code::BadConfig, problem).hint("rename [machines.local]"));
@@ -194,7 +204,7 @@ impl Config {
             *dir = env.expand_home(dir).components().collect();
         }
         let wrappers = self.profiles.values_mut().flat_map(|profile| &mut profile.wrapper);
-        let commands = self.agents.values_mut().flat_map(|agent| &mut agent.command);
+        let commands = self.agents.values_mut().flat_map(agent::AgentDefinition::words_mut);
         for word in wrappers.chain(commands).filter(|word| word.starts_with("~/")) {
             *word = env.expand_home(Path::new(word)).to_string_lossy().into_owned();
         }
@@ -292,15 +302,6 @@ pub struct Generated {
     /// Globs that start at the repository's top.
     pub files: Vec<String>,
     pub command: String,
-}
-
-/// `[agents.NAME]`: any program that the user runs as an agent.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct CommandAgent {
-    /// The program and its arguments.
-    #[serde(deserialize_with = "parse::argv_field")]
-    pub command: Vec<String>,
 }
 
 /// Whether fleet waits for the user before a step, or takes the step by itself.

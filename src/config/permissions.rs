@@ -1,5 +1,6 @@
 //! The `[permissions]` table of `config.toml`. Each value is spelled as its agent spells it.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,8 @@ pub struct Permissions {
     pub allow: Vec<String>,
     pub codex: Option<CodexApproval>,
     pub codex_sandbox: Option<CodexSandbox>,
+    /// The mode of each described agent, by the agent's name.
+    pub modes: BTreeMap<String, String>,
     /// The hosts that an unattended worker may reach.
     pub hosts: Vec<Host>,
     /// The folders, besides its own, that an unattended worker may write to.

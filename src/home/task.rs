@@ -155,6 +155,26 @@ impl WorkerDir {
         self.0.join("replies.jsonl")
     }
 
+    /// What was decided for a described agent's launch.
+    pub fn session(&self) -> PathBuf {
+        self.0.join("session.json")
+    }
+
+    /// The folder with the files of a described agent's launch, such as its plugin.
+    pub fn agent_files(&self) -> PathBuf {
+        self.0.join("agent")
+    }
+
+    /// The file from which an agent takes its next message.
+    pub fn inbox(&self) -> PathBuf {
+        self.0.join("inbox")
+    }
+
+    /// The task's folder for the records of described agents, which outlasts its workers.
+    pub fn records(&self) -> PathBuf {
+        self.0.ancestors().nth(2).unwrap_or(&self.0).join("records")
+    }
+
     /// A folder for the worker's `PATH`. It holds only a link to `fleet`, so it shadows nothing
     /// else.
     pub fn bin(&self) -> PathBuf {

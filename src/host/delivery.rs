@@ -3,8 +3,10 @@
 //! A message is a file in the worktree, and the host types just one line that tells the agent to
 //! read it. For a built-in agent, [`PromptSubmitter`] decides when to paste and when to press
 //! Enter, and the message stays queued until the line appears in the transcript. A command agent
-//! has no transcript, so its line is simply typed.
+//! has no transcript, so its line is simply typed. An agent with an inbox gets the line in that
+//! file, and nothing is typed.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use fleet_model::{MessageId, WorkerEvent};
@@ -12,7 +14,7 @@ use fleet_runners::Key;
 
 use super::Host;
 use super::submitter::{HoldReason, PromptSubmitter, Step};
-use crate::agents::{Activity, SubmitKey};
+use crate::agents::{Activity, Prompt, SubmitKey};
 use crate::briefs;
 use crate::error::{IoContext, Result};
 use crate::system::files;
@@ -32,12 +34,12 @@ impl Host<'_> {
     /// Starts the delivery of a message whose line is on the agent's command line, and is not
     /// typed.
     pub(super) fn expect_receipt_for_first(&mut self, message: MessageId) -> Result<()> {
-        self.record_offer(message)?;
-        self.delivery = Some(Delivery {
-            message,
-            submitter: PromptSubmitter::already_submitted(briefs::line(message), Instant::now()),
-        });
-        Ok(())
+        self.record_offer(message).map(|()| self.await_receipt(message))
+    }
+
+    fn await_receipt(&mut self, message: MessageId) {
+        let submitter = PromptSubmitter::already_submitted(briefs::line(message), Instant::now());
+        self.delivery = Some(Delivery { message, submitter });
     }
 
     /// How soon to poll again for the sake of a delivery. `None` if no message is due.
@@ -50,7 +52,9 @@ impl Host<'_> {
     /// Captures the screen if a delivery needs it. This comes before the agent is observed, so that
     /// nothing is typed on a screen that the observer has not checked for a dialog.
     pub(super) fn capture_for_delivery(&mut self) {
-        if self.delivery_pace().is_none() || !self.task.spec.agent.kind.is_built_in() {
+        let is_typed_with_care =
+            self.task.spec.agent.kind.is_built_in() && self.observer.inbox().is_none();
+        if self.delivery_pace().is_none() || !is_typed_with_care {
             return;
         }
         let interval = match &self.delivery {
@@ -74,8 +78,15 @@ impl Host<'_> {
         if between_turns && !self.task.spec.agent.kind.is_built_in() {
             return self.type_to_command_agent(message);
         }
-        let fresh =
-            || Delivery { message, submitter: PromptSubmitter::new(briefs::line(message), now) };
+        let is_offered = self.delivery.as_ref().is_some_and(|it| it.message == message);
+        if let Some(inbox) = self.observer.inbox().filter(|_| !is_offered).map(Path::to_owned) {
+            return if between_turns { self.put_in_inbox(message, &inbox) } else { Ok(()) };
+        }
+        let pause = self.observer.pause_before_submit();
+        let fresh = || Delivery {
+            message,
+            submitter: PromptSubmitter::new(briefs::line(message), pause, now),
+        };
         let delivery = self.delivery.get_or_insert_with(fresh);
         if delivery.message != message {
             *delivery = fresh();
@@ -85,8 +96,13 @@ impl Host<'_> {
             submitter.restart_timeouts(now);
             return Ok(());
         }
-        let Some(screen) = self.screen_cache.current() else { return Ok(()) };
-        match submitter.step(&self.observer.prompt(screen), now) {
+        let prompt = match self.screen_cache.current() {
+            // Only the receipt is awaited, whatever the pane shows.
+            _ if self.observer.inbox().is_some() => Prompt::Empty,
+            Some(screen) => self.observer.prompt(screen),
+            None => return Ok(()),
+        };
+        match submitter.step(&prompt, now) {
             Step::Paste => {
                 tracing::info!("typing the line for {}", message.file_name());
                 self.record_offer(message)?;
@@ -110,6 +126,14 @@ impl Host<'_> {
             Step::Wait => {}
         }
         self.commit()
+    }
+
+    fn put_in_inbox(&mut self, message: MessageId, inbox: &Path) -> Result<()> {
+        tracing::info!("putting the line for {} in the inbox", message.file_name());
+        self.record_offer(message)?;
+        files::replace_atomically(inbox, &briefs::line(message))?;
+        self.await_receipt(message);
+        Ok(())
     }
 
     /// Records why the message is held up, unless that is the reason on record.

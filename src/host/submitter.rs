@@ -131,17 +131,23 @@ pub struct PromptSubmitter {
     stage: SubmitStage,
     /// When the last step was taken, or the agent was last busy. All timeouts count from here.
     waiting_since: Instant,
+    /// How long the line has to be seen in the prompt before Enter, and since when it has been.
+    pause: Duration,
+    seen_since: Option<Instant>,
 }
 
 impl PromptSubmitter {
     /// Starts with a line that has yet to be pasted.
-    pub fn new(line: String, now: Instant) -> Self {
-        Self { line, stage: SubmitStage::Unsent, waiting_since: now }
+    pub fn new(line: String, pause: Duration, now: Instant) -> Self {
+        Self { line, stage: SubmitStage::Unsent, waiting_since: now, pause, seen_since: None }
     }
 
     /// Starts with a line that the agent was given as an argument, so only the receipt is awaited.
     pub fn already_submitted(line: String, now: Instant) -> Self {
-        Self { line, stage: SubmitStage::Submitted { enters: 0, rows: 0 }, waiting_since: now }
+        Self {
+            stage: SubmitStage::Submitted { enters: 0, rows: 0 },
+            ..Self::new(line, Duration::ZERO, now)
+        }
     }
 
     /// Call this while the agent is busy, so that the time does not count towards any timeout.
@@ -164,6 +170,10 @@ impl PromptSubmitter {
     pub fn step(&mut self, prompt: &Prompt, now: Instant) -> Step {
         let waited = now - self.waiting_since;
         let holds_line = self.is_alone_in(prompt);
+        self.seen_since = holds_line.then(|| self.seen_since.unwrap_or(now));
+        if self.seen_since.is_some_and(|since| now - since < self.pause) {
+            return Step::Wait;
+        }
         let rows = match prompt {
             Prompt::Draft(draft) => draft.split('\n').count(),
             _ => 0,
@@ -240,7 +250,7 @@ mod tests {
 
     fn steps(script: &[(u64, Prompt)]) -> Vec<Step> {
         let start = Instant::now();
-        let mut submitter = PromptSubmitter::new(LINE.into(), start);
+        let mut submitter = PromptSubmitter::new(LINE.into(), Duration::ZERO, start);
         script
             .iter()
             .map(|(at, prompt)| submitter.step(prompt, start + Duration::from_secs(*at)))

@@ -14,6 +14,7 @@ use fleet_model::{
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::config::agent::AgentDefinition;
 use crate::config::{ClaudeMode, CodexApproval, CodexSandbox};
 use crate::git::Identity;
 
@@ -142,8 +143,10 @@ pub struct RepositorySettings {
 /// The user's settings for the task's agent. Where the far machine has its own, those apply.
 #[derive(Serialize, Deserialize)]
 pub struct AgentSettings {
-    /// The command line of a command agent, with `~/` for the home folder.
-    pub command: Option<Vec<String>>,
+    /// The user's own definition of the agent, whose command line has `~/` for the home folder.
+    pub definition: Option<AgentDefinition>,
+    /// The mode of a described agent.
+    pub mode: Option<String>,
     pub claude: Option<ClaudeMode>,
     pub allow: Vec<String>,
     pub codex: Option<CodexApproval>,

@@ -14,7 +14,9 @@ use strum::IntoEnumIterator;
 use self::model::Model;
 pub use self::steps::Step;
 use self::steps::{Failure, Trial};
+use crate::agents::scripted::ScriptedApi;
 use crate::agents::{self, AgentAdapter, Release};
+use crate::config::agent::Asks;
 use crate::error::{Code, Error, Result};
 use crate::ops::accounts::releases::{self, ProbeOutcome};
 use crate::ops::context::Caller;
@@ -67,7 +69,7 @@ pub enum Progress<'a> {
 pub fn run(caller: &Caller, named: Option<&str>, show: &dyn Fn(Progress)) -> Result<Vec<Report>> {
     let names = match named {
         Some(name) => vec![name],
-        None => agents::built_in_names(),
+        None => releases::installed_agents(&caller.home()?.state, &caller.env),
     };
     let mut reports = Vec::new();
     for name in &names {
@@ -75,14 +77,26 @@ pub fn run(caller: &Caller, named: Option<&str>, show: &dyn Fn(Progress)) -> Res
             Error::new(Code::Usage, format!("{name:?} is not a built-in agent"))
                 .hint(format!("use one of {}", agents::built_in_names().join(", ")))
         })?;
-        if let Some(program) = caller.env.find_program(name) {
-            let report = probe(caller, adapter, program, show)?;
-            show(Progress::Ended(&report));
-            reports.push(report);
+        match (adapter.scripted_api(), caller.env.find_program(name)) {
+            (Some(api), Some(program)) => {
+                let report = probe(caller, adapter, api, program, show)?;
+                show(Progress::Ended(&report));
+                reports.push(report);
+            }
+            (None, _) if named.is_some() => {
+                return Err(Error::new(
+                    Code::Usage,
+                    format!("fleet has no scripted model for {name}"),
+                ));
+            }
+            _ => {}
         }
     }
     if reports.is_empty() {
-        let problem = format!("there is no {} on PATH to probe", names.join(" or "));
+        let problem = format!(
+            "there is no {} on PATH to probe",
+            named.map_or(agents::native_names().join(" or "), String::from)
+        );
         return Err(Error::new(Code::MissingProgram, problem)
             .hint("`fleet doctor` says how to install each agent"));
     }
@@ -92,19 +106,27 @@ pub fn run(caller: &Caller, named: Option<&str>, show: &dyn Fn(Progress)) -> Res
 fn probe(
     caller: &Caller,
     adapter: &'static dyn AgentAdapter,
+    api: &'static dyn ScriptedApi,
     program: PathBuf,
     show: &dyn Fn(Progress),
 ) -> Result<Report> {
     let (facts, state) = (adapter.facts(), caller.home()?.state);
     // The guard is dropped last, so Ctrl-C ends the process only after the clean-up.
     let interrupt = caller.cancellation.defer();
-    let model = Model::start(adapter.scripted_api())?;
-    let sandbox = build_sandbox(caller, adapter, &model)?;
+    let model = Model::start(api)?;
+    let (sandbox, args) = build_sandbox(caller, adapter, api, &model)?;
     let release = Release::installed(facts.name, &sandbox.env);
     show(Progress::Began(&release.as_ref().map_or(facts.name.into(), Release::to_string)));
 
-    let trial =
-        Trial { agent: facts.name, sandbox: &sandbox, model: &model, interrupt: &interrupt };
+    let asks = adapter.described().is_none_or(|it| it.asks_by_default() != Asks::Never);
+    let trial = Trial {
+        agent: facts.name,
+        args,
+        asks,
+        sandbox: &sandbox,
+        model: &model,
+        interrupt: &interrupt,
+    };
     let (steps, outcome) = take_steps(&trial, show)?;
     releases::forget_version(&state, facts.name, &caller.env);
     if let Some(release) = &release {
@@ -122,32 +144,38 @@ fn probe(
     Ok(Report { agent: facts.name, program, version, outcome, steps, remedy })
 }
 
-/// Builds a sandbox in which the agent has a made-up account on `model`.
-fn build_sandbox(caller: &Caller, adapter: &dyn AgentAdapter, model: &Model) -> Result<Sandbox> {
+/// Builds a sandbox in which the agent has a made-up account on `model`. Returns the agent's arguments too.
+fn build_sandbox(
+    caller: &Caller,
+    adapter: &dyn AgentAdapter,
+    api: &dyn ScriptedApi,
+    model: &Model,
+) -> Result<(Sandbox, Vec<String>)> {
     let mut sandbox = Sandbox::build("probe", &[("README", "A scratch project.\n")], &caller.env)?;
     sandbox.write("config.toml", "notify = 'off'\n")?;
     let (home, url) = (adapter.facts().home, model.url());
     let agent_home = sandbox.home().join("agent");
-    let account = adapter.scripted_api().account(&agent_home, &url);
-    let (name, text) = account.settings_file;
-    sandbox.write(agent_home.join(name), &text)?;
+    let account = api.account(&agent_home, &url);
+    for (name, text) in &account.files {
+        sandbox.write(agent_home.join(name), text)?;
+    }
     home.choose(&agent_home, &mut sandbox.env);
     // The model refuses to act as a proxy, so an agent that honours these reaches no other host.
-    let proxies = PROXY_VARIABLES.map(|name| (name, url.clone()));
-    let exceptions = ["NO_PROXY", "no_proxy"].map(|name| (name, "127.0.0.1".to_owned()));
+    let proxies = PROXY_VARIABLES.map(|name| (name.into(), url.clone()));
+    let exceptions = ["NO_PROXY", "no_proxy"].map(|name| (name.into(), "127.0.0.1".into()));
     let variables = account.variables.into_iter().chain(proxies).chain(exceptions);
     sandbox.env.extend(variables.map(|(name, value)| (name.into(), value.into())));
-    Ok(sandbox)
+    Ok((sandbox, account.args))
 }
 
 /// Takes each step whose prerequisite has worked. The first failure decides the outcome.
 fn take_steps(trial: &Trial, show: &dyn Fn(Progress)) -> Result<(Vec<StepReport>, ProbeOutcome)> {
     let mut reports: Vec<StepReport> = Vec::new();
     let mut first_failure = None;
-    for step in Step::iter() {
-        let unmet = reports
-            .iter()
-            .find(|earlier| Some(earlier.step) == step.needs() && earlier.status != Status::Ok);
+    for step in Step::iter().filter(|step| trial.asks || *step != Step::Permission) {
+        let unmet = reports.iter().find(|earlier| {
+            Some(earlier.step) == step.needs(trial.asks) && earlier.status != Status::Ok
+        });
         let (status, detail) = match unmet {
             Some(earlier) => (Status::Skipped, format!("it needs the step {}", earlier.step)),
             None => {
@@ -155,7 +183,7 @@ fn take_steps(trial: &Trial, show: &dyn Fn(Progress)) -> Result<(Vec<StepReport>
                 // Ctrl-C also reaches the step's command, whose failure then says nothing.
                 trial.ensure_not_cancelled()?;
                 match result {
-                    Ok(()) => (Status::Ok, step.description().into()),
+                    Ok(()) => (Status::Ok, step.description(trial.asks).into()),
                     Err(Failure::Fleet(error)) => return Err(error),
                     Err(Failure::Refused(why)) => {
                         first_failure.get_or_insert(ProbeOutcome::Refused(why.clone()));

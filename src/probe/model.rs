@@ -81,7 +81,11 @@ fn answer(mut request: Request, api: &dyn ScriptedApi, was_asked: &AtomicBool) {
     let stream: String = api
         .events(&action)
         .iter()
-        .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or("")))
+        .map(|event| match (event["type"].as_str(), event.as_str()) {
+            (Some(name), _) => format!("event: {name}\ndata: {event}\n\n"),
+            (None, Some(text)) => format!("data: {text}\n\n"),
+            (None, None) => format!("data: {event}\n\n"),
+        })
         .collect();
     let header = Header::from_bytes("content-type", "text/event-stream").expect("it is ASCII");
     let _ = request.respond(Response::from_data(stream).with_header(header));

@@ -43,9 +43,11 @@ pub enum Step {
 }
 
 impl Step {
-    /// What the step shows, if it works.
-    pub(super) fn description(self) -> &'static str {
+    /// What the step shows, if it works. `asks` is as in [`Trial`].
+    pub(super) fn description(self, asks: bool) -> &'static str {
         match self {
+            Self::Settle if !asks => "the worker ends",
+            Self::Resume if !asks => "a new worker continues the conversation",
             Self::Spawn => "the agent starts in a new repository, and asks its model",
             Self::Turn => "it reads its brief, and fleet sees its BLOCKED",
             Self::FollowUp => "it takes a follow-up, and fleet sees its DONE",
@@ -57,8 +59,9 @@ impl Step {
     }
 
     /// The step that has to work before this step can be tried.
-    pub(super) fn needs(self) -> Option<Self> {
+    pub(super) fn needs(self, asks: bool) -> Option<Self> {
         match self {
+            Self::Settle if !asks => Some(Self::Turn),
             Self::Spawn => None,
             Self::Turn => Some(Self::Spawn),
             Self::FollowUp | Self::Permission => Some(Self::Turn),
@@ -92,6 +95,9 @@ type Result<T> = std::result::Result<T, Failure>;
 /// One agent's way through the steps.
 pub(super) struct Trial<'a> {
     pub agent: &'static str,
+    pub args: Vec<String>,
+    /// Whether the agent has permission prompts. If not, the working task is settled and resumed.
+    pub asks: bool,
     pub sandbox: &'a Sandbox,
     pub model: &'a Model,
     pub interrupt: &'a CancellationGuard,
@@ -155,16 +161,24 @@ impl Trial<'_> {
         self.ensure_unanswered()
     }
 
+    fn task_to_settle(&self) -> &'static str {
+        if self.asks { ASKING_TASK } else { WORKING_TASK }
+    }
+
     fn settle(&self) -> Result<()> {
-        let task = self.task(&["settle", "--force", ASKING_TASK])?;
+        let task = self.task(&["settle", "--force", self.task_to_settle()])?;
         ensure(task["alive"] == false, "the worker is still alive")?;
         self.ensure_unanswered()
     }
 
     fn resume(&self) -> Result<()> {
-        let task = self.task(&["resume", ASKING_TASK])?;
+        let name = self.task_to_settle();
+        let task = self.task(&["resume", name])?;
         ensure(task["resumed"] == "conversation", "the conversation's transcript was not found")?;
-        expect(&self.wait(ASKING_TASK)?, State::Done, HELD_SUMMARY)?;
+        if !self.asks {
+            self.task(&["send", name, &script(&[done(HELD_SUMMARY)])])?;
+        }
+        expect(&self.wait(name)?, State::Done, HELD_SUMMARY)?;
         self.ensure_unanswered()
     }
 
@@ -175,7 +189,9 @@ impl Trial<'_> {
 
     fn spawn_task(&self, name: &str, actions: &[Action]) -> Result<Value> {
         let brief = script(actions);
-        self.task(&["spawn", name, "--agent", self.agent, "--prompt", &brief, "--check", "ls work"])
+        let spawn =
+            ["spawn", name, "--agent", self.agent, "--prompt", &brief, "--check", "ls work", "--"];
+        self.task(&Vec::from_iter(spawn.into_iter().chain(self.args.iter().map(String::as_str))))
     }
 
     /// Waits until the task is idle. It waits in short spells, so that a signal is soon noticed.

@@ -84,6 +84,7 @@ fn configured(
     // A profile with a `HOME` of its own has another default folder than the caller.
     let needs_variable = |dir: &PathBuf| {
         definition.env.contains_key("HOME")
+            || config.agents.contains_key(&definition.agent)
             || environment::home_of(&definition.agent)
                 .is_none_or(|home| home.needs_variable(dir, env))
     };

@@ -26,7 +26,11 @@ pub fn environment_for(
     if profile.source == ProfileSource::Caller {
         return Ok(env);
     }
-    env.retain(|name, _| !is_account_variable(name));
+    // Only a described agent's own workers lose its variables, since a project may use such a key for itself.
+    let is_own = |name: &OsStr| {
+        profile.is_built_in && is_account_variable_of(&profile.agent, name) == Some(true)
+    };
+    env.retain(|name, _| !is_account_variable(name) && !is_own(name));
     remove_profile_secrets(&mut env, config);
     // clausona sets the variables of its own profiles when it starts the agent.
     if profile.source != ProfileSource::Config {

@@ -90,7 +90,8 @@ impl Agent {
     }
 }
 
-/// Whether an agent is one that fleet has an adapter for, or any program that the user has configured.
+/// Whether fleet has an adapter for an agent, or knows only its command line. An agent that the user has described in
+/// full has an adapter, and so counts as built in.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AgentKind {

@@ -65,8 +65,12 @@ impl Task {
     /// What is kept at home of a far agent: enough to show it, and nothing by which to start it. Its account is
     /// told apart from those of this machine.
     pub fn description_of(&self, mut agent: Agent) -> Agent {
-        if let AgentKind::Command { argv } = &mut agent.kind {
-            argv.clear();
+        match &mut agent.kind {
+            AgentKind::Command { argv } => argv.clear(),
+            // A described agent's settings may have its whole command line.
+            AgentKind::BuiltIn(stored) => {
+                stored.settings.as_object_mut().and_then(|fields| fields.remove("definition"));
+            }
         }
         let profile = &mut agent.profile;
         (profile.wrapper, profile.config_dir) = (Vec::new(), None);

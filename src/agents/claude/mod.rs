@@ -35,7 +35,7 @@ use settings::Settings;
 
 use super::adapter::{AgentAdapter, AgentFacts, OwnSettings, Permissions, SettingsRequest};
 use super::environment::AgentHome;
-use super::headless::{Attempt, Report};
+use super::headless::{Attempt, Exit, Report};
 use super::history::{Step, StepVisitor};
 use super::installed::query;
 use super::scripted::ScriptedApi;
@@ -113,7 +113,7 @@ const FACTS: AgentFacts = AgentFacts {
 pub struct Claude;
 
 impl AgentAdapter for Claude {
-    fn facts(&self) -> &'static AgentFacts {
+    fn facts(&self) -> &AgentFacts {
         &FACTS
     }
 
@@ -176,7 +176,7 @@ impl AgentAdapter for Claude {
         headless::argv(attempt, &Settings::of(attempt.agent)?)
     }
 
-    fn headless_report(&self, _: &Attempt, output: Tail) -> Report {
+    fn headless_report(&self, _: &Attempt, output: Tail, _: &Exit) -> Report {
         headless::read(output)
     }
 
@@ -187,8 +187,8 @@ impl AgentAdapter for Claude {
         (status["loggedIn"] == true).then(|| format!("signed in by {method}"))
     }
 
-    fn scripted_api(&self) -> &'static dyn ScriptedApi {
-        &scripted::MessagesApi
+    fn scripted_api(&self) -> Option<&'static dyn ScriptedApi> {
+        Some(&scripted::MessagesApi)
     }
 
     fn sandbox_remedy(&self, env: &Environment) -> Option<String> {

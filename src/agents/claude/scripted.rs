@@ -22,13 +22,14 @@ impl ScriptedApi for MessagesApi {
             "customApiKeyResponses": { "approved": approved },
         });
         MadeUpAccount {
-            settings_file: (".claude.json", state.to_string()),
+            files: vec![(".claude.json".into(), state.to_string())],
+            args: Vec::new(),
             variables: vec![
-                ("ANTHROPIC_API_KEY", MADE_UP_KEY.into()),
-                ("ANTHROPIC_BASE_URL", url.into()),
-                ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()),
-                ("CLAUDE_CODE_TMPDIR", agent_home.to_string_lossy().into()),
-                ("DISABLE_AUTOUPDATER", "1".into()),
+                ("ANTHROPIC_API_KEY".into(), MADE_UP_KEY.into()),
+                ("ANTHROPIC_BASE_URL".into(), url.into()),
+                ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC".into(), "1".into()),
+                ("CLAUDE_CODE_TMPDIR".into(), agent_home.to_string_lossy().into()),
+                ("DISABLE_AUTOUPDATER".into(), "1".into()),
             ],
         }
     }

@@ -28,7 +28,7 @@ use settings::Settings;
 
 use super::adapter::{AgentAdapter, AgentFacts, OwnSettings, Permissions, SettingsRequest};
 use super::environment::AgentHome;
-use super::headless::{Attempt, Report};
+use super::headless::{Attempt, Exit, Report};
 use super::history::StepVisitor;
 use super::installed::query;
 use super::release::OldestRelease;
@@ -71,7 +71,7 @@ const FACTS: AgentFacts = AgentFacts {
 pub struct Codex;
 
 impl AgentAdapter for Codex {
-    fn facts(&self) -> &'static AgentFacts {
+    fn facts(&self) -> &AgentFacts {
         &FACTS
     }
 
@@ -137,7 +137,7 @@ impl AgentAdapter for Codex {
         headless::argv(attempt, Settings::of(attempt.agent)?.sandbox)
     }
 
-    fn headless_report(&self, attempt: &Attempt, output: Tail) -> Report {
+    fn headless_report(&self, attempt: &Attempt, output: Tail, _: &Exit) -> Report {
         headless::read(output, attempt.env)
     }
 
@@ -151,8 +151,8 @@ impl AgentAdapter for Codex {
         }
     }
 
-    fn scripted_api(&self) -> &'static dyn ScriptedApi {
-        &scripted::ResponsesApi
+    fn scripted_api(&self) -> Option<&'static dyn ScriptedApi> {
+        Some(&scripted::ResponsesApi)
     }
 
     fn sandbox_remedy(&self, env: &Environment) -> Option<String> {

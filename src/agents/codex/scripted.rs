@@ -26,8 +26,9 @@ impl ScriptedApi for ResponsesApi {
             wire_api = "responses"
         };
         MadeUpAccount {
-            settings_file: ("config.toml", config.to_string()),
-            variables: vec![(KEY_VARIABLE, MADE_UP_KEY.into())],
+            files: vec![("config.toml".into(), config.to_string())],
+            args: Vec::new(),
+            variables: vec![(KEY_VARIABLE.into(), MADE_UP_KEY.into())],
         }
     }
 

@@ -19,6 +19,7 @@ use super::exit::Exit;
 use super::render::progress::RunDisplay;
 use super::render::{Out, warn, warn_all};
 use super::{caller, terminal};
+use crate::agents;
 use crate::config::{self, RunOptions, plan};
 use crate::error::{Code, Error, Result};
 use crate::home::StateDir;
@@ -258,7 +259,7 @@ fn warn_of_uncounted_tokens(options: RunOptions, run_tasks: &RunTasks) {
     let mut builders = run_tasks.members.iter().map(|member| &member.task.spec.agent);
     if options.max_tokens.is_some()
         && let Some(agent) =
-            builders.find(|agent| !agent.kind.is_built_in() && !agent.is_unresolved())
+            builders.find(|agent| !agents::reports_tokens(&agent.kind) && !agent.is_unresolved())
     {
         warn(format!("{} reports no tokens, so the token limit does not count them", agent.name()));
     }

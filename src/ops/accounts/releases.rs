@@ -63,7 +63,8 @@ pub fn ensure_release_starts(cx: &Context, agent: &Agent) -> Result<()> {
 pub fn suggest_probe(cx: &Context, agent: &Agent) {
     let state = &cx.home.state;
     let Some(release) = release_of(state, agent, cx.env()) else { return };
-    if release.is_tested() || probe_outcome(state, &release).is_some() {
+    let can_be_probed = agents::adapter_of(&agent.kind).and_then(|it| it.scripted_api()).is_some();
+    if !can_be_probed || release.is_tested() || probe_outcome(state, &release).is_some() {
         return;
     }
     // Of several spawns at once, only one creates the file.
@@ -115,10 +116,13 @@ pub fn forget_version(state: &StateDir, agent: &str, env: &Environment) {
 /// The release that a worker would run. The program is asked only if its file has changed. `None`
 /// if the version cannot be read, or if the profile has a wrapper, which may run any program.
 fn release_of(state: &StateDir, agent: &Agent, env: &Environment) -> Option<Release> {
-    if !agent.kind.is_built_in() || !agent.profile.wrapper.is_empty() {
-        return None;
-    }
-    let facts = agents::built_in(agent.name())?.facts();
+    let is_known = agent.profile.is_built_in && agent.profile.wrapper.is_empty();
+    is_known.then(|| installed_release(state, agent.name(), env))?
+}
+
+/// The release of the built-in agent on the `PATH`. `None` if there is none, or its version cannot be read.
+pub fn installed_release(state: &StateDir, agent: &str, env: &Environment) -> Option<Release> {
+    let facts = agents::built_in(agent)?.facts();
     let program = env.find_program(facts.name)?;
     let file = program.metadata().ok()?;
     let stamp = format!("{} {} {}.{}", file.ino(), file.len(), file.ctime(), file.ctime_nsec());
@@ -147,4 +151,15 @@ fn release_file(state: &StateDir, release: &Release, kind: &str) -> PathBuf {
 fn program_file(state: &StateDir, program: &Path) -> PathBuf {
     let name = digest(program.as_os_str().as_encoded_bytes());
     state.agent_releases().join(format!("{name}.program"))
+}
+
+/// The built-in agents that are installed. Other programs have the names of the described ones, so those have to
+/// tell their version too.
+pub fn installed_agents(state: &StateDir, env: &Environment) -> Vec<&'static str> {
+    let is_installed = |name: &&str| {
+        env.find_program(name).is_some()
+            && (agents::native_names().contains(name)
+                || installed_release(state, name, env).is_some())
+    };
+    agents::built_in_names().into_iter().filter(is_installed).collect()
 }

@@ -163,7 +163,13 @@ impl Router {
 
     /// The candidates whose agent can serve `request`.
     pub(super) fn suitable_candidates(&self, request: &RouteRequest) -> Vec<Candidate> {
-        self.candidates.iter().filter(|candidate| candidate.suits(request)).cloned().collect()
+        let is_unattended = self.asked.unattended == Some(true);
+        let may_serve = |agent: &str| {
+            agent == request.agent || agents::may_stand_in(agent, &self.config, is_unattended)
+        };
+        let suitable =
+            self.candidates.iter().filter(|it| it.suits(request) && may_serve(&it.profile.agent));
+        suitable.cloned().collect()
     }
 
     /// This router's preferences, in the form that the routing rules take.

@@ -8,9 +8,9 @@ use crate::config::Config;
 use crate::error::Result;
 use crate::ledger::{Ledger, Retired};
 use crate::ops::context::{Caller, Context};
+use crate::profiles;
 use crate::system::lock;
 use crate::system::time::weekday_and_time;
-use crate::{agents, profiles};
 
 /// A profile as routing sees it now.
 pub struct ProfileStatus {
@@ -72,9 +72,8 @@ fn all_candidates(caller: &Caller, config: &Config) -> Result<Vec<Candidate>> {
             caller.warn(format!("`workers` lists {name}, which is no profile"));
         }
     }
-    let own_sign_ins = agents::built_in_names()
+    let own_sign_ins = super::releases::installed_agents(&caller.home()?.state, env)
         .into_iter()
-        .filter(|agent| agents::ensure_installed(agent, env).is_ok())
         .map(|agent| profiles::default_profile(agent, config, env));
     candidates.extend(own_sign_ins.filter(|candidate| candidate.is_listed));
     Ok(candidates)

@@ -4,7 +4,7 @@ use fleet_model::text::version_in;
 use fleet_process::Environment;
 
 use super::Finding;
-use crate::agents::{self, Installation, Release};
+use crate::agents::{self, Installation};
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::git;
@@ -33,8 +33,8 @@ pub fn examine(caller: &Caller, state: &StateDir, config: &Config) -> Vec<Findin
     let installed = agents::installed(&caller.env).into_iter();
     findings.extend(installed.map(|agent| built_in_agent_finding(state, agent)));
     findings.extend(config.agents.iter().map(|(name, defined)| {
-        match agents::ensure_installed(&defined.command[0], &caller.env) {
-            Ok(()) => Finding::ok(name, format!("runs {}", defined.command[0])),
+        match agents::ensure_installed(&defined.argv()[0], &caller.env) {
+            Ok(()) => Finding::ok(name, format!("runs {}", defined.argv()[0])),
             Err(error) => Finding::warning(
                 name,
                 error.message,
@@ -58,7 +58,7 @@ fn git_version(env: &Environment) -> Result<String> {
 
 /// Checks that an agent is installed and signed in, and says what is known of its release.
 fn built_in_agent_finding(state: &StateDir, installation: Installation) -> Finding {
-    let Installation { facts, version, sign_in } = installation;
+    let Installation { facts, version, release, sign_in } = installation;
     let (name, tested_with) = (facts.name, facts.tested_with);
     let Some(version) = version else {
         return Finding::warning(
@@ -67,7 +67,6 @@ fn built_in_agent_finding(state: &StateDir, installation: Installation) -> Findi
             facts.install_command,
         );
     };
-    let release = Release::parse(name, &version);
     if let Some(refusal) = release.as_ref().and_then(|release| releases::refusal(state, release)) {
         return Finding::warning(name, refusal.message, refusal.hint.unwrap_or_default());
     }

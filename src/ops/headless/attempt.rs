@@ -10,7 +10,7 @@ use fleet_process::Process;
 use rustix::process::Signal;
 
 use super::execution::{Execution, WORKER};
-use crate::agents::headless::Attempt;
+use crate::agents::{self, headless::Attempt};
 use crate::briefs;
 use crate::error::{IoContext, Result};
 use crate::ops::worker;
@@ -46,11 +46,12 @@ impl Execution<'_> {
             ),
         };
         let argv = attempt.argv()?;
+        let env = agents::with_launch_variables(&spec.agent, &self.dir, attempt.env.clone())?;
         let [input, output, errors] = ["in", "out", "err"]
             .map(|stream| cx.ledger.task_dir(&self.task).attempt_log(turn, stream));
         files::write_durably(&input, attempt.prompt)?;
         files::replace(&self.dir.replies(), "")?;
-        let command = Process::from_argv(&argv, attempt.env)
+        let command = Process::from_argv(&argv, &env)
             .current_dir(attempt.folder)
             .stdin(File::open(&input).at("read", &input)?);
         let command = processes::bind_to_parent(command, Signal::TERM);

@@ -36,28 +36,32 @@ pub struct FanoutAnswer {
     pub file: PathBuf,
 }
 
-/// Runs the prompt on each profile, and writes the answers to `<profile>.md` in the folder `out`.
+/// Runs the prompt on each profile and each agent, and writes the answers to `<name>.md` in the folder `out`.
 /// No run starts if a profile is unknown or its settings are wrong. A profile that is known to be at
 /// its usage limit is still asked.
 pub fn fanout(
     cx: &Context,
     options: &HeadlessOptions,
     profiles: &[ProfileName],
+    agents: &[String],
     out: &Path,
 ) -> Result<Vec<FanoutAnswer>> {
     let mut runs: Vec<(HeadlessOptions, PathBuf)> = Vec::new();
-    for profile in profiles {
-        let choices = Choices { profile: Some(profile.clone()), ..options.choices.clone() };
+    let shared = || options.choices.clone();
+    let on_profiles =
+        profiles.iter().map(|it| (&it.0, Choices { profile: Some(it.clone()), ..shared() }));
+    let on_agents = agents.iter().map(|it| (it, Choices { agent: Some(it.clone()), ..shared() }));
+    for (name, choices) in on_profiles.chain(on_agents) {
         // This only checks the profile. The run chooses its own route.
         accounts::choose_route(cx, &Router::new(cx.users_config()?, &choices, cx.env())?, &[])?;
-        let stem = profile.0.replace(|c: char| !c.is_alphanumeric() && !"._".contains(c), "-");
+        let stem = name.replace(|c: char| !c.is_alphanumeric() && !"._".contains(c), "-");
         let file = cx.caller.folder.join(out).join(format!("{stem}.md"));
         if runs.iter().any(|(_, other)| *other == file) {
             return Err(Error::new(
                 Code::Usage,
                 format!("two profiles would both write {stem}.md"),
             )
-            .hint("name each profile once"));
+            .hint("name each profile or agent once"));
         }
         runs.push((HeadlessOptions { choices, read_only: true, ..options.clone() }, file));
     }

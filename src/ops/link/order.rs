@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use fleet_model::{CommitId, Cursor, Event, FarEvent, FarRequest, MessageId, RequestKind, Task};
 
+use crate::config::agent::AgentDefinition;
 use crate::config::{CONFIG_FILE, Config, INCLUDE_FILE};
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::Repo;
@@ -114,13 +115,17 @@ fn exact_pattern(path: &Path) -> String {
 
 fn agent_settings(cx: &Context, task: &Task, mut config: Config) -> AgentSettings {
     let home = cx.env().home_dir().unwrap_or_default();
-    let from_home = |word: String| match Path::new(&word).strip_prefix(&home) {
-        Ok(rest) if home.parent().is_some() => format!("~/{}", rest.display()),
-        _ => word,
-    };
-    let defined = config.agents.remove(task.spec.agent.name());
+    let mut definition = config.agents.remove(task.spec.agent.name());
+    for word in definition.iter_mut().flat_map(AgentDefinition::words_mut) {
+        if let Some(rest) =
+            Path::new(word).strip_prefix(&home).ok().filter(|_| home.parent().is_some())
+        {
+            *word = format!("~/{}", rest.display());
+        }
+    }
     AgentSettings {
-        command: defined.map(|agent| agent.command.into_iter().map(from_home).collect()),
+        definition,
+        mode: config.permissions.modes.remove(task.spec.agent.name()),
         claude: config.permissions.claude,
         allow: config.permissions.allow,
         codex: config.permissions.codex,

@@ -67,6 +67,7 @@ pub fn rollover(
     let agent = profile.agent.clone();
     let runner = config.runner.resolve(cx.env());
     // Check that the agent, its account and the runner work before anything is stored.
+    agents::ensure_can_roll_over(&agent, &config)?;
     agents::ensure_launchable(&profile, &config, cx.env())?;
     let callers_env = agents::environment::for_successor(cx.caller.portable_environment());
     let mut env = profiles::main_agents_environment(&profile, &config, &callers_env)?;

@@ -162,7 +162,7 @@ pub(super) fn validate(cx: &Context, mut run_tasks: RunTasks) -> Result<RunTasks
             let routed = accounts::preview_routes(cx, &router, 1)?;
             for agent in routed {
                 accounts::releases::ensure_release_starts(cx, &agent)?;
-                agents_used.push((&task.spec, agent));
+                agents_used.push((&task.spec, agents::as_reviewer(agent)));
             }
         }
     }
@@ -181,6 +181,7 @@ pub(super) fn validate(cx: &Context, mut run_tasks: RunTasks) -> Result<RunTasks
     }
     for (spec, agent) in agents_used {
         if !warned_of.contains(&agent) {
+            agents::ensure_pane(&agent)?;
             add_new(&mut run_tasks.prompt_warnings, agents::prompt_warning(&agent));
             add_new(&mut run_tasks.prompt_warnings, accounts::sandbox_warnings(cx, spec, &agent)?);
             warned_of.push(agent);

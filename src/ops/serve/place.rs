@@ -9,7 +9,7 @@ use fleet_model::{
 
 use super::copies::{context_for, find_copy, home_ref};
 use super::{Outbox, Report};
-use crate::config::{CommandAgent, Config};
+use crate::config::Config;
 use crate::error::{Code, Error, IoContext, Result};
 use crate::git::{Checkout, Repo, Trust};
 use crate::ledger::Retired;
@@ -225,15 +225,16 @@ fn restore(cx: &Context, task: &Task, order: &Order, unpacked: &Path) -> Result<
 
 /// Fills in the settings that this machine leaves open with the user's from home.
 fn with_settings(cx: &Context, mut config: Config, agent: &str, home: &AgentSettings) -> Config {
-    if let Some(command) = &home.command {
-        let expand = |word: &String| match word.starts_with("~/") {
-            true => cx.env().expand_home(word.as_ref()).to_string_lossy().into_owned(),
-            false => word.clone(),
-        };
-        let defined = CommandAgent { command: command.iter().map(expand).collect() };
-        config.agents.entry(agent.into()).or_insert(defined);
+    if let Some(mut definition) = home.definition.clone() {
+        for word in definition.words_mut().filter(|word| word.starts_with("~/")) {
+            *word = cx.env().expand_home(word.as_ref()).to_string_lossy().into_owned();
+        }
+        config.agents.entry(agent.into()).or_insert(definition);
     }
     let own = &mut config.permissions;
+    if let Some(mode) = home.mode.clone() {
+        own.modes.entry(agent.into()).or_insert(mode);
+    }
     own.claude = own.claude.or(home.claude);
     own.codex = own.codex.or(home.codex);
     own.codex_sandbox = own.codex_sandbox.or(home.codex_sandbox);

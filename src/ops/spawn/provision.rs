@@ -11,7 +11,6 @@ use super::far::{provision_far, settle_machine};
 use super::plan::{SpawnPlan, choose_location};
 use super::ports::ports_for;
 use super::resolve_planned;
-use crate::briefs;
 use crate::error::{Code, Error, Result};
 use crate::git::{Checkout, Repo};
 use crate::home::TaskDir;
@@ -21,6 +20,7 @@ use crate::ops::worktree::{self, Baseline, Builds, Refresh, WorktreeSource};
 use crate::ops::{accounts, lookup, recovery, worker};
 use crate::system::lock::Lock;
 use crate::system::{files, in_parallel, processes, program};
+use crate::{agents, briefs};
 
 /// Where a task's worktree comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,6 +79,7 @@ fn provision_plan(
     let routing_lock = accounts::lock_routing(&cx.ledger)?;
     plan.route = accounts::choose_route(cx, &plan.router, &plan.spec.check_commands())?;
     plan.spec.agent = plan.route.agent.clone();
+    agents::ensure_pane(&plan.spec.agent)?;
     let (task, lock) = record(plan.spec.clone(), ports_for(&plan.spec))?;
     drop(routing_lock);
     let dir = cx.ledger.task_dir(&task);

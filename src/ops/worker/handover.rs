@@ -161,7 +161,7 @@ fn start_successor(
         && task.spec.agent.name() == successor.name()
         && let Some(old) = &task.session.conversation
     {
-        match agents::copy_conversation(old, &successor.profile, cx.env()) {
+        match agents::copy_conversation(old, &successor, cx.env()) {
             Ok(carried) => conversation = Some(carried),
             // The successor can still start from the brief.
             Err(error) => cx.caller.warn(error.to_string()),

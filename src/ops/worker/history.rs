@@ -140,7 +140,7 @@ impl<'a> History<'a> {
         let id = part.conversation_id.clone()?;
         let latest = self.parts.iter().rfind(|it| it.conversation_id == part.conversation_id)?;
         let record = latest.transcript.clone().filter(|path| File::open(path).is_ok())?;
-        Some((agents::built_in(part.agent.name())?, Conversation { id, record }))
+        Some((agents::adapter_of(&part.agent.kind)?, Conversation { id, record }))
     }
 
     fn read_transcript(
@@ -209,7 +209,7 @@ impl<'a> History<'a> {
         let log = |stream| self.ledger.task_dir(self.task).attempt_log(turn, stream);
         let text = fs::read_to_string(log("in")).ok();
         visit(None, Said::Message { file: MessageId::BRIEF.file_name(), text });
-        if let Some(adapter) = agents::built_in(part.agent.name()) {
+        if let Some(adapter) = agents::adapter_of(&part.agent.kind) {
             let output = Tail::from_start(log("out"), limits::RECORD_LINE);
             adapter.read_headless_calls(output, &mut |at, step| self.read_step(at, step, visit));
         }

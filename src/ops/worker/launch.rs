@@ -128,7 +128,7 @@ pub fn describe_launch(cx: &Context, task: &Task, resume: Option<Conversation>) 
     let dir = cx.ledger.task_dir(task).worker(task.next_worker());
     let env = worker_environment(cx, task, &dir)?;
     // Some agents take the line that announces their first message as an argument.
-    let first = if agents::takes_first_line(&spec.agent.kind) {
+    let first = if agents::takes_first_line(&spec.agent.kind, resume.is_some()) {
         task.messages.queue.first().copied()
     } else {
         None
@@ -174,7 +174,7 @@ pub fn describe_launch(cx: &Context, task: &Task, resume: Option<Conversation>) 
     Ok(Launch {
         argv,
         companion: signing::signer_argv(spec, &dir)?,
-        env,
+        env: agents::with_launch_variables(&spec.agent, &dir, env)?,
         callers: cx.caller.portable_environment(),
         config_file: cx.home.config_file.clone(),
         first,
