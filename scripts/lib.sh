@@ -50,13 +50,16 @@ need_sshd() {
 # Prints the folder of their programs.
 install_agents() {
     local dir=${XDG_CACHE_HOME:-$HOME/.cache}/fleet-test/$1
-    local claude=$dir/node_modules/@anthropic-ai/claude-code
+    local step
     shift
     if [ ! -e "$dir/installed" ]; then
         mkdir -p "$dir"
         npm install --prefix "$dir" --no-audit --no-fund --ignore-scripts --loglevel=error "$@" >&2 || return
-        # Claude Code's install step links its native binary into place.
-        [ ! -d "$claude" ] || (cd "$claude" && node install.cjs >&2) || return
+        # These install steps put a native program into place.
+        for step in @anthropic-ai/claude-code/install.cjs opencode-ai/postinstall.mjs @xai-official/grok/bin/postinstall.js; do
+            step=$dir/node_modules/$step
+            [ ! -e "$step" ] || (cd "${step%/*}" && env -i PATH="$PATH" HOME="$dir" node "$step" >&2) || return
+        done
         touch "$dir/installed"
     fi
     echo "$dir/node_modules/.bin"
@@ -71,28 +74,46 @@ need_agents() {
     export FLEET_TEST_AGENTS
 }
 
+# Installs a package from conda-forge, such as ntfy=2.21.0, in a folder outside the repository. Prints the folder of
+# its programs. Fails, and says why, if that cannot be done.
+install_from_conda() {
+    local dir=${XDG_CACHE_HOME:-$HOME/.cache}/fleet-test/${1/=/-} client
+    if [ ! -e "$dir/installed" ]; then
+        if ! client=$(command -v micromamba || command -v mamba || command -v conda); then
+            echo "Installing $1 needs micromamba, mamba or conda." >&2
+            return 1
+        fi
+        echo "Installing $1" >&2
+        rm -rf "$dir"
+        "$client" create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge "$1" >&2 || return
+        touch "$dir/installed"
+    fi
+    echo "$dir/bin"
+}
+
+# Installs the pinned pi, Copilot, OpenCode, Gemini and Grok, and a Node that is new enough for them. Exports where
+# they are. Fails, and says why, if that cannot be done.
+need_more_agents() {
+    local pi=1.10.0 copilot=1.0.102 opencode=1.19.5 gemini=0.72.0 grok=1.0.41
+    FLEET_TEST_NODE=$(command -v node)
+    if [ "$(node -p 'parseInt(process.versions.node)')" -lt 24 ]; then
+        FLEET_TEST_NODE=$(install_from_conda nodejs=24.16.0)/node || return
+    fi
+    FLEET_TEST_MORE_AGENTS=$(PATH=${FLEET_TEST_NODE%/*}:$PATH install_agents "agents-$pi-$copilot-$opencode-$gemini-$grok" \
+        "@earendil-works/pi-coding-agent@$pi" "@github/copilot@$copilot" "opencode-ai@$opencode" \
+        "@google/gemini-cli@$gemini" "@xai-official/grok@$grok") || return
+    export FLEET_TEST_NODE FLEET_TEST_MORE_AGENTS
+}
+
 # Installs the pinned ntfy server from conda-forge, and exports where it is. Fails, and says why, if
 # that cannot be done. FLEET_TEST_NTFY may already name a server.
 need_ntfy() {
-    local version=2.21.0 client
-    local dir=${XDG_CACHE_HOME:-$HOME/.cache}/fleet-test/ntfy-$version
     [ -z "${FLEET_TEST_NTFY:-}" ] || return 0
     if [ "$(uname)" != Linux ]; then
         echo "ntfy's releases include its server only for Linux." >&2
         return 1
     fi
-    if [ ! -e "$dir/installed" ]; then
-        if ! client=$(command -v micromamba || command -v mamba || command -v conda); then
-            echo "The ntfy server needs micromamba, mamba or conda; or name one in FLEET_TEST_NTFY." >&2
-            return 1
-        fi
-        echo "Installing ntfy $version" >&2
-        rm -rf "$dir"
-        "$client" create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge \
-            "ntfy=$version" >&2 || return
-        touch "$dir/installed"
-    fi
-    export FLEET_TEST_NTFY=$dir/bin/ntfy
+    FLEET_TEST_NTFY=$(install_from_conda ntfy=2.21.0)/ntfy && export FLEET_TEST_NTFY
 }
 
 # Runs a command with no network but loopback, where the system allows that.

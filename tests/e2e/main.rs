@@ -49,6 +49,7 @@ mod manual;
 mod merge;
 mod merge_options;
 mod merged_work;
+mod more_agents;
 mod night;
 mod notices;
 mod own_rules;

@@ -1,6 +1,8 @@
 mod agents;
+mod chat_api;
 pub mod github;
 pub mod model;
+pub mod more_agents;
 pub mod ntfy;
 pub mod sshd;
 mod vendor_api;

@@ -1,9 +1,10 @@
-//! A scripted model on loopback, which speaks the Messages and the Responses API.
+//! A scripted model on loopback, which speaks the Messages, Responses, Chat Completions and Gemini APIs.
 //!
 //! Told to read a file, it has the agent read it with a tool. It then follows the lines of that
 //! file, or of a typed prompt, one request each:
 //!
 //! - `run: CMD`, `ask: CMD` (which needs permission), `background: CMD` and `question:` call a tool;
+//! - `write: PATH` calls the tool that writes a file, in the last two APIs;
 //! - `tool: NAME JSON` calls any tool, or several at once with ` ;; ` between them;
 //! - `say: TEXT` ends the turn, and ` ;; ` divides its text into blocks or messages;
 //! - `allowance: TEXT` says the same, with the figures of a second Codex allowance;
@@ -20,10 +21,10 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tiny_http::{Header, Request, Server};
 
+use super::chat_api::{self, chat_completions, gemini};
 use super::vendor_api::{messages, responses, tool_calls};
 
-const VERBS: &str =
-    "skill run ask background question tool say allowance fail overflow limit cut truncate hold";
+const VERBS: &str = "skill run write ask background question tool say allowance fail overflow limit cut truncate hold";
 
 pub struct Model {
     pub url: String,
@@ -156,13 +157,17 @@ impl Drop for Model {
 fn answer(mut request: Request, log: &Mutex<Log>, gates: &Path) {
     let Ok(body) = serde_json::from_reader::<_, Value>(request.as_reader()) else { return };
     let is_claude = request.url().contains("/messages");
-    let is_title_request =
-        body["text"]["format"].is_object() || body["output_config"]["format"].is_object();
+    let (is_chat, is_gemini) =
+        (request.url().ends_with("/chat/completions"), body["contents"].is_array());
+    let is_title_request = body["text"]["format"].is_object()
+        || body["output_config"]["format"].is_object()
+        || ((is_chat || is_gemini) && !chat_api::is_for_work(&body));
     let (verb, text) = if is_title_request {
         ("say".into(), r#"{"title":"Scripted"}"#.into())
     } else {
-        let is_credential =
-            |it: &&Header| it.field.equiv("authorization") || it.field.equiv("x-api-key");
+        let is_credential = |it: &&Header| {
+            ["authorization", "x-api-key", "x-goog-api-key"].iter().any(|name| it.field.equiv(name))
+        };
         let credentials = request.headers().iter().filter(is_credential);
         let credential: String =
             credentials.map(|it| it.value.as_str().trim_start_matches("Bearer ")).collect();
@@ -179,6 +184,8 @@ fn answer(mut request: Request, log: &Mutex<Log>, gates: &Path) {
     log.lock().unwrap().last_answered = Some(Instant::now());
     let reply = match is_claude {
         true => messages(&verb, &text, body["stream"] == true),
+        false if is_chat => chat_completions(&verb, &text, &body),
+        false if is_gemini => gemini(&verb, &text, &body, request.url().contains(":stream")),
         false => responses(&verb, &text),
     };
     let pause = log.lock().unwrap().pause;
@@ -190,6 +197,8 @@ fn conversation(body: &Value) -> Vec<Item> {
     for entry in each(&body["messages"]).chain(each(&body["input"])) {
         if entry["type"] == "function_call_output" {
             items.push(Item::ToolResult(text_of(&entry["output"])));
+        } else if entry["role"] == "tool" {
+            items.push(Item::ToolResult(text_of(&entry["content"])));
         } else if entry["role"] == "user" {
             items.extend(entry["content"].as_str().map(|text| Item::Prompt(text.into())));
             items.extend(each(&entry["content"]).map(|block| {
@@ -200,7 +209,22 @@ fn conversation(body: &Value) -> Vec<Item> {
             }));
         }
     }
+    let from_user = each(&body["contents"]).filter(|content| content["role"] == "user");
+    items.extend(from_user.flat_map(|content| each(&content["parts"])).map(|part| {
+        match part.pointer("/functionResponse/response") {
+            Some(response) => {
+                Item::ToolResult(text_of(&response["output"]).replacen("Output: ", "", 1))
+            }
+            None => Item::Prompt(text_of(&part["text"])),
+        }
+    }));
     items
+}
+
+/// Takes away what Copilot and Grok put before the user's words.
+fn users_words(prompt: &str) -> &str {
+    let words = prompt.split_once("</current_datetime>").map_or(prompt, |(_, rest)| rest);
+    words.split_once("<user_query>").map_or(words, |(_, rest)| rest).trim()
 }
 
 fn next_step(items: &[Item], log: &Mutex<Log>, gates: &Path) -> (String, String) {
@@ -208,7 +232,7 @@ fn next_step(items: &[Item], log: &Mutex<Log>, gates: &Path) -> (String, String)
     let mut results = Vec::new();
     for item in items.iter().rev() {
         let prompt = match item {
-            Item::Prompt(prompt) => prompt.trim(),
+            Item::Prompt(prompt) => users_words(prompt),
             Item::ToolResult(result) => {
                 if results.is_empty() {
                     log.lock().unwrap().tool_results.push(result.clone());

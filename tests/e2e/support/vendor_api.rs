@@ -29,9 +29,15 @@ impl Reply {
         client.flush()
     }
 
-    fn refusal(status: u16, body: &Value) -> Self {
+    pub(super) fn refusal(status: u16, body: &Value) -> Self {
         let headers = vec![("content-type", "application/json".into())];
         Self { status, headers, pieces: vec![body.to_string()] }
+    }
+
+    /// A stream of events that have no names.
+    pub(super) fn data(events: &[String]) -> Self {
+        let pieces = events.iter().map(|event| format!("data: {event}\n\n")).collect();
+        Self { status: 200, headers: vec![("content-type", "text/event-stream".into())], pieces }
     }
 
     fn stream(events: &[Value]) -> Self {
@@ -52,7 +58,7 @@ impl Reply {
         )
     }
 
-    fn with(mut self, headers: &[(&'static str, &str)]) -> Self {
+    pub(super) fn with(mut self, headers: &[(&'static str, &str)]) -> Self {
         self.headers.extend(headers.iter().map(|(name, value)| (*name, value.to_string())));
         self
     }

@@ -77,7 +77,7 @@ impl World {
             .map_or(env!("CARGO_BIN_EXE_fleet").into(), PathBuf::from);
         std::os::unix::fs::symlink(&program, bin.join("fleet")).unwrap();
         // Whatever agents this machine has must never be run, so PATH holds stand-ins that fail.
-        for agent in ["claude", "codex"] {
+        for agent in ["claude", "codex", "agy"].into_iter().chain(super::more_agents::MORE_AGENTS) {
             std::os::unix::fs::symlink("/usr/bin/false", bin.join(agent)).unwrap();
         }
         let env = [
