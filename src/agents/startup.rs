@@ -68,7 +68,7 @@ impl Startup {
                 }
                 None => "it has not started",
             };
-            Some(format!("{problem}; its screen ends: {}", last_lines(&self.shown, 10)))
+            Some(format!("{problem}; its screen ends: {}", last_lines(&screen.words(), 10)))
         } else {
             None
         };

@@ -32,8 +32,9 @@ impl Brief {
 /// The flags that choose an agent, its account and its settings.
 #[derive(clap::Args)]
 pub struct AgentArgs {
-    /// The agent to run: claude, codex, or a command agent from config.toml [default: the
-    /// configured agent, else the agent that is running this command, else the first installed]
+    /// The agent to run: claude, codex, pi, copilot, opencode, gemini, grok, or one from config.toml
+    /// [default: the configured agent, else the one of claude and codex that is running this command,
+    /// else the first of those that is installed]
     #[arg(long)]
     agent: Option<String>,
     /// The account to use; see `fleet profiles` [default: the account with the most quota left for
@@ -47,7 +48,7 @@ pub struct AgentArgs {
     #[arg(long)]
     effort: Option<String>,
     /// What the agent may do without asking: Claude Code's permission mode; for Codex, an approval
-    /// policy, a sandbox, or both with a comma between
+    /// policy, a sandbox, or both with a comma between; for another agent, one of its modes
     #[arg(long, value_name = "MODE")]
     permission_mode: Option<String>,
     /// Let the agent start its MCP servers

@@ -9,7 +9,7 @@ use crate::ops::context::View;
 use crate::ops::{lookup, review};
 
 const AGENT_HELP: &str = "The agent that reviews [default: the reviewer that the plan or the \
-    configuration names; else Claude Code or Codex, whichever has a separate account to review \
+    configuration names; else whichever agent has a separate account to review \
     on, with ties going to the agent that did the work]";
 const PROFILE_HELP: &str = "The account to review on [default: if possible, an account that \
     neither the task's worker nor your main agent uses]";

@@ -9,6 +9,20 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+const PLACEHOLDERS: [&str; 11] = [
+    "session",
+    "short_session",
+    "home",
+    "files",
+    "records",
+    "events",
+    "record_folder",
+    "model",
+    "effort",
+    "folder",
+    "prompt",
+];
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentDefinition {
@@ -20,6 +34,8 @@ pub struct AgentDefinition {
     pub acp: Vec<String>,
     /// The file of JSON lines in which the agent records its conversation. A `*` stands for any part of a name.
     pub record: Option<String>,
+    /// The files among which the record of a conversation appears that a person begins in the pane.
+    pub later_records: Option<String>,
     /// How to read the record. With no rules, it is in fleet's own format.
     pub rules: Vec<Rule>,
     /// Whether the agent takes its messages from the file `FLEET_INBOX`, so that nothing is typed.
@@ -67,12 +83,35 @@ impl AgentDefinition {
     }
 
     /// `Err` says which keys do not go together.
-    pub fn check(&self) -> Result<(), &'static str> {
+    pub fn check(&self) -> Result<(), String> {
+        if self.is_command_agent() {
+            return Ok(());
+        }
+        self.check_keys()?;
+        let templates =
+            serde_json::json!([self.args, self.record, self.later_records, self.log]).to_string();
+        let placeholder = Regex::new(r"[^$]\{(\w+)\}").expect("the pattern is valid");
+        match placeholder.captures_iter(&templates).find(|it| !PLACEHOLDERS.contains(&&it[1])) {
+            Some(found) => {
+                Err(format!("has {{{}}}, which is none of {}", &found[1], PLACEHOLDERS.join(", ")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn is_command_agent(&self) -> bool {
         let only_command = Self { command: self.command.clone(), ..Self::default() };
-        let has_more = serde_json::json!(self) != serde_json::json!(only_command);
+        !self.command.is_empty() && serde_json::json!(self) == serde_json::json!(only_command)
+    }
+
+    fn check_keys(&self) -> Result<(), &'static str> {
+        let has_rule =
+            |event| self.rules.is_empty() || self.rules.iter().any(|it| it.event == event);
+        let has_draft =
+            |prompt: &Pattern| prompt.0.capture_names().any(|name| name == Some("draft"));
         if self.command.is_empty() == self.acp.is_empty() {
             Err("needs either `command` or `acp`")
-        } else if has_more && !self.is_described() {
+        } else if !self.is_described() {
             Err("needs a `record`, without which only its `command` counts")
         } else if !self.acp.is_empty() && (self.record.is_some() || !self.rules.is_empty()) {
             Err("has `acp`, so it takes no `record` and no `rules`")
@@ -80,6 +119,12 @@ impl AgentDefinition {
             Err(
                 "needs `inbox` or `screen.prompt`, since fleet types only into a prompt that it can see",
             )
+        } else if !self.screen.prompt.as_ref().is_none_or(has_draft) {
+            Err("needs a group `draft` in `screen.prompt`")
+        } else if !has_rule(EventKind::Prompt) || !has_rule(EventKind::Reply) {
+            Err("needs a rule for `prompt` and one for `reply`")
+        } else if !has_rule(EventKind::End) && !self.ends_when_idle {
+            Err("needs a rule for `end`, or `ends_when_idle`")
         } else if self.ends_when_idle && self.screen.busy.is_none() {
             Err("needs `screen.busy` for `ends_when_idle`")
         } else if self.files.keys().any(|name| name.contains('/') || name.starts_with('.')) {
@@ -186,6 +231,7 @@ pub enum Field {
     At,
     Text,
     Input,
+    Folder,
     Status,
     ResetsAt,
     InputTokens,
@@ -221,8 +267,17 @@ pub enum DialogPurpose {
     Question,
     /// Before its first prompt, the agent asks whether it may work in the worktree. fleet presses Enter.
     Trust,
+    /// Before its first prompt, the agent says that it is not signed in.
+    SignIn,
     /// At a usage limit, the agent asks whether to go on trying. fleet tells it to stop.
     Limit,
+}
+
+impl DialogPurpose {
+    /// Whether such a dialog can show only before the first prompt.
+    pub fn is_for_start(self) -> bool {
+        matches!(self, Self::Trust | Self::SignIn)
+    }
 }
 
 /// A regular expression.

@@ -277,7 +277,7 @@ impl Host<'_> {
     /// Describes the exit of an agent that has ended without being asked to.
     fn handle_quit(&mut self, how: String) -> WorkerExit {
         let screen = self.screen_cache.get_or_capture();
-        let last_output = screen.map(|screen| last_lines(&screen.text(), 8)).unwrap_or_default();
+        let last_output = screen.map(|screen| last_lines(&screen.words(), 8)).unwrap_or_default();
         if self.task.is_trying_carried_conversation() {
             self.request_fresh_start();
         }

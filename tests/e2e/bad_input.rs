@@ -44,7 +44,7 @@ fn names_briefs_and_flags() {
     fails(&world, &["spawn", "t", "--prompt", ""], "bad_input", "is empty");
     fails(
         &world,
-        &["spawn", "t", "--prompt", "x", "--agent", "gemini"],
+        &["spawn", "t", "--prompt", "x", "--agent", "nobody"],
         "bad_input",
         "no agent named",
     );

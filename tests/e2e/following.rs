@@ -103,6 +103,9 @@ fn a_persons_words_in_a_turn_of_claudes_own_replace_its_done() {
     world.open_gate("server");
     eventually("it has begun another turn", || world.status("t")["turn"] == 2);
     world.enter("t", "That is wrong");
+    eventually("Claude Code has queued the words", || {
+        !world.sh("grep -rl 'That is wrong' ~/.claude/projects || true").is_empty()
+    });
     world.open_gate("tool");
     assert_eq!(world.rest("t", 4)["state"], "stopped");
 }

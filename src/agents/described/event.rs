@@ -1,5 +1,7 @@
 //! fleet's own format for an agent's record, and the rules that read any other format into it.
 
+use std::path::PathBuf;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -25,6 +27,9 @@ pub struct Event {
     /// A tool's arguments.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub input: Value,
+    /// The folder that a conversation was begun in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<PathBuf>,
     /// An error's HTTP status.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<u64>,
@@ -49,6 +54,7 @@ impl Event {
             at: Some(Timestamp::now()),
             text: text.into(),
             input: Value::Null,
+            folder: None,
             status: None,
             resets_at: None,
             input_tokens: None,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::time::SystemTime;
 
 use fleet_model::{Agent, Conversation};
 use fleet_process::Environment;
@@ -60,7 +61,7 @@ pub struct Request<'a> {
 pub struct Values(BTreeMap<&'static str, String>);
 
 impl Values {
-    fn with(&self, name: &'static str, value: &str) -> Self {
+    pub fn with(&self, name: &'static str, value: &str) -> Self {
         let mut more = self.clone();
         more.0.insert(name, value.into());
         more
@@ -208,8 +209,14 @@ impl Described {
     }
 }
 
-/// The newest file that `template` names. Only a `*` that the template itself has stands for other characters.
+/// The newest file that `template` names.
 pub fn find_file(template: &str, values: &Values) -> Option<PathBuf> {
+    find_files(template, values)?.into_iter().max().map(|(_, path)| path)
+}
+
+/// Each file that `template` names, with the time of its last change. Only a `*` that the template itself has stands
+/// for other characters.
+pub fn find_files(template: &str, values: &Values) -> Option<Vec<(SystemTime, PathBuf)>> {
     let mut found = vec![PathBuf::new()];
     for part in template.split('/') {
         if !part.contains('*') {
@@ -226,5 +233,5 @@ pub fn find_file(template: &str, values: &Values) -> Option<PathBuf> {
     }
     let dated =
         found.into_iter().filter_map(|path| Some((path.metadata().ok()?.modified().ok()?, path)));
-    dated.max().map(|(_, path)| path)
+    Some(dated.collect())
 }

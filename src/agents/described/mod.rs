@@ -5,6 +5,7 @@
 
 pub mod event;
 mod headless;
+mod later_record;
 mod launch;
 mod observer;
 mod screen;
@@ -252,12 +253,12 @@ impl AgentAdapter for Described {
 
     fn observer(
         &'static self,
-        _: &Spec,
+        spec: &Spec,
         dir: &WorkerDir,
         env: &Environment,
         resume: Option<&Conversation>,
     ) -> Box<dyn Observer> {
-        Box::new(observer::DescribedObserver::new(self, dir, env, resume))
+        Box::new(observer::DescribedObserver::new(self, &spec.folder(), dir, env, resume))
     }
 
     fn conversation_place(&self) -> ConversationPlace {

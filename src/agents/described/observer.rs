@@ -10,6 +10,7 @@ use fleet_process::Environment;
 
 use super::Described;
 use super::event::events_in;
+use super::later_record::LaterRecords;
 use super::launch::{Session, Values, find_file};
 use super::screen::{self, Reading};
 use super::turns::Turns;
@@ -41,6 +42,7 @@ pub struct DescribedObserver {
     /// `None` until the record has been found.
     record: Option<Tail>,
     searched_at: Instant,
+    later_records: LaterRecords,
     reported: Option<Conversation>,
     turns: Turns,
     written_at: Instant,
@@ -57,6 +59,7 @@ pub struct DescribedObserver {
 impl DescribedObserver {
     pub fn new(
         agent: &'static Described,
+        folder: &Path,
         dir: &WorkerDir,
         env: &Environment,
         resume: Option<&Conversation>,
@@ -79,6 +82,7 @@ impl DescribedObserver {
             inbox: dir.inbox(),
             record,
             searched_at: now,
+            later_records: LaterRecords::new(folder),
             reported: resume.cloned(),
             turns,
             written_at: now,
@@ -157,7 +161,11 @@ impl DescribedObserver {
     /// Whether the screen can tell anything that the record does not.
     fn needs_screen(&self, screen_cache: &ScreenCache) -> bool {
         let patterns = &self.agent.definition.screen;
-        let has_patterns = patterns.busy.is_some() || !patterns.dialogs.is_empty();
+        let has_patterns = patterns.busy.is_some()
+            || patterns
+                .dialogs
+                .iter()
+                .any(|it| !it.kind.is_for_start() || !self.turns.was_prompted);
         let may_change = || self.activity() != Activity::Idle || screen_cache.may_have_changed();
         self.startup.is_some() || (has_patterns && may_change())
     }
@@ -171,6 +179,16 @@ impl DescribedObserver {
 
 impl Observer for DescribedObserver {
     fn observe(&mut self, screen_cache: &mut ScreenCache) -> Vec<Observation> {
+        if self.turns.open.is_some() {
+            self.later_records.note_turn();
+        } else if let Some(current) =
+            self.record.as_ref().filter(|_| screen_cache.may_have_changed())
+            && let Some(later) =
+                self.later_records.find(&self.agent.definition, &self.values, current.path())
+        {
+            self.record = Some(Tail::from_start(later, RECORD_LINE));
+            self.later_records.note_turn();
+        }
         let mut observations = self.read_record();
         if self.turns.is_ready {
             (self.startup, self.startup_dialog) = (None, None);
@@ -184,8 +202,11 @@ impl Observer for DescribedObserver {
             && let Some(screen) = screen_cache.capture_if_due(interval)
         {
             observations.extend(self.read_screen(screen));
-        } else if observations.iter().any(|it| matches!(it, Observation::Ended { .. })) {
-            // The end of a turn closes its dialog, whatever the last capture showed.
+        } else if observations
+            .iter()
+            .any(|it| matches!(it, Observation::Ended { .. } | Observation::Prompted { .. }))
+        {
+            // The start or the end of a turn closes a dialog, whatever the last capture showed.
             self.reading.dialog = None;
         }
         observations.push(Observation::Dialog(self.dialog()));

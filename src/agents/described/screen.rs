@@ -3,6 +3,7 @@
 use fleet_model::text::one_line;
 use fleet_model::{Dialog, DialogKind, Key};
 
+use crate::agents::screen::is_frame;
 use crate::agents::{Prompt, Screen};
 use crate::config::agent::{DialogPurpose, ScreenPatterns};
 
@@ -22,13 +23,13 @@ pub struct Reading {
 /// `is_starting` says that the agent has had no prompt yet, so that no tool can be asking for permission.
 pub fn read(patterns: &ScreenPatterns, screen: &Screen, is_starting: bool) -> Reading {
     let shown = format!("{}\n{}", screen.title, screen.text());
-    let mut dialogs =
-        patterns.dialogs.iter().filter(|it| is_starting || it.kind != DialogPurpose::Trust);
+    let mut dialogs = patterns.dialogs.iter().filter(|it| is_starting || !it.kind.is_for_start());
     let found = dialogs.find_map(|dialog| Some((dialog.kind, dialog.shows.0.captures(&shown)?)));
     let (dialog, answer) = found
         .map(|(purpose, groups)| {
             let (kind, answer) = match purpose {
                 DialogPurpose::Trust => (DialogKind::Startup, Some(Key::Enter)),
+                DialogPurpose::SignIn => (DialogKind::Startup, None),
                 DialogPurpose::Permission if is_starting => (DialogKind::Startup, None),
                 DialogPurpose::Permission => (DialogKind::Permission, None),
                 DialogPurpose::Question => (DialogKind::Question, None),
@@ -64,11 +65,6 @@ pub fn prompt(patterns: &ScreenPatterns, screen: &Screen) -> Prompt {
 fn without_frames(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || is_frame(c) || "❯●".contains(c));
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
-}
-
-/// Whether this is one of Unicode's box-drawing characters or block elements.
-fn is_frame(character: char) -> bool {
-    ('\u{2500}'..='\u{259f}').contains(&character)
 }
 
 #[cfg(test)]

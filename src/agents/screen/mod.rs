@@ -89,6 +89,11 @@ impl Screen {
         self.lines().collect::<Vec<_>>().join("\n").trim_end().into()
     }
 
+    /// The same text without the lines of boxes, for quoting it in a summary.
+    pub fn words(&self) -> String {
+        self.text().replace(is_frame, "")
+    }
+
     /// The text of a dialog: the indented block at the bottom of the screen, without its
     /// decoration. If there is no such block, this returns the screen's last lines.
     pub fn dialog_text(&self) -> String {
@@ -142,6 +147,11 @@ fn is_rule(line: &str) -> bool {
 fn is_choice(line: &str) -> bool {
     let numbered = line.strip_prefix(POINTERS).and_then(|rest| rest.trim_start().split_once(". "));
     numbered.is_some_and(|(number, _)| number.parse::<u8>().is_ok())
+}
+
+/// Whether this is one of Unicode's box-drawing characters or block elements.
+pub fn is_frame(character: char) -> bool {
+    ('\u{2500}'..='\u{259f}').contains(&character)
 }
 
 #[cfg(test)]

@@ -75,6 +75,10 @@ fn all_candidates(caller: &Caller, config: &Config) -> Result<Vec<Candidate>> {
     let own_sign_ins = super::releases::installed_agents(&caller.home()?.state, env)
         .into_iter()
         .map(|agent| profiles::default_profile(agent, config, env));
+    let described = config.agents.iter().filter(|(_, definition)| definition.is_described());
+    let own_sign_ins = own_sign_ins
+        .filter(|it| !config.agents.contains_key(&it.profile.agent))
+        .chain(described.map(|(agent, _)| profiles::default_profile(agent, config, env)));
     candidates.extend(own_sign_ins.filter(|candidate| candidate.is_listed));
     Ok(candidates)
 }

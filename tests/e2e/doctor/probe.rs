@@ -154,5 +154,8 @@ fn an_interrupted_probe_leaves_nothing_behind() {
 #[test]
 fn an_agent_that_is_not_built_in_cannot_be_probed() {
     let error = &World::new().json(&["doctor", "--probe", "shell"], 2)["error"];
-    assert_eq!((&error["hint"]).text(), "use one of claude, codex");
+    assert_eq!(
+        (&error["hint"]).text(),
+        "use one of claude, codex, pi, copilot, opencode, gemini, grok, agy"
+    );
 }

@@ -52,6 +52,12 @@ fn a_mistake_in_a_description_is_named() {
         ("command = ['a']\ninbox = true", "needs a `record`"),
         ("command = ['a']\nrecord = 'r'", "needs `inbox` or `screen.prompt`"),
         ("command = ['a']\nrecrod = 'r'", "the nearest is `record`"),
+        ("acp = ['a']\nargs.always = ['{sesion}']", "has {sesion}, which is none of session"),
+        ("command = ['a']\nrecord = 'r'\nscreen.prompt = '>'", "needs a group `draft`"),
+        (
+            "command = ['a']\nrecord = 'r'\ninbox = true\nrules = [{ event = 'prompt' }, { event = 'reply' }]",
+            "a rule for `end`",
+        ),
         ("acp = ['a']\nlimits = ['(']", "line 3: regex parse error"),
         ("command = ['a']\nrules = [{ event = 'reply', has = ['text'] }]", "is not a JSON pointer"),
         ("command = ['a']\nrules = [{ event = 'said' }]", "unknown variant `said`"),

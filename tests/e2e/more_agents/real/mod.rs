@@ -15,5 +15,6 @@ macro_rules! for_each_agent {
 
 mod contract;
 mod headless;
+mod person;
 mod probe;
 mod together;
