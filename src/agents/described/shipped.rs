@@ -120,7 +120,7 @@ mod tests {
         for name in NAMES {
             let definition = &find(name).unwrap().definition;
             assert_eq!(definition.check(), Ok(()), "{name}");
-            assert!(definition.modes.contains_key(super::super::READ_ONLY), "{name}");
+            assert!(find(name).unwrap().can_be_read_only(), "{name}");
         }
     }
 }

@@ -2,9 +2,12 @@
 //! a run, and one for the driver of a goal.
 
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use fleet_model::{RepoPaths, Task};
 use jiff::Timestamp;
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
 
 use super::identity::refuse_workers;
 use super::{Caller, Context};
@@ -12,6 +15,9 @@ use crate::error::{Code, Error, IoContext, Result};
 use crate::ledger::Ledger;
 use crate::system::lock::{self, Lock};
 use crate::system::time::weekday_and_time;
+
+/// How long a new driver waits for the lock of one that has ended.
+const AWAIT_RELEASE: Duration = Duration::from_secs(10);
 
 /// Waits for the lock that is held while a worktree is added or removed, or while the hooks and git
 /// configuration that all worktrees share are saved or restored.
@@ -33,6 +39,7 @@ pub fn lock_run(cx: &Context) -> Result<DriverLock> {
 /// Takes the driver lock at `path` without waiting. The lock file names its holder, so that a
 /// second driver can say who is in its way.
 fn lock_driver(caller: &Caller, path: PathBuf) -> Result<DriverLock> {
+    let asked_at = Instant::now();
     loop {
         if let Some(lock) = Lock::try_acquire(&path)? {
             let holder = format!(
@@ -46,6 +53,11 @@ fn lock_driver(caller: &Caller, path: PathBuf) -> Result<DriverLock> {
         }
         if lock::is_held(&path)? {
             let holder = std::fs::read_to_string(&path).at("read", &path)?;
+            // A child that a killed driver had only just forked has the lock until it starts its program.
+            if has_ended(&holder) && asked_at.elapsed() < AWAIT_RELEASE {
+                std::thread::sleep(AWAIT_RELEASE / 500);
+                continue;
+            }
             let message =
                 format!("another run or goal is in progress in this repository: {holder}");
             return Err(Error::new(Code::Busy, message).hint(
@@ -54,6 +66,12 @@ fn lock_driver(caller: &Caller, path: PathBuf) -> Result<DriverLock> {
         }
         // Another process had the lock only for a moment, to test for a driver. Try again.
     }
+}
+
+/// Whether the process that a driver lock's text names is gone.
+fn has_ended(holder: &str) -> bool {
+    let pid = holder.strip_prefix("process ").and_then(|rest| rest.split_once(',')?.0.parse().ok());
+    pid.and_then(Pid::from_raw).is_some_and(|pid| test_kill_process(pid) == Err(Errno::SRCH))
 }
 
 /// Whether some process is driving a run in this repository.
