@@ -4,12 +4,12 @@
 use std::path::Path;
 
 use fleet_model::limits::RECORD_LINE;
-use fleet_model::{ErrorCause, TurnEnding};
+use fleet_model::{ErrorCause, Meter, TurnEnding};
 
 use super::Described;
-use super::event::{Event, events_in};
+use super::event::Event;
 use super::launch::{Session, Values, find_file};
-use super::turns::{Turns, failure};
+use super::turns::failure;
 use crate::agents::headless::{Attempt, Exit, Report};
 use crate::agents::{Observation, command};
 use crate::config::agent::EventKind;
@@ -23,11 +23,11 @@ impl Described {
     pub(super) fn report(&self, attempt: &Attempt, output: &Path, exit: &Exit) -> Report {
         let session = Session::read(attempt.dir);
         let values = self.values(&session, attempt.dir, attempt.env);
-        let mut turns = Turns::default();
-        let ending = if self.definition.has_pane() {
-            self.last_ending(&values, &mut turns)
+        let (ending, meter) = if self.definition.has_pane() {
+            self.last_ending(&values).unwrap_or_default()
         } else {
-            command::headless_reply(attempt.dir, Some(output)).map(TurnEnding::Replied)
+            let printed = command::headless_reply(attempt.dir, Some(output));
+            (printed.map(TurnEnding::Replied), Meter::default())
         };
         let ending = match ending {
             Some(TurnEnding::Replied(reply)) if exit.code != Some(0) || reply.trim().is_empty() => {
@@ -43,22 +43,19 @@ impl Described {
         });
         let is_transient =
             matches!(ending, Some(TurnEnding::Failed { cause: ErrorCause::Server, .. }));
-        Report { ending, is_transient, meter: turns.meter }
+        Report { ending, is_transient, meter }
     }
 
-    fn last_ending(&self, values: &Values, turns: &mut Turns) -> Option<TurnEnding> {
+    /// How the record's last turn ended, and what the run has used. `None` if there is no record.
+    fn last_ending(&self, values: &Values) -> Option<(Option<TurnEnding>, Meter)> {
+        let record = Tail::from_start(find_file(self.record(), values)?, RECORD_LINE);
         let mut observations = Vec::new();
-        Tail::from_start(find_file(self.record(), values)?, RECORD_LINE).read(|line| {
-            for event in events_in(line, &self.definition.rules) {
-                if turns.is_new(&event) {
-                    observations.extend(turns.take(event, &self.definition.limits));
-                }
-            }
-        });
-        match turns.end_if_replied().or(observations.pop())? {
-            Observation::Ended { ending, .. } => Some(ending),
+        let mut turns = self.read_whole(record, |_, more| observations.extend(more));
+        let ending = match turns.end_if_replied().or(observations.pop()) {
+            Some(Observation::Ended { ending, .. }) => Some(ending),
             _ => None,
-        }
+        };
+        Some((ending, turns.meter))
     }
 
     /// Looks only at what this run has added to the log.

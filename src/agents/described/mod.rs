@@ -1,7 +1,8 @@
 //! The adapter for every agent that is described by data: those in `shipped`, and those in the user's config.toml.
 //!
 //! `launch` starts such an agent. `event` reads its record, `turns` makes turns of that, and `screen` reads its
-//! pane. `observer` combines those for a worker, and `headless` for a run without a terminal.
+//! pane. `observer` combines those for a worker, with `later_record` to follow a new conversation, and
+//! `headless` does so for a run without a terminal.
 
 pub mod event;
 mod headless;
