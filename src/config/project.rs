@@ -48,7 +48,12 @@ impl Project {
         let list = checkout.join(INCLUDE_FILE);
         let include =
             if list.exists() { files::read_text(&list, parse::FILE_LIMIT)? } else { String::new() };
-        Ok(Self { include, ..parse::file(&checkout.join(CONFIG_FILE))? })
+        let path = checkout.join(CONFIG_FILE);
+        let settings = parse::file(&path).map_err(|error| match parse::file::<Config>(&path) {
+            Ok(_) => error.hint("a repository cannot set that; move it to your own config.toml"),
+            Err(_) => error,
+        })?;
+        Ok(Self { include, ..settings })
     }
 
     /// Overrides the user's settings with the repository's. Checks and safeguards are the

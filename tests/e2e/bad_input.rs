@@ -114,6 +114,12 @@ fn an_unknown_key_is_named_with_its_file_line_and_nearest_key() {
     world.configure("");
     world.write("app/.fleet.toml", "\n\n[permissions]\nclaude = 'bypassPermissions'");
     fails(&world, &spawn("t", &[]), "bad_config", ".fleet.toml, line 3: unknown key `permissions`");
+    for (text, hint) in
+        [("agent = 'codex'", "move it to your own config.toml"), ("agnet = 1", "the keys allowed")]
+    {
+        world.write("app/.fleet.toml", text);
+        assert_has(&world.json(&spawn("t", &[]), 1)["error"]["hint"], hint);
+    }
     world.assert_no_trace();
 }
 
