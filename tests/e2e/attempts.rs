@@ -198,3 +198,18 @@ fn a_plan_that_is_continued_with_more_attempts_uses_them_only_until_it_has_a_win
     assert_eq!(run(4, 0), "not-picked not-picked merged not-picked");
     assert_eq!(world.turns("build api-4"), 0);
 }
+
+#[test]
+fn retry_takes_the_name_of_a_set_for_all_its_attempts() {
+    let world = project("");
+    script_attempts(&world, &["put greet false", "put greet false"]);
+    world.write("again-api-1", "[ -e ~/mend ] && put greet 'echo hello' && put a x; finish");
+    world.write("again-api-2", "finish");
+    let plan =
+        world.write("plan.toml", "agent = 'crew'\nattempts = 2\n[tasks.api]\nprompt = 'Do it'");
+    assert_eq!(column(&world.json(&["run", &plan], 4), "outcome"), "failed failed");
+    world.write("mend", "");
+    let retried = world.json(&["run", &plan, "--retry", "api"], 0);
+    assert_eq!(column(&retried, "outcome"), "merged not-picked");
+    assert_eq!(world.fleet(&["events"]).stdout.matches(" retried").count(), 2);
+}

@@ -1,6 +1,7 @@
 //! `--jira`, against the stand-in for Jira.
 
 use std::collections::BTreeSet;
+use std::net::TcpListener;
 use std::process::Child;
 use std::sync::{Arc, Mutex};
 
@@ -375,4 +376,36 @@ fn doctor_tries_the_token_and_a_mistaken_address_is_named() {
         world.configure(&format!("[jira]\nurl = '{url}'"));
         assert_has(&world.fleet(&["run", "--jira", "APP-1"]).exits(1).stderr, said);
     }
+}
+
+#[test]
+fn an_empty_status_leaves_that_move_out_and_merged_work_is_not_done_again() {
+    let (world, jira) = with_jira(Edition::Cloud, "write = true\nstatuses = { done = '' }", &[&[]]);
+    let run = ["run", "--jira", "APP-1"];
+    assert_eq!(outcomes(&world.json(&run, 0)), ["APP-1 merged"]);
+    assert_eq!(jira.issue(1).status, "In Review");
+    world.fleet(&["retire", "APP-1"]).exits(0);
+    assert_has(&world.json(&run, 0)["left_out"][0]["reason"], "yours to close");
+    assert_eq!(world.turns("build APP-1"), 1);
+}
+
+#[test]
+fn the_token_is_not_sent_through_a_proxy_without_tls() {
+    let (mut world, _jira) = with_jira(Edition::Cloud, "", &[]);
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    proxy.set_nonblocking(true).unwrap();
+    world.env.insert("ALL_PROXY".into(), format!("http://{}", proxy.local_addr().unwrap()));
+    assert_has(&world.fleet(&["doctor"]).stdout, "accepts the token");
+    assert!(proxy.accept().is_err(), "the proxy was called");
+}
+
+#[test]
+fn a_merge_from_the_board_reaches_jira() {
+    let (world, jira) = with_jira(Edition::Cloud, WRITES, &[&[]]);
+    // The board comes first, since a tmux server that fleet starts has no token to pass on.
+    let board = world.window((120, 30), "fleet board");
+    world.row(&["spawn", "--jira", "APP-1", "--check", "true"], 0);
+    world.row(&["wait", "APP-1", "--verify"], 0);
+    board.shows(&["APP-1", "checked"]).press(&["m"]).shows(&["Merge APP-1"]).press(&["y"]);
+    eventually("the ticket is done", || jira.issue(1).status == "Done");
 }
