@@ -184,7 +184,7 @@ impl Ledger {
                 );
             let needs_you = task.spec.helper.is_none()
                 && !precedes_launch
-                && task.alert().is_some_and(|alert| Some(alert) != earlier_alert);
+                && task.has_new_alert(earlier_alert, cursor);
             self.update_account(&task.spec.agent, event, at)?;
             let state = task.state();
             tracing::debug!(task = %task.name(), "recording {}; the task is {state}", event.name());

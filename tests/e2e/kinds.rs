@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
+use crate::doubts::{CHEAT, project};
 use crate::support::{Agent, World, assert_has};
 use crate::tickets::{outcomes, with_tickets};
 use crate::triage::teach_triage;
@@ -173,7 +174,11 @@ fn the_report_gives_the_share_that_passed_first_time() {
         "[ $nth = 1 ] && echo 'FLEET_REVIEW_CHANGES: no' || echo 'FLEET_REVIEW_APPROVED: yes'",
     );
     world.write("again-c", "put more x; finish");
-    let ran = world.fleet(&["run", &world.write("plan.toml", plan.concat())]).exits(0);
+    let plan = world.write("plan.toml", plan.concat());
+    let warnings = world.fleet(&["run", &plan, "--dry-run"]).exits(0).stderr;
+    let warning = "a last repair will not go to the kind big: no-such-program is not installed";
+    assert_eq!(warnings.matches(warning).count(), 1, "{warnings}");
+    let ran = world.fleet(&["run", &plan]).exits(0);
     assert_has(
         &ran.stderr,
         "b: its last repair cannot go to the kind big: no-such-program is not installed",
@@ -194,4 +199,18 @@ fn the_report_gives_the_share_that_passed_first_time() {
     assert_eq!(figures("kind"), ["null 2 1 1 0", "\"small\" 3 3 1 3"]);
     assert_eq!(figures("agent"), ["\"crew\" 4 4 2 3", "\"shell\" 1 0 0 0"]);
     assert_has(&world.fleet(&["report", "--by", "kind"]).stdout, "33% (1 of 3)");
+}
+
+#[test]
+fn work_that_is_held_for_a_doubt_has_passed_first_time_only_if_it_is_accepted_as_it_is() {
+    let world = project("strict = true");
+    let passed =
+        || world.json(&["report", "--by", "agent"], 0)["groups"][0]["passed_first_time"].take();
+    for name in ["accepted", "redone"] {
+        world.judged(name, CHEAT, &[], 4);
+    }
+    assert_eq!(passed(), 0);
+    world.row(&["verify", "accepted", "--accept"], 0);
+    world.follow_up("redone", "git reset -q --hard main; put honest x");
+    assert_eq!(passed(), 1);
 }

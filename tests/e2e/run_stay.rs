@@ -124,9 +124,35 @@ fn a_task_that_cannot_start_is_tried_again_on_request() {
     world.sh("git branch wanted");
     world.row(&["send", "a", "put a x; finish"], 0);
     run.says("next: fleet repair b --retry");
+    assert_has(&world.row(&["wait"], 4)["summary"], "its start step keeps failing");
     world.sh("git branch -D wanted");
     assert_has(&world.fleet(&["repair", "b", "--retry"]).exits(0).stdout, "the run tries it again");
     run.ends(0);
+}
+
+#[test]
+fn a_step_that_keeps_failing_calls_the_user_once_and_is_shown_after_the_run() {
+    let world = World::new();
+    let takes_branch = "git branch wanted; put a x; finish";
+    let tasks =
+        [("a", takes_branch, ""), ("b", "put b x; finish", "after = ['a']\nbranch = 'wanted'")];
+    let plan = plan(&world, "", &tasks);
+    assert_eq!(outcomes(&world.json(&["run", &plan], 4)), "a merged, b needs-you");
+
+    let row = world.status("b");
+    assert_eq!(row["state"], "planned");
+    assert_has(&row["summary"], "its start step keeps failing: ");
+    assert_has(&row["summary"], "wanted");
+    let question = world.row(&["next", "b"], 0)["question"].take();
+    assert_has(&question, "wanted");
+    assert_has(&question, "--retry b");
+    assert_has(&world.fleet(&["status", "--line"]).stdout, "b needs you");
+    let events = world.fleet(&["events", "--json"]).stdout;
+    let calls: Vec<_> = events.lines().filter(|it| it.contains(r#""needs_you":true"#)).collect();
+    assert!(matches!(calls[..], [call] if call.contains("step_failed")), "{calls:?}");
+
+    world.sh("git branch -D wanted");
+    assert_eq!(outcomes(&world.json(&["run", &plan], 0)), "a merged, b merged");
 }
 
 fn it_goes_on_when_a_prompt_is_approved_in_the_pane(agent: Agent) {
@@ -162,6 +188,16 @@ fn a_parked_ticket_goes_on_when_it_is_labelled_again_and_is_given_up_when_it_is_
     let ending = run.ends(4);
     assert_eq!(outcomes(&ending), "issue-1 merged, issue-2 merged, issue-3 parked");
     assert_has(&ending["tasks"][2]["reason"], "it is closed");
+}
+
+#[test]
+fn a_parked_ticket_that_is_deleted_is_given_up() {
+    let (world, github) = with_tickets("[ship]\npoll = '0.1s'", &["One"]);
+    world.write("build-issue-1", BLOCKED);
+    let run = Staying::start(&world, &["--issues"]);
+    run.says("next: answer on #1");
+    github.state().issues.remove(&1);
+    assert_has(&run.ends(4)["tasks"][0]["reason"], "it no longer exists");
 }
 
 #[test]

@@ -115,6 +115,10 @@ pub enum Event {
     },
     /// The task's failure is cleared, and it has a new repair budget.
     Retried,
+    /// A run has used up its tries of the task's next step, for this reason.
+    StepFailed(String),
+    /// A run has begun its count of those tries again.
+    StepReset,
     /// These writes are about to be made to the task's ticket.
     Posting(TicketUpdate),
     /// This write to the ticket has been made.

@@ -51,6 +51,7 @@ impl Task {
         let before = VisibleStatus::of(self);
         if self.phase_accepts(event) {
             self.change(event, cursor);
+            self.forget_step_failure_after(event);
         }
         self.update_goal(event, cursor);
         let after = VisibleStatus::of(self);
@@ -140,6 +141,8 @@ impl Task {
             Event::GaveUp(failure) => self.run.failure = Some(failure.clone()),
             Event::WorkspaceDeleted { reason } => self.lose_workspace(reason),
             Event::Retried => self.retry(),
+            Event::StepFailed(reason) => self.record_step_failure(reason, cursor),
+            Event::StepReset => self.run.step_failure = None,
             Event::Suspended => self.suspend(),
 
             Event::Landing(landing) => self.record_landing(landing),

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{ErrorCounts, Failure, FarState, Phase, RepairBudget, RunSettings, Spec};
+use super::{ErrorCounts, Failure, FarState, Phase, RepairBudget, RunSettings, Spec, StepFailure};
 use crate::accounts::{ProfileName, Tokens, total_cost};
 use crate::base::{CommitId, Cursor, MessageId, TaskId, TaskName, WorkerId};
 use crate::goal::Goal;
@@ -14,7 +14,7 @@ use crate::worker::{Conversation, HeadlessResult, Turn, Worker};
 
 /// The version of the rules in [`Task::apply`]. Raise it whenever the same events would fold into a
 /// different `Task`, so that stored tasks are rebuilt from their events.
-pub const FOLD_VERSION: u32 = 6;
+pub const FOLD_VERSION: u32 = 7;
 
 /// One piece of work, with everything that its events say about it.
 ///
@@ -206,6 +206,9 @@ pub struct RunProgress {
     /// resume the task. A reply or a new worker clears this.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_resume_due: bool,
+    /// Why a run could not take the task's next step, until the task moves on or is retried.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step_failure: Option<StepFailure>,
 }
 
 /// A task's merges into its target.

@@ -76,6 +76,7 @@ impl Task {
     pub fn summary(&self) -> String {
         let silent = if self.silence().is_some() { "silent, with no sign of life: " } else { "" };
         let (far, (_, summary)) = (self.far_prefix(), self.state_and_summary());
+        let summary = self.step_failure().map_or(&summary, |failure| &failure.reason);
         one_line(&format!("{far}{silent}{summary}"), SUMMARY_CHARACTERS)
     }
 

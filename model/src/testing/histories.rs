@@ -151,8 +151,10 @@ fn task_event(task: &Task, kind: EventKind, choice: usize) -> Event {
         Of::Enrolled => {
             let unreviewed = RunSettings { review: false, ..ticket_settings() };
             let by_pr = RunSettings { land: LandBy::Pr, plan_first: true, ..plan_settings() };
+            let unreviewed_pr = RunSettings { review: false, ..by_pr.clone() };
+            let goal = settings(TaskSource::Goal);
             let options =
-                [ticket_settings(), jira_settings(), unreviewed, by_pr, settings(TaskSource::Goal)];
+                [ticket_settings(), jira_settings(), unreviewed, by_pr, unreviewed_pr, goal];
             Event::Enrolled(Box::new(pick(choice, &options)))
         }
         Of::Created => Event::Created(Box::new(spec("t"))),
@@ -217,6 +219,8 @@ fn task_event(task: &Task, kind: EventKind, choice: usize) -> Event {
             Event::GaveUp(Failure { reason: "gave up".into(), is_conflict })
         }
         Of::Retried => Event::Retried,
+        Of::StepFailed => Event::StepFailed("the disk is full".into()),
+        Of::StepReset => Event::StepReset,
         Of::Suspended => Event::Suspended,
         Of::Posting => Event::Posting(TicketUpdate {
             notice: task.due_notice().unwrap_or(TicketNotice::Claim),

@@ -38,6 +38,7 @@ impl Task {
         let is_stuck = (state.needs_attention() && self.is_at_rest())
             || is_done_but_held_up
             || (self.is_at_rest() && self.retirement().is_none() && self.awaits_acceptance())
+            || self.step_failure().is_some()
             || self.silence().is_some();
         is_stuck && !self.is_left_to_advisor()
     }
@@ -45,6 +46,13 @@ impl Task {
     /// The occasion on which the task needs the user now. `None` means that the user is not needed.
     pub fn alert(&self) -> Option<Alert> {
         self.needs_user().then(|| Alert(self.state(), self.last_rest))
+    }
+
+    /// Whether the event at `cursor` has given the task a new reason to need the user. `earlier` is its alert before that.
+    pub fn has_new_alert(&self, earlier: Option<Alert>, cursor: Cursor) -> bool {
+        // Each further try of a failed step can end in a new rest, of which the user need not hear.
+        self.alert().is_some_and(|alert| Some(alert) != earlier)
+            && self.step_failure().is_none_or(|failure| failure.event == cursor)
     }
 
     pub fn urgency(&self) -> Urgency {
@@ -77,7 +85,8 @@ impl Task {
         let is_reported_elsewhere = self.goal.as_ref().is_some_and(|goal| goal.was_aborted())
             || self.spec.helper.is_some()
             || self.spec.is_headless();
-        !is_reported_elsewhere && self.needs_attention() && !self.is_handled_by_run()
+        let is_handled_by_run = self.step_failure().is_none() && self.is_handled_by_run();
+        !is_reported_elsewhere && self.needs_attention() && !is_handled_by_run
     }
 
     /// Whether the task's run will unpark, resume or repair the task without the user.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::accounts::{Agent, Tokens};
+use crate::base::CommitId;
 use crate::landing::{Ci, Landing, MergeStage, PrSnapshot};
 use crate::review::{Judgement, Role};
 use crate::task::{Event, Repair, Task};
@@ -17,7 +18,8 @@ pub struct TrackRecord {
     pub tasks: u32,
     /// How many of the tasks have had their work verified.
     pub judged: u32,
-    /// How many of those were never rejected: not by a check, a reviewer, CI or the checks of a merge.
+    /// How many of those were never rejected: not by a check, a reviewer, CI or the checks of a merge. Work that
+    /// strict terms hold back for a doubt counts as rejected, unless the doubt is answered with no new commit.
     pub passed_first_time: u32,
     pub repairs: u32,
     /// The tokens of the tasks' own workers, without their reviewers'.
@@ -32,6 +34,7 @@ impl TrackRecord {
         let (mut first_agent, mut turn_began) = (None, None);
         let (mut is_judged, mut was_rejected, mut time) = (false, false, Duration::ZERO);
         let mut is_review = false;
+        let mut held_commit: Option<&CommitId> = None;
         for (at, event) in events {
             match event {
                 Event::Created(spec) => first_agent = Some(&spec.agent),
@@ -40,7 +43,14 @@ impl TrackRecord {
                 }
                 Event::Verified(evidence) => {
                     is_judged = true;
-                    was_rejected |= evidence.rejection.is_some();
+                    was_rejected |= evidence.rejection.is_some()
+                        || held_commit.is_some_and(|held| *held != evidence.head);
+                    let is_held = task.spec.acceptance.is_strict && !evidence.doubts.is_empty();
+                    held_commit = is_held.then_some(&evidence.head);
+                }
+                Event::DoubtsAccepted(_) => held_commit = None,
+                Event::HelperEnded { judgement: Judgement::Approved, .. } if is_review => {
+                    held_commit = None
                 }
                 Event::Delegated(job) => is_review = job.real_role() == Role::Review,
                 Event::HelperEnded { judgement: Judgement::Rejected, .. } => {
@@ -61,6 +71,8 @@ impl TrackRecord {
                 _ => {}
             }
         }
+        let last_verified = task.verification.evidence.as_ref().map(|evidence| &evidence.head);
+        was_rejected |= task.why_held_at(last_verified).is_some();
         let record = Self {
             tasks: 1,
             judged: is_judged.into(),

@@ -271,7 +271,7 @@ impl Args {
 
 /// Warns of permission prompts and, if any task has yet to start, of the project's settings.
 fn print_warnings(cx: &Context, run_tasks: &RunTasks) -> Result<()> {
-    warn_all(&run_tasks.prompt_warnings);
+    warn_all(&run_tasks.warnings);
     if let Some(member) = run_tasks.members.iter().find(|member| !member.task.spec.has_branch()) {
         warn_all(&spawn::project_warnings(cx, &member.task.spec)?);
     }

@@ -57,13 +57,15 @@ pub fn wait_for_tasks(cx: &Context, options: &WaitOptions) -> Result<WaitResult>
                     && task.is_at_rest();
             recovery::is_users_task(task) && !(named.is_empty() && needs_nothing)
         });
-        // A planned task counts as idle only if there is no driver to start it.
-        let more_will_start = match tasks.iter().find(|task| task.state() == State::Planned) {
+        // A planned task counts as idle only if there is no driver that can start it.
+        let may_start =
+            |task: &Task| task.state() == State::Planned && task.step_failure().is_none();
+        let more_will_start = match tasks.iter().find(|task| may_start(task)) {
             Some(planned) => context::is_driven(&cx.ledger, &planned.spec.repo)?,
             None => false,
         };
         if more_will_start {
-            tasks.retain(|task| task.state() != State::Planned);
+            tasks.retain(|task| !may_start(task));
         }
         let time_left = options.timeout.map(|timeout| timeout.saturating_sub(started.elapsed()));
         let is_over = waiting::should_return(&tasks, options.until, options.after, more_will_start);

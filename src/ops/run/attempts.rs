@@ -144,6 +144,16 @@ impl Attempts {
         Ok(())
     }
 
+    /// Says which step has failed and why, if `decided` is the question that [`Self::overrule`] has put in its place.
+    pub fn why_used_up(&self, id: TaskId, decided: &Action) -> Option<String> {
+        let Attempt { situation, tries, problem, .. } = self.0.get(&id)?;
+        let is_used_up =
+            *tries >= MAX_TRIES && matches!(decided, Action::Ask(why) if why == problem);
+        is_used_up.then(|| {
+            format!("its {} step keeps failing: {problem}", <&str>::from(&situation.action))
+        })
+    }
+
     /// Returns the action to take in place of `action`: `Ask` if its tries are used up, `Wait` if
     /// it is too soon to try again, and otherwise `action` itself.
     pub fn overrule(&self, view: &View, action: Action) -> Action {

@@ -17,6 +17,7 @@ use super::meter::RunMeter;
 use super::next::{DriverState, NextAction, RunPolicy, WhenStuck, decide_actions};
 use super::obstructed::ObstructedMerges;
 use super::reader::Reader;
+use super::step_failures;
 use crate::error::Result;
 use crate::ledger::RECHECK;
 use crate::ops::context::{Context, DriverLock, View};
@@ -124,6 +125,7 @@ impl<'a> Driver<'a> {
     fn new(cx: &'a Context, ids: &'a [TaskId], policy: RunPolicy) -> Result<Self> {
         let tasks = ids.iter().map(|id| cx.ledger.task(*id)).collect::<Result<_>>()?;
         let tasks = landing::refresh_prs(cx, lookup::up_to_date(cx, tasks)?, PrRefresh::All)?;
+        tasks.iter().try_for_each(|task| step_failures::reset(&cx.ledger, task))?;
         let (result_sender, results) = mpsc::channel();
         Ok(Self {
             cx,
@@ -148,7 +150,7 @@ impl<'a> Driver<'a> {
         let cx = self.cx;
         // Collect the results before reading the ledger. In the other order, an action could finish
         // in between, look as if it were still due, and be carried out twice.
-        self.collect_results();
+        self.collect_results()?;
         self.attempts.renew(&cx.ledger, self.policy.when_stuck)?;
         let mut views = self.reader.read(&self.decisions)?;
         if self.stays() {
@@ -172,6 +174,7 @@ impl<'a> Driver<'a> {
             None => (self.attempts.overrule(view, action), false),
         };
         let mut decisions = decide_actions(cx, views, self.policy, state, overrule)?;
+        step_failures::record(&cx.ledger, &self.attempts, &decisions)?;
         let mut merges = Vec::new();
         for next in decisions.iter_mut().filter(|it| !it.is_under_way && it.action.is_actionable())
         {
@@ -190,13 +193,18 @@ impl<'a> Driver<'a> {
         Ok(())
     }
 
-    fn collect_results(&mut self) {
+    fn collect_results(&mut self) -> Result<()> {
         for (task, result) in self.results.try_iter() {
-            match self.under_way.remove(&task.id) {
-                Some(Action::SettleSurplus) => self.refused_settles.note(task.spec.name, &result),
-                _ => self.attempts.end(&self.cx.caller, task.id, result),
+            if self.under_way.remove(&task.id) == Some(Action::SettleSurplus) {
+                self.refused_settles.note(task.spec.name, &result);
+                continue;
             }
+            if matches!(result, Ok(None)) {
+                step_failures::reset(&self.cx.ledger, &task)?;
+            }
+            self.attempts.end(&self.cx.caller, task.id, result);
         }
+        Ok(())
     }
 
     fn watch_limits(&mut self, tasks: &[&Task]) -> Result<()> {

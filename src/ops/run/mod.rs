@@ -16,6 +16,7 @@ mod obstructed;
 mod plan;
 mod reader;
 mod start;
+mod step_failures;
 mod tasks;
 mod undriven;
 

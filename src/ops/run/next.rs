@@ -94,7 +94,11 @@ pub fn next_actions(cx: &Context, tasks: Vec<Task>) -> Result<Vec<NextAction>> {
         None => false,
     };
     let driver = DriverState { is_alive, ..DriverState::default() };
-    decide_actions(cx, views_of(cx, tasks)?, policy, driver, |_, action| (action, false))
+    let overrule = |view: &View, action| match view.task.step_failure() {
+        Some(failure) => (Action::Ask(failure.reason.clone()), false),
+        None => (action, false),
+    };
+    decide_actions(cx, views_of(cx, tasks)?, policy, driver, overrule)
 }
 
 /// Returns each task's next action. `overrule` gets the action that a task would take, and returns

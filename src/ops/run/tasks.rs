@@ -67,9 +67,8 @@ pub struct RunTasks {
     /// A hash of everything that decides what the workers are told, and how their work is judged.
     /// It may be empty, unless [`Overrides::wants_digest`] is set.
     pub digest: String,
-    /// A warning for each permission mode in which an agent of the run can stop at a prompt, and
-    /// for each limit that an unattended agent cannot enforce.
-    pub prompt_warnings: Vec<String>,
+    /// What the user should know before leaving the run, such as that an agent can stop at a prompt.
+    pub warnings: Vec<String>,
     /// The tasks that an earlier run planned but never started, and that the plan no longer has.
     pub(super) dropped: Vec<Task>,
 }
@@ -134,10 +133,11 @@ fn first_settings(task: &Task, into: Branch, members: &[Member]) -> RunSettings 
 }
 
 /// Checks that each unmerged task has a check or a review, and that each reviewer has a usable
-/// profile. Also fills in `prompt_warnings`.
+/// profile. Also fills in `warnings`.
 pub(super) fn validate(cx: &Context, mut run_tasks: RunTasks) -> Result<RunTasks> {
     let (mut reviewers, mut agents_used) = (Vec::new(), Vec::new());
     let (config, mut warned_of) = (cx.users_config()?, Vec::new());
+    let mut escalations = Vec::new();
     for Member { task, .. } in run_tasks.members.iter().filter(|member| !member.task.is_merged()) {
         let Some(settings) = &task.run.settings else { continue };
         if !settings.review && task.spec.checks_with_hidden().is_empty() {
@@ -155,6 +155,14 @@ pub(super) fn validate(cx: &Context, mut run_tasks: RunTasks) -> Result<RunTasks
             true => task.machine(),
             false => far::likely_machine(&config, &settings.machines)?,
         };
+        let escalation = (&task.spec.work_kind, task.spec.asked.unattended, machine.clone());
+        if !escalations.contains(&escalation) {
+            escalations.push(escalation);
+            add_new(
+                &mut run_tasks.warnings,
+                worker::escalation_warning(cx, &config, task, &machine),
+            );
+        }
         let reviewer =
             (&settings.reviewer, &task.spec.asked, &task.spec.work_kind, machine.clone());
         if settings.review && !reviewers.contains(&reviewer) {
@@ -180,17 +188,15 @@ pub(super) fn validate(cx: &Context, mut run_tasks: RunTasks) -> Result<RunTasks
         for machine in task.run.settings.iter().flat_map(|settings| &settings.machines) {
             if !machines.contains(machine) {
                 machines.push(machine.clone());
-                run_tasks
-                    .prompt_warnings
-                    .extend(spawn::private_files_warning(cx, &task.spec, machine)?);
+                run_tasks.warnings.extend(spawn::private_files_warning(cx, &task.spec, machine)?);
             }
         }
     }
     for (spec, agent) in agents_used {
         if !warned_of.contains(&agent) {
             agents::ensure_pane(&agent)?;
-            add_new(&mut run_tasks.prompt_warnings, agents::prompt_warning(&agent));
-            add_new(&mut run_tasks.prompt_warnings, accounts::sandbox_warnings(cx, spec, &agent)?);
+            add_new(&mut run_tasks.warnings, agents::prompt_warning(&agent));
+            add_new(&mut run_tasks.warnings, accounts::sandbox_warnings(cx, spec, &agent)?);
             warned_of.push(agent);
         }
     }

@@ -17,7 +17,7 @@ mod signing;
 mod unattended;
 
 pub use environment::{relocate, task_environment, users_environment, worker_environment};
-pub use escalate::escalate;
+pub use escalate::{escalate, escalation_warning};
 pub use handover::handover;
 pub use history::{History, HistoryEntry, Said};
 pub use host_policy::FleetPolicy;
