@@ -5,7 +5,7 @@ use fleet_model::{Repair, State};
 
 use super::render::row::Row;
 use super::{Exit, Out, Result};
-use crate::ops::{context, landing, lookup};
+use crate::ops::{landing, lookup};
 
 /// Send a task back to a worker, with what went wrong.
 ///
@@ -46,13 +46,7 @@ impl Args {
             }
             return Ok(Exit::by_refusal(&view));
         }
-        if self.retry {
-            landing::renew_budget(&cx.ledger, &task)?;
-        }
-        // A run that is in progress takes the next step itself, even if that is not a repair.
-        let is_left_to_run = self.retry
-            && task.run.settings.is_some()
-            && context::is_driven(&cx.ledger, &task.spec.repo)?;
+        let is_left_to_run = self.retry && landing::allow_retry(&cx.ledger, &task)?;
         let (mut view, repair) = landing::send_back(&cx, &task)?;
         view.refusal.take_if(|_| is_left_to_run);
         if out.json {

@@ -256,7 +256,10 @@ impl IndexLock {
             result => Some(result),
         });
         let Some(created) = created else {
-            let problem = format!("another git command holds {}", path.display());
+            let problem = format!(
+                "another git command holds {}; if none is running, delete that file",
+                path.display()
+            );
             return Err(untouched(Error::new(Code::Git, problem)));
         };
         let mut file = created.at("create", &path).map_err(untouched)?;

@@ -231,7 +231,7 @@ impl<'a> Checkout<'a> {
                 if let Some(said) = super::command::what_git_said(&error) {
                     error.message = format!("the post-checkout hook failed: {said}");
                 }
-                error.hint("fix the hook, then spawn again")
+                error.hint("fix the hook, then try again")
             })?;
         }
         if settings.has_hooks_path {

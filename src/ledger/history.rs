@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use fleet_model::{Cursor, Event, Landing, Task, TaskId};
+use fleet_model::{Cursor, Event, Landing, MergeStage, Task, TaskId};
 use jiff::Timestamp;
-use rusqlite::{Connection, Params, params};
+use rusqlite::{Connection, OptionalExtension, Params, params};
 use serde::Serialize;
 
 use super::{Ledger, decode, encode};
@@ -50,6 +50,23 @@ pub(super) fn append(
             encode(event)?,
         ])?;
     Ok(())
+}
+
+/// Whether `event` is an obstructed merge that says the same as the task's last call for the user, with
+/// no new work or request for a retry since. A run that stays repeats such a merge by itself.
+pub(super) fn repeats_obstruction(
+    connection: &Connection,
+    task: &Task,
+    event: &Event,
+) -> Result<bool> {
+    if !matches!(event, Event::Landing(Landing { stage: MergeStage::MergeObstructed(_), .. })) {
+        return Ok(false);
+    }
+    let query = "SELECT kind = ? AND summary = ? FROM events \
+                 WHERE task = ? AND (calls OR kind IN ('verified', 'retried', 'merged')) \
+                 ORDER BY cursor DESC LIMIT 1";
+    let values = params![event.name(), task.summary(), task.id.0];
+    Ok(connection.query_row(query, values, |row| row.get(0)).optional()?.unwrap_or(false))
 }
 
 impl Ledger {

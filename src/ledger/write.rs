@@ -184,7 +184,8 @@ impl Ledger {
                 );
             let needs_you = task.spec.helper.is_none()
                 && !precedes_launch
-                && task.has_new_alert(earlier_alert, cursor);
+                && task.has_new_alert(earlier_alert, cursor)
+                && !history::repeats_obstruction(&self.connection, task, event)?;
             self.update_account(&task.spec.agent, event, at)?;
             let state = task.state();
             tracing::debug!(task = %task.name(), "recording {}; the task is {state}", event.name());

@@ -53,6 +53,13 @@ impl Drop for Staying<'_> {
     }
 }
 
+/// The names of the events that have made a task need the user.
+fn calls_for_user(world: &World) -> Vec<Value> {
+    let events = world.fleet(&["events", "--json"]).stdout;
+    let events = events.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    events.filter(|it| it["needs_you"] == true).map(|mut it| it["event"].take()).collect()
+}
+
 #[test]
 fn it_goes_on_after_send_repair_and_resume_and_says_each_need_once() {
     let world = World::new();
@@ -139,6 +146,8 @@ fn a_step_that_keeps_failing_calls_the_user_once_and_is_shown_after_the_run() {
     let plan = plan(&world, "", &tasks);
     assert_eq!(outcomes(&world.json(&["run", &plan], 4)), "a merged, b needs-you");
 
+    // With no run to try the step again, a retry is refused and changes nothing.
+    world.row(&["repair", "b", "--retry"], 3);
     let row = world.status("b");
     assert_eq!(row["state"], "planned");
     assert_has(&row["summary"], "its start step keeps failing: ");
@@ -147,12 +156,53 @@ fn a_step_that_keeps_failing_calls_the_user_once_and_is_shown_after_the_run() {
     assert_has(&question, "wanted");
     assert_has(&question, "--retry b");
     assert_has(&world.fleet(&["status", "--line"]).stdout, "b needs you");
-    let events = world.fleet(&["events", "--json"]).stdout;
-    let calls: Vec<_> = events.lines().filter(|it| it.contains(r#""needs_you":true"#)).collect();
-    assert!(matches!(calls[..], [call] if call.contains("step_failed")), "{calls:?}");
+    assert_eq!(calls_for_user(&world), ["step_failed"]);
 
     world.sh("git branch -D wanted");
     assert_eq!(outcomes(&world.json(&["run", &plan], 0)), "a merged, b merged");
+}
+
+#[test]
+fn a_start_that_a_hook_keeps_failing_is_announced_once() {
+    let world = World::new();
+    let hook = world.script("app/.git/hooks/post-checkout", "exit 1");
+    let tasks = [("a", "put a x; finish", ""), ("b", "put b x; finish", "after = ['a']")];
+    let run = Staying::start(&world, &[&plan(&world, "", &tasks)]);
+    run.says("next: fleet repair a --retry");
+    assert_eq!(calls_for_user(&world), ["step_failed"]);
+    let progress = world.read("progress");
+    assert!(
+        progress.matches("needs you").count() == 1 && !progress.contains("not merged"),
+        "{progress}"
+    );
+    std::fs::remove_file(hook).unwrap();
+    world.row(&["repair", "a", "--retry"], 0);
+    run.ends(0);
+}
+
+#[test]
+fn a_merge_that_a_hook_refuses_is_announced_once_and_tried_again_on_request() {
+    let world = World::new();
+    let refuses_main = "[ $1 != prepared ] || ! grep -q refs/heads/main";
+    let hook = world.script("app/.git/hooks/reference-transaction", refuses_main);
+    let run = Staying::start(&world, &[&plan(&world, "", &[("t", "put t x; finish", "")])]);
+    eventually("the run has tried twice", || {
+        world.fleet(&["events"]).stdout.matches("merge_obstructed").count() == 2
+    });
+    assert_eq!(calls_for_user(&world), ["merge_obstructed"]);
+    std::fs::remove_file(hook).unwrap();
+    world.row(&["repair", "t", "--retry"], 0);
+    run.ends(0);
+}
+
+#[test]
+fn a_merged_task_that_cannot_be_retired_is_named_in_the_account_and_needs_nobody() {
+    let world = World::new();
+    world.configure("retire = 'auto'");
+    let plan = plan(&world, "", &[("t", "git worktree lock .; put t x; finish", "")]);
+    let ran = world.fleet(&["run", &plan, "--stay"]).exits(0);
+    assert_has(&ran.stdout, "but not cleaned up: the worktree is locked");
+    assert!(!ran.stderr.contains("needs you"), "{}", ran.stderr);
 }
 
 fn it_goes_on_when_a_prompt_is_approved_in_the_pane(agent: Agent) {

@@ -45,6 +45,11 @@ impl Task {
         }
     }
 
+    /// Whether a run is spawning the task. If that fails, the task goes back to being planned.
+    pub fn is_being_started_by_run(&self) -> bool {
+        self.phase == Phase::Spawning && self.run.request.is_some() && self.run.settings.is_some()
+    }
+
     /// Replaces the spec of a task that has not started, as when its plan file was edited. A
     /// planner's work for the old spec is discarded.
     pub(super) fn update_plan(&mut self, spec: &Spec, cursor: Cursor) {

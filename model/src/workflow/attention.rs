@@ -89,9 +89,10 @@ impl Task {
         !is_reported_elsewhere && self.needs_attention() && !is_handled_by_run
     }
 
-    /// Whether the task's run will unpark, resume or repair the task without the user.
+    /// Whether the task's run will start, unpark, resume or repair the task without the user.
     fn is_handled_by_run(&self) -> bool {
         self.ticket_sync.is_ready
+            || self.is_being_started_by_run()
             || (self.is_suspended() && self.is_interrupted())
             || (self.run.settings.is_some()
                 && matches!(self.own_action(None, AfterMerge::Keep), Action::Repair(_)))

@@ -54,6 +54,9 @@ impl Task {
 /// What the task needs from a person, given its next `action`. `None` means that it needs nothing,
 /// or that no answer could move it on. A run that stays waits for as long as any task has a need.
 pub fn need_of(task: &Task, head: Option<&CommitId>, action: &Action) -> Option<String> {
+    if task.is_being_started_by_run() && *action == Action::Start {
+        return None;
+    }
     let (outcome, reason) = outcome_of(task, head, action, RunEnd::Finished);
     let is_asking = matches!(action, Action::Ask(_));
     match outcome {
@@ -81,8 +84,12 @@ pub fn outcome_of(
         let reason = format!("it is {}, but its ticket could not be updated: {why}", task.state());
         return (TaskOutcome::NeedsYou, reason);
     }
-    if let Some(outcome) = final_outcome(task) {
-        return outcome;
+    match (final_outcome(task), action) {
+        (Some((TaskOutcome::Merged, how)), Action::Ask(why)) => {
+            return (TaskOutcome::Merged, format!("{how}, but not cleaned up: {why}"));
+        }
+        (Some(outcome), _) => return outcome,
+        (None, _) => {}
     }
     if task.is_parked() {
         if let Action::Queue(why) | Action::Stranded(why) = action {

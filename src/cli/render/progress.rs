@@ -240,6 +240,9 @@ fn activity(NextAction { view, action, .. }: &NextAction) -> String {
         Action::MergePull if !task.is_merged() => "merging its pull request".into(),
         Action::AwaitCi if let Some(pr) = &task.remote.pr => pr.describe(),
         Action::Queue(why) | Action::Stranded(why) => why.clone(),
+        Action::Ask(why) if task.is_merged() && !task.needs_ticket_update() => {
+            format!("not cleaned up: {why}")
+        }
         Action::Ask(why) => format!("needs you: {why}"),
         _ => display::summary(task),
     }

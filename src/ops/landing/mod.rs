@@ -21,7 +21,7 @@ pub use pull_requests::{PrRefresh, refresh_prs};
 pub use remote::{
     fetch_target_tip, find_github_repo, github_remote, lock_github, remote_tracking_tip,
 };
-pub use repair::{merge_into, merge_target_in, renew_budget, retry, send_back, start_over};
+pub use repair::{allow_retry, merge_into, merge_target_in, retry, send_back, start_over};
 pub use ship::{ShipOptions, ShipOutcome, ship, ship_and_follow};
 pub use sync::{SyncOutcome, Synced, sync_all};
 pub use threads::send_review_threads;

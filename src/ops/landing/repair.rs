@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::git::{Checkout, Repo};
 use crate::github::GitHub;
 use crate::ledger::Ledger;
-use crate::ops::context::{Context, View, refuse, view_of};
+use crate::ops::context::{Context, View, is_driven, refuse, view_of};
 use crate::ops::recovery::lock_task;
 use crate::ops::worker::{EndWorker, Restart};
 use crate::ops::{far, lookup, merge, review, worker, worktree};
@@ -71,14 +71,27 @@ pub fn send_back(cx: &Context, task: &Task) -> Result<(View, Option<Repair>)> {
     Ok((view_of(cx, task)?, Some(repair)))
 }
 
-/// Gives the task its whole repair budget again.
-pub fn renew_budget(ledger: &Ledger, task: &Task) -> Result<Task> {
-    ledger.record(task.id, Event::Retried)
+/// Renews the repair budget for `fleet repair --retry`. Returns whether a run is in progress that takes the task's next
+/// step itself, even if that is not a repair.
+pub fn allow_retry(ledger: &Ledger, task: &Task) -> Result<bool> {
+    let has_run = task.run.settings.is_some() && is_driven(ledger, &task.spec.repo)?;
+    ledger.update(task.id, |task| {
+        let stage = task.merging.landing.as_ref().map(|landing| &landing.stage);
+        Ok(match stage {
+            Some(MergeStage::MergeObstructed(_)) if has_run => {
+                vec![Event::MergeCalledOff, Event::Retried]
+            }
+            // Nothing would try the step again, so its failure has to stay in view.
+            _ if task.step_failure().is_some() && !has_run => Vec::new(),
+            _ => vec![Event::Retried],
+        })
+    })?;
+    Ok(has_run)
 }
 
 /// Renews the repair budget, and resumes the task if its worker failed to start.
 pub fn retry(cx: &Context, task: &Task) -> Result<()> {
-    let task = renew_budget(&cx.ledger, task)?;
+    let task = cx.ledger.record(task.id, Event::Retried)?;
     if task.state() == State::Failed {
         worker::resume(cx, &task, Restart::KeepConversation)?;
     }

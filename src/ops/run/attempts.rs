@@ -29,7 +29,7 @@ const MAX_QUOTA_DELAY: Duration = Duration::from_secs(60);
 
 /// How long a run that stays waits before it again tries an action whose tries are used up. The
 /// cause may be one that fleet cannot watch, such as a full disk or a long outage.
-const LONG_DELAY: Duration = Duration::from_mins(10);
+pub(super) const LONG_DELAY: Duration = Duration::from_mins(10);
 
 /// The latest attempt at an action, for each task.
 #[derive(Default)]

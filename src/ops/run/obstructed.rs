@@ -2,21 +2,23 @@
 //! target that failed the checks by itself.
 //!
 //! Nothing tells fleet of that, so a run that stays looks at the checkout. A merge runs the checks,
-//! so it is not simply repeated until it succeeds.
+//! so it is repeated only at long intervals if fleet can see no obstacle, as when a git hook refuses it.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
+use std::time::Instant;
 
 use fleet_model::{Event, Landing, MergeStage, Task, TaskId};
 
+use super::attempts::LONG_DELAY;
 use crate::error::Result;
 use crate::ops::context::Context;
 use crate::ops::merge;
 
 #[derive(Default)]
 pub(super) struct ObstructedMerges {
-    /// The tasks whose merge has been let through again, with no obstacle seen since. If such a
+    /// When each task's merge was last let through again, if no obstacle has been seen since. If such a
     /// merge is obstructed once more, the cause is one that fleet cannot watch.
-    retried: HashSet<TaskId>,
+    retried: HashMap<TaskId, Instant>,
 }
 
 impl ObstructedMerges {
@@ -42,8 +44,7 @@ impl ObstructedMerges {
         Ok(true)
     }
 
-    /// Whether nothing of the user's is in the merge's way, and the merge has not been let through since
-    /// something last was.
+    /// Whether nothing of the user's is in the merge's way, and the merge is due to be let through.
     fn is_newly_clear(&mut self, cx: &Context, task: &Task, landing: &Landing) -> Result<bool> {
         let Landing { head, into, .. } = landing;
         // Git can fail while the user is changing the repository. The next pass looks again.
@@ -56,6 +57,28 @@ impl ObstructedMerges {
             self.retried.remove(&task.id);
             return Ok(false);
         }
-        Ok(self.retried.insert(task.id))
+        Ok(self.take_retry(task.id, Instant::now()))
+    }
+
+    /// Whether a retry is due at `now`. If so, it counts as made.
+    fn take_retry(&mut self, id: TaskId, now: Instant) -> bool {
+        let is_due = self.retried.get(&id).is_none_or(|last| now >= *last + LONG_DELAY);
+        if is_due {
+            self.retried.insert(id, now);
+        }
+        is_due
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_merge_with_no_visible_obstacle_is_retried_at_once_and_then_at_long_intervals() {
+        let (mut merges, start) = (ObstructedMerges::default(), Instant::now());
+        let retries = [0, 1, 2, 3, 4]
+            .map(|halves| merges.take_retry(TaskId(1), start + LONG_DELAY * halves / 2));
+        assert_eq!(retries, [true, false, true, false, true]);
     }
 }

@@ -292,7 +292,7 @@ pub fn ensure_new_branch(cx: &Context, branch: &Branch) -> Result<()> {
     }
     if repo.resolve(&branch.reference())?.is_some() {
         let hint = format!(
-            "to work on it, use `--on {branch}`; to build on it with a new branch, `--base {branch}`"
+            "rename it or choose another name; `fleet spawn` can also work `--on {branch}`, or build on it with `--base {branch}`"
         );
         return Err(Error::new(Code::BranchInUse, format!("the branch {branch} exists")).hint(hint));
     }

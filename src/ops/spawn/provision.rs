@@ -281,7 +281,7 @@ fn fill_worktree(
         let folder = spec.dir.clone().unwrap_or_default();
         let problem = format!("the worktree has no folder {}", folder.display());
         return Err(Error::new(Code::BadInput, problem)
-            .hint("add it to your sparse checkout, then spawn again"));
+            .hint("add it to your sparse checkout, then try again"));
     }
     let name = MessageId::BRIEF.file_name();
     let brief_path = spec.folder().join(&name);

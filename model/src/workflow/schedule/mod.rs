@@ -292,7 +292,10 @@ impl<'a, 'f> Scheduler<'a, 'f> {
 fn mark_stranded(steps: &mut [Step], merged: &HashSet<TaskName>) {
     let may_still_merge: HashSet<_> = steps
         .iter()
-        .filter(|step| !matches!(step.task.state(), State::Failed | State::Retired))
+        .filter(|step| {
+            step.task.is_being_started_by_run()
+                || !matches!(step.task.state(), State::Failed | State::Retired)
+        })
         .map(|step| step.task.name())
         .chain(picks::failed_in_live_sets(steps))
         .collect();
