@@ -17,6 +17,8 @@ const WORKTREE_SETTINGS: [&str; 3] = ["commondir", "gitdir", "config.worktree"];
 pub struct SandboxAccess {
     /// The folders outside the worktree that a commit writes to.
     pub writable: Vec<PathBuf>,
+    /// Those of the writable folders that other workers write to as well.
+    pub shared: Vec<PathBuf>,
     /// The hooks and configuration that are inside the worktree or those folders. Through them, a
     /// command could have git run anything outside the sandbox later.
     pub read_only: Vec<PathBuf>,
@@ -36,7 +38,8 @@ impl Repo {
         let admin = self.admin_dir(worktree);
         if let Some(branch) = branch {
             access.writable.extend(admin.clone());
-            access.writable.extend(self.shared_dirs_for_commit(branch));
+            access.shared = self.shared_dirs_for_commit(branch);
+            access.writable.extend(access.shared.clone());
             access.read_only.push(self.git_dir.join("objects/info"));
         }
         // A dry run has no worktree.

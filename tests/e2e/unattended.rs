@@ -392,3 +392,15 @@ fn a_goals_implementers_are_confined() {
     assert_eq!(world.files_in("goal"), "README goal-implementer.txt");
     assert_confined(&world, 1);
 }
+
+/// Two workers could take a placeholder from under each other, which keeps a sandbox from starting.
+#[test]
+fn codex_puts_no_placeholder_in_the_folders_that_workers_share() {
+    let world = World::new().with_agents();
+    let count = "run: cd $(git rev-parse --git-common-dir) && \
+                 echo placeholders=$(find objects refs logs -name '.*' | wc -l)";
+    let prompt = format!("{count}\n{COMMIT}\n{DONE}");
+    world.row(&["spawn", "t", "--agent", "codex", "--unattended", "--prompt", &prompt], 0);
+    world.rest("t", 0);
+    assert_has(&results(&world), "placeholders=0");
+}

@@ -43,6 +43,10 @@ const UNATTENDED_SETTINGS: [&str; 3] = [
     r#"mcp_servers.codex_tui={command="true",enabled=false}"#,
 ];
 
+/// The names that Codex protects at the top of each writable folder. On Linux it does so with a placeholder
+/// for the length of each command.
+const PROTECTED_NAMES: [&str; 4] = [".agents", ".aws", ".codex", ".git"];
+
 /// Fails if `args` would undo an unattended task's sandbox.
 pub fn refuse_conflicting_args(args: &[String]) -> Result<()> {
     let keys = ["sandbox_mode", "sandbox_workspace_write", "network_proxy"];
@@ -117,6 +121,7 @@ pub fn pane_flags(
     flags.extend(as_flags(git_settings.iter().map(|(name, value)| variable(name, value))));
     let writable = [git.writable, invocation.extra_writable_dirs()].concat();
     if agent.is_unattended {
+        let writable = [writable, paths_without_placeholder(&git.shared)].concat();
         flags.extend(as_flags(unattended_settings(invocation, own, &writable, &git.read_only)));
         return Ok(flags);
     }
@@ -176,6 +181,14 @@ fn unattended_settings(
     settings.push(variable("TMPDIR", &scratch.to_string_lossy()));
     settings.extend(QUIET_TOOLS.map(|(name, value)| variable(name, value)));
     settings
+}
+
+/// The paths to open so that Codex makes no placeholders in these folders of git's, where the names mean nothing.
+///
+/// Codex notes in `$TMPDIR` which placeholders are in use, and each unattended worker has its own `$TMPDIR`. So one worker
+/// would remove a placeholder while another's sandbox is starting, which then fails.
+fn paths_without_placeholder(shared: &[PathBuf]) -> Vec<PathBuf> {
+    shared.iter().flat_map(|dir| PROTECTED_NAMES.map(|name| dir.join(name))).collect()
 }
 
 fn open_for_work(profile: &mut Profile, writable: &[PathBuf], read_only: &[PathBuf]) {
