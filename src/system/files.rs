@@ -109,8 +109,18 @@ pub fn make_parent(path: &Path) -> Result<()> {
 
 /// Writes a new file at `path`. If a link is there, it is replaced and its target is left alone.
 pub fn replace(path: &Path, text: &str) -> Result<()> {
-    none_if_missing(fs::remove_file(path)).at("replace", path)?;
-    File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())).at("write", path)
+    loop {
+        none_if_missing(fs::remove_file(path)).at("replace", path)?;
+        match File::create_new(path) {
+            // Another command has written the same file in between.
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            created => {
+                return created
+                    .and_then(|mut file| file.write_all(text.as_bytes()))
+                    .at("write", path);
+            }
+        }
+    }
 }
 
 /// Writes a file and its folder, so that a reader finds either all of the old text or all of the new.
@@ -187,4 +197,21 @@ pub fn move_path(from: &Path, to: &Path) -> Result<()> {
 fn system_tool(name: &str) -> Process {
     let env = Environment::from_iter([("PATH", "/usr/bin:/bin:/run/current-system/sw/bin")]);
     Process::new(name, &env).log_arguments()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn several_writers_can_replace_one_file_at_once() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("file");
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| (0..1000).for_each(|_| replace(&path, "text").unwrap()));
+            }
+        });
+        assert_eq!(fs::read_to_string(&path).unwrap(), "text");
+    }
 }
